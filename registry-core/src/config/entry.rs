@@ -1,0 +1,154 @@
+use std::{collections::BTreeMap, path::PathBuf, time::Duration};
+
+use super::Secret;
+
+/// One service's settings, as declared: variables are not expanded and no transport is inferred.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Entry {
+    /// How the service is reached.
+    pub endpoint: Endpoint,
+    /// Whether the service may run.
+    pub enabled: bool,
+    /// Start on the first call and stop when idle, rather than run all the time.
+    pub lazy: bool,
+    /// What the service is for.
+    pub description: Option<String>,
+    /// Which of its tools are served.
+    pub tools: ToolFilter,
+    /// How long the service may take to start.
+    pub start_timeout: Option<Duration>,
+    /// How long a call may go without a result or progress.
+    pub call_timeout: Option<Duration>,
+    /// How long a lazy service runs after its last call.
+    pub idle_timeout: Option<Duration>,
+    /// The folder that relative paths and `${workspaceFolder}` start from.
+    pub base_dir: Option<PathBuf>,
+    /// The keys that mcpweave does not interpret, as they were given.
+    pub extra: serde_json::Map<String, serde_json::Value>,
+}
+
+impl Entry {
+    /// An enabled service with default settings.
+    pub fn new(endpoint: Endpoint) -> Self {
+        Self {
+            endpoint,
+            enabled: true,
+            lazy: false,
+            description: None,
+            tools: ToolFilter::default(),
+            start_timeout: None,
+            call_timeout: None,
+            idle_timeout: None,
+            base_dir: None,
+            extra: serde_json::Map::new(),
+        }
+    }
+}
+
+/// How a service is reached.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub enum Endpoint {
+    /// A program that speaks MCP on its standard streams.
+    Local(Local),
+    /// An MCP server at a URL.
+    Remote(Remote),
+    /// A kind that a connector brings, written `{"<kind>": "<source>"}`.
+    Other {
+        /// The key that names the kind, such as `graphql`.
+        kind: String,
+        /// That key's value, such as a folder.
+        source: String,
+    },
+}
+
+impl Endpoint {
+    /// The kind of connector that serves it: `local`, `remote`, or another connector's own.
+    pub fn kind(&self) -> &str {
+        match self {
+            Self::Local(_) => "local",
+            Self::Remote(_) => "remote",
+            Self::Other { kind, .. } => kind,
+        }
+    }
+}
+
+/// A program to start.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Local {
+    /// The program, without its arguments.
+    pub command: String,
+    /// Its arguments.
+    pub args: Vec<String>,
+    /// Variables to set for it.
+    pub env: BTreeMap<String, Secret>,
+    /// A dotenv file with further variables; `env` wins.
+    pub env_file: Option<String>,
+    /// Whether it starts from our environment, or from a minimal one.
+    pub inherit_env: bool,
+    /// The folder to run it in; by default the base folder.
+    pub cwd: Option<String>,
+}
+
+impl Local {
+    /// A program with no arguments.
+    pub fn new(command: impl Into<String>) -> Self {
+        Self {
+            command: command.into(),
+            args: Vec::new(),
+            env: BTreeMap::new(),
+            env_file: None,
+            inherit_env: true,
+            cwd: None,
+        }
+    }
+}
+
+/// A server to reach over HTTP.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Remote {
+    /// Its address.
+    pub url: String,
+    /// Headers to send with every request.
+    pub headers: BTreeMap<String, Secret>,
+    /// The transport, where the config states one.
+    pub transport: Option<RemoteTransport>,
+}
+
+impl Remote {
+    /// A server with no headers, whose transport is inferred.
+    pub fn new(url: impl Into<String>) -> Self {
+        Self { url: url.into(), headers: BTreeMap::new(), transport: None }
+    }
+}
+
+/// The two ways in which MCP travels over HTTP.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum RemoteTransport {
+    /// Streamable HTTP.
+    StreamableHttp,
+    /// The HTTP+SSE transport of protocol 2024-11-05.
+    Sse,
+}
+
+/// Which of a service's tools are served, by the service's own names for them.
+#[derive(Debug, Clone, Default, PartialEq)]
+#[non_exhaustive]
+pub struct ToolFilter {
+    /// If given, only these.
+    pub include: Option<Vec<String>>,
+    /// Never these.
+    pub exclude: Vec<String>,
+}
+
+impl ToolFilter {
+    /// Whether the tool of this name is served.
+    pub fn allows(&self, tool: &str) -> bool {
+        let names = |patterns: &[String]| patterns.iter().any(|pattern| pattern == tool);
+        self.include.as_deref().is_none_or(names) && !names(&self.exclude)
+    }
+}

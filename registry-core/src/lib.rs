@@ -1,0 +1,3 @@
+//! The contracts and the registry of mcpweave.
+
+pub mod config;
