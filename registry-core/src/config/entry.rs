@@ -1,9 +1,9 @@
 use std::{collections::BTreeMap, path::PathBuf, time::Duration};
 
-use super::Secret;
+use super::{Secret, ToolFilter};
 
 /// One service's settings, as declared: variables are not expanded and no transport is inferred.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Clone, PartialEq)]
 #[non_exhaustive]
 pub struct Entry {
     /// How the service is reached.
@@ -24,8 +24,12 @@ pub struct Entry {
     pub idle_timeout: Option<Duration>,
     /// The folder that relative paths and `${workspaceFolder}` start from.
     pub base_dir: Option<PathBuf>,
+    /// Whether `$NAME` without braces is a variable anywhere in a value, as in Gemini CLI.
+    pub bare_variables: bool,
     /// The keys that mcpweave does not interpret, as they were given.
     pub extra: serde_json::Map<String, serde_json::Value>,
+    /// What resolving put in place of secret variables, where nothing else marks it as secret.
+    pub(crate) expanded_secrets: Vec<Secret>,
 }
 
 impl Entry {
@@ -41,13 +45,15 @@ impl Entry {
             call_timeout: None,
             idle_timeout: None,
             base_dir: None,
+            bare_variables: false,
             extra: serde_json::Map::new(),
+            expanded_secrets: Vec::new(),
         }
     }
 }
 
 /// How a service is reached.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Clone, PartialEq)]
 #[non_exhaustive]
 pub enum Endpoint {
     /// A program that speaks MCP on its standard streams.
@@ -75,7 +81,7 @@ impl Endpoint {
 }
 
 /// A program to start.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Clone, PartialEq)]
 #[non_exhaustive]
 pub struct Local {
     /// The program, without its arguments.
@@ -88,6 +94,8 @@ pub struct Local {
     pub env_file: Option<String>,
     /// Whether it starts from our environment, or from a minimal one.
     pub inherit_env: bool,
+    /// Variables of ours that it gets, where they are set, even in a minimal environment.
+    pub env_vars: Vec<String>,
     /// The folder to run it in; by default the base folder.
     pub cwd: Option<String>,
 }
@@ -101,13 +109,14 @@ impl Local {
             env: BTreeMap::new(),
             env_file: None,
             inherit_env: true,
+            env_vars: Vec::new(),
             cwd: None,
         }
     }
 }
 
 /// A server to reach over HTTP.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Clone, PartialEq)]
 #[non_exhaustive]
 pub struct Remote {
     /// Its address.
@@ -135,20 +144,12 @@ pub enum RemoteTransport {
     Sse,
 }
 
-/// Which of a service's tools are served, by the service's own names for them.
-#[derive(Debug, Clone, Default, PartialEq)]
-#[non_exhaustive]
-pub struct ToolFilter {
-    /// If given, only these.
-    pub include: Option<Vec<String>>,
-    /// Never these.
-    pub exclude: Vec<String>,
-}
-
-impl ToolFilter {
-    /// Whether the tool of this name is served.
-    pub fn allows(&self, tool: &str) -> bool {
-        let names = |patterns: &[String]| patterns.iter().any(|pattern| pattern == tool);
-        self.include.as_deref().is_none_or(names) && !names(&self.exclude)
+impl RemoteTransport {
+    /// Its name in a config: `streamable-http` or `sse`.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::StreamableHttp => "streamable-http",
+            Self::Sse => "sse",
+        }
     }
 }

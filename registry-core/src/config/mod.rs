@@ -1,7 +1,48 @@
 //! What a service's settings are, and how they are read from a client's config.
+//!
+//! A [`Reader`] turns text, a JSON value or a file into a [`Reading`]: the services that it could
+//! make sense of, and a [`Diagnostic`] for everything else. An [`Entry`] holds what was declared;
+//! [`Entry::resolve`] expands its variables when it is time to connect. Nothing here starts a
+//! process or guesses a transport.
+//!
+//! ```
+//! use mcpweave_registry_core::config::{Endpoint, Environment, Reader};
+//!
+//! let text = r#"{"mcpServers": {"weather": {"url": "https://${HOST}/mcp"}}}"#;
+//! let reading = Reader::default().read(&text.into());
+//! assert!(!reading.has_errors());
+//!
+//! let environment = Environment::from_iter([("HOST", "weather.example.com")]);
+//! let entry = reading.services[0].entry.resolve(&environment)?;
+//! let Endpoint::Remote(remote) = entry.endpoint else { unreachable!() };
+//! assert_eq!(remote.url, "https://weather.example.com/mcp");
+//! # Ok::<(), mcpweave_registry_core::config::ResolveError>(())
+//! ```
 
+mod canonical;
+mod diagnostic;
+mod document;
 mod entry;
+mod fields;
+mod filter;
+mod mask;
+mod name;
+mod problem;
+mod reader;
+mod reading;
+mod resolve;
 mod secret;
+mod source;
+mod spelling;
+mod syntax;
+mod variable;
 
-pub use entry::{Endpoint, Entry, Local, Remote, RemoteTransport, ToolFilter};
+pub use diagnostic::{Diagnostic, Severity};
+pub use entry::{Endpoint, Entry, Local, Remote, RemoteTransport};
+pub use filter::ToolFilter;
+pub use name::check_name;
+pub use reader::Reader;
+pub use reading::{Reading, Service};
+pub use resolve::{Environment, ResolveError};
 pub use secret::Secret;
+pub use source::Source;

@@ -1,0 +1,162 @@
+//! Shows an entry without its credentials.
+
+mod line;
+mod names;
+
+use std::fmt;
+
+pub(super) use names::is_secret_name;
+use serde_json::Value;
+
+use super::{
+    Endpoint, Entry, Local, Remote, Secret, spelling,
+    variable::{self, Piece, Reference},
+};
+
+impl Entry {
+    /// [`to_value`](Self::to_value), with [`Secret::MASK`] in place of the values of variables and
+    /// headers, and of credentials in URLs, arguments and unknown keys. A value that only refers
+    /// to a variable stays visible.
+    pub fn to_masked_value(&self) -> Value {
+        self.masked().0
+    }
+
+    /// What masking hides, longest first, to be scrubbed from other text. Ask the
+    /// [resolved](Self::resolve) entry to get the values of its variables too.
+    ///
+    /// Every variable's value is included, even one as common as `1`.
+    pub fn secrets(&self) -> Vec<Secret> {
+        let mut hidden = self.masked().1;
+        hidden.sort_by(|left, right| right.len().cmp(&left.len()).then(left.cmp(right)));
+        hidden.dedup();
+        hidden.into_iter().map(Secret::from).collect()
+    }
+
+    fn masked(&self) -> (Value, Vec<String>) {
+        let known = &self.expanded_secrets;
+        let hidden = known.iter().map(|secret| secret.expose().to_owned()).collect();
+        let mut masker = Masker { known, hidden };
+        let mut value = self.to_value();
+        masker.mask(&mut value, Suspicion::None);
+        (value, masker.hidden)
+    }
+}
+
+/// What the keys above a value say about it.
+#[derive(Clone, Copy, PartialEq)]
+enum Suspicion {
+    None,
+    /// Under a key such as `auth`: secret, unless its own key says otherwise.
+    Likely,
+    /// A variable or a header.
+    Always,
+}
+
+#[derive(Default)]
+struct Masker<'e> {
+    known: &'e [Secret],
+    hidden: Vec<String>,
+}
+
+impl Masker<'_> {
+    fn mask(&mut self, value: &mut Value, suspicion: Suspicion) {
+        match value {
+            Value::Object(map) => {
+                for (key, value) in map {
+                    if let Some(suspicion) = suspicion_under(key, value, suspicion) {
+                        self.mask(value, suspicion);
+                    }
+                }
+            }
+            Value::Array(items) => {
+                let mut previous = String::new();
+                for item in items {
+                    let flag = std::mem::replace(&mut previous, item.as_str().unwrap_or("").into());
+                    match item {
+                        Value::String(text) if suspicion == Suspicion::None => {
+                            *text = self.argument(text, &flag);
+                        }
+                        _ => self.mask(item, suspicion),
+                    }
+                }
+            }
+            Value::String(text) if suspicion == Suspicion::None => *text = self.argument(text, ""),
+            Value::String(text) => *text = self.hide(text),
+            Value::Number(number) if suspicion != Suspicion::None => {
+                *value = self.hide(&number.to_string()).into();
+            }
+            _ => {}
+        }
+    }
+
+    fn argument(&mut self, text: &str, previous: &str) -> String {
+        let mut masked = line::mask(self, text, previous);
+        for secret in self.known {
+            masked = masked.replace(secret.expose(), Secret::MASK);
+        }
+        masked
+    }
+
+    /// The mask, unless there is nothing to hide.
+    fn hide(&mut self, text: &str) -> String {
+        if is_only_references(text) {
+            return text.to_owned();
+        }
+        // A server that logs the token leaves out the `Bearer`.
+        self.hidden.extend([text.to_owned(), variable::without_scheme(text).to_owned()]);
+        if let Some(password) = line::password_in_url(text) {
+            self.hidden.push(password.to_owned());
+        }
+        Secret::MASK.to_owned()
+    }
+}
+
+/// `None` for what is never masked.
+fn suspicion_under(key: &str, value: &Value, above: Suspicion) -> Option<Suspicion> {
+    let folded = spelling::fold(key);
+    Some(match folded.as_str() {
+        _ if above == Suspicion::Always => above,
+        "basedir" | "description" | "includetools" | "excludetools" | "envvars" | "envkeys"
+            if above == Suspicion::None =>
+        {
+            return None;
+        }
+        "env" | "envs" | "environment" => Suspicion::Always,
+        _ if folded.ends_with("headers") => Suspicion::Always,
+        _ if is_secret_name(key) => Suspicion::Likely,
+        _ if names::is_descriptive(key) && !value.is_object() => Suspicion::None,
+        _ => above,
+    })
+}
+
+fn is_only_references(text: &str) -> bool {
+    let is_harmless = |piece| match piece {
+        Piece::Literal(text) => text == ":",
+        Piece::Reference(Reference::Variable { default, .. }, _) => {
+            default.is_none_or(is_only_references)
+        }
+        Piece::Reference(reference, _) => !matches!(reference, Reference::Bare(_)),
+    };
+    variable::is_only_bare_variable(text)
+        || variable::pieces(variable::without_scheme(text)).all(is_harmless)
+}
+
+impl fmt::Debug for Entry {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Entry({})", self.to_masked_value())
+    }
+}
+
+macro_rules! debug_masked {
+    ($($name:ident),*) => {$(
+        impl fmt::Debug for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                let mut value = Value::Object(self.to_map());
+                Masker::default().mask(&mut value, Suspicion::None);
+                write!(f, "{}({value})", stringify!($name))
+            }
+        }
+    )*};
+}
+
+debug_masked!(Endpoint, Local, Remote);

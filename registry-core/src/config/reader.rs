@@ -1,0 +1,140 @@
+use std::{
+    borrow::Cow,
+    path::{self, Path, PathBuf},
+};
+
+use serde_json::Value;
+
+use super::{
+    Diagnostic, Reading, Secret, Service, Source, document,
+    fields::{self, Client, Context},
+    name,
+    problem::{Problem, Problems},
+    source,
+    syntax::{self, Node},
+};
+
+/// Reads configs of any shape, syntax and client.
+#[derive(Debug, Clone, Default)]
+pub struct Reader {
+    headers: Vec<(String, Secret)>,
+    base_dir: Option<PathBuf>,
+    kinds: Vec<String>,
+}
+
+impl Reader {
+    /// Adds headers to each remote entry. They replace the entry's own of that name, in any case.
+    #[must_use]
+    pub fn headers(mut self, headers: impl IntoIterator<Item = (String, Secret)>) -> Self {
+        self.headers.extend(headers);
+        self
+    }
+
+    /// Sets the base folder for text and values, in place of the current folder.
+    #[must_use]
+    pub fn base_dir(mut self, path: impl Into<PathBuf>) -> Self {
+        self.base_dir = Some(path.into());
+        self
+    }
+
+    /// Names further kinds of service, each written `{"<kind>": "<source>"}`.
+    #[must_use]
+    pub fn kinds(mut self, kinds: impl IntoIterator<Item = String>) -> Self {
+        self.kinds.extend(kinds);
+        self
+    }
+
+    /// Reads every service of a config.
+    pub fn read(&self, source: &Source) -> Reading {
+        let Parsed { root, text, file } = match Parsed::from_source(source) {
+            Ok(parsed) => parsed,
+            Err(error) => return unreadable(error),
+        };
+        // A pipe such as /dev/fd/63 has no folder that means anything.
+        let path = file.filter(|file| file.is_file() && !file.starts_with("/dev"));
+        let path = path.and_then(|file| path::absolute(file).ok());
+        let current = self.base_dir.as_deref().unwrap_or(Path::new("."));
+        let context = Context {
+            base_dir: path.as_deref().and_then(source::base_of).unwrap_or(current),
+            client: path.as_deref().map_or(Client::Unknown, Client::of_file),
+            ..self.context()
+        };
+        let mut problems = Problems::default();
+        let services = document::read(&root, context, current, &mut problems);
+        Reading {
+            unreadable: services.is_none(),
+            services: services.unwrap_or_default(),
+            diagnostics: problems.placed(&text, file),
+        }
+    }
+
+    /// Reads one entry, as the global service `name`. The reading has that service or an error.
+    pub fn read_entry(&self, name: &str, entry: &Value) -> Reading {
+        if let Err(error) = name::check_name(name) {
+            return Reading { diagnostics: vec![error], ..Reading::default() };
+        }
+        let mut problems = Problems::default();
+        let entry = problems.of_service(name, |problems| {
+            let node = problems.keep(Node::from_value(entry))?;
+            fields::read(&node, self.context(), problems)
+        });
+        Reading {
+            services: entry.map(|entry| Service::new(name, entry)).into_iter().collect(),
+            diagnostics: problems.placed("", None),
+            unreadable: false,
+        }
+    }
+
+    /// Parses a document in any of a config's syntaxes, under the same limits, and interprets
+    /// nothing in it. A key that a map has twice is an error.
+    pub fn parse(&self, source: &Source) -> Result<Value, Diagnostic> {
+        let Parsed { root, text, file } = Parsed::from_source(source)?;
+        root.check_unique_keys().map_err(|problem| problem.placed(&text, file))?;
+        Ok(root.to_value())
+    }
+
+    fn context(&self) -> Context<'_> {
+        Context {
+            headers: &self.headers,
+            kinds: &self.kinds,
+            base_dir: self.base_dir.as_deref().unwrap_or(Path::new(".")),
+            client: Client::Unknown,
+        }
+    }
+}
+
+fn unreadable(error: Diagnostic) -> Reading {
+    Reading { services: Vec::new(), diagnostics: vec![error], unreadable: true }
+}
+
+/// A source's tree, with the text that its offsets point into.
+struct Parsed<'s> {
+    root: Node,
+    text: Cow<'s, str>,
+    file: Option<&'s Path>,
+}
+
+impl<'s> Parsed<'s> {
+    fn from_source(source: &'s Source) -> Result<Self, Diagnostic> {
+        let (mut text, file) = match source {
+            Source::Text(text) | Source::Value(Value::String(text)) => (Cow::from(text), None),
+            Source::Value(value) => {
+                let root = Node::from_value(value).map_err(|problem| problem.placed("", None))?;
+                return Ok(Self { root, text: Cow::default(), file: None });
+            }
+            Source::File(path) => {
+                let text = source::read_text(path).map_err(|error| {
+                    Problem::error(None, format!("the file {error}")).placed("", Some(path))
+                })?;
+                (Cow::from(text), Some(path.as_path()))
+            }
+        };
+        if text.starts_with('\u{feff}') {
+            text = text.trim_start_matches('\u{feff}').to_owned().into();
+        }
+        let extension = file.and_then(|file| file.extension()?.to_str());
+        let root =
+            syntax::parse(&text, extension).map_err(|problem| problem.placed(&text, file))?;
+        Ok(Self { root, text, file })
+    }
+}

@@ -1,0 +1,45 @@
+use super::{Diagnostic, Entry};
+
+/// What a config holds, and what is wrong with it.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct Reading {
+    /// The services without an error, in the config's order, even if others have one.
+    pub services: Vec<Service>,
+    /// Errors, warnings and notes, in the config's order.
+    pub diagnostics: Vec<Diagnostic>,
+    pub(super) unreadable: bool,
+}
+
+impl Reading {
+    /// Whether any service, or the whole config, was refused.
+    pub fn has_errors(&self) -> bool {
+        self.diagnostics.iter().any(Diagnostic::is_error)
+    }
+
+    /// Whether the config failed as a whole, so that it says nothing about which services exist.
+    pub fn is_unreadable(&self) -> bool {
+        self.unreadable
+    }
+}
+
+/// A named entry of a config.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Service {
+    /// Its name, as typed.
+    pub name: String,
+    /// The agent that it is private to, if it is not global.
+    pub agent: Option<String>,
+    /// Its settings.
+    pub entry: Entry,
+    /// The agents that share it, if it is global.
+    pub attached_agents: Vec<String>,
+}
+
+impl Service {
+    /// A global service that no agent has attached.
+    pub fn new(name: impl Into<String>, entry: Entry) -> Self {
+        Self { name: name.into(), agent: None, entry, attached_agents: Vec::new() }
+    }
+}

@@ -1,0 +1,3 @@
+//! Reading configs, through the public API.
+
+mod cases;
