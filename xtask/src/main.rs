@@ -1,0 +1,41 @@
+//! The project's chores, run as `cargo xtask TASK`. CI runs the same commands.
+
+mod bench;
+mod crate_graph;
+mod demo;
+mod interop;
+mod lint;
+mod test;
+mod workspace;
+
+use std::env;
+use std::process::ExitCode;
+
+const USAGE: &str = "\
+usage: cargo xtask TASK
+
+  test [ARGS]     run every test; ARGS go to `cargo test`
+  lint            check formatting, clippy, rustdoc and the crate graph
+  interop         run the official clients and servers through the gateway (needs Node 20)
+  demo            show the gateway in front of two sample servers
+  bench [ROUNDS]  measure the gateway beside a bare relay (Linux)";
+
+fn main() -> ExitCode {
+    let arguments: Vec<String> = env::args().skip(1).collect();
+    let outcome = match arguments.split_first().map(|(task, rest)| (task.as_str(), rest)) {
+        Some(("test", rest)) => test::run(rest),
+        Some(("lint", [])) => lint::run(),
+        Some(("interop", [])) => interop::run(),
+        Some(("demo", [])) => demo::run(),
+        Some(("bench", rest)) => bench::run(rest),
+        _ => {
+            eprintln!("{USAGE}");
+            return ExitCode::from(2);
+        }
+    };
+    if let Err(error) = outcome {
+        eprintln!("error: {error:#}");
+        return ExitCode::FAILURE;
+    }
+    ExitCode::SUCCESS
+}
