@@ -15,14 +15,41 @@ pub(super) fn same(left: &str, right: &str) -> bool {
 
 /// The nearest of `known` that is a slip of the finger away from `key`.
 pub(super) fn nearest<'k>(key: &str, known: impl IntoIterator<Item = &'k str>) -> Option<&'k str> {
-    let key = fold(key);
-    let distance = |candidate: &str| {
-        let allowed = if candidate.len() < 7 { 1 } else { 2 };
-        let length = candidate.bytes().filter(|byte| *byte != b'_').count();
-        (length.abs_diff(key.len()) <= allowed)
-            .then(|| strsim::osa_distance(&key, &fold(candidate)))
-            .filter(|distance| *distance <= allowed)
-    };
-    let near = known.into_iter().filter_map(|candidate| Some((distance(candidate)?, candidate)));
-    near.min_by_key(|(distance, _)| *distance).map(|(_, candidate)| candidate)
+    Dictionary::new(known).nearest(key)
+}
+
+/// Known keys, prepared for many look-ups.
+pub(super) struct Dictionary<'k>(Vec<(&'k str, Folded)>);
+
+impl<'k> Dictionary<'k> {
+    pub(super) fn new(known: impl IntoIterator<Item = &'k str>) -> Self {
+        Self(known.into_iter().map(|key| (key, Folded::new(key))).collect())
+    }
+
+    pub(super) fn nearest(&self, key: &str) -> Option<&'k str> {
+        let key = Folded::new(key);
+        let near = self.0.iter().filter_map(|(name, known)| Some((known.slips_to(&key)?, *name)));
+        near.min_by_key(|(slips, _)| *slips).map(|(_, name)| name)
+    }
+}
+
+struct Folded {
+    text: String,
+    /// A bit for each byte that occurs, to rule most keys out without measuring their distance.
+    bytes: u32,
+}
+
+impl Folded {
+    fn new(key: &str) -> Self {
+        let text = fold(key);
+        Self { bytes: text.bytes().fold(0, |bits, byte| bits | 1 << (byte % 32)), text }
+    }
+
+    fn slips_to(&self, typed: &Self) -> Option<usize> {
+        let allowed = if self.text.len() < 7 { 1 } else { 2 };
+        let could_be_near = self.text.len().abs_diff(typed.text.len()) <= allowed
+            && (self.bytes ^ typed.bytes).count_ones() as usize <= 2 * allowed;
+        let slips = could_be_near.then(|| strsim::osa_distance(&self.text, &typed.text));
+        slips.filter(|slips| *slips <= allowed)
+    }
 }

@@ -67,7 +67,8 @@ pub(super) fn is_typed_entry(node: &Node, kinds: &[String]) -> bool {
 /// An error for a top-level key that is nearly a container's.
 pub(super) fn misspelled(root: &Node, kinds: &[String]) -> Option<Problem> {
     root.members().iter().find_map(|(key, node)| {
-        let meant = spelling::nearest(key, ["mcpServers", "context_servers", "servers"])?;
+        let meant =
+            spelling::nearest(key, ["mcpServers", "mcp.servers", "context_servers", "servers"])?;
         let children = node.members().iter().map(|(_, node)| node).chain(node.items());
         let holds_services = !fields::has_endpoint(node, kinds)
             && children.into_iter().any(|node| fields::has_endpoint(node, kinds));

@@ -36,12 +36,13 @@ pub(super) fn read_scoped(
     let agents = settings.get("scopes").and_then(|scopes| scopes.get("agents"));
     let agents = agents.map_or(&[][..], Node::members);
 
+    let can_share = store.is_some_and(|store| overrides(store).is_none());
     let (mut attached, mut scopes) = (Vec::new(), Vec::new());
     for (agent, scope) in agents {
         if collector.problems.keep(name::check(agent, scope.offset)).is_none() {
             continue;
         }
-        if store.is_some_and(|store| overrides(store).is_none()) && overrides(scope).is_none() {
+        if can_share && overrides(scope).is_none() {
             attached.push(agent.clone());
         } else {
             scopes.push((Some(agent.as_str()), overrides(scope)));

@@ -6,7 +6,7 @@ use crate::config::{
     Service, ToolFilter, fields,
     filter::remainders,
     problem::{Problem, Problems, quoted},
-    spelling,
+    spelling::{self, Dictionary},
     syntax::{Kind, Node},
 };
 
@@ -26,12 +26,14 @@ pub(super) fn apply_lists(settings: &Node, services: &mut [Service], problems: &
     for (members, off_lists, only_lists) in
         [(settings.members(), OFF_LISTS, ONLY_LISTS), (gemini, &["excluded"], &["allowed"])]
     {
+        let known = Dictionary::new([off_lists, only_lists, OTHER_LISTS].concat());
         for (key, node) in members.iter().filter(|(_, node)| !node.is_map()) {
-            let known = [off_lists, only_lists, OTHER_LISTS].into_iter().flatten().copied();
-            let Some(meant) = spelling::nearest(key, known) else { continue };
+            let Some(meant) = known.nearest(key) else { continue };
             let names = node.items().iter().filter_map(Node::scalar);
             if OTHER_LISTS.contains(&meant) || matches!(node.kind, Kind::Null) {
-            } else if !spelling::same(key, meant) {
+                continue;
+            }
+            if !spelling::same(key, meant) {
                 let problem =
                     Problem::error(node.offset, format!("the key {} is not known", quoted(key)));
                 problems.push(problem.fix(format!("did you mean `{meant}`?")));

@@ -18,11 +18,10 @@ pub(in crate::config) enum Unsplittable {
 /// The program and any arguments in `command`.
 pub(in crate::config) fn split(command: &str, has_args: bool) -> Result<Vec<String>, Unsplittable> {
     let command = command.trim();
-    let Some((first, _)) = command.split_once(' ').filter(|_| !command.starts_with(['"', '\'']))
-    else {
-        let is_quoted = command.starts_with(['"', '\'']);
-        return if is_quoted { words(command) } else { Ok(vec![command.to_owned()]) };
-    };
+    if command.starts_with(['"', '\'']) {
+        return words(command);
+    }
+    let Some((first, _)) = command.split_once(' ') else { return Ok(vec![command.to_owned()]) };
     if first.split_once('=').is_some_and(|(name, _)| variable::is_name(name)) {
         return Err(Unsplittable::Assignment);
     }

@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, sync::LazyLock};
 
-use crate::config::spelling;
+use crate::config::spelling::{self, Dictionary};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(super) enum Field {
@@ -72,7 +72,10 @@ const KEYS: &[(Field, &[&str])] = &[
             "connectionTimeout",
         ],
     ),
-    (Field::CallTimeout, &["call_timeout_ms", "call_timeout_sec", "tool_timeout_sec"]),
+    (
+        Field::CallTimeout,
+        &["call_timeout_ms", "call_timeout_sec", "tool_timeout_sec", "timeout_ms", "timeout_sec"],
+    ),
     (Field::IdleTimeout, &["idle_timeout_ms", "idle_timeout_sec"]),
     (Field::BareVariables, &["bare_variables"]),
     (Field::BaseDir, &["base_dir"]),
@@ -101,5 +104,11 @@ pub(super) fn find(key: &str) -> Option<Known> {
 
 /// The known key that an unknown one is a misspelling of.
 pub(super) fn nearest(key: &str) -> Option<Known> {
-    spelling::nearest(key, all().map(|known| known.key)).and_then(find)
+    static DICTIONARY: LazyLock<Dictionary<'static>> =
+        LazyLock::new(|| Dictionary::new(all().map(|known| known.key)));
+    // Two slips from `command`, and never meant as it.
+    if spelling::same(key, "comment") {
+        return None;
+    }
+    DICTIONARY.nearest(key).and_then(find)
 }

@@ -95,6 +95,9 @@ fn program(command: Member<'_>, has_args: bool) -> Result<Vec<String>, Problem> 
     if words.first().is_none_or(|program| program.trim().is_empty()) {
         return Err(command.error("names no program"));
     }
+    if words[0].contains(char::is_control) {
+        return Err(command.error("has a control character").fix(BACKSLASH_FIX));
+    }
     Ok(words)
 }
 

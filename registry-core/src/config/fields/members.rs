@@ -58,8 +58,8 @@ impl<'n> Members<'n> {
             return;
         }
         match keys::find(key) {
-            // Some catalogs list whole tool definitions under `tools`; that is no filter.
-            Some(known) if known.key != "tools" || !node.items().iter().any(Node::is_map) => {
+            // `tools` is a filter only as a list of names: it may also hold definitions or options.
+            Some(known) if known.key != "tools" || !holds_objects(node) => {
                 if !matches!(node.kind, Kind::Null) {
                     self.known.push(Member { known, key, node });
                 }
@@ -92,6 +92,10 @@ impl<'n> Members<'n> {
     pub(super) fn left_over(&self) -> impl Iterator<Item = Member<'n>> {
         self.known.iter().copied().filter(|member| !member.node.is_blank())
     }
+}
+
+fn holds_objects(node: &Node) -> bool {
+    node.is_map() || node.items().iter().any(Node::is_map)
 }
 
 /// The first of a field's members; an error if another says something else.

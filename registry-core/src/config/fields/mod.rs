@@ -23,7 +23,6 @@ use super::{
     Endpoint, Entry, Secret, ToolFilter, canonical,
     problem::{Problem, Problems, quoted},
     syntax::Node,
-    variable::{self, Reference},
 };
 
 /// What an entry's surroundings add to it.
@@ -99,9 +98,8 @@ pub(super) fn read(node: &Node, context: Context<'_>, problems: &mut Problems) -
         ..Entry::new(endpoint?)
     };
     // Both are kept only where they matter, so that equal services compare equal.
-    entry.bare_variables = bare_variables.unwrap_or(client == Client::Gemini)
-        && (entry.expandable().into_iter().flat_map(variable::references))
-            .any(|reference| matches!(reference, Reference::Bare(_)));
+    entry.bare_variables =
+        bare_variables.unwrap_or(client == Client::Gemini) && entry.has_bare_reference();
     if entry.depends_on_base_dir() {
         entry.base_dir = problems.keep(absolute(context.base_dir.join(base_dir.unwrap_or("."))));
     }

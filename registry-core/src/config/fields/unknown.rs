@@ -13,6 +13,8 @@ use crate::config::{
     syntax::Node,
 };
 
+const FILTER_FIX: &str = "list their names in `includeTools` or `excludeTools`";
+
 pub(super) fn keep(
     members: &Members<'_>,
     endpoint: Option<&Endpoint>,
@@ -41,8 +43,13 @@ fn suspect(key: &str, node: &Node, has_endpoint: bool) -> Option<Problem> {
         let problem = Problem::warning(node.offset, "`headersHelper` is not run");
         return Some(problem.fix("put the headers in `headers`, with `${NAME}` or `${file:path}`"));
     }
-    if keys::find(key).is_some() {
-        return None;
+    if keys::find(key).is_some_and(|known| known.key == "tools") {
+        let is_rule = |(_, rule): &(String, Node)| {
+            rule.is_list() || flag(rule.get("enabled").unwrap_or(rule)) == Some(false)
+        };
+        return node.members().iter().any(is_rule).then(|| {
+            Problem::error(node.offset, "`tools` cannot filter tools as an object").fix(FILTER_FIX)
+        });
     }
     let unknown = |severity| {
         Problem::new(severity, node.offset, format!("the key {} is not known", quoted(key)))

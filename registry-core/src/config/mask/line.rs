@@ -10,12 +10,16 @@ use crate::config::variable;
 
 /// Masks `text`, which follows the argument `previous`.
 pub(super) fn mask(masker: &mut Masker<'_>, text: &str, previous: &str) -> String {
+    // One level only: JSON in a string in JSON can nest without bound.
     if text.starts_with('{')
+        && !masker.is_in_json_text
         && let Ok(mut json) = serde_json::from_str::<Value>(text)
     {
         let before = masker.hidden.len();
         let suspicion = if takes_secret(previous) { Suspicion::Likely } else { Suspicion::None };
+        masker.is_in_json_text = true;
         masker.mask(&mut json, suspicion);
+        masker.is_in_json_text = false;
         return if masker.hidden.len() == before { text.to_owned() } else { json.to_string() };
     }
     // An argument is one value even with spaces in it, unless it is a shell's script.
@@ -32,14 +36,16 @@ fn words(masker: &mut Masker<'_>, text: &str) -> String {
         let inner = word.trim_matches(['"', '\'']);
         let start = word.len() - word.trim_start_matches(['"', '\'']).len();
         masked += &word[..start];
-        masked += &named_value(masker, inner, previous).unwrap_or_else(|| url(masker, inner));
+        // After `Authorization: Bearer`, the credential is still to come.
+        if matches!(inner, "Bearer" | "Basic") {
+            masked += inner;
+        } else {
+            masked += &named_value(masker, inner, previous).unwrap_or_else(|| url(masker, inner));
+            previous = inner;
+        }
         masked += &word[start + inner.len()..];
         rest = after.trim_start_matches(is_gap);
         masked += &after[..after.len() - rest.len()];
-        // After `Authorization: Bearer`, the credential is still to come.
-        if !matches!(inner, "Bearer" | "Basic") {
-            previous = inner;
-        }
     }
     masked
 }
@@ -74,10 +80,10 @@ fn takes_header(flag: &str) -> bool {
 
 /// Masks a value that its flag, its name or its shape marks as secret.
 fn named_value(masker: &mut Masker<'_>, text: &str, previous: &str) -> Option<String> {
-    if takes_secret(previous) && !text.starts_with("--") || is_token(text) {
-        return Some(masker.hide(text));
-    }
-    if text.starts_with("Bearer ") {
+    if takes_secret(previous) && !text.starts_with("--")
+        || is_token(text)
+        || text.starts_with("Bearer ")
+    {
         return Some(masker.hide(text));
     }
     // `--env=NAME=value` and `--header=Name: value` name their value twice.

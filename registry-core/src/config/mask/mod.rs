@@ -35,7 +35,7 @@ impl Entry {
     fn masked(&self) -> (Value, Vec<String>) {
         let known = &self.expanded_secrets;
         let hidden = known.iter().map(|secret| secret.expose().to_owned()).collect();
-        let mut masker = Masker { known, hidden };
+        let mut masker = Masker { known, hidden, is_in_json_text: false };
         let mut value = self.to_value();
         masker.mask(&mut value, Suspicion::None);
         (value, masker.hidden)
@@ -56,6 +56,7 @@ enum Suspicion {
 struct Masker<'e> {
     known: &'e [Secret],
     hidden: Vec<String>,
+    is_in_json_text: bool,
 }
 
 impl Masker<'_> {

@@ -65,8 +65,14 @@ impl Entry {
         has_relative_path || self.expandable().into_iter().any(refers_to_base_dir)
     }
 
+    /// Whether any value has a `$NAME`, so that `bare_variables` makes a difference.
+    pub(super) fn has_bare_reference(&self) -> bool {
+        let mut references = self.expandable().into_iter().flat_map(variable::references);
+        references.any(|reference| matches!(reference, Reference::Bare(_)))
+    }
+
     /// Every value in which references are replaced.
-    pub(super) fn expandable(&self) -> Vec<&str> {
+    fn expandable(&self) -> Vec<&str> {
         match &self.endpoint {
             Endpoint::Local(local) => {
                 let paths = [&local.command].into_iter().chain(&local.cwd).chain(&local.env_file);
@@ -155,7 +161,7 @@ fn expand_all<'v>(
     field: &str,
     values: impl Iterator<Item = (&'v String, &'v str)>,
 ) -> BTreeMap<String, Secret> {
-    let mut expand = |name, value| expander.setting(&format!("{field}.{name}"), value).into();
+    let mut expand = |name, value| expander.setting(&format!("{field}.{name:.80}"), value).into();
     values.map(|(name, value)| (name.clone(), expand(name, value))).collect()
 }
 

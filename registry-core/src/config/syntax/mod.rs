@@ -14,6 +14,7 @@ use super::problem::Problem;
 pub(super) const MAX_BYTES: usize = 8 << 20;
 pub(super) const TOO_LARGE: &str = "larger than the size limit of 8 MiB";
 const MAX_DEPTH: usize = 64;
+const NO_BREAK_SPACE: char = '\u{a0}';
 
 #[derive(Clone, Copy, PartialEq)]
 enum Syntax {
@@ -56,10 +57,12 @@ impl Syntax {
     fn parse(self, text: &str) -> Result<Node, Problem> {
         let root = match self {
             Self::Json => json::parse(text),
-            Self::Yaml => yaml::parse(text),
-            Self::Toml => toml::parse(text),
+            Self::Yaml => yaml::parse(text).map_err(|problem| blame_space(problem, text)),
+            Self::Toml => toml::parse(text).map_err(|problem| blame_space(problem, text)),
         }?;
         match root.kind {
+            // The braces that a fragment is given count too.
+            _ if root.height() > MAX_DEPTH => Err(too_deep(None)),
             Kind::Map(_) | Kind::List(_) => Ok(root),
             Kind::Null => Err(empty()),
             _ => Err(Problem::error(None, "this is not a JSON, YAML or TOML object or list")),
@@ -91,6 +94,23 @@ fn parse_as(text: &str, named: Option<Syntax>) -> Result<Node, Problem> {
         let mut others = guessed.iter().filter(|syntax| **syntax != likeliest);
         others.find_map(|syntax| syntax.parse(text).ok()).ok_or(problem)
     })
+}
+
+/// Text copied from a web page has no-break spaces, which look like the spaces that a syntax needs.
+fn blame_space(problem: Problem, text: &str) -> Problem {
+    let is_in_syntax = |at: &usize| {
+        let (before, after) = (&text[..*at], &text[at + NO_BREAK_SPACE.len_utf8()..]);
+        before.ends_with([':', '=', '-', '\n', ' ']) || after.starts_with('=')
+    };
+    let mut spaces = text.match_indices(NO_BREAK_SPACE).map(|(at, _)| at);
+    spaces
+        .find(is_in_syntax)
+        .filter(|at| Some(*at) <= problem.offset)
+        .map_or(problem, |at| no_break_space(Some(at)))
+}
+
+fn no_break_space(offset: Option<usize>) -> Problem {
+    Problem::error(offset, "this is a no-break space").fix("replace each with a plain space")
 }
 
 fn empty() -> Problem {

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use granit_parser::{Event, Parser, ScalarStyle, ScanError, Tag};
 
-use super::{Kind, MAX_BYTES, MAX_DEPTH, Node, too_deep};
+use super::{Kind, MAX_BYTES, MAX_DEPTH, NO_BREAK_SPACE, Node, no_break_space, too_deep};
 use crate::config::problem::Problem;
 
 pub(super) fn parse(text: &str) -> Result<Node, Problem> {
@@ -52,6 +52,10 @@ impl Builder {
             Event::Scalar { value, style, anchor_id, tag, .. } => {
                 let is_text = !matches!(style, ScalarStyle::Plain { .. })
                     || tag.is_some_and(|tag| tag.is_yaml_core_schema_tag("str"));
+                // As indentation it would silently move a key, such as `disabled`, out of its entry.
+                if !is_text && value.starts_with(NO_BREAK_SPACE) {
+                    return Err(no_break_space(offset));
+                }
                 let kind = if is_text { Kind::Text(value.into_owned()) } else { plain(&value) };
                 self.add(Node { offset, kind }, anchor_id)
             }
