@@ -1,3 +1,32 @@
-//! The contracts and the registry of mcpweave.
+#![cfg_attr(feature = "runtime", doc = include_str!("../README.md"))]
+#![cfg_attr(not(feature = "runtime"), doc = "Reads any MCP client's config: see [`config`].")]
 
 pub mod config;
+
+#[cfg(feature = "runtime")]
+mod digest;
+#[cfg(feature = "runtime")]
+mod payload;
+#[cfg(feature = "runtime")]
+mod provider;
+#[cfg(feature = "runtime")]
+mod registry;
+#[cfg(feature = "runtime")]
+mod routing;
+#[cfg(feature = "runtime")]
+pub mod storage;
+#[cfg(feature = "runtime")]
+mod suggest;
+#[cfg(feature = "runtime")]
+mod supervision;
+
+#[cfg(feature = "runtime")]
+pub use self::{
+    payload::{Json, JsonError, Object},
+    provider::{
+        CallContext, CallError, Caller, CallerChannel, Catalog, ConnectContext, Connection,
+        Connector, Definition, Failure, Freshness, ListKind, Method, Provider, Request, ServiceLog,
+    },
+    registry::{Error, Registry, RegistryBuilder, Scope},
+    supervision::{Limits, ServiceId, ServiceStatus, Status, UnknownStatus},
+};

@@ -1,0 +1,118 @@
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Json, Object};
+
+/// The four lists that MCP has.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ListKind {
+    /// Tools.
+    Tools,
+    /// Prompts.
+    Prompts,
+    /// Resources with a fixed URI.
+    Resources,
+    /// Resources with a URI template.
+    ResourceTemplates,
+}
+
+impl ListKind {
+    /// Each of them.
+    pub const ALL: &[Self] =
+        &[Self::Tools, Self::Prompts, Self::Resources, Self::ResourceTemplates];
+
+    /// The field by which an item of this list is asked for.
+    pub fn key_field(self) -> &'static str {
+        match self {
+            Self::Tools | Self::Prompts => "name",
+            Self::Resources => "uri",
+            Self::ResourceTemplates => "uriTemplate",
+        }
+    }
+
+    /// What one item is called in a message.
+    pub fn noun(self) -> &'static str {
+        match self {
+            Self::Tools => "tool",
+            Self::Prompts => "prompt",
+            Self::Resources => "resource",
+            Self::ResourceTemplates => "resource template",
+        }
+    }
+}
+
+/// One item of a list, as its author wrote it. Clones are cheap.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Definition {
+    key: Arc<str>,
+    body: Arc<Object>,
+}
+
+impl Definition {
+    /// `None` if `body` lacks the field that an item of this kind is asked for by.
+    pub fn new(kind: ListKind, body: Object) -> Option<Self> {
+        let key = body.get_str(kind.key_field()).filter(|key| !key.is_empty())?.into();
+        Some(Self { key, body: Arc::new(body) })
+    }
+
+    /// Its name, URI or URI template.
+    pub fn key(&self) -> &str {
+        &self.key
+    }
+
+    /// The whole definition.
+    pub fn body(&self) -> &Object {
+        &self.body
+    }
+
+    pub(crate) fn renamed(&self, kind: ListKind, key: &str) -> Self {
+        let body = Object::clone(&self.body).with(kind.key_field(), Json::string(key));
+        Self { key: key.into(), body: Arc::new(body) }
+    }
+}
+
+/// Everything that a provider offers.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Catalog {
+    /// What the provider tells a model about itself.
+    pub instructions: Option<String>,
+    /// The MCP revision in use with it, if it is an MCP server.
+    pub protocol: Option<String>,
+    /// Why the lists are not known, if they are not: still starting, or a failure.
+    #[serde(skip)]
+    pub missing: Option<String>,
+    tools: Vec<Definition>,
+    prompts: Vec<Definition>,
+    resources: Vec<Definition>,
+    resource_templates: Vec<Definition>,
+}
+
+impl Catalog {
+    /// One of the lists.
+    pub fn list(&self, kind: ListKind) -> &[Definition] {
+        match kind {
+            ListKind::Tools => &self.tools,
+            ListKind::Prompts => &self.prompts,
+            ListKind::Resources => &self.resources,
+            ListKind::ResourceTemplates => &self.resource_templates,
+        }
+    }
+
+    /// One of the lists, to change.
+    pub fn list_mut(&mut self, kind: ListKind) -> &mut Vec<Definition> {
+        match kind {
+            ListKind::Tools => &mut self.tools,
+            ListKind::Prompts => &mut self.prompts,
+            ListKind::Resources => &mut self.resources,
+            ListKind::ResourceTemplates => &mut self.resource_templates,
+        }
+    }
+
+    pub(crate) fn missing(reason: impl Into<String>) -> Self {
+        Self { missing: Some(reason.into()), ..Self::default() }
+    }
+}

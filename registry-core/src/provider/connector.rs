@@ -1,0 +1,84 @@
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+use super::{Provider, ServiceLog};
+use crate::config::{Diagnostic, Entry};
+
+/// Reaches one kind of service. A new kind needs only one of these, given to the registry.
+#[async_trait]
+pub trait Connector: Send + Sync {
+    /// The [`Endpoint::kind`](crate::config::Endpoint::kind) that it serves.
+    fn kind(&self) -> &str;
+
+    /// The name of the transport that it would try first for `entry`.
+    fn transport(&self, _entry: &Entry) -> &str {
+        self.kind()
+    }
+
+    /// What is wrong with an entry whose variables are resolved, found without connecting.
+    fn check(&self, entry: &Entry) -> Vec<Diagnostic>;
+
+    /// Connects to an entry whose variables are resolved, and learns its catalog.
+    ///
+    /// Dropping the future must leave nothing running.
+    async fn connect(
+        &self,
+        entry: &Entry,
+        context: &ConnectContext,
+    ) -> Result<Arc<dyn Connection>, Failure>;
+}
+
+/// A provider whose far end can go away.
+#[async_trait]
+pub trait Connection: Provider {
+    /// Asks for a sign of life. The supervisor bounds the wait.
+    async fn probe(&self) -> Result<(), Failure>;
+
+    /// Resolves as soon as the far end is known to be gone.
+    async fn lost(&self) -> Failure;
+
+    /// Ends the connection, and whatever was started for it, within a few seconds.
+    async fn close(&self);
+}
+
+/// What a connector is given besides the entry.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct ConnectContext {
+    /// Where the service's own output goes.
+    pub log: ServiceLog,
+}
+
+impl ConnectContext {
+    /// A context that writes to `log`.
+    pub fn new(log: ServiceLog) -> Self {
+        Self { log }
+    }
+}
+
+/// Why a service did not start, or stopped.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{reason}")]
+#[non_exhaustive]
+pub struct Failure {
+    /// What happened and, where it is known, the fix.
+    pub reason: String,
+    /// The exit code, if a process ended with one.
+    pub exit_code: Option<i32>,
+    /// Whether the server wants credentials that we do not have.
+    pub needs_login: bool,
+}
+
+impl Failure {
+    /// A failure with no exit code.
+    pub fn new(reason: impl Into<String>) -> Self {
+        Self { reason: reason.into(), exit_code: None, needs_login: false }
+    }
+}
+
+impl From<Diagnostic> for Failure {
+    fn from(diagnostic: Diagnostic) -> Self {
+        Self::new(diagnostic.to_string())
+    }
+}

@@ -1,0 +1,48 @@
+//! The contracts between those who serve tools and those who call them.
+
+mod catalog;
+mod connector;
+mod context;
+mod request;
+mod service_log;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use tokio::sync::watch;
+
+pub use catalog::{Catalog, Definition, ListKind};
+pub use connector::{ConnectContext, Connection, Connector, Failure};
+pub use context::{CallContext, Caller, CallerChannel};
+pub use request::{CallError, Method, Request};
+pub use service_log::ServiceLog;
+
+use crate::Object;
+
+/// Whatever lists and serves tools, prompts and resources.
+///
+/// An upstream connection, a supervised service and a whole scope are all providers, and a front
+/// serves any of them.
+#[async_trait]
+pub trait Provider: Send + Sync {
+    /// What is on offer now, and from then on each change to it. This starts nothing.
+    fn catalog(&self) -> watch::Receiver<Arc<Catalog>>;
+
+    /// Starts what has to run, and waits a bounded time for the catalog to be worth listing.
+    async fn ready(&self, _freshness: Freshness) {}
+
+    /// Calls a tool, gets a prompt or reads a resource, and returns the MCP result.
+    ///
+    /// Dropping the future cancels the request.
+    async fn request(&self, request: Request, context: &CallContext) -> Result<Object, CallError>;
+}
+
+/// How new a catalog has to be for [`Provider::ready`] to return.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Freshness {
+    /// One remembered from an earlier run will do.
+    Cached,
+    /// Wait for services that are starting to answer for themselves.
+    Live,
+}

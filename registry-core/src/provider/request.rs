@@ -1,0 +1,99 @@
+use std::time::Duration;
+
+use super::ListKind;
+use crate::{Json, Object};
+
+/// What a request asks for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Method {
+    /// `tools/call`
+    CallTool,
+    /// `prompts/get`
+    GetPrompt,
+    /// `resources/read`
+    ReadResource,
+}
+
+impl Method {
+    /// The list in which its target is found.
+    pub fn list(self) -> ListKind {
+        match self {
+            Self::CallTool => ListKind::Tools,
+            Self::GetPrompt => ListKind::Prompts,
+            Self::ReadResource => ListKind::Resources,
+        }
+    }
+}
+
+/// A request to a provider.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Request {
+    /// What is asked for.
+    pub method: Method,
+    /// The tool's or prompt's name, or the resource's URI.
+    pub target: String,
+    /// The other parameters, such as `arguments`. `_meta` is in the call's context.
+    pub params: Object,
+}
+
+impl Request {
+    /// A request with any parameters.
+    pub fn new(method: Method, target: impl Into<String>, params: Object) -> Self {
+        Self { method, target: target.into(), params }
+    }
+
+    /// A call of `tool`.
+    pub fn call_tool(tool: impl Into<String>, arguments: Json) -> Self {
+        Self::new(Method::CallTool, tool, Object::new().with("arguments", arguments))
+    }
+}
+
+/// Why a request has no result. A tool that ran and failed has one, with `isError`.
+#[derive(Debug, Clone, thiserror::Error)]
+#[non_exhaustive]
+pub enum CallError {
+    /// Nothing of that name is served, and nothing ran.
+    #[error("unknown {} `{target}`{}", kind.noun(), hint.as_deref().map_or(String::new(), |hint| format!("; {hint}")))]
+    NotFound {
+        /// What was looked for.
+        kind: ListKind,
+        /// Its name or URI.
+        target: String,
+        /// A similar name, or a service that might have had it.
+        hint: Option<String>,
+    },
+    /// The other side answered with this JSON-RPC error object.
+    #[error("{}", .0.get_str("message").unwrap_or_else(|| .0.to_string().into()))]
+    Refused(Object),
+    /// The other side cannot be reached, or did not answer properly.
+    #[error("{0}")]
+    Unavailable(String),
+    /// Too many calls are in flight. This one was not sent.
+    #[error("{service} is busy: {limit} calls are in flight, which is the limit; try again later")]
+    Busy {
+        /// The service that was called.
+        service: String,
+        /// How many calls it takes at once.
+        limit: usize,
+    },
+    /// There was neither a result nor progress for this long.
+    #[error("no answer within {0:?}; the call was cancelled, but may have had its effect")]
+    TimedOut(Duration),
+    /// The caller cancelled.
+    #[error("the call was cancelled")]
+    Cancelled,
+}
+
+impl CallError {
+    /// The caller has no way to answer a request of this method.
+    pub fn cannot_answer(method: &str) -> Self {
+        Self::Unavailable(format!("the caller cannot answer `{method}`"))
+    }
+
+    /// Nothing is served under the name that `request` asks for.
+    pub fn not_found(request: &Request, hint: Option<String>) -> Self {
+        Self::NotFound { kind: request.method.list(), target: request.target.clone(), hint }
+    }
+}

@@ -1,0 +1,83 @@
+use std::sync::Arc;
+
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
+
+use super::{Error, Registry, pool::Pool};
+use crate::{
+    Connector, Limits,
+    storage::{Journal, MemoryJournal, MemoryStore, Store},
+    supervision::{Host, Recorder},
+};
+
+/// The parts of a [`Registry`].
+#[must_use]
+pub struct RegistryBuilder {
+    store: Arc<dyn Store>,
+    journal: Arc<dyn Journal>,
+    connectors: Vec<Arc<dyn Connector>>,
+    limits: Limits,
+    source: Option<String>,
+    transient: bool,
+}
+
+impl Default for RegistryBuilder {
+    fn default() -> Self {
+        Self {
+            store: Arc::new(MemoryStore::default()),
+            journal: Arc::new(MemoryJournal::default()),
+            connectors: Vec::new(),
+            limits: Limits::default(),
+            source: None,
+            transient: false,
+        }
+    }
+}
+
+impl RegistryBuilder {
+    /// Where the services' settings are kept.
+    pub fn store(self, store: Arc<dyn Store>) -> Self {
+        Self { store, ..self }
+    }
+
+    /// Where statuses, catalogs and logs go.
+    pub fn journal(self, journal: Arc<dyn Journal>) -> Self {
+        Self { journal, ..self }
+    }
+
+    /// Adds a kind of service, in place of any earlier connector of that kind.
+    pub fn connector(mut self, connector: impl Connector + 'static) -> Self {
+        self.connectors.retain(|earlier| earlier.kind() != connector.kind());
+        self.connectors.push(Arc::new(connector));
+        self
+    }
+
+    /// Other bounds than the defaults.
+    pub fn limits(self, limits: Limits) -> Self {
+        Self { limits, ..self }
+    }
+
+    /// Names the config file that the services come from, in messages and in the journal.
+    pub fn source(self, file: impl Into<String>) -> Self {
+        Self { source: Some(file.into()), ..self }
+    }
+
+    /// For a short-lived command: adding a service does not start it, and other processes do not
+    /// count this one as a gateway.
+    pub fn transient(self) -> Self {
+        Self { transient: true, ..self }
+    }
+
+    /// Opens the registry, without starting any service.
+    pub async fn open(self) -> Result<Registry, Error> {
+        let host = Host {
+            connectors: self.connectors,
+            journal: self.journal,
+            recorder: Arc::new(Recorder::new(!self.transient)),
+            limits: self.limits,
+            source: self.source,
+            tasks: TaskTracker::new(),
+            stopping: CancellationToken::new(),
+        };
+        Ok(Registry { pool: Pool::open(self.store, host, self.transient).await? })
+    }
+}

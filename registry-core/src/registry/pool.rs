@@ -1,0 +1,267 @@
+//! The one set of running services, and how it converges on the store.
+
+use std::{
+    collections::{BTreeMap, HashMap, HashSet},
+    sync::{Arc, Weak},
+    time::Duration,
+};
+
+use tokio::sync::{Mutex, MutexGuard, watch};
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
+
+use super::record;
+use crate::{
+    ServiceId,
+    config::Reader,
+    routing::{Mount, Surface},
+    storage::{Document, StorageError, Store},
+    supervision::{Host, Service, Wanted},
+};
+
+const RETRY_READ_AFTER: Duration = Duration::from_secs(1);
+
+pub(super) struct Pool {
+    pub(super) store: Arc<dyn Store>,
+    pub(super) host: Arc<Host>,
+    pub(super) transient: bool,
+    state: Mutex<State>,
+    /// The scopes that are in use, readable without waiting for the store.
+    surfaces: parking_lot::RwLock<HashMap<Option<String>, Arc<Surface>>>,
+    /// Owns the store's follower and the journal's writer.
+    chores: TaskTracker,
+}
+
+/// Only what this process has been asked for is loaded, so that the size of a store costs nothing.
+#[derive(Default)]
+struct State {
+    revision: u64,
+    services: HashMap<ServiceId, Weak<Service>>,
+    scopes: HashMap<Option<String>, Members>,
+    /// Services that are served alone, and so are hosted whenever they exist.
+    served: HashMap<ServiceId, Arc<Service>>,
+}
+
+struct Members {
+    surface: Arc<Surface>,
+    services: BTreeMap<String, Arc<Service>>,
+    /// Whether members run without being asked for.
+    hosted: bool,
+}
+
+impl Members {
+    fn mount(&self) {
+        let mounts = self.services.iter().map(|(name, service)| Mount::new(name, service.clone()));
+        self.surface.set_mounts(mounts.collect());
+    }
+}
+
+impl Pool {
+    pub(super) async fn open(
+        store: Arc<dyn Store>,
+        host: Host,
+        transient: bool,
+    ) -> Result<Arc<Self>, StorageError> {
+        let revision = store.revision().await?;
+        host.recorder.applied(revision);
+        let pool = Arc::new(Self {
+            store,
+            host: Arc::new(host),
+            transient,
+            state: Mutex::new(State { revision, ..State::default() }),
+            surfaces: parking_lot::RwLock::default(),
+            chores: TaskTracker::new(),
+        });
+
+        let (host, services_stopped) = (pool.host.clone(), CancellationToken::new());
+        let (journal, source) = (host.journal.clone(), host.source.clone());
+        pool.chores.spawn(host.recorder.clone().run(journal, source, services_stopped.clone()));
+        let follower = follow(Arc::downgrade(&pool), pool.store.signal());
+        pool.chores.spawn(async move {
+            host.stopping.run_until_cancelled(follower).await;
+            host.tasks.close();
+            host.tasks.wait().await;
+            services_stopped.cancel();
+        });
+        pool.chores.close();
+        Ok(pool)
+    }
+
+    pub(super) async fn shutdown(&self) {
+        self.host.stopping.cancel();
+        self.chores.wait().await;
+    }
+
+    pub(super) fn reader(&self) -> Reader {
+        let kinds = self.host.connectors.iter().map(|connector| connector.kind());
+        let own = kinds.filter(|kind| !matches!(*kind, "local" | "remote"));
+        Reader::default().kinds(own.map(str::to_owned))
+    }
+
+    /// Applies what has changed in the store.
+    pub(super) async fn converge(&self) -> Result<(), StorageError> {
+        self.current().await.map(drop)
+    }
+
+    async fn current(&self) -> Result<MutexGuard<'_, State>, StorageError> {
+        let mut state = self.state.lock().await;
+        let changes = self.store.changes_since(state.revision).await?;
+        let written = changes.written.iter().map(|document| (&document.key, Some(document)));
+        let deleted = changes.deleted.iter().map(|key| (key, None));
+        let mut touched = HashSet::new();
+        for (key, document) in deleted.chain(written) {
+            if let Some(id) = record::id(key) {
+                self.apply(&mut state, &id, document).await?;
+                touched.insert(id.agent);
+            }
+        }
+        touched.iter().filter_map(|agent| state.scopes.get(agent)).for_each(Members::mount);
+        if std::mem::replace(&mut state.revision, changes.revision) != changes.revision {
+            self.host.recorder.applied(changes.revision);
+        }
+        Ok(state)
+    }
+
+    async fn apply(
+        &self,
+        state: &mut State,
+        id: &ServiceId,
+        document: Option<&Document>,
+    ) -> Result<(), StorageError> {
+        if let Some(service) = state.services.get(id).and_then(Weak::upgrade) {
+            service.want(self.wanted(document));
+            if state.served.contains_key(id) {
+                service.set_hosted(true);
+            }
+        } else {
+            state.services.remove(id);
+        }
+        if !state.scopes.contains_key(&id.agent) {
+            return Ok(());
+        }
+        let member = match document {
+            Some(document) => Some(self.member(state, id, document).await?),
+            None => None,
+        };
+        let Some(members) = state.scopes.get_mut(&id.agent) else { return Ok(()) };
+        let former = match member {
+            Some(service) => {
+                if members.hosted {
+                    service.set_hosted(true);
+                }
+                members.services.insert(id.name.clone(), service)
+            }
+            None => members.services.remove(&id.name),
+        };
+        if let Some(former) = former.filter(|former| !state.uses(&id.name, former)) {
+            former.set_hosted(false);
+        }
+        Ok(())
+    }
+
+    fn wanted(&self, document: Option<&Document>) -> Option<Wanted> {
+        let document = document.filter(|document| !record::is_attachment(document))?;
+        let entry = record::entry(document, &self.reader()).map(Arc::new);
+        Some(Wanted { generation: document.generation, entry })
+    }
+
+    /// The service that a scope's `document` stands for.
+    async fn member(
+        &self,
+        state: &mut State,
+        id: &ServiceId,
+        document: &Document,
+    ) -> Result<Arc<Service>, StorageError> {
+        if record::is_attachment(document) {
+            return self.load(state, &ServiceId::global(&id.name)).await;
+        }
+        Ok(state.loaded(id).unwrap_or_else(|| self.create(state, id, Some(document))))
+    }
+
+    async fn load(&self, state: &mut State, id: &ServiceId) -> Result<Arc<Service>, StorageError> {
+        if let Some(service) = state.loaded(id) {
+            return Ok(service);
+        }
+        let document = self.store.get(&record::key(id)).await?;
+        Ok(self.create(state, id, document.as_ref()))
+    }
+
+    fn create(&self, state: &mut State, id: &ServiceId, stored: Option<&Document>) -> Arc<Service> {
+        let service = Service::new(id.clone(), self.host.clone(), self.wanted(stored));
+        state.services.insert(id.clone(), Arc::downgrade(&service));
+        service
+    }
+
+    /// A scope's services as one provider. With `hosted` they all run from now on, as will any
+    /// that join; without, each starts when it is needed.
+    pub(super) async fn surface(
+        &self,
+        agent: &Option<String>,
+        hosted: bool,
+    ) -> Result<Arc<Surface>, StorageError> {
+        if let Some(surface) = self.surfaces.read().get(agent).filter(|_| !hosted) {
+            return Ok(surface.clone());
+        }
+        let mut state = self.current().await?;
+        let mut members = match state.scopes.remove(agent) {
+            Some(members) => members,
+            None => self.members(&mut state, agent.as_deref()).await?,
+        };
+        if hosted && !std::mem::replace(&mut members.hosted, true) {
+            members.services.values().for_each(|service| service.set_hosted(true));
+            self.host.recorder.begin_hosting();
+        }
+        let surface = members.surface.clone();
+        state.scopes.insert(agent.clone(), members);
+        self.surfaces.write().insert(agent.clone(), surface.clone());
+        Ok(surface)
+    }
+
+    async fn members(
+        &self,
+        state: &mut State,
+        agent: Option<&str>,
+    ) -> Result<Members, StorageError> {
+        let mut services = BTreeMap::new();
+        let snapshot = self.store.snapshot(record::KIND, Some(&record::owner(agent))).await?;
+        for document in &snapshot.documents {
+            if let Some(id) = record::id(&document.key) {
+                services.insert(id.name.clone(), self.member(state, &id, document).await?);
+            }
+        }
+        let surface = Surface::new(self.host.limits.start_wait);
+        let members = Members { surface, services, hosted: false };
+        members.mount();
+        Ok(members)
+    }
+}
+
+impl State {
+    fn loaded(&self, id: &ServiceId) -> Option<Arc<Service>> {
+        self.services.get(id)?.upgrade()
+    }
+
+    fn uses(&self, name: &str, service: &Arc<Service>) -> bool {
+        let in_scopes = self.scopes.values().filter_map(|members| members.services.get(name));
+        in_scopes.chain(self.served.values()).any(|used| Arc::ptr_eq(used, service))
+    }
+}
+
+impl Drop for Pool {
+    fn drop(&mut self) {
+        self.host.stopping.cancel();
+    }
+}
+
+async fn follow(pool: Weak<Pool>, mut signal: watch::Receiver<()>) {
+    while signal.changed().await.is_ok() {
+        let Some(pool) = pool.upgrade() else { break };
+        if let Err(error) = pool.converge().await {
+            tracing::warn!("cannot read the registry's changes: {error}");
+            drop(pool);
+            tokio::time::sleep(RETRY_READ_AFTER).await;
+            signal.mark_changed();
+        }
+    }
+    // The services run on as they are, until the pool stops them.
+    std::future::pending().await
+}

@@ -1,0 +1,109 @@
+//! Served names match `^[A-Za-z0-9_-]{1,64}$`, and depend on nothing but the key and the tool.
+//!
+//! Users keep these names in allow-lists and prompts, so the rule must never change.
+
+use crate::digest::hex_digest;
+
+const MAX_NAME: usize = 64;
+/// How much of the key is left in a name that had to be shortened.
+const SHORT_KEY: usize = 24;
+const KEY_DIGEST: usize = 6;
+const NAME_DIGEST: usize = 8;
+
+/// The names of one mount's tools and prompts.
+#[derive(Debug, Clone)]
+pub(super) struct Namespace {
+    prefix: String,
+}
+
+impl Namespace {
+    pub(super) fn new(key: &str) -> Self {
+        if is_legal(key) {
+            return Self { prefix: key.to_owned() };
+        }
+        // Without a digest `my.svc` would be `my_svc`, and all Chinese names would be one.
+        let readable = Some(legal_words(key)).filter(|words| !words.is_empty());
+        let readable = readable.as_deref().unwrap_or("svc");
+        Self { prefix: format!("{readable}-{}", &hex_digest(&[key])[..KEY_DIGEST]) }
+    }
+
+    pub(super) fn served_name(&self, name: &str) -> String {
+        let plain = format!("{}_{name}", self.prefix);
+        if plain.len() <= MAX_NAME && is_legal(name) {
+            return plain;
+        }
+        let mut readable = format!("{}_{}", self.short_prefix(), legal_words(name));
+        readable.truncate(MAX_NAME - NAME_DIGEST - 1);
+        format!("{readable}_{}", &hex_digest(&[&self.prefix, name])[..NAME_DIGEST])
+    }
+
+    /// Whether some tool of this mount could get the name `served`. This says which services are
+    /// worth waiting for; it never routes a call.
+    pub(super) fn could_serve(&self, served: &str) -> bool {
+        [&self.prefix, self.short_prefix()]
+            .iter()
+            .any(|prefix| served.strip_prefix(prefix).is_some_and(|rest| rest.starts_with('_')))
+    }
+
+    fn short_prefix(&self) -> &str {
+        &self.prefix[..self.prefix.len().min(SHORT_KEY)]
+    }
+}
+
+fn is_legal_char(c: char) -> bool {
+    c.is_ascii_alphanumeric() || c == '_' || c == '-'
+}
+
+fn is_legal(text: &str) -> bool {
+    text.chars().all(is_legal_char)
+}
+
+fn legal_words(text: &str) -> String {
+    let words = text.split(|c| !is_legal_char(c)).filter(|word| !word.is_empty());
+    words.collect::<Vec<_>>().join("_")
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::{prelude::*, test_runner::RngSeed};
+
+    use super::*;
+
+    fn served(key: &str, name: &str) -> String {
+        Namespace::new(key).served_name(name)
+    }
+
+    #[test]
+    fn names_stay_what_they_were_in_earlier_releases() {
+        assert_eq!(served("my_db", "inner__run_query"), "my_db_inner__run_query");
+        assert_eq!(served("my.svc", "echo"), "my_svc-159775_echo");
+        assert_eq!(served("天气", "search"), "svc-5942ef_search");
+        assert_eq!(served("files", "a:b"), "files_a_b_9a9a9f0c");
+        assert_eq!(
+            served(&"k".repeat(30), &"t".repeat(70)),
+            "kkkkkkkkkkkkkkkkkkkkkkkk_tttttttttttttttttttttttttttttt_05086270"
+        );
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default()
+        })]
+
+        #[test]
+        fn names_are_legal_and_distinct(
+            key in "[a-c_.天 ]{1,40}",
+            stem in "[a-c_:图]{0,70}",
+            ends in prop::collection::hash_set("[a-c_:.图]{1,2}", 2..6),
+        ) {
+            let namespace = Namespace::new(&key);
+            let mut names = std::collections::HashSet::new();
+            for end in &ends {
+                let name = namespace.served_name(&format!("{stem}{end}"));
+                prop_assert!(is_legal(&name) && (1..=MAX_NAME).contains(&name.len()), "{name}");
+                prop_assert!(namespace.could_serve(&name), "{name}");
+                prop_assert!(names.insert(name));
+            }
+        }
+    }
+}

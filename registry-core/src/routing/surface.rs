@@ -1,0 +1,152 @@
+use std::{
+    sync::{Arc, OnceLock, Weak},
+    time::Duration,
+};
+
+use arc_swap::ArcSwap;
+use async_trait::async_trait;
+use futures_util::future::{join_all, select_all};
+use parking_lot::Mutex;
+use tokio::{sync::watch, time::Instant};
+use tokio_util::task::AbortOnDropHandle;
+
+use super::table::{Mount, RouteTable};
+use crate::{CallContext, CallError, Catalog, Freshness, Object, Provider, Request};
+
+/// Many providers as one, following both its mounts and their catalogs.
+pub(crate) struct Surface {
+    mounts: watch::Sender<Arc<[Mount]>>,
+    table: ArcSwap<RouteTable>,
+    /// Keeps an older table from replacing a newer one.
+    rebuilding: Mutex<()>,
+    catalog: watch::Sender<Arc<Catalog>>,
+    start_wait: Duration,
+    first_listed: OnceLock<Instant>,
+    follower: OnceLock<AbortOnDropHandle<()>>,
+}
+
+impl Surface {
+    /// `start_wait` is how long lists may wait for mounts, counted from the first list.
+    pub(crate) fn new(start_wait: Duration) -> Arc<Self> {
+        let surface = Arc::new(Self {
+            mounts: watch::Sender::default(),
+            table: ArcSwap::default(),
+            rebuilding: Mutex::default(),
+            catalog: watch::Sender::default(),
+            start_wait,
+            first_listed: OnceLock::new(),
+            follower: OnceLock::new(),
+        });
+        let follower = tokio::spawn(follow(Arc::downgrade(&surface), surface.mounts.subscribe()));
+        surface.follower.get_or_init(|| AbortOnDropHandle::new(follower));
+        surface
+    }
+
+    pub(crate) fn set_mounts(&self, mounts: Arc<[Mount]>) {
+        self.mounts.send_replace(mounts);
+    }
+
+    /// Brings the route table up to date, without waiting for the follower's turn.
+    pub(crate) fn refresh(&self) {
+        let _rebuilding = self.rebuilding.lock();
+        let mounts = self.mounts.borrow().clone();
+        let old = self.table.load_full();
+        if old.is_built_from(&mounts) {
+            return;
+        }
+        let table = RouteTable::build(mounts);
+        for warning in table.warnings.difference(&old.warnings) {
+            tracing::warn!("{warning}");
+        }
+        let catalog = table.catalog.clone();
+        // The table goes first: a client that is told of a tool may call it at once.
+        self.table.store(Arc::new(table));
+        if catalog != old.catalog {
+            self.catalog.send_replace(catalog);
+        }
+    }
+
+    async fn find_after_waiting(
+        &self,
+        request: &Request,
+    ) -> Result<(Arc<dyn Provider>, String), CallError> {
+        self.refresh();
+        let table = self.table.load_full();
+        join_all(table.candidates(request).map(|m| m.provider.ready(Freshness::Live))).await;
+        self.refresh();
+        let table = self.table.load();
+        table.find(request).ok_or_else(|| CallError::not_found(request, table.hint(request)))
+    }
+}
+
+async fn follow(surface: Weak<Surface>, mut mounts: watch::Receiver<Arc<[Mount]>>) {
+    loop {
+        let current = mounts.borrow_and_update().clone();
+        let mut catalogs: Vec<_> = current.iter().map(|mount| mount.provider.catalog()).collect();
+        for catalog in &mut catalogs {
+            catalog.mark_unchanged();
+        }
+        match surface.upgrade() {
+            Some(surface) => surface.refresh(),
+            None => return,
+        }
+        tokio::select! {
+            Ok(()) = mounts.changed() => {}
+            () = any_change(&mut catalogs) => {}
+        }
+    }
+}
+
+async fn any_change(catalogs: &mut [watch::Receiver<Arc<Catalog>>]) {
+    if catalogs.is_empty() {
+        return std::future::pending().await;
+    }
+    let changes = catalogs.iter_mut().map(|catalog| {
+        Box::pin(async {
+            // A provider that has dropped its sender has a catalog that never changes.
+            if catalog.changed().await.is_err() {
+                std::future::pending::<()>().await;
+            }
+        })
+    });
+    select_all(changes).await;
+}
+
+#[async_trait]
+impl Provider for Surface {
+    fn catalog(&self) -> watch::Receiver<Arc<Catalog>> {
+        self.catalog.subscribe()
+    }
+
+    async fn ready(&self, freshness: Freshness) {
+        let mounts = self.mounts.borrow().clone();
+        let all = join_all(mounts.iter().map(|mount| mount.provider.ready(freshness)));
+        if freshness == Freshness::Live {
+            all.await;
+        } else {
+            // A service that is added later does not hold up lists: clients are told of it.
+            let waited = self.first_listed.get_or_init(Instant::now).elapsed();
+            let _ = tokio::time::timeout(self.start_wait.saturating_sub(waited), all).await;
+        }
+        self.refresh();
+    }
+
+    async fn request(
+        &self,
+        mut request: Request,
+        context: &CallContext,
+    ) -> Result<Object, CallError> {
+        let settled = {
+            let table = self.table.load();
+            table.find(&request).filter(|_| !table.is_undecided(&request))
+        };
+        let (provider, target) = match settled {
+            Some(found) => found,
+            None => {
+                context.bound(Duration::MAX, Box::pin(self.find_after_waiting(&request))).await?
+            }
+        };
+        request.target = target;
+        provider.request(request, context).await
+    }
+}

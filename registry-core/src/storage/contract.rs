@@ -1,0 +1,145 @@
+//! The tests that every [`Store`] and [`Journal`] has to pass. They panic where one does not.
+
+use std::time::{Duration, SystemTime};
+
+use super::{Batch, Journal, Key, LogLine, LogQuery, StorageError, Store};
+use crate::{ServiceId, ServiceStatus, Status};
+
+/// Checks the stores that `empty` makes.
+pub async fn check_store<S: Store>(empty: impl AsyncFn() -> S) {
+    documents_come_back_by_key_kind_and_owner(&empty().await).await;
+    a_stale_batch_writes_nothing(&empty().await).await;
+    changes_hold_the_last_word_on_each_key(&empty().await).await;
+}
+
+/// Checks the journals that `empty` makes.
+pub async fn check_journal<J: Journal>(empty: impl AsyncFn() -> J) {
+    reports_last_as_long_as_their_lease(&empty().await).await;
+    the_last_catalog_is_remembered(&empty().await).await;
+    logs_are_read_from_the_end_or_from_a_line(&empty().await).await;
+}
+
+fn key(name: &str) -> Key {
+    Key::new("note", "", name)
+}
+
+async fn apply(store: &impl Store, fill: impl FnOnce(&mut Batch)) -> Result<u64, StorageError> {
+    let mut batch = Batch::default();
+    fill(&mut batch);
+    store.apply(batch).await
+}
+
+async fn bodies(store: &impl Store, kind: &str, owner: Option<&str>) -> Vec<String> {
+    let snapshot = store.snapshot(kind, owner).await.unwrap();
+    assert_eq!(snapshot.revision, store.revision().await.unwrap());
+    snapshot.documents.into_iter().map(|document| document.body).collect()
+}
+
+async fn documents_come_back_by_key_kind_and_owner(store: &impl Store) {
+    assert_eq!(store.revision().await.unwrap(), 0);
+    let mut signal = store.signal();
+    let odd = Key::new("note", "a'%_", "天气\"; --");
+    let revision = apply(store, |batch| {
+        batch.put(&key("b"), "2").put(&key("B"), "1").put(&odd, "3");
+        batch.put(&Key::new("other", "", "b"), "4");
+    });
+    let revision = revision.await.unwrap();
+    signal.changed().await.unwrap();
+
+    let found = store.get(&odd).await.unwrap().unwrap();
+    assert_eq!((&found.key, found.generation, &*found.body), (&odd, revision, "3"));
+    assert!(store.get(&key("c")).await.unwrap().is_none());
+    assert_eq!(bodies(store, "note", None).await, ["1", "2", "3"]);
+    assert_eq!(bodies(store, "note", Some("")).await, ["1", "2"]);
+    assert_eq!(bodies(store, "note", Some("a'%_")).await, ["3"]);
+}
+
+async fn a_stale_batch_writes_nothing(store: &impl Store) {
+    let a = key("a");
+    let first = apply(store, |batch| _ = batch.expect(&a, None).put(&a, "1")).await.unwrap();
+    let original = store.get(&a).await.unwrap();
+    apply(store, |batch| _ = batch.expect(&a, original.as_ref()).delete(&a)).await.unwrap();
+    let last = apply(store, |batch| _ = batch.expect(&a, None).put(&a, "1")).await.unwrap();
+
+    let stale: [&(dyn Fn(&mut Batch) + Sync); 3] = [
+        &|batch| _ = batch.expect(&a, None),
+        &|batch| _ = batch.expect(&a, original.as_ref()),
+        &|batch| batch.expected_revision = Some(first),
+    ];
+    for expectation in stale {
+        let outcome = apply(store, |batch| expectation(batch.put(&key("b"), "2"))).await;
+        assert!(matches!(outcome, Err(StorageError::Conflict)), "{outcome:?}");
+    }
+    assert_eq!(bodies(store, "note", None).await, ["1"]);
+    let next = apply(store, |batch| batch.delete(&a).expected_revision = Some(last)).await;
+    assert!(next.unwrap() > last);
+}
+
+async fn changes_hold_the_last_word_on_each_key(store: &impl Store) {
+    let [a, b, c] = ["a", "b", "c"].map(key);
+    let start = apply(store, |batch| _ = batch.put(&a, "1").put(&b, "1").put(&c, "1")).await;
+    apply(store, |batch| _ = batch.delete(&a).delete(&b)).await.unwrap();
+    let end = apply(store, |batch| _ = batch.put(&b, "2").put(&b, "3")).await.unwrap();
+
+    let changes = store.changes_since(start.unwrap()).await.unwrap();
+    let written: Vec<_> = changes.written.iter().map(|found| (&found.key, &*found.body)).collect();
+    assert_eq!((changes.revision, written, changes.deleted), (end, vec![(&b, "3")], vec![a]));
+    let none = store.changes_since(end).await.unwrap();
+    assert!(none.written.is_empty() && none.deleted.is_empty());
+}
+
+async fn reports_last_as_long_as_their_lease(journal: &impl Journal) {
+    let (shop, private) = (ServiceId::global("shop"), ServiceId::of_agent("coder", "shop"));
+    let healthy = ServiceStatus::new(Status::Healthy);
+    let mut failing = ServiceStatus::new(Status::Reconnecting);
+    (failing.error, failing.exit_code) = (Some("exited".into()), Some(3));
+    failing.stderr = vec!["no such table".into()];
+
+    let first = journal.enlist(None).await.unwrap();
+    let second = journal.enlist(Some("mcp.json")).await.unwrap();
+    let both =
+        vec![(shop.clone(), Some(healthy.clone())), (private.clone(), Some(healthy.clone()))];
+    first.report(1, both.clone()).await.unwrap();
+    second.report(1, both).await.unwrap();
+    let changes = vec![(shop.clone(), Some(failing.clone())), (private.clone(), None)];
+    first.report(2, changes).await.unwrap();
+
+    let all = journal.gateways(None).await.unwrap();
+    let of = |gateway| all.iter().find(|report| report.gateway == gateway).unwrap();
+    assert_eq!((of(first.gateway()).revision, &of(first.gateway()).source), (2, &None));
+    assert_eq!(of(first.gateway()).services, [(shop, failing)]);
+    assert_eq!(of(second.gateway()).source.as_deref(), Some("mcp.json"));
+
+    let gone = first.gateway();
+    drop(first);
+    let left = journal.gateways(Some(&private)).await.unwrap();
+    assert_eq!(left.len(), 1);
+    assert_eq!(left[0].services, [(private, healthy)]);
+    drop(second);
+    assert_ne!(journal.enlist(None).await.unwrap().gateway(), gone);
+}
+
+async fn the_last_catalog_is_remembered(journal: &impl Journal) {
+    journal.save_catalog("a", "old".into()).await.unwrap();
+    journal.save_catalog("a", "new".into()).await.unwrap();
+    assert_eq!(journal.load_catalog("a").await.unwrap().as_deref(), Some("new"));
+    assert_eq!(journal.load_catalog("b").await.unwrap(), None);
+}
+
+async fn logs_are_read_from_the_end_or_from_a_line(journal: &impl Journal) {
+    let time = SystemTime::UNIX_EPOCH + Duration::from_millis(1_700_000_000_123);
+    let services = [ServiceId::global("shop"), ServiceId::of_agent("coder", "shop")];
+    let lines = (0..6).map(|n| LogLine::new(time, services[n % 2].clone(), n.to_string()));
+    journal.append_logs(lines.collect()).await.unwrap();
+    let texts = async |query| -> Vec<String> {
+        journal.logs(&query).await.unwrap().into_iter().map(|line| line.text).collect()
+    };
+
+    assert_eq!(texts(LogQuery::last(2)).await, ["4", "5"]);
+    let service = Some(services[0].clone());
+    assert_eq!(texts(LogQuery { service, ..LogQuery::last(2) }).await, ["2", "4"]);
+    let first = &journal.logs(&LogQuery::last(9)).await.unwrap()[0];
+    assert_eq!((first.time, &first.service), (time, &services[0]));
+    let after = Some(first.sequence);
+    assert_eq!(texts(LogQuery { after, ..LogQuery::last(2) }).await, ["1", "2"]);
+}

@@ -1,0 +1,102 @@
+use std::time::SystemTime;
+
+use async_trait::async_trait;
+
+use super::StorageError;
+use crate::{ServiceId, ServiceStatus};
+
+/// What gateways saw: their services' status, catalogs and output.
+///
+/// Nothing here is needed to restore a registry, so a journal may forget what is oldest.
+#[async_trait]
+pub trait Journal: Send + Sync {
+    /// Enters a gateway. `source` is the config file that it serves, if not the registry.
+    async fn enlist(&self, source: Option<&str>) -> Result<Box<dyn Lease>, StorageError>;
+
+    /// The gateways that are alive, each with its status of `service`, or of all that it hosts.
+    async fn gateways(
+        &self,
+        service: Option<&ServiceId>,
+    ) -> Result<Vec<GatewayReport>, StorageError>;
+
+    /// Remembers a catalog under the fingerprint of the settings that gave it.
+    async fn save_catalog(&self, fingerprint: &str, catalog: String) -> Result<(), StorageError>;
+
+    /// The catalog last saved under `fingerprint`.
+    async fn load_catalog(&self, fingerprint: &str) -> Result<Option<String>, StorageError>;
+
+    /// Adds lines to the log, and numbers them.
+    async fn append_logs(&self, lines: Vec<LogLine>) -> Result<(), StorageError>;
+
+    /// Lines from the log, oldest first.
+    async fn logs(&self, query: &LogQuery) -> Result<Vec<LogLine>, StorageError>;
+}
+
+/// A gateway's place in the journal. Its reports count only until this is dropped or the process
+/// dies.
+#[async_trait]
+pub trait Lease: Send + Sync {
+    /// The gateway's id, which no other gateway gets.
+    fn gateway(&self) -> u64;
+
+    /// Records, together, how far the gateway has followed the store and the statuses that changed.
+    /// `None` is a service that it no longer hosts.
+    async fn report(
+        &self,
+        revision: u64,
+        changes: Vec<(ServiceId, Option<ServiceStatus>)>,
+    ) -> Result<(), StorageError>;
+}
+
+/// What one live gateway last reported.
+#[derive(Debug, Clone, PartialEq)]
+pub struct GatewayReport {
+    /// Its id.
+    pub gateway: u64,
+    /// The config file that it serves, if not the registry.
+    pub source: Option<String>,
+    /// The store revision that it has applied.
+    pub revision: u64,
+    /// The services that it hosts.
+    pub services: Vec<(ServiceId, ServiceStatus)>,
+}
+
+/// A line that a service printed, or that a gateway noted about it.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct LogLine {
+    /// Its place in the log; later lines have larger numbers. The journal sets it.
+    pub sequence: u64,
+    /// When it was seen.
+    pub time: SystemTime,
+    /// Whose it is.
+    pub service: ServiceId,
+    /// The line.
+    pub text: String,
+}
+
+impl LogLine {
+    /// A line that has no number yet.
+    pub fn new(time: SystemTime, service: ServiceId, text: impl Into<String>) -> Self {
+        Self { sequence: 0, time, service, text: text.into() }
+    }
+}
+
+/// Which log lines to read.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct LogQuery {
+    /// Only this service's.
+    pub service: Option<ServiceId>,
+    /// The first lines after this sequence number; without it, the last lines.
+    pub after: Option<u64>,
+    /// At most this many.
+    pub limit: usize,
+}
+
+impl LogQuery {
+    /// The last `limit` lines of all services.
+    pub fn last(limit: usize) -> Self {
+        Self { service: None, after: None, limit }
+    }
+}

@@ -1,0 +1,127 @@
+use std::{
+    collections::{BTreeMap, HashMap, VecDeque},
+    sync::Arc,
+};
+
+use async_trait::async_trait;
+use parking_lot::Mutex;
+
+use crate::{
+    ServiceId, ServiceStatus,
+    storage::{GatewayReport, Journal, Lease, LogLine, LogQuery, StorageError},
+};
+
+const MAX_LOG_LINES: usize = 2_000;
+
+/// A journal that lasts as long as the process, and keeps the last 2,000 log lines.
+#[derive(Default)]
+pub struct MemoryJournal(Arc<Mutex<Content>>);
+
+#[derive(Default)]
+struct Content {
+    last_gateway: u64,
+    gateways: BTreeMap<u64, Gateway>,
+    catalogs: HashMap<String, String>,
+    logs: VecDeque<LogLine>,
+}
+
+#[derive(Default)]
+struct Gateway {
+    source: Option<String>,
+    revision: u64,
+    services: BTreeMap<ServiceId, ServiceStatus>,
+}
+
+#[async_trait]
+impl Journal for MemoryJournal {
+    async fn enlist(&self, source: Option<&str>) -> Result<Box<dyn Lease>, StorageError> {
+        let mut content = self.0.lock();
+        content.last_gateway += 1;
+        let gateway = content.last_gateway;
+        let source = source.map(str::to_owned);
+        content.gateways.insert(gateway, Gateway { source, ..Gateway::default() });
+        Ok(Box::new(MemoryLease { content: self.0.clone(), gateway }))
+    }
+
+    async fn gateways(
+        &self,
+        service: Option<&ServiceId>,
+    ) -> Result<Vec<GatewayReport>, StorageError> {
+        let report = |(&id, gateway): (&u64, &Gateway)| GatewayReport {
+            gateway: id,
+            source: gateway.source.clone(),
+            revision: gateway.revision,
+            services: (gateway.services.iter())
+                .filter(|(id, _)| service.is_none_or(|service| service == *id))
+                .map(|(id, status)| (id.clone(), status.clone()))
+                .collect(),
+        };
+        Ok(self.0.lock().gateways.iter().map(report).collect())
+    }
+
+    async fn save_catalog(&self, fingerprint: &str, catalog: String) -> Result<(), StorageError> {
+        self.0.lock().catalogs.insert(fingerprint.to_owned(), catalog);
+        Ok(())
+    }
+
+    async fn load_catalog(&self, fingerprint: &str) -> Result<Option<String>, StorageError> {
+        Ok(self.0.lock().catalogs.get(fingerprint).cloned())
+    }
+
+    async fn append_logs(&self, lines: Vec<LogLine>) -> Result<(), StorageError> {
+        let logs = &mut self.0.lock().logs;
+        for line in lines {
+            let sequence = logs.back().map_or(1, |last| last.sequence + 1);
+            if logs.len() == MAX_LOG_LINES {
+                logs.pop_front();
+            }
+            logs.push_back(LogLine { sequence, ..line });
+        }
+        Ok(())
+    }
+
+    async fn logs(&self, query: &LogQuery) -> Result<Vec<LogLine>, StorageError> {
+        let content = self.0.lock();
+        let matching: Vec<_> = (content.logs.iter())
+            .filter(|line| query.service.as_ref().is_none_or(|service| *service == line.service))
+            .filter(|line| query.after.is_none_or(|after| line.sequence > after))
+            .collect();
+        let skip = query.after.map_or(matching.len().saturating_sub(query.limit), |_| 0);
+        Ok(matching.into_iter().skip(skip).take(query.limit).cloned().collect())
+    }
+}
+
+struct MemoryLease {
+    content: Arc<Mutex<Content>>,
+    gateway: u64,
+}
+
+#[async_trait]
+impl Lease for MemoryLease {
+    fn gateway(&self) -> u64 {
+        self.gateway
+    }
+
+    async fn report(
+        &self,
+        revision: u64,
+        changes: Vec<(ServiceId, Option<ServiceStatus>)>,
+    ) -> Result<(), StorageError> {
+        let mut content = self.content.lock();
+        let gateway = content.gateways.entry(self.gateway).or_default();
+        gateway.revision = revision;
+        for (id, status) in changes {
+            match status {
+                Some(status) => gateway.services.insert(id, status),
+                None => gateway.services.remove(&id),
+            };
+        }
+        Ok(())
+    }
+}
+
+impl Drop for MemoryLease {
+    fn drop(&mut self) {
+        self.content.lock().gateways.remove(&self.gateway);
+    }
+}

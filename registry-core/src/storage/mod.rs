@@ -1,0 +1,23 @@
+//! What outlives a process: the [`Store`] holds what is wanted, the [`Journal`] what happened.
+
+#[cfg(any(test, feature = "test-util"))]
+pub mod contract;
+mod journal;
+mod memory;
+mod store;
+
+pub use journal::{GatewayReport, Journal, Lease, LogLine, LogQuery};
+pub use memory::{MemoryJournal, MemoryStore};
+pub use store::{Batch, Changes, Document, Key, Snapshot, Store};
+
+/// Why a store or a journal did not do as asked.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum StorageError {
+    /// Something that a batch expected had changed. Nothing was written.
+    #[error("the registry was changed by someone else at the same time")]
+    Conflict,
+    /// The storage itself failed.
+    #[error(transparent)]
+    Backend(Box<dyn std::error::Error + Send + Sync>),
+}

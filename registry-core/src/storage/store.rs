@@ -1,0 +1,109 @@
+use async_trait::async_trait;
+use tokio::sync::watch;
+
+use super::StorageError;
+
+/// Versioned documents, changed in atomic batches. It does not know what they mean.
+///
+/// A store has a revision, which starts at 0 and grows with each batch. A document's generation is
+/// the revision that last wrote it, so no two versions of a key ever share one.
+#[async_trait]
+pub trait Store: Send + Sync {
+    /// The present revision.
+    async fn revision(&self) -> Result<u64, StorageError>;
+
+    /// One document.
+    async fn get(&self, key: &Key) -> Result<Option<Document>, StorageError>;
+
+    /// All documents of a kind, or only those of one owner, at one revision and in key order.
+    async fn snapshot(&self, kind: &str, owner: Option<&str>) -> Result<Snapshot, StorageError>;
+
+    /// What was written or deleted after `revision`.
+    async fn changes_since(&self, revision: u64) -> Result<Changes, StorageError>;
+
+    /// Applies all of `batch` or none of it, and returns the new revision once that is durable.
+    async fn apply(&self, batch: Batch) -> Result<u64, StorageError>;
+
+    /// Signals that the revision may have grown, also through another process.
+    fn signal(&self) -> watch::Receiver<()>;
+}
+
+/// A document's address.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Key {
+    /// What the document is, such as `service`.
+    pub kind: String,
+    /// Whose it is; empty for no one's in particular.
+    pub owner: String,
+    /// Its name among that owner's documents of that kind.
+    pub name: String,
+}
+
+impl Key {
+    /// The key of these parts.
+    pub fn new(kind: impl Into<String>, owner: impl Into<String>, name: impl Into<String>) -> Self {
+        Self { kind: kind.into(), owner: owner.into(), name: name.into() }
+    }
+}
+
+/// A stored text. It may hold secrets, so it has no `Debug`.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Document {
+    /// Its address.
+    pub key: Key,
+    /// The revision that wrote it.
+    pub generation: u64,
+    /// Its content.
+    pub body: String,
+}
+
+/// The answer to [`Store::snapshot`].
+pub struct Snapshot {
+    /// The revision at which it was read.
+    pub revision: u64,
+    /// The documents.
+    pub documents: Vec<Document>,
+}
+
+/// The answer to [`Store::changes_since`].
+#[derive(Default)]
+pub struct Changes {
+    /// The revision at which it was read.
+    pub revision: u64,
+    /// The documents that were written and still exist.
+    pub written: Vec<Document>,
+    /// The keys that were deleted and not written again.
+    pub deleted: Vec<Key>,
+}
+
+/// Writes that happen together, provided that what they were based on has not changed.
+#[derive(Clone, Default)]
+#[non_exhaustive]
+pub struct Batch {
+    /// The revision that the whole store must still be at.
+    pub expected_revision: Option<u64>,
+    /// The generation that each of these keys must still have; `None` for no document.
+    pub expected: Vec<(Key, Option<u64>)>,
+    /// The new bodies, in order; `None` deletes.
+    pub writes: Vec<(Key, Option<String>)>,
+}
+
+impl Batch {
+    /// Makes the batch depend on `key` still being as it was `found`.
+    pub fn expect(&mut self, key: &Key, found: Option<&Document>) -> &mut Self {
+        self.expected.push((key.clone(), found.map(|document| document.generation)));
+        self
+    }
+
+    /// Writes a document.
+    pub fn put(&mut self, key: &Key, body: impl Into<String>) -> &mut Self {
+        self.writes.push((key.clone(), Some(body.into())));
+        self
+    }
+
+    /// Deletes a document, if there is one.
+    pub fn delete(&mut self, key: &Key) -> &mut Self {
+        self.writes.push((key.clone(), None));
+        self
+    }
+}

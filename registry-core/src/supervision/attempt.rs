@@ -1,0 +1,77 @@
+use std::sync::Arc;
+
+use super::Service;
+use crate::{
+    Catalog, ConnectContext, Connection, Definition, Failure, ListKind, ServiceLog,
+    config::{Diagnostic, Entry, Environment, ToolFilter},
+    digest::hex_digest,
+    suggest::closest,
+};
+
+/// One try at starting a service, with its variables as they are at that moment.
+pub(super) struct Attempt<'a> {
+    service: &'a Service,
+    pub(super) entry: Entry,
+}
+
+impl<'a> Attempt<'a> {
+    pub(super) async fn prepare(service: &'a Service, entry: &Arc<Entry>) -> Result<Self, Failure> {
+        let entry = entry.clone();
+        // Resolving may read files.
+        let resolved = tokio::task::spawn_blocking(move || entry.resolve(&Environment::current()));
+        let resolved = resolved.await.map_err(|error| Failure::new(error.to_string()))?;
+        Ok(Self { service, entry: resolved.map_err(|error| Failure::new(error.to_string()))? })
+    }
+
+    /// A log that masks the secrets of `entry` and feeds the journal.
+    pub(super) fn log(service: &Service, entry: &Entry) -> ServiceLog {
+        let (id, recorder) = (service.id.clone(), service.host.recorder.clone());
+        let sink = Box::new(move |line: &str| recorder.line(&id, line));
+        ServiceLog::with_sink(service.id.to_string(), entry.secrets(), sink)
+    }
+
+    /// Equal for settings that reach the same server in the same way. Credentials count, since a
+    /// server may show other tools to another user.
+    pub(super) fn fingerprint(&self) -> String {
+        let mut reach = Entry::new(self.entry.endpoint.clone());
+        reach.base_dir = self.entry.base_dir.clone();
+        hex_digest(&[&reach.to_value().to_string()])
+    }
+
+    pub(super) async fn cached_catalog(&self) -> Option<Catalog> {
+        // Without it the first list is slower, and that is all.
+        let text = self.service.host.journal.load_catalog(&self.fingerprint()).await.ok()??;
+        serde_json::from_str(&text).ok()
+    }
+
+    pub(super) async fn connect(&self, log: &ServiceLog) -> Result<Arc<dyn Connection>, Failure> {
+        let host = &self.service.host;
+        let kind = self.entry.endpoint.kind();
+        let connector = host
+            .connector(kind)
+            .ok_or_else(|| Failure::new(format!("this program cannot run {kind} services")))?;
+        let findings = connector.check(&self.entry);
+        if let Some(error) = findings.into_iter().find(Diagnostic::is_error) {
+            return Err(error.into());
+        }
+        let limit = self.entry.start_timeout.unwrap_or(host.limits.start_timeout);
+        let context = ConnectContext::new(log.clone());
+        let connecting = tokio::time::timeout(limit, connector.connect(&self.entry, &context));
+        connecting.await.unwrap_or_else(|_| {
+            Err(Failure::new(format!(
+                "it did not start within {limit:?}; check that it is an MCP server, or raise its \
+                 `start_timeout_sec`"
+            )))
+        })
+    }
+}
+
+/// A misspelled name in a filter would otherwise go unnoticed.
+pub(super) fn warn_of_unmatched(filter: &ToolFilter, catalog: &Catalog, log: &ServiceLog) {
+    let tools: Vec<_> = catalog.list(ListKind::Tools).iter().map(Definition::key).collect();
+    for name in filter.unmatched(&tools) {
+        let hint = closest(name, tools.iter().copied());
+        let hint = hint.map_or(String::new(), |tool| format!("; did you mean `{tool}`?"));
+        log.warn(format_args!("its tool filter names `{name}`, which it does not have{hint}"));
+    }
+}

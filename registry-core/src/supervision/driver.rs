@@ -1,0 +1,266 @@
+//! Carries out the machine's effects, and turns what happens into its events.
+
+use std::{
+    future::pending,
+    sync::{Arc, atomic::Ordering::SeqCst},
+    time::Duration,
+};
+
+use tokio::time::{Instant, sleep, sleep_until, timeout};
+use tokio_util::sync::{CancellationToken, DropGuard};
+
+use super::{
+    Service, ServiceStatus, Status,
+    attempt::Attempt,
+    machine::{Effect, Event, State},
+    service::{Link, STARTING},
+};
+use crate::{Catalog, Connection, Failure, ListKind, ServiceLog, config::Entry};
+
+const PROBE_TIMEOUT: Duration = Duration::from_secs(10);
+/// Calls wait for a service that was lost if it is tried again within this time.
+const WORTH_WAITING: Duration = Duration::from_secs(2);
+
+/// The supervision of one version of a service's settings.
+pub(super) struct Run {
+    pub(super) entry: Arc<Entry>,
+    pub(super) generation: u64,
+    pub(super) stop: CancellationToken,
+    pub(super) previous_ended: CancellationToken,
+    pub(super) ended: DropGuard,
+}
+
+pub(super) async fn supervise(service: Arc<Service>, run: Run) {
+    let mut driver = Driver {
+        log: Attempt::log(&service, &run.entry),
+        service: &service,
+        run: &run,
+        state: State::Idle,
+        connection: None,
+        closed: run.previous_ended.clone(),
+        fingerprint: None,
+        catalog: Arc::new(Catalog::missing(STARTING)),
+        failure: None,
+        lost_just_now: false,
+        timer: Instant::now(),
+        running_since: Instant::now(),
+    };
+    run.stop.run_until_cancelled(driver.drive()).await;
+    driver.disconnect();
+    driver.closed.cancelled().await;
+    drop(run.ended);
+}
+
+struct Driver<'a> {
+    service: &'a Service,
+    run: &'a Run,
+    state: State,
+    log: ServiceLog,
+    connection: Option<Arc<dyn Connection>>,
+    /// Cancelled once the last connection is gone. Two processes of one service could fight over a
+    /// port or a file.
+    closed: CancellationToken,
+    fingerprint: Option<String>,
+    catalog: Arc<Catalog>,
+    /// The last failure, with what the service had printed by then.
+    failure: Option<(Failure, Vec<String>)>,
+    lost_just_now: bool,
+    /// When the next probe or retry is due.
+    timer: Instant,
+    running_since: Instant,
+}
+
+impl Driver<'_> {
+    async fn drive(&mut self) {
+        if let Ok(attempt) = Attempt::prepare(self.service, &self.run.entry).await
+            && let Some(cached) = attempt.cached_catalog().await
+        {
+            self.catalog = Arc::new(self.filtered(cached));
+        }
+        // Even a lazy service has to run once, to say which tools it has.
+        if !self.run.entry.lazy || self.catalog.missing.is_some() {
+            self.handle(Event::Demand);
+        }
+        loop {
+            self.publish();
+            let event = self.next_event().await;
+            self.handle(event);
+        }
+    }
+
+    fn handle(&mut self, event: Event) {
+        let (state, effects) = self.state.next(event);
+        self.lost_just_now = false;
+        for effect in effects {
+            match effect {
+                // Connecting is what `next_event` does in the state that comes with this effect.
+                Effect::Connect => {}
+                Effect::Disconnect => self.disconnect(),
+                Effect::ProbeAfter(delay) => self.timer = Instant::now() + delay,
+                Effect::RetryAfter(delay) => {
+                    self.timer = Instant::now() + delay;
+                    self.lost_just_now =
+                        matches!(self.state, State::Running { .. }) && delay <= WORTH_WAITING;
+                }
+            }
+        }
+        self.state = state;
+    }
+
+    async fn next_event(&mut self) -> Event {
+        let outcome = match (self.state, self.connection.clone()) {
+            (_, Some(connection)) => self.watch(&*connection).await,
+            (State::Idle, None) => {
+                self.service.demanded().await;
+                Ok(Event::Demand)
+            }
+            (State::Waiting { .. }, None) => {
+                sleep_until(self.timer).await;
+                Ok(Event::RetryDue)
+            }
+            (_, None) => self.connect().await,
+        };
+        outcome.unwrap_or_else(|failure| {
+            self.note(failure);
+            Event::Failed { jitter: fastrand::f64() }
+        })
+    }
+
+    async fn connect(&mut self) -> Result<Event, Failure> {
+        self.closed.cancelled().await;
+        let attempt = Attempt::prepare(self.service, &self.run.entry).await?;
+        self.log = Attempt::log(self.service, &attempt.entry);
+        self.connection = Some(attempt.connect(&self.log).await?);
+        self.fingerprint = Some(attempt.fingerprint());
+        self.running_since = Instant::now();
+        if self.failure.take().is_some() {
+            self.log.warn("it is running again");
+        }
+        self.adopt_catalog();
+        Ok(Event::Connected)
+    }
+
+    async fn watch(&mut self, connection: &dyn Connection) -> Result<Event, Failure> {
+        let mut catalog = connection.catalog();
+        // It may have changed since it was last adopted, with no one subscribed.
+        catalog.mark_changed();
+        let due = self.timer;
+        let mut probe = std::pin::pin!(async {
+            sleep_until(due).await;
+            let silent = || Err(Failure::new(format!("no answer within {PROBE_TIMEOUT:?}")));
+            timeout(PROBE_TIMEOUT, connection.probe()).await.unwrap_or_else(|_| silent())
+        });
+        let answer = loop {
+            tokio::select! {
+                biased;
+                failure = connection.lost() => return Err(failure),
+                answer = &mut probe => break answer,
+                () = self.unused() => return Ok(Event::Unused),
+                Ok(()) = catalog.changed() => {
+                    self.adopt_catalog();
+                    self.publish();
+                }
+            }
+        };
+        let usage = &self.service.usage;
+        let Err(failure) = answer else {
+            self.failure = None;
+            usage.timed_out.store(false, SeqCst);
+            return Ok(Event::ProbeAnswered);
+        };
+        self.note(Failure::new(format!("the health probe failed: {failure}")));
+        let busy = usage.in_flight.load(SeqCst) > 0 && !usage.timed_out.load(SeqCst);
+        Ok(Event::ProbeMissed { busy })
+    }
+
+    async fn unused(&self) {
+        if !self.run.entry.lazy {
+            return pending().await;
+        }
+        let allowed = self.run.entry.idle_timeout.unwrap_or(self.service.host.limits.idle_timeout);
+        // With no allowance at all, this would spin while a call is in flight.
+        let allowed = allowed.max(Duration::from_millis(10));
+        loop {
+            let last_call = *self.service.usage.last_call_ended.lock();
+            let idle = last_call.unwrap_or(self.running_since).max(self.running_since).elapsed();
+            if idle < allowed {
+                sleep(allowed - idle).await;
+            } else if self.service.fall_asleep(&self.run.stop) {
+                return;
+            } else {
+                sleep(allowed).await;
+            }
+        }
+    }
+
+    fn disconnect(&mut self) {
+        if let Some(connection) = self.connection.take() {
+            self.closed = CancellationToken::new();
+            let closed = self.closed.clone().drop_guard();
+            self.service.host.tasks.spawn(async move {
+                connection.close().await;
+                drop(closed);
+            });
+        }
+    }
+
+    fn adopt_catalog(&mut self) {
+        let (Some(connection), Some(fingerprint)) = (&self.connection, &self.fingerprint) else {
+            return;
+        };
+        let listed = connection.catalog().borrow().clone();
+        let catalog = self.filtered(Catalog::clone(&listed));
+        if catalog == *self.catalog {
+            return;
+        }
+        self.catalog = Arc::new(catalog);
+        super::attempt::warn_of_unmatched(&self.run.entry.tools, &listed, &self.log);
+        if let Ok(text) = serde_json::to_string(&*listed) {
+            self.service.host.recorder.catalog(fingerprint, text);
+        }
+    }
+
+    fn filtered(&self, mut catalog: Catalog) -> Catalog {
+        catalog.list_mut(ListKind::Tools).retain(|tool| self.run.entry.tools.allows(tool.key()));
+        catalog
+    }
+
+    fn note(&mut self, mut failure: Failure) {
+        failure.reason = self.log.clean(&failure.reason);
+        if self.failure.as_ref().is_none_or(|(last, _)| *last != failure) {
+            match &self.service.host.source {
+                Some(file) => self.log.warn(format_args!("{failure} (in {file})")),
+                None => self.log.warn(&failure),
+            }
+        }
+        if self.catalog.missing.is_some() {
+            self.catalog = Arc::new(Catalog::missing(&failure.reason));
+        }
+        self.failure = Some((failure, self.log.tail()));
+    }
+
+    fn publish(&self) {
+        let mut status = ServiceStatus::new(self.state.status());
+        status.generation = self.run.generation;
+        status.failures = self.state.failures();
+        status.protocol = self.catalog.protocol.clone();
+        let known = self.catalog.missing.is_none();
+        status.tools = known.then(|| self.catalog.list(ListKind::Tools).len());
+        if let Some((failure, tail)) = &self.failure {
+            status.error = Some(failure.reason.clone());
+            (status.exit_code, status.stderr) = (failure.exit_code, tail.clone());
+            if failure.needs_login && self.connection.is_none() {
+                status.status = Status::NeedsLogin;
+            }
+        }
+        let link = match (&self.connection, self.state) {
+            (Some(connection), _) => Link::Up(connection.clone()),
+            (None, State::Idle) => Link::Asleep,
+            (None, State::Waiting { .. }) if !self.lost_just_now => {
+                Link::Down(status.error.clone().unwrap_or_default())
+            }
+            (None, _) => Link::Coming,
+        };
+        self.service.publish(&self.run.stop, &self.catalog, link, status);
+    }
+}

@@ -1,0 +1,53 @@
+use std::{sync::Arc, time::Duration};
+
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
+
+use super::Recorder;
+use crate::{Connector, storage::Journal};
+
+/// The bounds that a registry keeps, where a service's entry does not set its own.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Limits {
+    /// How long a call may go without a result or progress: 120 s.
+    pub call_timeout: Duration,
+    /// How long a service may take to start: 120 s, since a first `npx` run downloads.
+    pub start_timeout: Duration,
+    /// How long a list, or a call to an unknown name, waits for a service that is starting: 5 s.
+    pub start_wait: Duration,
+    /// How long a lazy service runs after its last call: 300 s.
+    pub idle_timeout: Duration,
+    /// Calls in flight or queued for one service: 1,024.
+    pub calls_per_service: usize,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            call_timeout: Duration::from_secs(120),
+            start_timeout: Duration::from_secs(120),
+            start_wait: Duration::from_secs(5),
+            idle_timeout: Duration::from_secs(300),
+            calls_per_service: 1_024,
+        }
+    }
+}
+
+/// What all the services of one registry share.
+pub(crate) struct Host {
+    pub(crate) connectors: Vec<Arc<dyn Connector>>,
+    pub(crate) journal: Arc<dyn Journal>,
+    pub(crate) recorder: Arc<Recorder>,
+    pub(crate) limits: Limits,
+    /// The config file that the services come from, for messages.
+    pub(crate) source: Option<String>,
+    /// Owns the supervisors, and the connections that are closing.
+    pub(crate) tasks: TaskTracker,
+    pub(crate) stopping: CancellationToken,
+}
+
+impl Host {
+    pub(crate) fn connector(&self, kind: &str) -> Option<&Arc<dyn Connector>> {
+        self.connectors.iter().find(|connector| connector.kind() == kind)
+    }
+}

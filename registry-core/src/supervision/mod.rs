@@ -1,0 +1,15 @@
+//! Keeping a service running: [`machine`] decides, [`driver`] does, [`service`] is what is called.
+
+mod attempt;
+mod driver;
+mod host;
+mod machine;
+mod recorder;
+mod service;
+mod status;
+
+pub(crate) use host::Host;
+pub use host::Limits;
+pub(crate) use recorder::Recorder;
+pub(crate) use service::{Service, Wanted};
+pub use status::{ServiceId, ServiceStatus, Status, UnknownStatus};

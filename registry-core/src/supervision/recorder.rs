@@ -1,0 +1,154 @@
+use std::{
+    collections::HashMap,
+    sync::{Arc, OnceLock},
+    time::{Duration, SystemTime},
+};
+
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+use tokio_util::sync::CancellationToken;
+
+use super::{ServiceId, ServiceStatus};
+use crate::storage::{Journal, Lease, LogLine, StorageError};
+
+const MAX_QUEUED_LINES: usize = 5_000;
+/// Lets a burst of changes become one write.
+const PAUSE: Duration = Duration::from_millis(20);
+const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(1);
+
+/// Carries statuses, catalogs and log lines to the journal, so that no one else waits for it.
+pub(crate) struct Recorder {
+    /// A short-lived command is no gateway: others must not wait for it, or show its statuses.
+    is_gateway: bool,
+    gateway: OnceLock<u64>,
+    queue: Mutex<Queue>,
+    wake: Notify,
+}
+
+#[derive(Default)]
+struct Queue {
+    revision: u64,
+    hosts_services: bool,
+    report_due: bool,
+    statuses: HashMap<ServiceId, Option<ServiceStatus>>,
+    catalogs: HashMap<String, String>,
+    lines: Vec<LogLine>,
+    dropped_lines: usize,
+}
+
+impl Recorder {
+    pub(crate) fn new(is_gateway: bool) -> Self {
+        Self { is_gateway, gateway: OnceLock::new(), queue: Mutex::default(), wake: Notify::new() }
+    }
+
+    /// This process's id in the journal, once it has one.
+    pub(crate) fn gateway(&self) -> Option<u64> {
+        self.gateway.get().copied()
+    }
+
+    /// Makes this process count as a gateway, even while it has no service.
+    pub(crate) fn begin_hosting(&self) {
+        self.enqueue(|queue| (queue.hosts_services, queue.report_due) = (true, true));
+    }
+
+    /// Says that every status which follows from the store's `revision` has been recorded.
+    pub(crate) fn applied(&self, revision: u64) {
+        self.enqueue(|queue| (queue.revision, queue.report_due) = (revision, true));
+    }
+
+    pub(super) fn status(&self, service: &ServiceId, status: Option<ServiceStatus>) {
+        self.enqueue(|queue| {
+            queue.statuses.insert(service.clone(), status);
+            (queue.hosts_services, queue.report_due) = (true, true);
+        });
+    }
+
+    pub(super) fn catalog(&self, fingerprint: &str, catalog: String) {
+        self.enqueue(|queue| _ = queue.catalogs.insert(fingerprint.to_owned(), catalog));
+    }
+
+    pub(super) fn line(&self, service: &ServiceId, text: &str) {
+        self.enqueue(|queue| match queue.lines.len() {
+            MAX_QUEUED_LINES.. => queue.dropped_lines += 1,
+            _ => queue.lines.push(LogLine::new(SystemTime::now(), service.clone(), text)),
+        });
+    }
+
+    fn enqueue(&self, change: impl FnOnce(&mut Queue)) {
+        change(&mut self.queue.lock());
+        self.wake.notify_one();
+    }
+
+    /// Writes until `finish`, then once more, and gives up the lease.
+    pub(crate) async fn run(
+        self: Arc<Self>,
+        journal: Arc<dyn Journal>,
+        source: Option<String>,
+        finish: CancellationToken,
+    ) {
+        let mut lease = None;
+        let mut failing = false;
+        loop {
+            let last = finish.run_until_cancelled(self.wake.notified()).await.is_none();
+            let reported = self.write_report(&*journal, &mut lease, source.as_deref()).await;
+            let outcome = reported.and(self.write_rest(&*journal).await);
+            if let (Err(error), false) = (&outcome, failing) {
+                tracing::warn!(
+                    "cannot write to the journal, so status and logs are behind: {error}"
+                );
+            }
+            failing = outcome.is_err();
+            if last {
+                return;
+            }
+            let pause = if failing { PAUSE_AFTER_FAILURE } else { PAUSE };
+            finish.run_until_cancelled(tokio::time::sleep(pause)).await;
+        }
+    }
+
+    async fn write_report(
+        &self,
+        journal: &dyn Journal,
+        lease: &mut Option<Box<dyn Lease>>,
+        source: Option<&str>,
+    ) -> Result<(), StorageError> {
+        let (revision, statuses) = {
+            let mut queue = self.queue.lock();
+            let statuses = std::mem::take(&mut queue.statuses);
+            if !(self.is_gateway && queue.hosts_services && std::mem::take(&mut queue.report_due)) {
+                return Ok(());
+            }
+            (queue.revision, statuses)
+        };
+        let outcome = async {
+            let lease = match lease {
+                Some(lease) => lease,
+                None => lease.insert(journal.enlist(source).await?),
+            };
+            self.gateway.get_or_init(|| lease.gateway());
+            lease.report(revision, statuses.clone().into_iter().collect()).await
+        };
+        // A status that is lost would leave an old `healthy` standing, so it is tried again.
+        outcome.await.inspect_err(|_| {
+            self.enqueue(|queue| {
+                let newer = std::mem::replace(&mut queue.statuses, statuses);
+                queue.statuses.extend(newer);
+                queue.report_due = true;
+            });
+        })
+    }
+
+    async fn write_rest(&self, journal: &dyn Journal) -> Result<(), StorageError> {
+        let (catalogs, lines, dropped) = {
+            let Queue { catalogs, lines, dropped_lines, .. } = &mut *self.queue.lock();
+            (std::mem::take(catalogs), std::mem::take(lines), std::mem::take(dropped_lines))
+        };
+        if dropped > 0 {
+            tracing::warn!("{dropped} log lines came faster than the journal could take them");
+        }
+        for (fingerprint, catalog) in catalogs {
+            journal.save_catalog(&fingerprint, catalog).await?;
+        }
+        if lines.is_empty() { Ok(()) } else { journal.append_logs(lines).await }
+    }
+}

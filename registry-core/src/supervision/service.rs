@@ -1,0 +1,331 @@
+use std::{
+    sync::{
+        Arc, Weak,
+        atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst},
+    },
+    time::Duration,
+};
+
+use async_trait::async_trait;
+use parking_lot::Mutex;
+use tokio::{sync::watch, time::Instant};
+use tokio_util::sync::CancellationToken;
+
+use super::{Host, ServiceId, ServiceStatus, Status, driver};
+use crate::{
+    CallContext, CallError, Catalog, Connection, Freshness, ListKind, Method, Object, Provider,
+    Request,
+    config::{Entry, ToolFilter},
+};
+
+pub(super) const STARTING: &str = "still starting";
+
+/// A service's stored settings.
+#[derive(Clone)]
+pub(crate) struct Wanted {
+    pub(crate) generation: u64,
+    /// The entry, or why the stored text is none.
+    pub(crate) entry: Result<Arc<Entry>, String>,
+}
+
+/// One service of a registry. It stays the same object through restarts, updates and deletion, so
+/// that route tables and sessions can hold on to it. Nothing runs until it is hosted.
+pub(crate) struct Service {
+    this: Weak<Self>,
+    pub(super) id: ServiceId,
+    pub(super) host: Arc<Host>,
+    view: watch::Sender<View>,
+    catalog: watch::Sender<Arc<Catalog>>,
+    pub(super) usage: Usage,
+    reported_late: AtomicBool,
+}
+
+#[derive(Default)]
+pub(super) struct Usage {
+    pub(super) in_flight: AtomicUsize,
+    pub(super) last_call_ended: Mutex<Option<Instant>>,
+    /// Set by a call that got no answer, after which a call in flight excuses no missed probe.
+    pub(super) timed_out: AtomicBool,
+}
+
+struct View {
+    wanted: Option<Wanted>,
+    hosted: bool,
+    /// Someone waits for a connection, so a lazy service has to start.
+    demanded: bool,
+    /// Cancelled once what the supervisor does is out of date.
+    run: CancellationToken,
+    /// Cancelled once the last supervisor has ended, and with it all that it started.
+    run_ended: CancellationToken,
+    began: Instant,
+    link: Link,
+    status: Option<ServiceStatus>,
+}
+
+/// What a call finds.
+#[derive(Clone)]
+pub(super) enum Link {
+    Up(Arc<dyn Connection>),
+    /// A start is under way or about to be, and is worth waiting for.
+    Coming,
+    /// Not running until someone calls.
+    Asleep,
+    Down(String),
+}
+
+impl Service {
+    pub(crate) fn new(id: ServiceId, host: Arc<Host>, wanted: Option<Wanted>) -> Arc<Self> {
+        let run_ended = CancellationToken::new();
+        run_ended.cancel();
+        let view = View {
+            wanted,
+            hosted: false,
+            demanded: false,
+            run: CancellationToken::new(),
+            run_ended,
+            began: Instant::now(),
+            link: Link::Asleep,
+            status: None,
+        };
+        let service = Arc::new_cyclic(|this| Self {
+            this: this.clone(),
+            id,
+            host,
+            view: watch::Sender::new(view),
+            catalog: watch::Sender::new(Arc::new(Catalog::missing(STARTING))),
+            usage: Usage::default(),
+            reported_late: AtomicBool::new(false),
+        });
+        service.change(|_| true);
+        service
+    }
+
+    /// Takes new settings, or none if the service was deleted. A new generation restarts it.
+    pub(crate) fn want(&self, wanted: Option<Wanted>) {
+        let generation = |wanted: &Option<Wanted>| wanted.as_ref().map(|wanted| wanted.generation);
+        self.change(|view| {
+            let changed = generation(&view.wanted) != generation(&wanted);
+            // A deleted service's successor is started only by those who then ask for it.
+            view.hosted &= wanted.is_some();
+            view.wanted = wanted;
+            changed
+        });
+    }
+
+    /// Starts or stops running the service in this process.
+    pub(crate) fn set_hosted(&self, hosted: bool) {
+        self.change(|view| std::mem::replace(&mut view.hosted, hosted) != hosted);
+    }
+
+    /// Starts the service even if it is lazy.
+    pub(crate) fn wake(&self) {
+        self.set_hosted(true);
+        self.view.send_if_modified(|view| {
+            !matches!(view.link, Link::Up(_)) && !std::mem::replace(&mut view.demanded, true)
+        });
+    }
+
+    pub(super) async fn demanded(&self) {
+        let _ = self.view.subscribe().wait_for(|view| view.demanded).await;
+    }
+
+    /// Hides the connection from new calls, unless one has just arrived.
+    pub(super) fn fall_asleep(&self, run: &CancellationToken) -> bool {
+        self.view.send_if_modified(|view| {
+            let unused = !run.is_cancelled() && self.usage.in_flight.load(SeqCst) == 0;
+            if unused {
+                view.link = Link::Asleep;
+            }
+            unused
+        })
+    }
+
+    /// Its status here; `None` unless it is hosted.
+    pub(crate) fn status(&self) -> Option<ServiceStatus> {
+        self.view.borrow().status.clone()
+    }
+
+    /// Applies `edit` and, if that says it changed something, replaces the supervisor.
+    fn change(&self, edit: impl FnOnce(&mut View) -> bool) {
+        self.view.send_if_modified(|view| {
+            let changed = edit(view);
+            if changed {
+                self.begin_run(view);
+            }
+            changed
+        });
+    }
+
+    fn begin_run(&self, view: &mut View) {
+        view.run.cancel();
+        let mut status = ServiceStatus::new(Status::Initializing);
+        status.generation = view.wanted.as_ref().map_or(0, |wanted| wanted.generation);
+        view.link = match view.wanted.as_ref().map(|wanted| &wanted.entry) {
+            None => Link::Down("it was removed from the registry".into()),
+            Some(Err(problem)) => {
+                (status.status, status.error) = (Status::Unreachable, Some(problem.clone()));
+                Link::Down(problem.clone())
+            }
+            Some(Ok(entry)) if !entry.enabled => {
+                status.status = Status::Disabled;
+                Link::Down("it is disabled".into())
+            }
+            Some(Ok(_)) if !view.hosted => Link::Asleep,
+            Some(Ok(entry)) => {
+                view.run = self.host.stopping.child_token();
+                view.began = Instant::now();
+                let previous = std::mem::take(&mut view.run_ended);
+                let run = driver::Run {
+                    entry: entry.clone(),
+                    generation: status.generation,
+                    stop: view.run.clone(),
+                    previous_ended: previous,
+                    ended: view.run_ended.clone().drop_guard(),
+                };
+                if let Some(this) = self.this.upgrade() {
+                    self.host.tasks.spawn(driver::supervise(this, run));
+                }
+                Link::Coming
+            }
+        };
+        if let Link::Down(reason) = &view.link {
+            self.catalog.send_replace(Arc::new(Catalog::missing(reason)));
+        }
+        self.set_status(view, Some(status).filter(|_| view.hosted && view.wanted.is_some()));
+    }
+
+    fn set_status(&self, view: &mut View, status: Option<ServiceStatus>) {
+        if view.status != status {
+            self.host.recorder.status(&self.id, status.clone());
+            view.status = status;
+        }
+    }
+
+    /// Shows a supervisor's state, unless `run` has been replaced meanwhile.
+    pub(super) fn publish(
+        &self,
+        run: &CancellationToken,
+        catalog: &Arc<Catalog>,
+        link: Link,
+        status: ServiceStatus,
+    ) {
+        self.view.send_if_modified(|view| {
+            if run.is_cancelled() {
+                return false;
+            }
+            if **self.catalog.borrow() != **catalog {
+                self.catalog.send_replace(catalog.clone());
+            }
+            view.demanded &= !matches!(link, Link::Up(_));
+            view.link = link;
+            self.set_status(view, Some(status));
+            true
+        });
+    }
+
+    async fn connection(&self) -> Result<Arc<dyn Connection>, CallError> {
+        if let Link::Up(connection) = &self.view.borrow().link {
+            return Ok(connection.clone());
+        }
+        let mut view = self.view.subscribe();
+        loop {
+            let link = view.borrow_and_update().link.clone();
+            let reason = match link {
+                Link::Up(connection) => return Ok(connection),
+                Link::Down(reason) => reason,
+                Link::Coming | Link::Asleep => {
+                    self.wake();
+                    match self.host.stopping.run_until_cancelled(view.changed()).await {
+                        Some(_) => continue,
+                        None => "the gateway is stopping".into(),
+                    }
+                }
+            };
+            return Err(CallError::Unavailable(format!("{}: {reason}", self.id)));
+        }
+    }
+
+    /// The call timeout, and whether the entry filters tools.
+    fn call_settings(&self) -> (Duration, bool) {
+        let view = self.view.borrow();
+        let entry = view.wanted.as_ref().and_then(|wanted| wanted.entry.as_ref().ok());
+        let timeout = entry.and_then(|entry| entry.call_timeout);
+        let filtered = entry.is_some_and(|entry| entry.tools != ToolFilter::default());
+        (timeout.unwrap_or(self.host.limits.call_timeout), filtered)
+    }
+
+    fn lists_tool(&self, name: &str) -> bool {
+        self.catalog.borrow().list(ListKind::Tools).iter().any(|tool| tool.key() == name)
+    }
+}
+
+#[async_trait]
+impl Provider for Service {
+    fn catalog(&self) -> watch::Receiver<Arc<Catalog>> {
+        self.catalog.subscribe()
+    }
+
+    async fn ready(&self, freshness: Freshness) {
+        self.set_hosted(true);
+        let mut view = self.view.subscribe();
+        let left = self.host.limits.start_wait.saturating_sub(view.borrow().began.elapsed());
+        let settled = view.wait_for(|view| {
+            !matches!(view.link, Link::Coming)
+                || view.status.as_ref().is_some_and(|status| {
+                    status.failures > 0
+                        || (freshness == Freshness::Cached && status.tools.is_some())
+                })
+        });
+        let late = tokio::time::timeout(left, settled).await.is_err();
+        if late && !self.reported_late.swap(true, SeqCst) {
+            let waited = self.host.limits.start_wait;
+            tracing::warn!(
+                "{}: {STARTING} after {waited:?}, so lists no longer wait for it",
+                self.id
+            );
+        }
+    }
+
+    async fn request(&self, request: Request, context: &CallContext) -> Result<Object, CallError> {
+        let in_flight = InFlight::enter(&self.usage);
+        let limit = self.host.limits.calls_per_service;
+        if in_flight.before >= limit {
+            return Err(CallError::Busy { service: self.id.to_string(), limit });
+        }
+        // The start has a timeout of its own.
+        let connection = context.bound(Duration::MAX, self.connection()).await?;
+        let (timeout, filtered) = self.call_settings();
+        // The list decides, not the filter: a server may take another spelling of an excluded name.
+        if filtered && request.method == Method::CallTool && !self.lists_tool(&request.target) {
+            return Err(CallError::not_found(&request, None));
+        }
+        context.bound(timeout, connection.request(request, context)).await.map_err(|error| {
+            match error {
+                CallError::Unavailable(reason) => {
+                    return CallError::Unavailable(format!("{}: {reason}", self.id));
+                }
+                CallError::TimedOut(_) => self.usage.timed_out.store(true, SeqCst),
+                _ => {}
+            }
+            error
+        })
+    }
+}
+
+struct InFlight<'a> {
+    usage: &'a Usage,
+    before: usize,
+}
+
+impl<'a> InFlight<'a> {
+    fn enter(usage: &'a Usage) -> Self {
+        Self { usage, before: usage.in_flight.fetch_add(1, SeqCst) }
+    }
+}
+
+impl Drop for InFlight<'_> {
+    fn drop(&mut self) {
+        *self.usage.last_call_ended.lock() = Some(Instant::now());
+        self.usage.in_flight.fetch_sub(1, SeqCst);
+    }
+}
