@@ -1,0 +1,82 @@
+//! The commands and the flags that they share.
+
+use std::{path::PathBuf, time::Duration};
+
+use clap::{ArgAction, Args, Parser, Subcommand};
+
+use crate::commands::{call, serve, tools};
+
+/// Puts many MCP servers behind one endpoint.
+#[derive(Parser)]
+#[command(name = "mcpweave", version, max_term_width = 100)]
+pub(crate) struct Cli {
+    #[command(subcommand)]
+    pub(crate) command: Command,
+    #[command(flatten)]
+    pub(crate) global: Global,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Command {
+    /// Serve the tools to MCP clients, on stdio or HTTP
+    #[command(after_help = "Example:\n  mcpweave serve --config mcp.json --http 8080")]
+    Serve(serve::Serve),
+    /// List the tools, as a client would get them
+    #[command(after_help = "Example:\n  mcpweave tools --config mcp.json")]
+    Tools(tools::Tools),
+    /// Call a tool
+    #[command(after_help = "Example:\n  mcpweave call weather_forecast '{\"city\": \"Oslo\"}'")]
+    Call(call::Call),
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Options of every command")]
+pub(crate) struct Global {
+    /// Print one JSON document on standard output
+    #[arg(long, global = true)]
+    pub(crate) json: bool,
+    /// Log more; give it twice for still more
+    #[arg(short, long, global = true, action = ArgAction::Count)]
+    pub(crate) verbose: u8,
+}
+
+/// Where the services come from, and the bounds on running them.
+#[derive(Args)]
+pub(crate) struct Services {
+    /// The config file of any MCP client
+    #[arg(long, value_name = "FILE")]
+    pub(crate) config: PathBuf,
+    /// How long a list waits for services that are still starting [default: 5]
+    #[arg(long, value_name = "SECONDS", value_parser = seconds, help_heading = "Limits")]
+    start_wait: Option<Duration>,
+    /// How long a service may take to start [default: 120]
+    #[arg(long, value_name = "SECONDS", value_parser = seconds, help_heading = "Limits")]
+    start_timeout: Option<Duration>,
+    /// How long a call may go without a result or progress [default: 120]
+    #[arg(long, value_name = "SECONDS", value_parser = seconds, help_heading = "Limits")]
+    call_timeout: Option<Duration>,
+    /// How many calls one service may have in flight [default: 1024]
+    #[arg(long, value_name = "N", help_heading = "Limits")]
+    max_calls: Option<usize>,
+    /// The largest message that is taken from a server [default: 64 MiB]
+    #[arg(long, value_name = "N", help_heading = "Limits")]
+    max_message_bytes: Option<usize>,
+}
+
+impl Services {
+    /// `options`, with the limits that were given in place of its own.
+    pub(crate) fn apply_to(&self, mut options: mcpweave::Options) -> mcpweave::Options {
+        let limits = &mut options.limits;
+        limits.start_wait = self.start_wait.unwrap_or(limits.start_wait);
+        limits.start_timeout = self.start_timeout.unwrap_or(limits.start_timeout);
+        limits.call_timeout = self.call_timeout.unwrap_or(limits.call_timeout);
+        limits.calls_per_service = self.max_calls.unwrap_or(limits.calls_per_service);
+        options.max_message_bytes = self.max_message_bytes;
+        options
+    }
+}
+
+pub(crate) fn seconds(text: &str) -> Result<Duration, &'static str> {
+    let duration = text.parse().ok().and_then(|number| Duration::try_from_secs_f64(number).ok());
+    duration.ok_or("give a number of seconds, such as 30 or 0.5")
+}

@@ -1,0 +1,35 @@
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::Args;
+use mcpweave::{Definition, Json, Object};
+
+use crate::{app::App, args::Services, output::table};
+
+const SUMMARY_CHARS: usize = 80;
+
+#[derive(Args)]
+pub(crate) struct Tools {
+    #[command(flatten)]
+    services: Services,
+}
+
+impl Tools {
+    pub(crate) async fn run(self, app: &App) -> Result<ExitCode> {
+        let tools =
+            app.open(&self.services, App::transient()).await?.for_store().list_tools().await?;
+        let json = Object::new().with("tools", Json::array(tools.iter().map(Definition::body)));
+        app.output
+            .print(json, || table(tools.iter().map(|tool| [tool.key().into(), summary(tool)])))?;
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+fn summary(tool: &Definition) -> String {
+    let description = tool.body().get_str("description").unwrap_or_default();
+    let line = description.trim().lines().next().unwrap_or_default();
+    match line.char_indices().nth(SUMMARY_CHARS) {
+        Some((end, _)) => format!("{}…", line[..end].trim_end()),
+        None => line.to_owned(),
+    }
+}

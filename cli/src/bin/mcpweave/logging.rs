@@ -1,0 +1,56 @@
+//! Logs, on standard error.
+
+use std::fmt;
+
+use tracing::{Event, Level, Subscriber};
+use tracing_appender::non_blocking::{NonBlockingBuilder, WorkerGuard};
+use tracing_subscriber::{
+    filter::Targets,
+    fmt::{FmtContext, FormatEvent, FormatFields, format::Writer},
+    prelude::*,
+    registry::LookupSpan,
+};
+
+use crate::args::Global;
+
+const QUEUED_LINES: usize = 4_096;
+
+/// Dropping the guard writes out what is queued.
+pub(crate) fn start(global: &Global, serving: bool) -> WorkerGuard {
+    let level = match global.verbose.saturating_add(serving.into()) {
+        0 => Level::WARN,
+        1 => Level::INFO,
+        _ => Level::DEBUG,
+    };
+    // A client that never reads our standard error must not stall its calls, so lines may be lost.
+    let (writer, guard) =
+        NonBlockingBuilder::default().buffered_lines_limit(QUEUED_LINES).finish(std::io::stderr());
+    // Only our own: the libraries below quote URLs and messages, which hold secrets.
+    let ours = Targets::new().with_target("mcpweave", level);
+    let lines = tracing_subscriber::fmt::layer().event_format(Plain).with_writer(writer);
+    tracing_subscriber::registry().with(lines).with(ours).init();
+    guard
+}
+
+struct Plain;
+
+impl<S, N> FormatEvent<S, N> for Plain
+where
+    S: Subscriber + for<'a> LookupSpan<'a>,
+    N: for<'a> FormatFields<'a> + 'static,
+{
+    fn format_event(
+        &self,
+        context: &FmtContext<'_, S, N>,
+        mut writer: Writer<'_>,
+        event: &Event<'_>,
+    ) -> fmt::Result {
+        writer.write_str(match *event.metadata().level() {
+            Level::ERROR => "error: ",
+            Level::WARN => "warning: ",
+            _ => "",
+        })?;
+        context.format_fields(writer.by_ref(), event)?;
+        writeln!(writer)
+    }
+}

@@ -1,0 +1,40 @@
+//! The `mcpweave` command: arguments, printing and signals. The rules are in the libraries.
+
+mod app;
+mod args;
+mod commands;
+mod logging;
+mod output;
+mod signals;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+use tokio::runtime;
+
+use crate::{
+    app::App,
+    args::{Cli, Command},
+};
+
+fn main() -> ExitCode {
+    let Cli { global, command } = Cli::parse();
+    let output = output::Output::new(&global);
+    let logs = logging::start(&global, matches!(command, Command::Serve(_)));
+    let outcome = run(App::new(global, output), command);
+    drop(logs);
+    outcome.unwrap_or_else(|error| output.failure(&error))
+}
+
+fn run(app: App, command: Command) -> anyhow::Result<ExitCode> {
+    // One client is served fastest on one thread. Many need more, or one large result stalls all.
+    let mut builder = match &command {
+        Command::Serve(serve) if serve.http.is_some() => runtime::Builder::new_multi_thread(),
+        _ => runtime::Builder::new_current_thread(),
+    };
+    let runtime = builder.enable_all().build()?;
+    let outcome = runtime.block_on(app.run(command));
+    // A read of standard input cannot be cancelled, and would keep the runtime from ending.
+    runtime.shutdown_background();
+    outcome
+}

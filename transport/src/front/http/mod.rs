@@ -1,0 +1,115 @@
+//! Any number of clients over streamable HTTP.
+
+mod endpoint;
+mod guard;
+mod response;
+mod sessions;
+mod site;
+
+use std::{
+    convert::Infallible,
+    net::{Ipv4Addr, SocketAddr},
+    sync::Arc,
+    time::Duration,
+};
+
+use hyper::{server::conn::http1, service::service_fn};
+use hyper_util::rt::{TokioIo, TokioTimer};
+use mcpweave_registry_core::Provider;
+use tokio::{
+    net::{TcpListener, TcpStream, lookup_host},
+    task::JoinSet,
+    time::{sleep, timeout},
+};
+
+use self::site::Site;
+use super::{FrontOptions, ServeError};
+
+/// How long a client may take over a request's head or body, or keep an idle connection.
+const READ_TIMEOUT: Duration = Duration::from_secs(120);
+const PAUSE_AFTER_FAILED_ACCEPT: Duration = Duration::from_millis(100);
+
+/// A bound address, ready to serve MCP at `/mcp`.
+pub struct HttpFront {
+    listener: TcpListener,
+    address: SocketAddr,
+    options: FrontOptions,
+}
+
+impl HttpFront {
+    /// Listens on `HOST:PORT`, or on loopback if `address` is only a port.
+    pub async fn bind(address: &str, options: FrontOptions) -> Result<Self, ServeError> {
+        let failed = |source| ServeError::Listen { address: address.to_owned(), source };
+        let mut candidates: Vec<SocketAddr> = match address.trim_start_matches(':').parse::<u16>() {
+            Ok(port) => vec![(Ipv4Addr::LOCALHOST, port).into()],
+            Err(_) => lookup_host(address).await.map_err(failed)?.collect(),
+        };
+        // `localhost` is both, and more clients try IPv4.
+        candidates.sort_by_key(SocketAddr::is_ipv6);
+        let exposed = candidates.iter().find(|candidate| !candidate.ip().is_loopback());
+        if let Some(exposed) = exposed.filter(|_| !options.no_auth) {
+            return Err(ServeError::Unprotected(*exposed));
+        }
+        let listener = TcpListener::bind(&candidates[..]).await.map_err(failed)?;
+        Ok(Self { address: listener.local_addr().map_err(failed)?, listener, options })
+    }
+
+    /// The address, with the port that was chosen if 0 was asked for.
+    pub fn address(&self) -> SocketAddr {
+        self.address
+    }
+
+    /// Serves `provider` until `stop` resolves, then lets calls in flight finish for a while.
+    pub async fn serve(self, provider: Arc<dyn Provider>, stop: impl Future<Output = ()>) {
+        let (drain, loopback) = (self.options.drain, self.address.ip().is_loopback());
+        let site = Arc::new(Site::new(provider, self.options, loopback));
+        let mut connections = JoinSet::new();
+        let accepting = async {
+            loop {
+                match accept(&self.listener).await {
+                    Ok(stream) => _ = connections.spawn(converse(site.clone(), stream)),
+                    Err(error) => {
+                        tracing::warn!("cannot accept a connection: {error}");
+                        sleep(PAUSE_AFTER_FAILED_ACCEPT).await;
+                    }
+                }
+                while connections.try_join_next().is_some() {}
+            }
+        };
+        tokio::select! {
+            () = accepting => {}
+            () = site.sessions.expire_idle() => {}
+            () = stop => {}
+        }
+        drop(self.listener);
+        site.stopping.cancel();
+        let _ = timeout(drain, connections.join_all()).await;
+        site.sessions.close_all().await;
+    }
+}
+
+async fn accept(listener: &TcpListener) -> std::io::Result<TcpStream> {
+    let (stream, _) = listener.accept().await?;
+    // Else each event after a stream's first waits 40 ms for an acknowledgement. It fails only on
+    // a connection that is already gone.
+    let _ = stream.set_nodelay(true);
+    Ok(stream)
+}
+
+async fn converse(site: Arc<Site>, stream: TcpStream) {
+    // A token of its own, so that connections do not share a lock.
+    let stopping = site.stopping.child_token();
+    let site = &*site;
+    let service =
+        service_fn(|request| async move { Ok::<_, Infallible>(site.handle(request).await) });
+    let mut builder = http1::Builder::new();
+    builder.timer(TokioTimer::new()).header_read_timeout(READ_TIMEOUT);
+    let mut connection = std::pin::pin!(builder.serve_connection(TokioIo::new(stream), service));
+    if stopping.run_until_cancelled(connection.as_mut()).await.is_none() {
+        connection.as_mut().graceful_shutdown();
+        let _ = connection.await;
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,51 @@
+//! The shapes of HTTP response.
+
+use std::{convert::Infallible, time::Duration};
+
+use bytes::Bytes;
+use futures_util::{Stream, StreamExt};
+use http::{HeaderValue, StatusCode, header};
+use http_body_util::{BodyExt, Full, StreamBody, combinators::UnsyncBoxBody};
+use hyper::body::Frame;
+
+use crate::wire::{
+    headers,
+    message::{self, INVALID_REQUEST},
+};
+
+/// Proxies close a stream that stays silent.
+pub(super) const KEEP_ALIVE_EVERY: Duration = Duration::from_secs(15);
+pub(super) const KEEP_ALIVE: Bytes = Bytes::from_static(b":\n\n");
+
+pub(super) type Response = http::Response<UnsyncBoxBody<Bytes, Infallible>>;
+
+pub(super) fn empty(status: StatusCode) -> Response {
+    let mut response = Response::default();
+    *response.status_mut() = status;
+    response
+}
+
+pub(super) fn json(status: StatusCode, message: Vec<u8>) -> Response {
+    let mut response = empty(status).map(|_| Full::new(message.into()).boxed_unsync());
+    response.headers_mut().insert(header::CONTENT_TYPE, HeaderValue::from_static(headers::JSON));
+    response
+}
+
+/// A refusal that is about no request in particular.
+pub(super) fn refusal(status: StatusCode, reason: &str) -> Response {
+    json(status, message::response(None, &Err(message::error(INVALID_REQUEST, reason))))
+}
+
+pub(super) fn event(message: &[u8]) -> Bytes {
+    [b"event: message\ndata: ", message, b"\n\n"].concat().into()
+}
+
+pub(super) fn event_stream(events: impl Stream<Item = Bytes> + Send + 'static) -> Response {
+    let body = StreamBody::new(events.map(|event| Ok(Frame::data(event))));
+    let mut response = Response::new(BodyExt::boxed_unsync(body));
+    let all = response.headers_mut();
+    all.insert(header::CONTENT_TYPE, HeaderValue::from_static(headers::EVENT_STREAM));
+    all.insert(header::CACHE_CONTROL, HeaderValue::from_static("no-cache"));
+    all.insert("x-accel-buffering", HeaderValue::from_static("no"));
+    response
+}

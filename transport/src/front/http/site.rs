@@ -1,0 +1,79 @@
+//! From a request to the endpoint that answers it, by way of the guards.
+
+use std::{sync::Arc, time::Duration};
+
+use bytes::Bytes;
+use http::{Request, StatusCode};
+use http_body_util::BodyExt;
+use hyper::body::Body;
+use mcpweave_registry_core::Provider;
+use tokio::time::timeout;
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
+
+use super::{
+    endpoint::Endpoint,
+    guard::{self, Refusal},
+    response::{self, Response},
+    sessions::Sessions,
+};
+use crate::{FrontOptions, wire::headers};
+
+const DISCARD_BODY_FOR: Duration = Duration::from_secs(5);
+
+pub(super) struct Site {
+    pub(super) options: FrontOptions,
+    pub(super) sessions: Arc<Sessions>,
+    pub(super) stopping: CancellationToken,
+    /// Work that goes on after its response.
+    pub(super) leftovers: TaskTracker,
+    loopback_only: bool,
+    main: Arc<dyn Provider>,
+}
+
+impl Site {
+    pub(super) fn new(main: Arc<dyn Provider>, options: FrontOptions, loopback_only: bool) -> Self {
+        Self {
+            sessions: Arc::new(Sessions::new(&options)),
+            options,
+            stopping: CancellationToken::new(),
+            leftovers: TaskTracker::new(),
+            loopback_only,
+            main,
+        }
+    }
+
+    pub(super) async fn handle<B>(&self, request: Request<B>) -> Response
+    where
+        B: Body<Data = Bytes> + Unpin + Send + 'static,
+    {
+        let (head, mut body) = request.into_parts();
+        let (status, reason) = match self.admit(head, &mut body).await {
+            Ok(response) => return response,
+            Err(refusal) => refusal,
+        };
+        // A client that is still sending would get a reset, not our answer, if we stopped reading.
+        if !body.is_end_stream() {
+            let discard = async move { while body.frame().await.is_some_and(|it| it.is_ok()) {} };
+            self.leftovers.spawn(timeout(DISCARD_BODY_FOR, discard));
+        }
+        response::refusal(status, &reason)
+    }
+
+    async fn admit(
+        &self,
+        head: http::request::Parts,
+        body: &mut (impl Body<Data = Bytes> + Unpin),
+    ) -> Result<Response, Refusal> {
+        guard::check_source(&head.headers, &self.options, self.loopback_only)?;
+        let path = head.uri.path().trim_end_matches('/');
+        let provider = match path {
+            "/mcp" => self.main.clone(),
+            "/healthz" => return Ok(response::json(StatusCode::OK, br#"{"status":"ok"}"#.into())),
+            _ => return Err((StatusCode::NOT_FOUND, "nothing is here; MCP is at /mcp".into())),
+        };
+        let visit = headers::single(&head.headers, &headers::SESSION_ID)
+            .and_then(|id| self.sessions.visit(id, path));
+        let body = guard::read_body(body, &self.options).await?;
+        Endpoint { site: self, provider, visit }.answer(head, body).await
+    }
+}

@@ -1,0 +1,163 @@
+//! One client on a pair of byte streams.
+
+use std::{io, sync::Arc};
+
+use bytes::Bytes;
+use mcpweave_registry_core::Provider;
+use rmcp::{RoleServer, ServiceExt, model::ClientJsonRpcMessage};
+use tokio::{
+    io::{AsyncRead, AsyncWrite},
+    sync::mpsc,
+    task::JoinSet,
+    time::timeout,
+};
+use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
+
+use super::{
+    FrontOptions, ServeError, exchange::Exchange, handler::Handler, relayed::Relayed,
+    session::Session,
+};
+use crate::wire::{
+    lines::{Line, LineReader, write_lines},
+    message::{self, INVALID_REQUEST, Malformed, Message},
+    salvage,
+    typed::TypedEnd,
+};
+
+const QUEUED_MESSAGES: usize = 64;
+/// Past this, reading waits: a client that sends and never reads cannot fill our memory.
+const MAX_OPEN_REQUESTS: usize = 4_096;
+
+/// Serves `provider` on standard input and output, until input ends or `stop` resolves.
+///
+/// A read of standard input may be left waiting on one of tokio's blocking threads, so end the
+/// runtime with `shutdown_background` or `shutdown_timeout`.
+pub async fn serve_stdio(
+    provider: Arc<dyn Provider>,
+    options: &FrontOptions,
+    stop: impl Future<Output = ()>,
+) -> Result<(), ServeError> {
+    serve_streams(provider, tokio::io::stdin(), tokio::io::stdout(), options, stop).await
+}
+
+/// As [`serve_stdio`], on any pair of streams.
+pub async fn serve_streams(
+    provider: Arc<dyn Provider>,
+    input: impl AsyncRead + Unpin,
+    output: impl AsyncWrite + Unpin,
+    options: &FrontOptions,
+    stop: impl Future<Output = ()>,
+) -> Result<(), ServeError> {
+    let (outgoing, to_write) = mpsc::channel(QUEUED_MESSAGES);
+    let (typed, to_typed) = TypedEnd::<RoleServer>::new(outgoing.clone());
+    let (handler, abandon) = (Handler::new(provider.clone()), CancellationToken::new());
+    let _abandon_on_return = abandon.clone().drop_guard();
+    let _rmcp = AbortOnDropHandle::new(tokio::spawn(async move {
+        if let Ok(running) = handler.serve_with_ct(typed, abandon).await {
+            let _ = running.waiting().await;
+        }
+    }));
+    let session = Arc::new(Session::new("stdio".into()));
+    let mut client = Client { provider, session, outgoing, to_typed, requests: JoinSet::new() };
+
+    let mut writing = std::pin::pin!(write_lines(output, to_write));
+    let outcome = tokio::select! {
+        read = client.read(input, options) => read,
+        () = stop => Ok(()),
+        written = &mut writing => return client_is_gone(written),
+    };
+    // The writer ends when the last request, and rmcp, have dropped their senders.
+    let Client { requests, .. } = { client };
+    let written = timeout(options.drain, writing).await.unwrap_or(Ok(()));
+    drop(requests);
+    client_is_gone(outcome.and(written))
+}
+
+fn client_is_gone(outcome: io::Result<()>) -> Result<(), ServeError> {
+    use io::ErrorKind::{BrokenPipe, ConnectionReset};
+    match outcome {
+        Err(error) if !matches!(error.kind(), BrokenPipe | ConnectionReset) => {
+            Err(ServeError::Streams(error))
+        }
+        _ => Ok(()),
+    }
+}
+
+struct Client {
+    provider: Arc<dyn Provider>,
+    session: Arc<Session>,
+    outgoing: mpsc::Sender<Vec<u8>>,
+    to_typed: mpsc::Sender<ClientJsonRpcMessage>,
+    requests: JoinSet<()>,
+}
+
+impl Client {
+    async fn read(
+        &mut self,
+        input: impl AsyncRead + Unpin,
+        options: &FrontOptions,
+    ) -> io::Result<()> {
+        let mut lines = LineReader::new(input, options.max_request_bytes);
+        while let Some(line) = lines.next().await? {
+            let taken = match line {
+                Line::Whole(text) => self.take(&text).await,
+                Line::Overlong { start, end } => Err(Malformed {
+                    id: salvage::id(&start, &end),
+                    code: INVALID_REQUEST,
+                    reason: options.too_large(),
+                }),
+            };
+            if let Err(malformed) = taken {
+                let _ = self.outgoing.send(malformed.reply()).await;
+            }
+            while self.requests.try_join_next().is_some() {}
+            if self.requests.len() >= MAX_OPEN_REQUESTS {
+                self.requests.join_next().await;
+            }
+        }
+        Ok(())
+    }
+
+    async fn take(&mut self, text: &Bytes) -> Result<(), Malformed> {
+        let message = Message::parse(text)?;
+        if self.session.takes(&message) {
+            return Ok(());
+        }
+        let (id, initialize) = match message {
+            Message::Request { id, method, params } => {
+                let initialize = (method == "initialize").then(|| params.clone());
+                if let Some(request) =
+                    Relayed::read(id.clone(), &method, params, Some(&self.session))
+                {
+                    self.relay(request);
+                    return Ok(());
+                }
+                (Some(id), initialize)
+            }
+            // rmcp asks this client nothing, and would give up on an answer before the handshake.
+            Message::Response { .. } => return Ok(()),
+            Message::Notification { .. } => (None, None),
+        };
+        match serde_json::from_slice(text) {
+            Ok(typed) => {
+                initialize.iter().for_each(|params| self.session.initialize(params));
+                let _ = self.to_typed.send(typed).await;
+                Ok(())
+            }
+            Err(_) if id.is_none() => Ok(()),
+            Err(error) => {
+                Err(Malformed { id, code: message::INVALID_PARAMS, reason: error.to_string() })
+            }
+        }
+    }
+
+    fn relay(&mut self, request: Relayed) {
+        let mut exchange = Exchange::begin(self.provider.clone(), request, Some(&self.session));
+        let outgoing = self.outgoing.clone();
+        self.requests.spawn(async move {
+            while let Some(next) = exchange.next().await
+                && outgoing.send(next.into_message()).await.is_ok()
+            {}
+        });
+    }
+}

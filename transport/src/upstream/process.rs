@@ -1,0 +1,143 @@
+//! A server's process, together with those that it starts.
+
+use std::{
+    env,
+    ffi::{OsStr, OsString},
+    io,
+    path::{Path, PathBuf},
+    process::{ExitStatus, Stdio},
+    time::Duration,
+};
+
+use mcpweave_registry_core::config::{Diagnostic, Local};
+use process_wrap::tokio::{ChildWrapper, CommandWrap};
+use tokio::{
+    process::{ChildStderr, ChildStdin, ChildStdout},
+    time::timeout,
+};
+
+const GRACE_AFTER_INPUT_ENDS: Duration = Duration::from_secs(1);
+const GRACE_AFTER_SIGNAL: Duration = Duration::from_secs(2);
+
+/// What programs need in order to run at all, on Unix and on Windows.
+const MINIMAL_ENVIRONMENT: &[&str] = &[
+    "HOME",
+    "LANG",
+    "LOGNAME",
+    "PATH",
+    "SHELL",
+    "TERM",
+    "TMPDIR",
+    "USER",
+    "APPDATA",
+    "COMSPEC",
+    "HOMEDRIVE",
+    "HOMEPATH",
+    "LOCALAPPDATA",
+    "PATHEXT",
+    "PROGRAMFILES",
+    "SYSTEMDRIVE",
+    "SYSTEMROOT",
+    "TEMP",
+    "USERNAME",
+    "USERPROFILE",
+];
+
+/// Dropping it kills the whole group.
+pub(super) struct Process(Box<dyn ChildWrapper>);
+
+pub(super) struct Pipes {
+    pub(super) stdin: ChildStdin,
+    pub(super) stdout: ChildStdout,
+    pub(super) stderr: ChildStderr,
+}
+
+/// The file that `local` would run.
+pub(super) fn locate(local: &Local) -> Result<PathBuf, Diagnostic> {
+    let folder = Path::new(local.cwd.as_deref().unwrap_or("."));
+    if !folder.is_dir() {
+        let message = format!("the folder `{}` to run it in does not exist", folder.display());
+        return Err(Diagnostic::error(message).with_fix("create it, or correct `cwd`"));
+    }
+    let own_path = local.env.iter().find(|(name, _)| same_variable(name.as_ref(), "PATH"));
+    let path = own_path.map(|(_, path)| path.expose().into()).or_else(|| env::var_os("PATH"));
+    // Unlike the system's own search, this finds `npx.cmd` for `npx` on Windows.
+    which::which_in(&local.command, path, folder).map_err(|_| {
+        let command = &local.command;
+        if folder.join(command).is_file() && Path::new(command).components().count() > 1 {
+            Diagnostic::error(format!("`{command}` is not executable"))
+                .with_fix("make it so, or put its interpreter in `command` and it in `args`")
+        } else {
+            Diagnostic::error(format!("the program `{command}` was not found"))
+                .with_fix("install it, or give its full path in `command`")
+        }
+    })
+}
+
+fn same_variable(name: &OsStr, known: &str) -> bool {
+    if cfg!(windows) { name.eq_ignore_ascii_case(known) } else { name == known }
+}
+
+fn inherited(local: &Local) -> impl Iterator<Item = (OsString, OsString)> {
+    env::vars_os().filter(|(name, _)| {
+        if local.inherit_env {
+            // They hold the gateway's token, and would make a nested gateway serve our surface.
+            !name.as_encoded_bytes().starts_with(b"MCPWEAVE_") && !same_variable(name, "COMPOSITE")
+        } else {
+            MINIMAL_ENVIRONMENT.iter().any(|needed| same_variable(name, needed))
+        }
+    })
+}
+
+impl Process {
+    pub(super) fn spawn(program: &Path, local: &Local) -> io::Result<(Self, Pipes)> {
+        let mut command = CommandWrap::with_new(program, |command| {
+            command.args(&local.args).env_clear().envs(inherited(local));
+            command.envs(local.env.iter().map(|(name, value)| (name, value.expose())));
+            command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+            if let Some(folder) = &local.cwd {
+                command.current_dir(folder);
+            }
+        });
+        #[cfg(unix)]
+        command.wrap(process_wrap::tokio::ProcessGroup::leader());
+        #[cfg(windows)]
+        command.wrap(process_wrap::tokio::KillOnDrop).wrap(process_wrap::tokio::JobObject);
+
+        let mut process = Self(command.spawn()?);
+        let child = &mut process.0;
+        match (child.stdin().take(), child.stdout().take(), child.stderr().take()) {
+            (Some(stdin), Some(stdout), Some(stderr)) => {
+                Ok((process, Pipes { stdin, stdout, stderr }))
+            }
+            _ => Err(io::Error::other("its standard streams were not piped")),
+        }
+    }
+
+    /// Waits for the process itself, whatever its children do.
+    pub(super) async fn exit(&mut self) -> io::Result<ExitStatus> {
+        self.0.inner_mut().wait().await
+    }
+
+    /// Ends a process whose input has been closed. Returns its status if it left by itself.
+    pub(super) async fn stop(mut self) -> Option<ExitStatus> {
+        let status = timeout(GRACE_AFTER_INPUT_ENDS, self.exit()).await.ok().and_then(Result::ok);
+        #[cfg(unix)]
+        {
+            const SIGTERM: i32 = 15;
+            let _ = self.0.signal(SIGTERM);
+        }
+        if timeout(GRACE_AFTER_SIGNAL, self.exit()).await.is_err() {
+            let _ = self.0.start_kill();
+            let _ = timeout(GRACE_AFTER_SIGNAL, self.exit()).await;
+        }
+        status
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        // It fails if the group is already empty, which is what is wanted.
+        let _ = self.0.start_kill();
+    }
+}

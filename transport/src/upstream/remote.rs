@@ -1,0 +1,126 @@
+//! Servers at a URL.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use http::{HeaderMap, HeaderName, HeaderValue, header};
+use mcpweave_registry_core::{
+    ConnectContext, Connection, Connector, Failure,
+    config::{Diagnostic, Endpoint, Entry, Remote},
+};
+use reqwest::{Client, Url};
+
+use super::{MAX_MESSAGE_BYTES, http_clients::HttpClients, streamable};
+use crate::wire::headers;
+
+/// Headers that the transport sets itself. Configs copied from a `curl` command often have some.
+const MANAGED_HEADERS: [HeaderName; 6] = [
+    header::ACCEPT,
+    header::CONTENT_TYPE,
+    header::CONTENT_LENGTH,
+    headers::SESSION_ID,
+    headers::PROTOCOL_VERSION,
+    headers::LAST_EVENT_ID,
+];
+
+/// Reaches MCP servers over HTTP, through one pool of connections.
+#[derive(Debug, Clone)]
+pub struct RemoteConnector {
+    clients: Arc<HttpClients>,
+    max_message_bytes: usize,
+}
+
+impl Default for RemoteConnector {
+    fn default() -> Self {
+        Self { clients: Arc::default(), max_message_bytes: MAX_MESSAGE_BYTES }
+    }
+}
+
+impl RemoteConnector {
+    /// Sets the size of the largest message that is taken from a server: 64 MiB by default.
+    #[must_use]
+    pub fn max_message_bytes(self, max_message_bytes: usize) -> Self {
+        Self { max_message_bytes, ..self }
+    }
+}
+
+/// Where a server is, and how it is spoken to.
+#[derive(Clone)]
+pub(super) struct Address {
+    pub(super) client: Client,
+    pub(super) url: Url,
+    pub(super) headers: HeaderMap,
+    pub(super) max_message_bytes: usize,
+}
+
+#[async_trait]
+impl Connector for RemoteConnector {
+    fn kind(&self) -> &str {
+        "remote"
+    }
+
+    fn transport(&self, _entry: &Entry) -> &str {
+        "streamable-http"
+    }
+
+    fn check(&self, entry: &Entry) -> Vec<Diagnostic> {
+        match remote(entry) {
+            Ok(remote) => {
+                [url(remote).err(), header_map(remote).err()].into_iter().flatten().collect()
+            }
+            Err(problem) => vec![problem],
+        }
+    }
+
+    async fn connect(
+        &self,
+        entry: &Entry,
+        context: &ConnectContext,
+    ) -> Result<Arc<dyn Connection>, Failure> {
+        let remote = remote(entry)?;
+        let url = url(remote)?;
+        let address = Address {
+            client: self.clients.for_url(&url).await?,
+            url,
+            headers: header_map(remote)?,
+            max_message_bytes: self.max_message_bytes,
+        };
+        streamable::connect(address, &context.log).await
+    }
+}
+
+fn remote(entry: &Entry) -> Result<&Remote, Diagnostic> {
+    match &entry.endpoint {
+        Endpoint::Remote(remote) => Ok(remote),
+        _ => Err(Diagnostic::error("it has no `url`")),
+    }
+}
+
+fn url(remote: &Remote) -> Result<Url, Diagnostic> {
+    let fix = "write it like `https://example.com/mcp`";
+    match Url::parse(&remote.url) {
+        Ok(url) if matches!(url.scheme(), "http" | "https") => Ok(url),
+        Ok(_) => Err(Diagnostic::error("its `url` is neither http nor https").with_fix(fix)),
+        Err(error) => {
+            Err(Diagnostic::error(format!("its `url` is not valid: {error}")).with_fix(fix))
+        }
+    }
+}
+
+fn header_map(remote: &Remote) -> Result<HeaderMap, Diagnostic> {
+    let mut map = HeaderMap::new();
+    for (name, value) in &remote.headers {
+        let invalid = |part: &str| {
+            Diagnostic::error(format!("the {part} of the header {name:?} is not valid in HTTP"))
+                .with_fix("remove line breaks and other special characters from it")
+        };
+        let name = HeaderName::try_from(name).map_err(|_| invalid("name"))?;
+        let mut value =
+            HeaderValue::try_from(value.expose().trim()).map_err(|_| invalid("value"))?;
+        value.set_sensitive(true);
+        if !MANAGED_HEADERS.contains(&name) {
+            map.insert(name, value);
+        }
+    }
+    Ok(map)
+}

@@ -1,0 +1,140 @@
+//! rmcp's HTTP client, watched: the relay path needs the session that rmcp opens and renews.
+
+use std::{collections::HashMap, sync::Arc};
+
+use futures_util::stream::BoxStream;
+use http::{HeaderName, HeaderValue, StatusCode};
+use mcpweave_registry_core::Failure;
+use parking_lot::Mutex;
+use reqwest::Client;
+use rmcp::{
+    model::{ClientJsonRpcMessage, ClientRequest},
+    transport::{
+        StreamableHttpClientTransport,
+        common::client_side_sse::ExponentialBackoff,
+        streamable_http_client::{
+            SseError, StreamableHttpClient, StreamableHttpClientTransportConfig,
+            StreamableHttpError, StreamableHttpPostResponse,
+        },
+    },
+};
+use sse_stream::Sse;
+
+use super::{
+    http_clients::{describe, refusal},
+    remote::Address,
+};
+
+type Error = StreamableHttpError<reqwest::Error>;
+type Headers = HashMap<HeaderName, HeaderValue>;
+
+#[derive(Clone)]
+pub(super) struct WatchedClient {
+    client: Client,
+    seen: Arc<Seen>,
+}
+
+#[derive(Default)]
+pub(super) struct Seen {
+    pub(super) session: Mutex<Option<HeaderValue>>,
+    /// Why the last request failed. rmcp's own account is long, and may quote the URL.
+    pub(super) failure: Mutex<Option<Failure>>,
+}
+
+pub(super) fn transport(
+    address: &Address,
+) -> (StreamableHttpClientTransport<WatchedClient>, Arc<Seen>) {
+    let mut config = StreamableHttpClientTransportConfig::with_uri(address.url.as_str());
+    config.custom_headers = address.headers.iter().map(|(k, v)| (k.clone(), v.clone())).collect();
+    // Without a cap, the wait to reopen the notification stream would grow for ever.
+    let mut backoff = ExponentialBackoff::default();
+    backoff.max_delay = Some(std::time::Duration::from_secs(30));
+    config.retry_config = Arc::new(backoff);
+    let client = WatchedClient { client: address.client.clone(), seen: Arc::default() };
+    let seen = client.seen.clone();
+    (StreamableHttpClientTransport::with_client(client, config), seen)
+}
+
+impl WatchedClient {
+    fn note(&self, error: Error) -> Error {
+        let status = |code| StatusCode::from_u16(code).ok();
+        let refused = match &error {
+            Error::AuthRequired(_) => Some(StatusCode::UNAUTHORIZED),
+            Error::InsufficientScope(_) => Some(StatusCode::FORBIDDEN),
+            Error::HttpStatus(error) => status(error.status),
+            // For other statuses rmcp has only this text: "HTTP 404 Not Found: <body>".
+            Error::UnexpectedServerResponse(text) => {
+                text.strip_prefix("HTTP ").and_then(|rest| status(rest.get(..3)?.parse().ok()?))
+            }
+            _ => None,
+        };
+        let (failure, error) = match (refused, error) {
+            (Some(status), error) => (refusal(status), error),
+            (None, Error::Client(cause)) => {
+                let reason = describe(cause);
+                (Failure::new(&reason), Error::Io(std::io::Error::other(reason)))
+            }
+            (None, error @ Error::UnexpectedContentType(_)) => {
+                (Failure::new("what it answered is not MCP; check the URL"), error)
+            }
+            (None, error) => (Failure::new(error.to_string()), error),
+        };
+        *self.seen.failure.lock() = Some(failure);
+        error
+    }
+}
+
+fn without_url(error: Error) -> Error {
+    match error {
+        Error::Client(cause) => Error::Client(cause.without_url()),
+        other => other,
+    }
+}
+
+impl StreamableHttpClient for WatchedClient {
+    type Error = reqwest::Error;
+
+    async fn post_message(
+        &self,
+        uri: Arc<str>,
+        message: ClientJsonRpcMessage,
+        session: Option<Arc<str>>,
+        auth: Option<String>,
+        headers: Headers,
+    ) -> Result<StreamableHttpPostResponse, Error> {
+        let opens_session = matches!(
+            &message,
+            ClientJsonRpcMessage::Request(it) if matches!(it.request, ClientRequest::InitializeRequest(_))
+        );
+        let posted = self.client.post_message(uri, message, session, auth, headers).await;
+        let response = posted.map_err(|error| self.note(error))?;
+        if opens_session
+            && let StreamableHttpPostResponse::Json(_, id) | StreamableHttpPostResponse::Sse(_, id) =
+                &response
+        {
+            *self.seen.session.lock() = id.as_deref().and_then(|id| id.parse().ok());
+        }
+        Ok(response)
+    }
+
+    async fn delete_session(
+        &self,
+        uri: Arc<str>,
+        session: Arc<str>,
+        auth: Option<String>,
+        headers: Headers,
+    ) -> Result<(), Error> {
+        self.client.delete_session(uri, session, auth, headers).await.map_err(without_url)
+    }
+
+    async fn get_stream(
+        &self,
+        uri: Arc<str>,
+        session: Option<Arc<str>>,
+        last_event: Option<String>,
+        auth: Option<String>,
+        headers: Headers,
+    ) -> Result<BoxStream<'static, Result<Sse, SseError>>, Error> {
+        self.client.get_stream(uri, session, last_event, auth, headers).await.map_err(without_url)
+    }
+}

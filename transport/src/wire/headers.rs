@@ -1,0 +1,79 @@
+//! The headers of streamable HTTP.
+
+use std::borrow::Cow;
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use http::{HeaderMap, HeaderName, HeaderValue, header::CONTENT_TYPE};
+
+pub(crate) const SESSION_ID: HeaderName = HeaderName::from_static("mcp-session-id");
+pub(crate) const PROTOCOL_VERSION: HeaderName = HeaderName::from_static("mcp-protocol-version");
+pub(crate) const METHOD: HeaderName = HeaderName::from_static("mcp-method");
+pub(crate) const NAME: HeaderName = HeaderName::from_static("mcp-name");
+pub(crate) const LAST_EVENT_ID: HeaderName = HeaderName::from_static("last-event-id");
+
+pub(crate) const JSON: &str = "application/json";
+pub(crate) const EVENT_STREAM: &str = "text/event-stream";
+
+const ENCODED_START: &str = "=?base64?";
+const ENCODED_END: &str = "?=";
+
+/// A header's text, if it is given exactly once.
+pub(crate) fn single<'a>(headers: &'a HeaderMap, name: &HeaderName) -> Option<&'a str> {
+    let mut values = headers.get_all(name).iter();
+    values.next().filter(|_| values.next().is_none())?.to_str().ok()
+}
+
+pub(crate) fn has_content_type(headers: &HeaderMap, media_type: &str) -> bool {
+    let given = headers.get(CONTENT_TYPE).and_then(|value| value.to_str().ok()?.split(';').next());
+    given.is_some_and(|given| given.trim().eq_ignore_ascii_case(media_type))
+}
+
+/// Whether the host part of a URL, or of a `Host` header, can only mean this machine.
+pub(crate) fn is_loopback_host(host: &str) -> bool {
+    let address = host.trim_start_matches('[').trim_end_matches(']').parse::<std::net::IpAddr>();
+    host.eq_ignore_ascii_case("localhost") || address.is_ok_and(|address| address.is_loopback())
+}
+
+/// Any text as the value of `Mcp-Name`: as it is where that is safe, else in Base64.
+pub(crate) fn encode(text: &str) -> HeaderValue {
+    let safe = text.bytes().all(|byte| (b' '..=b'~').contains(&byte))
+        && text.trim() == text
+        && encoded_part(text).is_none();
+    let value = if safe {
+        HeaderValue::try_from(text)
+    } else {
+        HeaderValue::try_from(format!(
+            "{ENCODED_START}{}{ENCODED_END}",
+            BASE64_STANDARD.encode(text)
+        ))
+    };
+    value.expect("visible ASCII is a valid header value")
+}
+
+pub(crate) fn decode(value: &str) -> Option<Cow<'_, str>> {
+    match encoded_part(value) {
+        Some(encoded) => {
+            String::from_utf8(BASE64_STANDARD.decode(encoded).ok()?).ok().map(Cow::Owned)
+        }
+        None => Some(value.into()),
+    }
+}
+
+fn encoded_part(value: &str) -> Option<&str> {
+    value.strip_prefix(ENCODED_START)?.strip_suffix(ENCODED_END)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_text_survives_a_header() {
+        assert_eq!(encode("file:///a b.txt"), "file:///a b.txt");
+        for text in ["天气", " padded", "a\r\nX-Injected: 1", "=?base64?aGk=?=", "tab\t"] {
+            let value = encode(text);
+            assert_ne!(value, text);
+            assert_eq!(decode(value.to_str().unwrap()).unwrap(), text);
+        }
+    }
+}

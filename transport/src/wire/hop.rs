@@ -1,0 +1,56 @@
+//! The fields that belong to one hop, and so are never passed on as they came.
+
+use mcpweave_registry_core::{Json, Object};
+use rmcp::model::{Implementation, ProtocolVersion};
+
+pub(crate) const META: &str = "_meta";
+pub(crate) const PROGRESS_TOKEN: &str = "progressToken";
+pub(crate) const PROTOCOL_VERSION: &str = "io.modelcontextprotocol/protocolVersion";
+pub(crate) const CLIENT_INFO: &str = "io.modelcontextprotocol/clientInfo";
+pub(crate) const CLIENT_CAPABILITIES: &str = "io.modelcontextprotocol/clientCapabilities";
+pub(crate) const RESULT_TYPE: &str = "resultType";
+pub(crate) const COMPLETE: &str = "complete";
+const RESERVED_PREFIX: &str = "io.modelcontextprotocol/";
+
+/// The two families of MCP revisions.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Era {
+    /// 2025-11-25 and earlier: a handshake, then a session.
+    Legacy,
+    /// 2026-07-28: each request says for itself who sends it.
+    Modern,
+}
+
+impl Era {
+    /// `None` for a revision that rmcp does not know.
+    pub(crate) fn of(version: &str) -> Option<Self> {
+        let known =
+            ProtocolVersion::KNOWN_VERSIONS.iter().find(|known| known.as_str() == version)?;
+        Some(if known.has_initialize() { Self::Legacy } else { Self::Modern })
+    }
+}
+
+/// How we introduce ourselves, to clients and to servers.
+pub(crate) fn identity() -> Implementation {
+    Implementation::new("mcpweave", env!("CARGO_PKG_VERSION"))
+}
+
+pub(crate) fn strip_reserved(meta: &mut Object) {
+    meta.retain(|key, _| !key.starts_with(RESERVED_PREFIX));
+}
+
+/// Takes out of a server's result what it said about that hop.
+pub(crate) fn strip_result(result: &mut Object) {
+    if result.get_str(RESULT_TYPE).as_deref() == Some(COMPLETE) {
+        result.remove(RESULT_TYPE);
+    }
+    let Some(mut meta) = result.get_object(META) else { return };
+    if meta.iter().any(|(key, _)| key.starts_with(RESERVED_PREFIX)) {
+        strip_reserved(&mut meta);
+        if meta.is_empty() {
+            result.remove(META);
+        } else {
+            result.set(META, Json::from(&meta));
+        }
+    }
+}

@@ -1,0 +1,47 @@
+//! The end of a byte stream that rmcp sees: only the messages that the relay path leaves to it.
+
+use std::io;
+
+use rmcp::{
+    service::{RxJsonRpcMessage, ServiceRole, TxJsonRpcMessage},
+    transport::Transport,
+};
+use tokio::sync::mpsc;
+
+const QUEUED_MESSAGES: usize = 16;
+
+pub(crate) struct TypedEnd<R: ServiceRole> {
+    incoming: mpsc::Receiver<RxJsonRpcMessage<R>>,
+    outgoing: mpsc::Sender<Vec<u8>>,
+}
+
+impl<R: ServiceRole> TypedEnd<R> {
+    /// An end that writes to `outgoing`, and the sender through which it is fed.
+    pub(crate) fn new(
+        outgoing: mpsc::Sender<Vec<u8>>,
+    ) -> (Self, mpsc::Sender<RxJsonRpcMessage<R>>) {
+        let (feed, incoming) = mpsc::channel(QUEUED_MESSAGES);
+        (Self { incoming, outgoing }, feed)
+    }
+}
+
+impl<R: ServiceRole> Transport<R> for TypedEnd<R> {
+    type Error = io::Error;
+
+    fn send(
+        &mut self,
+        message: TxJsonRpcMessage<R>,
+    ) -> impl Future<Output = io::Result<()>> + Send + 'static {
+        let (outgoing, text) = (self.outgoing.clone(), serde_json::to_vec(&message));
+        async move { outgoing.send(text?).await.map_err(|_| io::ErrorKind::BrokenPipe.into()) }
+    }
+
+    async fn receive(&mut self) -> Option<RxJsonRpcMessage<R>> {
+        self.incoming.recv().await
+    }
+
+    async fn close(&mut self) -> io::Result<()> {
+        self.incoming.close();
+        Ok(())
+    }
+}
