@@ -1,0 +1,7 @@
+//! Starting the gateway in each way that it can be reached.
+
+mod route;
+mod setup;
+
+pub(crate) use route::{every_front, every_route, front_and_era_pairs};
+pub(crate) use setup::{Front, Gateway, Setup};

@@ -1,0 +1,148 @@
+use std::fs::{self, File};
+use std::ops::Deref;
+use std::path::PathBuf;
+use std::process::Command;
+
+use mcpweave_fixture::{Client, Era, Fixture, Message, Process, eventually};
+use serde_json::{Map, Value, json};
+use tempfile::TempDir;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Front {
+    Stdio,
+    Http,
+}
+
+/// A config file in a folder of its own, and the flags to serve it with.
+pub(crate) struct Setup {
+    folder: TempDir,
+    start_wait: &'static str,
+    flags: Vec<&'static str>,
+    capabilities: &'static str,
+}
+
+impl Setup {
+    pub(crate) fn new(services: &[(&str, &Fixture)]) -> Setup {
+        let entry = |(name, fixture): &(&str, &Fixture)| (name.to_string(), fixture.entry());
+        Setup::with_entries(services.iter().map(entry).collect::<Map<_, _>>().into())
+    }
+
+    pub(crate) fn with_entries(entries: Value) -> Setup {
+        Setup::with_text(&json!({"mcpServers": entries}).to_string())
+    }
+
+    pub(crate) fn with_text(config: &str) -> Setup {
+        let folder = TempDir::new().unwrap();
+        fs::write(folder.path().join("servers.json"), config).unwrap();
+        // Longer than any test waits, so that the first list is whole however slow the machine.
+        Setup { folder, start_wait: "100", flags: Vec::new(), capabilities: "{}" }
+    }
+
+    pub(crate) fn start_wait(self, seconds: &'static str) -> Setup {
+        Setup { start_wait: seconds, ..self }
+    }
+
+    pub(crate) fn flags(self, flags: &[&'static str]) -> Setup {
+        Setup { flags: flags.into(), ..self }
+    }
+
+    /// Sets the raw capabilities that the client offers.
+    pub(crate) fn offering(self, capabilities: &'static str) -> Setup {
+        Setup { capabilities, ..self }
+    }
+
+    pub(crate) fn config(&self) -> PathBuf {
+        self.folder.path().join("servers.json")
+    }
+
+    fn command(&self, arguments: &[&str]) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_mcpweave"));
+        command.args(arguments).arg("--config").arg(self.config());
+        command.env("MCPWEAVE_DB", self.folder.path().join("mcpweave.db"));
+        for inherited in ["MCPWEAVE_TOKEN", "COMPOSITE", "RUST_LOG"] {
+            command.env_remove(inherited);
+        }
+        command
+    }
+
+    /// Runs a command to its end.
+    pub(crate) async fn run(&self, arguments: &[&str]) -> Outcome {
+        let [stdout, stderr] = ["stdout", "stderr"].map(|name| self.folder.path().join(name));
+        let mut command = tokio::process::Command::from(self.command(arguments));
+        command.stdout(File::create(&stdout).unwrap()).stderr(File::create(&stderr).unwrap());
+        let status = command.kill_on_drop(true).status();
+        let status = tokio::time::timeout(mcpweave_fixture::DEADLINE, status).await;
+        let [stdout, stderr] = [stdout, stderr].map(|path| fs::read_to_string(path).unwrap());
+        Outcome { code: status.expect("the command ends").unwrap().code(), stdout, stderr }
+    }
+
+    /// Starts `serve`, and connects a client.
+    pub(crate) async fn serve(self, front: Front, era: Era) -> Gateway {
+        let mut command = self.command(&["serve", "--start-wait", self.start_wait]);
+        command.args(&self.flags);
+        let (client, listener) = match front {
+            Front::Stdio => (Client::stdio_without_handshake(command, era), None),
+            Front::Http => {
+                command.args(["--http", "127.0.0.1:0"]);
+                let process = Process::spawn(command);
+                let url = process.wait_url().await;
+                (Client::http_without_handshake(&url, era), Some((process, url)))
+            }
+        };
+        let client = client.handshake(self.capabilities).await;
+        Gateway { client, front, era, listener, _setup: self }
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Outcome {
+    pub(crate) code: Option<i32>,
+    pub(crate) stdout: String,
+    pub(crate) stderr: String,
+}
+
+/// A running `serve`, used through its first client.
+pub(crate) struct Gateway {
+    client: Client,
+    pub(crate) front: Front,
+    pub(crate) era: Era,
+    listener: Option<(Process, String)>,
+    _setup: Setup,
+}
+
+impl Gateway {
+    pub(crate) fn process(&self) -> &Process {
+        self.listener.as_ref().map_or_else(|| self.client.process(), |(process, _)| process)
+    }
+
+    pub(crate) fn url(&self) -> &str {
+        &self.listener.as_ref().expect("a stdio front has no URL").1
+    }
+
+    pub(crate) async fn another_client(&self, era: Era) -> Client {
+        Client::http(self.url(), era).await
+    }
+
+    pub(crate) async fn wait_until_listed(&self, tool: &str) {
+        eventually(async || match self.tool_names().await {
+            names if names.iter().any(|name| name == tool) => Ok(()),
+            names => Err(format!("`{tool}` is not among {names:?}")),
+        })
+        .await;
+    }
+
+    /// Fails if anything but a whole JSON-RPC message has reached the client.
+    pub(crate) fn assert_only_protocol_messages(&self) {
+        let is_protocol = |message: &Message| message.at("/jsonrpc") == Some(r#""2.0""#);
+        let received = self.received();
+        assert!(received.iter().all(is_protocol), "{received:#?}");
+    }
+}
+
+impl Deref for Gateway {
+    type Target = Client;
+
+    fn deref(&self) -> &Client {
+        &self.client
+    }
+}
