@@ -70,7 +70,7 @@ impl Exchange {
             let cancellation = context.cancellation();
             let _tells_spawned_work_when_dropped = cancellation.drop_guard_ref();
             match job {
-                Job::Refuse(error) => Some(Err(error)),
+                Job::Refuse { error, .. } => Some(Err(error)),
                 Job::List(list) => {
                     cancellation.run_until_cancelled(provider.ready(Freshness::Cached)).await?;
                     let catalog = provider.catalog().borrow().clone();

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use mcpweave_registry_core::{Caller, Json, Method, Object, Request};
+use mcpweave_registry_core::{Caller, Json, Object, Request};
 
 use super::session::Session;
 use crate::wire::{
@@ -26,8 +26,22 @@ pub(super) struct Relayed {
 pub(super) enum Job {
     List(&'static List),
     Call(Request),
-    /// The parameters are wrong; this is the error.
-    Refuse(Object),
+    /// The parameters are wrong.
+    Refuse {
+        error: Object,
+        target: Option<String>,
+    },
+}
+
+impl Job {
+    /// The name or URI that the request is about.
+    pub(super) fn target(&self) -> Option<&str> {
+        match self {
+            Self::List(_) => None,
+            Self::Call(request) => Some(&request.target),
+            Self::Refuse { target, .. } => target.as_deref(),
+        }
+    }
 }
 
 impl Relayed {
@@ -63,13 +77,20 @@ impl Relayed {
         let progress_token = meta.remove(hop::PROGRESS_TOKEN).filter(message::is_id);
         hop::strip_reserved(&mut meta);
 
-        let job = match (ambiguous, call, list) {
-            (Some(problem), ..) => Err(problem),
-            (None, Some(call), _) => read_call(call, params).map(Job::Call),
-            (None, None, list) => check_cursor(&params).and(Ok(Job::List(list?))),
+        let field = call.map(|call| call.list().key_field());
+        let target = field.and_then(|field| params.remove(field)?.as_str().map(String::from));
+        let problem = ambiguous.or_else(|| match field {
+            Some(field) if target.is_none() => Some(format!("`{field}` must be a string")),
+            Some(_) => tidy_call(&mut params).err(),
+            None => check_cursor(&params).err(),
+        });
+        let job = match (problem, call) {
+            (Some(problem), _) => {
+                Job::Refuse { error: message::error(INVALID_PARAMS, &problem), target }
+            }
+            (None, Some(call)) => Job::Call(Request::new(call, target?, params)),
+            (None, None) => Job::List(list?),
         };
-        let job =
-            job.unwrap_or_else(|problem| Job::Refuse(message::error(INVALID_PARAMS, &problem)));
         Some(Self { id, era, version, caller, progress_token, meta, job })
     }
 }
@@ -80,11 +101,7 @@ fn ambiguity(object: &Object, known: &[&str]) -> Option<String> {
     Some(format!("`{key}` is given twice, or differs from a standard key only in case"))
 }
 
-fn read_call(method: Method, mut params: Object) -> Result<Request, String> {
-    let field = method.list().key_field();
-    let target = params.remove(field);
-    let target = target.as_ref().and_then(Json::as_str);
-    let target = target.ok_or_else(|| format!("`{field}` must be a string"))?;
+fn tidy_call(params: &mut Object) -> Result<(), String> {
     match params.get("arguments") {
         Some(arguments) if arguments.is_null() => _ = params.remove("arguments"),
         Some(arguments) if !arguments.is_object() => {
@@ -94,7 +111,7 @@ fn read_call(method: Method, mut params: Object) -> Result<Request, String> {
     }
     // Tasks are not advertised, so the call is to be answered in the ordinary way.
     params.remove("task");
-    Ok(Request::new(method, target, params))
+    Ok(())
 }
 
 fn check_cursor(params: &Object) -> Result<(), String> {

@@ -21,7 +21,7 @@ use crate::{
     front::{
         exchange::{Exchange, Outgoing},
         handler::Handler,
-        relayed::{Job, Relayed},
+        relayed::Relayed,
         session::Session,
     },
     wire::{
@@ -230,12 +230,9 @@ fn headers_agree(all: &HeaderMap, method: &str, request: &Relayed) -> bool {
                 || version.and_then(Era::of) == Some(Era::Legacy)
         }
     };
-    let name_agrees = || match &request.job {
-        Job::Call(call) => {
-            let name = headers::single(all, &headers::NAME).and_then(headers::decode);
-            name.is_some_and(|name| name == call.target)
-        }
-        Job::List(_) | Job::Refuse(_) => true,
+    let name_agrees = || {
+        let name = headers::single(all, &headers::NAME).and_then(headers::decode);
+        request.job.target().is_none_or(|target| name.as_deref() == Some(target))
     };
     version_agrees
         && (request.era == Era::Legacy

@@ -1,0 +1,4 @@
+//! The connectors against real servers, and the fronts against real clients.
+
+mod asking;
+mod upstreams;
