@@ -25,6 +25,7 @@ pub(super) fn call(
     outcome: Result<Object, CallError>,
 ) -> Option<Outcome> {
     let reading = method == Method::ReadResource;
+    let not_found = if era == Era::Legacy { LEGACY_RESOURCE_NOT_FOUND } else { INVALID_PARAMS };
     let result = match outcome {
         Ok(result) if era == Era::Legacy && needs_input(&result) => {
             let reason = "the server asks for input in a way that needs a client of MCP 2026-07-28";
@@ -33,15 +34,19 @@ pub(super) fn call(
         Ok(result) => result,
         Err(CallError::Cancelled) => return None,
         Err(CallError::Refused(error)) => {
-            let renumbered = era == Era::Modern
-                && message::error_code(&error) == Some(LEGACY_RESOURCE_NOT_FOUND);
-            let code = json!(INVALID_PARAMS).into();
-            return Some(Err(if renumbered { error.with("code", code) } else { error }));
+            // The eras differ in their code for a missing resource.
+            let code = message::error_code(&error);
+            let missing =
+                reading && matches!(code, Some(LEGACY_RESOURCE_NOT_FOUND | INVALID_PARAMS));
+            return Some(Err(if missing {
+                error.with("code", json!(not_found).into())
+            } else {
+                error
+            }));
         }
         Err(ref error @ CallError::NotFound { kind: ListKind::Resources, ref target, .. }) => {
-            let code = if era == Era::Legacy { LEGACY_RESOURCE_NOT_FOUND } else { INVALID_PARAMS };
             let data = json!({"uri": target}).into();
-            return Some(Err(message::error(code, &error.to_string()).with("data", data)));
+            return Some(Err(message::error(not_found, &error.to_string()).with("data", data)));
         }
         Err(error @ CallError::NotFound { .. }) => {
             return Some(Err(message::error(INVALID_PARAMS, &error.to_string())));

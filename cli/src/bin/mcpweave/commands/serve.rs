@@ -13,7 +13,7 @@ use crate::{
 #[derive(Args)]
 pub(crate) struct Serve {
     /// Serve streamable HTTP at /mcp, in place of stdio; a bare port is on loopback
-    #[arg(long, value_name = "[HOST:]PORT")]
+    #[arg(long, value_name = "[HOST:]PORT", value_parser = address)]
     pub(crate) http: Option<String>,
     /// Serve an address that other machines can reach, to anyone
     #[arg(long, requires = "http")]
@@ -68,6 +68,11 @@ impl Serve {
         options.drain = self.drain.unwrap_or(options.drain);
         options
     }
+}
+
+fn address(text: &str) -> Result<String, &'static str> {
+    let port = text.rsplit(':').next().and_then(|port| port.parse::<u16>().ok());
+    port.map(|_| text.to_owned()).ok_or("give a port, such as 8080, or HOST:PORT")
 }
 
 fn with_fix(error: ServeError) -> anyhow::Error {
