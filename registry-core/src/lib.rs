@@ -1,6 +1,8 @@
 #![cfg_attr(feature = "runtime", doc = include_str!("../README.md"))]
 #![cfg_attr(not(feature = "runtime"), doc = "Reads any MCP client's config: see [`config`].")]
 
+#[cfg(feature = "blocking")]
+pub mod blocking;
 pub mod config;
 
 #[cfg(feature = "runtime")]
@@ -25,8 +27,12 @@ pub use self::{
     payload::{Json, JsonError, Object},
     provider::{
         CallContext, CallError, Caller, CallerChannel, Catalog, ConnectContext, Connection,
-        Connector, Definition, Failure, Freshness, ListKind, Method, Provider, Request, ServiceLog,
+        Connector, Definition, Directory, Failure, Freshness, ListKind, Method, Provider, Request,
+        ServiceLog,
     },
-    registry::{Error, Registry, RegistryBuilder, Scope},
+    registry::{
+        Added, Change, Difference, Error, FileService, NewServices, Registry, RegistryBuilder,
+        Scope, ServiceDetails, ServiceInfo, Wait,
+    },
     supervision::{Limits, ServiceId, ServiceStatus, Status, UnknownStatus},
 };

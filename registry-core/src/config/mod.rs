@@ -39,6 +39,8 @@ mod variable;
 
 pub use diagnostic::{Diagnostic, Severity};
 pub use entry::{Endpoint, Entry, Local, Remote, RemoteTransport};
+#[cfg(feature = "runtime")]
+pub(crate) use fields::patch::merge as merge_patch;
 pub use filter::ToolFilter;
 pub use name::check_name;
 pub use reader::Reader;

@@ -17,7 +17,7 @@ pub use context::{CallContext, Caller, CallerChannel};
 pub use request::{CallError, Method, Request};
 pub use service_log::ServiceLog;
 
-use crate::Object;
+use crate::{Error, Object};
 
 /// Whatever lists and serves tools, prompts and resources.
 ///
@@ -35,6 +35,15 @@ pub trait Provider: Send + Sync {
     ///
     /// Dropping the future cancels the request.
     async fn request(&self, request: Request, context: &CallContext) -> Result<Object, CallError>;
+}
+
+/// Finds providers by kind and name, for a front that serves many at `/KIND/NAME/mcp`.
+#[async_trait]
+pub trait Directory: Send + Sync {
+    /// The provider, started; `None` if this directory has nothing of that kind at all.
+    ///
+    /// It is asked on every request, so it has to be quick for a provider that it has found before.
+    async fn find(&self, kind: &str, name: &str) -> Result<Option<Arc<dyn Provider>>, Error>;
 }
 
 /// How new a catalog has to be for [`Provider::ready`] to return.

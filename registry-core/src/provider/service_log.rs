@@ -86,6 +86,11 @@ impl ServiceLog {
         self.0.recent.lock().tail.iter().cloned().collect()
     }
 
+    /// Empties the [`tail`](Self::tail), for another process of the service that is about to start.
+    pub fn clear_tail(&self) {
+        self.0.recent.lock().tail.clear();
+    }
+
     /// `text` on one short line, with the service's secrets masked and no control characters.
     pub fn clean(&self, text: &str) -> String {
         let mut text = text.trim_end().to_owned();

@@ -1,8 +1,8 @@
-use std::sync::Arc;
+use std::{path::Path, sync::Arc};
 
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use super::{Error, Registry, pool::Pool};
+use super::{Error, Registry, config_file, pool::Pool};
 use crate::{
     Connector, Limits,
     storage::{Journal, MemoryJournal, MemoryStore, Store},
@@ -56,15 +56,22 @@ impl RegistryBuilder {
         Self { limits, ..self }
     }
 
-    /// Names the config file that the services come from, in messages and in the journal.
-    pub fn source(self, file: impl Into<String>) -> Self {
-        Self { source: Some(file.into()), ..self }
-    }
-
     /// For a short-lived command: adding a service does not start it, and other processes do not
     /// count this one as a gateway.
     pub fn transient(self) -> Self {
         Self { transient: true, ..self }
+    }
+
+    /// Opens a registry of the services in a config file, in place of those of a store.
+    ///
+    /// It follows edits to the file, and keeps the last good version. A broken entry is logged and
+    /// costs only itself; only a file that cannot be read at all is an error.
+    pub async fn open_config(mut self, file: impl AsRef<Path>) -> Result<Registry, Error> {
+        let file = std::path::absolute(&file).unwrap_or_else(|_| file.as_ref().to_owned());
+        self.source = Some(file.display().to_string());
+        let registry = self.store(Arc::new(MemoryStore::default())).open().await?;
+        config_file::follow(&registry.pool, &file).await?;
+        Ok(registry)
     }
 
     /// Opens the registry, without starting any service.
@@ -72,7 +79,7 @@ impl RegistryBuilder {
         let host = Host {
             connectors: self.connectors,
             journal: self.journal,
-            recorder: Arc::new(Recorder::new(!self.transient)),
+            recorder: Arc::new(Recorder::new(!self.transient, self.source.clone())),
             limits: self.limits,
             source: self.source,
             tasks: TaskTracker::new(),

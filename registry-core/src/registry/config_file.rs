@@ -1,38 +1,97 @@
 //! A registry whose services are those of a config file.
 
-use std::collections::{HashMap, HashSet};
+use std::{
+    collections::{HashMap, HashSet},
+    path::{Path, PathBuf},
+    sync::{Arc, Weak},
+    time::{Duration, SystemTime},
+};
 
-use super::{Error, Registry, record};
+use tokio::time::sleep;
+
+use super::{Error, pool::Pool, record};
 use crate::{
-    config::{Diagnostic, Source},
+    ServiceId,
+    config::{Severity, Source},
     storage::Batch,
 };
 
-impl Registry {
-    /// Makes the services of `config` the only ones, and returns what its author should be told.
-    ///
-    /// Services that are unchanged keep running. An entry with an error costs only itself: it is
-    /// left out, or stays as it was. Only a config that cannot be read at all is an `Err`.
-    pub async fn load_config(&self, config: &Source) -> Result<Vec<Diagnostic>, Error> {
-        let reading = self.reader().read(config);
-        if reading.is_unreadable() {
-            return Err(Error::Config(reading.diagnostics));
+/// Looking, unlike being notified, also works through a replaced symlink or on a network drive.
+const LOOK_EVERY: Duration = Duration::from_millis(150);
+/// An editor may empty the file before it writes it.
+const SETTLE: Duration = Duration::from_millis(30);
+
+type Stamp = Option<(SystemTime, u64)>;
+
+/// Loads `file`, and unless the pool is transient, keeps following it.
+pub(super) async fn follow(pool: &Arc<Pool>, file: &Path) -> Result<(), Error> {
+    let loaded = stamp(file);
+    load(pool, file).await?;
+    // A pipe has been read to its end.
+    if !pool.transient && file.is_file() {
+        let reloading = reload_on_change(Arc::downgrade(pool), file.to_owned(), loaded);
+        pool.host.tasks.spawn(pool.host.stopping.clone().run_until_cancelled_owned(reloading));
+    }
+    Ok(())
+}
+
+fn stamp(file: &Path) -> Stamp {
+    let metadata = file.metadata().ok()?;
+    Some((metadata.modified().ok()?, metadata.len()))
+}
+
+async fn reload_on_change(pool: Weak<Pool>, file: PathBuf, mut loaded: Stamp) {
+    loop {
+        sleep(LOOK_EVERY).await;
+        let seen = stamp(&file);
+        if seen == loaded {
+            continue;
         }
-        let stored = self.pool.store.snapshot(record::KIND, None).await?.documents;
-        let mut stored: HashMap<_, _> = stored.into_iter().map(|it| (it.key, it.body)).collect();
-        let mut batch = Batch::default();
-        for (key, body) in reading.services.iter().flat_map(record::documents) {
-            if stored.remove(&key).as_ref() != Some(&body) {
-                batch.put(&key, body);
+        sleep(SETTLE).await;
+        if let Some(pool) = pool.upgrade().filter(|_| stamp(&file) == seen) {
+            loaded = seen;
+            if let Err(error) = load(&pool, &file).await {
+                tracing::error!("{error} (the last good version is still served)");
             }
         }
-        let errors = reading.diagnostics.iter().filter(|found| found.is_error());
-        let broken: HashSet<_> = errors.filter_map(|error| error.service.as_ref()).collect();
-        for key in stored.keys().filter(|key| !broken.contains(&key.name)) {
-            batch.delete(key);
-        }
-        self.pool.store.apply(batch).await?;
-        self.pool.converge().await?;
-        Ok(reading.diagnostics)
     }
+}
+
+/// Services that are unchanged keep running. An entry with an error costs only itself: it is left
+/// out, or stays as it was.
+async fn load(pool: &Pool, file: &Path) -> Result<(), Error> {
+    let (reader, source) = (pool.reader(), Source::from(file));
+    let reading = tokio::task::spawn_blocking(move || reader.read(&source)).await;
+    let reading = reading.map_err(|error| Error::Runtime(error.into()))?;
+    if reading.is_unreadable() {
+        return Err(Error::Config(reading.diagnostics));
+    }
+    for diagnostic in &reading.diagnostics {
+        match diagnostic.severity {
+            Severity::Error => tracing::error!("{diagnostic}"),
+            Severity::Warning => tracing::warn!("{diagnostic}"),
+            Severity::Note => tracing::info!("{diagnostic}"),
+        }
+    }
+
+    let stored = pool.store.snapshot(record::KIND, None).await?.documents;
+    let mut stored: HashMap<_, _> = stored.iter().map(|it| (&it.key, record::value(it))).collect();
+    let mut batch = Batch::default();
+    for service in &reading.services {
+        let own = (service.agent.as_ref(), Some(service.entry.to_value()));
+        let attachments = service.attached_agents.iter().map(|agent| (Some(agent), None));
+        for (agent, entry) in attachments.chain([own]) {
+            let key = record::key(&ServiceId { agent: agent.cloned(), name: service.name.clone() });
+            if stored.remove(&key).as_ref() != Some(&entry) {
+                batch.put(&key, record::body(entry));
+            }
+        }
+    }
+    let errors = reading.diagnostics.iter().filter(|found| found.is_error());
+    let broken: HashSet<_> = errors.filter_map(|error| error.service.as_ref()).collect();
+    for key in stored.keys().filter(|key| !broken.contains(&key.name)) {
+        batch.delete(key);
+    }
+    pool.store.apply(batch).await?;
+    Ok(pool.converge().await?)
 }

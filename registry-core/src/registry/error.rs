@@ -1,20 +1,88 @@
-use crate::{CallError, config::Diagnostic, storage::StorageError};
+use std::time::Duration;
+
+use crate::{CallError, ServiceId, ServiceStatus, config::Diagnostic, storage::StorageError};
 
 /// Why a registry did not do as asked. A change that fails has changed nothing.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
-    /// A config has these errors.
+    /// A config has these problems, of which at least one is an error.
     #[error("{}", lines(.0))]
     Config(Vec<Diagnostic>),
+    /// The scope has no service of that name.
+    #[error("there is no service `{service}`{}", did_you_mean(similar))]
+    #[non_exhaustive]
+    UnknownService {
+        /// What was asked for.
+        service: ServiceId,
+        /// A service that has a similar name.
+        similar: Option<String>,
+    },
+    /// No service has been given to an agent of that id.
+    #[error("the agent `{0}` has no services")]
+    UnknownAgent(String),
+    /// Services of these names exist with other settings.
+    #[error("{}", lines(.0))]
+    Differs(Vec<Difference>),
+    /// A global service was to be deleted while agents have it attached.
+    #[error("`{service}` is in use by these agents: {}", agents.join(", "))]
+    #[non_exhaustive]
+    InUse {
+        /// The service.
+        service: String,
+        /// Those who use it.
+        agents: Vec<String>,
+    },
+    /// An agent tried to change a global service that it has only attached.
+    #[error("`{0}` is a global service that others may use too, so an agent cannot change it")]
+    Shared(String),
+    /// A service did not reach a status in time.
+    #[error("{service} is {} after {waited:?}{}", last.status, reason(last))]
+    #[non_exhaustive]
+    WaitTimedOut {
+        /// The service.
+        service: ServiceId,
+        /// How long it was waited for.
+        waited: Duration,
+        /// How it was at the end.
+        last: Box<ServiceStatus>,
+    },
     /// A call had no result.
     #[error(transparent)]
     Call(#[from] CallError),
     /// The store or the journal failed.
     #[error(transparent)]
     Storage(#[from] StorageError),
+    /// The threads of a blocking registry could not be started.
+    #[error("cannot start a runtime: {0}")]
+    Runtime(#[source] std::io::Error),
 }
 
-fn lines(diagnostics: &[Diagnostic]) -> String {
-    diagnostics.iter().map(Diagnostic::to_string).collect::<Vec<_>>().join("\n")
+/// How a service that was to be added differs from the stored one of that name.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("`{service}` exists already, and differs in `{}`", keys.join("`, `"))]
+#[non_exhaustive]
+pub struct Difference {
+    /// The service.
+    pub service: ServiceId,
+    /// The entry's keys whose values differ.
+    pub keys: Vec<String>,
+}
+
+impl From<Diagnostic> for Error {
+    fn from(diagnostic: Diagnostic) -> Self {
+        Self::Config(vec![diagnostic])
+    }
+}
+
+fn lines(items: &[impl ToString]) -> String {
+    items.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n")
+}
+
+fn did_you_mean(similar: &Option<String>) -> String {
+    similar.as_ref().map_or(String::new(), |name| format!("; did you mean `{name}`?"))
+}
+
+fn reason(status: &ServiceStatus) -> String {
+    status.error.as_ref().map_or(String::new(), |error| format!(": {error}"))
 }

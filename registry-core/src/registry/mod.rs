@@ -1,26 +1,40 @@
 //! The registry: what the store says is wanted, made true in this process.
 
+mod add;
 mod builder;
 mod config_file;
+mod edit;
 mod error;
+mod inspect;
+mod new_services;
 mod pool;
 mod record;
 mod scope;
+mod status;
+mod wait;
 
 use std::sync::Arc;
 
-pub use builder::RegistryBuilder;
-pub use error::Error;
-pub use scope::Scope;
+use async_trait::async_trait;
 
 use self::pool::Pool;
-use crate::config::Reader;
+pub use self::{
+    add::{Added, Change},
+    builder::RegistryBuilder,
+    error::{Difference, Error},
+    inspect::{ServiceDetails, ServiceInfo},
+    new_services::NewServices,
+    scope::Scope,
+    status::FileService,
+    wait::Wait,
+};
+use crate::{Directory, Provider};
 
 /// A set of supervised services. Clones share them.
 ///
-/// A service starts when it is added here, waited for, listed or called. Call
-/// [`shutdown`](Self::shutdown) to stop them and wait for it; dropping the last clone, with all its
-/// scopes, only begins that.
+/// A service starts in this process when it is added here, or listed, called or served. Call
+/// [`shutdown`](Self::shutdown) to stop them all and wait for it; dropping the last clone, with all
+/// its scopes, only begins that.
 #[derive(Clone)]
 pub struct Registry {
     pool: Arc<Pool>,
@@ -34,16 +48,35 @@ impl Registry {
 
     /// The global services.
     pub fn for_store(&self) -> Scope {
-        Scope::new(self.pool.clone(), None)
+        Scope { pool: self.pool.clone(), agent: None }
     }
 
-    /// A config reader that knows the kinds of service which this registry can run.
-    pub fn reader(&self) -> Reader {
-        self.pool.reader()
+    /// One agent's services: the global ones that it has attached, and its private ones.
+    pub fn for_agent(&self, id: impl Into<String>) -> Scope {
+        Scope { pool: self.pool.clone(), agent: Some(id.into()) }
     }
 
     /// Stops every service that this process runs, and writes out the journal.
     pub async fn shutdown(&self) {
         self.pool.shutdown().await;
+    }
+}
+
+/// `agents/ID` is that agent's scope, and `services/NAME` a global service with its own names.
+#[async_trait]
+impl Directory for Registry {
+    async fn find(&self, kind: &str, name: &str) -> Result<Option<Arc<dyn Provider>>, Error> {
+        Ok(Some(match kind {
+            "services" => self.for_store().serve_service(name).await?,
+            "agents" => {
+                let scope = self.for_agent(name);
+                // Else every id that a client made up would cost memory for good.
+                if !self.pool.is_serving(&scope.agent) && scope.documents().await?.is_empty() {
+                    return Err(Error::UnknownAgent(name.to_owned()));
+                }
+                scope.serve().await?
+            }
+            _ => return Ok(None),
+        }))
     }
 }

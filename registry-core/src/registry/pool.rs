@@ -6,12 +6,13 @@ use std::{
     time::Duration,
 };
 
+use parking_lot::RwLock;
 use tokio::sync::{Mutex, MutexGuard, watch};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use super::record;
 use crate::{
-    ServiceId,
+    ServiceId, ServiceStatus,
     config::Reader,
     routing::{Mount, Surface},
     storage::{Document, StorageError, Store},
@@ -25,10 +26,17 @@ pub(super) struct Pool {
     pub(super) host: Arc<Host>,
     pub(super) transient: bool,
     state: Mutex<State>,
-    /// The scopes that are in use, readable without waiting for the store.
-    surfaces: parking_lot::RwLock<HashMap<Option<String>, Arc<Surface>>>,
+    /// The scopes that are in use. Calls read this, never `state`.
+    surfaces: RwLock<HashMap<Option<String>, InUse>>,
+    /// The services that are served alone, and so are hosted whenever they exist.
+    served: RwLock<HashMap<ServiceId, Arc<Service>>>,
     /// Owns the store's follower and the journal's writer.
     chores: TaskTracker,
+}
+
+struct InUse {
+    surface: Arc<Surface>,
+    hosted: bool,
 }
 
 /// Only what this process has been asked for is loaded, so that the size of a store costs nothing.
@@ -37,8 +45,8 @@ struct State {
     revision: u64,
     services: HashMap<ServiceId, Weak<Service>>,
     scopes: HashMap<Option<String>, Members>,
-    /// Services that are served alone, and so are hosted whenever they exist.
-    served: HashMap<ServiceId, Arc<Service>>,
+    /// The services that were added or waited for here, and are hosted until they are deleted.
+    kept: HashMap<ServiceId, Arc<Service>>,
 }
 
 struct Members {
@@ -61,6 +69,7 @@ impl Pool {
         host: Host,
         transient: bool,
     ) -> Result<Arc<Self>, StorageError> {
+        let signal = store.signal();
         let revision = store.revision().await?;
         host.recorder.applied(revision);
         let pool = Arc::new(Self {
@@ -68,14 +77,15 @@ impl Pool {
             host: Arc::new(host),
             transient,
             state: Mutex::new(State { revision, ..State::default() }),
-            surfaces: parking_lot::RwLock::default(),
+            surfaces: RwLock::default(),
+            served: RwLock::default(),
             chores: TaskTracker::new(),
         });
 
         let (host, services_stopped) = (pool.host.clone(), CancellationToken::new());
-        let (journal, source) = (host.journal.clone(), host.source.clone());
-        pool.chores.spawn(host.recorder.clone().run(journal, source, services_stopped.clone()));
-        let follower = follow(Arc::downgrade(&pool), pool.store.signal());
+        pool.chores
+            .spawn(host.recorder.clone().run(host.journal.clone(), services_stopped.clone()));
+        let follower = follow(Arc::downgrade(&pool), signal);
         pool.chores.spawn(async move {
             host.stopping.run_until_cancelled(follower).await;
             host.tasks.close();
@@ -127,9 +137,13 @@ impl Pool {
         id: &ServiceId,
         document: Option<&Document>,
     ) -> Result<(), StorageError> {
-        if let Some(service) = state.services.get(id).and_then(Weak::upgrade) {
-            service.want(self.wanted(document));
-            if state.served.contains_key(id) {
+        if let Some(service) = state.loaded(id) {
+            let wanted = self.wanted(document);
+            if wanted.is_none() {
+                state.kept.remove(id);
+            }
+            service.want(wanted);
+            if self.served.read().contains_key(id) {
                 service.set_hosted(true);
             }
         } else {
@@ -152,7 +166,7 @@ impl Pool {
             }
             None => members.services.remove(&id.name),
         };
-        if let Some(former) = former.filter(|former| !state.uses(&id.name, former)) {
+        if let Some(former) = former.filter(|former| !self.uses(state, &id.name, former)) {
             former.set_hosted(false);
         }
         Ok(())
@@ -160,7 +174,9 @@ impl Pool {
 
     fn wanted(&self, document: Option<&Document>) -> Option<Wanted> {
         let document = document.filter(|document| !record::is_attachment(document))?;
-        let entry = record::entry(document, &self.reader()).map(Arc::new);
+        let entry =
+            record::entry(&document.key.name, record::value(document).as_ref(), &self.reader());
+        let entry = entry.map(Arc::new);
         Some(Wanted { generation: document.generation, entry })
     }
 
@@ -198,8 +214,8 @@ impl Pool {
         agent: &Option<String>,
         hosted: bool,
     ) -> Result<Arc<Surface>, StorageError> {
-        if let Some(surface) = self.surfaces.read().get(agent).filter(|_| !hosted) {
-            return Ok(surface.clone());
+        if let Some(known) = self.surfaces.read().get(agent).filter(|it| it.hosted || !hosted) {
+            return Ok(known.surface.clone());
         }
         let mut state = self.current().await?;
         let mut members = match state.scopes.remove(agent) {
@@ -211,9 +227,66 @@ impl Pool {
             self.host.recorder.begin_hosting();
         }
         let surface = members.surface.clone();
+        self.surfaces
+            .write()
+            .insert(agent.clone(), InUse { surface: surface.clone(), hosted: members.hosted });
         state.scopes.insert(agent.clone(), members);
-        self.surfaces.write().insert(agent.clone(), surface.clone());
         Ok(surface)
+    }
+
+    pub(super) fn is_serving(&self, agent: &Option<String>) -> bool {
+        self.surfaces.read().get(agent).is_some_and(|it| it.hosted)
+    }
+
+    /// A service as it is in this process, where it may well not be running.
+    pub(super) async fn service(&self, id: &ServiceId) -> Result<Arc<Service>, StorageError> {
+        self.load(&mut *self.current().await?, id).await
+    }
+
+    /// Runs these services until they are deleted.
+    pub(super) async fn host_all(
+        &self,
+        ids: impl IntoIterator<Item = &ServiceId>,
+    ) -> Result<(), StorageError> {
+        let mut state = self.current().await?;
+        for id in ids {
+            let service = self.load(&mut state, id).await?;
+            service.set_hosted(true);
+            state.kept.insert(id.clone(), service);
+        }
+        Ok(())
+    }
+
+    pub(super) async fn serve_alone(&self, id: &ServiceId) -> Result<Arc<Service>, StorageError> {
+        let mut state = self.current().await?;
+        let service = self.load(&mut state, id).await?;
+        service.set_hosted(true);
+        self.served.write().insert(id.clone(), service.clone());
+        Ok(service)
+    }
+
+    pub(super) fn served(&self, id: &ServiceId) -> Option<Arc<Service>> {
+        self.served.read().get(id).filter(|service| service.exists()).cloned()
+    }
+
+    /// The statuses of what this process hosts.
+    pub(super) async fn statuses(
+        &self,
+        only: Option<&ServiceId>,
+    ) -> Result<Vec<(ServiceId, ServiceStatus)>, StorageError> {
+        let state = self.current().await?;
+        let status = |id: &ServiceId| Some((id.clone(), state.loaded(id)?.status()?));
+        Ok(match only {
+            Some(id) => status(id).into_iter().collect(),
+            None => state.services.keys().filter_map(status).collect(),
+        })
+    }
+
+    fn uses(&self, state: &State, name: &str, service: &Arc<Service>) -> bool {
+        let mut in_scopes = state.scopes.values().filter_map(|members| members.services.get(name));
+        in_scopes.any(|member| Arc::ptr_eq(member, service))
+            || state.kept.contains_key(service.id())
+            || self.served.read().contains_key(service.id())
     }
 
     async fn members(
@@ -238,11 +311,6 @@ impl Pool {
 impl State {
     fn loaded(&self, id: &ServiceId) -> Option<Arc<Service>> {
         self.services.get(id)?.upgrade()
-    }
-
-    fn uses(&self, name: &str, service: &Arc<Service>) -> bool {
-        let in_scopes = self.scopes.values().filter_map(|members| members.services.get(name));
-        in_scopes.chain(self.served.values()).any(|used| Arc::ptr_eq(used, service))
     }
 }
 

@@ -1,63 +1,43 @@
 //! How services are kept in a store. Stored registries depend on this format.
+//!
+//! A document of the kind `service` is owned by no one or by `agent:ID`. Its body is
+//! `{"entry": …}`, in the form of [`Entry::to_value`], or, where an agent shares the global service
+//! of that name, `{"attached": {}}`.
 
-use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
 use crate::{
     ServiceId,
-    config::{self, Entry, Reader},
+    config::{Entry, Reader},
     storage::{Document, Key},
 };
 
 pub(super) const KIND: &str = "service";
 const AGENT: &str = "agent:";
+const ATTACHED: &str = r#"{"attached":{}}"#;
 
-/// What a name stands for in a scope.
-#[derive(Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(super) enum Record {
-    /// A service, in the form of [`Entry::to_value`].
-    Entry(serde_json::Value),
-    /// In an agent's scope: the global service of the same name.
-    Attached {},
-}
-
-impl Record {
-    pub(super) fn of(entry: &Entry) -> Self {
-        Self::Entry(entry.to_value())
-    }
-
-    pub(super) fn body(&self) -> String {
-        serde_json::json!(self).to_string()
-    }
-}
-
-/// The documents that a config's service becomes: its own, and one for each agent that shares it.
-pub(super) fn documents(service: &config::Service) -> impl Iterator<Item = (Key, String)> {
-    let own = ServiceId { agent: service.agent.clone(), name: service.name.clone() };
-    let attachments = service
-        .attached_agents
-        .iter()
-        .map(|agent| (key(&ServiceId::of_agent(agent, &service.name)), Record::Attached {}.body()));
-    std::iter::once((key(&own), Record::of(&service.entry).body())).chain(attachments)
+/// The body for an entry, or without one for an attachment.
+pub(super) fn body(entry: Option<Value>) -> String {
+    entry.map_or_else(|| ATTACHED.to_owned(), |entry| json!({"entry": entry}).to_string())
 }
 
 pub(super) fn is_attachment(document: &Document) -> bool {
-    document.body == Record::Attached {}.body()
+    document.body == ATTACHED
 }
 
-/// The entry that `document` holds, or why it holds none.
-pub(super) fn entry(document: &Document, reader: &Reader) -> Result<Entry, String> {
-    let unreadable = |cause: &dyn std::fmt::Display| {
-        format!("its stored settings cannot be read ({cause}); remove it and add it again")
-    };
-    let Ok(Record::Entry(value)) = serde_json::from_str(&document.body) else {
-        return Err(unreadable(&"they are not in a format that this release knows"));
-    };
-    let mut reading = reader.read_entry(&document.key.name, &value);
-    match reading.diagnostics.iter().find(|found| found.is_error()) {
-        Some(error) => Err(unreadable(&error.message)),
-        None => reading.services.pop().map(|it| it.entry).ok_or_else(|| unreadable(&"no service")),
-    }
+/// The entry in `document`, unchecked.
+pub(super) fn value(document: &Document) -> Option<Value> {
+    serde_json::from_str::<Value>(&document.body).ok()?.get_mut("entry").map(Value::take)
+}
+
+/// The entry that a stored `value` holds, or why it holds none.
+pub(super) fn entry(name: &str, value: Option<&Value>, reader: &Reader) -> Result<Entry, String> {
+    let mut reading = reader.read_entry(name, value.unwrap_or(&Value::Null));
+    reading.services.pop().map(|service| service.entry).ok_or_else(|| {
+        let cause = reading.diagnostics.iter().find(|found| found.is_error());
+        let cause = cause.map_or("", |error| &error.message);
+        format!("its stored settings cannot be read ({cause}); update or remove it")
+    })
 }
 
 pub(super) fn owner(agent: Option<&str>) -> String {

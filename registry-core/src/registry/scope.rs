@@ -1,7 +1,10 @@
 use std::sync::Arc;
 
-use super::{Error, pool::Pool};
-use crate::{CallContext, Definition, Freshness, Json, ListKind, Object, Provider, Request};
+use super::{Error, pool::Pool, record};
+use crate::{
+    CallContext, Definition, Freshness, Json, ListKind, Object, Provider, Request, ServiceId,
+    storage::Document, suggest::closest,
+};
 
 /// The services that one party sees: the global ones, or an agent's.
 #[derive(Clone)]
@@ -10,15 +13,28 @@ pub struct Scope {
     pub(super) agent: Option<String>,
 }
 
-impl Scope {
-    pub(super) fn new(pool: Arc<Pool>, agent: Option<String>) -> Self {
-        Self { pool, agent }
-    }
+/// What a name in a scope leads to.
+pub(super) struct Found {
+    /// The service itself, which for an attached one is global.
+    pub(super) id: ServiceId,
+    pub(super) document: Document,
+    /// The generation of the agent's attachment, if it was found through one.
+    pub(super) attached_at: Option<u64>,
+}
 
+impl Scope {
     /// Starts all of the scope's services, and any that join it later, and returns them as one
     /// provider for a front to serve. Tools and prompts are named `<service>_<name>`.
     pub async fn serve(&self) -> Result<Arc<dyn Provider>, Error> {
         Ok(self.pool.surface(&self.agent, true).await?)
+    }
+
+    /// Starts one service, and returns it as a provider whose names are its own.
+    pub async fn serve_service(&self, name: &str) -> Result<Arc<dyn Provider>, Error> {
+        if let Some(service) = self.pool.served(&self.id(name)) {
+            return Ok(service);
+        }
+        Ok(self.pool.serve_alone(&self.find(name).await?.id).await?)
     }
 
     /// The tools, named `<service>_<tool>`. It starts the services, and waits a bounded time.
@@ -30,6 +46,8 @@ impl Scope {
     }
 
     /// Calls a tool by its listed name, and returns the MCP result, which may have `isError`.
+    ///
+    /// It starts only the services that could have a tool of that name.
     pub async fn call_tool(&self, tool: &str, arguments: impl Into<Json>) -> Result<Object, Error> {
         self.request(Request::call_tool(tool, arguments.into()), &CallContext::new()).await
     }
@@ -38,5 +56,67 @@ impl Scope {
     pub async fn request(&self, request: Request, context: &CallContext) -> Result<Object, Error> {
         let surface = self.pool.surface(&self.agent, false).await?;
         Ok(surface.request(request, context).await?)
+    }
+
+    pub(super) fn id(&self, name: &str) -> ServiceId {
+        ServiceId { agent: self.agent.clone(), name: name.to_owned() }
+    }
+
+    pub(super) async fn documents(&self) -> Result<Vec<Document>, Error> {
+        let owner = record::owner(self.agent.as_deref());
+        Ok(self.pool.store.snapshot(record::KIND, Some(&owner)).await?.documents)
+    }
+
+    /// The document under `name` in this scope, which may be an attachment.
+    pub(super) async fn document(&self, name: &str) -> Result<Document, Error> {
+        if let Some(document) = self.pool.store.get(&record::key(&self.id(name))).await? {
+            return Ok(document);
+        }
+        let documents = self.documents().await?;
+        let similar = closest(name, documents.iter().map(|document| document.key.name.as_str()));
+        Err(Error::UnknownService { service: self.id(name), similar: similar.map(str::to_owned) })
+    }
+
+    pub(super) async fn find(&self, name: &str) -> Result<Found, Error> {
+        self.follow(self.document(name).await?).await
+    }
+
+    /// For looking only: an agent that has no service of that name gets the global one.
+    pub(super) async fn find_or_global(&self, name: &str) -> Result<Found, Error> {
+        match self.find(name).await {
+            Err(unknown @ Error::UnknownService { .. }) if self.agent.is_some() => {
+                self.global().find(name).await.map_err(|_| unknown)
+            }
+            found => found,
+        }
+    }
+
+    pub(super) async fn follow(&self, document: Document) -> Result<Found, Error> {
+        let name = &document.key.name;
+        if !record::is_attachment(&document) {
+            return Ok(Found { id: self.id(name), document, attached_at: None });
+        }
+        Ok(Found {
+            id: ServiceId::global(name),
+            document: self.global().document(name).await?,
+            attached_at: Some(document.generation),
+        })
+    }
+
+    /// Every service of the scope, by name.
+    pub(super) async fn members(&self) -> Result<Vec<Found>, Error> {
+        let mut members = Vec::new();
+        for document in self.documents().await? {
+            match self.follow(document).await {
+                // It was deleted just now.
+                Err(Error::UnknownService { .. }) => {}
+                found => members.push(found?),
+            }
+        }
+        Ok(members)
+    }
+
+    pub(super) fn global(&self) -> Self {
+        Self { pool: self.pool.clone(), agent: None }
     }
 }

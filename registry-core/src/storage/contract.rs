@@ -15,7 +15,7 @@ pub async fn check_store<S: Store>(empty: impl AsyncFn() -> S) {
 /// Checks the journals that `empty` makes.
 pub async fn check_journal<J: Journal>(empty: impl AsyncFn() -> J) {
     reports_last_as_long_as_their_lease(&empty().await).await;
-    the_last_catalog_is_remembered(&empty().await).await;
+    the_last_memo_is_recalled(&empty().await).await;
     logs_are_read_from_the_end_or_from_a_line(&empty().await).await;
 }
 
@@ -119,11 +119,12 @@ async fn reports_last_as_long_as_their_lease(journal: &impl Journal) {
     assert_ne!(journal.enlist(None).await.unwrap().gateway(), gone);
 }
 
-async fn the_last_catalog_is_remembered(journal: &impl Journal) {
-    journal.save_catalog("a", "old".into()).await.unwrap();
-    journal.save_catalog("a", "new".into()).await.unwrap();
-    assert_eq!(journal.load_catalog("a").await.unwrap().as_deref(), Some("new"));
-    assert_eq!(journal.load_catalog("b").await.unwrap(), None);
+async fn the_last_memo_is_recalled(journal: &impl Journal) {
+    journal.remember(vec![("a".into(), "old".into()), ("b".into(), "kept".into())]).await.unwrap();
+    journal.remember(vec![("a".into(), "new".into())]).await.unwrap();
+    for (key, expected) in [("a", Some("new")), ("b", Some("kept")), ("c", None)] {
+        assert_eq!(journal.recall(key).await.unwrap().as_deref(), expected);
+    }
 }
 
 async fn logs_are_read_from_the_end_or_from_a_line(journal: &impl Journal) {
@@ -136,8 +137,10 @@ async fn logs_are_read_from_the_end_or_from_a_line(journal: &impl Journal) {
     };
 
     assert_eq!(texts(LogQuery::last(2)).await, ["4", "5"]);
-    let service = Some(services[0].clone());
-    assert_eq!(texts(LogQuery { service, ..LogQuery::last(2) }).await, ["2", "4"]);
+    let of = |only: &[ServiceId]| LogQuery { services: Some(only.into()), ..LogQuery::last(2) };
+    assert_eq!(texts(of(&services[..1])).await, ["2", "4"]);
+    assert_eq!(texts(of(&services[1..])).await, ["3", "5"]);
+    assert!(texts(of(&[])).await.is_empty());
     let first = &journal.logs(&LogQuery::last(9)).await.unwrap()[0];
     assert_eq!((first.time, &first.service), (time, &services[0]));
     let after = Some(first.sequence);

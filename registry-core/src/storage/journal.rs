@@ -19,11 +19,11 @@ pub trait Journal: Send + Sync {
         service: Option<&ServiceId>,
     ) -> Result<Vec<GatewayReport>, StorageError>;
 
-    /// Remembers a catalog under the fingerprint of the settings that gave it.
-    async fn save_catalog(&self, fingerprint: &str, catalog: String) -> Result<(), StorageError>;
+    /// Keeps texts under their keys, such as a catalog under a fingerprint of its settings.
+    async fn remember(&self, memos: Vec<(String, String)>) -> Result<(), StorageError>;
 
-    /// The catalog last saved under `fingerprint`.
-    async fn load_catalog(&self, fingerprint: &str) -> Result<Option<String>, StorageError>;
+    /// The text that was last remembered under `key`.
+    async fn recall(&self, key: &str) -> Result<Option<String>, StorageError>;
 
     /// Adds lines to the log, and numbers them.
     async fn append_logs(&self, lines: Vec<LogLine>) -> Result<(), StorageError>;
@@ -86,8 +86,8 @@ impl LogLine {
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct LogQuery {
-    /// Only this service's.
-    pub service: Option<ServiceId>,
+    /// Only these services'.
+    pub services: Option<Vec<ServiceId>>,
     /// The first lines after this sequence number; without it, the last lines.
     pub after: Option<u64>,
     /// At most this many.
@@ -97,6 +97,6 @@ pub struct LogQuery {
 impl LogQuery {
     /// The last `limit` lines of all services.
     pub fn last(limit: usize) -> Self {
-        Self { service: None, after: None, limit }
+        Self { services: None, after: None, limit }
     }
 }

@@ -35,13 +35,18 @@ impl<'a> Attempt<'a> {
     pub(super) fn fingerprint(&self) -> String {
         let mut reach = Entry::new(self.entry.endpoint.clone());
         reach.base_dir = self.entry.base_dir.clone();
-        hex_digest(&[&reach.to_value().to_string()])
+        format!("catalog:{}", hex_digest(&[&reach.to_value().to_string()]))
     }
 
-    pub(super) async fn cached_catalog(&self) -> Option<Catalog> {
-        // Without it the first list is slower, and that is all.
-        let text = self.service.host.journal.load_catalog(&self.fingerprint()).await.ok()??;
-        serde_json::from_str(&text).ok()
+    /// The catalog that `entry` gave when it last ran. Without it the first list is slower, and
+    /// that is all.
+    pub(super) async fn cached_catalog(
+        service: &'a Service,
+        entry: &Arc<Entry>,
+    ) -> Option<Catalog> {
+        let fingerprint = Self::prepare(service, entry).await.ok()?.fingerprint();
+        let text = service.host.journal.recall(&fingerprint).await.ok()??;
+        Some(filtered(&entry.tools, serde_json::from_str(&text).ok()?))
     }
 
     pub(super) async fn connect(&self, log: &ServiceLog) -> Result<Arc<dyn Connection>, Failure> {
@@ -64,6 +69,11 @@ impl<'a> Attempt<'a> {
             )))
         })
     }
+}
+
+pub(super) fn filtered(filter: &ToolFilter, mut catalog: Catalog) -> Catalog {
+    catalog.list_mut(ListKind::Tools).retain(|tool| filter.allows(tool.key()));
+    catalog
 }
 
 /// A misspelled name in a filter would otherwise go unnoticed.

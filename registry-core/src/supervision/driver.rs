@@ -11,7 +11,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::{
     Service, ServiceStatus, Status,
-    attempt::Attempt,
+    attempt::{self, Attempt},
     machine::{Effect, Event, State},
     service::{Link, STARTING},
 };
@@ -20,6 +20,8 @@ use crate::{Catalog, Connection, Failure, ListKind, ServiceLog, config::Entry};
 const PROBE_TIMEOUT: Duration = Duration::from_secs(10);
 /// Calls wait for a service that was lost if it is tried again within this time.
 const WORTH_WAITING: Duration = Duration::from_secs(2);
+/// How long a lazy service that was started only to list stays, in case that a call follows.
+const LINGER_AFTER_LISTING: Duration = Duration::from_secs(1);
 
 /// The supervision of one version of a service's settings.
 pub(super) struct Run {
@@ -44,6 +46,7 @@ pub(super) async fn supervise(service: Arc<Service>, run: Run) {
         lost_just_now: false,
         timer: Instant::now(),
         running_since: Instant::now(),
+        only_listing: false,
     };
     run.stop.run_until_cancelled(driver.drive()).await;
     driver.disconnect();
@@ -68,14 +71,14 @@ struct Driver<'a> {
     /// When the next probe or retry is due.
     timer: Instant,
     running_since: Instant,
+    /// No one was waiting for this connection: it was made to learn the catalog.
+    only_listing: bool,
 }
 
 impl Driver<'_> {
     async fn drive(&mut self) {
-        if let Ok(attempt) = Attempt::prepare(self.service, &self.run.entry).await
-            && let Some(cached) = attempt.cached_catalog().await
-        {
-            self.catalog = Arc::new(self.filtered(cached));
+        if let Some(cached) = Attempt::cached_catalog(self.service, &self.run.entry).await {
+            self.catalog = Arc::new(cached);
         }
         // Even a lazy service has to run once, to say which tools it has.
         if !self.run.entry.lazy || self.catalog.missing.is_some() {
@@ -133,6 +136,7 @@ impl Driver<'_> {
         self.connection = Some(attempt.connect(&self.log).await?);
         self.fingerprint = Some(attempt.fingerprint());
         self.running_since = Instant::now();
+        self.only_listing = !self.service.is_demanded();
         if self.failure.take().is_some() {
             self.log.warn("it is running again");
         }
@@ -182,7 +186,10 @@ impl Driver<'_> {
         let allowed = allowed.max(Duration::from_millis(10));
         loop {
             let last_call = *self.service.usage.last_call_ended.lock();
-            let idle = last_call.unwrap_or(self.running_since).max(self.running_since).elapsed();
+            let last_call = last_call.filter(|&ended| ended >= self.running_since);
+            let idle = last_call.unwrap_or(self.running_since).elapsed();
+            let uncalled = self.only_listing && last_call.is_none();
+            let allowed = if uncalled { allowed.min(LINGER_AFTER_LISTING) } else { allowed };
             if idle < allowed {
                 sleep(allowed - idle).await;
             } else if self.service.fall_asleep(&self.run.stop) {
@@ -209,20 +216,15 @@ impl Driver<'_> {
             return;
         };
         let listed = connection.catalog().borrow().clone();
-        let catalog = self.filtered(Catalog::clone(&listed));
+        let catalog = attempt::filtered(&self.run.entry.tools, Catalog::clone(&listed));
         if catalog == *self.catalog {
             return;
         }
         self.catalog = Arc::new(catalog);
-        super::attempt::warn_of_unmatched(&self.run.entry.tools, &listed, &self.log);
+        attempt::warn_of_unmatched(&self.run.entry.tools, &listed, &self.log);
         if let Ok(text) = serde_json::to_string(&*listed) {
-            self.service.host.recorder.catalog(fingerprint, text);
+            self.service.host.recorder.memo(fingerprint.clone(), text);
         }
-    }
-
-    fn filtered(&self, mut catalog: Catalog) -> Catalog {
-        catalog.list_mut(ListKind::Tools).retain(|tool| self.run.entry.tools.allows(tool.key()));
-        catalog
     }
 
     fn note(&mut self, mut failure: Failure) {

@@ -2,7 +2,7 @@ use std::{sync::Arc, time::Duration};
 
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use super::Recorder;
+use super::{Recorder, ServiceId, ServiceStatus, recorder::last_status_key};
 use crate::{Connector, storage::Journal};
 
 /// The bounds that a registry keeps, where a service's entry does not set its own.
@@ -47,6 +47,12 @@ pub(crate) struct Host {
 }
 
 impl Host {
+    /// How a stored service was when any process last ran it.
+    pub(crate) async fn last_status(&self, service: &ServiceId) -> Option<ServiceStatus> {
+        let key = Some(last_status_key(service)).filter(|_| self.source.is_none())?;
+        serde_json::from_str(&self.journal.recall(&key).await.ok()??).ok()
+    }
+
     pub(crate) fn connector(&self, kind: &str) -> Option<&Arc<dyn Connector>> {
         self.connectors.iter().find(|connector| connector.kind() == kind)
     }

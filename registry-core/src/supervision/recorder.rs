@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
-use super::{ServiceId, ServiceStatus};
+use super::{ServiceId, ServiceStatus, Status};
 use crate::storage::{Journal, Lease, LogLine, StorageError};
 
 const MAX_QUEUED_LINES: usize = 5_000;
@@ -20,6 +20,7 @@ const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(1);
 pub(crate) struct Recorder {
     /// A short-lived command is no gateway: others must not wait for it, or show its statuses.
     is_gateway: bool,
+    source: Option<String>,
     gateway: OnceLock<u64>,
     queue: Mutex<Queue>,
     wake: Notify,
@@ -31,14 +32,20 @@ struct Queue {
     hosts_services: bool,
     report_due: bool,
     statuses: HashMap<ServiceId, Option<ServiceStatus>>,
-    catalogs: HashMap<String, String>,
+    memos: HashMap<String, String>,
     lines: Vec<LogLine>,
     dropped_lines: usize,
 }
 
 impl Recorder {
-    pub(crate) fn new(is_gateway: bool) -> Self {
-        Self { is_gateway, gateway: OnceLock::new(), queue: Mutex::default(), wake: Notify::new() }
+    pub(crate) fn new(is_gateway: bool, source: Option<String>) -> Self {
+        Self {
+            is_gateway,
+            source,
+            gateway: OnceLock::new(),
+            queue: Mutex::default(),
+            wake: Notify::new(),
+        }
     }
 
     /// This process's id in the journal, once it has one.
@@ -57,14 +64,19 @@ impl Recorder {
     }
 
     pub(super) fn status(&self, service: &ServiceId, status: Option<ServiceStatus>) {
+        // Kept past this process, so that `status` can say why a service failed when it last ran.
+        let settled = status.as_ref().filter(|it| it.status != Status::Initializing);
+        if let Some(settled) = settled.filter(|_| self.source.is_none()) {
+            self.memo(last_status_key(service), serde_json::json!(settled).to_string());
+        }
         self.enqueue(|queue| {
             queue.statuses.insert(service.clone(), status);
             (queue.hosts_services, queue.report_due) = (true, true);
         });
     }
 
-    pub(super) fn catalog(&self, fingerprint: &str, catalog: String) {
-        self.enqueue(|queue| _ = queue.catalogs.insert(fingerprint.to_owned(), catalog));
+    pub(super) fn memo(&self, key: String, text: String) {
+        self.enqueue(|queue| _ = queue.memos.insert(key, text));
     }
 
     pub(super) fn line(&self, service: &ServiceId, text: &str) {
@@ -80,17 +92,12 @@ impl Recorder {
     }
 
     /// Writes until `finish`, then once more, and gives up the lease.
-    pub(crate) async fn run(
-        self: Arc<Self>,
-        journal: Arc<dyn Journal>,
-        source: Option<String>,
-        finish: CancellationToken,
-    ) {
+    pub(crate) async fn run(self: Arc<Self>, journal: Arc<dyn Journal>, finish: CancellationToken) {
         let mut lease = None;
         let mut failing = false;
         loop {
             let last = finish.run_until_cancelled(self.wake.notified()).await.is_none();
-            let reported = self.write_report(&*journal, &mut lease, source.as_deref()).await;
+            let reported = self.write_report(&*journal, &mut lease).await;
             let outcome = reported.and(self.write_rest(&*journal).await);
             if let (Err(error), false) = (&outcome, failing) {
                 tracing::warn!(
@@ -110,7 +117,6 @@ impl Recorder {
         &self,
         journal: &dyn Journal,
         lease: &mut Option<Box<dyn Lease>>,
-        source: Option<&str>,
     ) -> Result<(), StorageError> {
         let (revision, statuses) = {
             let mut queue = self.queue.lock();
@@ -123,7 +129,7 @@ impl Recorder {
         let outcome = async {
             let lease = match lease {
                 Some(lease) => lease,
-                None => lease.insert(journal.enlist(source).await?),
+                None => lease.insert(journal.enlist(self.source.as_deref()).await?),
             };
             self.gateway.get_or_init(|| lease.gateway());
             lease.report(revision, statuses.clone().into_iter().collect()).await
@@ -139,16 +145,20 @@ impl Recorder {
     }
 
     async fn write_rest(&self, journal: &dyn Journal) -> Result<(), StorageError> {
-        let (catalogs, lines, dropped) = {
-            let Queue { catalogs, lines, dropped_lines, .. } = &mut *self.queue.lock();
-            (std::mem::take(catalogs), std::mem::take(lines), std::mem::take(dropped_lines))
+        let (memos, lines, dropped) = {
+            let Queue { memos, lines, dropped_lines, .. } = &mut *self.queue.lock();
+            (std::mem::take(memos), std::mem::take(lines), std::mem::take(dropped_lines))
         };
         if dropped > 0 {
             tracing::warn!("{dropped} log lines came faster than the journal could take them");
         }
-        for (fingerprint, catalog) in catalogs {
-            journal.save_catalog(&fingerprint, catalog).await?;
+        if !memos.is_empty() {
+            journal.remember(memos.into_iter().collect()).await?;
         }
         if lines.is_empty() { Ok(()) } else { journal.append_logs(lines).await }
     }
+}
+
+pub(super) fn last_status_key(service: &ServiceId) -> String {
+    format!("status:{}", serde_json::json!([service.agent, service.name]))
 }

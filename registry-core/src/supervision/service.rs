@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use tokio::{sync::watch, time::Instant};
 use tokio_util::sync::CancellationToken;
 
-use super::{Host, ServiceId, ServiceStatus, Status, driver};
+use super::{Host, ServiceId, ServiceStatus, Status, attempt::Attempt, driver};
 use crate::{
     CallContext, CallError, Catalog, Connection, Freshness, ListKind, Method, Object, Provider,
     Request,
@@ -117,12 +117,17 @@ impl Service {
         self.change(|view| std::mem::replace(&mut view.hosted, hosted) != hosted);
     }
 
-    /// Starts the service even if it is lazy.
-    pub(crate) fn wake(&self) {
-        self.set_hosted(true);
+    /// Starts the service even if it is lazy, provided that this process is to run it at all.
+    pub(crate) fn wake_if_hosted(&self) {
         self.view.send_if_modified(|view| {
-            !matches!(view.link, Link::Up(_)) && !std::mem::replace(&mut view.demanded, true)
+            view.hosted
+                && !matches!(view.link, Link::Up(_))
+                && !std::mem::replace(&mut view.demanded, true)
         });
+    }
+
+    pub(super) fn is_demanded(&self) -> bool {
+        self.view.borrow().demanded
     }
 
     pub(super) async fn demanded(&self) {
@@ -138,6 +143,24 @@ impl Service {
             }
             unused
         })
+    }
+
+    pub(crate) fn id(&self) -> &ServiceId {
+        &self.id
+    }
+
+    pub(crate) fn exists(&self) -> bool {
+        self.view.borrow().wanted.is_some()
+    }
+
+    /// Its catalog here, or else as any gateway last saw it.
+    pub(crate) async fn last_catalog(&self) -> Arc<Catalog> {
+        let current = self.catalog.borrow().clone();
+        let entry = self.view.borrow().wanted.as_ref().and_then(|it| it.entry.clone().ok());
+        match entry.filter(|_| current.missing.is_some()) {
+            Some(entry) => Attempt::cached_catalog(self, &entry).await.map_or(current, Arc::new),
+            None => current,
+        }
     }
 
     /// Its status here; `None` unless it is hosted.
@@ -234,7 +257,8 @@ impl Service {
                 Link::Up(connection) => return Ok(connection),
                 Link::Down(reason) => reason,
                 Link::Coming | Link::Asleep => {
-                    self.wake();
+                    self.set_hosted(true);
+                    self.wake_if_hosted();
                     match self.host.stopping.run_until_cancelled(view.changed()).await {
                         Some(_) => continue,
                         None => "the gateway is stopping".into(),

@@ -7,6 +7,8 @@ mod endpoint;
 mod keys;
 mod local;
 mod members;
+#[cfg(feature = "runtime")]
+pub(super) mod patch;
 mod remote;
 mod timeout;
 mod unknown;

@@ -21,7 +21,7 @@ pub struct MemoryJournal(Arc<Mutex<Content>>);
 struct Content {
     last_gateway: u64,
     gateways: BTreeMap<u64, Gateway>,
-    catalogs: HashMap<String, String>,
+    memos: HashMap<String, String>,
     logs: VecDeque<LogLine>,
 }
 
@@ -59,13 +59,13 @@ impl Journal for MemoryJournal {
         Ok(self.0.lock().gateways.iter().map(report).collect())
     }
 
-    async fn save_catalog(&self, fingerprint: &str, catalog: String) -> Result<(), StorageError> {
-        self.0.lock().catalogs.insert(fingerprint.to_owned(), catalog);
+    async fn remember(&self, memos: Vec<(String, String)>) -> Result<(), StorageError> {
+        self.0.lock().memos.extend(memos);
         Ok(())
     }
 
-    async fn load_catalog(&self, fingerprint: &str) -> Result<Option<String>, StorageError> {
-        Ok(self.0.lock().catalogs.get(fingerprint).cloned())
+    async fn recall(&self, key: &str) -> Result<Option<String>, StorageError> {
+        Ok(self.0.lock().memos.get(key).cloned())
     }
 
     async fn append_logs(&self, lines: Vec<LogLine>) -> Result<(), StorageError> {
@@ -83,7 +83,7 @@ impl Journal for MemoryJournal {
     async fn logs(&self, query: &LogQuery) -> Result<Vec<LogLine>, StorageError> {
         let content = self.0.lock();
         let matching: Vec<_> = (content.logs.iter())
-            .filter(|line| query.service.as_ref().is_none_or(|service| *service == line.service))
+            .filter(|line| query.services.as_ref().is_none_or(|only| only.contains(&line.service)))
             .filter(|line| query.after.is_none_or(|after| line.sequence > after))
             .collect();
         let skip = query.after.map_or(matching.len().saturating_sub(query.limit), |_| 0);

@@ -1,0 +1,200 @@
+//! Adding services: all of a batch, or none of it.
+
+use std::collections::{BTreeSet, HashSet};
+
+use serde_json::Value;
+
+use super::{Difference, Error, NewServices, Scope, ServiceInfo, new_services::What, record};
+use crate::{
+    ServiceId,
+    config::{self, Diagnostic, Reader, Reading, Source, check_name},
+    storage::Batch,
+};
+
+/// What [`Scope::add_service`] did, or in a dry run would do.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Added {
+    /// The services, in the config's order.
+    pub services: Vec<(ServiceInfo, Change)>,
+    /// Warnings, and notes on how an ambiguous value was read.
+    pub diagnostics: Vec<Diagnostic>,
+}
+
+/// What adding did to one service.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Change {
+    /// There was none of that name.
+    Added,
+    /// An agent now shares the global one.
+    Attached,
+    /// There was one with other settings.
+    Replaced,
+    /// There was an equal one, which was left running.
+    Unchanged,
+}
+
+/// One name that is to be given a meaning.
+struct Item {
+    id: ServiceId,
+    /// `None` attaches the global service.
+    entry: Option<Value>,
+}
+
+impl Scope {
+    /// Stores services and starts connecting to them, without waiting for that.
+    ///
+    /// If any of them has an error, none is added, and the error lists every problem.
+    pub async fn add_service(&self, services: impl Into<NewServices>) -> Result<Added, Error> {
+        let new = services.into();
+        self.agent.iter().try_for_each(|agent| check_name(agent))?;
+        let (items, diagnostics) = self.items(&new).await?;
+        let services = if new.dry_run {
+            self.plan(&items, new.replace).await?.1
+        } else {
+            self.commit(|| self.plan(&items, new.replace)).await?
+        };
+        if !new.dry_run && !self.pool.transient {
+            let ids: Vec<_> = services.iter().map(|(info, _)| info.id()).collect();
+            self.pool.host_all(ids).await?;
+        }
+        Ok(Added { services, diagnostics })
+    }
+
+    async fn items(&self, new: &NewServices) -> Result<(Vec<Item>, Vec<Diagnostic>), Error> {
+        let reader = self.pool.reader().headers(new.headers.clone());
+        let reading = match &new.what {
+            What::Attach(names) => return self.attachments(names, new),
+            What::Named(name, entry) => reader.read_entry(name, &reader.parse(entry)?),
+            What::Config(config) => match self.names_to_attach(config, &reader).await? {
+                Some(names) => return self.attachments(&names, new),
+                None => reader.read(config),
+            },
+        };
+        if reading.has_errors() {
+            return Err(Error::Config(reading.diagnostics));
+        }
+        let Reading { services, diagnostics, .. } = reading;
+        let mut items = Vec::new();
+        for service in services {
+            items.extend(self.items_of(service)?);
+        }
+        Ok((items, diagnostics))
+    }
+
+    fn items_of(&self, service: config::Service) -> Result<impl Iterator<Item = Item>, Diagnostic> {
+        let config::Service { name, agent, entry, attached_agents, .. } = service;
+        let for_others =
+            agent.iter().chain(&attached_agents).any(|id| Some(id) != self.agent.as_ref());
+        if self.agent.is_some() && for_others {
+            let error = Diagnostic::error("the config gives it to another agent").for_service(name);
+            return Err(error.with_fix("add this config to the global scope"));
+        }
+        let id = ServiceId { agent: agent.or(self.agent.clone()), name: name.clone() };
+        let sharers = attached_agents.into_iter().filter(|_| self.agent.is_none());
+        let attachments =
+            sharers.map(move |agent| Item { id: ServiceId::of_agent(agent, &name), entry: None });
+        Ok(std::iter::once(Item { id, entry: Some(entry.to_value()) }).chain(attachments))
+    }
+
+    /// The names that `config` consists of, if it is for an agent and is no more than names.
+    async fn names_to_attach(
+        &self,
+        config: &Source,
+        reader: &Reader,
+    ) -> Result<Option<Vec<String>>, Error> {
+        if self.agent.is_none() {
+            return Ok(None);
+        }
+        if let Source::Text(text) | Source::Value(Value::String(text)) = config
+            && check_name(text).is_ok()
+            && (!text.contains(['{', '[', ':', '='])
+                || self.pool.store.get(&record::key(&ServiceId::global(text))).await?.is_some())
+        {
+            return Ok(Some(vec![text.clone()]));
+        }
+        // A file may be a pipe, which can be read only once.
+        let value =
+            Some(config).filter(|it| !matches!(it, Source::File(_))).map(|it| reader.parse(it));
+        let names = value.and_then(|value| serde_json::from_value::<Vec<String>>(value.ok()?).ok());
+        Ok(names.filter(|names| !names.is_empty()))
+    }
+
+    fn attachments(
+        &self,
+        names: &[String],
+        new: &NewServices,
+    ) -> Result<(Vec<Item>, Vec<Diagnostic>), Error> {
+        if self.agent.is_none() {
+            return Err(Diagnostic::error("only an agent can attach a service by its name").into());
+        }
+        if !new.headers.is_empty() {
+            let error = Diagnostic::error("an attached service is shared, so it takes no headers");
+            return Err(error.with_fix("give the agent a private service instead").into());
+        }
+        let mut seen = HashSet::new();
+        let names = names.iter().filter(|name| seen.insert(*name));
+        Ok((names.map(|name| Item { id: self.id(name), entry: None }).collect(), Vec::new()))
+    }
+
+    async fn plan(
+        &self,
+        items: &[Item],
+        replace: bool,
+    ) -> Result<(Batch, Vec<(ServiceInfo, Change)>), Error> {
+        let (mut batch, mut services, mut differences) = (Batch::default(), Vec::new(), Vec::new());
+        // The service that was last given an entry, which the attachments after it refer to.
+        let mut in_this_batch = None;
+        for Item { id, entry } in items {
+            let key = record::key(id);
+            let stored = self.pool.store.get(&key).await?;
+            batch.expect(&key, stored.as_ref());
+            let was_attached = stored.as_ref().is_some_and(record::is_attachment);
+            let global = ServiceId::global(&id.name);
+            let shared = match in_this_batch.filter(|(of, _)| *of == &global) {
+                Some((_, entry)) => Some(Value::clone(entry)),
+                None if entry.is_none() || was_attached => {
+                    let document = self.global().document(&id.name).await?;
+                    batch.expect(&document.key, Some(&document));
+                    record::value(&document)
+                }
+                None => None,
+            };
+            let old =
+                if was_attached { shared.clone() } else { stored.as_ref().and_then(record::value) };
+            let new = entry.clone().or(shared);
+            let change = match (&stored, entry) {
+                (None, Some(_)) => Change::Added,
+                (None, None) => Change::Attached,
+                (Some(_), None) if was_attached => Change::Unchanged,
+                (Some(_), _) if old == new && !(replace && entry.is_none()) => Change::Unchanged,
+                (Some(_), _) if replace => Change::Replaced,
+                (Some(_), _) => {
+                    differences.push(difference(id, old.as_ref(), new.as_ref()));
+                    continue;
+                }
+            };
+            let attached = if change == Change::Unchanged { was_attached } else { entry.is_none() };
+            if change != Change::Unchanged {
+                batch.put(&key, record::body(entry.clone()));
+            }
+            in_this_batch = entry.as_ref().map(|entry| (id, entry)).or(in_this_batch);
+            let own = if attached { global } else { id.clone() };
+            services.push((self.pool.info(own, id.agent.clone(), new.as_ref()), change));
+        }
+        if differences.is_empty() {
+            Ok((batch, services))
+        } else {
+            Err(Error::Differs(differences))
+        }
+    }
+}
+
+fn difference(id: &ServiceId, old: Option<&Value>, new: Option<&Value>) -> Difference {
+    let all =
+        [old, new].into_iter().filter_map(|entry| entry?.as_object()).flat_map(|it| it.keys());
+    let differs = |key: &&String| old.and_then(|it| it.get(key)) != new.and_then(|it| it.get(key));
+    let keys: BTreeSet<_> = all.filter(differs).cloned().collect();
+    Difference { service: id.clone(), keys: keys.into_iter().collect() }
+}

@@ -1,0 +1,173 @@
+//! Changing and deleting services.
+
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use super::{Error, Scope, record};
+use crate::{
+    config::{self, Diagnostic, Source},
+    storage::{Batch, StorageError},
+};
+
+/// Each conflict means that another writer got through, so this many is very busy indeed.
+const ATTEMPTS: u32 = 100;
+
+impl Scope {
+    /// Replaces a service's entry, and restarts it if that changes anything. Returns warnings.
+    pub async fn update_service(
+        &self,
+        name: &str,
+        entry: impl Into<Source>,
+    ) -> Result<Vec<Diagnostic>, Error> {
+        let entry = self.entry_for(name, entry.into())?;
+        self.rewrite(name, |stored| *stored = entry.clone()).await
+    }
+
+    /// Merges `patch` into a service's entry by RFC 7396, where `null` removes a key, and restarts
+    /// it if that changes anything. Returns warnings.
+    pub async fn patch_service(
+        &self,
+        name: &str,
+        patch: impl Into<Source>,
+    ) -> Result<Vec<Diagnostic>, Error> {
+        let patch = self.entry_for(name, patch.into())?;
+        self.rewrite(name, |stored| config::merge_patch(stored, &patch)).await
+    }
+
+    /// Lets a service run.
+    pub async fn enable_service(&self, name: &str) -> Result<(), Error> {
+        self.patch_service(name, json!({"enabled": true})).await.map(drop)
+    }
+
+    /// Stops a service in every gateway, and keeps its settings.
+    pub async fn disable_service(&self, name: &str) -> Result<(), Error> {
+        self.patch_service(name, json!({"enabled": false})).await.map(drop)
+    }
+
+    /// Has every gateway that runs a service start it anew, with no failure carried over.
+    pub async fn restart_service(&self, name: &str) -> Result<(), Error> {
+        // A new generation is all that it takes.
+        self.commit(|| async {
+            let (document, mut batch) = (self.find(name).await?.document, Batch::default());
+            batch.expect(&document.key, Some(&document)).put(&document.key, &document.body);
+            Ok((batch, ()))
+        })
+        .await
+    }
+
+    /// Deletes a service; an agent only lets go of one that it has attached.
+    ///
+    /// A global service that agents have attached stays, and the error names them.
+    pub async fn delete_service(&self, name: &str) -> Result<(), Error> {
+        self.delete(name, false).await.map(drop)
+    }
+
+    /// Deletes a service even if agents have attached it, and returns those who had.
+    pub async fn force_delete_service(&self, name: &str) -> Result<Vec<String>, Error> {
+        self.delete(name, true).await
+    }
+
+    /// Deletes all of an agent's services; in the global scope, every service, agents' too.
+    /// Returns how many names that freed.
+    pub async fn reset_config(&self) -> Result<usize, Error> {
+        let owner = self.agent.as_deref().map(|agent| record::owner(Some(agent)));
+        self.commit(|| async {
+            let snapshot = self.pool.store.snapshot(record::KIND, owner.as_deref()).await?;
+            let mut batch =
+                Batch { expected_revision: Some(snapshot.revision), ..Batch::default() };
+            for document in &snapshot.documents {
+                batch.delete(&document.key);
+            }
+            Ok((batch, snapshot.documents.len()))
+        })
+        .await
+    }
+
+    async fn delete(&self, name: &str, force: bool) -> Result<Vec<String>, Error> {
+        self.commit(|| async {
+            // The whole store is held still, since an attachment could appear under any agent.
+            let revision = self.pool.store.revision().await?;
+            let mut batch = Batch { expected_revision: Some(revision), ..Batch::default() };
+            batch.delete(&self.document(name).await?.key);
+            let agents = if self.agent.is_none() { self.users_of(name).await? } else { Vec::new() };
+            if !force && !agents.is_empty() {
+                return Err(Error::InUse { service: name.to_owned(), agents });
+            }
+            for agent in &agents {
+                batch.delete(&record::key(&crate::ServiceId::of_agent(agent, name)));
+            }
+            Ok((batch, agents))
+        })
+        .await
+    }
+
+    /// The agents that have attached the global service `name`.
+    pub(super) async fn users_of(&self, name: &str) -> Result<Vec<String>, Error> {
+        let all = self.pool.store.snapshot(record::KIND, None).await?.documents;
+        let attachments = all.iter().filter(|it| it.key.name == name && record::is_attachment(it));
+        Ok(attachments.filter_map(|document| record::id(&document.key)?.agent).collect())
+    }
+
+    /// An entry, given bare or as `config show` prints it.
+    fn entry_for(&self, name: &str, source: Source) -> Result<Value, Error> {
+        let mut value = self.pool.reader().parse(&source)?;
+        match value.get_mut("mcpServers") {
+            Some(servers) => servers.get_mut(name).map(Value::take).ok_or_else(|| {
+                Diagnostic::error("`mcpServers` has no entry of this name").for_service(name).into()
+            }),
+            None => Ok(value),
+        }
+    }
+
+    async fn rewrite(
+        &self,
+        name: &str,
+        change: impl Fn(&mut Value) + Sync,
+    ) -> Result<Vec<Diagnostic>, Error> {
+        self.commit(|| async {
+            let document = self.document(name).await?;
+            if record::is_attachment(&document) {
+                return Err(Error::Shared(name.to_owned()));
+            }
+            let old = record::value(&document);
+            let mut value = old.clone().unwrap_or_default();
+            change(&mut value);
+            let mut reading = self.pool.reader().read_entry(name, &value);
+            let Some(service) = reading.services.pop() else {
+                return Err(Error::Config(reading.diagnostics));
+            };
+            let (new, mut batch) = (Some(service.entry.to_value()), Batch::default());
+            if new != old {
+                batch.expect(&document.key, Some(&document)).put(&document.key, record::body(new));
+            }
+            Ok((batch, reading.diagnostics))
+        })
+        .await
+    }
+
+    /// Applies the batch that `plan` makes, planning again if someone else was first. When it
+    /// returns, this process has acted on the change.
+    pub(super) async fn commit<T, F>(&self, plan: impl Fn() -> F) -> Result<T, Error>
+    where
+        F: Future<Output = Result<(Batch, T), Error>>,
+    {
+        for attempt in 0..ATTEMPTS {
+            let (batch, outcome) = plan().await?;
+            if !batch.writes.is_empty() {
+                match self.pool.store.apply(batch).await {
+                    Err(StorageError::Conflict) => {
+                        let pause = Duration::from_millis(fastrand::u64(..=u64::from(attempt)));
+                        tokio::time::sleep(pause).await;
+                        continue;
+                    }
+                    applied => applied?,
+                };
+            }
+            // The change is stored, so it must not be reported as failed. The follower tries again.
+            let _ = self.pool.converge().await;
+            return Ok(outcome);
+        }
+        Err(StorageError::Conflict.into())
+    }
+}

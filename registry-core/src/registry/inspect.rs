@@ -1,0 +1,147 @@
+//! Reading what is stored.
+
+use serde_json::{Map, Value, json};
+
+use super::{Error, Scope, pool::Pool, record, scope::Found};
+use crate::{
+    Definition, ListKind, ServiceId, ServiceStatus,
+    config::{Diagnostic, Entry},
+    storage::{LogLine, LogQuery},
+};
+
+/// A service's settings, as a scope sees them.
+#[derive(Debug, Clone)]
+pub struct ServiceInfo {
+    id: ServiceId,
+    seen_by: Option<String>,
+    transport: Option<String>,
+    entry: Result<Entry, String>,
+}
+
+impl ServiceInfo {
+    /// Its name.
+    pub fn name(&self) -> &str {
+        &self.id.name
+    }
+
+    /// The service itself. One that an agent has attached is global.
+    pub fn id(&self) -> &ServiceId {
+        &self.id
+    }
+
+    /// The agent in whose scope it was found, as its own or as attached.
+    pub fn agent(&self) -> Option<&str> {
+        self.seen_by.as_deref()
+    }
+
+    /// The transport that is declared or would be tried first; `None` if no connector serves it.
+    pub fn transport(&self) -> Option<&str> {
+        self.transport.as_deref()
+    }
+
+    /// Its entry, or why this program cannot read what is stored.
+    pub fn entry(&self) -> Result<&Entry, &str> {
+        self.entry.as_ref().map_err(String::as_str)
+    }
+}
+
+/// All that is known of a service.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct ServiceDetails {
+    /// Its settings.
+    pub info: ServiceInfo,
+    /// How it is.
+    pub status: ServiceStatus,
+    /// Its tools when it last ran, under its own names for them.
+    pub tools: Vec<Definition>,
+    /// In the global scope, the agents that have attached it.
+    pub used_by: Vec<String>,
+}
+
+impl Pool {
+    pub(super) fn info(
+        &self,
+        id: ServiceId,
+        seen_by: Option<String>,
+        stored: Option<&Value>,
+    ) -> ServiceInfo {
+        let entry = record::entry(&id.name, stored, &self.reader());
+        let transport = entry.as_ref().ok().and_then(|entry| {
+            Some(self.host.connector(entry.endpoint.kind())?.transport(entry).to_owned())
+        });
+        ServiceInfo { id, seen_by, transport, entry }
+    }
+}
+
+impl Scope {
+    /// The scope's services, by name. This starts nothing.
+    pub async fn list_services(&self) -> Result<Vec<ServiceInfo>, Error> {
+        Ok(self.members().await?.iter().map(|found| self.info(found)).collect())
+    }
+
+    /// The scope as `{"mcpServers": …}`, with secrets masked.
+    pub async fn show_config(&self) -> Result<Value, Error> {
+        self.config(Entry::to_masked_value).await
+    }
+
+    /// The scope as `{"mcpServers": …}`, which [`add_service`](Self::add_service) reads back.
+    pub async fn show_config_with_secrets(&self) -> Result<Value, Error> {
+        self.config(Entry::to_value).await
+    }
+
+    /// All that is known of a service. An agent that has none of that name gets the global one.
+    pub async fn get_service_info(&self, name: &str) -> Result<ServiceDetails, Error> {
+        let found = self.find_or_global(name).await?;
+        let catalog = self.pool.service(&found.id).await?.last_catalog().await;
+        Ok(ServiceDetails {
+            info: self.info(&found),
+            status: self.get_service_status(name).await?,
+            tools: catalog.list(ListKind::Tools).to_vec(),
+            used_by: if self.agent.is_none() { self.users_of(name).await? } else { Vec::new() },
+        })
+    }
+
+    /// Up to `limit` lines of what `service` printed in any gateway, or without one of all that the
+    /// scope's services did: the first after the sequence number `after`, or else the last.
+    ///
+    /// The global scope reads everything, deleted services and those of config files too.
+    pub async fn logs(
+        &self,
+        service: Option<&str>,
+        after: Option<u64>,
+        limit: usize,
+    ) -> Result<Vec<LogLine>, Error> {
+        let services = match (service, &self.agent) {
+            (None, None) => None,
+            (Some(name), None) => Some(vec![self.id(name)]),
+            (None, Some(_)) => Some(self.members().await?.into_iter().map(|it| it.id).collect()),
+            (Some(name), Some(_)) => Some(vec![self.find(name).await?.id]),
+        };
+        let lines = self.pool.host.journal.logs(&LogQuery { services, after, limit }).await?;
+        if let Some(name) = service.filter(|_| lines.is_empty() && after.is_none())
+            && self.file_services().await?.iter().all(|it| it.id.name != name)
+        {
+            // A mistyped name should not look like a quiet service.
+            self.document(name).await?;
+        }
+        Ok(lines)
+    }
+
+    pub(super) fn info(&self, found: &Found) -> ServiceInfo {
+        let in_scope = found.attached_at.is_some() || found.id.agent.is_some();
+        let seen_by = self.agent.clone().filter(|_| in_scope);
+        self.pool.info(found.id.clone(), seen_by, record::value(&found.document).as_ref())
+    }
+
+    async fn config(&self, show: fn(&Entry) -> Value) -> Result<Value, Error> {
+        let mut servers = Map::new();
+        for service in self.list_services().await? {
+            let entry = service.entry();
+            let entry =
+                entry.map_err(|cause| Diagnostic::error(cause).for_service(service.name()))?;
+            servers.insert(service.name().to_owned(), show(entry));
+        }
+        Ok(json!({"mcpServers": servers}))
+    }
+}

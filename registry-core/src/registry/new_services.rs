@@ -1,0 +1,90 @@
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+
+use crate::config::{Entry, Secret, Source};
+
+/// What [`Scope::add_service`](super::Scope::add_service) is to add, and how.
+///
+/// Text, a JSON value, a path, or a name with an [`Entry`] converts into one.
+#[derive(Debug, Clone)]
+#[must_use]
+pub struct NewServices {
+    pub(super) what: What,
+    pub(super) headers: Vec<(String, Secret)>,
+    pub(super) replace: bool,
+    pub(super) dry_run: bool,
+}
+
+#[derive(Debug, Clone)]
+pub(super) enum What {
+    Config(Source),
+    /// One entry, in any client's keys.
+    Named(String, Source),
+    Attach(Vec<String>),
+}
+
+impl NewServices {
+    fn of(what: What) -> Self {
+        Self { what, headers: Vec::new(), replace: false, dry_run: false }
+    }
+
+    /// Every service of a config of any shape or dialect.
+    ///
+    /// For an agent, a global service's name, or a JSON list of such names, attaches them.
+    pub fn new(config: impl Into<Source>) -> Self {
+        Self::of(What::Config(config.into()))
+    }
+
+    /// One service, from its entry.
+    pub fn named(name: impl Into<String>, entry: impl Into<Source>) -> Self {
+        Self::of(What::Named(name.into(), entry.into()))
+    }
+
+    /// For an agent: the global service of that name, whose process it then shares.
+    pub fn attach(name: impl Into<String>) -> Self {
+        Self::of(What::Attach(vec![name.into()]))
+    }
+
+    /// Reads this file, in place of whatever was given before.
+    pub fn file(self, path: impl Into<PathBuf>) -> Self {
+        Self { what: What::Config(Source::File(path.into())), ..self }
+    }
+
+    /// Adds headers to each remote entry, in place of any of its own of those names.
+    pub fn headers(
+        mut self,
+        headers: impl IntoIterator<Item = (impl Into<String>, impl Into<Secret>)>,
+    ) -> Self {
+        self.headers.extend(headers.into_iter().map(|(name, value)| (name.into(), value.into())));
+        self
+    }
+
+    /// Overwrites a service that exists with other settings, which is otherwise an error.
+    pub fn replace(self, replace: bool) -> Self {
+        Self { replace, ..self }
+    }
+
+    /// Only says what would happen.
+    pub fn dry_run(self, dry_run: bool) -> Self {
+        Self { dry_run, ..self }
+    }
+}
+
+macro_rules! from_config {
+    ($($config:ty),*) => {$(
+        impl From<$config> for NewServices {
+            fn from(config: $config) -> Self {
+                Self::new(config)
+            }
+        }
+    )*};
+}
+
+from_config!(Source, &str, String, Value, &Path, PathBuf);
+
+impl<N: Into<String>> From<(N, Entry)> for NewServices {
+    fn from((name, entry): (N, Entry)) -> Self {
+        Self::named(name, entry.to_value())
+    }
+}

@@ -1,0 +1,112 @@
+//! How services are, across every gateway that runs them.
+
+use std::collections::HashMap;
+
+use super::{Error, Scope, pool::Pool, scope::Found};
+use crate::{ServiceId, ServiceStatus, Status};
+
+/// A service that a live gateway runs from a config file, not from the registry.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct FileService {
+    /// The file.
+    pub file: String,
+    /// The service.
+    pub id: ServiceId,
+    /// How it is in that gateway.
+    pub status: ServiceStatus,
+}
+
+/// What the live gateways of this registry, this process among them, say at one moment.
+pub(super) struct Survey {
+    statuses: HashMap<ServiceId, Vec<ServiceStatus>>,
+    /// The store revision that every other gateway has applied.
+    pub(super) applied_by_all: u64,
+}
+
+impl Survey {
+    pub(super) async fn take(pool: &Pool, only: Option<&ServiceId>) -> Result<Self, Error> {
+        let mut survey = Self { statuses: HashMap::new(), applied_by_all: u64::MAX };
+        let mut reports = pool.statuses(only).await?;
+        // A config file's services are this process's own.
+        if pool.host.source.is_none() {
+            let gateways = pool.host.journal.gateways(only).await?;
+            let ours = pool.host.recorder.gateway();
+            let others =
+                gateways.into_iter().filter(|it| it.source.is_none() && Some(it.gateway) != ours);
+            for gateway in others {
+                survey.applied_by_all = survey.applied_by_all.min(gateway.revision);
+                reports.extend(gateway.services);
+            }
+        }
+        for (id, status) in reports {
+            survey.statuses.entry(id).or_default().push(status);
+        }
+        Ok(survey)
+    }
+
+    /// A status from each gateway that hosts the service. One that is still about older settings
+    /// says nothing of the new ones, and counts as initializing.
+    pub(super) fn of(&self, found: &Found) -> Vec<ServiceStatus> {
+        let generation = found.document.generation;
+        let current = |status: &ServiceStatus| {
+            if status.generation >= generation {
+                return status.clone();
+            }
+            ServiceStatus { generation, ..ServiceStatus::new(Status::Initializing) }
+        };
+        self.statuses.get(&found.id).into_iter().flatten().map(current).collect()
+    }
+}
+
+impl Scope {
+    /// How a service is: the worst among the gateways that run it. This starts nothing.
+    ///
+    /// An agent that has no service of that name gets the global one.
+    pub async fn get_service_status(&self, name: &str) -> Result<ServiceStatus, Error> {
+        let found = self.find_or_global(name).await?;
+        let survey = Survey::take(&self.pool, Some(&found.id)).await?;
+        Ok(self.worst(&found, survey.of(&found)).await)
+    }
+
+    /// How each of the scope's services is, by name.
+    pub async fn list_statuses(&self) -> Result<Vec<(String, ServiceStatus)>, Error> {
+        let members = self.members().await?;
+        let survey = Survey::take(&self.pool, None).await?;
+        let mut statuses = Vec::new();
+        for found in members {
+            statuses.push((found.id.name.clone(), self.worst(&found, survey.of(&found)).await));
+        }
+        Ok(statuses)
+    }
+
+    /// This scope's services in the live gateways that serve a config file, worst last.
+    pub async fn file_services(&self) -> Result<Vec<FileService>, Error> {
+        let mut services = Vec::new();
+        for gateway in self.pool.host.journal.gateways(None).await? {
+            let Some(file) = gateway.source else { continue };
+            let own = gateway.services.into_iter().filter(|(id, _)| id.agent == self.agent);
+            services.extend(own.map(|(id, status)| FileService { file: file.clone(), id, status }));
+        }
+        services.sort_by_key(|service| service.status.status.severity());
+        Ok(services)
+    }
+
+    pub(super) async fn worst(&self, found: &Found, live: Vec<ServiceStatus>) -> ServiceStatus {
+        if let Some(worst) = live.into_iter().max_by_key(|status| status.status.severity()) {
+            return worst;
+        }
+        // No one runs it. Why it failed when someone last did is still worth knowing.
+        let generation = found.document.generation;
+        let last = self.pool.host.last_status(&found.id).await;
+        let last = last.filter(|last| last.generation == generation);
+        let mut status = last.unwrap_or(ServiceStatus::new(Status::Disconnected));
+        (status.status, status.generation) = (Status::Disconnected, generation);
+        match self.info(found).entry() {
+            Ok(entry) if !entry.enabled => status.status = Status::Disabled,
+            Ok(_) => {}
+            Err(problem) => status.error = Some(problem.to_owned()),
+        }
+        status
+    }
+}

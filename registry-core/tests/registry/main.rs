@@ -1,0 +1,7 @@
+//! The registry over a fake connector, on a paused clock.
+
+mod adding;
+mod fake;
+mod gateways;
+mod scopes;
+mod supervision;
