@@ -1,0 +1,86 @@
+use std::{
+    fmt, io,
+    path::{Path, PathBuf},
+};
+
+use mcpweave_registry_core::storage::StorageError;
+use rusqlite::ErrorCode;
+
+type Cause = Box<dyn std::error::Error + Send + Sync>;
+
+/// Why a database could not be used.
+#[derive(Debug, thiserror::Error)]
+pub struct Error {
+    path: PathBuf,
+    kind: ErrorKind,
+    #[source]
+    cause: Option<Cause>,
+}
+
+/// What is wrong with a database.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// It does not exist, and could not be created.
+    Create,
+    /// It is not SQLite, or its content is broken.
+    Damaged,
+    /// It is another program's.
+    Foreign,
+    /// A later release has changed its format.
+    Newer,
+    /// Reading or writing failed.
+    Access,
+}
+
+impl Error {
+    /// What is wrong.
+    pub fn kind(&self) -> ErrorKind {
+        self.kind
+    }
+
+    pub(crate) fn new(path: &Path, kind: ErrorKind, cause: Option<Cause>) -> Self {
+        Self { path: path.to_owned(), kind, cause }
+    }
+
+    pub(crate) fn create(path: &Path, cause: io::Error) -> Self {
+        Self::new(path, ErrorKind::Create, Some(cause.into()))
+    }
+
+    pub(crate) fn sqlite(path: &Path, cause: rusqlite::Error) -> Self {
+        let kind = match cause.sqlite_error_code() {
+            Some(ErrorCode::NotADatabase | ErrorCode::DatabaseCorrupt) => ErrorKind::Damaged,
+            _ => ErrorKind::Access,
+        };
+        Self::new(path, kind, Some(cause.into()))
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (problem, fix) = match self.kind {
+            ErrorKind::Create => ("cannot be created", "; choose a folder that you can write to"),
+            ErrorKind::Damaged => (
+                "is damaged, or is not a database",
+                "; it was left as it is: restore a backup, or move it away to start afresh",
+            ),
+            ErrorKind::Foreign => {
+                ("is another program's database", "; it was left as it is: choose another path")
+            }
+            ErrorKind::Newer => (
+                "was written by a newer release of mcpweave",
+                "; it was left as it is: upgrade mcpweave",
+            ),
+            ErrorKind::Access => ("cannot be used", ""),
+        };
+        write!(f, "{} {problem}", self.path.display())?;
+        self.cause.iter().try_for_each(|cause| write!(f, " ({cause})"))?;
+        f.write_str(fix)
+    }
+}
+
+impl From<Error> for StorageError {
+    fn from(error: Error) -> Self {
+        Self::Backend(error.into())
+    }
+}

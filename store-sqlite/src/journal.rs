@@ -1,0 +1,236 @@
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::{Duration, SystemTime, UNIX_EPOCH},
+};
+
+use async_trait::async_trait;
+use mcpweave_registry_core::{
+    ServiceId, ServiceStatus,
+    storage::{GatewayReport, Journal, Lease, LogLine, LogQuery, StorageError},
+};
+use rusqlite::{Connection, OptionalExtension, params};
+use serde_json::json;
+
+use crate::{
+    Error,
+    database::Database,
+    lease::{self, LifeLock},
+    schema,
+};
+
+const MAX_LOG_BYTES: u64 = 64 * 1024 * 1024;
+/// What SQLite spends on a row besides its texts, generously.
+const ROW_BYTES: usize = 32;
+const MEMO_LIFE: Duration = Duration::from_secs(90 * 24 * 60 * 60);
+
+/// Statuses, catalogs and logs in a SQLite file.
+pub struct SqliteJournal {
+    database: Arc<Database>,
+    folder: Arc<Path>,
+    max_log_bytes: u64,
+}
+
+impl SqliteJournal {
+    pub(crate) fn open(folder: PathBuf) -> Result<Self, Error> {
+        let database = Database::open(&folder.join("journal.db"), &schema::JOURNAL)?;
+        Ok(Self { database, folder: folder.into(), max_log_bytes: MAX_LOG_BYTES })
+    }
+
+    /// Sets how much of the log is kept, in place of 64 MiB.
+    #[must_use]
+    pub fn max_log_bytes(self, max_log_bytes: u64) -> Self {
+        Self { max_log_bytes, ..self }
+    }
+}
+
+fn encode(service: &ServiceId) -> String {
+    json!([service.agent, service.name]).to_string()
+}
+
+fn decode(service: &str) -> Option<ServiceId> {
+    Some(match serde_json::from_str::<(Option<String>, String)>(service).ok()? {
+        (Some(agent), name) => ServiceId::of_agent(agent, name),
+        (None, name) => ServiceId::global(name),
+    })
+}
+
+fn milliseconds(time: SystemTime) -> i64 {
+    time.duration_since(UNIX_EPOCH).map_or(0, |since| since.as_millis().try_into().unwrap_or(0))
+}
+
+/// Every enlisted gateway, alive or not, without its services.
+fn enlisted(connection: &Connection) -> rusqlite::Result<Vec<GatewayReport>> {
+    let mut statement = connection.prepare_cached("SELECT id, source, revision FROM gateways")?;
+    let rows = statement.query_map([], |row| {
+        let (gateway, source, revision) = row.try_into()?;
+        Ok(GatewayReport { gateway, source, revision, services: Vec::new() })
+    })?;
+    rows.collect()
+}
+
+fn statuses(
+    connection: &Connection,
+    gateway: u64,
+    service: Option<&str>,
+) -> rusqlite::Result<Vec<(ServiceId, ServiceStatus)>> {
+    let mut statement = connection.prepare_cached(match service {
+        Some(_) => "SELECT service, status FROM statuses WHERE gateway = ?1 AND service = ?2",
+        None => "SELECT service, status FROM statuses WHERE gateway = ?1 AND ?2 IS NULL",
+    })?;
+    let rows = statement.query_map((gateway, service), |row| {
+        let (service, status): (String, String) = row.try_into()?;
+        // A later release may report a status that this one has no word for.
+        Ok(decode(&service).zip(serde_json::from_str(&status).ok()))
+    })?;
+    rows.filter_map(Result::transpose).collect()
+}
+
+#[async_trait]
+impl Journal for SqliteJournal {
+    async fn enlist(&self, source: Option<&str>) -> Result<Box<dyn Lease>, StorageError> {
+        let (folder, source) = (self.folder.clone(), source.map(str::to_owned));
+        let enlisting = self.database.write(move |transaction| {
+            for GatewayReport { gateway, .. } in enlisted(transaction)? {
+                if !lease::is_alive(&folder, gateway) {
+                    transaction.execute("DELETE FROM gateways WHERE id = ?", [gateway])?;
+                    lease::clear(&folder, gateway);
+                }
+            }
+            let insert = "INSERT INTO gateways (source) VALUES (?) RETURNING id";
+            let gateway = transaction.query_row(insert, [source], |row| row.get(0))?;
+            // Before the commit, or another process could take the new row for a dead one's.
+            Ok((gateway, LifeLock::take(&folder, gateway)))
+        });
+        let (gateway, lock) = enlisting.await?;
+        let lock = lock.map_err(|cause| Error::create(&self.folder, cause))?;
+        Ok(Box::new(SqliteLease { database: self.database.clone(), gateway, _lock: lock }))
+    }
+
+    async fn gateways(
+        &self,
+        service: Option<&ServiceId>,
+    ) -> Result<Vec<GatewayReport>, StorageError> {
+        let (folder, service) = (self.folder.clone(), service.map(encode));
+        self.database
+            .read(move |transaction| {
+                let mut reports = enlisted(transaction)?;
+                reports.retain(|report| lease::is_alive(&folder, report.gateway));
+                for report in &mut reports {
+                    report.services = statuses(transaction, report.gateway, service.as_deref())?;
+                }
+                Ok(reports)
+            })
+            .await
+    }
+
+    async fn remember(&self, memos: Vec<(String, String)>) -> Result<(), StorageError> {
+        self.database
+            .write(move |transaction| {
+                let now = SystemTime::now();
+                let mut write =
+                    transaction.prepare_cached("REPLACE INTO memos VALUES (?, ?, ?)")?;
+                for (key, text) in memos {
+                    write.execute((key, milliseconds(now), text))?;
+                }
+                let too_old = now.checked_sub(MEMO_LIFE).map_or(0, milliseconds);
+                transaction.execute("DELETE FROM memos WHERE written_ms < ?", [too_old]).map(drop)
+            })
+            .await
+    }
+
+    async fn recall(&self, key: &str) -> Result<Option<String>, StorageError> {
+        let (query, key) = ("SELECT text FROM memos WHERE key = ?", key.to_owned());
+        self.database
+            .read(move |it| it.prepare_cached(query)?.query_row([key], |row| row.get(0)).optional())
+            .await
+    }
+
+    async fn append_logs(&self, lines: Vec<LogLine>) -> Result<(), StorageError> {
+        let limit = self.max_log_bytes;
+        self.database
+            .write(move |transaction| {
+                let last = "SELECT coalesce(max(sequence), 0) FROM logs";
+                let mut sequence: u64 = transaction.query_row(last, [], |row| row.get(0))?;
+                let mut write =
+                    transaction.prepare_cached("INSERT INTO logs VALUES (?, ?, ?, ?)")?;
+                for line in lines {
+                    let service = encode(&line.service);
+                    sequence += (ROW_BYTES + service.len() + line.text.len()) as u64;
+                    write.execute((sequence, milliseconds(line.time), service, line.text))?;
+                }
+                let oldest = sequence.saturating_sub(limit);
+                transaction.execute("DELETE FROM logs WHERE sequence < ?", [oldest]).map(drop)
+            })
+            .await
+    }
+
+    async fn logs(&self, query: &LogQuery) -> Result<Vec<LogLine>, StorageError> {
+        let services =
+            query.services.as_ref().map(|only| only.iter().map(encode).collect::<Vec<_>>());
+        let services = services.map(|only| json!(only).to_string());
+        let (after, limit) = (query.after, i64::try_from(query.limit).unwrap_or(i64::MAX));
+        let select = format!(
+            "SELECT sequence, time_ms, service, text FROM logs
+             WHERE sequence > ?1 AND (?2 IS NULL OR service IN (SELECT value FROM json_each(?2)))
+             ORDER BY sequence {} LIMIT ?3",
+            if after.is_some() { "ASC" } else { "DESC" }
+        );
+        let reading = self.database.read(move |transaction| {
+            let mut statement = transaction.prepare_cached(&select)?;
+            let rows =
+                statement.query_map(params![after.unwrap_or(0), services, limit], |row| {
+                    let (sequence, time, service, text): (u64, u64, String, String) =
+                        row.try_into()?;
+                    Ok(decode(&service).map(|service| {
+                        let mut line =
+                            LogLine::new(UNIX_EPOCH + Duration::from_millis(time), service, text);
+                        line.sequence = sequence;
+                        line
+                    }))
+                })?;
+            rows.filter_map(Result::transpose).collect::<Result<Vec<_>, _>>()
+        });
+        let mut lines = reading.await?;
+        lines.sort_by_key(|line| line.sequence);
+        Ok(lines)
+    }
+}
+
+struct SqliteLease {
+    database: Arc<Database>,
+    gateway: u64,
+    _lock: LifeLock,
+}
+
+#[async_trait]
+impl Lease for SqliteLease {
+    fn gateway(&self) -> u64 {
+        self.gateway
+    }
+
+    async fn report(
+        &self,
+        revision: u64,
+        changes: Vec<(ServiceId, Option<ServiceStatus>)>,
+    ) -> Result<(), StorageError> {
+        let gateway = self.gateway;
+        self.database
+            .write(move |it| {
+                it.execute("UPDATE gateways SET revision = ? WHERE id = ?", [revision, gateway])?;
+                let mut write = it.prepare_cached("REPLACE INTO statuses VALUES (?, ?, ?)")?;
+                let mut delete =
+                    it.prepare_cached("DELETE FROM statuses WHERE gateway = ? AND service = ?")?;
+                for (service, status) in changes {
+                    match status {
+                        Some(status) => {
+                            write.execute((gateway, encode(&service), json!(status).to_string()))?
+                        }
+                        None => delete.execute((gateway, encode(&service)))?,
+                    };
+                }
+                Ok(())
+            })
+            .await
+    }
+}

@@ -1,0 +1,46 @@
+//! A gateway's life as a file lock, which the system releases however the process ends.
+
+use std::{
+    fs::{self, File, TryLockError},
+    io,
+    path::{Path, PathBuf},
+};
+
+use crate::files;
+
+pub(crate) struct LifeLock {
+    file: File,
+    path: PathBuf,
+}
+
+fn path(folder: &Path, gateway: u64) -> PathBuf {
+    folder.join(format!("gateway-{gateway}.lock"))
+}
+
+impl LifeLock {
+    pub(crate) fn take(folder: &Path, gateway: u64) -> io::Result<Self> {
+        let path = path(folder, gateway);
+        let file = files::private_file().create(true).open(&path)?;
+        file.try_lock()?;
+        Ok(Self { file, path })
+    }
+}
+
+impl Drop for LifeLock {
+    fn drop(&mut self) {
+        // Closing is not enough while a child that is being started still shares the descriptor.
+        let _ = self.file.unlock();
+        let _ = fs::remove_file(&self.path);
+    }
+}
+
+pub(crate) fn is_alive(folder: &Path, gateway: u64) -> bool {
+    // A shared lock, so that two who look at once do not take each other for the gateway.
+    let looked = File::open(path(folder, gateway)).map(|file| file.try_lock_shared());
+    matches!(looked, Ok(Err(TryLockError::WouldBlock)))
+}
+
+/// Removes what a killed gateway left behind.
+pub(crate) fn clear(folder: &Path, gateway: u64) {
+    let _ = fs::remove_file(path(folder, gateway));
+}

@@ -1,0 +1,32 @@
+#![doc = include_str!("../README.md")]
+
+mod database;
+mod error;
+mod files;
+mod journal;
+mod lease;
+mod schema;
+mod store;
+
+use std::path::{Path, PathBuf};
+
+pub use self::{
+    error::{Error, ErrorKind},
+    journal::SqliteJournal,
+    store::SqliteStore,
+};
+
+/// Opens the registry at `path` and the journal beside it, creating and upgrading them as needed.
+pub async fn open(path: impl AsRef<Path>) -> Result<(SqliteStore, SqliteJournal), Error> {
+    let path = path.as_ref().to_owned();
+    database::unblock(&path.clone(), move || {
+        // Absolute, so that `:memory:` and `file:…` are files like any other.
+        let path = std::path::absolute(&path).map_err(|cause| Error::create(&path, cause))?;
+        let store = SqliteStore::open(&path)?;
+        // Whatever links lead to one database, they have to lead to one journal.
+        let mut folder = path.canonicalize().unwrap_or(path).into_os_string();
+        folder.push(".d");
+        Ok((store, SqliteJournal::open(PathBuf::from(folder))?))
+    })
+    .await
+}

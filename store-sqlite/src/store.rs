@@ -1,0 +1,147 @@
+use std::{
+    path::Path,
+    sync::{Arc, Weak},
+    thread,
+    time::Duration,
+};
+
+use async_trait::async_trait;
+use mcpweave_registry_core::storage::{
+    Batch, Changes, Document, Key, Snapshot, StorageError, Store,
+};
+use rusqlite::{Connection, OptionalExtension, Row, params};
+use tokio::sync::watch;
+
+use crate::{Error, ErrorKind, database::Database, schema};
+
+/// SQLite cannot tell us of another process's change, but asking for one takes microseconds.
+const LOOK_EVERY: Duration = Duration::from_millis(100);
+
+/// A registry in a SQLite file.
+pub struct SqliteStore {
+    database: Arc<Database>,
+    signal: watch::Sender<()>,
+}
+
+impl SqliteStore {
+    pub(crate) fn open(path: &Path) -> Result<Self, Error> {
+        let (database, signal) = (Database::open(path, &schema::STORE)?, watch::Sender::new(()));
+        let seen = data_version(&database);
+        let (watched, told) = (Arc::downgrade(&database), signal.clone());
+        let watcher = thread::Builder::new().name("mcpweave-store".into());
+        let started = watcher.spawn(move || watch_others(&watched, seen, &told));
+        started.map_err(|cause| Error::new(path, ErrorKind::Access, Some(cause.into())))?;
+        Ok(Self { database, signal })
+    }
+}
+
+/// Changes whenever another connection has committed.
+fn data_version(database: &Database) -> Option<i64> {
+    database.connection.lock().pragma_query_value(None, "data_version", |row| row.get(0)).ok()
+}
+
+/// Runs until the store is dropped.
+fn watch_others(database: &Weak<Database>, mut seen: Option<i64>, signal: &watch::Sender<()>) {
+    loop {
+        thread::sleep(LOOK_EVERY);
+        let Some(database) = database.upgrade() else { return };
+        let now = data_version(&database);
+        if std::mem::replace(&mut seen, now) != now {
+            signal.send_replace(());
+        }
+    }
+}
+
+fn revision(connection: &Connection) -> rusqlite::Result<u64> {
+    let query = "SELECT coalesce(max(generation), 0) FROM documents";
+    connection.prepare_cached(query)?.query_row([], |row| row.get(0))
+}
+
+/// From `SELECT *`: the key, and the document unless it is deleted.
+fn read_row(row: &Row<'_>) -> rusqlite::Result<(Key, Option<Document>)> {
+    let key = Key { kind: row.get("kind")?, owner: row.get("owner")?, name: row.get("name")? };
+    let (generation, body): (_, Option<String>) = (row.get("generation")?, row.get("body")?);
+    Ok((key.clone(), body.map(|body| Document { key, generation, body })))
+}
+
+fn get(connection: &Connection, key: &Key) -> rusqlite::Result<Option<Document>> {
+    let query = "SELECT * FROM documents WHERE kind = ? AND owner = ? AND name = ?";
+    let row =
+        connection.prepare_cached(query)?.query_row([&key.kind, &key.owner, &key.name], read_row);
+    Ok(row.optional()?.and_then(|(_, document)| document))
+}
+
+/// The new revision, or `None` if an expectation failed.
+fn apply(connection: &Connection, batch: &Batch) -> rusqlite::Result<Option<u64>> {
+    let before = revision(connection)?;
+    if batch.expected_revision.is_some_and(|expected| expected != before) {
+        return Ok(None);
+    }
+    for (key, expected) in &batch.expected {
+        if get(connection, key)?.map(|document| document.generation) != *expected {
+            return Ok(None);
+        }
+    }
+    let mut write = connection.prepare_cached(
+        "REPLACE INTO documents (kind, owner, name, generation, body) VALUES (?, ?, ?, ?, ?)",
+    )?;
+    for (key, body) in &batch.writes {
+        write.execute(params![key.kind, key.owner, key.name, before + 1, body])?;
+    }
+    revision(connection).map(Some)
+}
+
+#[async_trait]
+impl Store for SqliteStore {
+    async fn revision(&self) -> Result<u64, StorageError> {
+        self.database.read(|transaction| revision(transaction)).await
+    }
+
+    async fn get(&self, key: &Key) -> Result<Option<Document>, StorageError> {
+        let key = key.clone();
+        self.database.read(move |transaction| get(transaction, &key)).await
+    }
+
+    async fn snapshot(&self, kind: &str, owner: Option<&str>) -> Result<Snapshot, StorageError> {
+        let query = match owner {
+            Some(_) => "SELECT * FROM documents WHERE kind = ?1 AND owner = ?2 ORDER BY name",
+            None => "SELECT * FROM documents WHERE kind = ?1 AND ?2 IS NULL ORDER BY owner, name",
+        };
+        let filter = (kind.to_owned(), owner.map(str::to_owned));
+        self.database
+            .read(move |transaction| {
+                let mut statement = transaction.prepare_cached(query)?;
+                let rows = statement.query_map(filter, |row| Ok(read_row(row)?.1))?;
+                let documents = rows.filter_map(Result::transpose).collect::<Result<_, _>>()?;
+                Ok(Snapshot { revision: revision(transaction)?, documents })
+            })
+            .await
+    }
+
+    async fn changes_since(&self, since: u64) -> Result<Changes, StorageError> {
+        self.database
+            .read(move |transaction| {
+                let mut changes =
+                    Changes { revision: revision(transaction)?, ..Changes::default() };
+                let query = "SELECT * FROM documents WHERE generation > ?";
+                for row in transaction.prepare_cached(query)?.query_map([since], read_row)? {
+                    match row? {
+                        (_, Some(document)) => changes.written.push(document),
+                        (key, None) => changes.deleted.push(key),
+                    }
+                }
+                Ok(changes)
+            })
+            .await
+    }
+
+    async fn apply(&self, batch: Batch) -> Result<u64, StorageError> {
+        let applied = self.database.write(move |transaction| apply(transaction, &batch)).await?;
+        self.signal.send_replace(());
+        applied.ok_or(StorageError::Conflict)
+    }
+
+    fn signal(&self) -> watch::Receiver<()> {
+        self.signal.subscribe()
+    }
+}
