@@ -1,4 +1,5 @@
 //! The connectors against real servers, and the fronts against real clients.
 
 mod asking;
+mod legacy_sse;
 mod upstreams;

@@ -57,7 +57,7 @@ fn every_form(script: &Script) -> Vec<Fixture> {
     [Era::Legacy, Era::Modern].into_iter().flat_map(forms).collect()
 }
 
-fn hello() -> Script {
+pub(crate) fn hello() -> Script {
     Script::new().tool("hello", [Step::Text("hi".into())])
 }
 

@@ -1,14 +1,16 @@
-//! Many calls over one pair of message streams, as stdio has them.
+//! Many calls over one pair of message streams, as stdio and HTTP+SSE have them.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, sync::Arc};
 
+use async_trait::async_trait;
 use bytes::Bytes;
 use mcpweave_registry_core::{CallContext, CallError, Failure, Json, Object, ServiceLog};
 use parking_lot::Mutex;
 use rmcp::{RoleClient, model::ServerJsonRpcMessage};
 use tokio::sync::{mpsc, oneshot};
+use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
-use super::{Loss, Outbound, invalid_reply, relay_id};
+use super::{Loss, Outbound, Wire, invalid_reply, relay_id};
 use crate::wire::{
     hop,
     message::{self, METHOD_NOT_FOUND, Message},
@@ -23,7 +25,7 @@ pub(super) struct Duplex {
     outgoing: mpsc::Sender<Vec<u8>>,
     /// `None` once the far end is lost.
     waiting: Mutex<Option<HashMap<u64, Waiter>>>,
-    pub(super) loss: Loss,
+    loss: Loss,
     log: ServiceLog,
 }
 
@@ -51,7 +53,7 @@ impl Duplex {
         (duplex, Ends { typed, to_typed, outgoing })
     }
 
-    pub(super) async fn exchange(
+    async fn exchange(
         &self,
         request: Outbound<'_>,
         context: &CallContext,
@@ -117,7 +119,8 @@ impl Duplex {
         self.waiting.lock().as_mut()?.remove(&id)
     }
 
-    fn answer(&self, id: &Json, outcome: Result<Object, CallError>) -> bool {
+    /// Ends the call of that id, if it is waiting, and says whether it was.
+    pub(super) fn answer(&self, id: &Json, outcome: Result<Object, CallError>) -> bool {
         let waiter = relay_id(id).and_then(|id| self.take_waiter(id));
         waiter.map(|waiter| waiter.reply.send(outcome)).is_some()
     }
@@ -142,5 +145,44 @@ impl Drop for CancelUnanswered<'_> {
             // A server whose input is this far behind would not see the cancellation in time.
             let _ = self.duplex.outgoing.try_send(super::cancellation(self.id));
         }
+    }
+}
+
+/// A duplex with the task that moves its messages. Dropping it aborts that task.
+pub(super) struct DuplexWire {
+    duplex: Arc<Duplex>,
+    stop: CancellationToken,
+    _pump: AbortOnDropHandle<()>,
+}
+
+impl DuplexWire {
+    /// `pump` has to end with [`Duplex::lose`], soon after its token is cancelled at the latest.
+    pub(super) fn start<F: Future<Output = ()> + Send + 'static>(
+        duplex: Duplex,
+        pump: impl FnOnce(Arc<Duplex>, CancellationToken) -> F,
+    ) -> Arc<Self> {
+        let (duplex, stop) = (Arc::new(duplex), CancellationToken::new());
+        let pump = AbortOnDropHandle::new(tokio::spawn(pump(duplex.clone(), stop.clone())));
+        Arc::new(Self { duplex, stop, _pump: pump })
+    }
+}
+
+#[async_trait]
+impl Wire for DuplexWire {
+    async fn exchange(
+        &self,
+        request: Outbound<'_>,
+        context: &CallContext,
+    ) -> Result<Object, CallError> {
+        self.duplex.exchange(request, context).await
+    }
+
+    fn loss(&self) -> &Loss {
+        &self.duplex.loss
+    }
+
+    async fn close(&self) {
+        self.stop.cancel();
+        self.duplex.loss.wait().await;
     }
 }

@@ -85,3 +85,29 @@ pub(super) fn refusal(status: StatusCode) -> Failure {
     failure.needs_login = status == StatusCode::UNAUTHORIZED;
     failure
 }
+
+/// Why a connection was not opened.
+pub(super) struct Rebuff {
+    pub(super) failure: Failure,
+    /// Whether the server is there, and might take the other transport.
+    pub(super) wrong_transport: bool,
+}
+
+impl Rebuff {
+    pub(super) fn wrong_transport(reason: &str) -> Self {
+        Self { failure: Failure::new(reason), wrong_transport: true }
+    }
+}
+
+impl From<Failure> for Rebuff {
+    fn from(failure: Failure) -> Self {
+        Self { failure, wrong_transport: false }
+    }
+}
+
+impl From<StatusCode> for Rebuff {
+    fn from(status: StatusCode) -> Self {
+        let wrong_transport = matches!(status.as_u16(), 400 | 404..=406 | 415 | 422 | 501);
+        Self { failure: refusal(status), wrong_transport }
+    }
+}

@@ -8,7 +8,7 @@ use futures_util::{
     future::{join, maybe_done},
 };
 use mcpweave_registry_core::{
-    CallContext, CallError, ConnectContext, Connection, Connector, Failure, Object, ServiceLog,
+    CallError, ConnectContext, Connection, Connector, Failure, ServiceLog,
     config::{Diagnostic, Endpoint, Entry, Local},
 };
 use rmcp::{RoleClient, model::ServerJsonRpcMessage};
@@ -17,12 +17,11 @@ use tokio::{
     sync::mpsc,
     time::timeout,
 };
-use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
 use super::{
-    Loss, MAX_MESSAGE_BYTES, Outbound, Wire,
+    MAX_MESSAGE_BYTES, Wire,
     connection::Upstream,
-    duplex::{Duplex, Ends},
+    duplex::{Duplex, DuplexWire, Ends},
     process::{self, Process},
     session::{Opening, Session, StaleLists},
     too_large,
@@ -78,13 +77,13 @@ impl Connector for LocalConnector {
         let (local, log) = (local(entry)?, &context.log);
         let mut opening = Opening::Probe;
         loop {
-            let (wire, typed) = StdioWire::start(local, log, self.max_message_bytes)?;
+            let (wire, typed) = start(local, log, self.max_message_bytes)?;
             let failure = match Session::open(typed, opening, StaleLists::default()).await {
                 Ok(session) => return Upstream::start(wire, session, log).await,
                 Err(failure) => failure,
             };
             wire.close().await;
-            let exit = wire.loss().get().filter(|_| wire.ended_by_itself.is_cancelled());
+            let exit = wire.loss().get().filter(|loss| *loss != super::stopped());
             match (exit, opening) {
                 // Some older servers exit when the first message is not `initialize`.
                 (Some(_), Opening::Probe) => opening = Opening::Initialize,
@@ -101,59 +100,40 @@ fn local(entry: &Entry) -> Result<&Local, Diagnostic> {
     }
 }
 
-struct StdioWire {
-    duplex: Arc<Duplex>,
-    stop: CancellationToken,
-    ended_by_itself: CancellationToken,
-    _pump: AbortOnDropHandle<()>,
-}
-
-impl StdioWire {
-    fn start(
-        local: &Local,
-        log: &ServiceLog,
-        limit: usize,
-    ) -> Result<(Arc<Self>, TypedEnd<RoleClient>), Failure> {
-        let (mut process, pipes) = Process::spawn(&process::locate(local)?, local)
-            .map_err(|error| Failure::new(format!("cannot start `{}`: {error}", local.command)))?;
-        let (duplex, Ends { typed, to_typed, outgoing }) = Duplex::new(log.clone());
-        let (duplex, log) = (Arc::new(duplex), log.clone());
-        let (stop, ended_by_itself) = (CancellationToken::new(), CancellationToken::new());
-
-        let shared = (duplex.clone(), stop.clone(), ended_by_itself.clone());
-        let pump = tokio::spawn(async move {
-            let (duplex, stop, ended_by_itself) = shared;
-            let mut stdout =
-                pin!(maybe_done(read_messages(pipes.stdout, limit, &duplex, &to_typed)));
-            let mut stderr = pin!(maybe_done(read_log(pipes.stderr, &log)));
-            let by_itself = tokio::select! {
-                _ = write_lines(pipes.stdin, outgoing) => true,
-                () = &mut stdout => true,
-                // A server may close its standard error and go on.
-                () = (&mut stderr).then(|()| std::future::pending()) => true,
-                _ = process.exit() => true,
-                () = stop.cancelled() => false,
-            };
-            // The pipes are read while it stops, or it could block on a full one.
-            let mut reading = pin!(join(stdout, stderr));
-            let mut stopping = pin!(process.stop());
-            let status = tokio::select! {
-                _ = &mut reading => stopping.await,
-                status = &mut stopping => {
-                    let _ = timeout(LAST_OUTPUT_WAIT, reading).await;
-                    status
-                }
-            };
-            if by_itself {
-                ended_by_itself.cancel();
-                duplex.lose(exit_failure(status, &log));
-            } else {
-                duplex.lose(Failure::new("it was stopped"));
+fn start(
+    local: &Local,
+    log: &ServiceLog,
+    limit: usize,
+) -> Result<(Arc<DuplexWire>, TypedEnd<RoleClient>), Failure> {
+    log.clear_tail();
+    let (mut process, pipes) = Process::spawn(&process::locate(local)?, local)
+        .map_err(|error| Failure::new(format!("cannot start `{}`: {error}", local.command)))?;
+    let (duplex, Ends { typed, to_typed, outgoing }) = Duplex::new(log.clone());
+    let log = log.clone();
+    let wire = DuplexWire::start(duplex, move |duplex, stop| async move {
+        let mut stdout = pin!(maybe_done(read_messages(pipes.stdout, limit, &duplex, &to_typed)));
+        let mut stderr = pin!(maybe_done(read_log(pipes.stderr, &log)));
+        let by_itself = tokio::select! {
+            _ = write_lines(pipes.stdin, outgoing) => true,
+            () = &mut stdout => true,
+            // A server may close its standard error and go on.
+            () = (&mut stderr).then(|()| std::future::pending()) => true,
+            _ = process.exit() => true,
+            () = stop.cancelled() => false,
+        };
+        // The pipes are read while it stops, or it could block on a full one.
+        let mut reading = pin!(join(stdout, stderr));
+        let mut stopping = pin!(process.stop());
+        let status = tokio::select! {
+            _ = &mut reading => stopping.await,
+            status = &mut stopping => {
+                let _ = timeout(LAST_OUTPUT_WAIT, reading).await;
+                status
             }
-        });
-        let wire = Self { duplex, stop, ended_by_itself, _pump: AbortOnDropHandle::new(pump) };
-        Ok((Arc::new(wire), typed))
-    }
+        };
+        duplex.lose(if by_itself { exit_failure(status, &log) } else { super::stopped() });
+    });
+    Ok((wire, typed))
 }
 
 async fn read_messages(
@@ -194,24 +174,4 @@ fn exit_failure(status: Option<ExitStatus>, log: &ServiceLog) -> Failure {
     let mut failure = Failure::new(reason);
     failure.exit_code = exit_code;
     failure
-}
-
-#[async_trait]
-impl Wire for StdioWire {
-    async fn exchange(
-        &self,
-        request: Outbound<'_>,
-        context: &CallContext,
-    ) -> Result<Object, CallError> {
-        self.duplex.exchange(request, context).await
-    }
-
-    fn loss(&self) -> &Loss {
-        &self.duplex.loss
-    }
-
-    async fn close(&self) {
-        self.stop.cancel();
-        self.duplex.loss.wait().await;
-    }
 }

@@ -7,12 +7,14 @@ mod connection;
 mod duplex;
 mod events;
 mod http_clients;
+mod inference;
 mod listing;
 mod local;
 mod process;
 mod relay;
 mod remote;
 mod session;
+mod sse;
 mod streamable;
 mod streamable_session;
 
@@ -95,4 +97,9 @@ fn cancellation(id: u64) -> Vec<u8> {
 
 fn invalid_reply(reason: &str) -> CallError {
     CallError::Unavailable(format!("its reply is not valid JSON-RPC: {reason}"))
+}
+
+/// The loss of a wire that we closed ourselves.
+fn stopped() -> Failure {
+    Failure::new("it was stopped")
 }

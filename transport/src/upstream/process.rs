@@ -57,7 +57,7 @@ pub(super) fn locate(local: &Local) -> Result<PathBuf, Diagnostic> {
     let folder = Path::new(local.cwd.as_deref().unwrap_or("."));
     if !folder.is_dir() {
         let message = format!("the folder `{}` to run it in does not exist", folder.display());
-        return Err(Diagnostic::error(message).with_fix("create it, or correct `cwd`"));
+        return Err(Diagnostic::error(message).with_fix("create it, or set `cwd` to another"));
     }
     let own_path = local.env.iter().find(|(name, _)| same_variable(name.as_ref(), "PATH"));
     let path = own_path.map(|(_, path)| path.expose().into()).or_else(|| env::var_os("PATH"));

@@ -6,11 +6,11 @@ use async_trait::async_trait;
 use http::{HeaderMap, HeaderName, HeaderValue, header};
 use mcpweave_registry_core::{
     ConnectContext, Connection, Connector, Failure,
-    config::{Diagnostic, Endpoint, Entry, Remote},
+    config::{Diagnostic, Endpoint, Entry, Remote, RemoteTransport},
 };
 use reqwest::{Client, Url};
 
-use super::{MAX_MESSAGE_BYTES, http_clients::HttpClients, streamable};
+use super::{MAX_MESSAGE_BYTES, http_clients::HttpClients, inference, sse, streamable};
 use crate::wire::headers;
 
 /// Headers that the transport sets itself. Configs copied from a `curl` command often have some.
@@ -23,7 +23,10 @@ const MANAGED_HEADERS: [HeaderName; 6] = [
     headers::LAST_EVENT_ID,
 ];
 
-/// Reaches MCP servers over HTTP, through one pool of connections.
+/// Reaches MCP servers over streamable HTTP or HTTP+SSE, through one pool of connections.
+///
+/// Unless the entry declares its transport, a URL with the path segment `sse` is tried as HTTP+SSE
+/// and any other as streamable HTTP. If the server refuses that guess, the other is tried.
 #[derive(Debug, Clone)]
 pub struct RemoteConnector {
     clients: Arc<HttpClients>,
@@ -59,8 +62,8 @@ impl Connector for RemoteConnector {
         "remote"
     }
 
-    fn transport(&self, _entry: &Entry) -> &str {
-        "streamable-http"
+    fn transport(&self, entry: &Entry) -> &str {
+        remote(entry).map_or(RemoteTransport::StreamableHttp, inference::transport).as_str()
     }
 
     fn check(&self, entry: &Entry) -> Vec<Diagnostic> {
@@ -85,7 +88,23 @@ impl Connector for RemoteConnector {
             headers: header_map(remote)?,
             max_message_bytes: self.max_message_bytes,
         };
-        streamable::connect(address, &context.log).await
+        let (address, log) = (&address, &context.log);
+        let over = |sse: bool| async move {
+            if sse {
+                sse::connect(address, log).await
+            } else {
+                streamable::connect(address, log).await
+            }
+        };
+        let sse_first = inference::transport(remote) == RemoteTransport::Sse;
+        let first = match over(sse_first).await {
+            Err(first) if first.wrong_transport && remote.transport.is_none() => first,
+            outcome => return outcome.map_err(|rebuff| rebuff.failure),
+        };
+        // Where neither transport is taken, the guess is what its user will have meant.
+        over(!sse_first)
+            .await
+            .map_err(|second| if second.wrong_transport { first } else { second }.failure)
     }
 }
 

@@ -18,7 +18,7 @@ use super::{
     Loss, Outbound, Wire,
     connection::Upstream,
     events::{self, Events},
-    http_clients::{describe, refusal},
+    http_clients::{Rebuff, describe, refusal},
     invalid_reply, relay_id,
     remote::Address,
     session::{self, Opening, Session, StaleLists},
@@ -36,17 +36,17 @@ const ERRAND_TIMEOUT: Duration = Duration::from_secs(2);
 const RESUME_AFTER: Duration = Duration::from_secs(1);
 
 pub(super) async fn connect(
-    address: Address,
+    address: &Address,
     log: &ServiceLog,
-) -> Result<Arc<dyn Connection>, Failure> {
-    let (transport, seen) = streamable_session::transport(&address);
+) -> Result<Arc<dyn Connection>, Rebuff> {
+    let (transport, seen) = streamable_session::transport(address);
     let opened = Session::open(transport, Opening::Probe, StaleLists::default()).await;
-    let session = opened.map_err(|failure| seen.failure.lock().take().unwrap_or(failure))?;
+    let session = opened.map_err(|failure| seen.failure.lock().take().unwrap_or(failure.into()))?;
     let version = session.server.protocol_version.as_str();
     let wire = StreamableWire {
         era: Era::of(version).unwrap_or(Era::Legacy),
         version: headers::encode(version),
-        address,
+        address: address.clone(),
         seen,
         peer: session.peer.clone(),
         renewing: tokio::sync::Mutex::default(),
@@ -54,7 +54,7 @@ pub(super) async fn connect(
         errands: TaskTracker::new(),
         loss: Loss::default(),
     };
-    Upstream::start(Arc::new(wire), session, log).await
+    Ok(Upstream::start(Arc::new(wire), session, log).await?)
 }
 
 struct StreamableWire {

@@ -21,7 +21,7 @@ use rmcp::{
 use sse_stream::Sse;
 
 use super::{
-    http_clients::{describe, refusal},
+    http_clients::{Rebuff, describe},
     remote::Address,
 };
 
@@ -38,7 +38,7 @@ pub(super) struct WatchedClient {
 pub(super) struct Seen {
     pub(super) session: Mutex<Option<HeaderValue>>,
     /// Why the last request failed. rmcp's own account is long, and may quote the URL.
-    pub(super) failure: Mutex<Option<Failure>>,
+    pub(super) failure: Mutex<Option<Rebuff>>,
 }
 
 pub(super) fn transport(
@@ -69,15 +69,15 @@ impl WatchedClient {
             _ => None,
         };
         let (failure, error) = match (refused, error) {
-            (Some(status), error) => (refusal(status), error),
+            (Some(status), error) => (status.into(), error),
             (None, Error::Client(cause)) => {
                 let reason = describe(cause);
-                (Failure::new(&reason), Error::Io(std::io::Error::other(reason)))
+                (Failure::new(&reason).into(), Error::Io(std::io::Error::other(reason)))
             }
             (None, error @ Error::UnexpectedContentType(_)) => {
-                (Failure::new("what it answered is not MCP; check the URL"), error)
+                (Rebuff::wrong_transport("what it answered is not MCP; check the URL"), error)
             }
-            (None, error) => (Failure::new(error.to_string()), error),
+            (None, error) => (Failure::new(error.to_string()).into(), error),
         };
         *self.seen.failure.lock() = Some(failure);
         error

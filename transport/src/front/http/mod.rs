@@ -15,7 +15,7 @@ use std::{
 
 use hyper::{server::conn::http1, service::service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
-use mcpweave_registry_core::Provider;
+use mcpweave_registry_core::{Directory, Provider};
 use tokio::{
     net::{TcpListener, TcpStream, lookup_host},
     task::JoinSet,
@@ -34,6 +34,7 @@ pub struct HttpFront {
     listener: TcpListener,
     address: SocketAddr,
     options: FrontOptions,
+    directory: Option<Arc<dyn Directory>>,
 }
 
 impl HttpFront {
@@ -51,7 +52,12 @@ impl HttpFront {
             return Err(ServeError::Unprotected(*exposed));
         }
         let listener = TcpListener::bind(&candidates[..]).await.map_err(failed)?;
-        Ok(Self { address: listener.local_addr().map_err(failed)?, listener, options })
+        Ok(Self {
+            address: listener.local_addr().map_err(failed)?,
+            listener,
+            options,
+            directory: None,
+        })
     }
 
     /// The address, with the port that was chosen if 0 was asked for.
@@ -59,10 +65,16 @@ impl HttpFront {
         self.address
     }
 
+    /// Also serves what `directory` finds, each at `/KIND/NAME/mcp`.
+    #[must_use]
+    pub fn with_directory(self, directory: Arc<dyn Directory>) -> Self {
+        Self { directory: Some(directory), ..self }
+    }
+
     /// Serves `provider` until `stop` resolves, then lets calls in flight finish for a while.
     pub async fn serve(self, provider: Arc<dyn Provider>, stop: impl Future<Output = ()>) {
         let (drain, loopback) = (self.options.drain, self.address.ip().is_loopback());
-        let site = Arc::new(Site::new(provider, self.options, loopback));
+        let site = Arc::new(Site::new(provider, self.directory, self.options, loopback));
         let mut connections = JoinSet::new();
         let accepting = async {
             loop {

@@ -6,7 +6,8 @@ use bytes::Bytes;
 use http::{Request, StatusCode};
 use http_body_util::BodyExt;
 use hyper::body::Body;
-use mcpweave_registry_core::Provider;
+use mcpweave_registry_core::{Directory, Error, Provider};
+use percent_encoding::percent_decode_str;
 use tokio::time::timeout;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
@@ -28,10 +29,16 @@ pub(super) struct Site {
     pub(super) leftovers: TaskTracker,
     loopback_only: bool,
     main: Arc<dyn Provider>,
+    directory: Option<Arc<dyn Directory>>,
 }
 
 impl Site {
-    pub(super) fn new(main: Arc<dyn Provider>, options: FrontOptions, loopback_only: bool) -> Self {
+    pub(super) fn new(
+        main: Arc<dyn Provider>,
+        directory: Option<Arc<dyn Directory>>,
+        options: FrontOptions,
+        loopback_only: bool,
+    ) -> Self {
         Self {
             sessions: Arc::new(Sessions::new(&options)),
             options,
@@ -39,6 +46,7 @@ impl Site {
             leftovers: TaskTracker::new(),
             loopback_only,
             main,
+            directory,
         }
     }
 
@@ -59,6 +67,22 @@ impl Site {
         response::refusal(status, &reason)
     }
 
+    async fn find(&self, path: &str) -> Result<Arc<dyn Provider>, Refusal> {
+        let nothing = || (StatusCode::NOT_FOUND, "nothing is here; MCP is at /mcp".to_owned());
+        // A name may have slashes of its own.
+        let parts = path.strip_prefix('/').and_then(|it| it.strip_suffix("/mcp")?.split_once('/'));
+        let (directory, (kind, name)) = self.directory.as_ref().zip(parts).ok_or_else(nothing)?;
+        let name = percent_decode_str(name).decode_utf8().map_err(|_| nothing())?;
+        match directory.find(kind, &name).await {
+            Ok(found) => found.ok_or_else(nothing),
+            Err(error @ Error::Storage(_)) => {
+                tracing::error!("{error}");
+                Err((StatusCode::INTERNAL_SERVER_ERROR, "the registry cannot be read".into()))
+            }
+            Err(error) => Err((StatusCode::NOT_FOUND, error.to_string())),
+        }
+    }
+
     async fn admit(
         &self,
         head: http::request::Parts,
@@ -69,7 +93,7 @@ impl Site {
         let provider = match path {
             "/mcp" => self.main.clone(),
             "/healthz" => return Ok(response::json(StatusCode::OK, br#"{"status":"ok"}"#.into())),
-            _ => return Err((StatusCode::NOT_FOUND, "nothing is here; MCP is at /mcp".into())),
+            _ => self.find(path).await?,
         };
         let visit = headers::single(&head.headers, &headers::SESSION_ID)
             .and_then(|id| self.sessions.visit(id, path));

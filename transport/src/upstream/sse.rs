@@ -1,0 +1,153 @@
+//! The HTTP+SSE transport of MCP 2024-11-05, which rmcp lacks: everything from the server comes on
+//! one event stream, whose first event says where to post.
+
+use std::{sync::Arc, time::Duration};
+
+use futures_util::{StreamExt, stream::FuturesUnordered};
+use http::header;
+use mcpweave_registry_core::{CallError, Connection, Failure, ServiceLog};
+use reqwest::Url;
+use rmcp::model::ServerJsonRpcMessage;
+use tokio::{sync::mpsc, time::timeout};
+
+use super::{
+    Wire,
+    connection::Upstream,
+    duplex::{Duplex, DuplexWire, Ends},
+    events::{self, Events},
+    http_clients::{Rebuff, describe, refusal},
+    relay_id,
+    remote::Address,
+    session::{Opening, Session, StaleLists},
+};
+use crate::wire::{headers, salvage};
+
+/// A streamable HTTP server may answer the GET with a stream too, but it announces nothing.
+const ANNOUNCEMENT_TIMEOUT: Duration = Duration::from_secs(5);
+
+pub(super) async fn connect(
+    address: &Address,
+    log: &ServiceLog,
+) -> Result<Arc<dyn Connection>, Rebuff> {
+    let (stream, endpoint) = open_stream(address).await?;
+    let (duplex, Ends { typed, to_typed, outgoing }) = Duplex::new(log.clone());
+    let address = Address { url: endpoint, ..address.clone() };
+    let wire = DuplexWire::start(duplex, move |duplex, stop| async move {
+        let failure = tokio::select! {
+            failure = read(stream, &duplex, &to_typed) => failure,
+            failure = post_all(outgoing, &address, &duplex) => failure,
+            () = stop.cancelled() => super::stopped(),
+        };
+        duplex.lose(failure);
+    });
+    let opened = Session::open(typed, Opening::Initialize, StaleLists::default()).await;
+    let session = opened.map_err(|failure| wire.loss().get().unwrap_or(failure))?;
+    Ok(Upstream::start(wire, session, log).await?)
+}
+
+async fn open_stream(address: &Address) -> Result<(Events, Url), Rebuff> {
+    let request = address.client.get(address.url.clone()).headers(address.headers.clone());
+    let response = request.header(header::ACCEPT, headers::EVENT_STREAM).send().await;
+    let response = response.map_err(|error| Failure::new(describe(error)))?;
+    if !response.status().is_success() {
+        return Err(response.status().into());
+    }
+    let not_sse = || Rebuff::wrong_transport("it announced no SSE endpoint; check the URL");
+    if !headers::has_content_type(response.headers(), headers::EVENT_STREAM) {
+        return Err(not_sse());
+    }
+    // After any redirect, as a browser would resolve it.
+    let base = response.url().clone();
+    let mut stream = events::events(response, address.max_message_bytes);
+    let announced = timeout(ANNOUNCEMENT_TIMEOUT, async {
+        loop {
+            let event = stream.next().await?.ok()?;
+            if event.event.as_deref() == Some("endpoint") {
+                return event.data;
+            }
+        }
+    });
+    let announced = announced.await.ok().flatten().ok_or_else(not_sse)?;
+    // Our headers hold credentials, so they go to no other origin.
+    match base.join(announced.trim()) {
+        Ok(endpoint) if endpoint.origin() == base.origin() => {
+            Ok((stream, with_credentials(endpoint, &address.url)))
+        }
+        _ => Err(Failure::new(
+            "it announced an endpoint at another origin than that of its `url`, which is refused",
+        )
+        .into()),
+    }
+}
+
+fn with_credentials(mut endpoint: Url, configured: &Url) -> Url {
+    // These fail only for a URL that has no host.
+    let _ = endpoint.set_username(configured.username());
+    let _ = endpoint.set_password(configured.password());
+    endpoint
+}
+
+async fn read(
+    mut stream: Events,
+    duplex: &Duplex,
+    to_typed: &mpsc::Sender<ServerJsonRpcMessage>,
+) -> Failure {
+    while let Some(event) = stream.next().await {
+        match event.map(events::message) {
+            Ok(Some(text)) => duplex.receive(text, to_typed).await,
+            Ok(None) => {}
+            Err(reason) => return Failure::new(reason),
+        }
+    }
+    Failure::new("it closed its event stream")
+}
+
+/// Calls are posted side by side, since some servers answer a post only when the call is done.
+/// Everything else keeps its order: `initialized` has to arrive before the first list.
+async fn post_all(
+    mut outgoing: mpsc::Receiver<Vec<u8>>,
+    address: &Address,
+    duplex: &Duplex,
+) -> Failure {
+    let (mut calls, mut in_order) = (FuturesUnordered::new(), FuturesUnordered::new());
+    loop {
+        let outcome = tokio::select! {
+            Some(message) = outgoing.recv(), if in_order.is_empty() => {
+                let is_call = salvage::id(&message, &message).as_ref().and_then(relay_id).is_some();
+                if is_call { &calls } else { &in_order }.push(post(message, address, duplex));
+                Ok(())
+            }
+            Some(outcome) = calls.next() => outcome,
+            Some(outcome) = in_order.next() => outcome,
+            else => Err(super::stopped()),
+        };
+        if let Err(failure) = outcome {
+            return failure;
+        }
+    }
+}
+
+/// An error is the end of the connection. A refusal of one call fails only that call.
+async fn post(message: Vec<u8>, address: &Address, duplex: &Duplex) -> Result<(), Failure> {
+    let id = salvage::id(&message, &message);
+    let request = address.client.post(address.url.clone()).headers(address.headers.clone());
+    let (failure, session_is_gone) =
+        match request.header(header::CONTENT_TYPE, headers::JSON).body(message).send().await {
+            Ok(response) if response.status().is_success() => {
+                // Read to its end, so that the connection can be used again.
+                let _ = events::body(response, address.max_message_bytes).await;
+                return Ok(());
+            }
+            Ok(response) => {
+                (refusal(response.status()), matches!(response.status().as_u16(), 401 | 404))
+            }
+            Err(error) => (Failure::new(describe(error)), false),
+        };
+    match id {
+        Some(id) if relay_id(&id).is_some() && !session_is_gone => {
+            duplex.answer(&id, Err(CallError::Unavailable(failure.reason)));
+            Ok(())
+        }
+        _ => Err(failure),
+    }
+}
