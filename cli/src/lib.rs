@@ -1,7 +1,25 @@
 #![doc = include_str!("../README.md")]
 
+pub mod blocking;
 mod options;
 
-pub use mcpweave_registry_core::*;
+use std::path::{Path, PathBuf};
+
+pub use mcpweave_registry_core::{
+    Added, CallContext, CallError, Caller, CallerChannel, Catalog, Change, Definition, Difference,
+    Directory, Error, FileService, Freshness, Json, JsonError, Limits, ListKind, Method,
+    NewServices, Object, Provider, Registry, Request, Scope, ServiceDetails, ServiceId,
+    ServiceInfo, ServiceStatus, Status, Wait, config, storage::LogLine,
+};
 pub use mcpweave_transport::{FrontOptions, HttpFront, ServeError, serve_stdio};
 pub use options::Options;
+
+/// Opens the registry in a SQLite file, which is created if need be, with every standard connector.
+pub async fn open(database: impl AsRef<Path>) -> Result<Registry, Error> {
+    Options::default().open(database).await
+}
+
+/// The database that the command line uses unless told otherwise, in the user's data folder.
+pub fn default_database() -> Option<PathBuf> {
+    Some(dirs::data_local_dir()?.join("mcpweave").join("mcpweave.db"))
+}

@@ -18,3 +18,14 @@ mod behaviour {
     mod shutdown;
     mod upstream_failures;
 }
+
+mod registry {
+    mod adding;
+    mod doors;
+    mod environment;
+    mod failures;
+    mod gateways;
+    mod released;
+    mod routes;
+    mod walkthrough;
+}

@@ -1,7 +1,9 @@
 //! Starting the gateway in each way that it can be reached.
 
+mod home;
 mod route;
 mod setup;
 
+pub(crate) use home::{Home, Outcome, finish, until_tools};
 pub(crate) use route::{every_front, every_route, front_and_era_pairs};
 pub(crate) use setup::{Front, Gateway, Setup};

@@ -1,11 +1,11 @@
-use std::fs::{self, File};
 use std::ops::Deref;
 use std::path::PathBuf;
 use std::process::Command;
 
 use mcpweave_fixture::{Client, Era, Fixture, Message, Process, eventually};
 use serde_json::{Map, Value, json};
-use tempfile::TempDir;
+
+use super::{Home, Outcome, finish};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Front {
@@ -15,7 +15,7 @@ pub(crate) enum Front {
 
 /// A config file in a folder of its own, and the flags to serve it with.
 pub(crate) struct Setup {
-    folder: TempDir,
+    home: Home,
     start_wait: &'static str,
     flags: Vec<&'static str>,
     capabilities: &'static str,
@@ -32,10 +32,10 @@ impl Setup {
     }
 
     pub(crate) fn with_text(config: &str) -> Setup {
-        let folder = TempDir::new().unwrap();
-        fs::write(folder.path().join("servers.json"), config).unwrap();
+        let home = Home::new();
+        home.write("servers.json", config);
         // Longer than any test waits, so that the first list is whole however slow the machine.
-        Setup { folder, start_wait: "100", flags: Vec::new(), capabilities: "{}" }
+        Setup { home, start_wait: "100", flags: Vec::new(), capabilities: "{}" }
     }
 
     pub(crate) fn start_wait(self, seconds: &'static str) -> Setup {
@@ -52,28 +52,18 @@ impl Setup {
     }
 
     pub(crate) fn config(&self) -> PathBuf {
-        self.folder.path().join("servers.json")
+        self.home.path("servers.json")
     }
 
     fn command(&self, arguments: &[&str]) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_mcpweave"));
-        command.args(arguments).arg("--config").arg(self.config());
-        command.env("MCPWEAVE_DB", self.folder.path().join("mcpweave.db"));
-        for inherited in ["MCPWEAVE_TOKEN", "COMPOSITE", "RUST_LOG"] {
-            command.env_remove(inherited);
-        }
+        let mut command = self.home.command(arguments);
+        command.arg("--config").arg(self.config());
         command
     }
 
     /// Runs a command to its end.
     pub(crate) async fn run(&self, arguments: &[&str]) -> Outcome {
-        let [stdout, stderr] = ["stdout", "stderr"].map(|name| self.folder.path().join(name));
-        let mut command = tokio::process::Command::from(self.command(arguments));
-        command.stdout(File::create(&stdout).unwrap()).stderr(File::create(&stderr).unwrap());
-        let status = command.kill_on_drop(true).status();
-        let status = tokio::time::timeout(mcpweave_fixture::DEADLINE, status).await;
-        let [stdout, stderr] = [stdout, stderr].map(|path| fs::read_to_string(path).unwrap());
-        Outcome { code: status.expect("the command ends").unwrap().code(), stdout, stderr }
+        finish(self.command(arguments)).await
     }
 
     /// Starts `serve`, and connects a client.
@@ -92,13 +82,6 @@ impl Setup {
         let client = client.handshake(self.capabilities).await;
         Gateway { client, front, era, listener, _setup: self }
     }
-}
-
-#[derive(Debug)]
-pub(crate) struct Outcome {
-    pub(crate) code: Option<i32>,
-    pub(crate) stdout: String,
-    pub(crate) stderr: String,
 }
 
 /// A running `serve`, used through its first client.

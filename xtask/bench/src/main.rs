@@ -5,6 +5,7 @@
 
 mod case;
 mod client;
+mod registry;
 mod report;
 mod subject;
 mod upstream;
@@ -29,6 +30,7 @@ async fn main() -> Result<()> {
     let rounds = rounds.context("usage: mcpweave-bench [ROUNDS]")?;
     let upstream = Upstream::prepare()?;
     let mut report = Report::new(SUBJECTS.map(|subject| subject.name).into());
+    let mut sizes = Report::new(registry::SIZES.map(|(name, _)| name).into());
 
     for round in 0..rounds {
         eprintln!("round {} of {rounds}", round + 1);
@@ -44,9 +46,12 @@ async fn main() -> Result<()> {
                 report.add(column, figures);
             }
         }
+        for (column, (_, stored)) in registry::SIZES.into_iter().enumerate() {
+            sizes.add(column, registry::measure(stored, &upstream).await?);
+        }
     }
 
     let cores = std::thread::available_parallelism()?;
-    println!("\nMedian (least–most) of {rounds} rounds on {cores} cores.\n\n{report}");
+    println!("\nMedian (least–most) of {rounds} rounds on {cores} cores.\n\n{report}\n{sizes}");
     Ok(())
 }

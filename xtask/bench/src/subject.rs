@@ -1,6 +1,7 @@
 //! The programs to compare.
 
 use std::fs;
+use std::path::Path;
 use std::process::Command;
 
 use anyhow::Result;
@@ -34,9 +35,15 @@ fn gateway(upstream: &Upstream) -> Result<Command> {
     let entry = json!({"command": upstream.program, "args": [upstream.script]});
     fs::write(&config, json!({"mcpServers": {SERVICE: entry}}).to_string())?;
 
+    let mut command = serve(&upstream.folder().join("mcpweave.db"))?;
+    command.arg("--config").arg(config);
+    Ok(command)
+}
+
+pub(crate) fn serve(database: &Path) -> Result<Command> {
     let mut command = Command::new(sibling("mcpweave")?);
-    command.args(["serve", "--http", "127.0.0.1:0", "--config"]).arg(config);
-    command.env("MCPWEAVE_DB", upstream.folder().join("mcpweave.db")).env_remove("MCPWEAVE_TOKEN");
+    command.args(["serve", "--http", "127.0.0.1:0"]);
+    command.env("MCPWEAVE_DB", database).env_remove("MCPWEAVE_TOKEN").env_remove("COMPOSITE");
     Ok(command)
 }
 

@@ -1,24 +1,26 @@
 //! What every command works with, and the promise that what it started is stopped.
 
-use std::{cell::OnceCell, process::ExitCode};
+use std::{cell::OnceCell, path::PathBuf, process::ExitCode};
 
-use anyhow::{Result, anyhow};
-use mcpweave::{Options, Registry, config::Severity};
+use anyhow::{Context, Result, anyhow};
+use mcpweave::{Options, Registry, Scope};
 
 use crate::{
     args::{Command, Global, Services},
+    commands::{info, list},
     output::Output,
     signals::Stop,
 };
 
 pub(crate) struct App {
+    pub(crate) global: Global,
     pub(crate) output: Output,
     registry: OnceCell<Registry>,
 }
 
 impl App {
-    pub(crate) fn new(_global: Global, output: Output) -> Self {
-        Self { output, registry: OnceCell::new() }
+    pub(crate) fn new(global: Global, output: Output) -> Self {
+        Self { global, output, registry: OnceCell::new() }
     }
 
     pub(crate) async fn run(self, command: Command) -> Result<ExitCode> {
@@ -26,6 +28,17 @@ impl App {
         let stop = Stop::listen()?;
         let outcome = match command {
             Command::Serve(serve) => serve.run(&self, stop).await,
+            Command::Logs(logs) if logs.follow => {
+                stop.interrupt(logs.run(&self)).await.unwrap_or(Ok(ExitCode::SUCCESS))
+            }
+            Command::Logs(logs) => until(stop, logs.run(&self)).await,
+            Command::Add(add) => until(stop, add.run(&self)).await,
+            Command::List => until(stop, list::run(&self)).await,
+            Command::Status(status) => until(stop, status.run(&self)).await,
+            Command::Info(service) => until(stop, info::run(&self, &service.name)).await,
+            Command::Wait(wait) => until(stop, wait.run(&self)).await,
+            Command::Edit(edit) => until(stop, edit.run(&self)).await,
+            Command::Config(config) => until(stop, config.run(&self)).await,
             Command::Tools(tools) => until(stop, tools.run(&self)).await,
             Command::Call(call) => until(stop, call.run(&self)).await,
         };
@@ -42,23 +55,33 @@ impl App {
         options
     }
 
+    /// The scope that was asked for, in the database.
+    pub(crate) async fn scope(&self) -> Result<Scope> {
+        Ok(self.scope_of(self.open(&Services::default(), Self::transient()).await?))
+    }
+
+    pub(crate) fn scope_of(&self, registry: &Registry) -> Scope {
+        self.global.agent.as_ref().map_or_else(|| registry.for_store(), |id| registry.for_agent(id))
+    }
+
     pub(crate) async fn open(&self, services: &Services, defaults: Options) -> Result<&Registry> {
-        let (registry, diagnostics) =
-            services.apply_to(defaults).open_config(&services.config).await?;
-        for diagnostic in diagnostics {
-            match diagnostic.severity {
-                Severity::Error => tracing::error!("{diagnostic}"),
-                Severity::Warning => tracing::warn!("{diagnostic}"),
-                Severity::Note => tracing::info!("{diagnostic}"),
+        let (options, database) = (services.apply_to(defaults), self.database());
+        let registry = match &services.config {
+            Some(file) => options.open_config(file, database.as_deref()).await?,
+            None => {
+                let database = database.context("there is no home folder; give --db a path")?;
+                options.open(database).await?
             }
-        }
+        };
         Ok(self.registry.get_or_init(|| registry))
+    }
+
+    fn database(&self) -> Option<PathBuf> {
+        let given = self.global.db.as_ref().filter(|path| !path.is_empty());
+        given.map(PathBuf::from).or_else(mcpweave::default_database)
     }
 }
 
 async fn until(stop: Stop, command: impl Future<Output = Result<ExitCode>>) -> Result<ExitCode> {
-    tokio::select! {
-        outcome = command => outcome,
-        () = stop.requested() => Err(anyhow!("interrupted")),
-    }
+    stop.interrupt(command).await.unwrap_or_else(|| Err(anyhow!("interrupted")))
 }

@@ -1,10 +1,10 @@
 //! The commands and the flags that they share.
 
-use std::{path::PathBuf, time::Duration};
+use std::{ffi::OsString, fmt, path::PathBuf, time::Duration};
 
 use clap::{ArgAction, Args, Parser, Subcommand};
 
-use crate::commands::{call, serve, tools};
+use crate::commands::{add, call, config, edit, logs, serve, status, tools, wait};
 
 /// Puts many MCP servers behind one endpoint.
 #[derive(Parser)]
@@ -21,6 +21,35 @@ pub(crate) enum Command {
     /// Serve the tools to MCP clients, on stdio or HTTP
     #[command(after_help = "Example:\n  mcpweave serve --config mcp.json --http 8080")]
     Serve(serve::Serve),
+    /// Add services: one, or all of a config
+    #[command(after_help = "Examples:
+  mcpweave add weather https://weather.example.com/mcp --header 'Authorization: Bearer ${TOKEN}'
+  mcpweave add files -- npx -y @modelcontextprotocol/server-filesystem ~/notes
+  mcpweave add --file .cursor/mcp.json
+  mcpweave add weather --agent analyst")]
+    Add(add::Add),
+    /// List the services
+    #[command(visible_alias = "ls", after_help = "Example:\n  mcpweave list --agent analyst")]
+    List,
+    /// Show how the services are, and why
+    #[command(after_help = "Example:\n  mcpweave status weather")]
+    Status(status::ShowStatus),
+    /// Show a service's settings, status and tools
+    #[command(after_help = "Example:\n  mcpweave info weather")]
+    Info(Name),
+    /// Show what the servers printed
+    #[command(after_help = "Example:\n  mcpweave logs weather -f")]
+    Logs(logs::Logs),
+    /// Wait until a service has a status; with no gateway running it, try it here
+    #[command(
+        after_help = "Example:\n  mcpweave wait weather --status healthy,warning --timeout 60"
+    )]
+    Wait(wait::WaitFor),
+    #[command(flatten)]
+    Edit(edit::Edit),
+    /// Show or clear the whole config
+    #[command(subcommand)]
+    Config(config::Config),
     /// List the tools, as a client would get them
     #[command(after_help = "Example:\n  mcpweave tools --config mcp.json")]
     Tools(tools::Tools),
@@ -32,6 +61,15 @@ pub(crate) enum Command {
 #[derive(Args)]
 #[command(next_help_heading = "Options of every command")]
 pub(crate) struct Global {
+    /// The registry's database [default: mcpweave/mcpweave.db in the user's data folder]
+    #[arg(long, global = true, value_name = "PATH", env = "MCPWEAVE_DB")]
+    pub(crate) db: Option<OsString>,
+    /// Work in this agent's scope, not the global one
+    #[arg(long, global = true, value_name = "ID")]
+    pub(crate) agent: Option<String>,
+    /// Print secrets as they are, not masked
+    #[arg(long, global = true)]
+    pub(crate) show_secrets: bool,
     /// Print one JSON document on standard output
     #[arg(long, global = true)]
     pub(crate) json: bool,
@@ -40,12 +78,30 @@ pub(crate) struct Global {
     pub(crate) verbose: u8,
 }
 
-/// Where the services come from, and the bounds on running them.
 #[derive(Args)]
+pub(crate) struct Name {
+    /// The service
+    pub(crate) name: String,
+}
+
+/// Wrong usage that clap cannot see.
+#[derive(Debug)]
+pub(crate) struct Usage(pub(crate) &'static str);
+
+impl fmt::Display for Usage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.0)
+    }
+}
+
+impl std::error::Error for Usage {}
+
+/// Where the services come from, and the bounds on running them.
+#[derive(Args, Default)]
 pub(crate) struct Services {
-    /// The config file of any MCP client
+    /// Work from this file, the config of any MCP client, in place of the registry
     #[arg(long, value_name = "FILE")]
-    pub(crate) config: PathBuf,
+    pub(crate) config: Option<PathBuf>,
     /// How long a list waits for services that are still starting [default: 5]
     #[arg(long, value_name = "SECONDS", value_parser = seconds, help_heading = "Limits")]
     start_wait: Option<Duration>,
@@ -61,6 +117,9 @@ pub(crate) struct Services {
     /// The largest message that is taken from a server [default: 64 MiB]
     #[arg(long, value_name = "N", help_heading = "Limits")]
     max_message_bytes: Option<usize>,
+    /// How much of the servers' output the database keeps [default: 64 MiB]
+    #[arg(long, value_name = "N", help_heading = "Limits")]
+    max_log_bytes: Option<u64>,
 }
 
 impl Services {
@@ -72,6 +131,7 @@ impl Services {
         limits.call_timeout = self.call_timeout.unwrap_or(limits.call_timeout);
         limits.calls_per_service = self.max_calls.unwrap_or(limits.calls_per_service);
         options.max_message_bytes = self.max_message_bytes;
+        options.max_log_bytes = self.max_log_bytes;
         options
     }
 }

@@ -5,6 +5,7 @@ mod args;
 mod commands;
 mod logging;
 mod output;
+mod services;
 mod signals;
 
 use std::process::ExitCode;

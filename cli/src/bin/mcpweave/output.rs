@@ -7,8 +7,9 @@ use std::{
 };
 
 use anyhow::Result;
+use mcpweave::config::Diagnostic;
 
-use crate::args::Global;
+use crate::args::{Global, Usage};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Output {
@@ -29,20 +30,37 @@ impl Output {
         if !printed.is_empty() && !printed.ends_with('\n') {
             printed.push('\n');
         }
-        match io::stdout().lock().write_all(printed.as_bytes()) {
-            // The reader, such as `head`, has all that it wanted.
-            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
-            written => Ok(written?),
+        Ok(io::stdout().lock().write_all(printed.as_bytes())?)
+    }
+
+    pub(crate) fn diagnostics(self, diagnostics: &[Diagnostic]) {
+        for diagnostic in diagnostics {
+            complain(diagnostic.severity, &diagnostic.to_string());
         }
     }
 
     pub(crate) fn failure(self, error: &anyhow::Error) -> ExitCode {
-        let message = error.to_string();
-        for line in harmless(&message).lines() {
-            let _ = writeln!(io::stderr(), "error: {line}");
+        // The reader, such as `head`, has all that it wanted.
+        if error.downcast_ref().is_some_and(|it: &io::Error| it.kind() == io::ErrorKind::BrokenPipe)
+        {
+            return ExitCode::SUCCESS;
         }
-        let _ = self.print(serde_json::json!({"error": message}), String::new);
-        ExitCode::FAILURE
+        let mut json = serde_json::json!({"error": error.to_string()});
+        match error.downcast_ref() {
+            Some(mcpweave::Error::Config(diagnostics)) => {
+                self.diagnostics(diagnostics);
+                json["diagnostics"] = serde_json::json!(diagnostics);
+            }
+            _ => complain("error", &error.to_string()),
+        }
+        let _ = self.print(json, String::new);
+        if error.is::<Usage>() { ExitCode::from(2) } else { ExitCode::FAILURE }
+    }
+}
+
+fn complain(severity: impl Display, message: &str) {
+    for line in harmless(message).lines() {
+        let _ = writeln!(io::stderr(), "{severity}: {line}");
     }
 }
 

@@ -26,6 +26,14 @@ impl Stop {
         Ok(Self { signals })
     }
 
+    /// `None` if a signal comes before `work` is done.
+    pub(crate) async fn interrupt<T>(self, work: impl Future<Output = T>) -> Option<T> {
+        tokio::select! {
+            outcome = work => Some(outcome),
+            () = self.requested() => None,
+        }
+    }
+
     pub(crate) async fn requested(mut self) {
         #[cfg(unix)]
         let hangup = self.signals.2.recv();

@@ -22,7 +22,7 @@ impl Call {
         let mut defaults = App::transient();
         // There is no later moment at which this caller could be told that the tool has arrived.
         defaults.limits.start_wait = Duration::MAX;
-        let scope = app.open(&self.services, defaults).await?.for_store();
+        let scope = app.scope_of(app.open(&self.services, defaults).await?);
         let result = scope.call_tool(&self.tool, &self.arguments).await?;
         app.output.print(&result, || as_text(&result))?;
         let failed = result.get("isError").is_some_and(|flag| flag.text() == "true");

@@ -1,5 +1,15 @@
 //! A module for each command: its arguments, and how its outcome is shown.
 
+pub(crate) mod add;
 pub(crate) mod call;
+pub(crate) mod config;
+pub(crate) mod edit;
+pub(crate) mod info;
+pub(crate) mod list;
+pub(crate) mod logs;
 pub(crate) mod serve;
+pub(crate) mod status;
 pub(crate) mod tools;
+pub(crate) mod wait;
+
+const NO_SERVICES: &str = "there are no services; `mcpweave add` adds some";

@@ -1,8 +1,8 @@
-use std::{process::ExitCode, time::Duration};
+use std::{process::ExitCode, sync::Arc, time::Duration};
 
 use anyhow::{Result, anyhow};
 use clap::Args;
-use mcpweave::{FrontOptions, HttpFront, Options, ServeError, serve_stdio};
+use mcpweave::{FrontOptions, HttpFront, Options, Provider, Scope, ServeError, serve_stdio};
 
 use crate::{
     app::App,
@@ -15,6 +15,9 @@ pub(crate) struct Serve {
     /// Serve streamable HTTP at /mcp, in place of stdio; a bare port is on loopback
     #[arg(long, value_name = "[HOST:]PORT", value_parser = address)]
     pub(crate) http: Option<String>,
+    /// Serve only this service, with its names unchanged
+    #[arg(long, value_name = "NAME", conflicts_with = "agent")]
+    service: Option<String>,
     /// Serve an address that other machines can reach, to anyone
     #[arg(long, requires = "http")]
     no_auth: bool,
@@ -43,18 +46,32 @@ pub(crate) struct Serve {
 impl Serve {
     pub(crate) async fn run(self, app: &App, stop: Stop) -> Result<ExitCode> {
         let options = self.front_options();
-        let scope = app.open(&self.services, Options::default()).await?.for_store();
+        let registry = app.open(&self.services, Options::default()).await?;
+        let scope = app.scope_of(registry);
         match &self.http {
-            None => serve_stdio(scope.serve().await?, &options, stop.requested()).await?,
+            None => serve_stdio(self.surface(&scope).await?, &options, stop.requested()).await?,
             Some(address) => {
                 // Bound first, so that a port in use starts no server.
-                let front = HttpFront::bind(address, options).await.map_err(with_fix)?;
-                let provider = scope.serve().await?;
+                let mut front = HttpFront::bind(address, options).await.map_err(with_fix)?;
+                if app.global.agent.is_none() && self.service.is_none() {
+                    front = front.with_directory(Arc::new(registry.clone()));
+                }
+                let surface = self.surface(&scope).await?;
                 tracing::info!("listening on http://{}/mcp", front.address());
-                front.serve(provider, stop.requested()).await;
+                front.serve(surface, stop.requested()).await;
             }
         }
         Ok(ExitCode::SUCCESS)
+    }
+
+    async fn surface(&self, scope: &Scope) -> Result<Arc<dyn Provider>> {
+        if let Some(name) = &self.service {
+            return Ok(scope.serve_service(name).await?);
+        }
+        if scope.list_services().await?.is_empty() {
+            tracing::warn!("there are no services here yet; any that are added will be served");
+        }
+        Ok(scope.serve().await?)
     }
 
     fn front_options(&self) -> FrontOptions {

@@ -17,7 +17,7 @@ pub(crate) struct Tools {
 impl Tools {
     pub(crate) async fn run(self, app: &App) -> Result<ExitCode> {
         let tools =
-            app.open(&self.services, App::transient()).await?.for_store().list_tools().await?;
+            app.scope_of(app.open(&self.services, App::transient()).await?).list_tools().await?;
         let json = Object::new().with("tools", Json::array(tools.iter().map(Definition::body)));
         app.output
             .print(json, || table(tools.iter().map(|tool| [tool.key().into(), summary(tool)])))?;

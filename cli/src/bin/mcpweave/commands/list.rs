@@ -1,0 +1,31 @@
+use std::process::ExitCode;
+
+use anyhow::Result;
+use mcpweave::ServiceInfo;
+
+use crate::{app::App, output::table, services};
+
+pub(crate) async fn run(app: &App) -> Result<ExitCode> {
+    let all = app.scope().await?.list_services().await?;
+    app.output.print(services::json(app, all.iter()), || {
+        if all.is_empty() {
+            return super::NO_SERVICES.to_owned();
+        }
+        let head = ["NAME", "TRANSPORT", "NOTES", "TARGET"].map(String::from);
+        let row = |info: &ServiceInfo| {
+            let transport = info.transport().unwrap_or("?");
+            [info.name().into(), transport.into(), notes(info), services::target(app, info)]
+        };
+        table([head].into_iter().chain(all.iter().map(row)))
+    })?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn notes(info: &ServiceInfo) -> String {
+    let notes = [
+        ("disabled", info.entry().is_ok_and(|entry| !entry.enabled)),
+        ("lazy", info.entry().is_ok_and(|entry| entry.lazy)),
+        ("attached", services::is_attached(info)),
+    ];
+    notes.iter().filter(|(_, holds)| *holds).map(|(note, _)| *note).collect::<Vec<_>>().join(", ")
+}

@@ -1,0 +1,53 @@
+use std::{process::ExitCode, time::Duration};
+
+use anyhow::Result;
+use clap::Args;
+use mcpweave::LogLine;
+use serde_json::{Value, json};
+
+use crate::app::App;
+
+const LOOK_EVERY: Duration = Duration::from_millis(100);
+const LINES_A_LOOK: usize = 5_000;
+
+#[derive(Args)]
+pub(crate) struct Logs {
+    /// Only this service's
+    name: Option<String>,
+    /// Go on printing lines as they come; with --json, one object a line
+    #[arg(short, long)]
+    pub(crate) follow: bool,
+    /// How many of the last lines to print
+    #[arg(short = 'n', long, value_name = "N", default_value_t = 200)]
+    lines: usize,
+}
+
+impl Logs {
+    pub(crate) async fn run(self, app: &App) -> Result<ExitCode> {
+        let (scope, name) = (app.scope().await?, self.name.as_deref());
+        // At least one, to know where following begins.
+        let mut lines = scope.logs(name, None, self.lines.max(1)).await?;
+        let mut after = lines.last().map_or(0, |line| line.sequence);
+        lines.truncate(self.lines);
+        if !self.follow {
+            let all = json!({"logs": lines.iter().map(json).collect::<Vec<_>>()});
+            app.output.print(all, || lines.iter().map(text).collect())?;
+            return Ok(ExitCode::SUCCESS);
+        }
+        loop {
+            lines.iter().try_for_each(|line| app.output.print(json(line), || text(line)))?;
+            tokio::time::sleep(LOOK_EVERY).await;
+            lines = scope.logs(name, Some(after), LINES_A_LOOK).await?;
+            after = lines.last().map_or(after, |line| line.sequence);
+        }
+    }
+}
+
+fn json(line: &LogLine) -> Value {
+    let time = humantime::format_rfc3339_millis(line.time).to_string();
+    json!({"time": time, "service": line.service.name, "agent": line.service.agent, "text": line.text})
+}
+
+fn text(line: &LogLine) -> String {
+    format!("{} {}: {}\n", humantime::format_rfc3339_seconds(line.time), line.service, line.text)
+}

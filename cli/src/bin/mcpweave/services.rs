@@ -1,0 +1,61 @@
+//! How services' settings are shown.
+
+use mcpweave::ServiceInfo;
+use serde_json::{Map, Value, json};
+
+use crate::app::App;
+
+/// The entry with its transport, masked unless secrets were asked for.
+pub(crate) fn entry(app: &App, info: &ServiceInfo) -> Map<String, Value> {
+    let stored = match info.entry() {
+        Ok(entry) if app.global.show_secrets => entry.to_value(),
+        Ok(entry) => entry.to_masked_value(),
+        Err(problem) => json!({"error": problem}),
+    };
+    let mut shown = Map::from_iter([("transport".to_owned(), json!(info.transport()))]);
+    shown.extend(stored.as_object().into_iter().flatten().map(|(k, v)| (k.clone(), v.clone())));
+    // A config has a list of one here, to keep a program's name from being split at its spaces.
+    if let Some(program) = stored["command"].get(0) {
+        shown.insert("command".to_owned(), program.clone());
+    }
+    if is_attached(info) {
+        shown.insert("attached".to_owned(), true.into());
+    }
+    shown
+}
+
+/// `{"services": …}`, and under `agents` the same for each other scope that a config brought.
+pub(crate) fn json<'a>(app: &App, services: impl Iterator<Item = &'a ServiceInfo>) -> Value {
+    let mut document = json!({"services": {}});
+    for info in services {
+        let scope = match info.agent().filter(|_| app.global.agent.is_none()) {
+            Some(agent) => &mut document["agents"][agent],
+            None => &mut document,
+        };
+        scope["services"][info.name()] = entry(app, info).into();
+    }
+    document
+}
+
+/// The URL or the command line.
+pub(crate) fn target(app: &App, info: &ServiceInfo) -> String {
+    let entry = entry(app, info);
+    let parts = ["error", "url", "command", "args"].into_iter().filter_map(|key| entry.get(key));
+    let words = parts.flat_map(|part| part.as_array().map_or(std::slice::from_ref(part), |it| it));
+    let quote = |word: &str| match word.is_empty() || word.contains(char::is_whitespace) {
+        true => format!("'{}'", word.replace(['\n', '\t'], " ")),
+        false => word.to_owned(),
+    };
+    words.filter_map(Value::as_str).map(quote).collect::<Vec<_>>().join(" ")
+}
+
+pub(crate) fn is_attached(info: &ServiceInfo) -> bool {
+    info.agent().is_some() && info.id().agent.is_none()
+}
+
+pub(crate) fn with_agent(info: &ServiceInfo) -> String {
+    match info.agent() {
+        Some(agent) => format!("{} (agent {agent})", info.name()),
+        None => info.name().to_owned(),
+    }
+}

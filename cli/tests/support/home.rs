@@ -1,0 +1,123 @@
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use mcpweave_fixture::{Client, DEADLINE, Era, Process, eventually};
+use serde_json::Value;
+use tempfile::{NamedTempFile, TempDir};
+
+/// A folder with a database of its own, in which commands run.
+pub(crate) struct Home {
+    folder: TempDir,
+}
+
+#[derive(Debug)]
+pub(crate) struct Outcome {
+    pub(crate) code: Option<i32>,
+    pub(crate) stdout: String,
+    pub(crate) stderr: String,
+}
+
+impl Outcome {
+    /// Fails unless the command exited with `code` and its complaint holds all of `words`.
+    #[track_caller]
+    pub(crate) fn assert_failed(&self, code: i32, words: &[&str]) {
+        assert_eq!(self.code, Some(code), "{self:?}");
+        assert!(words.iter().all(|word| self.stderr.contains(word)), "{words:?}: {self:?}");
+    }
+}
+
+impl Home {
+    pub(crate) fn new() -> Home {
+        Home { folder: TempDir::new().unwrap() }
+    }
+
+    pub(crate) fn path(&self, name: impl AsRef<Path>) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    /// Writes a file in one step, with the folders above it.
+    pub(crate) fn write(&self, name: &str, content: impl AsRef<[u8]>) -> PathBuf {
+        let (path, draft) = (self.path(name), self.path("draft"));
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(&draft, content).unwrap();
+        fs::rename(draft, &path).unwrap();
+        path
+    }
+
+    pub(crate) fn database(&self) -> PathBuf {
+        self.path("mcpweave.db")
+    }
+
+    pub(crate) fn command(&self, arguments: &[&str]) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_mcpweave"));
+        command.args(arguments).current_dir(&self.folder).stdin(Stdio::null());
+        command.env("MCPWEAVE_DB", self.database());
+        for inherited in ["MCPWEAVE_TOKEN", "COMPOSITE", "RUST_LOG"] {
+            command.env_remove(inherited);
+        }
+        command
+    }
+
+    /// Runs a command to its end.
+    pub(crate) async fn run(&self, arguments: &[&str]) -> Outcome {
+        finish(self.command(arguments)).await
+    }
+
+    /// Runs a command that has to succeed, with `--json`.
+    pub(crate) async fn json(&self, arguments: &[&str]) -> Value {
+        let outcome = self.run(&[&["--json"], arguments].concat()).await;
+        assert_eq!(outcome.code, Some(0), "{arguments:?}: {outcome:?}");
+        serde_json::from_str(&outcome.stdout).unwrap()
+    }
+
+    pub(crate) async fn add(&self, name: &str, entry: Value) {
+        self.json(&["add", "--text", &serde_json::json!({name: entry}).to_string()]).await;
+    }
+
+    pub(crate) async fn status(&self, name: &str) -> Value {
+        self.json(&["status", name]).await["services"][name].take()
+    }
+
+    /// Waits for `status` to say so. Unlike `wait`, this never starts the service itself.
+    pub(crate) async fn until_status(&self, name: &str, wanted: &str) -> Value {
+        eventually(async || match self.status(name).await {
+            status if status["status"] == wanted => Ok(status),
+            status => Err(status.to_string()),
+        })
+        .await
+    }
+
+    /// Starts `serve` on stdio, with a client that hears of list changes.
+    pub(crate) async fn serve(&self, flags: &[&str]) -> Client {
+        let command = self.command(&[&["serve", "--start-wait", "100"], flags].concat());
+        Client::stdio(command, Era::Legacy).await
+    }
+
+    /// Starts `serve --http`, and returns it with its origin.
+    pub(crate) async fn serve_http(&self, flags: &[&str]) -> (Process, String) {
+        let serve = ["serve", "--start-wait", "100", "--http", "127.0.0.1:0"];
+        let process = Process::spawn(self.command(&[&serve, flags].concat()));
+        let origin = process.wait_url().await.trim_end_matches("/mcp").to_owned();
+        (process, origin)
+    }
+}
+
+/// Output goes to files, since a pipe would stay open for as long as any grandchild lives.
+pub(crate) async fn finish(command: Command) -> Outcome {
+    let [stdout, stderr] = [(); 2].map(|()| NamedTempFile::new().unwrap());
+    let mut command = tokio::process::Command::from(command);
+    command.stdout(File::create(&stdout).unwrap()).stderr(File::create(&stderr).unwrap());
+    let status = tokio::time::timeout(DEADLINE, command.kill_on_drop(true).status()).await;
+    let [stdout, stderr] = [stdout, stderr].map(|path| fs::read_to_string(path).unwrap());
+    Outcome { code: status.expect("the command ends").unwrap().code(), stdout, stderr }
+}
+
+/// Waits until a client's tools are exactly these.
+pub(crate) async fn until_tools(client: &Client, wanted: &[&str]) {
+    eventually(async || match client.tool_names().await {
+        names if names == wanted => Ok(()),
+        names => Err(format!("{names:?} is not {wanted:?}")),
+    })
+    .await;
+}
