@@ -18,17 +18,15 @@ mod routing;
 #[cfg(feature = "runtime")]
 pub mod storage;
 #[cfg(feature = "runtime")]
-mod suggest;
-#[cfg(feature = "runtime")]
 mod supervision;
 
 #[cfg(feature = "runtime")]
 pub use self::{
     payload::{Json, JsonError, Object},
     provider::{
-        CallContext, CallError, Caller, CallerChannel, Catalog, ConnectContext, Connection,
-        Connector, Definition, Directory, Failure, Freshness, ListKind, Method, Provider, Request,
-        ServiceLog,
+        CallContext, CallError, Caller, CallerChannel, CallerHeaders, Catalog, ConnectContext,
+        Connection, Connector, Definition, Directory, Failure, Freshness, ListKind, Method,
+        Provider, Request, ServiceLog,
     },
     registry::{
         Added, Change, Difference, Error, FileService, NewServices, Registry, RegistryBuilder,

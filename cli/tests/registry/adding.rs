@@ -123,3 +123,17 @@ async fn wrong_usage_exits_with_2() {
         home.run(arguments).await.assert_failed(2, &[]);
     }
 }
+
+#[tokio::test]
+async fn a_patch_replaces_a_whole_command_line_and_matches_headers_in_any_case() {
+    let home = Home::new();
+    home.json(&["add", "a", "--", "uvx", "old"]).await;
+    home.json(&["add", "b", "https://example.com", "-HX-One: 1", "-HX-Two: 2"]).await;
+    home.json(&["patch", "b", r#"{"headers": {"x-one": null, "x-two": "new"}}"#]).await;
+    for (patch, args) in [(r#""npx""#, "old"), (r#""npx a""#, "a"), (r#"["npx", "b"]"#, "b")] {
+        home.json(&["patch", "a", &format!(r#"{{"command": {patch}}}"#)]).await;
+        let services = &home.json(&["list", "--show-secrets"]).await["services"];
+        assert_eq!(services["a"]["args"], json!([args]));
+        assert_eq!(services["b"]["headers"], json!({"x-two": "new"}));
+    }
+}

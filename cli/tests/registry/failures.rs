@@ -1,6 +1,6 @@
 //! What `status` and `logs` say of a service that fails, and how it comes back.
 
-use mcpweave_fixture::{Fixture, Paging, Script, Start, Step, eventually};
+use mcpweave_fixture::{Era, Fixture, Paging, Script, Start, Step, eventually};
 use serde_json::json;
 
 use crate::support::{Home, until_tools};
@@ -91,4 +91,45 @@ async fn a_damaged_database_is_named_and_left_as_it_is() {
     home.write("mcpweave.db", &junk);
     home.run(&["add", "a", "--", "x"]).await.assert_failed(1, &["mcpweave.db"]);
     assert_eq!(std::fs::read_to_string(home.database()).unwrap(), junk);
+}
+
+#[tokio::test]
+async fn a_crash_can_still_be_seen_once_the_service_is_back() {
+    let home = Home::new();
+    let server = Fixture::stdio(counting().tool("crash", [Step::Exit("boom".into(), 3)]));
+    home.add("s", server.entry()).await;
+    let gateway = home.serve(&[]).await;
+    gateway.call("s_crash", "{}").await;
+
+    let status = eventually(async || match home.status("s").await {
+        status if status["restarted_after"].is_string() => Ok(status),
+        status => Err(status.to_string()),
+    })
+    .await;
+    let seen = json!([status["status"], status["exit_code"], status["stderr"]]);
+    assert_eq!(seen, json!(["healthy", 3, ["boom"]]));
+}
+
+#[tokio::test]
+async fn a_call_that_meets_a_forgotten_session_is_sent_once_more() {
+    let script = counting().tool("forget", [Step::Echo, Step::ForgetSessions]).only(Era::Legacy);
+    for server in [Fixture::sse(script.clone(), "/sse"), Fixture::http(script)] {
+        let home = Home::new();
+        home.add("s", server.entry()).await;
+        let gateway = home.serve(&[]).await;
+        gateway.call("s_forget", "{}").await;
+        assert_eq!(gateway.call("s_count", "{}").await.text(), "1");
+    }
+}
+
+#[tokio::test]
+async fn a_broken_entry_of_a_served_file_has_its_error_for_a_status() {
+    let home = Home::new();
+    home.write("mcp.json", r#"{"mcpServers": {"bad": {"comand": "x"}}}"#);
+    let _gateway = home.serve(&["--config", "mcp.json"]).await;
+    eventually(async || match home.json(&["status"]).await["services"]["bad"].to_string() {
+        status if status.contains("did you mean `command`") => Ok(()),
+        status => Err(status),
+    })
+    .await;
 }

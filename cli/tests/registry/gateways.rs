@@ -100,3 +100,37 @@ async fn a_config_file_is_followed_and_its_last_good_version_kept() {
     })
     .await;
 }
+
+#[tokio::test]
+async fn a_lazy_service_can_be_waited_for_and_its_new_tools_are_found() {
+    let (home, server) = (Home::new(), counting());
+    let upgrade = |tool| {
+        let script = json!({"tools": [{"name": tool, "steps": ["count"]}]});
+        std::fs::write(server.script_path(), script.to_string()).unwrap();
+    };
+    let mut entry = server.entry();
+    entry["lazy"] = json!(true);
+    home.add("lazy", entry).await;
+    let gateway = home.serve(&[]).await;
+    home.until_status("lazy", "idle").await;
+    home.json(&["wait", "lazy"]).await;
+
+    upgrade("second");
+    assert_eq!(gateway.call("lazy_second", "{}").await.text(), "1");
+    upgrade("third");
+    home.json(&["restart", "lazy"]).await;
+    until_tools(&gateway, &["lazy_third"]).await;
+}
+
+#[cfg(unix)]
+#[tokio::test]
+async fn a_suspended_gateway_does_not_keep_a_new_service_from_being_tried() {
+    let (home, server) = (Home::new(), counting());
+    home.add("first", server.entry()).await;
+    let gateway = home.serve(&[]).await;
+    home.until_status("first", "healthy").await;
+    gateway.process().signal("STOP");
+
+    home.add("second", server.entry()).await;
+    assert_eq!(home.json(&["wait", "second"]).await["services"]["second"]["status"], "healthy");
+}

@@ -65,3 +65,20 @@ async fn a_serve_that_names_a_surface_serves_no_other() {
     }
     home.run(&["serve", "--service", "dv"]).await.assert_failed(1, &["`dv`"]);
 }
+
+#[tokio::test]
+async fn only_the_headers_that_a_service_names_are_forwarded_to_it() {
+    let (home, server) = (Home::new(), Fixture::http(Script::new().tool("report", [Step::Report])));
+    home.add("plain", server.entry()).await;
+    home.add("asks", serde_json::json!({"url": server.url(), "forward_headers": ["X-User"]})).await;
+    let (_gateway, origin) = home.serve_http(&[]).await;
+    let client = Client::http(&format!("{origin}/mcp"), Era::Legacy).await;
+
+    for (service, expected) in [("plain", false), ("asks", true)] {
+        let call = client.envelope("1", "tools/call", &format!(r#"{{"name":"{service}_report"}}"#));
+        let reply = client.post(&call, &[("x-user", "the-user"), ("x-other", "unasked")]).await;
+        let body = reply.messages[0].raw();
+        assert!(body.contains("headers") && !body.contains("unasked"), "{body}");
+        assert_eq!(body.contains("the-user"), expected, "{body}");
+    }
+}

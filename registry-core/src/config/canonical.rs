@@ -18,6 +18,7 @@ impl Entry {
         object.set_duration("start_timeout_ms", self.start_timeout);
         object.set_duration("call_timeout_ms", self.call_timeout);
         object.set_duration("idle_timeout_ms", self.idle_timeout);
+        object.set_list("forward_headers", &self.forward_headers);
         // Written even when false, or an unknown key could pass the entry off as Gemini CLI's.
         object.set("bare_variables", self.has_bare_reference().then_some(self.bare_variables));
         object.set("base_dir", self.base_dir.as_ref().map(|path| path.to_string_lossy()));

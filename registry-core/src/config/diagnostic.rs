@@ -81,6 +81,15 @@ impl Diagnostic {
         Self { fix: Some(fix.into()), ..self }
     }
 
+    /// Makes the one of `known` that `typed` most likely stands for its fix, if any is close.
+    #[must_use]
+    pub fn suggesting<'k>(self, typed: &str, known: impl IntoIterator<Item = &'k str>) -> Self {
+        match super::closest(typed, known) {
+            Some(meant) => self.with_fix(format!("did you mean `{meant}`?")),
+            None => self,
+        }
+    }
+
     /// Names the file that it is about.
     #[must_use]
     pub fn in_file(self, path: impl Into<PathBuf>) -> Self {

@@ -22,6 +22,8 @@ pub struct Entry {
     pub call_timeout: Option<Duration>,
     /// How long a lazy service runs after its last call.
     pub idle_timeout: Option<Duration>,
+    /// The headers of a caller's HTTP request that are passed on to the service.
+    pub forward_headers: Vec<String>,
     /// The folder that relative paths and `${workspaceFolder}` start from.
     pub base_dir: Option<PathBuf>,
     /// Whether `$NAME` without braces is a variable anywhere in a value, as in Gemini CLI.
@@ -44,6 +46,7 @@ impl Entry {
             start_timeout: None,
             call_timeout: None,
             idle_timeout: None,
+            forward_headers: Vec::new(),
             base_dir: None,
             bare_variables: false,
             extra: serde_json::Map::new(),

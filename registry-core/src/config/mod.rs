@@ -20,6 +20,7 @@
 //! ```
 
 mod canonical;
+mod decode;
 mod diagnostic;
 mod document;
 mod entry;
@@ -27,6 +28,7 @@ mod fields;
 mod filter;
 mod mask;
 mod name;
+mod parsed;
 mod problem;
 mod reader;
 mod reading;
@@ -34,6 +36,7 @@ mod resolve;
 mod secret;
 mod source;
 mod spelling;
+mod suggest;
 mod syntax;
 mod variable;
 
@@ -43,8 +46,10 @@ pub use entry::{Endpoint, Entry, Local, Remote, RemoteTransport};
 pub(crate) use fields::patch::merge as merge_patch;
 pub use filter::ToolFilter;
 pub use name::check_name;
+pub use parsed::Parsed;
 pub use reader::Reader;
 pub use reading::{Reading, Service};
 pub use resolve::{Environment, ResolveError};
 pub use secret::Secret;
 pub use source::Source;
+pub use suggest::closest;

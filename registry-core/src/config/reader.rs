@@ -1,17 +1,15 @@
-use std::{
-    borrow::Cow,
-    path::{self, Path, PathBuf},
-};
+use std::path::{self, Path, PathBuf};
 
 use serde_json::Value;
 
 use super::{
-    Diagnostic, Reading, Secret, Service, Source, document,
+    Diagnostic, Parsed, Reading, Secret, Service, Source, document,
     fields::{self, Client, Context},
     name,
-    problem::{Problem, Problems},
+    parsed::Tree,
+    problem::Problems,
     source,
-    syntax::{self, Node},
+    syntax::Node,
 };
 
 /// Reads configs of any shape, syntax and client.
@@ -46,10 +44,11 @@ impl Reader {
 
     /// Reads every service of a config.
     pub fn read(&self, source: &Source) -> Reading {
-        let Parsed { root, text, file } = match Parsed::from_source(source) {
-            Ok(parsed) => parsed,
+        let Tree { root, text, file } = match Tree::read(source) {
+            Ok(tree) => tree,
             Err(error) => return unreadable(error),
         };
+        let file = file.as_deref();
         // A pipe such as /dev/fd/63 has no folder that means anything.
         let path = file.filter(|file| file.is_file() && !file.starts_with("/dev"));
         let path = path.and_then(|file| path::absolute(file).ok());
@@ -88,9 +87,7 @@ impl Reader {
     /// Parses a document in any of a config's syntaxes, under the same limits, and interprets
     /// nothing in it. A key that a map has twice is an error.
     pub fn parse(&self, source: &Source) -> Result<Value, Diagnostic> {
-        let Parsed { root, text, file } = Parsed::from_source(source)?;
-        root.check_unique_keys().map_err(|problem| problem.placed(&text, file))?;
-        Ok(root.to_value())
+        Ok(Parsed::read(source)?.to_value())
     }
 
     fn context(&self) -> Context<'_> {
@@ -105,36 +102,4 @@ impl Reader {
 
 fn unreadable(error: Diagnostic) -> Reading {
     Reading { services: Vec::new(), diagnostics: vec![error], unreadable: true }
-}
-
-/// A source's tree, with the text that its offsets point into.
-struct Parsed<'s> {
-    root: Node,
-    text: Cow<'s, str>,
-    file: Option<&'s Path>,
-}
-
-impl<'s> Parsed<'s> {
-    fn from_source(source: &'s Source) -> Result<Self, Diagnostic> {
-        let (mut text, file) = match source {
-            Source::Text(text) | Source::Value(Value::String(text)) => (Cow::from(text), None),
-            Source::Value(value) => {
-                let root = Node::from_value(value).map_err(|problem| problem.placed("", None))?;
-                return Ok(Self { root, text: Cow::default(), file: None });
-            }
-            Source::File(path) => {
-                let text = source::read_text(path).map_err(|error| {
-                    Problem::error(None, format!("the file {error}")).placed("", Some(path))
-                })?;
-                (Cow::from(text), Some(path.as_path()))
-            }
-        };
-        if text.starts_with('\u{feff}') {
-            text = text.trim_start_matches('\u{feff}').to_owned().into();
-        }
-        let extension = file.and_then(|file| file.extension()?.to_str());
-        let root =
-            syntax::parse(&text, extension).map_err(|problem| problem.placed(&text, file))?;
-        Ok(Self { root, text, file })
-    }
 }

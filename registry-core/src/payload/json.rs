@@ -89,6 +89,14 @@ impl From<serde_json::Value> for Json {
     }
 }
 
+/// A JSON array of the items.
+impl FromIterator<Json> for Json {
+    fn from_iter<I: IntoIterator<Item = Json>>(items: I) -> Self {
+        let items: Vec<_> = items.into_iter().collect();
+        Self(format!("[{}]", items.iter().map(Self::text).collect::<Vec<_>>().join(",")).into())
+    }
+}
+
 impl From<u64> for Json {
     fn from(number: u64) -> Self {
         Self(number.to_string().into())

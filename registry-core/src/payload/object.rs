@@ -23,6 +23,13 @@ impl Object {
         Self::default()
     }
 
+    /// The result of a tool that is one text, marked with `isError` if the tool `failed`.
+    pub fn text_result(text: &str, failed: bool) -> Self {
+        let block = Self::new().with("type", Json::string("text")).with("text", Json::string(text));
+        let result = Self::new().with("content", Json::array([&block]));
+        if failed { result.with("isError", serde_json::Value::Bool(true).into()) } else { result }
+    }
+
     /// Checks that `text` is one JSON object.
     pub fn parse(text: impl Into<String>) -> Result<Self, JsonError> {
         Self::from_text(&text.into().into())

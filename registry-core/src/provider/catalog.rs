@@ -78,6 +78,8 @@ impl Definition {
 #[serde(default)]
 #[non_exhaustive]
 pub struct Catalog {
+    /// What it is called when it is served alone, if not by the gateway's name.
+    pub name: Option<String>,
     /// What the provider tells a model about itself.
     pub instructions: Option<String>,
     /// The MCP revision in use with it, if it is an MCP server.

@@ -1,4 +1,4 @@
-use std::{sync::Arc, time::Duration};
+use std::{fmt, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
@@ -6,7 +6,7 @@ use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::CancellationToken;
 
 use super::CallError;
-use crate::{Json, Object};
+use crate::{Json, Object, config::Secret};
 
 /// Who is calling.
 #[derive(Debug, Clone, Default)]
@@ -18,6 +18,21 @@ pub struct Caller {
     pub capabilities: Option<Json>,
     /// Whether it answers an `input_required` result by calling again, as in MCP 2026-07-28.
     pub retries: bool,
+    /// The headers of its request, if that came over HTTP.
+    pub headers: Option<Arc<dyn CallerHeaders>>,
+}
+
+impl Caller {
+    /// Those of the headers `names` that its request had, with their values.
+    pub fn forwarded<'a>(&'a self, names: &'a [String]) -> impl Iterator<Item = (&'a str, Secret)> {
+        names.iter().filter_map(|name| Some((name.as_str(), self.headers.as_ref()?.get(name)?)))
+    }
+}
+
+/// The headers of a caller's request, less any that were meant for the gateway alone.
+pub trait CallerHeaders: fmt::Debug + Send + Sync {
+    /// The value of the header `name`, in any case.
+    fn get(&self, name: &str) -> Option<Secret>;
 }
 
 /// The way back to a caller while its call runs.

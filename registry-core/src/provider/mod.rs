@@ -13,7 +13,7 @@ use tokio::sync::watch;
 
 pub use catalog::{Catalog, Definition, ListKind};
 pub use connector::{ConnectContext, Connection, Connector, Failure};
-pub use context::{CallContext, Caller, CallerChannel};
+pub use context::{CallContext, Caller, CallerChannel, CallerHeaders};
 pub use request::{CallError, Method, Request};
 pub use service_log::ServiceLog;
 
@@ -54,4 +54,6 @@ pub enum Freshness {
     Cached,
     /// Wait for services that are starting to answer for themselves.
     Live,
+    /// As `Live`, and start a lazy service too, since it may have changed while it slept.
+    Awake,
 }

@@ -70,6 +70,9 @@ pub enum CallError {
     /// The other side cannot be reached, or did not answer properly.
     #[error("{0}")]
     Unavailable(String),
+    /// The connection is lost, and the call is known not to have run, so it may be sent again.
+    #[error("{0}")]
+    TurnedAway(String),
     /// Too many calls are in flight. This one was not sent.
     #[error("{service} is busy: {limit} calls are in flight, which is the limit; try again later")]
     Busy {

@@ -7,6 +7,7 @@ use std::{
     time::{Duration, SystemTime},
 };
 
+use serde_json::Value;
 use tokio::time::sleep;
 
 use super::{Error, pool::Pool, record};
@@ -57,8 +58,8 @@ async fn reload_on_change(pool: Weak<Pool>, file: PathBuf, mut loaded: Stamp) {
     }
 }
 
-/// Services that are unchanged keep running. An entry with an error costs only itself: it is left
-/// out, or stays as it was.
+/// Services that are unchanged keep running. An entry with an error costs only itself: it stays
+/// as it was, or else has the error for its status.
 async fn load(pool: &Pool, file: &Path) -> Result<(), Error> {
     let (reader, source) = (pool.reader(), Source::from(file));
     let reading = tokio::task::spawn_blocking(move || reader.read(&source)).await;
@@ -88,9 +89,17 @@ async fn load(pool: &Pool, file: &Path) -> Result<(), Error> {
         }
     }
     let errors = reading.diagnostics.iter().filter(|found| found.is_error());
-    let broken: HashSet<_> = errors.filter_map(|error| error.service.as_ref()).collect();
-    for key in stored.keys().filter(|key| !broken.contains(&key.name)) {
+    let broken: HashMap<_, _> =
+        errors.rev().filter_map(|error| Some((error.service.as_ref()?, error))).collect();
+    for key in stored.keys().filter(|key| !broken.contains_key(&key.name)) {
         batch.delete(key);
+    }
+    let good: HashSet<_> = reading.services.iter().map(|service| &service.name).collect();
+    for (name, error) in broken.into_iter().filter(|(name, _)| !good.contains(name)) {
+        let key = record::key(&ServiceId::global(name));
+        if stored.get(&key).is_none_or(|entry| entry.as_ref().is_some_and(Value::is_string)) {
+            batch.put(&key, record::broken(&error.to_string()));
+        }
     }
     pool.store.apply(batch).await?;
     Ok(pool.converge().await?)

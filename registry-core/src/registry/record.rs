@@ -21,6 +21,11 @@ pub(super) fn body(entry: Option<Value>) -> String {
     entry.map_or_else(|| ATTACHED.to_owned(), |entry| json!({"entry": entry}).to_string())
 }
 
+/// The body for a config file's entry that has an error. It is never in a lasting store.
+pub(super) fn broken(problem: &str) -> String {
+    json!({"entry": problem}).to_string()
+}
+
 pub(super) fn is_attachment(document: &Document) -> bool {
     document.body == ATTACHED
 }
@@ -32,6 +37,9 @@ pub(super) fn value(document: &Document) -> Option<Value> {
 
 /// The entry that a stored `value` holds, or why it holds none.
 pub(super) fn entry(name: &str, value: Option<&Value>, reader: &Reader) -> Result<Entry, String> {
+    if let Some(Value::String(problem)) = value {
+        return Err(problem.clone());
+    }
     let mut reading = reader.read_entry(name, value.unwrap_or(&Value::Null));
     reading.services.pop().map(|service| service.entry).ok_or_else(|| {
         let cause = reading.diagnostics.iter().find(|found| found.is_error());

@@ -3,7 +3,7 @@ use std::sync::Arc;
 use super::{Error, pool::Pool, record};
 use crate::{
     CallContext, Definition, Freshness, Json, ListKind, Object, Provider, Request, ServiceId,
-    storage::Document, suggest::closest,
+    config::closest, storage::Document,
 };
 
 /// The services that one party sees: the global ones, or an agent's.

@@ -7,6 +7,8 @@ use crate::{ServiceStatus, Status};
 
 /// Other processes cannot wake us, so the journal is asked this often.
 const POLL_EVERY: Duration = Duration::from_millis(25);
+/// A gateway that has not read a change after this long is suspended or stuck.
+const LAGGARDS: Duration = Duration::from_millis(1_500);
 
 /// What [`Scope::wait_service`] waits for. A name converts into one with the defaults.
 #[derive(Debug, Clone)]
@@ -55,10 +57,14 @@ impl Scope {
         loop {
             let found = self.find_or_global(&name).await?;
             let survey = Survey::take(&self.pool, Some(&found.id)).await?;
-            let live = survey.of(&found);
+            let mut live = survey.of(&found);
+            // Other gateways cannot be woken, so a lazy service that sleeps in all is tried here.
+            if statuses.contains(&Status::Healthy) && !statuses.contains(&Status::Idle) {
+                live.retain(|status| status.status != Status::Idle);
+            }
             let written = found.attached_at.unwrap_or(0).max(found.document.generation);
             // A gateway that has not read the change yet may be about to run the service.
-            let everyone_knows = survey.applied_by_all >= written;
+            let everyone_knows = survey.applied_by_all >= written || start.elapsed() > LAGGARDS;
             let all_match = live.iter().all(|status| statuses.contains(&status.status));
             let unhosted = live.is_empty();
             let status = self.worst(&found, live).await;

@@ -11,7 +11,7 @@ use tokio::{sync::watch, time::Instant};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::table::{Mount, RouteTable};
-use crate::{CallContext, CallError, Catalog, Freshness, Object, Provider, Request};
+use crate::{CallContext, CallError, Catalog, Freshness, ListKind, Object, Provider, Request};
 
 /// Many providers as one, following both its mounts and their catalogs.
 pub(crate) struct Surface {
@@ -72,7 +72,10 @@ impl Surface {
     ) -> Result<(Arc<dyn Provider>, String), CallError> {
         self.refresh();
         let table = self.table.load_full();
-        join_all(table.candidates(request).map(|m| m.provider.ready(Freshness::Live))).await;
+        // Any mount could have a URI, which is no reason to wake them all.
+        let is_uri = request.method.list() == ListKind::Resources;
+        let freshness = if is_uri { Freshness::Live } else { Freshness::Awake };
+        join_all(table.candidates(request).map(|mount| mount.provider.ready(freshness))).await;
         self.refresh();
         let table = self.table.load();
         table.find(request).ok_or_else(|| CallError::not_found(request, table.hint(request)))
@@ -121,7 +124,7 @@ impl Provider for Surface {
     async fn ready(&self, freshness: Freshness) {
         let mounts = self.mounts.borrow().clone();
         let all = join_all(mounts.iter().map(|mount| mount.provider.ready(freshness)));
-        if freshness == Freshness::Live {
+        if freshness != Freshness::Cached {
             all.await;
         } else {
             // A service that is added later does not hold up lists: clients are told of it.

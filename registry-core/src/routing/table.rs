@@ -5,7 +5,7 @@ use std::{
 
 use super::{naming::Namespace, template};
 use crate::{
-    Catalog, Definition, ListKind, Provider, Request, config::Diagnostic, suggest::closest,
+    Catalog, Definition, ListKind, Provider, Request, config::Diagnostic, config::closest,
 };
 
 /// A provider under a key, which prefixes the names of its tools and prompts.

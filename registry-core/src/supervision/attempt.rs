@@ -3,9 +3,9 @@ use std::sync::Arc;
 use super::Service;
 use crate::{
     Catalog, ConnectContext, Connection, Definition, Failure, ListKind, ServiceLog,
+    config::closest,
     config::{Diagnostic, Entry, Environment, ToolFilter},
     digest::hex_digest,
-    suggest::closest,
 };
 
 /// One try at starting a service, with its variables as they are at that moment.

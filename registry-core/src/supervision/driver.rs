@@ -43,6 +43,7 @@ pub(super) async fn supervise(service: Arc<Service>, run: Run) {
         fingerprint: None,
         catalog: Arc::new(Catalog::missing(STARTING)),
         failure: None,
+        last_loss: None,
         lost_just_now: false,
         timer: Instant::now(),
         running_since: Instant::now(),
@@ -67,6 +68,8 @@ struct Driver<'a> {
     catalog: Arc<Catalog>,
     /// The last failure, with what the service had printed by then.
     failure: Option<(Failure, Vec<String>)>,
+    /// The same of the last connection that was lost, until the next has passed a probe.
+    last_loss: Option<(Failure, Vec<String>)>,
     lost_just_now: bool,
     /// When the next probe or retry is due.
     timer: Instant,
@@ -80,8 +83,12 @@ impl Driver<'_> {
         if let Some(cached) = Attempt::cached_catalog(self.service, &self.run.entry).await {
             self.catalog = Arc::new(cached);
         }
-        // Even a lazy service has to run once, to say which tools it has.
-        if !self.run.entry.lazy || self.catalog.missing.is_some() {
+        // Even a lazy service has to run once after each change or restart, to list its tools.
+        let last = async || self.service.host.last_status(&self.service.id).await;
+        if !self.run.entry.lazy
+            || self.catalog.missing.is_some()
+            || last().await.is_some_and(|last| last.generation != self.run.generation)
+        {
             self.handle(Event::Demand);
         }
         loop {
@@ -125,6 +132,7 @@ impl Driver<'_> {
         };
         outcome.unwrap_or_else(|failure| {
             self.note(failure);
+            self.last_loss = self.failure.clone().filter(|_| self.connection.is_some());
             Event::Failed { jitter: fastrand::f64() }
         })
     }
@@ -168,7 +176,7 @@ impl Driver<'_> {
         };
         let usage = &self.service.usage;
         let Err(failure) = answer else {
-            self.failure = None;
+            (self.failure, self.last_loss) = (None, None);
             usage.timed_out.store(false, SeqCst);
             return Ok(Event::ProbeAnswered);
         };
@@ -254,6 +262,9 @@ impl Driver<'_> {
             if failure.needs_login && self.connection.is_none() {
                 status.status = Status::NeedsLogin;
             }
+        } else if let Some((loss, tail)) = &self.last_loss {
+            status.restarted_after = Some(loss.reason.clone());
+            (status.exit_code, status.stderr) = (loss.exit_code, tail.clone());
         }
         let link = match (&self.connection, self.state) {
             (Some(connection), _) => Link::Up(connection.clone()),

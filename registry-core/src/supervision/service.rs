@@ -246,17 +246,24 @@ impl Service {
         });
     }
 
-    async fn connection(&self) -> Result<Arc<dyn Connection>, CallError> {
-        if let Link::Up(connection) = &self.view.borrow().link {
+    /// The connection, once there is one that is not `dead`.
+    async fn connection(
+        &self,
+        dead: Option<&Arc<dyn Connection>>,
+    ) -> Result<Arc<dyn Connection>, CallError> {
+        let is_alive = |connection: &_| dead.is_none_or(|dead| !Arc::ptr_eq(dead, connection));
+        if let Link::Up(connection) = &self.view.borrow().link
+            && dead.is_none()
+        {
             return Ok(connection.clone());
         }
         let mut view = self.view.subscribe();
         loop {
             let link = view.borrow_and_update().link.clone();
             let reason = match link {
-                Link::Up(connection) => return Ok(connection),
+                Link::Up(connection) if is_alive(&connection) => return Ok(connection),
                 Link::Down(reason) => reason,
-                Link::Coming | Link::Asleep => {
+                Link::Up(_) | Link::Coming | Link::Asleep => {
                     self.set_hosted(true);
                     self.wake_if_hosted();
                     match self.host.stopping.run_until_cancelled(view.changed()).await {
@@ -292,9 +299,16 @@ impl Provider for Service {
     async fn ready(&self, freshness: Freshness) {
         self.set_hosted(true);
         let mut view = self.view.subscribe();
-        let left = self.host.limits.start_wait.saturating_sub(view.borrow().began.elapsed());
+        let mut left = self.host.limits.start_wait.saturating_sub(view.borrow().began.elapsed());
+        if freshness == Freshness::Awake {
+            if matches!(view.borrow().link, Link::Asleep) {
+                left = self.host.limits.start_wait;
+            }
+            self.wake_if_hosted();
+        }
         let settled = view.wait_for(|view| {
-            !matches!(view.link, Link::Coming)
+            let waking = freshness == Freshness::Awake && matches!(view.link, Link::Asleep);
+            !(waking || matches!(view.link, Link::Coming))
                 || view.status.as_ref().is_some_and(|status| {
                     status.failures > 0
                         || (freshness == Freshness::Cached && status.tools.is_some())
@@ -317,15 +331,21 @@ impl Provider for Service {
             return Err(CallError::Busy { service: self.id.to_string(), limit });
         }
         // The start has a timeout of its own.
-        let connection = context.bound(Duration::MAX, self.connection()).await?;
+        let connection = context.bound(Duration::MAX, self.connection(None)).await?;
         let (timeout, filtered) = self.call_settings();
         // The list decides, not the filter: a server may take another spelling of an excluded name.
         if filtered && request.method == Method::CallTool && !self.lists_tool(&request.target) {
             return Err(CallError::not_found(&request, None));
         }
-        context.bound(timeout, connection.request(request, context)).await.map_err(|error| {
+        let mut outcome =
+            context.bound(timeout, connection.request(request.clone(), context)).await;
+        if let Err(CallError::TurnedAway(_)) = outcome {
+            let again = Box::pin(context.bound(Duration::MAX, self.connection(Some(&connection))));
+            outcome = context.bound(timeout, again.await?.request(request, context)).await;
+        }
+        outcome.map_err(|error| {
             match error {
-                CallError::Unavailable(reason) => {
+                CallError::Unavailable(reason) | CallError::TurnedAway(reason) => {
                     return CallError::Unavailable(format!("{}: {reason}", self.id));
                 }
                 CallError::TimedOut(_) => self.usage.timed_out.store(true, SeqCst),

@@ -106,6 +106,9 @@ pub struct ServiceStatus {
     pub status: Status,
     /// The last failure, until the service is healthy again.
     pub error: Option<String>,
+    /// Why it stopped, while it is running again but has not yet passed a probe.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub restarted_after: Option<String>,
     /// The exit code of that failure, if a process ended with one.
     pub exit_code: Option<i32>,
     /// The last lines that it printed before that failure.
@@ -129,6 +132,7 @@ impl ServiceStatus {
         Self {
             status,
             error: None,
+            restarted_after: None,
             exit_code: None,
             stderr: Vec::new(),
             failures: 0,

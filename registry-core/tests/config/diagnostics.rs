@@ -146,3 +146,10 @@ fn a_diagnostic_as_text_and_json() {
         })
     );
 }
+
+#[test]
+fn an_entry_beside_its_container_is_not_dropped_in_silence() {
+    let reading = read(r#"{"mcpServers": {"a": {"command": "x"}}, "fetch": {"command": "y"}}"#);
+    assert!(report(&reading).contains("`fetch` is outside"), "{}", report(&reading));
+    assert_eq!(read(r#"{"a": {"command": "x"}, "workflows": {"command": "y"}}"#).services.len(), 2);
+}

@@ -77,3 +77,13 @@ fn a_resolved_entry_remembers_which_text_was_secret() {
     assert_eq!(resolved.secrets(), [Secret::from("hunter2")]);
     assert!(!format!("{environment:?}").contains("hunter2"));
 }
+
+#[test]
+fn a_password_in_a_connection_string_with_no_scheme_is_masked() {
+    let args =
+        ["root:pw@tcp(h:3306)/db", "me:pw@db.local:5432/x", "npm:pkg@1.2", "a:b@sha256:12ab"];
+    let masked = entry(&json!({"command": "x", "args": args})).to_masked_value();
+    let expected =
+        ["root:********@tcp(h:3306)/db", "me:********@db.local:5432/x", args[2], args[3]];
+    assert_eq!(masked["args"], json!(expected));
+}

@@ -102,7 +102,11 @@ impl ServerHandler for Handler {
             .enable_resources_list_changed()
             .build();
         let mut info = ServerConfig::new(capabilities).with_server_info(hop::identity());
-        info.instructions = self.provider.catalog().borrow().instructions.clone();
+        let catalog = self.provider.catalog().borrow().clone();
+        info.instructions = catalog.instructions.clone();
+        if let Some(name) = &catalog.name {
+            info.server_info.name = name.clone();
+        }
         info
     }
 

@@ -52,9 +52,7 @@ pub(super) fn call(
             return Some(Err(message::error(INVALID_PARAMS, &error.to_string())));
         }
         // As a result, the reason reaches the model, which can then try something else.
-        Err(error) if method == Method::CallTool => Object::new()
-            .with("content", json!([{"type": "text", "text": error.to_string()}]).into())
-            .with("isError", json!(true).into()),
+        Err(error) if method == Method::CallTool => Object::text_result(&error.to_string(), true),
         Err(error) => return Some(Err(message::error(INTERNAL_ERROR, &error.to_string()))),
     };
     Some(Ok(with_hop_fields(era, reading && !needs_input(&result), result)))

@@ -53,6 +53,7 @@ pub(super) struct Address {
     pub(super) client: Client,
     pub(super) url: Url,
     pub(super) headers: HeaderMap,
+    pub(super) forward_headers: Vec<String>,
     pub(super) max_message_bytes: usize,
 }
 
@@ -86,6 +87,7 @@ impl Connector for RemoteConnector {
             client: self.clients.for_url(&url).await?,
             url,
             headers: header_map(remote)?,
+            forward_headers: entry.forward_headers.clone(),
             max_message_bytes: self.max_message_bytes,
         };
         let (address, log) = (&address, &context.log);

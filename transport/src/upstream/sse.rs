@@ -24,12 +24,18 @@ use crate::wire::{headers, salvage};
 
 /// A streamable HTTP server may answer the GET with a stream too, but it announces nothing.
 const ANNOUNCEMENT_TIMEOUT: Duration = Duration::from_secs(5);
+const LAST_POSTS_WAIT: Duration = Duration::from_millis(500);
 
 pub(super) async fn connect(
     address: &Address,
     log: &ServiceLog,
 ) -> Result<Arc<dyn Connection>, Rebuff> {
     let (stream, endpoint) = open_stream(address).await?;
+    if !address.forward_headers.is_empty() {
+        log.warn(
+            "`forward_headers` has no effect over HTTP+SSE, whose one stream serves all callers",
+        );
+    }
     let (duplex, Ends { typed, to_typed, outgoing }) = Duplex::new(log.clone());
     let address = Address { url: endpoint, ..address.clone() };
     let wire = DuplexWire::start(duplex, move |duplex, stop| async move {
@@ -122,6 +128,8 @@ async fn post_all(
             else => Err(super::stopped()),
         };
         if let Err(failure) = outcome {
+            // The calls beside it may be about to learn that they did not run either.
+            let _ = timeout(LAST_POSTS_WAIT, calls.count()).await;
             return failure;
         }
     }
@@ -143,11 +151,11 @@ async fn post(message: Vec<u8>, address: &Address, duplex: &Duplex) -> Result<()
             }
             Err(error) => (Failure::new(describe(error)), false),
         };
-    match id {
-        Some(id) if relay_id(&id).is_some() && !session_is_gone => {
-            duplex.answer(&id, Err(CallError::Unavailable(failure.reason)));
-            Ok(())
-        }
-        _ => Err(failure),
+    let Some(id) = id.filter(|id| relay_id(id).is_some()) else { return Err(failure) };
+    if session_is_gone {
+        duplex.answer(&id, Err(CallError::TurnedAway(failure.reason.clone())));
+        return Err(failure);
     }
+    duplex.answer(&id, Err(CallError::Unavailable(failure.reason)));
+    Ok(())
 }

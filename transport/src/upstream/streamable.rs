@@ -7,7 +7,7 @@ use bytes::Bytes;
 use futures_util::{FutureExt, StreamExt};
 use http::{HeaderValue, Method, StatusCode, header};
 use mcpweave_registry_core::{
-    CallContext, CallError, Connection, Failure, ListKind, Object, ServiceLog,
+    CallContext, CallError, Caller, Connection, Failure, ListKind, Object, ServiceLog,
 };
 use reqwest::{RequestBuilder, Response};
 use rmcp::{Peer, RoleClient, model::ClientRequest};
@@ -85,14 +85,15 @@ impl StreamableWire {
         self.address.client.request(method, self.address.url.clone()).headers(all)
     }
 
-    async fn send(&self, request: RequestBuilder) -> Result<Response, CallError> {
+    /// One caller's credentials may be refused without harm to the others.
+    async fn send(&self, request: RequestBuilder, as_caller: bool) -> Result<Response, CallError> {
         let response = request.send().await.map_err(|error| {
             let gone = error.is_connect();
             let failure = Failure::new(describe(error));
             if gone { self.lose(failure) } else { CallError::Unavailable(failure.reason) }
         })?;
         match response.status() {
-            status @ StatusCode::UNAUTHORIZED => Err(self.lose(refusal(status))),
+            status @ StatusCode::UNAUTHORIZED if !as_caller => Err(self.lose(refusal(status))),
             _ => Ok(response),
         }
     }
@@ -102,10 +103,12 @@ impl StreamableWire {
         CallError::Unavailable(failure.reason)
     }
 
-    async fn post(&self, request: Outbound<'_>) -> Result<Response, CallError> {
+    async fn post(&self, request: Outbound<'_>, caller: &Caller) -> Result<Response, CallError> {
         let body = Bytes::from(request.message);
+        let forwarded = headers::forwarded(caller, &self.address.forward_headers);
         let post = |session| {
             let mut post = self.builder(Method::POST, session).body(body.clone());
+            post = post.headers(forwarded.clone());
             if self.era == Era::Modern {
                 post = post.header(headers::METHOD, request.method);
                 post = request
@@ -113,7 +116,7 @@ impl StreamableWire {
                     .iter()
                     .fold(post, |post, target| post.header(headers::NAME, headers::encode(target)));
             }
-            self.send(post)
+            self.send(post, !forwarded.is_empty())
         };
         let session = self.session();
         let response = post(session.clone()).await?;
@@ -187,7 +190,7 @@ impl StreamableWire {
             sleep(pause.max(RESUME_AFTER / 10)).await;
             let resume =
                 self.builder(Method::GET, self.session()).header(headers::LAST_EVENT_ID, last);
-            let response = self.send(resume).await?;
+            let response = self.send(resume, false).await?;
             if !is_event_stream(&response) {
                 break;
             }
@@ -275,7 +278,7 @@ impl Wire for StreamableWire {
     ) -> Result<Object, CallError> {
         let id = request.id;
         let mut cancel = CancelUnanswered(Some((self, id)));
-        let outcome = match self.post(request).await {
+        let outcome = match self.post(request, context.caller()).await {
             Ok(response) if is_event_stream(&response) => {
                 self.read_events(response, id, context).await
             }

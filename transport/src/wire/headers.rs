@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use http::{HeaderMap, HeaderName, HeaderValue, header::CONTENT_TYPE};
+use mcpweave_registry_core::{Caller, CallerHeaders, config::Secret};
 
 pub(crate) const SESSION_ID: HeaderName = HeaderName::from_static("mcp-session-id");
 pub(crate) const PROTOCOL_VERSION: HeaderName = HeaderName::from_static("mcp-protocol-version");
@@ -61,6 +62,32 @@ pub(crate) fn decode(value: &str) -> Option<Cow<'_, str>> {
 
 fn encoded_part(value: &str) -> Option<&str> {
     value.strip_prefix(ENCODED_START)?.strip_suffix(ENCODED_END)
+}
+
+/// A request's headers, for the services that ask for some of them.
+pub(crate) struct OfCaller(pub(crate) HeaderMap);
+
+impl CallerHeaders for OfCaller {
+    fn get(&self, name: &str) -> Option<Secret> {
+        self.0.get(name)?.to_str().ok().map(Secret::from)
+    }
+}
+
+/// The values are left out, since they may be secrets.
+impl std::fmt::Debug for OfCaller {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_list().entries(self.0.keys()).finish()
+    }
+}
+
+/// The headers among `names` that the caller sent.
+pub(crate) fn forwarded(caller: &Caller, names: &[String]) -> HeaderMap {
+    let header = |(name, value): (&str, Secret)| {
+        let mut value = HeaderValue::try_from(value.expose()).ok()?;
+        value.set_sensitive(true);
+        Some((HeaderName::try_from(name).ok()?, value))
+    };
+    caller.forwarded(names).filter_map(header).collect()
 }
 
 #[cfg(test)]

@@ -61,7 +61,9 @@ pub(super) fn read(
 
 /// Whether a member of a bare map of services is not meant as one.
 fn is_aside(key: &str, node: &Node) -> bool {
-    PROJECT_KEYS.contains(&key) || is_comment(key, node) || key == "inputs" && node.is_list()
+    PROJECT_KEYS.contains(&key) && !fields::has_endpoint(node, &[])
+        || is_comment(key, node)
+        || key == "inputs" && node.is_list()
 }
 
 /// JSON has no comments, so people write them as members.
@@ -80,6 +82,15 @@ fn read_settings(
     let mut collector = Collector::new(problems);
     for container in containers {
         collector.add_container(container, context)?;
+    }
+    // A misplaced brace puts an entry beside its container.
+    let is_stray = |key: &str, node| {
+        containers.iter().all(|it| it.key != key) && fields::has_endpoint(node, context.kinds)
+    };
+    for (key, node) in root.members().iter().filter(|(key, node)| is_stray(key, node)) {
+        let message = format!("{} is outside the list of services, so it is left out", quoted(key));
+        let problem = Problem::warning(node.offset, message).fix("if it is one, move it in");
+        collector.problems.push(problem);
     }
     let mut services = collector.finish();
 

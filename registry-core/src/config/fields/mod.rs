@@ -84,6 +84,10 @@ pub(super) fn read(node: &Node, context: Context<'_>, problems: &mut Problems) -
         members.take_all(Field::EnvKeys);
         remote_env = Some(local::env(&mut members, problems)).filter(|env| !env.is_empty());
     }
+    let forward_headers = match endpoint {
+        Some(Endpoint::Local(_)) => Vec::new(),
+        _ => remote::forward_headers(&mut members, problems),
+    };
     let mut extra = unknown::keep(&members, endpoint.as_ref(), problems);
     extra.extend(remote_env.map(|env| ("env".to_owned(), canonical::exposed(&env))));
     refuse_masks(node, context, problems);
@@ -96,6 +100,7 @@ pub(super) fn read(node: &Node, context: Context<'_>, problems: &mut Problems) -
         start_timeout: timeouts.start,
         call_timeout: timeouts.call,
         idle_timeout: timeouts.idle,
+        forward_headers,
         extra,
         ..Entry::new(endpoint?)
     };

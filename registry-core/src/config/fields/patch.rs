@@ -2,7 +2,10 @@
 
 use serde_json::Value;
 
-use super::keys::{self, Field};
+use super::{
+    command_line,
+    keys::{self, Field},
+};
 
 /// The setting that a key is about; several fields can be about one.
 fn setting(key: &str) -> Option<Field> {
@@ -14,7 +17,8 @@ fn setting(key: &str) -> Option<Field> {
 }
 
 /// RFC 7396, where a key of the patch also stands for the entry's other spelling of it. Otherwise
-/// `{"disabled": false}` would end up beside `"enabled": false`, and lose.
+/// `{"disabled": false}` would end up beside `"enabled": false`, and lose. Likewise a
+/// header is matched in any case, and a whole command line replaces the old arguments.
 pub(crate) fn merge(entry: &mut Value, patch: &Value) {
     if let (Some(entry), Some(patch)) = (entry.as_object_mut(), patch.as_object()) {
         for (key, _) in patch.iter().filter(|(key, _)| setting(key).is_some()) {
@@ -23,6 +27,23 @@ pub(crate) fn merge(entry: &mut Value, patch: &Value) {
                 entry.insert(key.clone(), value);
             }
         }
+        let given = |field| patch.iter().find(|(key, _)| setting(key) == Some(field));
+        if given(Field::Command).is_some_and(|(_, command)| has_arguments(command)) {
+            entry.retain(|key, _| setting(key) != Some(Field::Args));
+        }
+        if let Some((key, Value::Object(headers))) = given(Field::Headers)
+            && let Some(Value::Object(stored)) = entry.get_mut(key)
+        {
+            stored.retain(|name, _| !headers.keys().any(|new| new.eq_ignore_ascii_case(name)));
+        }
     }
     json_patch::merge(entry, patch);
+}
+
+fn has_arguments(command: &Value) -> bool {
+    match command {
+        Value::Array(words) => words.len() > 1,
+        Value::String(line) => command_line::split(line, false).is_ok_and(|words| words.len() > 1),
+        _ => false,
+    }
 }

@@ -99,3 +99,20 @@ impl Headers {
         Ok(Replaced(old.is_some_and(|(_, old)| old.expose() != value)))
     }
 }
+
+/// The names in lower case, less those that belong to one hop.
+pub(super) fn forward_headers(members: &mut Members<'_>, problems: &mut Problems) -> Vec<String> {
+    const PER_HOP: &[&str] =
+        &["accept", "connection", "content-", "host", "last-event-id", "mcp-", "transfer-encoding"];
+    let Some(member) = members.take(Field::ForwardHeaders, problems) else { return Vec::new() };
+    let mut names = problems.keep(member.texts()).unwrap_or_default();
+    for name in &mut names {
+        name.make_ascii_lowercase();
+        let is_per_hop = |own: &&str| name == own || own.ends_with('-') && name.starts_with(own);
+        if !check::is_header_name(name) || PER_HOP.iter().any(is_per_hop) {
+            let message = format_args!("has {}, which cannot be forwarded", quoted(name));
+            problems.push(member.error(message).fix("remove it"));
+        }
+    }
+    names
+}

@@ -125,7 +125,7 @@ pub(super) fn password_in_url(text: &str) -> Option<&str> {
 
 /// Masks the credentials of a URL; other text comes back unchanged.
 fn url(masker: &mut Masker<'_>, text: &str) -> String {
-    let Some((start, user, rest)) = split_user(text) else { return text.to_owned() };
+    let Some((start, user, rest)) = split_user(text) else { return connection(masker, text) };
     let mut masked = start.to_owned();
     // Some services take the token as the user, with a dummy password.
     masked += &match user.split_once(':') {
@@ -154,6 +154,22 @@ fn url(masker: &mut Masker<'_>, text: &str) -> String {
         masked += &part[pair.len()..];
     }
     masked
+}
+
+/// Masks `user:password@host:port`, and Go's `user:password@tcp(host)/db`.
+fn connection(masker: &mut Masker<'_>, text: &str) -> String {
+    let parts = text.rsplit_once('@').and_then(|(user, host)| Some((user.split_once(':')?, host)));
+    // An image's digest and a package's version follow an `@` too.
+    let is_host = |host: &str| {
+        let port = host.split('/').next().and_then(|it| it.rsplit_once(':')?.1.parse::<u16>().ok());
+        port.is_some() || ["tcp(", "unix(", "(", "/"].iter().any(|start| host.starts_with(start))
+    };
+    match parts {
+        Some(((user, password), host)) if !password.is_empty() && is_host(host) => {
+            format!("{user}:{}@{host}", masker.hide(password))
+        }
+        _ => text.to_owned(),
+    }
 }
 
 /// Whether the text looks generated: some hosts make the address itself the credential.

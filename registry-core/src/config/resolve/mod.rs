@@ -60,7 +60,8 @@ impl Entry {
                     || has_folder(&local.command) && is_relative(&local.command)
             }
             Endpoint::Remote(_) => false,
-            Endpoint::Other { source, .. } => is_relative(source),
+            // Its connector may run commands there.
+            Endpoint::Other { .. } => true,
         };
         has_relative_path || self.expandable().into_iter().any(refers_to_base_dir)
     }

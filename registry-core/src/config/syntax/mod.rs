@@ -47,6 +47,8 @@ impl Syntax {
             _ if is_table_header => &[Self::Toml, Self::Json],
             Some('[') => &[Self::Json, Self::Toml],
             Some('{' | '/' | ',' | '(') => &[Self::Json],
+            // A TOML table is seldom opened at the end of a line, as a Python dict is.
+            _ if is_assignment && line.ends_with('{') => &[Self::Json, Self::Toml],
             _ if is_assignment => &[Self::Toml, Self::Json],
             Some('"' | '\'') if line.contains(['{', '[', ',']) => &[Self::Json],
             Some('"' | '\'') => &[Self::Json, Self::Yaml],

@@ -63,7 +63,8 @@ impl Endpoint<'_> {
             return self.open_session(head, body, &params).await;
         }
         match Relayed::read(id, &method, params, session) {
-            Some(request) if headers_agree(&head.headers, &method, &request) => {
+            Some(mut request) if headers_agree(&head.headers, &method, &request) => {
+                request.caller.headers = Some(Arc::new(headers::OfCaller(head.headers)));
                 Ok(self.relay(request).await)
             }
             _ => self.hand_over(head, body).await,

@@ -70,7 +70,8 @@ pub(super) fn detail(status: &ServiceStatus) -> Option<String> {
     match (status.status, &status.error) {
         (Status::Disconnected, Some(error)) => Some(format!("when it last ran: {error}")),
         (Status::Disconnected, None) => Some("no gateway is running it".to_owned()),
-        (_, error) => error.clone(),
+        (_, Some(error)) => Some(error.clone()),
+        (_, None) => status.restarted_after.as_ref().map(|cause| format!("restarted: {cause}")),
     }
 }
 

@@ -2,7 +2,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::Args;
-use mcpweave::{Definition, Json, Object};
+use mcpweave::{Definition, Json, Object, Status};
 
 use crate::{app::App, args::Services, output::table};
 
@@ -16,8 +16,12 @@ pub(crate) struct Tools {
 
 impl Tools {
     pub(crate) async fn run(self, app: &App) -> Result<ExitCode> {
-        let tools =
-            app.scope_of(app.open(&self.services, App::transient()).await?).list_tools().await?;
+        let scope = app.scope_of(app.open(&self.services, App::transient()).await?);
+        let tools = scope.list_tools().await?;
+        let statuses = scope.list_statuses().await?;
+        if statuses.iter().any(|(_, it)| it.status == Status::Initializing && it.tools.is_none()) {
+            tracing::warn!("the list is not whole; give slow servers more time with --start-wait");
+        }
         let json = Object::new().with("tools", Json::array(tools.iter().map(Definition::body)));
         app.output
             .print(json, || table(tools.iter().map(|tool| [tool.key().into(), summary(tool)])))?;

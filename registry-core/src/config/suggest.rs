@@ -1,8 +1,5 @@
 /// The name that `typed` most likely stands for, if any is close. It is only ever a suggestion.
-pub(crate) fn closest<'a>(
-    typed: &str,
-    names: impl IntoIterator<Item = &'a str>,
-) -> Option<&'a str> {
+pub fn closest<'a>(typed: &str, names: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     const LONGEST_NAME: usize = 256;
     if typed.len() > LONGEST_NAME {
         return None;
