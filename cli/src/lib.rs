@@ -5,11 +5,12 @@ mod options;
 
 use std::path::{Path, PathBuf};
 
+pub use mcpweave_graphql_forge as forge;
 pub use mcpweave_registry_core::{
-    Added, CallContext, CallError, Caller, CallerChannel, Catalog, Change, Definition, Difference,
-    Directory, Error, FileService, Freshness, Json, JsonError, Limits, ListKind, Method,
-    NewServices, Object, Provider, Registry, Request, Scope, ServiceDetails, ServiceId,
-    ServiceInfo, ServiceStatus, Status, Wait, config, storage::LogLine,
+    Added, CallContext, CallError, Caller, CallerChannel, CallerHeaders, Catalog, Change,
+    Definition, Difference, Directory, Error, FileService, Freshness, Json, JsonError, Limits,
+    ListKind, Method, NewServices, Object, Provider, Registry, Request, Scope, ServiceDetails,
+    ServiceId, ServiceInfo, ServiceStatus, Status, Wait, config, storage::LogLine,
 };
 pub use mcpweave_transport::{FrontOptions, HttpFront, ServeError, serve_stdio};
 pub use options::Options;

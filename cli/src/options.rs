@@ -1,5 +1,6 @@
 use std::{path::Path, sync::Arc};
 
+use mcpweave_graphql_forge::GraphqlConnector;
 use mcpweave_registry_core::{Error, Limits, Registry, RegistryBuilder, storage::StorageError};
 use mcpweave_store_sqlite::{self as sqlite, SqliteJournal};
 use mcpweave_transport::{LocalConnector, RemoteConnector};
@@ -54,7 +55,10 @@ impl Options {
         if let Some(limit) = self.max_message_bytes {
             (local, remote) = (local.max_message_bytes(limit), remote.max_message_bytes(limit));
         }
-        let mut builder = Registry::builder().connector(local).connector(remote);
+        let mut builder = Registry::builder()
+            .connector(local)
+            .connector(remote)
+            .connector(GraphqlConnector::default());
         builder = match (journal, self.max_log_bytes) {
             (Some(journal), Some(limit)) => builder.journal(Arc::new(journal.max_log_bytes(limit))),
             (Some(journal), None) => builder.journal(Arc::new(journal)),

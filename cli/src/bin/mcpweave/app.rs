@@ -28,6 +28,7 @@ impl App {
         let stop = Stop::listen()?;
         let outcome = match command {
             Command::Serve(serve) => serve.run(&self, stop).await,
+            Command::Forge(forge) => forge.run(&self, stop).await,
             Command::Logs(logs) if logs.follow => {
                 stop.interrupt(logs.run(&self)).await.unwrap_or(Ok(ExitCode::SUCCESS))
             }
@@ -82,6 +83,9 @@ impl App {
     }
 }
 
-async fn until(stop: Stop, command: impl Future<Output = Result<ExitCode>>) -> Result<ExitCode> {
+pub(crate) async fn until(
+    stop: Stop,
+    command: impl Future<Output = Result<ExitCode>>,
+) -> Result<ExitCode> {
     stop.interrupt(command).await.unwrap_or_else(|| Err(anyhow!("interrupted")))
 }

@@ -4,7 +4,10 @@ use std::{ffi::OsString, fmt, path::PathBuf, time::Duration};
 
 use clap::{ArgAction, Args, Parser, Subcommand};
 
-use crate::commands::{add, call, config, edit, logs, serve, status, tools, wait};
+use crate::{
+    commands::{add, call, config, edit, forge, logs, serve, status, tools, wait},
+    front::Front,
+};
 
 /// Puts many MCP servers behind one endpoint.
 #[derive(Parser)]
@@ -25,6 +28,7 @@ pub(crate) enum Command {
     #[command(after_help = "Examples:
   mcpweave add weather https://weather.example.com/mcp --header 'Authorization: Bearer ${TOKEN}'
   mcpweave add files -- npx -y @modelcontextprotocol/server-filesystem ~/notes
+  mcpweave add github --graphql ./github
   mcpweave add --file .cursor/mcp.json
   mcpweave add weather --agent analyst")]
     Add(add::Add),
@@ -56,6 +60,25 @@ pub(crate) enum Command {
     /// Call a tool
     #[command(after_help = "Example:\n  mcpweave call weather_forecast '{\"city\": \"Oslo\"}'")]
     Call(call::Call),
+    /// Serve a folder of GraphQL operations as tools, in place of mcp-graphql-forge
+    #[command(after_help = "Example:\n  mcpweave forge --forgeConfig ./github --http 8080")]
+    Forge(forge::Forge),
+}
+
+impl Command {
+    /// The front, if this command serves clients.
+    pub(crate) fn front(&self) -> Option<&Front> {
+        match self {
+            Command::Serve(serve) => Some(&serve.front),
+            Command::Forge(forge) => forge.front(),
+            _ => None,
+        }
+    }
+
+    /// Whether it logs what it does, and not only what goes wrong, without `--verbose`.
+    pub(crate) fn is_talkative(&self) -> bool {
+        self.front().is_some() || matches!(self, Command::Forge(forge) if forge.is_debugging())
+    }
 }
 
 #[derive(Args)]

@@ -16,8 +16,8 @@ use crate::args::Global;
 const QUEUED_LINES: usize = 4_096;
 
 /// Dropping the guard writes out what is queued.
-pub(crate) fn start(global: &Global, serving: bool) -> WorkerGuard {
-    let level = match global.verbose.saturating_add(serving.into()) {
+pub(crate) fn start(global: &Global, talkative: bool) -> WorkerGuard {
+    let level = match global.verbose.saturating_add(talkative.into()) {
         0 => Level::WARN,
         1 => Level::INFO,
         _ => Level::DEBUG,

@@ -3,6 +3,7 @@
 mod app;
 mod args;
 mod commands;
+mod front;
 mod logging;
 mod output;
 mod services;
@@ -19,9 +20,10 @@ use crate::{
 };
 
 fn main() -> ExitCode {
-    let Cli { global, command } = Cli::parse();
+    let Cli { global, command } =
+        Cli::parse_from(commands::forge::with_two_dashes(std::env::args_os()));
     let output = output::Output::new(&global);
-    let logs = logging::start(&global, matches!(command, Command::Serve(_)));
+    let logs = logging::start(&global, command.is_talkative());
     let outcome = run(App::new(global, output), command);
     drop(logs);
     outcome.unwrap_or_else(|error| output.failure(&error))
@@ -29,8 +31,8 @@ fn main() -> ExitCode {
 
 fn run(app: App, command: Command) -> anyhow::Result<ExitCode> {
     // One client is served fastest on one thread. Many need more, or one large result stalls all.
-    let mut builder = match &command {
-        Command::Serve(serve) if serve.http.is_some() => runtime::Builder::new_multi_thread(),
+    let mut builder = match command.front() {
+        Some(front) if front.http.is_some() => runtime::Builder::new_multi_thread(),
         _ => runtime::Builder::new_current_thread(),
     };
     let runtime = builder.enable_all().build()?;

@@ -7,7 +7,7 @@ use std::{
 };
 
 use anyhow::Result;
-use mcpweave::config::Diagnostic;
+use mcpweave::{Error, config::Diagnostic, forge::ForgeError};
 
 use crate::args::{Global, Usage};
 
@@ -46,8 +46,8 @@ impl Output {
             return ExitCode::SUCCESS;
         }
         let mut json = serde_json::json!({"error": error.to_string()});
-        match error.downcast_ref() {
-            Some(mcpweave::Error::Config(diagnostics)) => {
+        match (error.downcast_ref(), error.downcast_ref()) {
+            (Some(Error::Config(diagnostics)), _) | (_, Some(ForgeError::Invalid(diagnostics))) => {
                 self.diagnostics(diagnostics);
                 json["diagnostics"] = serde_json::json!(diagnostics);
             }

@@ -23,6 +23,10 @@ pub(crate) struct Add {
     /// The program of a local server, and its arguments
     #[arg(last = true, value_name = "COMMAND", requires = "name")]
     command: Vec<String>,
+    /// A folder of GraphQL operations, with its forge.yaml
+    #[arg(long, value_name = "DIR", requires = "name")]
+    #[arg(conflicts_with_all = ["url", "command", "header", "transport"])]
+    graphql: Option<String>,
     /// Add every service of a config file, from any client; `-` is standard input
     #[arg(long, value_name = "PATH")]
     file: Option<PathBuf>,
@@ -86,12 +90,15 @@ impl Add {
             (None, None, name) => {
                 let name = name.as_deref().unwrap_or_default();
                 let entry = self.entry()?;
-                if self.url.is_some() || !self.command.is_empty() {
+                if self.url.is_some() || self.graphql.is_some() || !self.command.is_empty() {
                     NewServices::named(name, Value::from(entry))
                 } else if app.global.agent.is_some() && entry.is_empty() {
                     NewServices::attach(name)
                 } else {
-                    return Err(Usage("give a URL, or `--` and a command, after the name").into());
+                    return Err(Usage(
+                        "give a URL, `--` and a command, or --graphql DIR, after the name",
+                    )
+                    .into());
                 }
             }
         })
@@ -106,6 +113,7 @@ impl Add {
             env.into_iter().map(|(name, value)| (name.into(), value.into())).collect();
         let given = [
             ("url", self.url.as_ref().map(|url| json!(url))),
+            ("graphql", self.graphql.as_ref().map(|folder| json!(folder))),
             // A single word may be a whole command line in quotes, which the reader splits.
             (
                 "command",

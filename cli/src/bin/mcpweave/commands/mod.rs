@@ -4,6 +4,7 @@ pub(crate) mod add;
 pub(crate) mod call;
 pub(crate) mod config;
 pub(crate) mod edit;
+pub(crate) mod forge;
 pub(crate) mod info;
 pub(crate) mod list;
 pub(crate) mod logs;

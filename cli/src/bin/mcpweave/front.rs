@@ -1,0 +1,94 @@
+//! The flags of the commands that serve clients, and the front that they ask for.
+
+use std::{pin::pin, sync::Arc, time::Duration};
+
+use anyhow::{Result, anyhow};
+use clap::Args;
+use mcpweave::{Directory, FrontOptions, HttpFront, Provider, ServeError, serve_stdio};
+
+use crate::{args::seconds, signals::Stop};
+
+#[derive(Args)]
+pub(crate) struct Front {
+    /// Serve streamable HTTP at /mcp, in place of stdio; a bare port is on loopback
+    #[arg(long, value_name = "[HOST:]PORT", value_parser = address)]
+    pub(crate) http: Option<String>,
+    /// Serve an address that other machines can reach, to anyone
+    #[arg(long, requires = "http")]
+    no_auth: bool,
+    /// A further name by which clients reach this machine
+    #[arg(long, value_name = "NAME", requires = "http")]
+    allow_host: Vec<String>,
+    /// A further origin, such as https://app.example.com, from which requests may come
+    #[arg(long, value_name = "ORIGIN", requires = "http")]
+    allow_origin: Vec<String>,
+    /// The largest request that is taken from a client [default: 16 MiB]
+    #[arg(long, value_name = "N", help_heading = "Limits")]
+    max_request_bytes: Option<usize>,
+    /// How many HTTP sessions there may be [default: 10000]
+    #[arg(long, value_name = "N", help_heading = "Limits")]
+    max_sessions: Option<usize>,
+    /// How long an HTTP session lasts without a request or an open stream [default: 3600]
+    #[arg(long, value_name = "SECONDS", value_parser = seconds, help_heading = "Limits")]
+    session_idle: Option<Duration>,
+    /// How long calls in flight may go on once the gateway is stopping [default: 5]
+    #[arg(long, value_name = "SECONDS", value_parser = seconds, help_heading = "Limits")]
+    drain: Option<Duration>,
+}
+
+impl Front {
+    /// `provider` is awaited once the address is bound, so that a port in use starts no server.
+    pub(crate) async fn serve(
+        &self,
+        provider: impl Future<Output = Result<Arc<dyn Provider>>>,
+        directory: Option<Arc<dyn Directory>>,
+        stop: Stop,
+    ) -> Result<()> {
+        let bound = match &self.http {
+            Some(address) => {
+                Some(HttpFront::bind(address, self.options()).await.map_err(with_fix)?)
+            }
+            None => None,
+        };
+        let mut stop = pin!(stop.requested());
+        let provider = tokio::select! {
+            provider = provider => provider?,
+            () = &mut stop => return Ok(()),
+        };
+        let Some(mut front) = bound else {
+            return Ok(serve_stdio(provider, &self.options(), stop).await?);
+        };
+        if let Some(directory) = directory {
+            front = front.with_directory(directory);
+        }
+        tracing::info!("listening on http://{}/mcp", front.address());
+        front.serve(provider, stop).await;
+        Ok(())
+    }
+
+    fn options(&self) -> FrontOptions {
+        let mut options = FrontOptions::default();
+        options.no_auth = self.no_auth;
+        options.allowed_hosts = self.allow_host.clone();
+        options.allowed_origins = self.allow_origin.clone();
+        options.max_request_bytes = self.max_request_bytes.unwrap_or(options.max_request_bytes);
+        options.max_sessions = self.max_sessions.unwrap_or(options.max_sessions);
+        options.session_idle = self.session_idle.unwrap_or(options.session_idle);
+        options.drain = self.drain.unwrap_or(options.drain);
+        options
+    }
+}
+
+fn address(text: &str) -> Result<String, &'static str> {
+    let port = text.rsplit(':').next().and_then(|port| port.parse::<u16>().ok());
+    port.map(|_| text.to_owned()).ok_or("give a port, such as 8080, or HOST:PORT")
+}
+
+fn with_fix(error: ServeError) -> anyhow::Error {
+    match error {
+        ServeError::Unprotected(_) => {
+            anyhow!("{error}; give only a port to stay on loopback, or add --no-auth")
+        }
+        _ => anyhow!("{error}; give --http a free PORT or HOST:PORT"),
+    }
+}

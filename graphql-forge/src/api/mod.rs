@@ -1,0 +1,163 @@
+//! Requests to the GraphQL endpoint.
+
+mod client;
+mod debug;
+mod token;
+mod token_command;
+
+use std::time::{Duration, SystemTime};
+
+use bytes::Bytes;
+use mcpweave_registry_core::config::Secret;
+use reqwest::{
+    Client, StatusCode,
+    header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderValue, RETRY_AFTER},
+};
+use tokio::time::{sleep, timeout};
+
+use self::token::Tokens;
+use crate::{ForgeOptions, settings::Access};
+
+pub(crate) struct Api {
+    pub(crate) access: Access,
+    /// Made on first use: loading the system's certificates costs time and memory.
+    client: tokio::sync::OnceCell<Client>,
+    tokens: Option<Tokens>,
+    debug: Option<debug::Printer>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Effect {
+    Reads,
+    Writes,
+}
+
+pub(crate) struct Reply {
+    pub(crate) status: StatusCode,
+    pub(crate) retry_after: Option<Duration>,
+    pub(crate) body: String,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum ApiError {
+    #[error("token_command {0}")]
+    Token(String),
+    #[error(
+        "cannot connect to {origin}: {cause}; check `url` in forge.yaml, and that the API is up"
+    )]
+    Unreachable { origin: String, cause: String },
+    #[error("the request to the API failed: {0}")]
+    Failed(String),
+    #[error(
+        "the API did not answer within {0:?}, the `timeout` in forge.yaml{doubt}",
+        doubt = if *.1 { "; the mutation may have had its effect" } else { "" }
+    )]
+    TimedOut(Duration, bool),
+    #[error(
+        "the API's reply is larger than {0} bytes, the `max_reply_bytes` in forge.yaml; ask for less"
+    )]
+    TooLarge(usize),
+}
+
+impl Api {
+    pub(crate) fn new(mut access: Access, options: &ForgeOptions) -> Self {
+        let json = HeaderValue::from_static("application/json");
+        let replies =
+            HeaderValue::from_static("application/json, application/graphql-response+json");
+        let tokens = access.token_command.clone().map(|it| Tokens::new(it, access.timeout));
+        access.headers.entry(CONTENT_TYPE).or_insert(json);
+        access.headers.entry(ACCEPT).or_insert(replies);
+        let debug = options.debug.then_some(debug::Printer { show_secrets: options.show_secrets });
+        Self { access, client: Default::default(), tokens, debug }
+    }
+
+    /// Posts `body`. The caller's `forwarded` headers beat the settings', and the token beats both.
+    pub(crate) async fn send(
+        &self,
+        body: Bytes,
+        effect: Effect,
+        forwarded: Option<&HeaderMap>,
+    ) -> Result<Reply, ApiError> {
+        let mut retries = if effect == Effect::Reads { self.access.retries } else { 0 };
+        let mut may_renew = true;
+        loop {
+            let mut headers = self.access.headers.clone();
+            headers.extend(forwarded.cloned().unwrap_or_default());
+            let mut token = None;
+            if let Some(tokens) = &self.tokens {
+                let current = token.insert(tokens.current().await.map_err(ApiError::Token)?);
+                headers.insert(AUTHORIZATION, current.header.clone());
+            }
+            let limit = self.access.timeout;
+            let reply = timeout(limit, self.post(headers, body.clone())).await;
+            let reply =
+                reply.map_err(|_| ApiError::TimedOut(limit, effect == Effect::Writes))??;
+
+            match (reply.status, reply.retry_after, self.tokens.as_ref().zip(token)) {
+                // The API did nothing, so even a mutation may be sent again.
+                (StatusCode::UNAUTHORIZED, _, Some((tokens, refused))) => {
+                    tokens.discard(&refused);
+                    if !std::mem::take(&mut may_renew) {
+                        return Ok(reply);
+                    }
+                }
+                (
+                    StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE,
+                    Some(wait),
+                    _,
+                ) if retries > 0 && wait <= limit => {
+                    retries -= 1;
+                    sleep(wait).await;
+                }
+                _ => return Ok(reply),
+            }
+        }
+    }
+
+    async fn post(&self, headers: HeaderMap, body: Bytes) -> Result<Reply, ApiError> {
+        let url = &self.access.url;
+        let client = self.client.get_or_try_init(|| client::for_url(url)).await?;
+        self.debug.inspect(|debug| debug.request(url, &headers, &body));
+        let sent = client.post(url.clone()).headers(headers).body(body).send().await;
+        let mut response = sent.map_err(client::explain)?;
+
+        let limit = self.access.max_reply_bytes;
+        let announced = usize::try_from(response.content_length().unwrap_or(0)).ok();
+        let mut body = Vec::with_capacity(
+            announced
+                .filter(|&bytes| bytes <= limit)
+                .ok_or(ApiError::TooLarge(limit))?
+                .min(1 << 24),
+        );
+        while let Some(chunk) = response.chunk().await.map_err(client::explain)? {
+            if body.len() + chunk.len() > limit {
+                return Err(ApiError::TooLarge(limit));
+            }
+            body.extend_from_slice(&chunk);
+        }
+        let body = String::from_utf8_lossy(&body).into_owned();
+        self.debug.inspect(|debug| debug.reply(response.status(), response.headers(), &body));
+        let retry_after = response.headers().get(RETRY_AFTER).and_then(retry_after);
+        Ok(Reply { status: response.status(), retry_after, body })
+    }
+}
+
+/// The headers that a caller's request passes on.
+pub(crate) fn forwarded<'a>(pairs: impl Iterator<Item = (&'a str, Secret)>) -> HeaderMap {
+    let header = |(name, value): (&str, Secret)| {
+        let mut value = HeaderValue::try_from(value.expose()).ok()?;
+        value.set_sensitive(true);
+        Some((name.try_into().ok()?, value))
+    };
+    pairs.filter_map(header).collect()
+}
+
+/// Seconds or a date, as RFC 9110 has it.
+fn retry_after(value: &HeaderValue) -> Option<Duration> {
+    let text = value.to_str().ok()?;
+    let until = |date: SystemTime| date.duration_since(SystemTime::now()).unwrap_or_default();
+    text.parse()
+        .map(Duration::from_secs)
+        .ok()
+        .or_else(|| httpdate::parse_http_date(text).ok().map(until))
+}

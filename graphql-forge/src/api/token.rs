@@ -1,0 +1,120 @@
+//! Keeps a token while it lasts, and has one run of the command serve all who wait for it.
+
+use std::{
+    sync::Arc,
+    time::{Duration, SystemTime, UNIX_EPOCH},
+};
+
+use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
+use futures_util::future::{BoxFuture, FutureExt, WeakShared};
+use parking_lot::Mutex;
+use reqwest::header::HeaderValue;
+use tokio::time::Instant;
+
+use super::token_command;
+use crate::settings::TokenCommand;
+
+/// A request takes time to arrive, and clocks differ.
+const EXPIRY_MARGIN: Duration = Duration::from_secs(10);
+
+type Outcome = Result<Arc<Token>, String>;
+
+pub(super) struct Tokens {
+    command: Arc<TokenCommand>,
+    timeout: Duration,
+    state: Arc<Mutex<State>>,
+}
+
+enum State {
+    Empty,
+    /// Weak, so that the command is stopped when the last call that waits for it is cancelled.
+    Running(WeakShared<BoxFuture<'static, Outcome>>),
+    Known(Arc<Token>),
+}
+
+pub(super) struct Token {
+    pub(super) header: HeaderValue,
+    obtained: Instant,
+    life: Duration,
+}
+
+impl Tokens {
+    pub(super) fn new(command: TokenCommand, timeout: Duration) -> Self {
+        Self { command: Arc::new(command), timeout, state: Arc::new(Mutex::new(State::Empty)) }
+    }
+
+    pub(super) async fn current(&self) -> Outcome {
+        if self.command.ttl.is_zero() {
+            return obtain(&self.command, self.timeout).await;
+        }
+        let run = {
+            let mut state = self.state.lock();
+            let running = match &*state {
+                State::Known(token) if token.obtained.elapsed() < token.life => {
+                    return Ok(token.clone());
+                }
+                State::Running(run) => run.upgrade(),
+                _ => None,
+            };
+            running.unwrap_or_else(|| {
+                let run = self.renewal().shared();
+                *state = run.downgrade().map_or(State::Empty, State::Running);
+                run
+            })
+        };
+        run.await
+    }
+
+    /// Forgets a token that the API refused, unless another call has replaced it already.
+    pub(super) fn discard(&self, refused: &Arc<Token>) {
+        let mut state = self.state.lock();
+        if matches!(&*state, State::Known(token) if Arc::ptr_eq(token, refused)) {
+            *state = State::Empty;
+        }
+    }
+
+    fn renewal(&self) -> BoxFuture<'static, Outcome> {
+        let (command, timeout, state) = (self.command.clone(), self.timeout, self.state.clone());
+        Box::pin(async move {
+            let outcome = obtain(&command, timeout).await;
+            *state.lock() = outcome.clone().map_or(State::Empty, State::Known);
+            outcome
+        })
+    }
+}
+
+async fn obtain(command: &TokenCommand, timeout: Duration) -> Outcome {
+    let printed = token_command::run(command, timeout).await?;
+    let token = printed.expose();
+    let mut header = HeaderValue::try_from(format!("Bearer {token}"))
+        .map_err(|_| "printed more than one line; it must print the token alone")?;
+    header.set_sensitive(true);
+    let life = jwt_life(token, SystemTime::now()).map_or(command.ttl, |life| life.min(command.ttl));
+    Ok(Arc::new(Token { header, obtained: Instant::now(), life }))
+}
+
+fn jwt_life(token: &str, now: SystemTime) -> Option<Duration> {
+    let claims = BASE64_URL_SAFE_NO_PAD.decode(token.split('.').nth(1)?.trim_end_matches('='));
+    let claims: serde_json::Value = serde_json::from_slice(&claims.ok()?).ok()?;
+    let expiry = Duration::try_from_secs_f64(claims["exp"].as_f64()?).ok()?;
+    let left = expiry.saturating_sub(now.duration_since(UNIX_EPOCH).ok()?);
+    Some(left - EXPIRY_MARGIN.min(left / 10))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_jwt_is_given_up_shortly_before_its_expiry() {
+        let life = |claims: &str| {
+            let token = format!("e30.{}.signature", BASE64_URL_SAFE_NO_PAD.encode(claims));
+            jwt_life(&token, UNIX_EPOCH + Duration::from_secs(1_000)).map(|life| life.as_secs())
+        };
+        assert_eq!(life(r#"{"exp": 4600}"#), Some(3_590));
+        assert_eq!(life(r#"{"exp": 1010}"#), Some(9));
+        assert_eq!(life(r#"{"exp": 999.5}"#), Some(0));
+        assert_eq!(life(r#"{"sub": "me"}"#), None);
+        assert_eq!(jwt_life("ghp_opaque", SystemTime::now()), None);
+    }
+}

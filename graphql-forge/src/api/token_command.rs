@@ -1,0 +1,109 @@
+//! One run of `token_command`.
+
+use std::{env, io, process::Stdio, time::Duration};
+
+use mcpweave_registry_core::config::Secret;
+use process_wrap::tokio::{ChildWrapper, CommandWrap};
+use tokio::{
+    io::{AsyncRead, AsyncReadExt},
+    process::Command,
+};
+
+use crate::settings::TokenCommand;
+
+const MAX_OUTPUT_BYTES: usize = 64 * 1024;
+/// Shorter values are settings, and masking them would garble the message.
+const MIN_SECRET_BYTES: usize = 8;
+
+/// What the command printed, or else words that follow its name in a sentence.
+pub(super) async fn run(command: &TokenCommand, timeout: Duration) -> Result<Secret, String> {
+    let child = spawn(command).map_err(|error| format!("could not be started: {error}"))?;
+    let mut running = Running { child, finished: false };
+    let (stdout, stderr) = (running.child.stdout().take(), running.child.stderr().take());
+    let ending = async {
+        let exit = running.child.inner_mut().wait();
+        tokio::try_join!(exit, first_bytes(stdout), first_bytes(stderr))
+    };
+    let ended = tokio::time::timeout(timeout, ending).await.map_err(|_| {
+        format!("did not finish within {timeout:?}, the `timeout` in forge.yaml, and was stopped")
+    })?;
+    let (status, printed, mut complaint) = ended.map_err(|error| format!("failed: {error}"))?;
+    running.finished = true;
+
+    if !status.success() {
+        for value in command.env.values().filter(|it| it.expose().len() >= MIN_SECRET_BYTES) {
+            complaint = complaint.replace(value.expose(), Secret::MASK);
+        }
+        // 127 is the shell's "command not found", which an empty environment makes common.
+        let hint = match status.code() {
+            Some(127) if !command.passthrough && !command.env.contains_key("PATH") => {
+                "\nit runs without your PATH; set `env_passthrough: true`, or give a full path"
+            }
+            _ => "",
+        };
+        let between = if complaint.trim().is_empty() { "" } else { ": " };
+        return Err(format!("failed ({status}){between}{:.2000}{hint}", complaint.trim()));
+    }
+    match printed.trim() {
+        _ if printed.len() > MAX_OUTPUT_BYTES => Err("printed more than 64 KiB".into()),
+        "" => Err("printed no token".into()),
+        token => Ok(token.into()),
+    }
+}
+
+/// Dropping it before it has finished kills the command and all that it started.
+struct Running {
+    child: Box<dyn ChildWrapper>,
+    finished: bool,
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        if !self.finished {
+            let _ = self.child.start_kill();
+        }
+    }
+}
+
+fn spawn(command: &TokenCommand) -> io::Result<Box<dyn ChildWrapper>> {
+    let mut shell = shell(command.line.expose());
+    let inherited = env::vars_os().filter(|(name, _)| {
+        command.passthrough && !name.as_encoded_bytes().starts_with(b"MCPWEAVE_")
+    });
+    shell.env_clear().envs(inherited);
+    shell.envs(command.env.iter().map(|(name, value)| (name, value.expose())));
+    // Our own standard input may be a client's messages.
+    shell.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    if let Some(folder) = command.folder.as_ref().filter(|folder| folder.is_dir()) {
+        shell.current_dir(folder);
+    }
+    #[cfg(unix)]
+    let tree = process_wrap::tokio::ProcessGroup::leader();
+    #[cfg(windows)]
+    let tree = process_wrap::tokio::JobObject;
+    CommandWrap::from(shell).wrap(tree).spawn()
+}
+
+#[cfg(unix)]
+fn shell(line: &str) -> Command {
+    let mut shell = Command::new("/bin/sh");
+    shell.arg("-c").arg(line);
+    shell
+}
+
+#[cfg(windows)]
+fn shell(line: &str) -> Command {
+    let mut shell = Command::new("cmd");
+    shell.arg("/C").raw_arg(line);
+    shell
+}
+
+/// Reads to the end, so that the command is never blocked, but keeps only just past the limit.
+async fn first_bytes(pipe: Option<impl AsyncRead + Unpin>) -> io::Result<String> {
+    let mut bytes = Vec::new();
+    if let Some(mut pipe) = pipe {
+        (&mut pipe).take(MAX_OUTPUT_BYTES as u64 + 1).read_to_end(&mut bytes).await?;
+        tokio::io::copy(&mut pipe, &mut tokio::io::sink()).await?;
+    }
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
+}

@@ -1,0 +1,66 @@
+//! A folder as a service of a registry.
+
+use std::{path::PathBuf, sync::Arc};
+
+use async_trait::async_trait;
+use mcpweave_registry_core::{
+    ConnectContext, Connection, Connector, Failure,
+    config::{Diagnostic, Endpoint, Entry},
+};
+
+use crate::{Forge, ForgeOptions, files};
+
+/// Runs the services that are written `{"graphql": "FOLDER"}`.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct GraphqlConnector;
+
+fn folder(entry: &Entry) -> Result<PathBuf, Diagnostic> {
+    let Endpoint::Other { source, .. } = &entry.endpoint else {
+        return Err(Diagnostic::error("this is not a GraphQL folder"));
+    };
+    Ok(entry.base_dir.clone().unwrap_or_default().join(source).components().collect())
+}
+
+#[async_trait]
+impl Connector for GraphqlConnector {
+    fn kind(&self) -> &str {
+        "graphql"
+    }
+
+    fn check(&self, entry: &Entry) -> Vec<Diagnostic> {
+        folder(entry).and_then(|folder| files::settings(&folder)).err().into_iter().collect()
+    }
+
+    async fn connect(
+        &self,
+        entry: &Entry,
+        context: &ConnectContext,
+    ) -> Result<Arc<dyn Connection>, Failure> {
+        let options = ForgeOptions {
+            forward_headers: entry.forward_headers.clone(),
+            command_folder: entry.base_dir.clone(),
+            // The registry has a limit of its own.
+            max_calls: usize::MAX,
+            ..ForgeOptions::default()
+        };
+        let forge = Forge::open_with_log(&folder(entry)?, options, context.log.clone()).await;
+        Ok(Arc::new(forge.map_err(|error| Failure::new(error.to_string()))?))
+    }
+}
+
+/// There is no connection to lose, and an API may bill or limit requests, so none is sent unasked.
+#[async_trait]
+impl Connection for Forge {
+    async fn probe(&self) -> Result<(), Failure> {
+        Ok(())
+    }
+
+    async fn lost(&self) -> Failure {
+        std::future::pending().await
+    }
+
+    async fn close(&self) {
+        self.stop_following();
+    }
+}

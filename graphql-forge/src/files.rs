@@ -1,0 +1,89 @@
+//! Which files of a folder count, and whether any has changed.
+
+use std::{
+    fs::{self, File},
+    io::{self, Read},
+    path::{Path, PathBuf},
+    time::SystemTime,
+};
+
+use mcpweave_registry_core::config::Diagnostic;
+
+pub(crate) const MIB: u64 = 1024 * 1024;
+const SETTINGS: [&str; 2] = ["forge.yaml", "forge.yml"];
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Kind {
+    Yaml,
+    Graphql,
+}
+
+pub(crate) fn settings(folder: &Path) -> Result<PathBuf, Diagnostic> {
+    if !folder.is_dir() {
+        let problem =
+            if folder.exists() { "this is not a folder" } else { "there is no such folder" };
+        let fix = "name the folder that holds forge.yaml and the tool files";
+        return Err(Diagnostic::error(problem).in_file(folder).with_fix(fix));
+    }
+    let found = SETTINGS.iter().map(|name| folder.join(name)).find(|path| path.is_file());
+    found.ok_or_else(|| {
+        let fix = "create one with the API's `url`";
+        Diagnostic::error("the folder has no forge.yaml").in_file(folder).with_fix(fix)
+    })
+}
+
+/// The tool files, by name. Hidden files are editors' and other programs' own.
+pub(crate) fn tools(folder: &Path) -> Result<Vec<(PathBuf, Kind)>, Diagnostic> {
+    let unreadable = |error| Diagnostic::error(format!("cannot be read: {error}")).in_file(folder);
+    let mut found = Vec::new();
+    for entry in fs::read_dir(folder).map_err(unreadable)? {
+        let path = entry.map_err(unreadable)?.path();
+        let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+        let kind = match name.rsplit_once('.') {
+            _ if name.starts_with('.') || SETTINGS.contains(&name.as_str()) => continue,
+            Some((_, "yaml" | "yml")) => Kind::Yaml,
+            Some((_, "graphql" | "gql")) => Kind::Graphql,
+            _ => continue,
+        };
+        // A broken link stays, to be reported; a pipe would never be read to its end.
+        if path.is_file() || !path.exists() {
+            found.push((path, kind));
+        }
+    }
+    found.sort_by(|(left, _), (right, _)| left.cmp(right));
+    Ok(found)
+}
+
+pub(crate) fn read_text(path: &Path, limit: u64) -> Result<String, Diagnostic> {
+    let problem = |what: String| Diagnostic::error(format!("the file {what}")).in_file(path);
+    let file = File::open(path).and_then(|file| Ok((file.metadata()?.len(), file)));
+    let text = match file {
+        Ok((bytes, _)) if bytes > limit => {
+            return Err(problem(format!("is larger than the limit of {} MiB", limit / MIB)));
+        }
+        file => file.and_then(|(_, file)| io::read_to_string(file.take(limit))),
+    };
+    match text {
+        Ok(text) => Ok(text.trim_start_matches('\u{feff}').to_owned()),
+        Err(error) if error.kind() == io::ErrorKind::InvalidData => {
+            Err(problem("is not UTF-8 text".into()).with_fix("save it as UTF-8"))
+        }
+        Err(error) => Err(problem(format!("cannot be read: {error}"))),
+    }
+}
+
+/// Equal for as long as nothing that a load reads is edited, added or removed.
+#[derive(Default, PartialEq)]
+pub(crate) struct Stamp(Vec<(PathBuf, Option<(SystemTime, u64)>)>);
+
+impl Stamp {
+    pub(crate) fn of(folder: &Path, schema: Option<&Path>) -> Self {
+        let tools = tools(folder).into_iter().flatten().map(|(path, _)| path);
+        let paths = tools.chain(settings(folder)).chain(schema.map(PathBuf::from));
+        let with_state = |path: PathBuf| {
+            let state = fs::metadata(&path).and_then(|file| Ok((file.modified()?, file.len())));
+            (path, state.ok())
+        };
+        Self(paths.map(with_state).collect())
+    }
+}

@@ -1,0 +1,224 @@
+//! A folder as a provider, which follows edits to it.
+
+use std::{
+    collections::HashSet,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
+
+use arc_swap::ArcSwap;
+use async_trait::async_trait;
+use mcpweave_registry_core::{
+    CallContext, CallError, Catalog, Definition, Json, Method, Object, Provider, Request,
+    ServiceLog, config::closest,
+};
+use serde_json::json;
+use tokio::sync::{Semaphore, watch};
+use tokio_util::task::AbortOnDropHandle;
+
+use crate::{
+    ForgeError, api,
+    folder::Folder,
+    reload::Follower,
+    reply::Outcome,
+    tool::{Call, Tool},
+};
+
+const INVALID_PARAMS: i32 = -32602;
+const INTERNAL_ERROR: i32 = -32603;
+
+/// How a folder is run.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct ForgeOptions {
+    /// The headers of a caller's HTTP request that are passed on to the API: none.
+    pub forward_headers: Vec<String>,
+    /// Where `token_command` runs, if not in the current folder.
+    pub command_folder: Option<PathBuf>,
+    /// Whether whole requests and replies go to `tracing`, at the level `INFO`.
+    pub debug: bool,
+    /// Whether credentials appear there as they are, not as their SHA-256.
+    pub show_secrets: bool,
+    /// The most calls in flight: 1,024.
+    pub max_calls: usize,
+}
+
+impl Default for ForgeOptions {
+    fn default() -> Self {
+        Self {
+            forward_headers: Vec::new(),
+            command_folder: None,
+            debug: false,
+            show_secrets: false,
+            max_calls: 1_024,
+        }
+    }
+}
+
+/// The tools of one folder, reloaded whenever it is edited.
+pub struct Forge {
+    pub(crate) served: Arc<Served>,
+    options: ForgeOptions,
+    calls: Semaphore,
+    following: AbortOnDropHandle<()>,
+}
+
+/// The last load that succeeded.
+pub(crate) struct Served {
+    pub(crate) folder: ArcSwap<Folder>,
+    catalog: watch::Sender<Arc<Catalog>>,
+}
+
+impl Served {
+    pub(crate) fn new(folder: Folder) -> Self {
+        let catalog = watch::Sender::new(Arc::new(catalog(&folder)));
+        Self { folder: ArcSwap::from_pointee(folder), catalog }
+    }
+
+    pub(crate) fn replace(&self, folder: Folder) {
+        let catalog = Arc::new(catalog(&folder));
+        self.folder.store(Arc::new(folder));
+        self.catalog.send_if_modified(|old| std::mem::replace(old, catalog) != *old);
+    }
+}
+
+fn catalog(folder: &Folder) -> Catalog {
+    let mut catalog = Catalog::default();
+    catalog.name = folder.settings.name.clone();
+    let mut listed = HashSet::new();
+    for (kind, body) in folder.tools.values().flat_map(Tool::definitions) {
+        let definition = Definition::new(kind, body);
+        let is_new = |it: &Definition| listed.insert((kind, it.key().to_owned()));
+        catalog.list_mut(kind).extend(definition.filter(is_new));
+    }
+    catalog
+}
+
+impl Forge {
+    /// Loads `folder`. A broken tool file is left out, with a warning to `tracing`.
+    pub async fn open(folder: impl AsRef<Path>, options: ForgeOptions) -> Result<Self, ForgeError> {
+        Self::open_with_log(folder.as_ref(), options, ServiceLog::new("forge")).await
+    }
+
+    pub(crate) async fn open_with_log(
+        folder: &Path,
+        options: ForgeOptions,
+        log: ServiceLog,
+    ) -> Result<Self, ForgeError> {
+        let mut follower = Follower::new(folder.to_owned(), options.clone(), log);
+        let served = Arc::new(Served::new(follower.load(None).await?));
+        let following = AbortOnDropHandle::new(tokio::spawn(follower.follow(served.clone())));
+        let calls = Semaphore::new(options.max_calls.min(Semaphore::MAX_PERMITS));
+        Ok(Self { served, options, calls, following })
+    }
+
+    pub(crate) fn stop_following(&self) {
+        self.following.abort();
+    }
+
+    async fn run(
+        &self,
+        folder: &Folder,
+        tool: &Tool,
+        variables: Object,
+        context: &CallContext,
+    ) -> Outcome {
+        let forwarded = api::forwarded(context.caller().forwarded(&self.options.forward_headers));
+        Call { tool, api: &folder.api, context, forwarded }.run(variables).await
+    }
+
+    async fn call(
+        &self,
+        folder: &Folder,
+        request: &Request,
+        context: &CallContext,
+    ) -> Result<Object, CallError> {
+        let Some(tool) = folder.tools.get(&request.target) else {
+            let meant = closest(&request.target, folder.tools.keys().map(String::as_str));
+            return Err(CallError::not_found(
+                request,
+                meant.map(|it| format!("did you mean `{it}`?")),
+            ));
+        };
+        let arguments = match request.params.get("arguments").filter(|given| !given.is_null()) {
+            Some(given) => {
+                given.to_object().ok_or_else(|| "the arguments must be an object".into())
+            }
+            None => Ok(Object::new()),
+        };
+        let outcome = match arguments.and_then(|arguments| tool.inputs.variables(&arguments)) {
+            Ok(variables) => self.run(folder, tool, variables, context).await,
+            Err(problems) => Outcome::failure(problems),
+        };
+        let block = |text| {
+            Object::new().with("type", Json::string("text")).with("text", Json::string(text))
+        };
+        let mut result = Object::text_result(&outcome.text, outcome.failed);
+        if let Some(note) = &outcome.note {
+            result.set("content", Json::array(&[block(&outcome.text), block(note)]));
+        }
+        Ok(result)
+    }
+
+    async fn read(
+        &self,
+        folder: &Folder,
+        request: &Request,
+        context: &CallContext,
+    ) -> Result<Object, CallError> {
+        let uri = &request.target;
+        let fitting = folder.tools.values().filter_map(|tool| {
+            let template = tool.resource.as_ref()?;
+            Some((template.literal_bytes(), tool, template.read(uri)?))
+        });
+        let (_, tool, values) = fitting
+            .max_by_key(|(fit, ..)| *fit)
+            .ok_or_else(|| CallError::not_found(request, None))?;
+        let arguments = values.iter().fold(Object::new(), |arguments, (name, text)| {
+            arguments.with(name, tool.inputs.argument_from_text(name, text))
+        });
+        let variables =
+            tool.inputs.variables(&arguments).map_err(|it| refusal(INVALID_PARAMS, &it))?;
+        let outcome = self.run(folder, tool, variables, context).await;
+        if outcome.failed {
+            return Err(refusal(INTERNAL_ERROR, outcome.note.as_ref().unwrap_or(&outcome.text)));
+        }
+        let content =
+            |media: &str, text: &str| json!({"uri": uri, "mimeType": media, "text": text});
+        let media = if outcome.is_toon { "text/toon" } else { "application/json" };
+        let note = outcome.note.map(|note| content("text/plain", &note));
+        let contents = [content(media, &outcome.text)].into_iter().chain(note);
+        Ok(Object::new().with("contents", contents.map(Json::from).collect()))
+    }
+}
+
+fn refusal(code: i32, message: &str) -> CallError {
+    CallError::Refused(
+        Object::new().with("code", json!(code).into()).with("message", Json::string(message)),
+    )
+}
+
+#[async_trait]
+impl Provider for Forge {
+    fn catalog(&self) -> watch::Receiver<Arc<Catalog>> {
+        self.served.catalog.subscribe()
+    }
+
+    async fn request(&self, request: Request, context: &CallContext) -> Result<Object, CallError> {
+        let _place = self.calls.try_acquire().map_err(|_| CallError::Busy {
+            service: "the forge".into(),
+            limit: self.options.max_calls,
+        })?;
+        let folder = self.served.folder.load_full();
+        let work = async {
+            match request.method {
+                Method::CallTool => self.call(&folder, &request, context).await,
+                Method::ReadResource => Box::pin(self.read(&folder, &request, context)).await,
+                _ => Err(CallError::not_found(&request, None)),
+            }
+        };
+        // Each wait within has the folder's own timeout, whose error says more.
+        context.bound(Duration::MAX, work).await
+    }
+}

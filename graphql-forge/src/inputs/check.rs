@@ -1,0 +1,197 @@
+//! From a call's arguments to the operation's variables.
+
+use std::fmt::{self, Display};
+
+use apollo_compiler::{
+    Name,
+    ast::Type,
+    schema::{EnumType, InputObjectType},
+};
+use mcpweave_registry_core::{Json, Object, config::closest};
+
+use super::{Input, InputTypes, JsonType, types::Named};
+
+const MAX_DEPTH: usize = 64;
+const MAX_PROBLEMS: usize = 10;
+const MAX_LISTED: usize = 30;
+
+/// The variables, or a line for each thing that is wrong. Undeclared arguments are dropped.
+pub(super) fn variables(
+    inputs: &[Input],
+    types: &InputTypes,
+    arguments: &Object,
+) -> Result<Object, String> {
+    let mut checker = Checker { types, problems: Vec::new() };
+    let mut variables = Object::new();
+    for input in inputs {
+        let path = Path { parent: None, step: Step::Key(&input.name), depth: 0 };
+        let Some(value) = arguments.get(&input.name) else {
+            if input.required {
+                checker.missing(&path);
+            }
+            continue;
+        };
+        if let Some(wanted) = input.checked_as.filter(|_| !value.is_null()) {
+            checker.expect(wanted, value, &path);
+        }
+        let value = match &input.ty {
+            Some(ty) => checker.value(ty, value, &path),
+            None => value.clone(),
+        };
+        variables.set(&input.name, value);
+    }
+    if checker.problems.is_empty() { Ok(variables) } else { Err(checker.problems.join("\n")) }
+}
+
+struct Checker<'a> {
+    types: &'a InputTypes,
+    problems: Vec<String>,
+}
+
+impl Checker<'_> {
+    /// `value` as it is sent, which is as it came but for an `Int` such as `5.0`.
+    fn value(&mut self, ty: &Type, value: &Json, path: &Path<'_>) -> Json {
+        if self.problems.len() >= MAX_PROBLEMS {
+            return value.clone();
+        } else if path.depth > MAX_DEPTH {
+            self.wrong(path, format_args!("is nested deeper than the limit of {MAX_DEPTH}"));
+        } else if value.is_null() {
+            if ty.is_non_null() {
+                self.wrong(path, "must not be null");
+            }
+        } else if ty.is_list() {
+            // GraphQL takes a single item for a list of one.
+            let Some(items) = value.text().starts_with('[').then(|| value.to_items()).flatten()
+            else {
+                return self.value(ty.item_type(), value, path);
+            };
+            let item = |(at, item)| self.value(ty.item_type(), item, &path.then(Step::Index(at)));
+            return items.iter().enumerate().map(item).collect();
+        } else {
+            return self.named(ty, value, path).unwrap_or_else(|| value.clone());
+        }
+        value.clone()
+    }
+
+    /// `None` leaves the value as it is.
+    fn named(&mut self, ty: &Type, value: &Json, path: &Path<'_>) -> Option<Json> {
+        let named = self.types.named(ty.inner_named_type());
+        if matches!(named, Named::Id) && JsonType::of(value) == Some(JsonType::Integer) {
+            return None;
+        }
+        self.expect(self.types.json_type(ty)?, value, path)?;
+        match named {
+            Named::Int => self.int(value, path),
+            Named::Enum(choice) => self.choice(choice, value, path),
+            Named::Object(input) => self.object(input, &value.to_object()?, path),
+            _ => None,
+        }
+    }
+
+    fn expect(&mut self, wanted: JsonType, value: &Json, path: &Path<'_>) -> Option<()> {
+        let found = JsonType::of(value)?;
+        if wanted.includes(found) {
+            return Some(());
+        }
+        let found = if found == JsonType::Number { "a fraction" } else { found.in_words() };
+        self.wrong(path, format_args!("must be {}, not {found}", wanted.in_words()));
+        None
+    }
+
+    fn int(&mut self, value: &Json, path: &Path<'_>) -> Option<Json> {
+        let number: f64 = value.text().parse().ok()?;
+        if !(f64::from(i32::MIN)..=f64::from(i32::MAX)).contains(&number) {
+            self.wrong(path, format_args!("must be from {} to {}", i32::MIN, i32::MAX));
+        }
+        value
+            .text()
+            .contains(['.', 'e', 'E'])
+            .then(|| serde_json::Value::from(number as i32).into())
+    }
+
+    fn choice(&mut self, choice: &EnumType, value: &Json, path: &Path<'_>) -> Option<Json> {
+        let typed = value.as_str().unwrap_or_default();
+        if !choice.values.contains_key(&*typed) {
+            let advice = advice(&typed, choice.values.keys());
+            self.wrong(path, format_args!("cannot be {:.80}; {advice}", value.text()));
+        }
+        None
+    }
+
+    fn object(&mut self, input: &InputObjectType, given: &Object, path: &Path<'_>) -> Option<Json> {
+        // The API might read another of the two than was checked.
+        if let Some(key) = given.ambiguous_key(&[]) {
+            self.wrong(path, format_args!("has `{key:.80}` twice"));
+            return None;
+        }
+        let mut checked = Object::new();
+        for (key, value) in given.iter() {
+            match input.fields.get(key) {
+                Some(field) => {
+                    checked.set(key, self.value(&field.ty, value, &path.then(Step::Key(key))))
+                }
+                None if self.problems.len() >= MAX_PROBLEMS => return None,
+                None => {
+                    let advice = advice(key, input.fields.keys());
+                    self.wrong(path, format_args!("has no field `{key:.80}`; {advice}"));
+                }
+            }
+        }
+        for field in input.fields.values().filter(|field| field.is_required()) {
+            if given.get(&field.name).is_none() {
+                self.missing(&path.then(Step::Key(&field.name)));
+            }
+        }
+        let has_one = || given.iter().count() == 1 && given.iter().all(|(_, it)| !it.is_null());
+        if input.directives.has("oneOf") && !has_one() {
+            self.wrong(path, "must have exactly one field, which is not null");
+        }
+        Some((&checked).into())
+    }
+
+    fn missing(&mut self, path: &Path<'_>) {
+        self.problems.push(format!("missing required argument: {path}"));
+    }
+
+    fn wrong(&mut self, path: &Path<'_>, complaint: impl Display) {
+        self.problems.push(format!("invalid argument: {path} {complaint}"));
+    }
+}
+
+fn advice<'a>(typed: &str, known: impl Iterator<Item = &'a Name>) -> String {
+    let known: Vec<_> = known.map(Name::as_str).collect();
+    match closest(typed, known.iter().copied()) {
+        Some(meant) => format!("did you mean `{meant}`?"),
+        None if known.len() <= MAX_LISTED => format!("use one of `{}`", known.join("`, `")),
+        None => "see the tool's input schema".into(),
+    }
+}
+
+/// Such as `filter.and[0].name`. It is only spelled out for a problem.
+struct Path<'a> {
+    parent: Option<&'a Path<'a>>,
+    step: Step<'a>,
+    depth: usize,
+}
+
+enum Step<'a> {
+    Key(&'a str),
+    Index(usize),
+}
+
+impl<'a> Path<'a> {
+    fn then(&'a self, step: Step<'a>) -> Self {
+        Self { parent: Some(self), step, depth: self.depth + 1 }
+    }
+}
+
+impl Display for Path<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (self.parent, &self.step) {
+            (Some(parent), Step::Index(at)) => write!(f, "{parent}[{at}]"),
+            (Some(parent), Step::Key(key)) => write!(f, "{parent}.{key}"),
+            (None, Step::Key(key)) => f.write_str(key),
+            (None, Step::Index(at)) => write!(f, "[{at}]"),
+        }
+    }
+}

@@ -1,0 +1,66 @@
+//! A tool's arguments: the operation's variables, as the file's `inputs` amend them.
+
+mod check;
+mod declared;
+mod json_schema;
+mod json_type;
+mod types;
+
+use std::sync::Arc;
+
+use apollo_compiler::{
+    Node,
+    ast::{Type, Value},
+};
+use mcpweave_registry_core::{Json, Object};
+
+pub(crate) use self::{
+    declared::{Declared, Merger},
+    json_type::JsonType,
+    types::InputTypes,
+};
+
+pub(crate) struct Inputs {
+    list: Vec<Input>,
+    types: Arc<InputTypes>,
+}
+
+pub(crate) struct Input {
+    pub(crate) name: String,
+    pub(crate) required: bool,
+    description: Option<String>,
+    default: Option<Node<Value>>,
+    /// The variable's type, unless the file declares one that contradicts it.
+    ty: Option<Type>,
+    /// What the input schema says in place of `ty`.
+    served_as: Option<JsonType>,
+    /// What is checked where `ty` does not tell.
+    checked_as: Option<JsonType>,
+}
+
+impl Inputs {
+    pub(crate) fn iter(&self) -> impl Iterator<Item = &Input> + Clone {
+        self.list.iter()
+    }
+
+    pub(crate) fn json_schema(&self) -> Json {
+        json_schema::of(&self.list, &self.types).into()
+    }
+
+    /// The variables to send, or what is wrong with `arguments`.
+    pub(crate) fn variables(&self, arguments: &Object) -> Result<Object, String> {
+        check::variables(&self.list, &self.types, arguments)
+    }
+
+    /// An argument that came as text, in a URI.
+    pub(crate) fn argument_from_text(&self, name: &str, text: &str) -> Json {
+        let input = self.list.iter().find(|input| input.name == name);
+        let wanted = input.and_then(|it| it.served_as.or(self.types.json_type(it.ty.as_ref()?)));
+        let as_json = Json::parse(text).ok().filter(|parsed| {
+            wanted
+                .zip(JsonType::of(parsed))
+                .is_some_and(|(wanted, found)| wanted != JsonType::String && wanted.includes(found))
+        });
+        as_json.unwrap_or_else(|| Json::string(text))
+    }
+}

@@ -1,0 +1,24 @@
+#![doc = include_str!("../README.md")]
+
+mod api;
+mod connector;
+mod error;
+mod files;
+mod folder;
+mod forge;
+mod inputs;
+mod operation;
+mod reload;
+mod reply;
+mod scaffold;
+mod schema;
+mod settings;
+mod tool;
+
+pub use self::{
+    connector::GraphqlConnector,
+    error::ForgeError,
+    folder::{Report, check},
+    forge::{Forge, ForgeOptions},
+    scaffold::{Existing, scaffold},
+};

@@ -1,0 +1,89 @@
+//! GraphQL as someone wrote it, and the way back from a place in it to a file and line.
+
+use std::{collections::HashMap, path::PathBuf};
+
+use apollo_compiler::{
+    Name, Node,
+    ast::{Definition, Document, FragmentDefinition, OperationDefinition},
+    diagnostic::ToCliReport,
+    parser::{Parser, SourceSpan},
+};
+use mcpweave_registry_core::config::{Diagnostic, Parsed};
+
+use super::notes::{self, Notes};
+
+const MAX_NESTING: usize = 64;
+
+pub(crate) enum Origin {
+    /// The `query` of a YAML tool file.
+    Query(Parsed),
+    File(PathBuf),
+}
+
+pub(crate) struct Text {
+    origin: Origin,
+    pub(super) source: String,
+    pub(super) document: Document,
+    pub(super) fragments: HashMap<Name, Node<FragmentDefinition>>,
+    notes: Notes,
+}
+
+impl Text {
+    pub(crate) fn parse(written: &str, origin: Origin) -> Result<Self, Diagnostic> {
+        let (source, notes) = notes::take(written);
+        let parsed = Parser::new().recursion_limit(MAX_NESTING).parse_ast(&source, "");
+        let document = parsed.map_err(|broken| {
+            // After the first, syntax errors are mostly its echoes.
+            let first = broken.errors.iter().next();
+            let message = first.as_ref().map(|first| first.error.to_string()).unwrap_or_default();
+            let problem = Diagnostic::error(match message.contains("recursion limit") {
+                true => format!("the operation is nested deeper than the limit of {MAX_NESTING}"),
+                false => format!("GraphQL {message:.200}"),
+            });
+            origin.place(written, first.and_then(|first| first.error.location()), problem)
+        })?;
+        let fragments = document.definitions.iter().filter_map(Definition::as_fragment_definition);
+        let fragments =
+            fragments.map(|fragment| (fragment.name.clone(), fragment.clone())).collect();
+        Ok(Self { origin, source, document, fragments, notes })
+    }
+
+    pub(crate) fn operations(&self) -> impl Iterator<Item = &Node<OperationDefinition>> {
+        self.document.definitions.iter().filter_map(Definition::as_operation_definition)
+    }
+
+    pub(crate) fn place(&self, span: Option<SourceSpan>, diagnostic: Diagnostic) -> Diagnostic {
+        self.origin.place(&self.source, span, diagnostic)
+    }
+
+    /// The comment or description of the operation or variable at `span`.
+    pub(super) fn note(&self, span: Option<SourceSpan>) -> Option<String> {
+        self.notes.get(&span?.offset()).cloned()
+    }
+
+    pub(super) fn holds(&self, span: SourceSpan) -> bool {
+        self.document.sources.contains_key(&span.file_id())
+    }
+
+    pub(super) fn slice(&self, span: Option<SourceSpan>) -> &str {
+        span.and_then(|span| self.source.get(span.offset()..span.end_offset())).unwrap_or_default()
+    }
+}
+
+impl Origin {
+    fn place(&self, source: &str, span: Option<SourceSpan>, diagnostic: Diagnostic) -> Diagnostic {
+        let offset = span.map_or(0, |span| span.offset());
+        match self {
+            Self::Query(file) => file.place_within("query", offset, diagnostic),
+            Self::File(path) => at_offset(source, offset, diagnostic.in_file(path)),
+        }
+    }
+}
+
+pub(crate) fn at_offset(text: &str, offset: usize, mut diagnostic: Diagnostic) -> Diagnostic {
+    let before = &text[..text.floor_char_boundary(offset)];
+    let last_line = before.rsplit('\n').next().unwrap_or_default();
+    diagnostic.line = u32::try_from(before.matches('\n').count() + 1).ok();
+    diagnostic.column = u32::try_from(last_line.chars().count() + 1).ok();
+    diagnostic
+}

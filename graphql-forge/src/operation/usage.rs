@@ -1,0 +1,57 @@
+//! What the schema says of the places where an operation uses its variables.
+
+use std::collections::HashMap;
+
+use apollo_compiler::{
+    ExecutableDocument, Name, Node,
+    ast::{InputValueDefinition, Value},
+    executable::Selection,
+};
+
+use crate::schema::Schema;
+
+#[derive(Default)]
+pub(crate) struct Usage {
+    /// The first argument or input field that each variable fills.
+    pub(crate) variables: HashMap<Name, Node<InputValueDefinition>>,
+    /// The description of the only field at the top.
+    pub(crate) description: Option<String>,
+}
+
+impl Usage {
+    pub(super) fn of(document: &ExecutableDocument, schema: &Schema) -> Self {
+        let mut usage = Self::default();
+        let top = document.operations.iter().map(|operation| &operation.selection_set);
+        if let Some([Selection::Field(only)]) = top.map(|set| &set.selections[..]).next() {
+            usage.description = only.definition.description.as_ref().map(String::from);
+        }
+        for operation in document.operations.iter() {
+            for field in operation.all_fields(document) {
+                for argument in &field.arguments {
+                    if let Some(filled) = field.definition.argument_by_name(&argument.name) {
+                        usage.find(&argument.value, filled, schema);
+                    }
+                }
+            }
+        }
+        usage
+    }
+
+    fn find(&mut self, value: &Value, filled: &Node<InputValueDefinition>, schema: &Schema) {
+        match value {
+            Value::Variable(name) => {
+                self.variables.entry(name.clone()).or_insert_with(|| filled.clone());
+            }
+            Value::List(items) => items.iter().for_each(|item| self.find(item, filled, schema)),
+            Value::Object(members) => {
+                let object = schema.get_input_object(filled.ty.inner_named_type());
+                for (name, value) in members {
+                    if let Some(field) = object.and_then(|object| object.fields.get(name)) {
+                        self.find(value, field, schema);
+                    }
+                }
+            }
+            _ => {}
+        }
+    }
+}

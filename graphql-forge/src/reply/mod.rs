@@ -1,0 +1,122 @@
+//! From the API's reply to the text that a model reads.
+
+mod format;
+mod pages;
+mod reshape;
+
+use mcpweave_registry_core::{Json, Object};
+
+pub(crate) use self::{
+    format::Format,
+    pages::{Next, Paging, Walk},
+    reshape::path as select_path,
+};
+use crate::api::Reply;
+
+/// Enough of an error page to tell what went wrong.
+const MAX_ERROR_PAGE_CHARS: usize = 2_000;
+
+/// What a tool does to a reply.
+pub(crate) struct Presentation {
+    pub(crate) format: Format,
+    pub(crate) select: Option<Vec<String>>,
+    pub(crate) unwrap: bool,
+}
+
+/// How a call went.
+pub(crate) struct Outcome {
+    pub(crate) text: String,
+    pub(crate) is_toon: bool,
+    /// Why a paginated list is not whole.
+    pub(crate) note: Option<String>,
+    pub(crate) failed: bool,
+}
+
+impl Outcome {
+    pub(crate) fn failure(text: impl Into<String>) -> Self {
+        Self { text: text.into(), is_toon: false, note: None, failed: true }
+    }
+}
+
+/// A reply that is a JSON object, with the text that it came as.
+pub(crate) struct Envelope {
+    pub(crate) members: Object,
+    text: Json,
+}
+
+impl From<Object> for Envelope {
+    fn from(members: Object) -> Self {
+        Self { text: (&members).into(), members }
+    }
+}
+
+impl Presentation {
+    /// The envelope of a good reply, or else all that there is to say.
+    ///
+    /// A reply with errors is neither selected from nor unwrapped, since their paths point into it.
+    pub(crate) fn open(&self, reply: &Reply, needs_data: bool) -> Result<Envelope, Outcome> {
+        let json = Json::parse(reply.body.trim_start_matches('\u{feff}')).ok();
+        let members = json.as_ref().and_then(Json::to_object);
+        let has_errors = members.as_ref().and_then(|it| it.get("errors")).is_some_and(|errors| {
+            !errors.is_null() && reshape::items(errors).is_none_or(|errors| !errors.is_empty())
+        });
+        let needs_data = needs_data || self.select.is_some() || self.unwrap;
+        let lacks_data = needs_data && members.as_ref().is_none_or(|it| it.get("data").is_none());
+        let failed = has_errors || lacks_data || !reply.status.is_success();
+        let mut outcome = match (json, members) {
+            (Some(text), Some(members)) if !failed => return Ok(Envelope { members, text }),
+            (Some(json), _) => self.encode(json.text()),
+            (None, _) if failed => {
+                Outcome::failure(format!("{:.MAX_ERROR_PAGE_CHARS$}", reply.body))
+            }
+            (None, _) => Outcome::failure(&reply.body),
+        };
+        outcome.failed = failed;
+        if !reply.status.is_success() {
+            outcome.text = format!("{}\n{}", refusal(reply), outcome.text).trim_end().to_owned();
+        } else if lacks_data && !has_errors {
+            outcome.text = format!("the API's reply has no `data`\n{}", outcome.text);
+        }
+        Err(outcome)
+    }
+
+    /// `original` is the whole body, for `raw`, which keeps even the space around the JSON.
+    pub(crate) fn present(&self, envelope: Envelope, original: Option<String>) -> Outcome {
+        let data = envelope.members.get("data");
+        let shaped = match (data, &self.select) {
+            (Some(data), Some(path)) => {
+                let selected = reshape::select(data, path, 0);
+                let key = path.last().map_or("data", String::as_str);
+                if self.unwrap { reshape::unwrap(key, &selected, 0) } else { selected }
+            }
+            (Some(data), None) if self.unwrap => {
+                let data = reshape::unwrap("data", data, 0);
+                (&envelope.members.with("data", data)).into()
+            }
+            _ => match original.filter(|_| self.format == Format::Raw) {
+                Some(text) => return Outcome { text, is_toon: false, note: None, failed: false },
+                None => envelope.text,
+            },
+        };
+        self.encode(shaped.text())
+    }
+
+    fn encode(&self, json: &str) -> Outcome {
+        let encoded = self.format.encode(json);
+        Outcome {
+            text: encoded.text.into_owned(),
+            is_toon: encoded.is_toon,
+            note: None,
+            failed: false,
+        }
+    }
+}
+
+fn refusal(reply: &Reply) -> String {
+    let advice = match (reply.status.as_u16(), reply.retry_after) {
+        (300..=399, _) => "; set `url` in forge.yaml to where it has moved".to_owned(),
+        (_, Some(wait)) => format!("; it asks for a wait of {} s", wait.as_secs()),
+        _ => String::new(),
+    };
+    format!("the API answered HTTP {}{advice}", reply.status)
+}

@@ -1,0 +1,202 @@
+//! `forge.yaml`.
+
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use mcpweave_registry_core::config::{
+    Diagnostic, Endpoint, Entry, Environment, Parsed, Remote, Secret,
+};
+use reqwest::{
+    Url,
+    header::{HeaderMap, HeaderName, HeaderValue},
+};
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use crate::{ForgeError, files, inputs::JsonType, reply::Format};
+
+#[derive(Deserialize)]
+struct SettingsFile {
+    name: Option<String>,
+    url: String,
+    token_command: Option<String>,
+    #[serde(default)]
+    env: BTreeMap<String, String>,
+    #[serde(default)]
+    env_passthrough: bool,
+    token_ttl: Option<Time>,
+    #[serde(default)]
+    headers: BTreeMap<String, String>,
+    timeout: Option<Time>,
+    max_reply_bytes: Option<u64>,
+    retries: Option<u32>,
+    schema: Option<String>,
+    #[serde(default)]
+    scalars: Map<String, Value>,
+    output: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(try_from = "String")]
+struct Time(Duration);
+
+impl TryFrom<String> for Time {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        let time = match text.parse() {
+            Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
+            Err(_) => humantime::parse_duration(&text).ok(),
+        };
+        time.map(Self).ok_or("must be a number of seconds, or a time such as `500ms` or `5m`")
+    }
+}
+
+pub(crate) struct Settings {
+    pub(crate) file: PathBuf,
+    pub(crate) name: Option<String>,
+    pub(crate) access: Access,
+    pub(crate) schema: Option<SchemaSource>,
+    /// The JSON Schema of each custom scalar that has one.
+    pub(crate) scalars: Map<String, Value>,
+    pub(crate) output: Format,
+}
+
+/// How the API is reached, with variables expanded.
+#[derive(Clone, PartialEq)]
+pub(crate) struct Access {
+    pub(crate) url: Url,
+    pub(crate) headers: HeaderMap,
+    pub(crate) token_command: Option<TokenCommand>,
+    pub(crate) timeout: Duration,
+    pub(crate) max_reply_bytes: usize,
+    pub(crate) retries: u32,
+}
+
+#[derive(Clone, PartialEq)]
+pub(crate) struct TokenCommand {
+    pub(crate) line: Secret,
+    pub(crate) env: BTreeMap<String, Secret>,
+    pub(crate) passthrough: bool,
+    pub(crate) folder: Option<PathBuf>,
+    pub(crate) ttl: Duration,
+}
+
+#[derive(Clone)]
+pub(crate) enum SchemaSource {
+    File(PathBuf),
+    Introspect,
+}
+
+impl Settings {
+    /// The settings of `folder`, and warnings about them.
+    pub(crate) fn read(
+        folder: &Path,
+        command_folder: Option<PathBuf>,
+    ) -> Result<(Self, Vec<Diagnostic>), ForgeError> {
+        let path = files::settings(folder)?;
+        let parsed = Parsed::read(&path.as_path().into())?;
+        let (file, mut findings) = parsed.decode::<SettingsFile>();
+        let Some(file) = file else { return Err(ForgeError::Invalid(findings)) };
+
+        let address = address(&file, folder, &parsed).map_err(|problem| findings.push(problem));
+        let output = Format::named(file.output.as_deref(), Format::Raw, &parsed, &mut findings);
+        let scalars = scalars(file.scalars, &parsed, &mut findings);
+        let timeout = file.timeout.map_or(Duration::from_secs(30), |time| time.0);
+        if timeout.is_zero() {
+            findings.push(parsed.place("timeout", Diagnostic::error("`timeout` must be above 0")));
+        }
+        let (Ok((url, headers)), false) = (address, findings.iter().any(Diagnostic::is_error))
+        else {
+            return Err(ForgeError::Invalid(findings));
+        };
+
+        let line = file.token_command.filter(|line| !line.trim().is_empty());
+        let token_command = line.map(|line| TokenCommand {
+            line: line.into(),
+            env: secret_values(&file.env),
+            passthrough: file.env_passthrough,
+            folder: command_folder,
+            ttl: file.token_ttl.map_or(Duration::from_secs(5 * 60), |time| time.0),
+        });
+        let max_reply_bytes = file.max_reply_bytes.unwrap_or(16 * files::MIB);
+        let access = Access {
+            url,
+            headers,
+            token_command,
+            timeout,
+            max_reply_bytes: max_reply_bytes.try_into().unwrap_or(usize::MAX),
+            retries: file.retries.unwrap_or(2),
+        };
+        let schema = file.schema.filter(|it| !it.is_empty()).map(|schema| match schema.as_str() {
+            "introspect" => SchemaSource::Introspect,
+            path => SchemaSource::File(folder.join(path)),
+        });
+        let name = file.name.filter(|name| !name.is_empty());
+        Ok((Self { file: path, name, access, schema, scalars, output }, findings))
+    }
+
+    pub(crate) fn schema_file(&self) -> Option<&Path> {
+        match &self.schema {
+            Some(SchemaSource::File(path)) => Some(path),
+            _ => None,
+        }
+    }
+}
+
+fn secret_values(map: &BTreeMap<String, String>) -> BTreeMap<String, Secret> {
+    map.iter().map(|(name, value)| (name.clone(), value.into())).collect()
+}
+
+/// Variables mean here what they mean in the entry of a remote server.
+fn address(
+    file: &SettingsFile,
+    folder: &Path,
+    parsed: &Parsed,
+) -> Result<(Url, HeaderMap), Diagnostic> {
+    let problem = |key: &str, message: String| parsed.place(key, Diagnostic::error(message));
+    let mut remote = Remote::new(&file.url);
+    remote.headers = secret_values(&file.headers);
+    let mut entry = Entry::new(Endpoint::Remote(remote));
+    entry.base_dir = Some(folder.to_owned());
+    let resolved = entry.resolve(&Environment::current()).map_err(|error| {
+        let message = error.to_string();
+        problem(if message.starts_with("`url`") { "url" } else { "headers" }, message)
+    })?;
+    let Endpoint::Remote(remote) = resolved.endpoint else {
+        return Err(problem("url", "`url` is not an address".into()));
+    };
+    let url = Url::parse(&remote.url)
+        .map_err(|error| problem("url", format!("`url` is not an address: {error}")))?;
+    let header = |(name, value): (&String, &Secret)| {
+        let pair = HeaderName::try_from(name).ok().zip(HeaderValue::try_from(value.expose()).ok());
+        let (name, mut value) = pair.ok_or_else(|| {
+            problem(&format!("headers/{name}"), format!("{name:?} cannot be the name of a header"))
+        })?;
+        value.set_sensitive(true);
+        Ok((name, value))
+    };
+    Ok((url, remote.headers.iter().map(header).collect::<Result<_, Diagnostic>>()?))
+}
+
+fn scalars(
+    given: Map<String, Value>,
+    parsed: &Parsed,
+    findings: &mut Vec<Diagnostic>,
+) -> Map<String, Value> {
+    let as_schema = |(name, value): (String, Value)| match value.as_str().and_then(JsonType::named)
+    {
+        Some(json_type) => Some((name, json_type.schema().into())),
+        None if value.is_object() => Some((name, value)),
+        None => {
+            let problem = Diagnostic::error(format!("the scalar `{name}` has no usable type"))
+                .with_fix(format!("give a JSON Schema, or one of {}", JsonType::listed()));
+            findings.push(parsed.place(&format!("scalars/{name}"), problem));
+            None
+        }
+    };
+    given.into_iter().filter_map(as_schema).collect()
+}

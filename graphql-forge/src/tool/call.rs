@@ -1,0 +1,66 @@
+//! One call of a tool: its request, and with `paginate` those that follow.
+
+use mcpweave_registry_core::{CallContext, Object};
+use reqwest::header::HeaderMap;
+
+use super::Tool;
+use crate::{
+    api::{Api, Reply},
+    reply::{Next, Outcome, Paging, Walk},
+};
+
+pub(crate) struct Call<'a> {
+    pub(crate) tool: &'a Tool,
+    pub(crate) api: &'a Api,
+    pub(crate) context: &'a CallContext,
+    pub(crate) forwarded: HeaderMap,
+}
+
+impl Call<'_> {
+    pub(crate) async fn run(&self, variables: Object) -> Outcome {
+        let outcome = match &self.tool.paging {
+            Some(paging) => Box::pin(self.all_pages(paging, variables)).await,
+            None => self.once(&variables).await,
+        };
+        outcome.unwrap_or_else(|early| early)
+    }
+
+    async fn once(&self, variables: &Object) -> Result<Outcome, Outcome> {
+        let reply = self.send(variables).await?;
+        let envelope = self.tool.presentation.open(&reply, false)?;
+        Ok(self.tool.presentation.present(envelope, Some(reply.body)))
+    }
+
+    async fn all_pages(&self, paging: &Paging, mut variables: Object) -> Result<Outcome, Outcome> {
+        let presentation = &self.tool.presentation;
+        let page = async |variables: &Object| presentation.open(&self.send(variables).await?, true);
+        let start = variables.get(&paging.cursor_variable);
+        let mut walk = Walk::new(paging, self.api.access.max_reply_bytes, start);
+        let first = page(&variables).await?;
+        let (mut next, mut failed) = (walk.add(&first.members), false);
+        while let Next::Page(cursor) = next {
+            self.context.progress(Object::new().with("progress", walk.pages.into()));
+            variables.set(&paging.cursor_variable, cursor);
+            next = match page(&variables).await {
+                Ok(envelope) => walk.add(&envelope.members),
+                Err(failure) => {
+                    failed = true;
+                    Next::Stop(format!("{}\n{}", walk.stopped("the next one failed"), failure.text))
+                }
+            };
+        }
+        let note = if let Next::Stop(note) = next { Some(note) } else { None };
+        let whole = walk.joined().map_or(first, Into::into);
+        Ok(Outcome { note, failed, ..presentation.present(whole, None) })
+    }
+
+    async fn send(&self, variables: &Object) -> Result<Reply, Outcome> {
+        let query = self.tool.query.text();
+        let mut body = String::with_capacity(query.len() + variables.text_len() + 32);
+        body.extend([r#"{"query":"#, query, r#","variables":"#]);
+        variables.write_to(&mut body);
+        body.push('}');
+        let sent = self.api.send(body.into(), self.tool.effect, Some(&self.forwarded)).await;
+        sent.map_err(|error| Outcome::failure(error.to_string()))
+    }
+}
