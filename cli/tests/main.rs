@@ -19,6 +19,11 @@ mod behaviour {
     mod upstream_failures;
 }
 
+mod forge {
+    mod command;
+    mod service;
+}
+
 mod registry {
     mod adding;
     mod doors;

@@ -3,9 +3,10 @@
 import assert from "node:assert/strict";
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import type { Client } from "./clients.js";
+import { type Client, text } from "./clients.js";
+import type { Checks } from "./tally.js";
 
-export interface Scene {
+interface Scene {
   client: Client;
   /** The folder that the filesystem server may use. */
   folder: string;
@@ -13,22 +14,14 @@ export interface Scene {
   expectedTools: string[];
 }
 
-export type Checks = Record<string, (scene: Scene) => Promise<void>>;
-
 const DOCUMENT = "demo://resource/static/document/architecture.md";
-
-function text(result: object): string {
-  assert.ok(!("isError" in result && result.isError), JSON.stringify(result));
-  assert.ok("content" in result && Array.isArray(result.content), JSON.stringify(result));
-  return result.content[0].text;
-}
 
 async function toolNames(client: Client): Promise<string[]> {
   return (await client.listTools()).tools.map((tool) => tool.name).sort();
 }
 
 /** Holds for server-everything as the service `everything`, however it is reached. */
-const everythingChecks: Checks = {
+const everythingChecks: Checks<Scene> = {
   async "calls a tool"({ client }) {
     assert.match(text(await client.call("everything_get-sum", { a: 19, b: 23 })), /\b42\b/);
   },
@@ -66,7 +59,7 @@ const everythingChecks: Checks = {
   },
 };
 
-export const stdioUpstreamChecks: Checks = {
+export const stdioUpstreamChecks: Checks<Scene> = {
   async "lists the 36 tools of three servers"({ client, expectedTools }) {
     assert.equal(expectedTools.length, 36);
     assert.deepEqual(await toolNames(client), expectedTools);
@@ -88,7 +81,7 @@ export const stdioUpstreamChecks: Checks = {
   ...everythingChecks,
 };
 
-export const httpUpstreamChecks: Checks = {
+export const httpUpstreamChecks: Checks<Scene> = {
   async "lists the server's tools"({ client, expectedTools }) {
     const expected = expectedTools.filter((name) => name.startsWith("everything_"));
     assert.deepEqual(await toolNames(client), expected);

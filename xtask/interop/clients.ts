@@ -6,7 +6,7 @@ import { StdioClientTransport as ModernStdio } from "@modelcontextprotocol/clien
 import { Client as LegacyClient } from "@modelcontextprotocol/sdk/client/index.js";
 import { StdioClientTransport as LegacyStdio } from "@modelcontextprotocol/sdk/client/stdio.js";
 import { StreamableHTTPClientTransport as LegacyHttp } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
-import type { Program } from "./process.js";
+import { listen, type Program } from "./process.js";
 
 /** A stdio server to start, or the URL of an HTTP one. */
 export type Endpoint = Program | URL;
@@ -14,7 +14,7 @@ export type Endpoint = Program | URL;
 type OnProgress = (update: { progress: number }) => void;
 
 export interface Client {
-  listTools(): Promise<{ tools: { name: string }[] }>;
+  listTools(): Promise<{ tools: { name: string; inputSchema: object; annotations?: object }[] }>;
   listPrompts(): Promise<{ prompts: { name: string }[] }>;
   listResources(): Promise<{ resources: { uri: string }[] }>;
   getPrompt(params: { name: string; arguments: Record<string, string> }): Promise<object>;
@@ -50,4 +50,30 @@ export async function connectModern(endpoint: Endpoint): Promise<Client> {
   const call: Client["call"] = (name, args, onprogress) =>
     client.callTool({ name, arguments: args }, { onprogress });
   return Object.assign(client, { call });
+}
+
+export const clients = { "2025-11-25": connectLegacy, "2026-07-28": connectModern };
+
+/** Starts a program of ours on one of its fronts, for as long as `use` takes. */
+export async function withClient(
+  connect: (endpoint: Endpoint) => Promise<Client>,
+  front: "stdio" | "HTTP",
+  program: Program,
+  use: (client: Client) => Promise<void>,
+): Promise<void> {
+  const args = [...program.args, "--http", "127.0.0.1:0"];
+  const listener = front === "HTTP" ? await listen({ ...program, args }) : undefined;
+  try {
+    const client = await connect(listener?.url ?? program);
+    await use(client).finally(() => client.close());
+  } finally {
+    await listener?.stop();
+  }
+}
+
+/** The text of a call that has to succeed. */
+export function text(result: object): string {
+  assert.ok(!("isError" in result && result.isError), JSON.stringify(result));
+  assert.ok("content" in result && Array.isArray(result.content), JSON.stringify(result));
+  return result.content[0].text;
 }

@@ -1,20 +1,18 @@
-// Runs every check with each official client over each front: `node main.js GATEWAY`.
+// Runs every check with each official client over each front: `node main.js GATEWAY REPOSITORY`.
 
 import { mkdtemp, realpath, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { type Checks, httpUpstreamChecks, type Scene, stdioUpstreamChecks } from "./checks.js";
-import { type Client, connectLegacy, connectModern, type Endpoint } from "./clients.js";
-import { listen, type Program } from "./process.js";
+import { httpUpstreamChecks, stdioUpstreamChecks } from "./checks.js";
+import { clients, connectLegacy, withClient } from "./clients.js";
+import { checkForge } from "./forge.js";
+import type { Program } from "./process.js";
+import { checkScaffolds } from "./scaffolds.js";
 import { startHttpServer, stdioServers } from "./servers.js";
+import { fail, runChecks, tally } from "./tally.js";
 
 const gateway = process.argv[2] ?? "mcpweave";
-const tally = { passed: 0, failed: 0 };
-
-function fail(title: string, error: unknown): void {
-  tally.failed += 1;
-  console.log(`FAILED  ${title}\n`, error);
-}
+const root = process.argv[3] ?? ".";
 
 /** Asks each server directly, so that the expectation owes nothing to the gateway. */
 async function toolsOf(servers: Record<string, Program>): Promise<string[]> {
@@ -38,39 +36,10 @@ async function gatewayFor(mcpServers: object, folder: string): Promise<Program> 
   };
 }
 
-async function runChecks(title: string, checks: Checks, scene: Scene): Promise<void> {
-  for (const [name, check] of Object.entries(checks)) {
-    try {
-      await check(scene);
-      tally.passed += 1;
-      console.log(`ok      ${title}: ${name}`);
-    } catch (error) {
-      fail(`${title}: ${name}`, error);
-    }
-  }
-}
-
-async function withClient(
-  connect: (endpoint: Endpoint) => Promise<Client>,
-  front: "stdio" | "HTTP",
-  program: Program,
-  use: (client: Client) => Promise<void>,
-): Promise<void> {
-  const args = [...program.args, "--http", "127.0.0.1:0"];
-  const listener = front === "HTTP" ? await listen({ ...program, args }) : undefined;
-  try {
-    const client = await connect(listener?.url ?? program);
-    await use(client).finally(() => client.close());
-  } finally {
-    await listener?.stop();
-  }
-}
-
 const scratch = await realpath(await mkdtemp(join(tmpdir(), "mcpweave-interop-")));
 const remote = await startHttpServer();
 try {
   const expectedTools = await toolsOf(stdioServers(scratch));
-  const clients = { "2025-11-25": connectLegacy, "2026-07-28": connectModern };
   const suites = [
     { upstream: "stdio", servers: stdioServers, checks: stdioUpstreamChecks },
     {
@@ -90,6 +59,8 @@ try {
       }
     }
   }
+  await checkForge(gateway, scratch, root);
+  await checkScaffolds(gateway, scratch);
 } finally {
   await remote.stop();
   await rm(scratch, { recursive: true });

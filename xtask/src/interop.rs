@@ -24,7 +24,7 @@ pub(crate) fn run() -> Result<()> {
     }
     npm(&["run", "--silent", "lint"])?;
     npm(&["run", "--silent", "build"])?;
-    Command::new("node").arg("dist/main.js").arg(gateway).current_dir(&folder).run()
+    Command::new("node").arg("dist/main.js").arg(gateway).arg(root()).current_dir(&folder).run()
 }
 
 /// Replaces the files at the top of `copy`, so that a deleted source does not linger there.

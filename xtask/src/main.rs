@@ -16,7 +16,7 @@ usage: cargo xtask TASK
 
   test [ARGS]     run every test; ARGS go to `cargo test`
   lint            check formatting, clippy, rustdoc and the crate graph
-  interop         run the official clients and servers through the gateway (needs Node 20)
+  interop         check against the official MCP and GraphQL packages (needs Node 20)
   demo            show the gateway in front of two sample servers
   bench [ROUNDS]  measure the gateway beside a bare relay (Linux)";
 

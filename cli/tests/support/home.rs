@@ -53,7 +53,8 @@ impl Home {
         let mut command = Command::new(env!("CARGO_BIN_EXE_mcpweave"));
         command.args(arguments).current_dir(&self.folder).stdin(Stdio::null());
         command.env("MCPWEAVE_DB", self.database());
-        for inherited in ["MCPWEAVE_TOKEN", "COMPOSITE", "RUST_LOG"] {
+        for inherited in ["MCPWEAVE_TOKEN", "COMPOSITE", "RUST_LOG", "FORGE_CONFIG", "FORGE_DEBUG"]
+        {
             command.env_remove(inherited);
         }
         command

@@ -24,6 +24,11 @@ const FIXES: &[(&str, &str)] = &[
     ("same name", "give one of them an alias"),
 ];
 
+/// With no schema the validator knows no directive, not even `@include`.
+pub(super) fn needs_schema(message: &str) -> bool {
+    message.starts_with("cannot find directive")
+}
+
 pub(super) fn finding(
     message: &str,
     operation: &Operation<'_>,

@@ -102,12 +102,15 @@ impl<'a> Operation<'a> {
             .definitions
             .extend(self.fragments.values().map(|(it, _)| Definition::from((*it).clone())));
         let mut report = |errors: DiagnosticList| {
-            findings.extend(errors.iter().take(MAX_FINDINGS).map(|error| {
-                let mut finding = advice::finding(&error.error.to_string(), self, schema);
+            let errors = errors.iter().map(|it| (it.error.to_string(), it.error.location()));
+            let sure =
+                errors.filter(|(message, _)| schema.is_some() || !advice::needs_schema(message));
+            findings.extend(sure.take(MAX_FINDINGS).map(|(message, location)| {
+                let mut finding = advice::finding(&message, self, schema);
                 if schema.is_none() {
                     finding.severity = Severity::Warning;
                 }
-                self.place(error.error.location(), finding)
+                self.place(location, finding)
             }));
             Usage::default()
         };

@@ -1,10 +1,10 @@
 //! From a tree to any type, with errors that give a place and never show a value.
 
-use std::{cell::RefCell, fmt};
+use std::{cell::RefCell, fmt, iter::Peekable};
 
 use serde::de::{
-    self, DeserializeOwned, Deserializer, Expected, IntoDeserializer, Unexpected, Visitor,
-    value::{MapDeserializer, SeqDeserializer},
+    self, DeserializeOwned, DeserializeSeed, Deserializer, Expected, IntoDeserializer, MapAccess,
+    SeqAccess, Unexpected, Visitor,
 };
 
 use super::{
@@ -72,11 +72,12 @@ struct Decoder<'t, 'p> {
 }
 
 type Decoded<'t, V> = Result<<V as Visitor<'t>>::Value, Mismatch>;
+type Next<'t, S> = Result<Option<<S as DeserializeSeed<'t>>::Value>, Mismatch>;
 
 impl<'t> Decoder<'t, '_> {
-    /// The innermost node has the first say.
-    fn placed<T>(self, outcome: Result<T, Mismatch>) -> Result<T, Mismatch> {
-        outcome.map_err(|mut mismatch| {
+    /// An error is put at the innermost node, even if it comes from a conversion afterwards.
+    fn decode<S: DeserializeSeed<'t>>(self, seed: S) -> Result<S::Value, Mismatch> {
+        seed.deserialize(self).map_err(|mut mismatch| {
             mismatch.place.get_or_insert_with(|| (self.node.offset, self.key.to_owned()));
             mismatch
         })
@@ -84,7 +85,7 @@ impl<'t> Decoder<'t, '_> {
 
     fn must_be<T>(self, wanted: &str) -> Result<T, Mismatch> {
         let found = self.node.describe();
-        self.placed(Err(de::Error::custom(format_args!("must be {wanted}, not {found}"))))
+        Err(de::Error::custom(format_args!("must be {wanted}, not {found}")))
     }
 
     fn members<V: Visitor<'t>>(self, keep: impl Fn(&str, &Node) -> bool, to: V) -> Decoded<'t, V> {
@@ -93,16 +94,31 @@ impl<'t> Decoder<'t, '_> {
         }
         // All are looked at before any is decoded, so that an error hides no unknown key.
         let kept: Vec<_> = self.node.members().iter().filter(|(k, node)| keep(k, node)).collect();
-        let members = kept.into_iter().map(|(key, node)| (&**key, Self { node, key, ..self }));
-        self.placed(to.visit_map(MapDeserializer::new(members)))
+        let members = kept.into_iter().map(|(key, node)| Self { node, key, ..self });
+        to.visit_map(Children(members.peekable()))
     }
 }
 
-impl<'t> IntoDeserializer<'t, Mismatch> for Decoder<'t, '_> {
-    type Deserializer = Self;
+/// The members of a map, or the items of a list.
+struct Children<I: Iterator>(Peekable<I>);
 
-    fn into_deserializer(self) -> Self {
-        self
+impl<'t, 'p: 't, I: Iterator<Item = Decoder<'t, 'p>>> MapAccess<'t> for Children<I> {
+    type Error = Mismatch;
+
+    fn next_key_seed<S: DeserializeSeed<'t>>(&mut self, seed: S) -> Next<'t, S> {
+        self.0.peek().map(|member| seed.deserialize(member.key.into_deserializer())).transpose()
+    }
+
+    fn next_value_seed<S: DeserializeSeed<'t>>(&mut self, seed: S) -> Result<S::Value, Mismatch> {
+        self.next_element_seed(seed)?.ok_or_else(|| de::Error::custom("has no value"))
+    }
+}
+
+impl<'t, 'p: 't, I: Iterator<Item = Decoder<'t, 'p>>> SeqAccess<'t> for Children<I> {
+    type Error = Mismatch;
+
+    fn next_element_seed<S: DeserializeSeed<'t>>(&mut self, seed: S) -> Next<'t, S> {
+        self.0.next().map(|child| child.decode(seed)).transpose()
     }
 }
 
@@ -110,8 +126,8 @@ macro_rules! whole_numbers {
     ($($method:ident)*) => {$(
         fn $method<V: Visitor<'t>>(self, to: V) -> Decoded<'t, V> {
             match self.node.scalar().and_then(|digits| digits.parse().ok()) {
-                Some(number) => self.placed(to.visit_u64(number)),
-                None => self.placed(Err(de::Error::custom("must be a whole number, 0 or more"))),
+                Some(number) => to.visit_u64(number),
+                None => Err(de::Error::custom("must be a whole number, 0 or more")),
             }
         }
     )*};
@@ -126,11 +142,11 @@ impl<'t> Deserializer<'t> for Decoder<'t, '_> {
             Kind::Map(_) => self.deserialize_map(to),
             _ => match self.node.to_value() {
                 serde_json::Value::Number(number) => {
-                    self.placed(number.deserialize_any(to).map_err(de::Error::custom))
+                    number.deserialize_any(to).map_err(de::Error::custom)
                 }
-                serde_json::Value::String(text) => self.placed(to.visit_string(text)),
-                serde_json::Value::Bool(flag) => self.placed(to.visit_bool(flag)),
-                _ => self.placed(to.visit_unit()),
+                serde_json::Value::String(text) => to.visit_string(text),
+                serde_json::Value::Bool(flag) => to.visit_bool(flag),
+                _ => to.visit_unit(),
             },
         }
     }
@@ -141,8 +157,8 @@ impl<'t> Deserializer<'t> for Decoder<'t, '_> {
 
     fn deserialize_str<V: Visitor<'t>>(self, to: V) -> Decoded<'t, V> {
         match (&self.node.kind, self.node.scalar()) {
-            (_, Some(text)) => self.placed(to.visit_str(text)),
-            (Kind::Null, _) => self.placed(to.visit_str("")),
+            (_, Some(text)) => to.visit_str(text),
+            (Kind::Null, _) => to.visit_str(""),
             _ => self.must_be("text"),
         }
     }
@@ -152,15 +168,11 @@ impl<'t> Deserializer<'t> for Decoder<'t, '_> {
     }
 
     fn deserialize_option<V: Visitor<'t>>(self, to: V) -> Decoded<'t, V> {
-        if matches!(self.node.kind, Kind::Null) {
-            to.visit_none()
-        } else {
-            self.placed(to.visit_some(self))
-        }
+        if matches!(self.node.kind, Kind::Null) { to.visit_none() } else { to.visit_some(self) }
     }
 
     fn deserialize_newtype_struct<V: Visitor<'t>>(self, _: &str, to: V) -> Decoded<'t, V> {
-        self.placed(to.visit_newtype_struct(self))
+        to.visit_newtype_struct(self)
     }
 
     fn deserialize_seq<V: Visitor<'t>>(self, to: V) -> Decoded<'t, V> {
@@ -168,7 +180,7 @@ impl<'t> Deserializer<'t> for Decoder<'t, '_> {
             return self.must_be("a list");
         }
         let items = self.node.items().iter().map(|node| Self { node, key: "", ..self });
-        self.placed(to.visit_seq(SeqDeserializer::new(items)))
+        to.visit_seq(Children(items.peekable()))
     }
 
     fn deserialize_map<V: Visitor<'t>>(self, to: V) -> Decoded<'t, V> {
@@ -201,7 +213,7 @@ impl<'t> Deserializer<'t> for Decoder<'t, '_> {
         to: V,
     ) -> Decoded<'t, V> {
         match self.node.scalar() {
-            Some(word) => self.placed(to.visit_enum(word.into_deserializer())),
+            Some(word) => to.visit_enum(word.into_deserializer()),
             None => self.must_be("text"),
         }
     }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use mcpweave_fixture::Era;
+use mcpweave_fixture::{Era, Process};
 
 use crate::client::Client;
 use crate::report::{Figure, percentile};
@@ -23,9 +23,11 @@ pub(crate) enum Case {
     Concurrent(Era),
     Idle,
     Large(Tool),
+    /// With this many calls in flight.
+    Graphql(Era, usize),
 }
 
-pub(crate) const CASES: [Case; 7] = [
+pub(crate) const CASES: [Case; 10] = [
     Case::Concurrent(Era::Legacy),
     Case::Concurrent(Era::Modern),
     Case::Sequential(Era::Legacy),
@@ -33,6 +35,9 @@ pub(crate) const CASES: [Case; 7] = [
     Case::Idle,
     Case::Large(Tool::Text),
     Case::Large(Tool::Rows),
+    Case::Graphql(Era::Legacy, IN_FLIGHT),
+    Case::Graphql(Era::Modern, IN_FLIGHT),
+    Case::Graphql(Era::Legacy, 1),
 ];
 
 impl Case {
@@ -42,11 +47,16 @@ impl Case {
         subject: &Subject,
         upstream: &Upstream,
     ) -> Result<Vec<Figure>> {
-        let (process, url) = subject.start(upstream).await?;
-        let pid = process.pid();
+        let is_graphql = matches!(self, Case::Graphql(..));
+        let launch = if is_graphql { subject.for_graphql } else { subject.for_stdio };
+        let process = Process::spawn(launch(upstream)?);
+        let (pid, url) = (process.pid(), process.wait_url().await);
         match self {
             Case::Sequential(era) => sequential(pid, &url, era, upstream).await,
-            Case::Concurrent(era) => concurrent(pid, &url, era).await,
+            Case::Concurrent(era) => concurrent(pid, &url, era, Tool::Echo, IN_FLIGHT).await,
+            Case::Graphql(era, in_flight) => {
+                concurrent(pid, &url, era, Tool::Graphql, in_flight).await
+            }
             Case::Idle => idle(pid, &url).await,
             Case::Large(tool) => large(pid, &url, tool).await,
         }
@@ -71,11 +81,21 @@ async fn sequential(pid: u32, url: &str, era: Era, upstream: &Upstream) -> Resul
     ])
 }
 
-async fn concurrent(pid: u32, url: &str, era: Era) -> Result<Vec<Figure>> {
-    let mut client = Client::connect(url, era, IN_FLIGHT).await?;
-    client.call(Tool::Echo, WARM_UP_CALLS).await?;
-    let (cpu, _) = cpu_per_call(pid, &mut client, Tool::Echo, CONCURRENT_CALLS).await?;
-    Ok(vec![(format!("CPU µs a call, {IN_FLIGHT} in flight, {} client", era.version()), cpu * 1e6)])
+async fn concurrent(
+    pid: u32,
+    url: &str,
+    era: Era,
+    tool: Tool,
+    in_flight: usize,
+) -> Result<Vec<Figure>> {
+    let mut client = Client::connect(url, era, in_flight).await?;
+    client.call(tool, WARM_UP_CALLS).await?;
+    let (cpu, _) = cpu_per_call(pid, &mut client, tool, CONCURRENT_CALLS).await?;
+    let call = if matches!(tool, Tool::Graphql) { "forge call" } else { "call" };
+    Ok(vec![(
+        format!("CPU µs a {call}, {in_flight} in flight, {} client", era.version()),
+        cpu * 1e6,
+    )])
 }
 
 async fn idle(pid: u32, url: &str) -> Result<Vec<Figure>> {

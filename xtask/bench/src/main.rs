@@ -3,6 +3,7 @@
 //! A [`Subject`](subject::Subject) is something to measure, and a [`Case`](case::Case) is a load
 //! with the figures that it yields. Each round runs every case on every subject.
 
+mod api;
 mod case;
 mod client;
 mod registry;
@@ -28,7 +29,7 @@ const CASE_DEADLINE: Duration = Duration::from_secs(60);
 async fn main() -> Result<()> {
     let rounds = std::env::args().nth(1).map_or(Ok(DEFAULT_ROUNDS), |rounds| rounds.parse());
     let rounds = rounds.context("usage: mcpweave-bench [ROUNDS]")?;
-    let upstream = Upstream::prepare()?;
+    let upstream = Upstream::prepare().await?;
     let mut report = Report::new(SUBJECTS.map(|subject| subject.name).into());
     let mut sizes = Report::new(registry::SIZES.map(|(name, _)| name).into());
 

@@ -5,30 +5,26 @@ use std::path::Path;
 use std::process::Command;
 
 use anyhow::Result;
-use mcpweave_fixture::Process;
 use serde_json::json;
 
+use crate::api::QUERY;
 use crate::upstream::{SERVICE, Upstream, sibling};
 
 /// A program that serves the upstream's tools as `<service>_<tool>` over streamable HTTP, on
 /// loopback, and prints `listening on URL` on stderr.
 pub(crate) struct Subject {
     pub(crate) name: &'static str,
-    command: fn(&Upstream) -> Result<Command>,
+    pub(crate) for_stdio: Launch,
+    pub(crate) for_graphql: Launch,
 }
+
+type Launch = fn(&Upstream) -> Result<Command>;
 
 /// The first is compared with each of the others.
-pub(crate) const SUBJECTS: [Subject; 2] =
-    [Subject { name: "mcpweave", command: gateway }, Subject { name: "floor", command: floor }];
-
-impl Subject {
-    /// A fresh process, and its URL.
-    pub(crate) async fn start(&self, upstream: &Upstream) -> Result<(Process, String)> {
-        let process = Process::spawn((self.command)(upstream)?);
-        let url = process.wait_url().await;
-        Ok((process, url))
-    }
-}
+pub(crate) const SUBJECTS: [Subject; 2] = [
+    Subject { name: "mcpweave", for_stdio: gateway, for_graphql: forge },
+    Subject { name: "floor", for_stdio: floor, for_graphql: http_floor },
+];
 
 fn gateway(upstream: &Upstream) -> Result<Command> {
     let config = upstream.folder().join("mcp.json");
@@ -50,5 +46,18 @@ pub(crate) fn serve(database: &Path) -> Result<Command> {
 fn floor(upstream: &Upstream) -> Result<Command> {
     let mut command = Command::new(sibling("bare-relay")?);
     command.arg(format!("{SERVICE}_")).args([&upstream.program, &upstream.script]);
+    Ok(command)
+}
+
+fn forge(upstream: &Upstream) -> Result<Command> {
+    let mut command = Command::new(sibling("mcpweave")?);
+    command.args(["forge", "--http", "127.0.0.1:0", "--forgeConfig"]).arg(&upstream.api.folder);
+    command.env_remove("FORGE_DEBUG").env_remove("MCPWEAVE_TOKEN");
+    Ok(command)
+}
+
+fn http_floor(upstream: &Upstream) -> Result<Command> {
+    let mut command = Command::new(sibling("bare-http-relay")?);
+    command.args([&upstream.api.url, QUERY]);
     Ok(command)
 }

@@ -1,4 +1,4 @@
-//! The stdio server behind every subject, and the calls that it answers.
+//! The servers behind every subject, and the calls that they answer.
 
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
@@ -13,6 +13,7 @@ use serde_json::value::RawValue;
 use tempfile::TempDir;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 
+use crate::api::{Api, reply_to};
 use crate::client::{INITIALIZE, call_text};
 
 pub(crate) const SERVICE: &str = "bench";
@@ -24,6 +25,7 @@ pub(crate) enum Tool {
     Echo,
     Text,
     Rows,
+    Graphql,
 }
 
 impl Tool {
@@ -32,6 +34,7 @@ impl Tool {
             Tool::Echo => "echo",
             Tool::Text => "text",
             Tool::Rows => "rows",
+            Tool::Graphql => "graphql",
         }
     }
 
@@ -44,12 +47,12 @@ impl Tool {
         let read = || -> Result<bool> {
             let Reply { id: answered, result } = serde_json::from_str(reply)?;
             let structured = result.structured.map_or("null", RawValue::get);
+            let text = result.content.first().map_or("", |block| &block.text);
             Ok(answered == id
                 && match self {
                     Tool::Echo => structured == Tool::arguments(id),
-                    Tool::Text => {
-                        result.content.first().is_some_and(|b| b.text.len() == TEXT_BYTES)
-                    }
+                    Tool::Text => text.len() == TEXT_BYTES,
+                    Tool::Graphql => text == reply_to(&Tool::arguments(id)),
                     Tool::Rows => serde_json::from_str::<Rows>(structured)?.rows.len() == ROWS,
                 })
         };
@@ -85,11 +88,12 @@ struct Rows {
 pub(crate) struct Upstream {
     pub(crate) program: PathBuf,
     pub(crate) script: PathBuf,
+    pub(crate) api: Api,
     folder: TempDir,
 }
 
 impl Upstream {
-    pub(crate) fn prepare() -> Result<Upstream> {
+    pub(crate) async fn prepare() -> Result<Upstream> {
         let script = Script::new()
             .tool(Tool::Echo.name(), [Step::Echo])
             .tool(Tool::Text.name(), [Step::BigText(TEXT_BYTES)])
@@ -97,7 +101,8 @@ impl Upstream {
         let folder = TempDir::new()?;
         let path = folder.path().join("script.json");
         fs::write(&path, serde_json::to_string(&script)?)?;
-        Ok(Upstream { program: sibling("mcpweave-fixture")?, script: path, folder })
+        let api = Api::start(folder.path()).await?;
+        Ok(Upstream { program: sibling("mcpweave-fixture")?, script: path, api, folder })
     }
 
     /// A folder for the run's other files.

@@ -1,0 +1,3 @@
+name: "ExampleServer"
+url: "https://api.github.com/graphql"
+token_command: "gh auth token"
