@@ -54,6 +54,7 @@ pub(crate) fn tools(folder: &Path) -> Result<Vec<(PathBuf, Kind)>, Diagnostic> {
     Ok(found)
 }
 
+/// With `\n` for each of GraphQL's line ends.
 pub(crate) fn read_text(path: &Path, limit: u64) -> Result<String, Diagnostic> {
     let problem = |what: String| Diagnostic::error(format!("the file {what}")).in_file(path);
     let file = File::open(path).and_then(|file| Ok((file.metadata()?.len(), file)));
@@ -64,7 +65,9 @@ pub(crate) fn read_text(path: &Path, limit: u64) -> Result<String, Diagnostic> {
         file => file.and_then(|(_, file)| io::read_to_string(file.take(limit))),
     };
     match text {
-        Ok(text) => Ok(text.trim_start_matches('\u{feff}').to_owned()),
+        Ok(text) => {
+            Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n"))
+        }
         Err(error) if error.kind() == io::ErrorKind::InvalidData => {
             Err(problem("is not UTF-8 text".into()).with_fix("save it as UTF-8"))
         }

@@ -110,6 +110,10 @@ impl Base {
         plain.for_each(|(_, text)| shared.add(text));
 
         let schema = self.schema.as_ref();
+        if let Some(schema) = schema {
+            findings.extend(self.settings.unknown_scalars(schema));
+            findings.extend(texts.iter().flat_map(|text| text.check_fragments(schema)));
+        }
         let types = Arc::new(InputTypes::new(schema, self.settings.scalars.clone()));
         let compiler = Compiler { settings: &self.settings, schema, types };
         let mut tools = Tools::default();

@@ -175,8 +175,8 @@ impl Forge {
         let (_, tool, values) = fitting
             .max_by_key(|(fit, ..)| *fit)
             .ok_or_else(|| CallError::not_found(request, None))?;
-        let arguments = values.iter().fold(Object::new(), |arguments, (name, text)| {
-            arguments.with(name, tool.inputs.argument_from_text(name, text))
+        let arguments = values.iter().fold(Object::new(), |arguments, (name, given)| {
+            arguments.with(name, tool.inputs.argument_from_uri(name, given))
         });
         let variables =
             tool.inputs.variables(&arguments).map_err(|it| refusal(INVALID_PARAMS, &it))?;

@@ -16,7 +16,7 @@ use reqwest::{
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use crate::{ForgeError, files, inputs::JsonType, reply::Format};
+use crate::{ForgeError, files, inputs::JsonType, reply::Format, schema::Schema};
 
 #[derive(Deserialize)]
 struct SettingsFile {
@@ -56,7 +56,7 @@ impl TryFrom<String> for Time {
 }
 
 pub(crate) struct Settings {
-    pub(crate) file: PathBuf,
+    pub(crate) file: Parsed,
     pub(crate) name: Option<String>,
     pub(crate) access: Access,
     pub(crate) schema: Option<SchemaSource>,
@@ -97,8 +97,7 @@ impl Settings {
         folder: &Path,
         command_folder: Option<PathBuf>,
     ) -> Result<(Self, Vec<Diagnostic>), ForgeError> {
-        let path = files::settings(folder)?;
-        let parsed = Parsed::read(&path.as_path().into())?;
+        let parsed = Parsed::read(&files::settings(folder)?.as_path().into())?;
         let (file, mut findings) = parsed.decode::<SettingsFile>();
         let Some(file) = file else { return Err(ForgeError::Invalid(findings)) };
 
@@ -136,7 +135,20 @@ impl Settings {
             path => SchemaSource::File(folder.join(path)),
         });
         let name = file.name.filter(|name| !name.is_empty());
-        Ok((Self { file: path, name, access, schema, scalars, output }, findings))
+        Ok((Self { file: parsed, name, access, schema, scalars, output }, findings))
+    }
+
+    /// A warning for each of `scalars` that `schema` does not have.
+    pub(crate) fn unknown_scalars(&self, schema: &Schema) -> Vec<Diagnostic> {
+        let known = schema.types.iter().filter(|(_, ty)| ty.is_scalar());
+        let known = known.map(|(name, _)| name.as_str());
+        let unknown = self.scalars.keys().filter(|name| schema.get_scalar(name).is_none());
+        let warning = |name: &String| {
+            let problem = Diagnostic::warning(format!("the schema has no scalar `{name:.80}`"));
+            let problem = problem.with_fix("remove it").suggesting(name, known.clone());
+            self.file.place(&format!("scalars/{name}"), problem)
+        };
+        unknown.map(warning).collect()
     }
 
     pub(crate) fn schema_file(&self) -> Option<&Path> {
@@ -187,10 +199,13 @@ fn scalars(
     parsed: &Parsed,
     findings: &mut Vec<Diagnostic>,
 ) -> Map<String, Value> {
+    let is_type = |name: &str| JsonType::named(name).is_some();
     let as_schema = |(name, value): (String, Value)| match value.as_str().and_then(JsonType::named)
     {
         Some(json_type) => Some((name, json_type.schema().into())),
-        None if value.is_object() => Some((name, value)),
+        None if value.is_object() && value["type"].as_str().is_none_or(is_type) => {
+            Some((name, value))
+        }
         None => {
             let problem = Diagnostic::error(format!("the scalar `{name}` has no usable type"))
                 .with_fix(format!("give a JSON Schema, or one of {}", JsonType::listed()));

@@ -69,7 +69,7 @@ async fn a_callers_authorization_is_passed_on_unless_there_is_a_token_command() 
 
 #[tokio::test]
 async fn debugging_shows_requests_and_replies_but_the_token_only_on_request() {
-    let (home, _api) = home("token_command: echo sesame").await;
+    let (home, api) = home("token_command: echo sesame").await;
     for (flags, variable, is_on, shows_token) in [
         (&[][..], "", false, false),
         (&[], "TRUE", true, false),
@@ -89,6 +89,7 @@ async fn debugging_shows_requests_and_replies_but_the_token_only_on_request() {
         assert_eq!(log.contains("{ me }"), is_on, "{flags:?}: {log}");
         assert_eq!(log.contains("authorization: sha256:"), is_on && !shows_token, "{log}");
         assert_eq!(log.contains("sesame"), shows_token, "{log}");
+        assert_eq!(log.contains(api.url()), shows_token, "{log}");
     }
 }
 

@@ -8,6 +8,8 @@ use reqwest::{
 };
 use sha2::{Digest, Sha256};
 
+use super::masked;
+
 #[derive(Clone, Copy)]
 pub(super) struct Printer {
     pub(super) show_secrets: bool,
@@ -15,9 +17,10 @@ pub(super) struct Printer {
 
 impl Printer {
     pub(super) fn request(self, url: &Url, headers: &HeaderMap, body: &[u8]) {
+        // The path and the query may hold a key.
         let shown = match self.show_secrets {
             true => url.to_string(),
-            false => url.origin().ascii_serialization() + url.path(),
+            false => url.origin().ascii_serialization(),
         };
         self.print(
             format!("GraphQL request: POST {shown}"),
@@ -26,8 +29,15 @@ impl Printer {
         );
     }
 
-    pub(super) fn reply(self, status: StatusCode, headers: &HeaderMap, body: &str) {
-        self.print(format!("GraphQL reply: HTTP {status}"), headers, body);
+    pub(super) fn reply(
+        self,
+        status: StatusCode,
+        headers: &HeaderMap,
+        body: &str,
+        sent: &HeaderMap,
+    ) {
+        let body = if self.show_secrets { body.to_owned() } else { masked(body, sent) };
+        self.print(format!("GraphQL reply: HTTP {status}"), headers, &body);
     }
 
     fn print(self, mut text: String, headers: &HeaderMap, body: &str) {

@@ -11,12 +11,18 @@ use bytes::Bytes;
 use mcpweave_registry_core::config::Secret;
 use reqwest::{
     Client, StatusCode,
-    header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderValue, RETRY_AFTER},
+    header::{
+        ACCEPT, ACCEPT_ENCODING, AUTHORIZATION, CONTENT_LENGTH, CONTENT_TYPE, HeaderMap,
+        HeaderValue, RETRY_AFTER,
+    },
 };
 use tokio::time::{sleep, timeout};
 
 use self::token::Tokens;
 use crate::{ForgeOptions, settings::Access};
+
+/// Shorter text would match by chance.
+const MIN_SECRET_BYTES: usize = 8;
 
 pub(crate) struct Api {
     pub(crate) access: Access,
@@ -48,15 +54,18 @@ pub(crate) enum ApiError {
     Unreachable { origin: String, cause: String },
     #[error("the request to the API failed: {0}")]
     Failed(String),
-    #[error(
-        "the API did not answer within {0:?}, the `timeout` in forge.yaml{doubt}",
-        doubt = if *.1 { "; the mutation may have had its effect" } else { "" }
-    )]
-    TimedOut(Duration, bool),
+    #[error("the API did not answer within {0:?}, the `timeout` in forge.yaml")]
+    TimedOut(Duration),
     #[error(
         "the API's reply is larger than {0} bytes, the `max_reply_bytes` in forge.yaml; ask for less"
     )]
     TooLarge(usize),
+}
+
+impl ApiError {
+    pub(crate) fn may_have_arrived(&self) -> bool {
+        !matches!(self, Self::Token(_) | Self::Unreachable { .. })
+    }
 }
 
 impl Api {
@@ -65,6 +74,9 @@ impl Api {
         let replies =
             HeaderValue::from_static("application/json, application/graphql-response+json");
         let tokens = access.token_command.clone().map(|it| Tokens::new(it, access.timeout));
+        // These come along with headers that are copied from a browser, and are not true of us.
+        access.headers.remove(ACCEPT_ENCODING);
+        access.headers.remove(CONTENT_LENGTH);
         access.headers.entry(CONTENT_TYPE).or_insert(json);
         access.headers.entry(ACCEPT).or_insert(replies);
         let debug = options.debug.then_some(debug::Printer { show_secrets: options.show_secrets });
@@ -81,17 +93,21 @@ impl Api {
         let mut retries = if effect == Effect::Reads { self.access.retries } else { 0 };
         let mut may_renew = true;
         loop {
-            let mut headers = self.access.headers.clone();
-            headers.extend(forwarded.cloned().unwrap_or_default());
-            let mut token = None;
-            if let Some(tokens) = &self.tokens {
-                let current = token.insert(tokens.current().await.map_err(ApiError::Token)?);
-                headers.insert(AUTHORIZATION, current.header.clone());
-            }
+            let token = match &self.tokens {
+                Some(tokens) => Some(tokens.current().await.map_err(ApiError::Token)?),
+                None => None,
+            };
+            let headers = || {
+                let mut headers = self.access.headers.clone();
+                headers.extend(forwarded.cloned().unwrap_or_default());
+                if let Some(token) = &token {
+                    headers.insert(AUTHORIZATION, token.header.clone());
+                }
+                headers
+            };
             let limit = self.access.timeout;
             let reply = timeout(limit, self.post(headers, body.clone())).await;
-            let reply =
-                reply.map_err(|_| ApiError::TimedOut(limit, effect == Effect::Writes))??;
+            let reply = reply.map_err(|_| ApiError::TimedOut(limit))??;
 
             match (reply.status, reply.retry_after, self.tokens.as_ref().zip(token)) {
                 // The API did nothing, so even a mutation may be sent again.
@@ -114,11 +130,11 @@ impl Api {
         }
     }
 
-    async fn post(&self, headers: HeaderMap, body: Bytes) -> Result<Reply, ApiError> {
+    async fn post(&self, headers: impl Fn() -> HeaderMap, body: Bytes) -> Result<Reply, ApiError> {
         let url = &self.access.url;
         let client = self.client.get_or_try_init(|| client::for_url(url)).await?;
-        self.debug.inspect(|debug| debug.request(url, &headers, &body));
-        let sent = client.post(url.clone()).headers(headers).body(body).send().await;
+        self.debug.inspect(|debug| debug.request(url, &headers(), &body));
+        let sent = client.post(url.clone()).headers(headers()).body(body).send().await;
         let mut response = sent.map_err(client::explain)?;
 
         let limit = self.access.max_reply_bytes;
@@ -136,9 +152,11 @@ impl Api {
             body.extend_from_slice(&chunk);
         }
         let body = String::from_utf8_lossy(&body).into_owned();
-        self.debug.inspect(|debug| debug.reply(response.status(), response.headers(), &body));
+        let status = response.status();
+        self.debug.inspect(|debug| debug.reply(status, response.headers(), &body, &headers()));
+        let body = if status.is_success() { body } else { masked(&body, &headers()) };
         let retry_after = response.headers().get(RETRY_AFTER).and_then(retry_after);
-        Ok(Reply { status: response.status(), retry_after, body })
+        Ok(Reply { status, retry_after, body })
     }
 }
 
@@ -150,6 +168,14 @@ pub(crate) fn forwarded<'a>(pairs: impl Iterator<Item = (&'a str, Secret)>) -> H
         Some((name.try_into().ok()?, value))
     };
     pairs.filter_map(header).collect()
+}
+
+/// `body` less the credentials that were `sent`, which an API may quote when it refuses them.
+fn masked(body: &str, sent: &HeaderMap) -> String {
+    let values = sent.values().filter(|value| value.is_sensitive());
+    let words = values.filter_map(|value| value.to_str().ok()).flat_map(str::split_whitespace);
+    let secrets = words.filter(|word| word.len() >= MIN_SECRET_BYTES);
+    secrets.fold(body.to_owned(), |body, secret| body.replace(secret, Secret::MASK))
 }
 
 /// Seconds or a date, as RFC 9110 has it.

@@ -100,13 +100,13 @@ impl Checker<'_> {
 
     fn int(&mut self, value: &Json, path: &Path<'_>) -> Option<Json> {
         let number: f64 = value.text().parse().ok()?;
-        if !(f64::from(i32::MIN)..=f64::from(i32::MAX)).contains(&number) {
+        // Some servers have a wider `Int`, and a folder with no schema has always reached them.
+        if self.types.has_schema && !(f64::from(i32::MIN)..=f64::from(i32::MAX)).contains(&number) {
             self.wrong(path, format_args!("must be from {} to {}", i32::MIN, i32::MAX));
         }
-        value
-            .text()
-            .contains(['.', 'e', 'E'])
-            .then(|| serde_json::Value::from(number as i32).into())
+        let is_spelled_as_float = value.text().contains(['.', 'e', 'E']);
+        let is_exact = number.abs() < 2_f64.powi(53);
+        (is_spelled_as_float && is_exact).then(|| serde_json::Value::from(number as i64).into())
     }
 
     fn choice(&mut self, choice: &EnumType, value: &Json, path: &Path<'_>) -> Option<Json> {

@@ -160,29 +160,47 @@ fn annotated(mut schema: Schema, description: Option<&str>, default: Option<&ast
         };
         schema.insert("description".into(), whole.into());
     }
-    if let Some(mut default) = default.map(literal).filter(|default| !default.is_null()) {
-        // GraphQL takes one item for a list, and a number for an ID; JSON Schema does not.
-        match schema.get("type").and_then(Value::as_str) {
-            Some("array") if !default.is_array() => default = json!([default]),
-            Some("string") if !default.is_string() => default = default.to_string().into(),
-            _ => {}
-        }
-        schema.insert("default".into(), default);
+    if let Some(default) = default.and_then(literal).filter(|default| !default.is_null()) {
+        schema.insert("default".into(), coerced(default, &schema));
     }
     schema.into()
 }
 
-fn literal(value: &ast::Value) -> Value {
-    match value {
+/// GraphQL takes one item for a list, and a number for an ID; JSON Schema does not.
+fn coerced(value: Value, schema: &Schema) -> Value {
+    let within = |part: Option<&Value>, value| match part.and_then(Value::as_object) {
+        Some(part) => coerced(value, part),
+        None => value,
+    };
+    match (schema.get("type").and_then(Value::as_str), value) {
+        (Some("array"), Value::Array(items)) => {
+            items.into_iter().map(|item| within(schema.get("items"), item)).collect()
+        }
+        (Some("array"), only) if !only.is_null() => json!([within(schema.get("items"), only)]),
+        (Some("object"), Value::Object(members)) => {
+            let part = |key: &str| schema.get("properties")?.get(key);
+            members.into_iter().map(|(key, it)| (key.clone(), within(part(&key), it))).collect()
+        }
+        (Some("string"), Value::Number(number)) => number.to_string().into(),
+        (_, value) => value,
+    }
+}
+
+/// `None` if it holds an integer that would be rounded.
+fn literal(value: &ast::Value) -> Option<Value> {
+    Some(match value {
         ast::Value::Null | ast::Value::Variable(_) => Value::Null,
         ast::Value::Enum(name) => name.as_str().into(),
         ast::Value::String(text) => text.as_str().into(),
         ast::Value::Boolean(flag) => (*flag).into(),
-        ast::Value::Int(number) => number.as_str().parse().unwrap_or_default(),
-        ast::Value::Float(number) => number.as_str().parse().unwrap_or_default(),
-        ast::Value::List(items) => items.iter().map(|item| literal(item)).collect(),
-        ast::Value::Object(members) => {
-            members.iter().map(|(name, value)| (name.as_str(), literal(value))).collect()
+        ast::Value::Int(number) => {
+            number.as_str().parse().ok().filter(|it: &Value| !it.is_f64())?
         }
-    }
+        ast::Value::Float(number) => number.as_str().parse().ok()?,
+        ast::Value::List(items) => items.iter().map(|item| literal(item)).collect::<Option<_>>()?,
+        ast::Value::Object(members) => {
+            let members = members.iter().map(|(name, it)| Some((name.as_str(), literal(it)?)));
+            members.collect::<Option<_>>()?
+        }
+    })
 }

@@ -52,15 +52,30 @@ impl Inputs {
         check::variables(&self.list, &self.types, arguments)
     }
 
-    /// An argument that came as text, in a URI.
-    pub(crate) fn argument_from_text(&self, name: &str, text: &str) -> Json {
+    /// An argument that came in a URI: each time that it is named there, its text between commas.
+    pub(crate) fn argument_from_uri(&self, name: &str, given: &[Vec<String>]) -> Json {
         let input = self.list.iter().find(|input| input.name == name);
-        let wanted = input.and_then(|it| it.served_as.or(self.types.json_type(it.ty.as_ref()?)));
-        let as_json = Json::parse(text).ok().filter(|parsed| {
-            wanted
-                .zip(JsonType::of(parsed))
-                .is_some_and(|(wanted, found)| wanted != JsonType::String && wanted.includes(found))
-        });
-        as_json.unwrap_or_else(|| Json::string(text))
+        let ty = input.and_then(|input| input.ty.as_ref());
+        let wanted = input.and_then(|it| it.served_as.or(self.types.json_type(ty?)));
+        let mut wholes = given.iter().map(|pieces| from_text(&pieces.join(","), wanted));
+        match (wholes.next().filter(|_| given.len() == 1), wanted) {
+            (Some(only), _) if wanted != Some(JsonType::Array) || JsonType::of(&only) == wanted => {
+                only
+            }
+            _ => {
+                let item = ty.and_then(|ty| self.types.json_type(ty.item_type()));
+                given.iter().flatten().map(|piece| from_text(piece, item)).collect()
+            }
+        }
     }
+}
+
+/// Of an unknown type, only a list or an object is read as JSON: `007` may well be a string.
+fn from_text(text: &str, wanted: Option<JsonType>) -> Json {
+    let is_meant = |found| match wanted {
+        Some(wanted) => wanted != JsonType::String && wanted.includes(found),
+        None => matches!(found, JsonType::Array | JsonType::Object),
+    };
+    let as_json = Json::parse(text).ok().filter(|json| JsonType::of(json).is_some_and(is_meant));
+    as_json.unwrap_or_else(|| Json::string(text))
 }

@@ -3,10 +3,9 @@
 //! apollo-compiler keeps the kinds of its errors private, so they are known here by their words.
 //! The tests of `check` hold each pattern to the version in use.
 
-use apollo_compiler::{Name, schema::ExtendedType};
+use apollo_compiler::{Name, Node, ast::VariableDefinition, schema::ExtendedType};
 use mcpweave_registry_core::config::Diagnostic;
 
-use super::Operation;
 use crate::schema::{self, Schema};
 
 const MAX_LISTED: usize = 12;
@@ -31,7 +30,7 @@ pub(super) fn needs_schema(message: &str) -> bool {
 
 pub(super) fn finding(
     message: &str,
-    operation: &Operation<'_>,
+    variables: &[Node<VariableDefinition>],
     schema: Option<&Schema>,
 ) -> Diagnostic {
     let mut finding = Diagnostic::error(format!("{message:.400}"));
@@ -42,8 +41,7 @@ pub(super) fn finding(
     if let [variable] = quoted[..]
         && let Some(typed) = variable.strip_prefix('$').filter(|_| message.ends_with("not defined"))
     {
-        return finding
-            .suggesting(typed, operation.definition.variables.iter().map(|it| &*it.name));
+        return finding.suggesting(typed, variables.iter().map(|it| &*it.name));
     }
     let Some((typed, known)) = schema.and_then(|schema| choices(message, &quoted, schema)) else {
         return finding;

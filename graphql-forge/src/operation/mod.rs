@@ -1,6 +1,7 @@
 //! One operation with the fragments that it needs, checked and ready to send.
 
 mod advice;
+mod literals;
 mod notes;
 mod text;
 mod usage;
@@ -106,7 +107,7 @@ impl<'a> Operation<'a> {
             let sure =
                 errors.filter(|(message, _)| schema.is_some() || !advice::needs_schema(message));
             findings.extend(sure.take(MAX_FINDINGS).map(|(message, location)| {
-                let mut finding = advice::finding(&message, self, schema);
+                let mut finding = advice::finding(&message, &self.definition.variables, schema);
                 if schema.is_none() {
                     finding.severity = Severity::Warning;
                 }
@@ -116,7 +117,11 @@ impl<'a> Operation<'a> {
         };
         match schema {
             Some(schema) => match document.to_executable_validate(schema) {
-                Ok(valid) => Usage::of(&valid, schema),
+                Ok(valid) => {
+                    let faults = literals::faults(&valid, schema).into_iter().take(MAX_FINDINGS);
+                    findings.extend(faults.map(|(span, fault)| self.place(span, fault)));
+                    Usage::of(&valid, schema)
+                }
                 Err(invalid) => report(invalid.errors),
             },
             None => {
@@ -133,11 +138,11 @@ impl<'a> Operation<'a> {
         }
     }
 
-    /// The fields of one level, through fragments. A fragment in `seen` is not entered again.
+    /// The fields of one level, through fragments. A fragment is entered if `enter` says so.
     pub(crate) fn fields(
         &self,
         selections: impl IntoIterator<Item = &'a [Selection]>,
-        seen: &mut HashSet<&'a Name>,
+        mut enter: impl FnMut(&'a Name) -> bool,
     ) -> Vec<&'a Node<Field>> {
         let (mut pending, mut fields) = (Vec::from_iter(selections), Vec::new());
         while let Some(selections) = pending.pop() {
@@ -145,7 +150,7 @@ impl<'a> Operation<'a> {
                 match selection {
                     Selection::Field(field) => fields.push(field),
                     Selection::InlineFragment(part) => pending.push(&part.selection_set),
-                    Selection::FragmentSpread(spread) if seen.insert(&spread.fragment_name) => {
+                    Selection::FragmentSpread(spread) if enter(&spread.fragment_name) => {
                         let fragment = self.fragments.get(&spread.fragment_name);
                         pending.extend(fragment.map(|(it, _)| &it.selection_set[..]));
                     }
@@ -158,13 +163,18 @@ impl<'a> Operation<'a> {
 
     /// The fields at the top.
     pub(crate) fn roots(&self) -> Vec<&'a Node<Field>> {
-        self.fields([&self.definition.selection_set[..]], &mut HashSet::new())
+        self.fields([&self.definition.selection_set[..]], once_each())
     }
 
     /// The fields within any of `parents`.
     pub(crate) fn children(&self, parents: &[&'a Node<Field>]) -> Vec<&'a Node<Field>> {
-        self.fields(parents.iter().map(|field| &field.selection_set[..]), &mut HashSet::new())
+        self.fields(parents.iter().map(|field| &field.selection_set[..]), once_each())
     }
+}
+
+fn once_each<'a>() -> impl FnMut(&'a Name) -> bool {
+    let mut seen = HashSet::new();
+    move |name| seen.insert(name)
 }
 
 fn home_of<'a>(

@@ -10,7 +10,11 @@ use apollo_compiler::{
 };
 use mcpweave_registry_core::config::{Diagnostic, Parsed};
 
-use super::notes::{self, Notes};
+use super::{
+    MAX_FINDINGS, advice,
+    notes::{self, Notes},
+};
+use crate::schema::Schema;
 
 const MAX_NESTING: usize = 64;
 
@@ -42,14 +46,31 @@ impl Text {
             });
             origin.place(written, first.and_then(|first| first.error.location()), problem)
         })?;
-        let fragments = document.definitions.iter().filter_map(Definition::as_fragment_definition);
-        let fragments =
-            fragments.map(|fragment| (fragment.name.clone(), fragment.clone())).collect();
+        let mut fragments = HashMap::new();
+        for fragment in document.definitions.iter().filter_map(Definition::as_fragment_definition) {
+            let name = &fragment.name;
+            if fragments.insert(name.clone(), fragment.clone()).is_some_and(|it| it != *fragment) {
+                let problem = Diagnostic::error(format!("the fragment `{name}` is defined twice"));
+                return Err(origin.place(written, name.location(), problem.with_fix("keep one")));
+            }
+        }
         Ok(Self { origin, source, document, fragments, notes })
     }
 
     pub(crate) fn operations(&self) -> impl Iterator<Item = &Node<OperationDefinition>> {
         self.document.definitions.iter().filter_map(Definition::as_operation_definition)
+    }
+
+    /// The unknown types and fields in its fragments, even in those that no operation uses.
+    pub(crate) fn check_fragments(&self, schema: &Schema) -> Vec<Diagnostic> {
+        let mut document = Document::new();
+        document.definitions.extend(self.fragments.values().cloned().map(Definition::from));
+        let Err(broken) = document.to_executable(schema) else { return Vec::new() };
+        let findings = broken.errors.iter().take(MAX_FINDINGS).map(|it| {
+            let finding = advice::finding(&it.error.to_string(), &[], Some(schema));
+            self.place(it.error.location(), finding)
+        });
+        findings.collect()
     }
 
     pub(crate) fn place(&self, span: Option<SourceSpan>, diagnostic: Diagnostic) -> Diagnostic {

@@ -60,15 +60,16 @@ impl Presentation {
         let has_errors = members.as_ref().and_then(|it| it.get("errors")).is_some_and(|errors| {
             !errors.is_null() && reshape::items(errors).is_none_or(|errors| !errors.is_empty())
         });
+        let has_data = members.as_ref().is_some_and(|it| it.get("data").is_some());
         let needs_data = needs_data || self.select.is_some() || self.unwrap;
-        let lacks_data = needs_data && members.as_ref().is_none_or(|it| it.get("data").is_none());
+        let lacks_data = !has_data && (needs_data || reply.body.trim().is_empty());
         let failed = has_errors || lacks_data || !reply.status.is_success();
         let mut outcome = match (json, members) {
             (Some(text), Some(members)) if !failed => return Ok(Envelope { members, text }),
-            (Some(json), _) => self.encode(json.text()),
-            (None, _) if failed => {
+            _ if failed && !has_errors && !has_data => {
                 Outcome::failure(format!("{:.MAX_ERROR_PAGE_CHARS$}", reply.body))
             }
+            (Some(json), _) => self.encode(json.text()),
             (None, _) => Outcome::failure(&reply.body),
         };
         outcome.failed = failed;

@@ -1,8 +1,8 @@
 //! `paginate`: following the cursor of a Relay connection, and joining its pages.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
-use apollo_compiler::{Node, ast::Field};
+use apollo_compiler::{Name, Node, ast::Field, collections::IndexSet};
 use mcpweave_registry_core::{Json, Object, config::Diagnostic};
 
 use super::reshape::items;
@@ -17,6 +17,8 @@ pub(crate) struct Paging {
     page_info: String,
     has_next_page: String,
     end_cursor: String,
+    /// The keys of `pageInfo` that describe the start of the list.
+    of_start: Vec<String>,
 }
 
 impl Paging {
@@ -67,7 +69,9 @@ impl Paging {
         if lists.is_empty() {
             return Err(problem("has no list to add to", "ask for `nodes` or `edges`"));
         }
+        let of_start = ["startCursor", "hasPreviousPage"].map(|name| named(&info, name));
         Ok(Self {
+            of_start: of_start.into_iter().flatten().collect(),
             cursor_variable: cursor,
             max_pages,
             path,
@@ -79,28 +83,35 @@ impl Paging {
     }
 }
 
-/// The path and variable of each field that has `after: $variable`.
+/// The path and variable of the fields that have `after: $variable`; two at the most.
 fn connections(operation: &Operation<'_>) -> Vec<(Vec<String>, String)> {
-    let mut seen = HashSet::new();
-    let top = operation.fields([&operation.definition.selection_set[..]], &mut seen);
-    // Each field with the index of its parent, so that the work is linear at any depth.
-    let mut fields: Vec<(_, Option<usize>)> = top.into_iter().map(|field| (field, None)).collect();
-    let (mut at, mut found) = (0, Vec::new());
-    while let Some(&(field, _)) = fields.get(at).filter(|_| found.len() < 2) {
-        let after = field.arguments.iter().find(|argument| argument.name == "after");
-        if let Some(variable) = after.and_then(|argument| argument.value.as_variable()) {
-            let ancestors = std::iter::successors(Some(at), |&child| fields[child].1);
-            let mut path: Vec<_> =
-                ancestors.map(|it| fields[it].0.response_name().to_string()).collect();
-            path.reverse();
-            found.push((path, variable.to_string()));
-            found.dedup();
+    // A place in the reply is the index of the place above it, and a key.
+    let mut places = IndexSet::<(Option<usize>, &Name)>::default();
+    let mut entered = HashMap::<&Name, Vec<Option<usize>>>::new();
+    let mut pending = vec![(&operation.definition.selection_set[..], None)];
+    let mut found = IndexSet::default();
+    while let Some((selections, parent)) = pending.pop() {
+        // Two places of a fragment show that its connection repeats, and keep the work linear.
+        let enter = |fragment| {
+            let earlier = entered.entry(fragment).or_default();
+            let is_new = earlier.len() < 2 && !earlier.contains(&parent);
+            earlier.extend(is_new.then_some(parent));
+            is_new
+        };
+        for field in operation.fields([selections], enter) {
+            let (place, _) = places.insert_full((parent, field.response_name()));
+            let after = field.arguments.iter().find(|argument| argument.name == "after");
+            found.extend(after.and_then(|it| it.value.as_variable()).map(|name| (place, name)));
+            pending.push((&field.selection_set, Some(place)));
         }
-        let children = operation.fields([&field.selection_set[..]], &mut seen);
-        fields.extend(children.into_iter().map(|child| (child, Some(at))));
-        at += 1;
     }
-    found
+    let spelled = |(place, variable): (usize, &Name)| {
+        let ancestors = std::iter::successors(Some(place), |&child| places[child].0);
+        let mut path: Vec<_> = ancestors.map(|it| places[it].1.to_string()).collect();
+        path.reverse();
+        (path, variable.to_string())
+    };
+    found.into_iter().take(2).map(spelled).collect()
 }
 
 /// The pages of one call, so far.
@@ -108,7 +119,8 @@ pub(crate) struct Walk<'a> {
     paging: &'a Paging,
     /// The objects from the last page's envelope down to its connection.
     ancestors: Vec<Object>,
-    lists: Vec<Vec<Json>>,
+    /// The connection of each page.
+    connections: Vec<Object>,
     cursors: HashSet<Json>,
     pub(crate) pages: u64,
     bytes_left: usize,
@@ -123,9 +135,15 @@ pub(crate) enum Next {
 
 impl<'a> Walk<'a> {
     pub(crate) fn new(paging: &'a Paging, max_bytes: usize, start: Option<&Json>) -> Self {
-        let (lists, cursors) =
-            (vec![Vec::new(); paging.lists.len()], start.into_iter().cloned().collect());
-        Self { paging, ancestors: Vec::new(), lists, cursors, pages: 0, bytes_left: max_bytes }
+        let (connections, cursors) = (Vec::new(), start.into_iter().cloned().collect());
+        Self {
+            paging,
+            ancestors: Vec::new(),
+            connections,
+            cursors,
+            pages: 0,
+            bytes_left: max_bytes,
+        }
     }
 
     pub(crate) fn add(&mut self, envelope: &Object) -> Next {
@@ -156,9 +174,7 @@ impl<'a> Walk<'a> {
         // An API that ignores the cursor sends the same page again.
         let repeats = goes_on && cursor.is_some_and(|cursor| !self.cursors.insert(cursor.clone()));
         if !repeats || self.pages == 0 {
-            for (key, list) in paging.lists.iter().zip(&mut self.lists) {
-                list.extend(connection.get(key).and_then(items).unwrap_or_default());
-            }
+            self.connections.push(connection);
             (self.ancestors, self.pages, self.bytes_left) = (ancestors, self.pages + 1, bytes_left);
         }
         match cursor {
@@ -198,10 +214,25 @@ impl<'a> Walk<'a> {
     pub(crate) fn joined(mut self) -> Option<Object> {
         let mut joined = self.ancestors.pop()?;
         let keys = self.keys();
-        for (key, list) in self.paging.lists.iter().zip(self.lists) {
-            if !list.is_empty() {
-                joined.set(key, list.into_iter().collect());
+        let (paging, first) = (self.paging, self.connections.first()?);
+        for (key, on_first) in first.iter() {
+            let values = self.connections.iter().filter_map(|page| page.get(key));
+            // Another list that is the same on each page, such as facets, is of the whole result.
+            if paging.lists.iter().any(|it| it == key) || values.clone().any(|it| it != on_first) {
+                let all: Vec<_> = values.filter_map(items).flatten().collect();
+                if !all.is_empty() {
+                    joined.set(key, all.into_iter().collect());
+                }
             }
+        }
+        let info_of = |page: &Object| page.get_object(&paging.page_info);
+        if let Some((start, mut info)) = info_of(first).zip(info_of(&joined)) {
+            for (key, value) in
+                start.iter().filter(|(key, _)| paging.of_start.iter().any(|it| it == key))
+            {
+                info.set(key, value.clone());
+            }
+            joined.set(&paging.page_info, (&info).into());
         }
         let ancestors = self.ancestors.into_iter().rev().zip(keys.rev());
         Some(ancestors.fold(joined, |child, (parent, key)| parent.with(key, (&child).into())))

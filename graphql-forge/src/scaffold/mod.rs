@@ -48,7 +48,7 @@ pub async fn scaffold(
     let schema = base.schema.ok_or_else(|| {
         let problem = Diagnostic::error("there is no schema to scaffold from");
         let fix = "set `schema` to an SDL or introspection file, or to `introspect`";
-        problem.in_file(base.settings.file).with_fix(fix)
+        base.settings.file.place("schema", problem.with_fix(fix))
     })?;
     off_thread(move || {
         let (mut roots, mut unknown) = (Vec::new(), Vec::new());

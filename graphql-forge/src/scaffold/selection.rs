@@ -13,8 +13,8 @@ const MAX_LEAVES: usize = 12;
 const MAX_NESTED_LEAVES: usize = 5;
 const MAX_NESTED_OBJECTS: usize = 3;
 const MAX_UNION_MEMBERS: usize = 8;
-/// A type with fewer leaves is mostly a wrapper, such as a mutation's payload.
-const FEW_LEAVES: usize = 4;
+/// At each depth, a type with fewer leaves is mostly a wrapper, such as a mutation's payload.
+const FEW_LEAVES: [usize; 2] = [4, 2];
 
 /// The names that say what a thing is, most telling first.
 const TELLING: &[&str] = &[
@@ -76,27 +76,29 @@ impl<'a> Selector<'a> {
 
     pub(super) fn select(&self, ty: &Type) -> Lines {
         let Some((list, node)) = self.node_of(ty).filter(|_| self.is_connection(ty)) else {
-            return self.thing(ty, MAX_LEAVES, true);
+            return self.thing(ty, 0);
         };
         let mut lines = Lines::of(self.leaves(ty, 2));
         if let Some(info) = self.field(ty, "pageInfo").filter(|info| !self.is_leaf(&info.ty)) {
             let forwards = ["hasNextPage", "endCursor"].map(|name| self.field(&info.ty, name));
             lines.add(Lines::of(forwards.into_iter().flatten()).or_typename().under("pageInfo"));
         }
-        let item = self.thing(node, MAX_LEAVES, true);
+        let item = self.thing(node, 0);
         lines.add(if list == "edges" { item.under("node").under(list) } else { item.under(list) });
         lines
     }
 
-    fn thing(&self, ty: &Type, max_leaves: usize, may_nest: bool) -> Lines {
+    fn thing(&self, ty: &Type, depth: usize) -> Lines {
         let mut lines = match self.named(ty) {
-            Some(ExtendedType::Union(union)) => return self.members(union, may_nest),
+            Some(ExtendedType::Union(union)) => return self.members(union, depth == 0),
             Some(ExtendedType::Interface(_)) => Lines::default().or_typename(),
             Some(ExtendedType::Object(_)) => Lines::default(),
             _ => return Lines::default(),
         };
-        let leaves = self.leaves(ty, max_leaves);
-        let is_wrapper = may_nest && leaves.len() < FEW_LEAVES;
+        let leaves = self.leaves(ty, if depth == 0 { MAX_LEAVES } else { MAX_NESTED_LEAVES });
+        // A page or a result may have many counters and flags, but it has no id.
+        let is_wrapper = FEW_LEAVES.get(depth).is_some_and(|few| leaves.len() < *few)
+            || depth == 0 && self.field(ty, "id").is_none();
         lines.add(Lines::of(leaves));
         let is_worth_nesting = |field: &&FieldDefinition| {
             let is_root = self
@@ -108,7 +110,7 @@ impl<'a> Selector<'a> {
             is_wrapper && !is_root && !self.is_leaf(&field.ty) && !self.is_connection(&field.ty)
         };
         for field in self.plain_fields(ty).filter(is_worth_nesting).take(MAX_NESTED_OBJECTS) {
-            lines.add(self.thing(&field.ty, MAX_NESTED_LEAVES, false).under(field.name.as_str()));
+            lines.add(self.thing(&field.ty, depth + 1).under(field.name.as_str()));
         }
         lines.or_typename()
     }

@@ -2,7 +2,9 @@
 
 use std::fmt::{self, Display, Formatter};
 
+use apollo_compiler::ast::Document;
 use graphql_client::{QueryBody, Response};
+use reqwest::StatusCode;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -51,6 +53,15 @@ pub(super) async fn ask(api: &Api) -> Result<Described, String> {
         let reply = api.send(body.into(), Effect::Reads, None).await.map_err(|e| e.to_string())?;
         match serde_json::from_str::<Response<Data>>(reply.body.trim_start_matches('\u{feff}')) {
             Ok(Response { data: Some(data), .. }) => return Ok(data.schema),
+            _ if reply.status == StatusCode::UNAUTHORIZED => {
+                return Err(format!(
+                    "it answered HTTP {}; check `token_command` and `headers`",
+                    reply.status
+                ));
+            }
+            _ if [429, 502, 503, 504].contains(&reply.status.as_u16()) => {
+                return Err(format!("it answered HTTP {}; try again later", reply.status));
+            }
             Ok(Response { errors: Some(errors), .. }) if !errors.is_empty() => {
                 refusal = format!("it answered {:.300?}", errors[0].message);
             }
@@ -181,7 +192,11 @@ impl Item {
         f.write_str(&self.name)?;
         members(f, &self.args, ["(", ")"])?;
         self.ty.iter().try_for_each(|ty| write!(f, ": {ty}"))?;
-        self.default_value.iter().try_for_each(|value| write!(f, " = {value}"))?;
+        if let Some(value) = &self.default_value {
+            // Some servers print a default as JSON. It still makes the input optional.
+            let is_graphql = Document::parse(format!("input I {{ f: S = {value}\n}}"), "").is_ok();
+            writeln!(f, " = {}", if is_graphql { value } else { "null" })?;
+        }
         writeln!(f, "{}", if self.is_deprecated == Some(true) { " @deprecated" } else { "" })
     }
 

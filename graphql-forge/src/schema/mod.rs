@@ -40,7 +40,7 @@ fn from_file(path: &Path) -> Result<Schema, Diagnostic> {
         }
         _ => problem,
     })?;
-    if !text.trim_start().starts_with('{') {
+    if path.extension().is_none_or(|it| it != "json") && !text.trim_start().starts_with('{') {
         return from_sdl(&text, path);
     }
     let in_file = |message| Diagnostic::error(message).in_file(path);

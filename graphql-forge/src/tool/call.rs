@@ -5,7 +5,7 @@ use reqwest::header::HeaderMap;
 
 use super::Tool;
 use crate::{
-    api::{Api, Reply},
+    api::{Api, Effect, Reply},
     reply::{Next, Outcome, Paging, Walk},
 };
 
@@ -61,6 +61,9 @@ impl Call<'_> {
         variables.write_to(&mut body);
         body.push('}');
         let sent = self.api.send(body.into(), self.tool.effect, Some(&self.forwarded)).await;
-        sent.map_err(|error| Outcome::failure(error.to_string()))
+        sent.map_err(|error| match self.tool.effect == Effect::Writes && error.may_have_arrived() {
+            true => Outcome::failure(format!("{error}; the mutation may have had its effect")),
+            false => Outcome::failure(error.to_string()),
+        })
     }
 }

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use apollo_compiler::collections::IndexMap;
 use mcpweave_registry_core::config::Diagnostic;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 
@@ -89,14 +90,20 @@ impl Template {
         self.start.len() + self.path.iter().map(|part| part.then.len()).sum::<usize>()
     }
 
-    /// The values that `uri` gives its names, if it fits.
-    pub(crate) fn read(&self, uri: &str) -> Option<Vec<(&str, String)>> {
+    /// The values that `uri` gives each name, if it fits. Each is split at its bare commas.
+    pub(crate) fn read(&self, uri: &str) -> Option<IndexMap<&str, Vec<Vec<String>>>> {
         let (path, query) = match uri.split_once('?') {
             Some(halves) if !self.query.is_empty() => halves,
             _ => (uri, ""),
         };
         let decode = |text| percent_decode_str(text).decode_utf8().ok().map(String::from);
-        let (mut rest, mut values) = (path.strip_prefix(&self.start)?, Vec::new());
+        let mut rest = path.strip_prefix(&self.start)?;
+        let mut values = IndexMap::<_, Vec<_>>::default();
+        let mut add = |name, value| {
+            let pieces = str::split(value, ',').map(decode).collect::<Option<_>>()?;
+            values.entry(name).or_default().push(pieces);
+            Some(())
+        };
         for (at, part) in self.path.iter().enumerate() {
             let value;
             (value, rest) = match at + 1 == self.path.len() {
@@ -106,11 +113,11 @@ impl Template {
             if value.is_empty() || value.contains(['/', '?']) && !part.may_have_slash {
                 return None;
             }
-            values.push((part.name.as_str(), decode(value)?));
+            add(part.name.as_str(), value)?;
         }
         for pair in query.split('&').filter(|pair| !pair.is_empty()) {
             let (name, value) = pair.split_once('=')?;
-            values.push((self.query.iter().find(|known| *known == name)?, decode(value)?));
+            add(self.query.iter().find(|known| *known == name)?, value)?;
         }
         rest.is_empty().then_some(values)
     }

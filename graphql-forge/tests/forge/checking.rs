@@ -19,6 +19,18 @@ async fn each_fault_of_an_operation_has_its_place_and_a_fix() {
         ("query ($n: ID) { orders(first: $n) { totalCount } }", 25, "the argument's type"),
         ("{ node { id } }", 3, "pass it, from a variable or as a value"),
         ("{ orders(filter: {span: {}}) { totalCount } }", 25, "give it a value"),
+        (
+            "query ($d: Date) { orders(filter: {span: {from: $d}}) { totalCount } }",
+            49,
+            "as `Date!`",
+        ),
+        ("query ($s: [String]) { orders(filter: {name: $s}) { totalCount } }", 46, "as `String`"),
+        ("query ($s: State) { orders(states: [$s]) { totalCount } }", 37, "as `State!`"),
+        ("query ($id: ID) { customer(key: {id: $id}) { id } }", 38, "as `ID!`"),
+        ("{ customer(key: {id: 1, email: \"\"}) { id } }", 17, "give one, which is not null"),
+        ("{ orders(above: {a: $n}) { totalCount } }", 21, "declare it after the operation's name"),
+        ("{ orders(filter: {name: null, name: null}) { totalCount } }", 18, "keep one"),
+        ("{ ...F } fragment F on Query { ship } fragment F on Query { forge }", 48, "keep one"),
         ("{ orders }", 3, "choose its fields, in braces"),
         ("{ ship { id } }", 3, "remove its braces"),
         ("{ orders(first: 1, first: 2) { totalCount } }", 20, "keep one"),
@@ -78,12 +90,18 @@ async fn settings_that_cannot_work_say_why() {
         ("headers: {A: '${FORGE_UNSET}'}", &["forge.yaml:2:", "`FORGE_UNSET`"]),
         ("headers: {'A B': x}", &["forge.yaml:2:", "name of a header"]),
         ("scalars: {Money: cents}", &["forge.yaml:2:", "`integer`"]),
+        ("scalars: {Money: {type: strnig}}", &["forge.yaml:2:", "`string`"]),
+        ("scalars: {Mony: number}\nschema: good.sdl", &["forge.yaml:2:", "did you mean `Money`?"]),
+        ("schema: noted.json", &["noted.json", "not the result of an introspection"]),
         ("schema: gone.graphql", &["gone.graphql", "`introspect`"]),
         ("schema: bad.sdl", &["bad.sdl:2:", "syntax error"]),
         ("schema: bad.json", &["bad.json", "no `__schema`"]),
     ] {
-        let folder =
-            Folder::new(&api, line).with("bad.sdl", "\ntype Query {").with("bad.json", "{}");
+        let folder = Folder::new(&api, line)
+            .with("bad.sdl", "\ntype Query {")
+            .with("bad.json", "{}")
+            .with("noted.json", "// saved\n{}")
+            .with("good.sdl", "scalar Money type Query { a: Money }");
         assert_has(&folder.findings().await.join("\n"), words);
     }
     let folder = Folder::new(&api, "").with("forge.yaml", "name: x\nurl: example.com");
@@ -93,6 +111,10 @@ async fn settings_that_cannot_work_say_why() {
     let api = GraphqlApi::start(move |_, _| ApiReply::status(400, closed)).await;
     let findings = Folder::new(&api, "schema: introspect").findings().await;
     assert_has(&findings[0], &["introspection is off", "set `schema` to a file"]);
+    for (status, fix) in [(401, "check `token_command` and `headers`"), (503, "try again later")] {
+        let api = GraphqlApi::start(move |_, _| ApiReply::status(status, "")).await;
+        assert_has(&Folder::new(&api, "schema: introspect").findings().await[0], &[fix]);
+    }
 }
 
 #[tokio::test]
@@ -126,4 +148,18 @@ async fn clashes_cycles_and_limits_are_reported() {
 
     folder.open().await.text("a", "{}").await;
     assert_eq!(api.last().string("/query").unwrap(), "query a { second }");
+}
+
+#[tokio::test]
+async fn a_fragment_that_nothing_uses_is_checked_too() {
+    let api = quiet_api().await;
+    let folder = Folder::shop(&api, "").with("f.graphql", "fragment F on Order { totl ...G }");
+    assert_has(&folder.findings().await.concat(), &["f.graphql:1:23", "did you mean `total`?"]);
+}
+
+#[tokio::test]
+async fn a_default_lets_an_optional_variable_fill_a_required_field() {
+    let api = quiet_api().await;
+    let operation = "query ($d: Date = 1, $n: Int) { orders(filter: {span: {from: $d, days: $n}}) { totalCount } }";
+    assert_eq!(Folder::shop(&api, "").with("t.graphql", operation).findings().await, [""; 0]);
 }

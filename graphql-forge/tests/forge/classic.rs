@@ -105,7 +105,17 @@ async fn files_as_windows_saves_them_give_the_same_tools() {
     let clean = folder(str::to_owned).open().await;
     let windows = folder(|text| format!("\u{feff}{}", text.replace('\n', "\r\n"))).open().await;
     assert_eq!(clean.tool("b")["description"], "One.\nTwo.");
+    let old_mac = folder(|text| text.replace('\n', "\r")).open().await;
+    assert_eq!(old_mac.tool("b"), clean.tool("b"));
     for name in ["avatar", "b"] {
         assert_eq!(windows.tool(name), clean.tool(name));
     }
+}
+
+#[tokio::test]
+async fn with_no_schema_the_api_judges_how_wide_an_int_is() {
+    let api = quiet_api().await;
+    let tool = "name: t\nquery: 'query ($n: Int!) { a(n: $n) }'\ninputs: [{name: n, type: number}]";
+    Folder::new(&api, "").with("t.yaml", tool).open().await.text("t", r#"{"n": 3e9}"#).await;
+    assert_eq!(api.last().at("/variables/n"), Some("3000000000"));
 }

@@ -16,6 +16,7 @@ async fn a_failure_is_an_error_with_its_messages_and_data_in_every_format() {
         (400, r#"{"errors": [{"message": "bad query"}]}"#, &["HTTP 400", "bad query"]),
         (500, "<html><h1>Oops</h1></html>", &["HTTP 500", "Oops"]),
         (502, "", &["HTTP 502"]),
+        (200, "", &["no `data`"]),
     ] {
         let api = GraphqlApi::start(move |_, _| ApiReply::status(status, body)).await;
         for setting in
@@ -48,6 +49,7 @@ async fn a_hung_api_and_an_oversized_reply_name_their_limits() {
     for _ in 0..2 {
         assert_has(&forge.error("read", "{}").await, &["1000 bytes", "`max_reply_bytes`"]);
     }
+    assert_has(&forge.error("write", "{}").await, &["1000 bytes", "may have had its effect"]);
 }
 
 #[tokio::test]
@@ -95,4 +97,23 @@ async fn credentials_follow_a_redirect_only_within_the_origin() {
     assert_eq!(api.last().header("x-key"), Some("k-x"));
     assert_has(&forge.error("read", "{}").await, &["HTTP 307", "`url`"]);
     assert!(elsewhere.requests().is_empty());
+}
+
+#[tokio::test]
+async fn a_refusal_is_cut_short_and_quotes_no_credential() {
+    let body = format!(r#"{{"message": "bad key open-sesame", "trace": "{}"}}"#, "x".repeat(9_000));
+    let api = GraphqlApi::start(move |_, _| ApiReply::status(403, &body)).await;
+    let forge = folder(&api, "headers: {Authorization: Key open-sesame}").open().await;
+    let error = forge.error("read", "{}").await;
+    assert_has(&error, &["HTTP 403", "bad key ********"]);
+    assert!(error.len() < 3_000);
+}
+
+#[tokio::test]
+async fn headers_copied_from_a_browser_do_not_garble_the_exchange() {
+    let api = quiet_api().await;
+    let forge = folder(&api, "headers: {Accept-Encoding: gzip, Content-Length: 2}").open().await;
+    forge.text("read", "{}").await;
+    assert_eq!(api.last().header("accept-encoding"), None);
+    assert_eq!(api.last().string("/query").unwrap(), "query read { a }");
 }

@@ -226,3 +226,25 @@ inputs: [{name: n, type: number}, {name: s, type: string}]";
     assert_eq!(tool["inputSchema"]["properties"]["s"]["enum"], json!(["OPEN", "SHIPPED"]));
     assert_eq!(tool["annotations"], Value::Null);
 }
+
+#[tokio::test]
+async fn a_served_default_is_exact_and_fits_its_schema() {
+    let api = quiet_api().await;
+    let operation = "query t($big: Big = 123456789012345678901234567890, $ids: [[ID]] = [1, 2]) { a(b: $big, i: $ids) }";
+    let tool = Folder::new(&api, "").with("t.graphql", operation).open().await.tool("t");
+    assert_eq!(tool["inputSchema"]["properties"]["big"].get("default"), None);
+    assert_eq!(tool["inputSchema"]["properties"]["ids"]["default"], json!([["1"], ["2"]]));
+}
+
+#[tokio::test]
+async fn an_introspected_default_that_is_not_graphql_only_makes_its_input_optional() {
+    let api = quiet_api().await;
+    for default in [r#"{"a": 1}"#, "", "two words"] {
+        let ty = json!({"kind": "NON_NULL", "ofType": {"kind": "SCALAR", "name": "JSON"}});
+        let field = json!({"name": "a", "type": ty, "args": [{"name": "j", "type": ty, "defaultValue": default}]});
+        let query = json!({"kind": "OBJECT", "name": "Query", "fields": [field]});
+        let saved = json!({"__schema": {"queryType": query, "types": [query]}});
+        let folder = Folder::new(&api, "schema: s.json").with("s.json", saved.to_string());
+        assert_eq!(folder.with("t.graphql", "{ a }").findings().await, [""; 0], "{default}");
+    }
+}

@@ -78,9 +78,30 @@ async fn an_operation_that_cannot_be_paged_says_what_it_lacks() {
         ("query ($a: ID) { l(after: $a) { nodes } }", "pageInfo { hasNextPage endCursor }"),
         ("query ($a: ID) { l(after: $a) { pageInfo { hasNextPage endCursor } } }", "`nodes`"),
         ("query ($a: ID) { l(after: $a) m(after: $a) }", "only one"),
+        (
+            "query ($a: ID) { x { ...F } x { ...F } y { ...F } } fragment F on T { l(after: $a) }",
+            "only one",
+        ),
         ("mutation ($a: ID) { l(after: $a) }", "repeat a mutation"),
     ] {
         let tool = format!("name: t\nquery: '{query}'\npaginate: true");
         assert_has(&Folder::new(&api, "").with("t.yaml", tool).findings().await[0], &[words]);
     }
+}
+
+#[tokio::test]
+async fn every_list_is_joined_and_page_info_spans_them() {
+    let api = GraphqlApi::start(|_, nth| {
+        let info = json!({"startCursor": nth, "hasPreviousPage": nth > 0, "hasNextPage": nth < 1, "endCursor": nth});
+        ApiReply::ok(json!({"data": {"l": {"nodes": [0], "results": [nth], "facets": [7], "pageInfo": info}}}))
+    })
+    .await;
+    let tool = "name: t\npaginate: true\nselect: l\nquery: 'query ($a: ID) { l(after: $a) { nodes results \
+                facets pageInfo { startCursor hasPreviousPage hasNextPage endCursor } } }'";
+    let info =
+        json!({"startCursor": 0, "hasPreviousPage": false, "hasNextPage": false, "endCursor": 1});
+    assert_eq!(
+        Folder::new(&api, "").with("t.yaml", tool).open().await.text("t", "{}").await,
+        json!({"nodes": [0, 0], "results": [0, 1], "facets": [7], "pageInfo": info}).to_string()
+    );
 }

@@ -73,3 +73,23 @@ async fn what_may_write_is_never_a_resource() {
         assert_has(&Folder::new(&api, "").with("t.yaml", tool).findings().await[0], &["read-only"]);
     }
 }
+
+#[tokio::test]
+async fn lists_and_objects_can_be_written_in_a_uri() {
+    let api = quiet_api().await;
+    let tool = "name: t\nresource: 'x://t{?l,n,s,j}'\n\
+                query: 'query ($l: [String], $n: [Int], $s: String, $j: JSON) { a(l: $l, n: $n, s: $s, j: $j) }'";
+    let forge = Folder::new(&api, "").with("t.yaml", tool).open().await;
+    for (query, variables) in [
+        ("l=a,b%2Cc&n=1&n=2&s=a,b", r#"{"l":["a","b,c"],"n":[1,2],"s":"a,b"}"#),
+        ("n=%5B1,2%5D&j=%7B%22a%22%3A1%7D", r#"{"n":[1,2],"j":{"a":1}}"#),
+        ("l=1&j=7", r#"{"l":["1"],"j":"7"}"#),
+    ] {
+        read(&forge, &format!("x://t?{query}")).await.unwrap();
+        assert_eq!(api.last().at("/variables"), Some(variables));
+    }
+    assert_has(
+        &read(&forge, "x://t?s=a&s=b").await.unwrap_err().to_string(),
+        &["s must be a string"],
+    );
+}

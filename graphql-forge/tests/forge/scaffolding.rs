@@ -74,3 +74,15 @@ async fn nothing_is_written_unless_all_can_be() {
     let bare = write(&Folder::new(&api, ""), &["node"], Existing::Refuse).await.unwrap_err();
     assert_has(&bare.to_string(), &["set `schema`"]);
 }
+
+#[tokio::test]
+async fn what_a_wrapper_holds_is_selected() {
+    let schema = "type Query { page: Page }
+        type Page { total: Int, page: Int, pages: Int, size: Int, data: [Entity] }
+        type Entity { id: ID, attributes: Article }
+        type Article { title: String, related: Entity }";
+    let folder = Folder::new(&quiet_api().await, "schema: s.graphql").with("s.graphql", schema);
+    let file = write(&folder, &["page"], Existing::Refuse).await.unwrap().concat();
+    let words = file.split_whitespace().collect::<Vec<_>>().join(" ");
+    assert_has(&words, &["size data { id attributes { title } } }"]);
+}

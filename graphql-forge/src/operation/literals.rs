@@ -1,0 +1,105 @@
+//! The rules for what stands inside a list or an object, which apollo-compiler leaves unchecked.
+
+use std::collections::{HashMap, HashSet};
+
+use apollo_compiler::{
+    ExecutableDocument, Name, Node,
+    ast::{Type, Value, VariableDefinition},
+    parser::SourceSpan,
+};
+use mcpweave_registry_core::config::Diagnostic;
+
+use crate::schema::Schema;
+
+type Fault = (Option<SourceSpan>, Diagnostic);
+
+pub(super) fn faults(document: &ExecutableDocument, schema: &Schema) -> Vec<Fault> {
+    let mut faults = Vec::new();
+    for operation in document.operations.iter() {
+        let variables = operation.variables.iter().map(|it| (&it.name, &**it)).collect();
+        let mut checker = Checker { schema, variables, faults: &mut faults };
+        for field in operation.all_fields(document) {
+            for argument in &field.arguments {
+                if let Some(filled) = field.definition.argument_by_name(&argument.name) {
+                    checker.value(
+                        &argument.value,
+                        Some(&filled.ty),
+                        filled.default_value.is_some(),
+                    );
+                }
+            }
+        }
+    }
+    faults
+}
+
+struct Checker<'a> {
+    schema: &'a Schema,
+    variables: HashMap<&'a Name, &'a VariableDefinition>,
+    faults: &'a mut Vec<Fault>,
+}
+
+impl Checker<'_> {
+    /// Within a custom scalar, no type is `wanted`.
+    fn value(&mut self, value: &Node<Value>, wanted: Option<&Type>, has_default: bool) {
+        let fault = match &**value {
+            Value::Variable(name) => self.variable(name, wanted, has_default),
+            Value::List(items) => {
+                let wanted = wanted.filter(|ty| ty.is_list()).map(Type::item_type);
+                items.iter().for_each(|item| self.value(item, wanted, false));
+                None
+            }
+            Value::Object(members) => self.object(members, wanted),
+            _ => None,
+        };
+        self.faults.extend(fault.map(|fault| (value.location(), fault)));
+    }
+
+    fn variable(
+        &self,
+        name: &Name,
+        wanted: Option<&Type>,
+        has_default: bool,
+    ) -> Option<Diagnostic> {
+        let Some(variable) = self.variables.get(name) else {
+            let problem = Diagnostic::error(format!("variable `${name}` is not defined"));
+            let known = self.variables.keys().map(|name| name.as_str());
+            return Some(
+                problem.with_fix("declare it after the operation's name").suggesting(name, known),
+            );
+        };
+        let (own, wanted) = (&*variable.ty, wanted?);
+        let may_be_left_out =
+            has_default || variable.default_value.as_ref().is_some_and(|it| !it.is_null());
+        let given = if may_be_left_out { own.clone().non_null() } else { own.clone() };
+        (!given.is_assignable_to(wanted)).then(|| {
+            let message =
+                format!("variable `${name}` of type `{own}` stands where `{wanted}` is needed");
+            Diagnostic::error(message).with_fix(format!("declare it as `{wanted}`"))
+        })
+    }
+
+    fn object(
+        &mut self,
+        members: &[(Name, Node<Value>)],
+        wanted: Option<&Type>,
+    ) -> Option<Diagnostic> {
+        let input = wanted.and_then(|ty| self.schema.get_input_object(ty.inner_named_type()));
+        let one_of = input.filter(|input| input.directives.has("oneOf"));
+        for (name, value) in members {
+            let field = input.and_then(|input| input.fields.get(name));
+            let wanted = field.map(|field| (*field.ty).clone());
+            let wanted = wanted.map(|ty| if one_of.is_some() { ty.non_null() } else { ty });
+            self.value(value, wanted.as_ref(), field.is_some_and(|it| it.default_value.is_some()));
+        }
+        let mut seen = HashSet::new();
+        if let Some((name, _)) = members.iter().find(|(name, _)| !seen.insert(name)) {
+            return Some(
+                Diagnostic::error(format!("`{name}` is given twice")).with_fix("keep one"),
+            );
+        }
+        let broken = one_of.filter(|_| !matches!(members, [(_, only)] if !only.is_null()))?;
+        let problem = Diagnostic::error(format!("`{}` takes exactly one field", broken.name));
+        Some(problem.with_fix("give one, which is not null"))
+    }
+}
