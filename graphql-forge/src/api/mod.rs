@@ -21,7 +21,7 @@ use tokio::time::{sleep, timeout};
 use self::token::Tokens;
 use crate::{ForgeOptions, settings::Access};
 
-/// Shorter text would match by chance.
+/// Shorter values are settings, and masking them would garble the message.
 const MIN_SECRET_BYTES: usize = 8;
 
 pub(crate) struct Api {
@@ -174,8 +174,12 @@ pub(crate) fn forwarded<'a>(pairs: impl Iterator<Item = (&'a str, Secret)>) -> H
 fn masked(body: &str, sent: &HeaderMap) -> String {
     let values = sent.values().filter(|value| value.is_sensitive());
     let words = values.filter_map(|value| value.to_str().ok()).flat_map(str::split_whitespace);
-    let secrets = words.filter(|word| word.len() >= MIN_SECRET_BYTES);
-    secrets.fold(body.to_owned(), |body, secret| body.replace(secret, Secret::MASK))
+    without_secrets(body, words)
+}
+
+fn without_secrets<'a>(text: &str, secrets: impl Iterator<Item = &'a str>) -> String {
+    let secrets = secrets.filter(|secret| secret.len() >= MIN_SECRET_BYTES);
+    secrets.fold(text.to_owned(), |text, secret| text.replace(secret, Secret::MASK))
 }
 
 /// Seconds or a date, as RFC 9110 has it.

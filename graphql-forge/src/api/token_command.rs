@@ -9,11 +9,10 @@ use tokio::{
     process::Command,
 };
 
+use super::without_secrets;
 use crate::settings::TokenCommand;
 
 const MAX_OUTPUT_BYTES: usize = 64 * 1024;
-/// Shorter values are settings, and masking them would garble the message.
-const MIN_SECRET_BYTES: usize = 8;
 
 /// What the command printed, or else words that follow its name in a sentence.
 pub(super) async fn run(command: &TokenCommand, timeout: Duration) -> Result<Secret, String> {
@@ -27,13 +26,11 @@ pub(super) async fn run(command: &TokenCommand, timeout: Duration) -> Result<Sec
     let ended = tokio::time::timeout(timeout, ending).await.map_err(|_| {
         format!("did not finish within {timeout:?}, the `timeout` in forge.yaml, and was stopped")
     })?;
-    let (status, printed, mut complaint) = ended.map_err(|error| format!("failed: {error}"))?;
+    let (status, printed, complaint) = ended.map_err(|error| format!("failed: {error}"))?;
     running.finished = true;
 
     if !status.success() {
-        for value in command.env.values().filter(|it| it.expose().len() >= MIN_SECRET_BYTES) {
-            complaint = complaint.replace(value.expose(), Secret::MASK);
-        }
+        let complaint = without_secrets(&complaint, command.env.values().map(Secret::expose));
         // 127 is the shell's "command not found", which an empty environment makes common.
         let hint = match status.code() {
             Some(127) if !command.passthrough && !command.env.contains_key("PATH") => {

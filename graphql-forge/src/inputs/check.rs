@@ -61,8 +61,7 @@ impl Checker<'_> {
             }
         } else if ty.is_list() {
             // GraphQL takes a single item for a list of one.
-            let Some(items) = value.text().starts_with('[').then(|| value.to_items()).flatten()
-            else {
+            let Some(items) = value.to_items() else {
                 return self.value(ty.item_type(), value, path);
             };
             let item = |(at, item)| self.value(ty.item_type(), item, &path.then(Step::Index(at)));

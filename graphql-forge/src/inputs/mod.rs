@@ -57,16 +57,14 @@ impl Inputs {
         let input = self.list.iter().find(|input| input.name == name);
         let ty = input.and_then(|input| input.ty.as_ref());
         let wanted = input.and_then(|it| it.served_as.or(self.types.json_type(ty?)));
-        let mut wholes = given.iter().map(|pieces| from_text(&pieces.join(","), wanted));
-        match (wholes.next().filter(|_| given.len() == 1), wanted) {
-            (Some(only), _) if wanted != Some(JsonType::Array) || JsonType::of(&only) == wanted => {
-                only
-            }
-            _ => {
-                let item = ty.and_then(|ty| self.types.json_type(ty.item_type()));
-                given.iter().flatten().map(|piece| from_text(piece, item)).collect()
+        if let [pieces] = given {
+            let whole = from_text(&pieces.join(","), wanted);
+            if wanted != Some(JsonType::Array) || JsonType::of(&whole) == wanted {
+                return whole;
             }
         }
+        let item = ty.and_then(|ty| self.types.json_type(ty.item_type()));
+        given.iter().flatten().map(|piece| from_text(piece, item)).collect()
     }
 }
 

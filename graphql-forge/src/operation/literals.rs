@@ -9,6 +9,7 @@ use apollo_compiler::{
 };
 use mcpweave_registry_core::config::Diagnostic;
 
+use super::{advice, usage::arguments};
 use crate::schema::Schema;
 
 type Fault = (Option<SourceSpan>, Diagnostic);
@@ -17,17 +18,10 @@ pub(super) fn faults(document: &ExecutableDocument, schema: &Schema) -> Vec<Faul
     let mut faults = Vec::new();
     for operation in document.operations.iter() {
         let variables = operation.variables.iter().map(|it| (&it.name, &**it)).collect();
-        let mut checker = Checker { schema, variables, faults: &mut faults };
-        for field in operation.all_fields(document) {
-            for argument in &field.arguments {
-                if let Some(filled) = field.definition.argument_by_name(&argument.name) {
-                    checker.value(
-                        &argument.value,
-                        Some(&filled.ty),
-                        filled.default_value.is_some(),
-                    );
-                }
-            }
+        let declared = &operation.variables;
+        let mut checker = Checker { schema, declared, variables, faults: &mut faults };
+        for (value, filled) in arguments(operation, document) {
+            checker.value(value, Some(&filled.ty), filled.default_value.is_some());
         }
     }
     faults
@@ -35,6 +29,7 @@ pub(super) fn faults(document: &ExecutableDocument, schema: &Schema) -> Vec<Faul
 
 struct Checker<'a> {
     schema: &'a Schema,
+    declared: &'a [Node<VariableDefinition>],
     variables: HashMap<&'a Name, &'a VariableDefinition>,
     faults: &'a mut Vec<Fault>,
 }
@@ -62,11 +57,8 @@ impl Checker<'_> {
         has_default: bool,
     ) -> Option<Diagnostic> {
         let Some(variable) = self.variables.get(name) else {
-            let problem = Diagnostic::error(format!("variable `${name}` is not defined"));
-            let known = self.variables.keys().map(|name| name.as_str());
-            return Some(
-                problem.with_fix("declare it after the operation's name").suggesting(name, known),
-            );
+            let message = format!("variable `${name}` is not defined");
+            return Some(advice::finding(&message, self.declared, None));
         };
         let (own, wanted) = (&*variable.ty, wanted?);
         let may_be_left_out =

@@ -5,10 +5,21 @@ use std::collections::HashMap;
 use apollo_compiler::{
     ExecutableDocument, Name, Node,
     ast::{InputValueDefinition, Value},
-    executable::Selection,
+    executable::{Operation, Selection},
 };
 
 use crate::schema::Schema;
+
+/// The value of each argument that a field is given, with what it fills.
+pub(super) fn arguments<'a>(
+    operation: &'a Operation,
+    document: &'a ExecutableDocument,
+) -> impl Iterator<Item = (&'a Node<Value>, &'a Node<InputValueDefinition>)> {
+    operation.all_fields(document).flat_map(|field| {
+        let given = field.arguments.iter();
+        given.filter_map(|it| Some((&it.value, field.definition.argument_by_name(&it.name)?)))
+    })
+}
 
 #[derive(Default)]
 pub(crate) struct Usage {
@@ -26,12 +37,8 @@ impl Usage {
             usage.description = only.definition.description.as_ref().map(String::from);
         }
         for operation in document.operations.iter() {
-            for field in operation.all_fields(document) {
-                for argument in &field.arguments {
-                    if let Some(filled) = field.definition.argument_by_name(&argument.name) {
-                        usage.find(&argument.value, filled, schema);
-                    }
-                }
+            for (value, filled) in arguments(operation, document) {
+                usage.find(value, filled, schema);
             }
         }
         usage

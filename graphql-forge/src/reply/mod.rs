@@ -58,7 +58,7 @@ impl Presentation {
         let json = Json::parse(reply.body.trim_start_matches('\u{feff}')).ok();
         let members = json.as_ref().and_then(Json::to_object);
         let has_errors = members.as_ref().and_then(|it| it.get("errors")).is_some_and(|errors| {
-            !errors.is_null() && reshape::items(errors).is_none_or(|errors| !errors.is_empty())
+            !errors.is_null() && errors.to_items().is_none_or(|errors| !errors.is_empty())
         });
         let has_data = members.as_ref().is_some_and(|it| it.get("data").is_some());
         let needs_data = needs_data || self.select.is_some() || self.unwrap;

@@ -5,7 +5,6 @@ use std::collections::{HashMap, HashSet};
 use apollo_compiler::{Name, Node, ast::Field, collections::IndexSet};
 use mcpweave_registry_core::{Json, Object, config::Diagnostic};
 
-use super::reshape::items;
 use crate::operation::Operation;
 
 /// Where an operation's connection is, by the keys of the reply.
@@ -122,7 +121,6 @@ pub(crate) struct Walk<'a> {
     /// The connection of each page.
     connections: Vec<Object>,
     cursors: HashSet<Json>,
-    pub(crate) pages: u64,
     bytes_left: usize,
 }
 
@@ -136,14 +134,7 @@ pub(crate) enum Next {
 impl<'a> Walk<'a> {
     pub(crate) fn new(paging: &'a Paging, max_bytes: usize, start: Option<&Json>) -> Self {
         let (connections, cursors) = (Vec::new(), start.into_iter().cloned().collect());
-        Self {
-            paging,
-            ancestors: Vec::new(),
-            connections,
-            cursors,
-            pages: 0,
-            bytes_left: max_bytes,
-        }
+        Self { paging, ancestors: Vec::new(), connections, cursors, bytes_left: max_bytes }
     }
 
     pub(crate) fn add(&mut self, envelope: &Object) -> Next {
@@ -151,20 +142,20 @@ impl<'a> Walk<'a> {
         let mut ancestors = vec![envelope.clone()];
         let mut connection = envelope.clone();
         for key in self.keys() {
-            connection = match connection.get(key).map(|member| (member.to_object(), items(member)))
-            {
-                Some((Some(object), _)) => object,
-                Some((_, Some(_))) => {
-                    return self
-                        .stop(&format!("`{key}` is a list, so each item has its own pages"));
-                }
-                _ if self.pages == 0 => return Next::End,
-                _ => return self.stop("the next page had no connection"),
-            };
+            connection =
+                match connection.get(key).map(|member| (member.to_object(), member.to_items())) {
+                    Some((Some(object), _)) => object,
+                    Some((_, Some(_))) => {
+                        return self
+                            .stop(&format!("`{key}` is a list, so each item has its own pages"));
+                    }
+                    _ if self.pages() == 0 => return Next::End,
+                    _ => return self.stop("the next page had no connection"),
+                };
             ancestors.push(connection.clone());
         }
         let Some(bytes_left) =
-            self.bytes_left.checked_sub(envelope.text_len()).or((self.pages == 0).then_some(0))
+            self.bytes_left.checked_sub(envelope.text_len()).or((self.pages() == 0).then_some(0))
         else {
             return self.stop("more would pass `max_reply_bytes`");
         };
@@ -173,17 +164,21 @@ impl<'a> Walk<'a> {
         let cursor = info.get(&paging.end_cursor).filter(|cursor| !cursor.is_null());
         // An API that ignores the cursor sends the same page again.
         let repeats = goes_on && cursor.is_some_and(|cursor| !self.cursors.insert(cursor.clone()));
-        if !repeats || self.pages == 0 {
+        if !repeats || self.pages() == 0 {
             self.connections.push(connection);
-            (self.ancestors, self.pages, self.bytes_left) = (ancestors, self.pages + 1, bytes_left);
+            (self.ancestors, self.bytes_left) = (ancestors, bytes_left);
         }
         match cursor {
             _ if !goes_on => Next::End,
             _ if repeats => self.stop("the API repeated a cursor"),
             None => self.stop("the API gave no cursor"),
-            Some(_) if self.pages >= paging.max_pages => self.stop("that is this tool's limit"),
+            Some(_) if self.pages() >= paging.max_pages => self.stop("that is this tool's limit"),
             Some(cursor) => Next::Page(cursor.clone()),
         }
+    }
+
+    pub(crate) fn pages(&self) -> u64 {
+        self.connections.len() as u64
     }
 
     fn keys(&self) -> impl DoubleEndedIterator<Item = &'a str> + use<'a> {
@@ -196,7 +191,7 @@ impl<'a> Walk<'a> {
 
     /// Tells a model that the list is not whole, and how to go on.
     pub(crate) fn stopped(&self, reason: &str) -> String {
-        let (paging, pages) = (self.paging, self.pages.max(1));
+        let (paging, pages) = (self.paging, self.pages().max(1));
         let info = self.ancestors.last().and_then(|it| it.get_object(&paging.page_info));
         let cursor =
             info.as_ref().and_then(|it| it.get(&paging.end_cursor)).filter(|it| !it.is_null());
@@ -219,7 +214,7 @@ impl<'a> Walk<'a> {
             let values = self.connections.iter().filter_map(|page| page.get(key));
             // Another list that is the same on each page, such as facets, is of the whole result.
             if paging.lists.iter().any(|it| it == key) || values.clone().any(|it| it != on_first) {
-                let all: Vec<_> = values.filter_map(items).flatten().collect();
+                let all: Vec<_> = values.filter_map(Json::to_items).flatten().collect();
                 if !all.is_empty() {
                     joined.set(key, all.into_iter().collect());
                 }

@@ -36,7 +36,7 @@ pub(super) fn select(value: &Json, path: &[String], depth: usize) -> Json {
     let Some((key, rest)) = path.split_first().filter(|_| depth < MAX_DEPTH) else {
         return value.clone();
     };
-    if let Some(items) = items(value) {
+    if let Some(items) = value.to_items() {
         return items.iter().map(|item| select(item, path, depth + 1)).collect();
     }
     let member = value.to_object().and_then(|object| object.get(key).cloned());
@@ -50,7 +50,7 @@ pub(super) fn unwrap(key: &str, value: &Json, depth: usize) -> Json {
     if depth == MAX_DEPTH || !has_wrappers {
         return value.clone();
     }
-    if let Some(items) = items(value) {
+    if let Some(items) = value.to_items() {
         return items.iter().map(|item| unwrap(key, item, depth + 1)).collect();
     }
     let Some(object) = value.is_object().then(|| value.to_object()).flatten() else {
@@ -71,7 +71,7 @@ pub(super) fn unwrap(key: &str, value: &Json, depth: usize) -> Json {
 
 fn has_nodes(edges: &Json) -> bool {
     let has_node = |edge: &Json| edge.to_object().is_some_and(|edge| edge.get("node").is_some());
-    items(edges).is_some_and(|edges| edges.iter().all(|edge| edge.is_null() || has_node(edge)))
+    edges.to_items().is_some_and(|edges| edges.iter().all(|edge| edge.is_null() || has_node(edge)))
 }
 
 /// An edge's node with the edge's other fields, unless it has fields of those names itself.
@@ -88,8 +88,4 @@ fn node(edge: &Object) -> Option<Json> {
         merged.set(key, value.clone());
     }
     Some((&merged).into())
-}
-
-pub(super) fn items(value: &Json) -> Option<Vec<Json>> {
-    value.text().starts_with('[').then(|| value.to_items())?
 }

@@ -39,7 +39,7 @@ impl Call<'_> {
         let first = page(&variables).await?;
         let (mut next, mut failed) = (walk.add(&first.members), false);
         while let Next::Page(cursor) = next {
-            self.context.progress(Object::new().with("progress", walk.pages.into()));
+            self.context.progress(Object::new().with("progress", walk.pages().into()));
             variables.set(&paging.cursor_variable, cursor);
             next = match page(&variables).await {
                 Ok(envelope) => walk.add(&envelope.members),

@@ -69,6 +69,10 @@ impl Json {
 
     /// The items of an array, each still unparsed.
     pub fn to_items(&self) -> Option<Vec<Json>> {
+        // The parser's error would quote the whole of a string.
+        if !self.0.starts_with('[') {
+            return None;
+        }
         let items: Vec<&RawValue> = self.to().ok()?;
         Some(items.into_iter().map(|item| Self::within(&self.0, item)).collect())
     }
