@@ -14,7 +14,7 @@ mod provider;
 #[cfg(feature = "runtime")]
 mod registry;
 #[cfg(feature = "runtime")]
-mod routing;
+pub mod routing;
 #[cfg(feature = "runtime")]
 pub mod storage;
 #[cfg(feature = "runtime")]
@@ -29,8 +29,8 @@ pub use self::{
         Provider, Request, ServiceLog,
     },
     registry::{
-        Added, Change, Difference, Error, FileService, NewServices, Registry, RegistryBuilder,
-        Scope, ServiceDetails, ServiceInfo, Wait,
+        Added, Change, Difference, Error, Extension, FileService, HeldService, NewServices,
+        Registry, RegistryBuilder, Scope, ServiceDetails, ServiceInfo, Wait,
     },
     supervision::{Limits, ServiceId, ServiceStatus, Status, UnknownStatus},
 };

@@ -7,7 +7,9 @@ use std::{
 use async_trait::async_trait;
 use mcpweave_registry_core::{
     ServiceId, ServiceStatus,
-    storage::{GatewayReport, Journal, Lease, LogLine, LogQuery, StorageError},
+    storage::{
+        GatewayReport, Journal, Lease, LogLine, LogQuery, RunQuery, RunRecord, StorageError,
+    },
 };
 use rusqlite::{Connection, OptionalExtension, params};
 use serde_json::json;
@@ -16,7 +18,7 @@ use crate::{
     Error,
     database::Database,
     lease::{self, LifeLock},
-    schema,
+    runs, schema,
 };
 
 const MAX_LOG_BYTES: u64 = 64 * 1024 * 1024;
@@ -24,7 +26,7 @@ const MAX_LOG_BYTES: u64 = 64 * 1024 * 1024;
 const ROW_BYTES: usize = 32;
 const MEMO_LIFE: Duration = Duration::from_secs(90 * 24 * 60 * 60);
 
-/// Statuses, catalogs and logs in a SQLite file.
+/// Statuses, catalogs, logs and runs in a SQLite file.
 pub struct SqliteJournal {
     database: Arc<Database>,
     folder: Arc<Path>,
@@ -45,14 +47,17 @@ impl SqliteJournal {
 }
 
 fn encode(service: &ServiceId) -> String {
-    json!([service.agent, service.name]).to_string()
+    match &service.inline {
+        Some(digest) => json!([service.agent, service.name, digest]).to_string(),
+        None => json!([service.agent, service.name]).to_string(),
+    }
 }
 
 fn decode(service: &str) -> Option<ServiceId> {
-    Some(match serde_json::from_str::<(Option<String>, String)>(service).ok()? {
-        (Some(agent), name) => ServiceId::of_agent(agent, name),
-        (None, name) => ServiceId::global(name),
-    })
+    let mut parts = serde_json::from_str::<Vec<Option<String>>>(service).ok()?.into_iter();
+    let (agent, mut id) = (parts.next()?, ServiceId::global(parts.next()??));
+    (id.agent, id.inline) = (agent, parts.next().flatten());
+    Some(id)
 }
 
 fn milliseconds(time: SystemTime) -> i64 {
@@ -194,6 +199,28 @@ impl Journal for SqliteJournal {
         let mut lines = reading.await?;
         lines.sort_by_key(|line| line.sequence);
         Ok(lines)
+    }
+
+    async fn save_runs(&self, records: Vec<RunRecord>) -> Result<(), StorageError> {
+        self.database.write(move |it| runs::save(it, records)).await
+    }
+
+    async fn runs(&self, query: &RunQuery) -> Result<Vec<RunRecord>, StorageError> {
+        let (query, folder) = (query.clone(), self.folder.clone());
+        self.database.read(move |it| runs::find(it, &query, &folder)).await
+    }
+
+    async fn paused_state(&self, id: &str) -> Result<Option<String>, StorageError> {
+        let id = id.to_owned();
+        self.database.read(move |it| runs::state(it, &id)).await
+    }
+
+    async fn resume_run(&self, run: RunRecord, state: String) -> Result<bool, StorageError> {
+        self.database.write(move |it| runs::resume(it, &run, &state)).await
+    }
+
+    async fn forget_runs(&self, ids: Vec<String>) -> Result<(), StorageError> {
+        self.database.write(move |it| runs::forget(it, &ids)).await
     }
 }
 

@@ -5,6 +5,7 @@ mod error;
 mod files;
 mod journal;
 mod lease;
+mod runs;
 mod schema;
 mod store;
 

@@ -31,7 +31,10 @@ pub(crate) const STORE: Schema = Schema {
 
 pub(crate) const JOURNAL: Schema = Schema {
     application_id: i32::from_be_bytes(*b"MCWJ"),
-    migrations: &[include_str!("migrations/journal-1.sql")],
+    migrations: &[
+        include_str!("migrations/journal-1.sql"),
+        include_str!("migrations/journal-2.sql"),
+    ],
     synchronous: "NORMAL",
     checked_up_to: 0,
 };

@@ -1,5 +1,7 @@
 //! Tool filters and the globs in them.
 
+use super::{Diagnostic, closest, problem::quoted};
+
 /// Which of a service's tools are served, by the service's own names for them.
 ///
 /// In a name, `*` stands for any text and `?` for one character.
@@ -19,11 +21,45 @@ impl ToolFilter {
         self.include.as_deref().is_none_or(names) && !names(&self.exclude)
     }
 
-    /// The filter's names that match none of `tools`: most likely misspelled.
-    pub fn unmatched(&self, tools: &[&str]) -> Vec<&str> {
-        let patterns = self.include.iter().flatten().chain(&self.exclude).map(String::as_str);
-        patterns.filter(|pattern| !tools.iter().any(|tool| matches(pattern, tool))).collect()
+    /// Those of `names` that are served, and a warning for each pattern that matches none of them.
+    ///
+    /// What a misspelled exclusion seems to mean is left out too, until that is put right.
+    pub fn apply<'n>(&self, names: &[&'n str]) -> (Vec<&'n str>, Vec<Diagnostic>) {
+        let (mut meant_out, mut warnings) = (Self::default(), Vec::new());
+        let included = self.include.iter().flatten().map(|pattern| (pattern, false));
+        for (pattern, excludes) in included.chain(self.exclude.iter().map(|it| (it, true))) {
+            if names.iter().any(|name| matches(pattern, name)) {
+                continue;
+            }
+            let warning = Diagnostic::warning(format!("nothing is named {}", quoted(pattern)));
+            warnings.push(match meant(pattern, names) {
+                Some(meant) if excludes => {
+                    let fix = format!("did you mean {}? It is left out for now", quoted(&meant));
+                    meant_out.exclude.push(meant);
+                    warning.with_fix(fix)
+                }
+                Some(meant) => warning.with_fix(format!("did you mean {}?", quoted(&meant))),
+                None => warning,
+            });
+        }
+        let served = names.iter().filter(|name| self.allows(name) && meant_out.allows(name));
+        (served.copied().collect(), warnings)
     }
+}
+
+/// What a pattern that matches none of `names` may be a slip for.
+fn meant(pattern: &str, names: &[&str]) -> Option<String> {
+    // Shorter ones are too much alike: `set_*` is no slip for `get_*`.
+    const SHORTEST_STEM: usize = 5;
+    let Some(stem) = pattern.strip_suffix('*') else {
+        let unprefixed = pattern.split_once('_').map(|(_, rest)| rest);
+        let meant = closest(pattern, names.iter().copied());
+        return meant.or(unprefixed.filter(|rest| names.contains(rest))).map(str::to_owned);
+    };
+    let ends = stem.len().saturating_sub(1)..=stem.len() + 1;
+    let starts = names.iter().flat_map(|name| ends.clone().filter_map(|end| name.get(..end)));
+    let meant = closest(stem, starts).filter(|_| stem.len() >= SHORTEST_STEM)?;
+    Some(format!("{meant}*"))
 }
 
 fn matches(pattern: &str, name: &str) -> bool {

@@ -41,10 +41,13 @@ mod syntax;
 mod variable;
 
 pub use diagnostic::{Diagnostic, Severity};
+#[cfg(feature = "runtime")]
+pub(crate) use document::PROJECT_KEYS;
 pub use entry::{Endpoint, Entry, Local, Remote, RemoteTransport};
 #[cfg(feature = "runtime")]
 pub(crate) use fields::patch::merge as merge_patch;
 pub use filter::ToolFilter;
+pub use mask::masked;
 pub use name::check_name;
 pub use parsed::Parsed;
 pub use reader::Reader;

@@ -1,6 +1,10 @@
 //! Any document that people write, kept with the place of each value.
 
-use std::{path::PathBuf, sync::Arc};
+use std::{
+    fmt,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -19,6 +23,13 @@ use super::{
 pub struct Parsed {
     tree: Arc<Tree>,
     part: String,
+}
+
+/// The content is left out, since it may hold secrets.
+impl fmt::Debug for Parsed {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Parsed").field("file", &self.file()).finish_non_exhaustive()
+    }
 }
 
 /// A source's tree, with the text that its offsets point into.
@@ -54,10 +65,21 @@ impl Tree {
 impl Parsed {
     /// Parses `source`. A key that a map has twice is an error.
     pub fn read(source: &Source) -> Result<Self, Diagnostic> {
-        let tree = Tree::read(source)?;
-        let unique = tree.root.check_unique_keys();
-        unique.map_err(|problem| problem.placed(&tree.text, tree.file.as_deref()))?;
-        Ok(Self { tree: Arc::new(tree), part: String::new() })
+        Self::of(Tree::read(source)?).with_unique_keys()
+    }
+
+    pub(super) fn of(tree: Tree) -> Self {
+        Self { tree: Arc::new(tree), part: String::new() }
+    }
+
+    pub(super) fn with_unique_keys(self) -> Result<Self, Diagnostic> {
+        let unique = self.find("").0.check_unique_keys();
+        unique.map_err(|problem| problem.placed(&self.tree.text, self.file()))?;
+        Ok(self)
+    }
+
+    pub(super) fn file(&self) -> Option<&Path> {
+        self.tree.file.as_deref()
     }
 
     /// The part at `path`, if there is one.

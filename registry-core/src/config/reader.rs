@@ -35,6 +35,15 @@ impl Reader {
         self
     }
 
+    /// Sets the base folder to that of the file that `document` is from, if it is from one.
+    #[must_use]
+    pub fn beside(mut self, document: &Parsed) -> Self {
+        let file = document.file().and_then(regular_file);
+        let folder = file.as_deref().and_then(source::base_of);
+        self.base_dir = folder.map(Path::to_owned).or(self.base_dir);
+        self
+    }
+
     /// Names further kinds of service, each written `{"<kind>": "<source>"}`.
     #[must_use]
     pub fn kinds(mut self, kinds: impl IntoIterator<Item = String>) -> Self {
@@ -44,14 +53,12 @@ impl Reader {
 
     /// Reads every service of a config.
     pub fn read(&self, source: &Source) -> Reading {
-        let Tree { root, text, file } = match Tree::read(source) {
+        let tree = match Tree::read(source) {
             Ok(tree) => tree,
             Err(error) => return unreadable(error),
         };
-        let file = file.as_deref();
-        // A pipe such as /dev/fd/63 has no folder that means anything.
-        let path = file.filter(|file| file.is_file() && !file.starts_with("/dev"));
-        let path = path.and_then(|file| path::absolute(file).ok());
+        let file = tree.file.as_deref();
+        let path = file.and_then(regular_file);
         let current = self.base_dir.as_deref().unwrap_or(Path::new("."));
         let context = Context {
             base_dir: path.as_deref().and_then(source::base_of).unwrap_or(current),
@@ -59,11 +66,12 @@ impl Reader {
             ..self.context()
         };
         let mut problems = Problems::default();
-        let services = document::read(&root, context, current, &mut problems);
+        let services = document::read(&tree.root, context, current, &mut problems);
         Reading {
             unreadable: services.is_none(),
             services: services.unwrap_or_default(),
-            diagnostics: problems.placed(&text, file),
+            diagnostics: problems.placed(&tree.text, file),
+            document: Some(Parsed::of(tree)),
         }
     }
 
@@ -80,7 +88,7 @@ impl Reader {
         Reading {
             services: entry.map(|entry| Service::new(name, entry)).into_iter().collect(),
             diagnostics: problems.placed("", None),
-            unreadable: false,
+            ..Reading::default()
         }
     }
 
@@ -101,5 +109,10 @@ impl Reader {
 }
 
 fn unreadable(error: Diagnostic) -> Reading {
-    Reading { services: Vec::new(), diagnostics: vec![error], unreadable: true }
+    Reading { diagnostics: vec![error], unreadable: true, ..Reading::default() }
+}
+
+/// A pipe such as /dev/fd/63 has no folder that means anything.
+fn regular_file(file: &Path) -> Option<PathBuf> {
+    path::absolute(file).ok().filter(|file| file.is_file() && !file.starts_with("/dev"))
 }

@@ -1,4 +1,4 @@
-use super::{Diagnostic, Entry};
+use super::{Diagnostic, Entry, Parsed};
 
 /// What a config holds, and what is wrong with it.
 #[derive(Debug, Clone, Default)]
@@ -9,6 +9,7 @@ pub struct Reading {
     /// Errors, warnings and notes, in the config's order.
     pub diagnostics: Vec<Diagnostic>,
     pub(super) unreadable: bool,
+    pub(super) document: Option<Parsed>,
 }
 
 impl Reading {
@@ -20,6 +21,12 @@ impl Reading {
     /// Whether the config failed as a whole, so that it says nothing about which services exist.
     pub fn is_unreadable(&self) -> bool {
         self.unreadable
+    }
+
+    /// What the config has under `key` beside its services, such as a project's `composites`.
+    pub fn section(&self, key: &str) -> Result<Option<Parsed>, Diagnostic> {
+        let section = self.document.as_ref().and_then(|document| document.part(key));
+        section.map(Parsed::with_unique_keys).transpose()
     }
 }
 

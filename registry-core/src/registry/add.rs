@@ -53,7 +53,7 @@ impl Scope {
         let services = if new.dry_run {
             self.plan(&items, new.replace).await?.1
         } else {
-            self.commit(|| self.plan(&items, new.replace)).await?
+            self.pool.commit(|| self.plan(&items, new.replace)).await?
         };
         if !new.dry_run && !self.pool.transient {
             let ids: Vec<_> = services.iter().map(|(info, _)| info.id()).collect();
@@ -75,7 +75,14 @@ impl Scope {
         if reading.has_errors() {
             return Err(Error::Config(reading.diagnostics));
         }
-        let Reading { services, diagnostics, .. } = reading;
+        let is_there = |key: &&&str| reading.section(key).is_ok_and(|section| section.is_some());
+        let left_out = config::PROJECT_KEYS.iter().filter(is_there).map(|key| {
+            Diagnostic::warning(format!("`{key}` is left out, since only services are added"))
+                .with_fix("serve the file with `--config`, or store each from a file of its own")
+        });
+        let left_out: Vec<_> = left_out.collect();
+        let Reading { services, mut diagnostics, .. } = reading;
+        diagnostics.extend(left_out);
         let mut items = Vec::new();
         for service in services {
             items.extend(self.items_of(service)?);
@@ -91,7 +98,7 @@ impl Scope {
             let error = Diagnostic::error("the config gives it to another agent").for_service(name);
             return Err(error.with_fix("add this config to the global scope"));
         }
-        let id = ServiceId { agent: agent.or(self.agent.clone()), name: name.clone() };
+        let id = ServiceId::new(agent.or(self.agent.clone()), &name);
         let sharers = attached_agents.into_iter().filter(|_| self.agent.is_none());
         let attachments =
             sharers.map(move |agent| Item { id: ServiceId::of_agent(agent, &name), entry: None });

@@ -2,7 +2,7 @@ use std::{path::Path, sync::Arc};
 
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use super::{Error, Registry, config_file, pool::Pool};
+use super::{Error, Extension, Registry, config_file, pool::Pool};
 use crate::{
     Connector, Limits,
     storage::{Journal, MemoryJournal, MemoryStore, Store},
@@ -15,6 +15,7 @@ pub struct RegistryBuilder {
     store: Arc<dyn Store>,
     journal: Arc<dyn Journal>,
     connectors: Vec<Arc<dyn Connector>>,
+    extensions: Vec<Arc<dyn Extension>>,
     limits: Limits,
     source: Option<String>,
     transient: bool,
@@ -26,6 +27,7 @@ impl Default for RegistryBuilder {
             store: Arc::new(MemoryStore::default()),
             journal: Arc::new(MemoryJournal::default()),
             connectors: Vec::new(),
+            extensions: Vec::new(),
             limits: Limits::default(),
             source: None,
             transient: false,
@@ -48,6 +50,12 @@ impl RegistryBuilder {
     pub fn connector(mut self, connector: impl Connector + 'static) -> Self {
         self.connectors.retain(|earlier| earlier.kind() != connector.kind());
         self.connectors.push(Arc::new(connector));
+        self
+    }
+
+    /// Lets `extension` read config files, and keep the services that it uses from being deleted.
+    pub fn extension(mut self, extension: impl Extension + 'static) -> Self {
+        self.extensions.push(Arc::new(extension));
         self
     }
 
@@ -85,6 +93,6 @@ impl RegistryBuilder {
             tasks: TaskTracker::new(),
             stopping: CancellationToken::new(),
         };
-        Ok(Registry { pool: Pool::open(self.store, host, self.transient).await? })
+        Ok(Registry { pool: Pool::open(self.store, host, self.transient, self.extensions).await? })
     }
 }

@@ -10,10 +10,10 @@ use std::{
 use serde_json::Value;
 use tokio::time::sleep;
 
-use super::{Error, pool::Pool, record};
+use super::{Error, Registry, pool::Pool, record};
 use crate::{
     ServiceId,
-    config::{Severity, Source},
+    config::{Diagnostic, Severity, Source},
     storage::Batch,
 };
 
@@ -60,20 +60,14 @@ async fn reload_on_change(pool: Weak<Pool>, file: PathBuf, mut loaded: Stamp) {
 
 /// Services that are unchanged keep running. An entry with an error costs only itself: it stays
 /// as it was, or else has the error for its status.
-async fn load(pool: &Pool, file: &Path) -> Result<(), Error> {
+async fn load(pool: &Arc<Pool>, file: &Path) -> Result<(), Error> {
     let (reader, source) = (pool.reader(), Source::from(file));
     let reading = tokio::task::spawn_blocking(move || reader.read(&source)).await;
     let reading = reading.map_err(|error| Error::Runtime(error.into()))?;
     if reading.is_unreadable() {
         return Err(Error::Config(reading.diagnostics));
     }
-    for diagnostic in &reading.diagnostics {
-        match diagnostic.severity {
-            Severity::Error => tracing::error!("{diagnostic}"),
-            Severity::Warning => tracing::warn!("{diagnostic}"),
-            Severity::Note => tracing::info!("{diagnostic}"),
-        }
-    }
+    reading.diagnostics.iter().for_each(log);
 
     let stored = pool.store.snapshot(record::KIND, None).await?.documents;
     let mut stored: HashMap<_, _> = stored.iter().map(|it| (&it.key, record::value(it))).collect();
@@ -82,7 +76,7 @@ async fn load(pool: &Pool, file: &Path) -> Result<(), Error> {
         let own = (service.agent.as_ref(), Some(service.entry.to_value()));
         let attachments = service.attached_agents.iter().map(|agent| (Some(agent), None));
         for (agent, entry) in attachments.chain([own]) {
-            let key = record::key(&ServiceId { agent: agent.cloned(), name: service.name.clone() });
+            let key = record::key(&ServiceId::new(agent.cloned(), &service.name));
             if stored.remove(&key).as_ref() != Some(&entry) {
                 batch.put(&key, record::body(entry));
             }
@@ -102,5 +96,17 @@ async fn load(pool: &Pool, file: &Path) -> Result<(), Error> {
         }
     }
     pool.store.apply(batch).await?;
-    Ok(pool.converge().await?)
+    pool.converge().await?;
+    for extension in &pool.extensions {
+        extension.load(&Registry { pool: pool.clone() }, &reading).await?.iter().for_each(log);
+    }
+    Ok(())
+}
+
+fn log(diagnostic: &Diagnostic) {
+    match diagnostic.severity {
+        Severity::Error => tracing::error!("{diagnostic}"),
+        Severity::Warning => tracing::warn!("{diagnostic}"),
+        Severity::Note => tracing::info!("{diagnostic}"),
+    }
 }

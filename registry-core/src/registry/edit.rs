@@ -1,17 +1,12 @@
 //! Changing and deleting services.
 
-use std::time::Duration;
-
 use serde_json::{Value, json};
 
-use super::{Error, Scope, record};
+use super::{Error, Registry, Scope, record};
 use crate::{
     config::{self, Diagnostic, Source},
-    storage::{Batch, StorageError},
+    storage::Batch,
 };
-
-/// Each conflict means that another writer got through, so this many is very busy indeed.
-const ATTEMPTS: u32 = 100;
 
 impl Scope {
     /// Replaces a service's entry, and restarts it if that changes anything. Returns warnings.
@@ -48,22 +43,23 @@ impl Scope {
     /// Has every gateway that runs a service start it anew, with no failure carried over.
     pub async fn restart_service(&self, name: &str) -> Result<(), Error> {
         // A new generation is all that it takes.
-        self.commit(|| async {
-            let (document, mut batch) = (self.find(name).await?.document, Batch::default());
-            batch.expect(&document.key, Some(&document)).put(&document.key, &document.body);
-            Ok((batch, ()))
-        })
-        .await
+        self.pool
+            .commit(|| async {
+                let (document, mut batch) = (self.find(name).await?.document, Batch::default());
+                batch.expect(&document.key, Some(&document)).put(&document.key, &document.body);
+                Ok((batch, ()))
+            })
+            .await
     }
 
     /// Deletes a service; an agent only lets go of one that it has attached.
     ///
-    /// A global service that agents have attached stays, and the error names them.
+    /// A global service that agents or composites use stays, and the error names them.
     pub async fn delete_service(&self, name: &str) -> Result<(), Error> {
         self.delete(name, false).await.map(drop)
     }
 
-    /// Deletes a service even if agents have attached it, and returns those who had.
+    /// Deletes a service even if it is in use, and returns those who used it.
     pub async fn force_delete_service(&self, name: &str) -> Result<Vec<String>, Error> {
         self.delete(name, true).await
     }
@@ -72,41 +68,50 @@ impl Scope {
     /// Returns how many names that freed.
     pub async fn reset_config(&self) -> Result<usize, Error> {
         let owner = self.agent.as_deref().map(|agent| record::owner(Some(agent)));
-        self.commit(|| async {
-            let snapshot = self.pool.store.snapshot(record::KIND, owner.as_deref()).await?;
-            let mut batch =
-                Batch { expected_revision: Some(snapshot.revision), ..Batch::default() };
-            for document in &snapshot.documents {
-                batch.delete(&document.key);
-            }
-            Ok((batch, snapshot.documents.len()))
-        })
-        .await
+        self.pool
+            .commit(|| async {
+                let snapshot = self.pool.store.snapshot(record::KIND, owner.as_deref()).await?;
+                let mut batch =
+                    Batch { expected_revision: Some(snapshot.revision), ..Batch::default() };
+                for document in &snapshot.documents {
+                    batch.delete(&document.key);
+                }
+                Ok((batch, snapshot.documents.len()))
+            })
+            .await
     }
 
     async fn delete(&self, name: &str, force: bool) -> Result<Vec<String>, Error> {
-        self.commit(|| async {
-            // The whole store is held still, since an attachment could appear under any agent.
-            let revision = self.pool.store.revision().await?;
-            let mut batch = Batch { expected_revision: Some(revision), ..Batch::default() };
-            batch.delete(&self.document(name).await?.key);
-            let agents = if self.agent.is_none() { self.users_of(name).await? } else { Vec::new() };
-            if !force && !agents.is_empty() {
-                return Err(Error::InUse { service: name.to_owned(), agents });
-            }
-            for agent in &agents {
-                batch.delete(&record::key(&crate::ServiceId::of_agent(agent, name)));
-            }
-            Ok((batch, agents))
-        })
-        .await
+        self.pool
+            .commit(|| async {
+                // The whole store is held still, since an attachment could appear under any agent.
+                let revision = self.pool.store.revision().await?;
+                let mut batch = Batch { expected_revision: Some(revision), ..Batch::default() };
+                batch.delete(&self.document(name).await?.key);
+                let (agents, others) = self.users_of(name).await?;
+                if !(force || agents.is_empty() && others.is_empty()) {
+                    return Err(Error::InUse { service: name.to_owned(), agents, others });
+                }
+                for agent in &agents {
+                    batch.delete(&record::key(&crate::ServiceId::of_agent(agent, name)));
+                }
+                Ok((batch, [agents, others].concat()))
+            })
+            .await
     }
 
-    /// The agents that have attached the global service `name`.
-    pub(super) async fn users_of(&self, name: &str) -> Result<Vec<String>, Error> {
+    /// In the global scope, the agents that have attached `name`, and whatever else uses it.
+    pub(super) async fn users_of(&self, name: &str) -> Result<(Vec<String>, Vec<String>), Error> {
+        if self.agent.is_some() {
+            return Ok(Default::default());
+        }
+        let mut others = Vec::new();
+        for extension in &self.pool.extensions {
+            others.extend(extension.users_of(&Registry { pool: self.pool.clone() }, name).await?);
+        }
         let all = self.pool.store.snapshot(record::KIND, None).await?.documents;
         let attachments = all.iter().filter(|it| it.key.name == name && record::is_attachment(it));
-        Ok(attachments.filter_map(|document| record::id(&document.key)?.agent).collect())
+        Ok((attachments.filter_map(|document| record::id(&document.key)?.agent).collect(), others))
     }
 
     /// An entry, given bare or as `config show` prints it.
@@ -125,49 +130,27 @@ impl Scope {
         name: &str,
         change: impl Fn(&mut Value) + Sync,
     ) -> Result<Vec<Diagnostic>, Error> {
-        self.commit(|| async {
-            let document = self.document(name).await?;
-            if record::is_attachment(&document) {
-                return Err(Error::Shared(name.to_owned()));
-            }
-            let old = record::value(&document);
-            let mut value = old.clone().unwrap_or_default();
-            change(&mut value);
-            let mut reading = self.pool.reader().read_entry(name, &value);
-            let Some(service) = reading.services.pop() else {
-                return Err(Error::Config(reading.diagnostics));
-            };
-            let (new, mut batch) = (Some(service.entry.to_value()), Batch::default());
-            if new != old {
-                batch.expect(&document.key, Some(&document)).put(&document.key, record::body(new));
-            }
-            Ok((batch, reading.diagnostics))
-        })
-        .await
-    }
-
-    /// Applies the batch that `plan` makes, planning again if someone else was first. When it
-    /// returns, this process has acted on the change.
-    pub(super) async fn commit<T, F>(&self, plan: impl Fn() -> F) -> Result<T, Error>
-    where
-        F: Future<Output = Result<(Batch, T), Error>>,
-    {
-        for attempt in 0..ATTEMPTS {
-            let (batch, outcome) = plan().await?;
-            if !batch.writes.is_empty() {
-                match self.pool.store.apply(batch).await {
-                    Err(StorageError::Conflict) => {
-                        let pause = Duration::from_millis(fastrand::u64(..=u64::from(attempt)));
-                        tokio::time::sleep(pause).await;
-                        continue;
-                    }
-                    applied => applied?,
+        self.pool
+            .commit(|| async {
+                let document = self.document(name).await?;
+                if record::is_attachment(&document) {
+                    return Err(Error::Shared(name.to_owned()));
+                }
+                let old = record::value(&document);
+                let mut value = old.clone().unwrap_or_default();
+                change(&mut value);
+                let mut reading = self.pool.reader().read_entry(name, &value);
+                let Some(service) = reading.services.pop() else {
+                    return Err(Error::Config(reading.diagnostics));
                 };
-            }
-            // The change is stored, so it must not be reported as failed. The follower tries again.
-            let _ = self.pool.converge().await;
-            return Ok(outcome);
-        }
-        Err(StorageError::Conflict.into())
+                let (new, mut batch) = (Some(service.entry.to_value()), Batch::default());
+                if new != old {
+                    batch
+                        .expect(&document.key, Some(&document))
+                        .put(&document.key, record::body(new));
+                }
+                Ok((batch, reading.diagnostics))
+            })
+            .await
     }
 }

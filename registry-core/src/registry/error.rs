@@ -24,14 +24,16 @@ pub enum Error {
     /// Services of these names exist with other settings.
     #[error("{}", lines(.0))]
     Differs(Vec<Difference>),
-    /// A global service was to be deleted while agents have it attached.
-    #[error("`{service}` is in use by these agents: {}", agents.join(", "))]
+    /// A global service was to be deleted while others use it.
+    #[error("`{service}` is in use by {}", users(agents, others))]
     #[non_exhaustive]
     InUse {
         /// The service.
         service: String,
-        /// Those who use it.
+        /// The agents that have attached it.
         agents: Vec<String>,
+        /// Whatever else uses it, such as composites.
+        others: Vec<String>,
     },
     /// An agent tried to change a global service that it has only attached.
     #[error("`{0}` is a global service that others may use too, so an agent cannot change it")]
@@ -77,6 +79,11 @@ impl From<Diagnostic> for Error {
 
 fn lines(items: &[impl ToString]) -> String {
     items.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n")
+}
+
+fn users(agents: &[String], others: &[String]) -> String {
+    let agents = agents.iter().map(|agent| format!("agent {agent}"));
+    agents.chain(others.iter().cloned()).collect::<Vec<_>>().join(", ")
 }
 
 fn did_you_mean(similar: &Option<String>) -> String {

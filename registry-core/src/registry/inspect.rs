@@ -55,7 +55,7 @@ pub struct ServiceDetails {
     pub status: ServiceStatus,
     /// Its tools when it last ran, under its own names for them.
     pub tools: Vec<Definition>,
-    /// In the global scope, the agents that have attached it.
+    /// In the global scope, the agents that have attached it, and the composites that use it.
     pub used_by: Vec<String>,
 }
 
@@ -94,11 +94,12 @@ impl Scope {
     pub async fn get_service_info(&self, name: &str) -> Result<ServiceDetails, Error> {
         let found = self.find_or_global(name).await?;
         let catalog = self.pool.service(&found.id).await?.last_catalog().await;
+        let (agents, others) = self.users_of(name).await?;
         Ok(ServiceDetails {
             info: self.info(&found),
             status: self.get_service_status(name).await?,
             tools: catalog.list(ListKind::Tools).to_vec(),
-            used_by: if self.agent.is_none() { self.users_of(name).await? } else { Vec::new() },
+            used_by: [agents, others].concat(),
         })
     }
 

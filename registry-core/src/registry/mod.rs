@@ -2,9 +2,12 @@
 
 mod add;
 mod builder;
+mod commit;
 mod config_file;
 mod edit;
 mod error;
+mod extension;
+mod held;
 mod inspect;
 mod new_services;
 mod pool;
@@ -22,13 +25,19 @@ pub use self::{
     add::{Added, Change},
     builder::RegistryBuilder,
     error::{Difference, Error},
+    extension::Extension,
+    held::HeldService,
     inspect::{ServiceDetails, ServiceInfo},
     new_services::NewServices,
     scope::Scope,
     status::FileService,
     wait::Wait,
 };
-use crate::{Directory, Provider};
+use crate::{
+    Directory, Limits, Provider,
+    config::Reader,
+    storage::{Journal, Store},
+};
 
 /// A set of supervised services. Clones share them.
 ///
@@ -54,6 +63,31 @@ impl Registry {
     /// One agent's services: the global ones that it has attached, and its private ones.
     pub fn for_agent(&self, id: impl Into<String>) -> Scope {
         Scope { pool: self.pool.clone(), agent: Some(id.into()) }
+    }
+
+    /// Its store, for an [`Extension`]'s documents.
+    pub fn store(&self) -> &Arc<dyn Store> {
+        &self.pool.store
+    }
+
+    /// Its journal.
+    pub fn journal(&self) -> &Arc<dyn Journal> {
+        &self.pool.host.journal
+    }
+
+    /// The bounds that it keeps.
+    pub fn limits(&self) -> &Limits {
+        &self.pool.host.limits
+    }
+
+    /// The config file that it follows, if it is of one.
+    pub fn config_file(&self) -> Option<&str> {
+        self.pool.host.source.as_deref()
+    }
+
+    /// A reader that knows its kinds of service.
+    pub fn reader(&self) -> Reader {
+        self.pool.reader()
     }
 
     /// Stops every service that this process runs, and writes out the journal.

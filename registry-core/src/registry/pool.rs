@@ -10,10 +10,10 @@ use parking_lot::RwLock;
 use tokio::sync::{Mutex, MutexGuard, watch};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use super::record;
+use super::{Extension, record};
 use crate::{
     ServiceId, ServiceStatus,
-    config::Reader,
+    config::{Entry, Reader},
     routing::{Mount, Surface},
     storage::{Document, StorageError, Store},
     supervision::{Host, Service, Wanted},
@@ -25,6 +25,7 @@ pub(super) struct Pool {
     pub(super) store: Arc<dyn Store>,
     pub(super) host: Arc<Host>,
     pub(super) transient: bool,
+    pub(super) extensions: Vec<Arc<dyn Extension>>,
     state: Mutex<State>,
     /// The scopes that are in use. Calls read this, never `state`.
     surfaces: RwLock<HashMap<Option<String>, InUse>>,
@@ -47,6 +48,8 @@ struct State {
     scopes: HashMap<Option<String>, Members>,
     /// The services that were added or waited for here, and are hosted until they are deleted.
     kept: HashMap<ServiceId, Arc<Service>>,
+    /// How many handles there are to each service that has any.
+    held: HashMap<ServiceId, usize>,
 }
 
 struct Members {
@@ -59,7 +62,7 @@ struct Members {
 impl Members {
     fn mount(&self) {
         let mounts = self.services.iter().map(|(name, service)| Mount::new(name, service.clone()));
-        self.surface.set_mounts(mounts.collect());
+        self.surface.set(mounts.collect(), None);
     }
 }
 
@@ -68,6 +71,7 @@ impl Pool {
         store: Arc<dyn Store>,
         host: Host,
         transient: bool,
+        extensions: Vec<Arc<dyn Extension>>,
     ) -> Result<Arc<Self>, StorageError> {
         let signal = store.signal();
         let revision = store.revision().await?;
@@ -76,6 +80,7 @@ impl Pool {
             store,
             host: Arc::new(host),
             transient,
+            extensions,
             state: Mutex::new(State { revision, ..State::default() }),
             surfaces: RwLock::default(),
             served: RwLock::default(),
@@ -143,7 +148,7 @@ impl Pool {
                 state.kept.remove(id);
             }
             service.want(wanted);
-            if self.served.read().contains_key(id) {
+            if self.served.read().contains_key(id) || state.held.contains_key(id) {
                 service.set_hosted(true);
             }
         } else {
@@ -190,7 +195,7 @@ impl Pool {
         if record::is_attachment(document) {
             return self.load(state, &ServiceId::global(&id.name)).await;
         }
-        Ok(state.loaded(id).unwrap_or_else(|| self.create(state, id, Some(document))))
+        Ok(state.loaded(id).unwrap_or_else(|| self.create(state, id, self.wanted(Some(document)))))
     }
 
     async fn load(&self, state: &mut State, id: &ServiceId) -> Result<Arc<Service>, StorageError> {
@@ -198,11 +203,11 @@ impl Pool {
             return Ok(service);
         }
         let document = self.store.get(&record::key(id)).await?;
-        Ok(self.create(state, id, document.as_ref()))
+        Ok(self.create(state, id, self.wanted(document.as_ref())))
     }
 
-    fn create(&self, state: &mut State, id: &ServiceId, stored: Option<&Document>) -> Arc<Service> {
-        let service = Service::new(id.clone(), self.host.clone(), self.wanted(stored));
+    fn create(&self, state: &mut State, id: &ServiceId, wanted: Option<Wanted>) -> Arc<Service> {
+        let service = Service::new(id.clone(), self.host.clone(), wanted);
         state.services.insert(id.clone(), Arc::downgrade(&service));
         service
     }
@@ -265,6 +270,33 @@ impl Pool {
         Ok(service)
     }
 
+    /// A service that counts as used until it is [released](Self::release).
+    pub(super) async fn hold(
+        &self,
+        id: &ServiceId,
+        inline: Option<&Entry>,
+    ) -> Result<Arc<Service>, StorageError> {
+        let mut state = self.current().await?;
+        let service = match (state.loaded(id), inline) {
+            (None, Some(entry)) => {
+                let wanted = Wanted { generation: 0, entry: Ok(Arc::new(entry.clone())) };
+                self.create(&mut state, id, Some(wanted))
+            }
+            _ => self.load(&mut state, id).await?,
+        };
+        *state.held.entry(id.clone()).or_default() += 1;
+        Ok(service)
+    }
+
+    pub(super) async fn release(&self, service: &Arc<Service>) {
+        let (mut state, id) = (self.state.lock().await, service.id());
+        if let Some(others @ 1..) = state.held.remove(id).map(|handles| handles - 1) {
+            state.held.insert(id.clone(), others);
+        } else if !self.uses(&state, &id.name, service) {
+            service.set_hosted(false);
+        }
+    }
+
     pub(super) fn served(&self, id: &ServiceId) -> Option<Arc<Service>> {
         self.served.read().get(id).filter(|service| service.exists()).cloned()
     }
@@ -286,6 +318,7 @@ impl Pool {
         let mut in_scopes = state.scopes.values().filter_map(|members| members.services.get(name));
         in_scopes.any(|member| Arc::ptr_eq(member, service))
             || state.kept.contains_key(service.id())
+            || state.held.contains_key(service.id())
             || self.served.read().contains_key(service.id())
     }
 

@@ -59,7 +59,7 @@ impl Scope {
     }
 
     pub(super) fn id(&self, name: &str) -> ServiceId {
-        ServiceId { agent: self.agent.clone(), name: name.to_owned() }
+        ServiceId::new(self.agent.clone(), name)
     }
 
     pub(super) async fn documents(&self) -> Result<Vec<Document>, Error> {

@@ -47,15 +47,31 @@ impl Survey {
 
     /// A status from each gateway that hosts the service. One that is still about older settings
     /// says nothing of the new ones, and counts as initializing.
-    pub(super) fn of(&self, found: &Found) -> Vec<ServiceStatus> {
-        let generation = found.document.generation;
+    pub(super) fn of(&self, id: &ServiceId, generation: u64) -> Vec<ServiceStatus> {
         let current = |status: &ServiceStatus| {
             if status.generation >= generation {
                 return status.clone();
             }
             ServiceStatus { generation, ..ServiceStatus::new(Status::Initializing) }
         };
-        self.statuses.get(&found.id).into_iter().flatten().map(current).collect()
+        self.statuses.get(id).into_iter().flatten().map(current).collect()
+    }
+}
+
+impl Pool {
+    pub(super) async fn worst(
+        &self,
+        id: &ServiceId,
+        generation: u64,
+        live: Vec<ServiceStatus>,
+    ) -> ServiceStatus {
+        if let Some(worst) = live.into_iter().max_by_key(|status| status.status.severity()) {
+            return worst;
+        }
+        // No one runs it. Why it failed when someone last did is still worth knowing.
+        let last = self.host.last_status(id).await.filter(|last| last.generation == generation);
+        let last = last.unwrap_or(ServiceStatus::new(Status::Disconnected));
+        ServiceStatus { status: Status::Disconnected, generation, ..last }
     }
 }
 
@@ -66,7 +82,7 @@ impl Scope {
     pub async fn get_service_status(&self, name: &str) -> Result<ServiceStatus, Error> {
         let found = self.find_or_global(name).await?;
         let survey = Survey::take(&self.pool, Some(&found.id)).await?;
-        Ok(self.worst(&found, survey.of(&found)).await)
+        Ok(self.worst(&found, survey.of(&found.id, found.document.generation)).await)
     }
 
     /// How each of the scope's services is, by name.
@@ -75,7 +91,8 @@ impl Scope {
         let survey = Survey::take(&self.pool, None).await?;
         let mut statuses = Vec::new();
         for found in members {
-            statuses.push((found.id.name.clone(), self.worst(&found, survey.of(&found)).await));
+            let live = survey.of(&found.id, found.document.generation);
+            statuses.push((found.id.name.clone(), self.worst(&found, live).await));
         }
         Ok(statuses)
     }
@@ -85,7 +102,10 @@ impl Scope {
         let mut services = Vec::new();
         for gateway in self.pool.host.journal.gateways(None).await? {
             let Some(file) = gateway.source else { continue };
-            let own = gateway.services.into_iter().filter(|(id, _)| id.agent == self.agent);
+            let own = gateway
+                .services
+                .into_iter()
+                .filter(|(id, _)| id.agent == self.agent && id.inline.is_none());
             services.extend(own.map(|(id, status)| FileService { file: file.clone(), id, status }));
         }
         services.sort_by_key(|service| service.status.status.severity());
@@ -93,15 +113,10 @@ impl Scope {
     }
 
     pub(super) async fn worst(&self, found: &Found, live: Vec<ServiceStatus>) -> ServiceStatus {
-        if let Some(worst) = live.into_iter().max_by_key(|status| status.status.severity()) {
-            return worst;
+        let mut status = self.pool.worst(&found.id, found.document.generation, live).await;
+        if status.status != Status::Disconnected {
+            return status;
         }
-        // No one runs it. Why it failed when someone last did is still worth knowing.
-        let generation = found.document.generation;
-        let last = self.pool.host.last_status(&found.id).await;
-        let last = last.filter(|last| last.generation == generation);
-        let mut status = last.unwrap_or(ServiceStatus::new(Status::Disconnected));
-        (status.status, status.generation) = (Status::Disconnected, generation);
         match self.info(found).entry() {
             Ok(entry) if !entry.enabled => status.status = Status::Disabled,
             Ok(_) => {}

@@ -57,7 +57,7 @@ impl Scope {
         loop {
             let found = self.find_or_global(&name).await?;
             let survey = Survey::take(&self.pool, Some(&found.id)).await?;
-            let mut live = survey.of(&found);
+            let mut live = survey.of(&found.id, found.document.generation);
             // Other gateways cannot be woken, so a lazy service that sleeps in all is tried here.
             if statuses.contains(&Status::Healthy) && !statuses.contains(&Status::Idle) {
                 live.retain(|status| status.status != Status::Idle);

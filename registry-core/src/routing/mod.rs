@@ -1,9 +1,11 @@
 //! Several providers served as one: the names that their tools get, and where each call goes.
 
+mod mount;
 mod naming;
 mod surface;
 mod table;
 mod template;
 
-pub(crate) use surface::Surface;
-pub(crate) use table::Mount;
+pub use mount::{Mount, Offer, Selection};
+pub use naming::served_name;
+pub use surface::{About, Surface};

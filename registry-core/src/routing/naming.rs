@@ -10,6 +10,11 @@ const SHORT_KEY: usize = 24;
 const KEY_DIGEST: usize = 6;
 const NAME_DIGEST: usize = 8;
 
+/// The name under which a tool or prompt is served, from a mount that has a `key` or none.
+pub fn served_name(key: Option<&str>, name: &str) -> String {
+    key.map_or(Namespace::NONE, Namespace::new).served_name(name)
+}
+
 /// The names of one mount's tools and prompts.
 #[derive(Debug, Clone)]
 pub(super) struct Namespace {
@@ -17,6 +22,9 @@ pub(super) struct Namespace {
 }
 
 impl Namespace {
+    /// Leaves legal names as they are.
+    pub(super) const NONE: Self = Self { prefix: String::new() };
+
     pub(super) fn new(key: &str) -> Self {
         if is_legal(key) {
             return Self { prefix: key.to_owned() };
@@ -28,11 +36,12 @@ impl Namespace {
     }
 
     pub(super) fn served_name(&self, name: &str) -> String {
-        let plain = format!("{}_{name}", self.prefix);
+        let joint = if self.prefix.is_empty() { "" } else { "_" };
+        let plain = format!("{}{joint}{name}", self.prefix);
         if plain.len() <= MAX_NAME && is_legal(name) {
             return plain;
         }
-        let mut readable = format!("{}_{}", self.short_prefix(), legal_words(name));
+        let mut readable = format!("{}{joint}{}", self.short_prefix(), legal_words(name));
         readable.truncate(MAX_NAME - NAME_DIGEST - 1);
         format!("{readable}_{}", &hex_digest(&[&self.prefix, name])[..NAME_DIGEST])
     }
@@ -78,6 +87,8 @@ mod tests {
         assert_eq!(served("my_db", "inner__run_query"), "my_db_inner__run_query");
         assert_eq!(served("my.svc", "echo"), "my_svc-159775_echo");
         assert_eq!(served("天气", "search"), "svc-5942ef_search");
+        assert_eq!(served_name(None, "data-fetch"), "data-fetch");
+        assert_eq!(served_name(None, "daily report"), "daily_report_81bf92ff");
         assert_eq!(served("files", "a:b"), "files_a_b_9a9a9f0c");
         assert_eq!(
             served(&"k".repeat(30), &"t".repeat(70)),

@@ -10,12 +10,15 @@ use parking_lot::Mutex;
 use tokio::{sync::watch, time::Instant};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::table::{Mount, RouteTable};
+use super::{
+    Mount,
+    table::{Layout, RouteTable},
+};
 use crate::{CallContext, CallError, Catalog, Freshness, ListKind, Object, Provider, Request};
 
 /// Many providers as one, following both its mounts and their catalogs.
-pub(crate) struct Surface {
-    mounts: watch::Sender<Arc<[Mount]>>,
+pub struct Surface {
+    layout: watch::Sender<Arc<Layout>>,
     table: ArcSwap<RouteTable>,
     /// Keeps an older table from replacing a newer one.
     rebuilding: Mutex<()>,
@@ -25,11 +28,20 @@ pub(crate) struct Surface {
     follower: OnceLock<AbortOnDropHandle<()>>,
 }
 
+/// What a [`Surface`] says of itself, in place of its mounts' instructions.
+#[derive(Debug, Clone)]
+pub struct About {
+    /// Its name as a server.
+    pub name: String,
+    /// What it tells a model.
+    pub instructions: Option<String>,
+}
+
 impl Surface {
-    /// `start_wait` is how long lists may wait for mounts, counted from the first list.
-    pub(crate) fn new(start_wait: Duration) -> Arc<Self> {
+    /// An empty one. Lists wait for mounts up to `start_wait`, counted from the first list.
+    pub fn new(start_wait: Duration) -> Arc<Self> {
         let surface = Arc::new(Self {
-            mounts: watch::Sender::default(),
+            layout: watch::Sender::default(),
             table: ArcSwap::default(),
             rebuilding: Mutex::default(),
             catalog: watch::Sender::default(),
@@ -37,24 +49,26 @@ impl Surface {
             first_listed: OnceLock::new(),
             follower: OnceLock::new(),
         });
-        let follower = tokio::spawn(follow(Arc::downgrade(&surface), surface.mounts.subscribe()));
+        let follower = tokio::spawn(follow(Arc::downgrade(&surface), surface.layout.subscribe()));
         surface.follower.get_or_init(|| AbortOnDropHandle::new(follower));
         surface
     }
 
-    pub(crate) fn set_mounts(&self, mounts: Arc<[Mount]>) {
-        self.mounts.send_replace(mounts);
+    /// Serves these, in place of whatever it did before.
+    pub fn set(&self, mounts: Vec<Mount>, about: Option<About>) {
+        self.layout.send_replace(Arc::new(Layout { mounts, about }));
+        self.refresh();
     }
 
     /// Brings the route table up to date, without waiting for the follower's turn.
-    pub(crate) fn refresh(&self) {
+    fn refresh(&self) {
         let _rebuilding = self.rebuilding.lock();
-        let mounts = self.mounts.borrow().clone();
+        let layout = self.layout.borrow().clone();
         let old = self.table.load_full();
-        if old.is_built_from(&mounts) {
+        if old.is_built_from(&layout) {
             return;
         }
-        let table = RouteTable::build(mounts);
+        let table = RouteTable::build(layout);
         for warning in table.warnings.difference(&old.warnings) {
             tracing::warn!("{warning}");
         }
@@ -82,10 +96,11 @@ impl Surface {
     }
 }
 
-async fn follow(surface: Weak<Surface>, mut mounts: watch::Receiver<Arc<[Mount]>>) {
+async fn follow(surface: Weak<Surface>, mut layout: watch::Receiver<Arc<Layout>>) {
     loop {
-        let current = mounts.borrow_and_update().clone();
-        let mut catalogs: Vec<_> = current.iter().map(|mount| mount.provider.catalog()).collect();
+        let current = layout.borrow_and_update().clone();
+        let mut catalogs: Vec<_> =
+            current.mounts.iter().map(|mount| mount.provider.catalog()).collect();
         for catalog in &mut catalogs {
             catalog.mark_unchanged();
         }
@@ -94,7 +109,7 @@ async fn follow(surface: Weak<Surface>, mut mounts: watch::Receiver<Arc<[Mount]>
             None => return,
         }
         tokio::select! {
-            Ok(()) = mounts.changed() => {}
+            Ok(()) = layout.changed() => {}
             () = any_change(&mut catalogs) => {}
         }
     }
@@ -122,8 +137,8 @@ impl Provider for Surface {
     }
 
     async fn ready(&self, freshness: Freshness) {
-        let mounts = self.mounts.borrow().clone();
-        let all = join_all(mounts.iter().map(|mount| mount.provider.ready(freshness)));
+        let layout = self.layout.borrow().clone();
+        let all = join_all(layout.mounts.iter().map(|mount| mount.provider.ready(freshness)));
         if freshness != Freshness::Cached {
             all.await;
         } else {

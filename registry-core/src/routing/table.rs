@@ -3,27 +3,16 @@ use std::{
     sync::Arc,
 };
 
-use super::{naming::Namespace, template};
+use super::{About, Mount, template};
 use crate::{
     Catalog, Definition, ListKind, Provider, Request, config::Diagnostic, config::closest,
 };
 
-/// A provider under a key, which prefixes the names of its tools and prompts.
-#[derive(Clone)]
-pub(crate) struct Mount {
-    key: String,
-    namespace: Namespace,
-    pub(super) provider: Arc<dyn Provider>,
-}
-
-impl Mount {
-    pub(crate) fn new(key: &str, provider: Arc<dyn Provider>) -> Self {
-        Self { key: key.to_owned(), namespace: Namespace::new(key), provider }
-    }
-
-    fn could_serve(&self, request: &Request) -> bool {
-        request.method.list() == ListKind::Resources || self.namespace.could_serve(&request.target)
-    }
+/// What a table is built from, besides the mounts' catalogs.
+#[derive(Default)]
+pub(super) struct Layout {
+    pub(super) mounts: Vec<Mount>,
+    pub(super) about: Option<About>,
 }
 
 /// Where one served name leads.
@@ -31,6 +20,7 @@ struct Route {
     mount: usize,
     /// The definition under the mount's own name for it.
     original: Definition,
+    provider: Arc<dyn Provider>,
     /// Set if a second mount claims the name, which then leads nowhere.
     clash: Option<Diagnostic>,
 }
@@ -38,7 +28,7 @@ struct Route {
 /// Every served name of a surface at one moment. It is replaced, never changed.
 #[derive(Default)]
 pub(super) struct RouteTable {
-    pub(super) mounts: Arc<[Mount]>,
+    layout: Arc<Layout>,
     /// Each mount's catalog as it was when the table was built.
     sources: Vec<Arc<Catalog>>,
     /// The mounts whose catalog was not known.
@@ -49,16 +39,20 @@ pub(super) struct RouteTable {
 }
 
 impl RouteTable {
-    pub(super) fn build(mounts: Arc<[Mount]>) -> Self {
+    pub(super) fn build(layout: Arc<Layout>) -> Self {
+        let mounts = &layout.mounts;
         let sources: Vec<_> =
             mounts.iter().map(|mount| mount.provider.catalog().borrow().clone()).collect();
         let unknown = (0..mounts.len()).filter(|&i| sources[i].missing.is_some()).collect();
-        let mut table = Self { mounts, sources, unknown, ..Self::default() };
+        let mut table = Self { layout, sources, unknown, ..Self::default() };
         let mut catalog = Catalog::default();
         for &kind in ListKind::ALL {
             *catalog.list_mut(kind) = table.add_routes(kind);
         }
-        catalog.instructions = table.instructions();
+        (catalog.name, catalog.instructions) = match table.layout.about.clone() {
+            Some(About { name, instructions }) => (Some(name), instructions),
+            None => (None, table.instructions()),
+        };
         table.catalog = Arc::new(catalog);
         table
     }
@@ -68,10 +62,17 @@ impl RouteTable {
         let prefixed = matches!(kind, ListKind::Tools | ListKind::Prompts);
         let mut routes = HashMap::<String, Route>::new();
         let mut served = Vec::new();
-        for (index, (mount, source)) in self.mounts.iter().zip(&self.sources).enumerate() {
-            for original in source.list(kind) {
+        for (index, (mount, source)) in self.layout.mounts.iter().zip(&self.sources).enumerate() {
+            if source.missing.is_some() {
+                continue;
+            }
+            let mut warnings = Vec::new();
+            let offers = mount.offers(kind, source.list(kind), &mut warnings);
+            self.warnings.extend(warnings.iter().map(Diagnostic::to_string));
+            for offer in offers {
+                let original = &offer.definition;
                 let definition = if prefixed {
-                    original.renamed(kind, &mount.namespace.served_name(original.key()))
+                    original.renamed(kind, &mount.served_name(&offer))
                 } else {
                     original.clone()
                 };
@@ -81,6 +82,7 @@ impl RouteTable {
                         free.insert(Route {
                             mount: index,
                             original: original.clone(),
+                            provider: offer.via.unwrap_or_else(|| mount.provider.clone()),
                             clash: None,
                         });
                         served.push(definition);
@@ -88,7 +90,7 @@ impl RouteTable {
                     }
                 };
                 let (name, noun) = (definition.key(), kind.noun());
-                let first = &self.mounts[taken.get().mount].key;
+                let first = &self.layout.mounts[taken.get().mount].key;
                 if prefixed {
                     // If either won, adding a service could send an old name to a new tool.
                     let clash = Diagnostic::error(format!(
@@ -98,7 +100,10 @@ impl RouteTable {
                         original.key().escape_debug(),
                         mount.key,
                     ))
-                    .with_fix("rename one of the two services");
+                    .with_fix(match mount.selection {
+                        Some(_) => "give one of them an `alias`",
+                        None => "rename one of the two services",
+                    });
                     self.warnings.insert(clash.to_string());
                     taken.get_mut().clash = Some(clash);
                 } else {
@@ -115,30 +120,31 @@ impl RouteTable {
     }
 
     fn instructions(&self) -> Option<String> {
-        let sections = self.mounts.iter().zip(&self.sources).filter_map(|(mount, source)| {
-            Some(format!("# {}\n\n{}", mount.key, source.instructions.as_ref()?.trim()))
-        });
+        let sections =
+            self.layout.mounts.iter().zip(&self.sources).filter_map(|(mount, source)| {
+                Some(format!("# {}\n\n{}", mount.key, source.instructions.as_ref()?.trim()))
+            });
         Some(sections.collect::<Vec<_>>().join("\n\n")).filter(|text| !text.is_empty())
     }
 
-    /// Whether building again from `mounts` would give this table.
-    pub(super) fn is_built_from(&self, mounts: &Arc<[Mount]>) -> bool {
-        Arc::ptr_eq(&self.mounts, mounts)
-            && (mounts.iter().zip(&self.sources))
+    /// Whether building again from `layout` would give this table.
+    pub(super) fn is_built_from(&self, layout: &Arc<Layout>) -> bool {
+        Arc::ptr_eq(&self.layout, layout)
+            && (layout.mounts.iter().zip(&self.sources))
                 .all(|(mount, source)| Arc::ptr_eq(&mount.provider.catalog().borrow(), source))
     }
 
     /// The provider of `request`'s target, and that provider's own name for it.
     pub(super) fn find(&self, request: &Request) -> Option<(Arc<dyn Provider>, String)> {
-        let (mount, target) = match self.route(request) {
+        let (provider, target) = match self.route(request) {
             Some(Route { clash: Some(_), .. }) => return None,
-            Some(route) => (route.mount, route.original.key()),
+            Some(route) => (&route.provider, route.original.key()),
             None if request.method.list() == ListKind::Resources => {
-                (self.owner_of_unlisted(&request.target)?, request.target.as_str())
+                (&self.owner_of_unlisted(&request.target)?.provider, request.target.as_str())
             }
             None => return None,
         };
-        Some((self.mounts[mount].provider.clone(), target.to_owned()))
+        Some((provider.clone(), target.to_owned()))
     }
 
     fn route(&self, request: &Request) -> Option<&Route> {
@@ -146,31 +152,34 @@ impl RouteTable {
     }
 
     /// The mount with the closest template, or else the only one that uses the URI's scheme: a
-    /// tool's result may link to a resource that no list has.
-    fn owner_of_unlisted(&self, uri: &str) -> Option<usize> {
+    /// tool's result may link to a resource that no list has. A selection serves no such resource.
+    fn owner_of_unlisted(&self, uri: &str) -> Option<&Mount> {
+        let mounts = &self.layout.mounts;
         let templates = self.routes.get(&ListKind::ResourceTemplates)?;
         let by_template = templates
             .iter()
             .filter_map(|(text, route)| Some((template::fit(text, uri)?, route.mount)))
+            .filter(|&(_, mount)| mounts[mount].selection.as_ref().is_none_or(|it| it.admits(uri)))
             .max_by_key(|&(fit, mount)| (fit, std::cmp::Reverse(mount)));
         if let Some((_, mount)) = by_template {
-            return Some(mount);
+            return Some(&mounts[mount]);
         }
         let scheme = &uri[..=uri.find(':')?];
         let known = templates.iter().chain(self.routes.get(&ListKind::Resources)?);
         let mut users = known.filter(|(key, _)| key.starts_with(scheme)).map(|(_, r)| r.mount);
         let first = users.next()?;
-        users.all(|mount| mount == first).then_some(first)
+        (users.all(|mount| mount == first) && mounts[first].selection.is_none())
+            .then(|| &mounts[first])
     }
 
     /// Whether a mount that has not listed yet could still claim `request`'s name.
     pub(super) fn is_undecided(&self, request: &Request) -> bool {
         request.method.list() != ListKind::Resources
-            && self.unknown.iter().any(|&index| self.mounts[index].could_serve(request))
+            && self.unknown.iter().any(|&index| self.layout.mounts[index].could_serve(request))
     }
 
     pub(super) fn candidates(&self, request: &Request) -> impl Iterator<Item = &Mount> {
-        self.mounts.iter().filter(|mount| mount.could_serve(request))
+        self.layout.mounts.iter().filter(|mount| mount.could_serve(request))
     }
 
     /// What to tell someone for whom [`find`](Self::find) found nothing.
@@ -178,10 +187,11 @@ impl RouteTable {
         if let Some(route) = self.route(request) {
             return route.clash.as_ref().map(Diagnostic::to_string);
         }
-        let down = self.unknown.iter().find(|&&index| self.mounts[index].could_serve(request));
+        let down =
+            self.unknown.iter().find(|&&index| self.layout.mounts[index].could_serve(request));
         if let Some(&index) = down {
             let reason = self.sources[index].missing.as_deref()?;
-            return Some(format!("{}: {reason}", self.mounts[index].key));
+            return Some(format!("{}: {reason}", self.layout.mounts[index].key));
         }
         let names = self.catalog.list(request.method.list()).iter().map(Definition::key);
         closest(&request.target, names).map(|name| format!("did you mean `{name}`?"))

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, SystemTime};
 
-use super::{Batch, Journal, Key, LogLine, LogQuery, StorageError, Store};
+use super::{Batch, Journal, Key, LogLine, LogQuery, RunQuery, RunRecord, StorageError, Store};
 use crate::{ServiceId, ServiceStatus, Status};
 
 /// Checks the stores that `empty` makes.
@@ -17,6 +17,8 @@ pub async fn check_journal<J: Journal>(empty: impl AsyncFn() -> J) {
     reports_last_as_long_as_their_lease(&empty().await).await;
     the_last_memo_is_recalled(&empty().await).await;
     logs_are_read_from_the_end_or_from_a_line(&empty().await).await;
+    a_run_has_a_gateway_only_while_that_lives(&empty().await).await;
+    a_paused_run_outlasts_any_number_of_others_and_resumes_once(&empty().await).await;
 }
 
 fn key(name: &str) -> Key {
@@ -145,4 +147,39 @@ async fn logs_are_read_from_the_end_or_from_a_line(journal: &impl Journal) {
     assert_eq!((first.time, &first.service), (time, &services[0]));
     let after = Some(first.sequence);
     assert_eq!(texts(LogQuery { after, ..LogQuery::last(2) }).await, ["1", "2"]);
+}
+
+fn run(id: &str, workflow: &str) -> RunRecord {
+    RunRecord::new(id.into(), workflow.into(), format!("summary of {id}"))
+}
+
+async fn a_run_has_a_gateway_only_while_that_lives(journal: &impl Journal) {
+    let lease = journal.enlist(None).await.unwrap();
+    let going = RunRecord { gateway: Some(lease.gateway()), ..run("b", "report") };
+    journal.save_runs(vec![going.clone(), run("c", "other"), run("a", "report")]).await.unwrap();
+    let reports = RunQuery { workflow: Some("report".into()), ..RunQuery::last(9) };
+    assert!(journal.runs(&reports).await.unwrap() == [going, run("a", "report")]);
+
+    drop(lease);
+    journal.forget_runs(vec!["a".into()]).await.unwrap();
+    assert!(journal.runs(&reports).await.unwrap() == [run("b", "report")]);
+    assert!(journal.runs(&RunQuery::last(1)).await.unwrap() == [run("c", "other")]);
+}
+
+async fn a_paused_run_outlasts_any_number_of_others_and_resumes_once(journal: &impl Journal) {
+    let paused = RunRecord { state: Some("at 2".into()), ..run("a", "report") };
+    journal.save_runs(vec![paused]).await.unwrap();
+    let others = (0..20_000).map(|n| run(&format!("b{n:05}"), "other"));
+    journal.save_runs(others.collect()).await.unwrap();
+    assert!(journal.runs(&RunQuery::last(20_000)).await.unwrap().len() < 20_000);
+    let only_paused = RunQuery { paused: true, ..RunQuery::last(9) };
+    assert!(journal.runs(&only_paused).await.unwrap() == [run("a", "report")]);
+    assert_eq!(journal.paused_state("a").await.unwrap().as_deref(), Some("at 2"));
+
+    for (state, resumed) in [("at 1", false), ("at 2", true), ("at 2", false)] {
+        assert_eq!(journal.resume_run(run("a", "report"), state.into()).await.unwrap(), resumed);
+    }
+    assert_eq!(journal.paused_state("a").await.unwrap(), None);
+    let by_id = RunQuery { id: Some("a".into()), ..RunQuery::last(9) };
+    assert!(journal.runs(&by_id).await.unwrap() == [run("a", "report")]);
 }

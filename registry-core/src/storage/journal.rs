@@ -5,12 +5,13 @@ use async_trait::async_trait;
 use super::StorageError;
 use crate::{ServiceId, ServiceStatus};
 
-/// What gateways saw: their services' status, catalogs and output.
+/// What gateways saw: their services' status, catalogs and output, and their workflow runs.
 ///
-/// Nothing here is needed to restore a registry, so a journal may forget what is oldest.
+/// Nothing here is needed to restore a registry, so a journal may forget what is oldest, except for
+/// a run that is paused or going on.
 #[async_trait]
 pub trait Journal: Send + Sync {
-    /// Enters a gateway. `source` is the config file that it serves, if not the registry.
+    /// Enters a gateway. `source` says what it serves, such as a config file, if not the registry.
     async fn enlist(&self, source: Option<&str>) -> Result<Box<dyn Lease>, StorageError>;
 
     /// The gateways that are alive, each with its status of `service`, or of all that it hosts.
@@ -30,6 +31,21 @@ pub trait Journal: Send + Sync {
 
     /// Lines from the log, oldest first.
     async fn logs(&self, query: &LogQuery) -> Result<Vec<LogLine>, StorageError>;
+
+    /// Writes runs, each in place of any of its id.
+    async fn save_runs(&self, runs: Vec<RunRecord>) -> Result<(), StorageError>;
+
+    /// Runs, last id first. One whose gateway has died comes with no [`RunRecord::gateway`].
+    async fn runs(&self, query: &RunQuery) -> Result<Vec<RunRecord>, StorageError>;
+
+    /// The state of a paused run.
+    async fn paused_state(&self, id: &str) -> Result<Option<String>, StorageError>;
+
+    /// Writes `run` if the run of its id is still paused in `state`, and says whether it was.
+    async fn resume_run(&self, run: RunRecord, state: String) -> Result<bool, StorageError>;
+
+    /// Deletes the runs of these ids.
+    async fn forget_runs(&self, ids: Vec<String>) -> Result<(), StorageError>;
 }
 
 /// A gateway's place in the journal. Its reports count only until this is dropped or the process
@@ -98,5 +114,49 @@ impl LogQuery {
     /// The last `limit` lines of all services.
     pub fn last(limit: usize) -> Self {
         Self { services: None, after: None, limit }
+    }
+}
+
+/// One run of a workflow. Its state may hold secrets, so it has no `Debug`.
+#[derive(Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct RunRecord {
+    /// Its id.
+    pub id: String,
+    /// The workflow's name.
+    pub workflow: String,
+    /// How it went, in a form that the journal does not read.
+    pub summary: String,
+    /// The gateway in which it is going on.
+    pub gateway: Option<u64>,
+    /// What it takes to go on, while it is paused. [`Journal::runs`] leaves this out.
+    pub state: Option<String>,
+}
+
+impl RunRecord {
+    /// A run that has ended.
+    pub fn new(id: String, workflow: String, summary: String) -> Self {
+        Self { id, workflow, summary, gateway: None, state: None }
+    }
+}
+
+/// Which runs to read.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct RunQuery {
+    /// Only the run of this id.
+    pub id: Option<String>,
+    /// Only this workflow's.
+    pub workflow: Option<String>,
+    /// Only those that are paused.
+    pub paused: bool,
+    /// At most this many.
+    pub limit: usize,
+}
+
+impl RunQuery {
+    /// The last `limit` runs of all workflows.
+    pub fn last(limit: usize) -> Self {
+        Self { id: None, workflow: None, paused: false, limit }
     }
 }

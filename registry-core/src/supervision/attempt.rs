@@ -1,9 +1,8 @@
-use std::sync::Arc;
+use std::{collections::HashSet, sync::Arc};
 
 use super::Service;
 use crate::{
     Catalog, ConnectContext, Connection, Definition, Failure, ListKind, ServiceLog,
-    config::closest,
     config::{Diagnostic, Entry, Environment, ToolFilter},
     digest::hex_digest,
 };
@@ -46,7 +45,7 @@ impl<'a> Attempt<'a> {
     ) -> Option<Catalog> {
         let fingerprint = Self::prepare(service, entry).await.ok()?.fingerprint();
         let text = service.host.journal.recall(&fingerprint).await.ok()??;
-        Some(filtered(&entry.tools, serde_json::from_str(&text).ok()?))
+        Some(filtered(&entry.tools, serde_json::from_str(&text).ok()?).0)
     }
 
     pub(super) async fn connect(&self, log: &ServiceLog) -> Result<Arc<dyn Connection>, Failure> {
@@ -71,17 +70,12 @@ impl<'a> Attempt<'a> {
     }
 }
 
-pub(super) fn filtered(filter: &ToolFilter, mut catalog: Catalog) -> Catalog {
-    catalog.list_mut(ListKind::Tools).retain(|tool| filter.allows(tool.key()));
-    catalog
-}
-
-/// A misspelled name in a filter would otherwise go unnoticed.
-pub(super) fn warn_of_unmatched(filter: &ToolFilter, catalog: &Catalog, log: &ServiceLog) {
-    let tools: Vec<_> = catalog.list(ListKind::Tools).iter().map(Definition::key).collect();
-    for name in filter.unmatched(&tools) {
-        let hint = closest(name, tools.iter().copied());
-        let hint = hint.map_or(String::new(), |tool| format!("; did you mean `{tool}`?"));
-        log.warn(format_args!("its tool filter names `{name}`, which it does not have{hint}"));
-    }
+/// `catalog` less the tools that `filter` leaves out, and what seems misspelled in the filter.
+pub(super) fn filtered(filter: &ToolFilter, mut catalog: Catalog) -> (Catalog, Vec<Diagnostic>) {
+    let tools = catalog.list_mut(ListKind::Tools);
+    let names: Vec<_> = tools.iter().map(Definition::key).collect();
+    let (served, warnings) = filter.apply(&names);
+    let served: HashSet<_> = served.into_iter().map(str::to_owned).collect();
+    tools.retain(|tool| served.contains(tool.key()));
+    (catalog, warnings)
 }

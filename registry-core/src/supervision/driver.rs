@@ -224,12 +224,14 @@ impl Driver<'_> {
             return;
         };
         let listed = connection.catalog().borrow().clone();
-        let catalog = attempt::filtered(&self.run.entry.tools, Catalog::clone(&listed));
+        let (catalog, warnings) = attempt::filtered(&self.run.entry.tools, Catalog::clone(&listed));
         if catalog == *self.catalog {
             return;
         }
         self.catalog = Arc::new(catalog);
-        attempt::warn_of_unmatched(&self.run.entry.tools, &listed, &self.log);
+        for warning in warnings {
+            self.log.warn(format_args!("in its tool filter, {warning}"));
+        }
         if let Ok(text) = serde_json::to_string(&*listed) {
             self.service.host.recorder.memo(fingerprint.clone(), text);
         }

@@ -160,5 +160,5 @@ impl Recorder {
 }
 
 pub(super) fn last_status_key(service: &ServiceId) -> String {
-    format!("status:{}", serde_json::json!([service.agent, service.name]))
+    format!("status:{}", serde_json::json!(service))
 }

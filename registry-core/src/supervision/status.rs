@@ -10,25 +10,33 @@ pub struct ServiceId {
     pub agent: Option<String>,
     /// Its name.
     pub name: String,
+    /// A digest of its settings, if they stand inline in a manifest and not in the registry.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub inline: Option<String>,
 }
 
 impl ServiceId {
+    pub(crate) fn new(agent: Option<String>, name: impl Into<String>) -> Self {
+        Self { agent, name: name.into(), inline: None }
+    }
+
     /// A global service.
     pub fn global(name: impl Into<String>) -> Self {
-        Self { agent: None, name: name.into() }
+        Self::new(None, name)
     }
 
     /// An agent's private service.
     pub fn of_agent(agent: impl Into<String>, name: impl Into<String>) -> Self {
-        Self { agent: Some(agent.into()), name: name.into() }
+        Self::new(Some(agent.into()), name)
     }
 }
 
 impl fmt::Display for ServiceId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.agent {
-            Some(agent) => write!(f, "{} (agent {agent})", self.name),
-            None => f.write_str(&self.name),
+        match (&self.agent, &self.inline) {
+            (Some(agent), _) => write!(f, "{} (agent {agent})", self.name),
+            (None, Some(_)) => write!(f, "{} (inline)", self.name),
+            (None, None) => f.write_str(&self.name),
         }
     }
 }

@@ -120,10 +120,21 @@ fn opencode_tool_globs() {
 }
 
 #[test]
-fn a_filter_knows_its_unmatched_names() {
-    let entry = entry(&json!({"url": URL, "tools": ["read_*", "lst"], "excludeTools": ["read_?"]}));
-    assert!(entry.tools.allows("read_all") && !entry.tools.allows("read_a"));
-    assert_eq!(entry.tools.unmatched(&["read_all", "list"]), ["lst", "read_?"]);
+fn a_misspelled_filter_gets_a_suggestion_and_never_serves_more() {
+    let apply = |filter: serde_json::Value| {
+        let mut config = json!({"url": URL});
+        config.as_object_mut().unwrap().extend(filter.as_object().unwrap().clone());
+        let (served, warnings) = entry(&config).tools.apply(&["get_all", "list", "delete_all"]);
+        (served.join(" "), warnings.iter().map(ToString::to_string).collect::<String>())
+    };
+    let slip = "nothing is named `lst`; did you mean `list`?";
+    assert_eq!(apply(json!({"tools": ["get_*", "lst"]})), ("get_all".into(), slip.into()));
+    for excluded in ["delte_all", "delte_*", "Delete_All", "db_delete_all"] {
+        let (served, warning) = apply(json!({"excludeTools": [excluded]}));
+        assert_eq!(served, "get_all list", "{excluded}");
+        assert!(warning.contains("did you mean `delete_"), "{warning}");
+    }
+    assert_eq!(apply(json!({"excludeTools": ["set_*"]})).0, "get_all list delete_all");
 }
 
 #[test]

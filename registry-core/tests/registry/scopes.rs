@@ -66,7 +66,7 @@ async fn deleting_a_service_in_use_says_who_uses_it() {
     add(&weave.for_agent("other"), "a", "private").await;
 
     let error = weave.for_store().delete_service("a").await.unwrap_err();
-    assert_eq!(error.to_string(), "`a` is in use by these agents: analyst, coder");
+    assert_eq!(error.to_string(), "`a` is in use by agent analyst, agent coder");
     assert_eq!(who(&weave.for_agent("coder"), "a").await.unwrap(), "global");
 
     assert_eq!(weave.for_store().force_delete_service("a").await.unwrap(), ["analyst", "coder"]);

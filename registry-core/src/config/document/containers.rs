@@ -8,7 +8,7 @@ use crate::config::{
 };
 
 /// The keys of a project file, and of clients' files, that never hold a service.
-pub(super) const PROJECT_KEYS: &[&str] = &["composites", "workflows"];
+pub(crate) const PROJECT_KEYS: &[&str] = &["composites", "workflows"];
 
 /// A map or list of services.
 pub(super) struct Container<'n> {

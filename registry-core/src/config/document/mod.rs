@@ -10,7 +10,8 @@ use std::{
     path::{self, Path},
 };
 
-use containers::{Container, PROJECT_KEYS};
+use containers::Container;
+pub(crate) use containers::PROJECT_KEYS;
 
 use super::{
     Service,

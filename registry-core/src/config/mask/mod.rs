@@ -42,6 +42,12 @@ impl Entry {
     }
 }
 
+/// `value` with [`Secret::MASK`] in place of what looks like a credential, by its key or its shape.
+pub fn masked(mut value: Value) -> Value {
+    Masker::default().mask(&mut value, Suspicion::None);
+    value
+}
+
 /// What the keys above a value say about it.
 #[derive(Clone, Copy, PartialEq)]
 enum Suspicion {
@@ -152,9 +158,7 @@ macro_rules! debug_masked {
     ($($name:ident),*) => {$(
         impl fmt::Debug for $name {
             fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                let mut value = Value::Object(self.to_map());
-                Masker::default().mask(&mut value, Suspicion::None);
-                write!(f, "{}({value})", stringify!($name))
+                write!(f, "{}({})", stringify!($name), masked(self.to_map().into()))
             }
         }
     )*};

@@ -8,12 +8,15 @@ use parking_lot::Mutex;
 
 use crate::{
     ServiceId, ServiceStatus,
-    storage::{GatewayReport, Journal, Lease, LogLine, LogQuery, StorageError},
+    storage::{
+        GatewayReport, Journal, Lease, LogLine, LogQuery, RunQuery, RunRecord, StorageError,
+    },
 };
 
 const MAX_LOG_LINES: usize = 2_000;
+const MAX_RUNS: usize = 2_000;
 
-/// A journal that lasts as long as the process, and keeps the last 2,000 log lines.
+/// A journal that lasts as long as the process, and keeps the last 2,000 log lines and runs.
 #[derive(Default)]
 pub struct MemoryJournal(Arc<Mutex<Content>>);
 
@@ -23,6 +26,7 @@ struct Content {
     gateways: BTreeMap<u64, Gateway>,
     memos: HashMap<String, String>,
     logs: VecDeque<LogLine>,
+    runs: BTreeMap<String, RunRecord>,
 }
 
 #[derive(Default)]
@@ -88,6 +92,44 @@ impl Journal for MemoryJournal {
             .collect();
         let skip = query.after.map_or(matching.len().saturating_sub(query.limit), |_| 0);
         Ok(matching.into_iter().skip(skip).take(query.limit).cloned().collect())
+    }
+
+    async fn save_runs(&self, runs: Vec<RunRecord>) -> Result<(), StorageError> {
+        let kept = &mut self.0.lock().runs;
+        kept.extend(runs.into_iter().map(|run| (run.id.clone(), run)));
+        let too_many = kept.len().saturating_sub(MAX_RUNS);
+        let ended = kept.extract_if(.., |_, run| run.state.is_none() && run.gateway.is_none());
+        ended.take(too_many).for_each(drop);
+        Ok(())
+    }
+
+    async fn runs(&self, query: &RunQuery) -> Result<Vec<RunRecord>, StorageError> {
+        let content = self.0.lock();
+        let as_read = |run: &RunRecord| RunRecord {
+            gateway: run.gateway.filter(|gateway| content.gateways.contains_key(gateway)),
+            ..RunRecord::new(run.id.clone(), run.workflow.clone(), run.summary.clone())
+        };
+        let matching = (content.runs.values().rev())
+            .filter(|run| query.id.as_ref().is_none_or(|id| *id == run.id))
+            .filter(|run| query.workflow.as_ref().is_none_or(|name| *name == run.workflow))
+            .filter(|run| !query.paused || run.state.is_some());
+        Ok(matching.take(query.limit).map(as_read).collect())
+    }
+
+    async fn paused_state(&self, id: &str) -> Result<Option<String>, StorageError> {
+        Ok(self.0.lock().runs.get(id).and_then(|run| run.state.clone()))
+    }
+
+    async fn resume_run(&self, run: RunRecord, state: String) -> Result<bool, StorageError> {
+        let runs = &mut self.0.lock().runs;
+        let paused = runs.get_mut(&run.id).filter(|it| it.state.as_ref() == Some(&state));
+        Ok(paused.map(|paused| *paused = run).is_some())
+    }
+
+    async fn forget_runs(&self, ids: Vec<String>) -> Result<(), StorageError> {
+        let runs = &mut self.0.lock().runs;
+        ids.iter().for_each(|id| _ = runs.remove(id));
+        Ok(())
     }
 }
 

@@ -24,7 +24,7 @@ pub(crate) enum Edit {
     Remove {
         #[command(flatten)]
         service: Name,
-        /// Delete it even if agents have attached it
+        /// Delete it even if agents or composites use it
         #[arg(long)]
         force: bool,
     },
@@ -63,9 +63,9 @@ impl Edit {
                 ("removed", service, scope.delete_service(&service.name).await)
             }
             Self::Remove { service, force: true } => {
-                let tell = |agent| tracing::warn!("the agent {agent} no longer has it");
-                let agents = scope.force_delete_service(&service.name).await;
-                ("removed", service, agents.map(|agents| agents.into_iter().for_each(tell)))
+                let tell = |user| tracing::warn!("{user} no longer has it");
+                let users = scope.force_delete_service(&service.name).await;
+                ("removed", service, users.map(|users| users.into_iter().for_each(tell)))
             }
             Self::Restart(service) => {
                 ("restarted", service, scope.restart_service(&service.name).await)
@@ -79,7 +79,7 @@ impl Edit {
         };
         outcome.map_err(|error| match error {
             Error::InUse { .. } => {
-                anyhow!("{error}; remove it from each with --agent, or add --force")
+                anyhow!("{error}; take it from each first, or add --force")
             }
             Error::Shared(_) => anyhow!("{error}; leave out --agent to change it for all"),
             error => error.into(),

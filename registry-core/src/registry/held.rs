@@ -1,0 +1,91 @@
+//! Services that are kept by a handle, and not by a scope.
+
+use std::sync::{Arc, Weak};
+
+use async_trait::async_trait;
+use tokio::{runtime::Handle, sync::watch};
+
+use super::{Error, Registry, pool::Pool, status::Survey};
+use crate::{
+    CallContext, CallError, Catalog, Freshness, Object, Provider, Request, ServiceId,
+    ServiceStatus, config::Entry, digest::hex_digest, supervision::Service,
+};
+
+const ID_DIGITS: usize = 32;
+
+/// A supervised service, as a provider. It starts when it is needed, and stops once it is neither
+/// held nor in a scope that is served.
+pub struct HeldService {
+    pool: Weak<Pool>,
+    service: Arc<Service>,
+    runtime: Handle,
+}
+
+impl Registry {
+    /// The global service `name`, whenever there is one.
+    pub async fn hold(&self, name: &str) -> Result<HeldService, Error> {
+        self.held(&ServiceId::global(name), None).await
+    }
+
+    /// A service that is not stored. All who give an equal name and entry share it.
+    pub async fn hold_inline(&self, name: &str, entry: &Entry) -> Result<HeldService, Error> {
+        let digest = hex_digest(&[&entry.to_value().to_string()]);
+        let id = ServiceId { inline: Some(digest[..ID_DIGITS].into()), ..ServiceId::global(name) };
+        self.held(&id, Some(entry)).await
+    }
+
+    async fn held(&self, id: &ServiceId, inline: Option<&Entry>) -> Result<HeldService, Error> {
+        let service = self.pool.hold(id, inline).await?;
+        Ok(HeldService { pool: Arc::downgrade(&self.pool), service, runtime: Handle::current() })
+    }
+
+    /// How a held service is: the worst among the gateways that run it. This starts nothing.
+    pub async fn status_of(&self, held: &HeldService) -> Result<ServiceStatus, Error> {
+        let id = held.id();
+        if id.inline.is_none() {
+            return self.for_store().get_service_status(&id.name).await;
+        }
+        let live = Survey::take(&self.pool, Some(id)).await?.of(id, 0);
+        Ok(self.pool.worst(id, 0, live).await)
+    }
+}
+
+impl HeldService {
+    /// Which service it is.
+    pub fn id(&self) -> &ServiceId {
+        self.service.id()
+    }
+
+    /// Has it run in this process from now on, without waiting for that.
+    pub fn start(&self) {
+        self.service.set_hosted(true);
+    }
+
+    /// Its catalog here, or else as any gateway last saw it. This starts nothing.
+    pub async fn last_catalog(&self) -> Arc<Catalog> {
+        self.service.last_catalog().await
+    }
+}
+
+#[async_trait]
+impl Provider for HeldService {
+    fn catalog(&self) -> watch::Receiver<Arc<Catalog>> {
+        self.service.catalog()
+    }
+
+    async fn ready(&self, freshness: Freshness) {
+        self.service.ready(freshness).await;
+    }
+
+    async fn request(&self, request: Request, context: &CallContext) -> Result<Object, CallError> {
+        self.service.request(request, context).await
+    }
+}
+
+impl Drop for HeldService {
+    fn drop(&mut self) {
+        let Some(pool) = self.pool.upgrade() else { return };
+        let (tasks, service) = (pool.host.tasks.clone(), self.service.clone());
+        tasks.spawn_on(async move { pool.release(&service).await }, &self.runtime);
+    }
+}

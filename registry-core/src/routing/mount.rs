@@ -1,0 +1,90 @@
+use std::sync::Arc;
+
+use super::naming::Namespace;
+use crate::{Definition, ListKind, Provider, Request, config::Diagnostic};
+
+/// A provider as a part of a [`Surface`](super::Surface).
+#[derive(Clone)]
+#[must_use]
+pub struct Mount {
+    pub(super) key: String,
+    namespace: Namespace,
+    pub(super) provider: Arc<dyn Provider>,
+    pub(super) selection: Option<Arc<dyn Selection>>,
+}
+
+/// Serves a part of what a provider lists. What it does not offer cannot be asked for.
+pub trait Selection: Send + Sync {
+    /// What is served of one of the provider's lists. Anything amiss goes into `warnings`.
+    fn offers(
+        &self,
+        kind: ListKind,
+        listed: &[Definition],
+        warnings: &mut Vec<Diagnostic>,
+    ) -> Vec<Offer>;
+
+    /// Whether some offer may have this [`alias`](Offer::alias), once the lists are known.
+    fn has_alias(&self, name: &str) -> bool;
+
+    /// Whether an unlisted `uri` may be read, given that it fits an offered template.
+    fn admits(&self, uri: &str) -> bool;
+}
+
+/// One thing that a [`Selection`] serves.
+#[non_exhaustive]
+pub struct Offer {
+    /// How it is listed, still under its provider's own name for it.
+    pub definition: Definition,
+    /// The name of a tool or prompt, in place of `<key>_<name>`.
+    pub alias: Option<String>,
+    /// Takes its requests, in place of the mount's provider.
+    pub via: Option<Arc<dyn Provider>>,
+}
+
+impl From<Definition> for Offer {
+    fn from(definition: Definition) -> Self {
+        Self { definition, alias: None, via: None }
+    }
+}
+
+impl Mount {
+    /// All of `provider`, with its tools and prompts named `<key>_<name>`.
+    pub fn new(key: &str, provider: Arc<dyn Provider>) -> Self {
+        Self { key: key.to_owned(), namespace: Namespace::new(key), provider, selection: None }
+    }
+
+    /// Leaves the key out of the names, and so uses it only in messages.
+    pub fn unprefixed(self) -> Self {
+        Self { namespace: Namespace::NONE, ..self }
+    }
+
+    /// Serves only what `selection` offers.
+    pub fn selecting(self, selection: Arc<dyn Selection>) -> Self {
+        Self { selection: Some(selection), ..self }
+    }
+
+    pub(super) fn offers(
+        &self,
+        kind: ListKind,
+        listed: &[Definition],
+        warnings: &mut Vec<Diagnostic>,
+    ) -> Vec<Offer> {
+        match &self.selection {
+            Some(selection) => selection.offers(kind, listed, warnings),
+            None => listed.iter().cloned().map(Offer::from).collect(),
+        }
+    }
+
+    pub(super) fn served_name(&self, offer: &Offer) -> String {
+        match &offer.alias {
+            Some(alias) => Namespace::NONE.served_name(alias),
+            None => self.namespace.served_name(offer.definition.key()),
+        }
+    }
+
+    pub(super) fn could_serve(&self, request: &Request) -> bool {
+        request.method.list() == ListKind::Resources
+            || self.namespace.could_serve(&request.target)
+            || self.selection.as_ref().is_some_and(|it| it.has_alias(&request.target))
+    }
+}
