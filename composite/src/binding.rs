@@ -1,0 +1,83 @@
+//! Which of a composite's upstreams a workflow step's `server` means.
+
+use std::collections::HashMap;
+
+use mcpweave_registry_core::{
+    Registry,
+    config::{Diagnostic, Entry},
+};
+
+use crate::{
+    Error, Manifest,
+    manifest::{Target, Upstream, same_server},
+    workflow::Library,
+};
+
+/// The one server that fd-daas workflows call, and the key that its composites have it under.
+const DAAS_SERVER: (&str, &str) = ("fd-open-data-mcp", "data");
+
+/// The entries of the global services.
+pub(crate) struct Registered(HashMap<String, Option<Entry>>);
+
+impl Registered {
+    pub(crate) async fn read(registry: &Registry) -> Result<Self, Error> {
+        let services = registry.for_store().list_services().await?;
+        let entries = services.iter().map(|it| (it.name().to_owned(), it.entry().ok().cloned()));
+        Ok(Self(entries.collect()))
+    }
+
+    pub(crate) fn none() -> Self {
+        Self(HashMap::new())
+    }
+
+    pub(crate) fn check(&self, service: &str) -> Result<(), Diagnostic> {
+        if self.0.contains_key(service) {
+            return Ok(());
+        }
+        let problem = Diagnostic::error(format!("there is no service `{service}`"));
+        Err(problem.suggesting(service, self.0.keys().map(String::as_str)))
+    }
+
+    pub(crate) fn entries(&self) -> impl Iterator<Item = (&str, &Entry)> {
+        self.0.iter().filter_map(|(name, entry)| Some((name.as_str(), entry.as_ref()?)))
+    }
+
+    pub(crate) fn check_servers(
+        &self,
+        manifest: &Manifest,
+        library: &Library,
+    ) -> Result<(), Diagnostic> {
+        let mut calls = library.all().flat_map(|workflow| workflow.calls());
+        calls.try_for_each(|(server, _)| self.upstream(manifest, server).map(drop))
+    }
+
+    /// By its key, or by the name of the service that it refers to or equals.
+    pub(crate) fn upstream<'m>(
+        &self,
+        manifest: &'m Manifest,
+        server: &str,
+    ) -> Result<&'m Upstream, Diagnostic> {
+        let entry = |service: &str| self.0.get(service)?.as_ref();
+        let refers =
+            |upstream: &&Upstream| matches!(&upstream.target, Target::Service(it) if it == server);
+        let equals = |upstream: &&Upstream| {
+            let own = match &upstream.target {
+                Target::Inline(own) => Some(&**own),
+                Target::Service(service) => entry(service),
+            };
+            own.zip(entry(server)).is_some_and(|(own, named)| same_server(own, named))
+        };
+        let is_daas = server == DAAS_SERVER.0 && !self.0.contains_key(server);
+        let all = || manifest.upstreams.iter();
+        let found = (all().find(|upstream| upstream.key == server))
+            .or_else(|| all().find(refers))
+            .or_else(|| all().find(equals))
+            .or_else(|| all().find(|upstream| is_daas && upstream.key == DAAS_SERVER.1));
+        found.ok_or_else(|| {
+            let name = &manifest.name;
+            Diagnostic::error(format!("the server `{server}` is none of the upstreams of `{name}`"))
+                .with_fix("add an upstream with that key, or one that refers to that service")
+                .suggesting(server, manifest.keys())
+        })
+    }
+}

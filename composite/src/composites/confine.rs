@@ -1,0 +1,118 @@
+//! What the management level `edit` may make of a manifest.
+//!
+//! It may arrange registered services, and no more. So it brings in no server of its own, and it
+//! cannot send a secret that it is not shown to another place than the one chosen for it.
+
+use mcpweave_registry_core::{
+    Registry,
+    config::{Endpoint, Entry},
+};
+use serde_json::json;
+
+use crate::{
+    Error, Manifest, WorkflowRecord,
+    binding::Registered,
+    manifest::{ChainStep, Rule, Target},
+    secrets,
+    shelf::Shelf,
+    workflow::Library,
+};
+
+pub(super) async fn confine(
+    registry: &Registry,
+    manifest: &mut Manifest,
+    old: Option<&Manifest>,
+) -> Result<(), Error> {
+    let (registered, none) = (Registered::read(registry).await?, Manifest::default());
+    let old = old.unwrap_or(&none);
+    for upstream in &mut manifest.upstreams {
+        if let Target::Inline(entry) = &upstream.target
+            && !old.upstreams.iter().any(|it| it.target == upstream.target)
+        {
+            let same = registered.entries().filter(|(_, service)| is_same(entry, service));
+            let service = same.map(|(name, _)| name).min().ok_or_else(|| {
+                Error::Forbidden(format!(
+                    "the upstream `{}` is no registered service",
+                    upstream.key
+                ))
+            })?;
+            upstream.target = Target::Service(service.to_owned());
+        }
+    }
+    let is_moved = |key: &str| manifest.upstream(key).ok() != old.upstream(key).ok();
+    let moved = |key: &str| Error::Forbidden(format!("`{key}` is sent a secret, and would change"));
+    for rule in manifest.tools.iter().filter(|rule| holds_secret(rule, old)) {
+        if is_moved(&rule.upstream) {
+            return Err(moved(&rule.upstream));
+        }
+    }
+    for chain in manifest.chains.iter().filter(|chain| old.chains.contains(chain)) {
+        let is_diverted = |step: &&ChainStep| {
+            manifest.upstream(&step.upstream).is_ok()
+                && (is_moved(&step.upstream)
+                    || manifest.fixing_rules(&step.upstream, &step.tool)
+                        != old.fixing_rules(&step.upstream, &step.tool))
+        };
+        if let Some(step) = chain.steps.iter().find(is_diverted)
+            && secrets::has_secret(&json!(chain.steps))
+        {
+            return Err(moved(&step.upstream));
+        }
+    }
+    for name in &manifest.workflows {
+        check_embedding(Shelf(registry), &registered, name, manifest, old).await?;
+    }
+    Ok(())
+}
+
+fn is_same(inline: &Entry, service: &Entry) -> bool {
+    let unstated = |entry: &Entry| {
+        let mut entry = entry.clone();
+        if let Endpoint::Remote(remote) = &mut entry.endpoint {
+            remote.transport = None;
+        }
+        entry
+    };
+    unstated(inline) == unstated(service)
+}
+
+fn holds_secret(rule: &Rule, old: &Manifest) -> bool {
+    secrets::has_secret(&json!(rule.arguments))
+        && old.tools.iter().any(|it| it.upstream == rule.upstream && it.arguments == rule.arguments)
+}
+
+/// The steps of a workflow that has secrets have to go where they did, or where they would in a
+/// standalone run.
+async fn check_embedding(
+    shelf: Shelf<'_>,
+    registered: &Registered,
+    name: &str,
+    manifest: &Manifest,
+    old: &Manifest,
+) -> Result<(), Error> {
+    // Every version counts, since deleting one brings the one before it into use.
+    for record in shelf.workflows(Some(name)).await? {
+        let library = match shelf.library(record.read()?, WorkflowRecord::read).await {
+            Err(Error::Unknown { .. }) => Library::of(record.read()?.into()),
+            library => library?,
+        };
+        if !library.all().any(|workflow| workflow.has_secrets()) {
+            continue;
+        }
+        for (server, tool) in library.all().flat_map(|workflow| workflow.calls()) {
+            let way = |manifest| {
+                // A fixed argument could be an address too.
+                let upstream = registered.upstream(manifest, server).ok()?;
+                Some((&upstream.target, manifest.fixing_rules(&upstream.key, tool)))
+            };
+            let Some(now) = way(manifest) else { continue };
+            let as_before =
+                old.workflows.iter().any(|it| it == name) && way(old).as_ref() == Some(&now);
+            if !as_before && now != (&Target::Service(server.to_owned()), Vec::new()) {
+                let what = format!("`{name}` has secrets, and this would choose where they go");
+                return Err(Error::Forbidden(what));
+            }
+        }
+    }
+    Ok(())
+}

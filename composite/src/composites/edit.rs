@@ -1,0 +1,86 @@
+//! Storing and deleting whole manifests.
+
+use mcpweave_registry_core::{
+    Freshness, Provider,
+    config::{Parsed, Source},
+    storage::Batch,
+};
+
+use super::{Composites, Saved, confine::confine, vet};
+use crate::{Error, Manifest, Subject, findings::Findings, shelf};
+
+impl Composites {
+    /// Stores a new composite. This starts nothing.
+    pub async fn create(&self, manifest: impl Into<Source>) -> Result<Saved<Manifest>, Error> {
+        let document = Parsed::read(&manifest.into())?;
+        self.store(|| async { self.plan(&document, None).await }).await
+    }
+
+    /// Replaces each field that `changes` has, a list as a whole. The others stay as they are.
+    pub async fn update(
+        &self,
+        name: &str,
+        changes: impl Into<Source>,
+    ) -> Result<Saved<Manifest>, Error> {
+        let document = Parsed::read(&changes.into())?;
+        self.store(|| async { self.plan(&document, Some(&self.get(name).await?)).await }).await
+    }
+
+    /// Deletes a composite with its upstreams, tools and chains. Services and workflows stay.
+    pub async fn delete(&self, name: &str) -> Result<(), Error> {
+        let plan = || async {
+            let mut batch = Batch::default();
+            batch.delete(&self.hub.shelf().composite_document(name).await?.key);
+            Ok((batch, ()))
+        };
+        self.hub.commit(plan).await
+    }
+
+    /// What `document` makes of `old`, or without that the new composite.
+    pub(super) async fn plan(
+        &self,
+        document: &Parsed,
+        old: Option<&Manifest>,
+    ) -> Result<Saved<Manifest>, Error> {
+        let (registry, mut findings) = (&self.hub.registry, Findings::new(document));
+        let mut manifest = Manifest::read(document, old, &registry.reader(), &mut findings);
+        if let Some(manifest) = manifest.as_mut().filter(|_| !findings.has_errors()) {
+            if old.is_none() {
+                self.check_free(&manifest.name).await?;
+            }
+            if self.is_confined {
+                confine(registry, manifest, old).await?;
+            }
+            vet(registry, manifest, old, &mut findings).await?;
+        }
+        let (value, diagnostics) = findings.finish(manifest)?;
+        Ok(Saved { value, diagnostics })
+    }
+
+    pub(super) async fn check_free(&self, name: &str) -> Result<(), Error> {
+        match self.hub.registry.store().get(&shelf::composite_key(name)).await? {
+            Some(_) => Err(Error::Exists { subject: Subject::Composite, name: name.to_owned() }),
+            None => Ok(()),
+        }
+    }
+
+    pub(super) async fn store<F>(&self, plan: impl Fn() -> F) -> Result<Saved<Manifest>, Error>
+    where
+        F: Future<Output = Result<Saved<Manifest>, Error>>,
+    {
+        let write = || async {
+            let (saved, mut batch) = (plan().await?, Batch::default());
+            batch.put(&shelf::composite_key(&saved.value.name), saved.value.to_value().to_string());
+            Ok((batch, saved))
+        };
+        let mut saved = self.hub.commit(write).await?;
+        // Whoever made the change is likely to list next, and should find the new tools.
+        if let Some(surface) = self.hub.served.hosted(&saved.value.name) {
+            surface.ready(Freshness::Live).await;
+        }
+        if let Ok(selected) = self.selected(&saved.value).await {
+            saved.diagnostics.extend(selected.diagnostics);
+        }
+        Ok(saved)
+    }
+}

@@ -1,0 +1,145 @@
+//! What a composite's upstreams have, and how they are.
+
+use std::{collections::HashSet, sync::Arc};
+
+use futures_util::future::join_all;
+use mcpweave_registry_core::{
+    self as core, CallError, Definition, Freshness, ListKind, Provider, ServiceId, ServiceStatus,
+    Status,
+    config::{Diagnostic, check_name},
+    routing::{Selection, served_name},
+};
+use serde_json::{Value, json};
+
+use super::{Composites, Saved};
+use crate::{
+    Error, Manifest,
+    curation::Picks,
+    manifest::{Target, Upstream},
+    serving::hold,
+};
+
+impl Composites {
+    /// The tools of one of a composite's upstreams whose own names contain `query`, in any case.
+    /// This starts it.
+    pub async fn available_tools(
+        &self,
+        composite: &str,
+        key: &str,
+        query: &str,
+    ) -> Result<Vec<Definition>, Error> {
+        let mut tools = self.tools_of(self.get(composite).await?.upstream(key)?, |_| false).await?;
+        let query = query.to_lowercase();
+        tools.retain(|tool| tool.key().to_lowercase().contains(&query));
+        Ok(tools)
+    }
+
+    /// The key, the service and the status of each of a composite's upstreams. This starts nothing.
+    pub async fn statuses(
+        &self,
+        composite: &str,
+    ) -> Result<Vec<(String, ServiceId, ServiceStatus)>, Error> {
+        let (registry, mut statuses) = (&self.hub.registry, Vec::new());
+        for upstream in self.get(composite).await?.upstreams {
+            let held = hold(registry, &upstream).await?;
+            let status = match registry.status_of(&held).await {
+                Err(error @ core::Error::UnknownService { .. }) => {
+                    let mut status = ServiceStatus::new(Status::Unreachable);
+                    status.error = Some(error.to_string());
+                    status
+                }
+                status => status?,
+            };
+            statuses.push((upstream.key, held.id().clone(), status));
+        }
+        Ok(statuses)
+    }
+
+    /// A manifest that selects, one by one, every tool of these services, or with none of all that
+    /// are enabled. This starts them. One that cannot be reached gets a glob, and a warning.
+    pub async fn starter(&self, name: &str, services: &[String]) -> Result<Saved<Value>, Error> {
+        check_name(name)?;
+        let scope = self.hub.registry.for_store();
+        let mut services = services.to_vec();
+        for service in &services {
+            scope.get_service_status(service).await?;
+        }
+        if services.is_empty() {
+            let all = scope.list_services().await?;
+            let enabled = all.iter().filter(|it| it.entry().is_ok_and(|entry| entry.enabled));
+            services.extend(enabled.map(|service| service.name().to_owned()));
+        }
+        let mut seen = HashSet::new();
+        services.retain(|service| seen.insert(service.clone()));
+        let upstream = |name: String| Upstream { key: name.clone(), target: Target::Service(name) };
+        let upstreams: Vec<_> = services.into_iter().map(upstream).collect();
+        let lists = upstreams.iter().map(|upstream| self.tools_of(upstream, |_| false));
+        let lists = join_all(lists).await;
+
+        let (mut tools, mut diagnostics) = (Vec::new(), Vec::new());
+        for (Upstream { key, .. }, list) in upstreams.iter().zip(lists) {
+            let entry = |tool: &str| match crate::manage::is_tool(&served_name(Some(key), tool)) {
+                true => json!({"upstream": key, "tool": tool, "alias": format!("{key}-{tool}")}),
+                false => json!({"upstream": key, "tool": tool}),
+            };
+            match list {
+                Ok(list) => tools.extend(list.iter().map(|tool| entry(tool.key()))),
+                Err(error) => {
+                    diagnostics
+                        .push(Diagnostic::warning(format!("{error}; `*` stands for its tools")));
+                    tools.push(entry("*"));
+                }
+            }
+        }
+        let mut value = Manifest { name: name.into(), upstreams, ..Manifest::default() }.to_value();
+        (value["tools"], value["description"], value["prompt"]) =
+            (tools.into(), "".into(), "".into());
+        Ok(Saved { value, diagnostics })
+    }
+
+    /// The names of the tools that `manifest` selects, by what its upstreams last listed.
+    pub(crate) async fn selected(&self, manifest: &Manifest) -> Result<Saved<Vec<String>>, Error> {
+        let (mut names, mut diagnostics) = (Vec::new(), Vec::new());
+        for upstream in &manifest.upstreams {
+            let (held, key) = (Arc::new(hold(&self.hub.registry, upstream).await?), &upstream.key);
+            let catalog = held.last_catalog().await;
+            if catalog.missing.is_some() {
+                let rules = manifest.tools.iter().filter(|rule| rule.upstream == *key);
+                names.extend(rules.map(|rule| match rule.is_glob() {
+                    true => format!("{key}_{}", rule.pattern),
+                    false => rule.served_name(&rule.pattern),
+                }));
+                continue;
+            }
+            let (picks, tools) = (Picks::new(manifest, key, held), ListKind::Tools);
+            for offer in picks.offers(tools, catalog.list(tools), &mut diagnostics) {
+                names.push(
+                    offer.alias.unwrap_or_else(|| served_name(Some(key), offer.definition.key())),
+                );
+            }
+        }
+        names.sort();
+        Ok(Saved { value: names, diagnostics })
+    }
+
+    /// An upstream's tools: the ones that it last listed if they `suffice`, or else its present ones.
+    pub(super) async fn tools_of(
+        &self,
+        upstream: &Upstream,
+        suffice: impl Fn(&[Definition]) -> bool,
+    ) -> Result<Vec<Definition>, Error> {
+        let held = hold(&self.hub.registry, upstream).await?;
+        let mut catalog = held.last_catalog().await;
+        if !suffice(catalog.list(ListKind::Tools)) {
+            held.ready(Freshness::Awake).await;
+            catalog = held.catalog().borrow().clone();
+        }
+        match &catalog.missing {
+            Some(reason) => {
+                let reason = CallError::Unavailable(format!("{}: {reason}", upstream.key));
+                Err(core::Error::from(reason).into())
+            }
+            None => Ok(catalog.list(ListKind::Tools).to_vec()),
+        }
+    }
+}

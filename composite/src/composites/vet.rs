@@ -1,0 +1,66 @@
+//! Checks a manifest against the services and workflows that are stored.
+
+use mcpweave_registry_core::{
+    Registry,
+    config::{Diagnostic, Severity},
+};
+
+use crate::{
+    Error, Manifest, WorkflowRecord, binding::Registered, findings::Findings, manifest::Target,
+    shelf::Shelf,
+};
+
+/// What `old` had already gives only warnings, or one lost part would block every later change.
+pub(crate) async fn vet(
+    registry: &Registry,
+    manifest: &Manifest,
+    old: Option<&Manifest>,
+    findings: &mut Findings<'_>,
+) -> Result<(), Error> {
+    let (registered, none) = (Registered::read(registry).await?, Manifest::default());
+    let old = old.unwrap_or(&none);
+    let mut report = |path: String, was_there: bool, mut problem: Diagnostic| {
+        problem.severity = if was_there { Severity::Warning } else { Severity::Error };
+        findings.add(&path, problem);
+    };
+    for (index, upstream) in manifest.upstreams.iter().enumerate() {
+        if let Target::Service(service) = &upstream.target
+            && let Err(problem) = registered.check(service)
+        {
+            report(format!("upstreams/{index}"), old.upstreams.contains(upstream), problem);
+        }
+    }
+    for (index, chain) in manifest.chains.iter().enumerate() {
+        if let Some(error) = chain.steps.iter().find_map(|it| manifest.upstream(&it.upstream).err())
+        {
+            let problem =
+                Diagnostic::error(format!("the chain `{}` cannot run: {error}", chain.name));
+            report(format!("chains/{index}"), old.chains.contains(chain), problem);
+        }
+    }
+    for (index, name) in manifest.workflows.iter().enumerate() {
+        let (path, was_there) = (format!("workflows/{index}"), old.workflows.contains(name));
+        let shelf = Shelf(registry);
+        let found = async {
+            let record = shelf.workflow(name, None).await?;
+            Ok::<_, Error>((
+                record.enabled,
+                shelf.library(record.read()?, WorkflowRecord::read).await?,
+            ))
+        };
+        match found.await {
+            Err(error) if error.is_storage() => return Err(error),
+            Err(error) => report(path, was_there, Diagnostic::error(error.to_string())),
+            Ok((enabled, library)) => {
+                if let Err(mut problem) = registered.check_servers(manifest, &library) {
+                    problem.message =
+                        format!("the workflow `{name}` cannot run: {}", problem.message);
+                    report(path, was_there, problem);
+                } else if !enabled {
+                    report(path, true, Diagnostic::warning(format!("`{name}` is disabled")));
+                }
+            }
+        }
+    }
+    Ok(())
+}

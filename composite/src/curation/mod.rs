@@ -1,0 +1,56 @@
+//! From a manifest's rules to what is served.
+
+mod fixed;
+mod picks;
+
+use std::{collections::HashMap, sync::Arc};
+
+use mcpweave_registry_core::{
+    Limits, Provider,
+    config::{Parsed, Reader, Source},
+    routing::{About, Mount, Surface},
+};
+use serde_json::json;
+
+pub(crate) use self::picks::Picks;
+use crate::{Error, Manifest, findings::Findings, manifest::Target};
+
+/// Serves what a manifest selects from `providers`, which stand for the services that its
+/// upstreams name. This takes no registry, and so no inline upstreams, workflows or chains.
+pub fn curate(
+    manifest: impl Into<Source>,
+    providers: &HashMap<String, Arc<dyn Provider>>,
+) -> Result<Arc<dyn Provider>, Error> {
+    let document = Parsed::read(&manifest.into())?;
+    let mut findings = Findings::new(&document);
+    let manifest = Manifest::read(&document, None, &Reader::default(), &mut findings);
+    let (manifest, _) = findings.finish(manifest)?;
+    if !manifest.workflows.is_empty() || !manifest.chains.is_empty() {
+        return Err(Error::invalid("workflows and chains need a registry"));
+    }
+    let mut mounts = Vec::new();
+    for upstream in &manifest.upstreams {
+        let provider = match &upstream.target {
+            Target::Service(name) => providers.get(name),
+            Target::Inline(_) => None,
+        };
+        let provider = provider.ok_or_else(|| {
+            let (key, names) = (&upstream.key, json!(providers.keys().collect::<Vec<_>>()));
+            Error::invalid(format!("the `service` of `{key}` must be one of {names}"))
+        })?;
+        mounts.extend(mount(&manifest, &upstream.key, provider.clone()));
+    }
+    let surface = Surface::new(Limits::default().start_wait);
+    surface.set(mounts, Some(about(&manifest)));
+    Ok(surface)
+}
+
+/// What `manifest` selects from its upstream `key`, unless that is nothing.
+pub(crate) fn mount(manifest: &Manifest, key: &str, provider: Arc<dyn Provider>) -> Option<Mount> {
+    let picks = Picks::new(manifest, key, provider.clone());
+    (!picks.is_empty()).then(|| Mount::new(key, provider).selecting(Arc::new(picks)))
+}
+
+pub(crate) fn about(manifest: &Manifest) -> About {
+    About { name: manifest.name.clone(), instructions: manifest.prompt.clone() }
+}

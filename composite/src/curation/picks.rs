@@ -1,0 +1,145 @@
+//! What a manifest selects from one upstream.
+
+use std::{collections::HashMap, sync::Arc};
+
+use mcpweave_registry_core::{
+    Definition, Json, ListKind, Object, Provider,
+    config::{Diagnostic, ToolFilter},
+    routing::{Offer, Selection},
+};
+use serde_json::Value;
+
+use super::fixed::Fixing;
+use crate::{Manifest, manifest::Rule};
+
+/// A suggestion takes a look at every name, so only so many misses get one.
+const MAX_MISSES: usize = 100;
+
+pub(crate) struct Picks {
+    /// Whose they are, for messages.
+    label: String,
+    provider: Arc<dyn Provider>,
+    tools: Vec<Rule>,
+    prompts: Vec<Rule>,
+    resources: Vec<Rule>,
+}
+
+/// The rules that select one thing.
+#[derive(Default)]
+struct Matches<'r> {
+    globs: Vec<&'r Rule>,
+    exact: Vec<&'r Rule>,
+}
+
+impl Picks {
+    pub(crate) fn new(manifest: &Manifest, key: &str, provider: Arc<dyn Provider>) -> Self {
+        let [tools, prompts, resources] = manifest
+            .rule_lists()
+            .map(|(_, rules)| rules.iter().filter(|rule| rule.upstream == key).cloned().collect());
+        let label = format!("composite {}, upstream {key}", manifest.name);
+        Self { label, provider, tools, prompts, resources }
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.tools.is_empty() && self.prompts.is_empty() && self.resources.is_empty()
+    }
+
+    fn matches<'a>(
+        &'a self,
+        kind: ListKind,
+        listed: &'a [Definition],
+        warn: &mut impl FnMut(Diagnostic),
+    ) -> HashMap<&'a str, Matches<'a>> {
+        let rules = match kind {
+            ListKind::Tools => &self.tools,
+            ListKind::Prompts => &self.prompts,
+            _ => &self.resources,
+        };
+        let mut matches: HashMap<_, _> =
+            listed.iter().map(|it| (it.key(), Matches::default())).collect();
+        // A rule for resources is for templates too, and misses only if it finds neither.
+        let catalog = self.provider.catalog().borrow().clone();
+        let twin = match kind {
+            ListKind::Resources => catalog.list(ListKind::ResourceTemplates),
+            ListKind::ResourceTemplates => catalog.list(ListKind::Resources),
+            _ => &[],
+        };
+        let names: Vec<_> = listed.iter().chain(twin).map(Definition::key).collect();
+        let mut misses = 0;
+        for rule in rules {
+            if let Some(found) = matches.get_mut(rule.pattern.as_str()).filter(|_| !rule.is_glob())
+            {
+                found.exact.push(rule);
+            } else if rule.is_glob() || misses < MAX_MISSES {
+                misses += usize::from(!rule.is_glob());
+                let (selected, warnings) = rule.filter().apply(&names);
+                warnings.into_iter().for_each(&mut *warn);
+                for name in selected {
+                    matches.get_mut(name).into_iter().for_each(|found| found.globs.push(rule));
+                }
+            }
+        }
+        matches
+    }
+}
+
+impl Selection for Picks {
+    fn offers(
+        &self,
+        kind: ListKind,
+        listed: &[Definition],
+        warnings: &mut Vec<Diagnostic>,
+    ) -> Vec<Offer> {
+        let mut warn = |mut warning: Diagnostic| {
+            let noun = kind.noun().trim_end_matches(" template");
+            warning.message = format!("{}: among its {noun}s, {}", self.label, warning.message);
+            warnings.push(warning);
+        };
+        let matches = self.matches(kind, listed, &mut warn);
+        let fixing = Fixing::new(listed, &self.provider);
+        let mut offers = Vec::new();
+        for definition in listed {
+            let Some(Matches { globs, exact }) = matches.get(definition.key()) else { continue };
+            let by_glob_alone = (exact.is_empty() && !globs.is_empty()).then_some(None);
+            for own in exact.iter().copied().map(Some).chain(by_glob_alone) {
+                let rules: Vec<_> = globs.iter().copied().chain(own).collect();
+                let mut offer = Offer::from(described(kind, definition, &rules));
+                offer.alias = own.and_then(|rule| rule.alias.clone());
+                if fixing.apply(&mut offer, &rules, &mut warn) {
+                    offers.push(offer);
+                }
+            }
+        }
+        offers
+    }
+
+    fn has_alias(&self, name: &str) -> bool {
+        self.tools.iter().chain(&self.prompts).any(|rule| rule.alias.as_deref() == Some(name))
+    }
+
+    fn admits(&self, uri: &str) -> bool {
+        let mut filter = ToolFilter::default();
+        filter.exclude = self.resources.iter().flat_map(|rule| rule.exclude.clone()).collect();
+        filter.allows(uri)
+    }
+}
+
+/// `definition` with the descriptions and annotations of `rules`, of which the last wins.
+fn described(kind: ListKind, definition: &Definition, rules: &[&Rule]) -> Definition {
+    if rules.iter().all(|rule| rule.description.is_none() && rule.annotations.is_empty()) {
+        return definition.clone();
+    }
+    let mut body = definition.body().clone();
+    for rule in rules {
+        if let Some(description) = &rule.description {
+            body.set("description", Json::string(description));
+        }
+        if !rule.annotations.is_empty() {
+            let set =
+                |all: Object, (key, value): (&String, &Value)| all.with(key, value.clone().into());
+            let given = body.get_object("annotations").unwrap_or_default();
+            body.set("annotations", Json::from(&rule.annotations.iter().fold(given, set)));
+        }
+    }
+    Definition::new(kind, body).unwrap_or_else(|| definition.clone())
+}

@@ -1,0 +1,178 @@
+//! Runs a workflow's steps. It knows nothing of where workflows or runs are kept.
+
+mod call;
+mod evaluate;
+mod node;
+mod program;
+mod progress;
+mod step;
+
+use std::{
+    collections::HashMap,
+    sync::atomic::{AtomicUsize, Ordering::Relaxed},
+};
+
+use futures_util::future::join_all;
+use mcpweave_registry_core::{CallContext, Json, Object, config::Secret};
+
+use self::{evaluate::Scope, node::Node, step::StepRun};
+pub(crate) use self::{
+    program::{Program, Tool},
+    progress::Progress,
+};
+use crate::{
+    Settings, StepReport, StepStatus,
+    workflow::{Action, OnFailure, Step, Workflow, stages},
+};
+
+/// How much of its steps' results a run may hold.
+const MAX_KEPT_BYTES: usize = 256 << 20;
+
+/// How far a run has come.
+pub(crate) struct State {
+    params: Node,
+    pub(crate) reports: Vec<StepReport>,
+    /// Beside each report, the step's result if it is needed.
+    results: Vec<Option<Node>>,
+}
+
+pub(crate) enum End {
+    Completed(Json),
+    Failed(String),
+    Paused,
+}
+
+/// What all the steps of a run share, those of nested workflows too.
+pub(crate) struct Shared {
+    context: CallContext,
+    /// Those of the variables that the workflows read which are set.
+    env: HashMap<String, String>,
+    max_items: usize,
+    kept_bytes: AtomicUsize,
+}
+
+impl State {
+    pub(crate) fn new(params: Json) -> Self {
+        Self::resumed(params, Vec::new(), &Object::new())
+    }
+
+    /// `results` is by the steps' ids.
+    pub(crate) fn resumed(params: Json, reports: Vec<StepReport>, results: &Object) -> Self {
+        let results =
+            reports.iter().map(|it| results.get(&it.id).cloned().map(Node::new)).collect();
+        Self { params: Node::new(params), reports, results }
+    }
+
+    /// The parameters and results, for [`resumed`](Self::resumed).
+    pub(crate) fn values(&self) -> (Json, Object) {
+        let mut results = Object::new();
+        for (report, result) in self.reports.iter().zip(&self.results) {
+            if let Some(result) = result {
+                results.set(&report.id, result.json().clone());
+            }
+        }
+        (self.params.json().clone(), results)
+    }
+
+    fn kept_bytes(&self) -> usize {
+        self.results.iter().flatten().map(|result| result.json().text().len()).sum()
+    }
+}
+
+impl Shared {
+    /// Fails if `program` reads a variable that is not allowed.
+    pub(crate) fn new(
+        program: &Program,
+        settings: &Settings,
+        caller: &CallContext,
+    ) -> Result<Self, String> {
+        let mut env = HashMap::new();
+        for name in program.library.all().flat_map(|workflow| &workflow.env) {
+            if !settings.allowed_env.contains(name) {
+                return Err(format!(
+                    "`$env.{name}` is not allowed; `--allow-env {name}` allows it"
+                ));
+            }
+            env.extend(std::env::var(name).map(|value| (name.clone(), value)));
+        }
+        let context = progress::context_of_steps(caller);
+        Ok(Self { context, env, max_items: settings.max_items, kept_bytes: AtomicUsize::new(0) })
+    }
+
+    fn keep(&self, result: &Json) -> Result<(), String> {
+        let bytes = result.text().len();
+        if self.kept_bytes.fetch_add(bytes, Relaxed) + bytes > MAX_KEPT_BYTES {
+            self.release(bytes);
+            return Err(format!("a run holds {} MiB of results at most", MAX_KEPT_BYTES >> 20));
+        }
+        Ok(())
+    }
+
+    fn release(&self, bytes: usize) {
+        // A list of results is a few commas longer than what was counted for them.
+        let _ = self.kept_bytes.fetch_update(Relaxed, Relaxed, |it| Some(it.saturating_sub(bytes)));
+    }
+
+    /// An error as it may be shown and recorded: short, and without the variables' values.
+    fn presentable(&self, mut error: String) -> String {
+        const SHORTEST_SECRET: usize = 4;
+        const MAX_CHARS: usize = 2_000;
+        for value in self.env.values().filter(|value| value.len() >= SHORTEST_SECRET) {
+            let escaped = Json::string(value);
+            error = error.replace(value, Secret::MASK);
+            error = error.replace(escaped.text().trim_matches('"'), Secret::MASK);
+        }
+        if let Some((end, _)) = error.char_indices().nth(MAX_CHARS) {
+            error.replace_range(end.., "…");
+        }
+        error
+    }
+}
+
+/// Runs the steps that are left, up to the next checkpoint.
+pub(crate) async fn advance(
+    program: &Program,
+    state: &mut State,
+    shared: &Shared,
+    progress: &Progress<'_>,
+) -> End {
+    let workflow: &Workflow = &program.library.root;
+    for stage in stages(workflow.steps.get(state.reports.len()..).unwrap_or_default()) {
+        let scope = Scope::new(state, shared);
+        let actions = &program.actions[state.reports.len()..];
+        let runs = stage.iter().zip(actions);
+        let runs = runs.map(|(step, action)| StepRun { step, action, shared, progress }.run(scope));
+        // A failure does not cancel the stage's other calls, which may have had their effects.
+        let outcomes = join_all(runs).await;
+        let mut end = None;
+        for (step, (report, result)) in stage.iter().zip(outcomes) {
+            match (report.status, step.on_failure) {
+                (StepStatus::Failed, OnFailure::Abort) if !matches!(end, Some(End::Failed(_))) => {
+                    end = Some(End::Failed(failure(workflow, step, &report)));
+                }
+                (StepStatus::Failed, OnFailure::Checkpoint) => end = end.or(Some(End::Paused)),
+                (StepStatus::Completed, _) if step.is_checkpoint => end = end.or(Some(End::Paused)),
+                _ => {}
+            }
+            state.reports.push(report);
+            state.results.push(result.map(Node::new));
+        }
+        if let Some(end) = end {
+            return end;
+        }
+    }
+    match Scope::new(state, shared).for_outputs().render(&workflow.outputs) {
+        Ok(outputs) => End::Completed(outputs),
+        Err(error) => End::Failed(shared.presentable(format!("outputs: {error}"))),
+    }
+}
+
+fn failure(workflow: &Workflow, step: &Step, report: &StepReport) -> String {
+    let error = report.error.as_deref().unwrap_or_default();
+    match &step.action {
+        Action::Tool { server, tool } if workflow.is_chain() => {
+            format!("step {} ({server}, {tool}) failed: {error}", step.id)
+        }
+        _ => format!("the step `{}` failed: {error}", step.id),
+    }
+}

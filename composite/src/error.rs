@@ -1,0 +1,150 @@
+use std::fmt;
+
+use mcpweave_registry_core::{
+    self as core,
+    config::{Diagnostic, closest},
+    storage::StorageError,
+};
+
+use crate::RunStatus;
+
+/// Why an operation on composites or workflows failed. A change that fails has changed nothing.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// A manifest has these problems, of which at least one is an error.
+    #[error("{}", .0.iter().map(Diagnostic::to_string).collect::<Vec<_>>().join("\n"))]
+    Invalid(Vec<Diagnostic>),
+    /// There is nothing of that name.
+    #[error("there is no {subject} `{}`{}", name.escape_debug(), alternatives(name, known))]
+    #[non_exhaustive]
+    Unknown {
+        /// What was looked for.
+        subject: Subject,
+        /// Its name.
+        name: String,
+        /// The names that there are.
+        known: Vec<String>,
+    },
+    /// The name is taken.
+    #[error("the {subject} `{name}` exists already")]
+    #[non_exhaustive]
+    Exists {
+        /// What was to be added.
+        subject: Subject,
+        /// Its name.
+        name: String,
+    },
+    /// A run was to be resumed that is not paused.
+    #[error("the run {run} is {status}, not paused")]
+    #[non_exhaustive]
+    NotPaused {
+        /// Its id.
+        run: String,
+        /// How it is.
+        status: RunStatus,
+    },
+    /// A management tool was asked for more than its level allows.
+    #[error("{0}, which takes the management level `full`")]
+    Forbidden(String),
+    /// The composites and workflows are those of this config file, and change only with it.
+    #[error("composites and workflows come from {0}; edit that file")]
+    ReadOnly(String),
+    /// The registry failed, or one of its services.
+    #[error(transparent)]
+    Registry(#[from] core::Error),
+}
+
+/// What an [`Error`] is about.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Subject {
+    /// A composite.
+    Composite,
+    /// One of a composite's upstreams.
+    Upstream,
+    /// One of an upstream's tools.
+    Tool,
+    /// One of the tools that a composite selects.
+    SelectedTool,
+    /// One of a composite's chains.
+    Chain,
+    /// A workflow.
+    Workflow,
+    /// One version of a workflow.
+    Version,
+    /// A run of a workflow.
+    Run,
+}
+
+impl fmt::Display for Subject {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Composite => "composite",
+            Self::Upstream => "upstream",
+            Self::Tool => "tool",
+            Self::SelectedTool => "selected tool",
+            Self::Chain => "chain",
+            Self::Workflow => "workflow",
+            Self::Version => "workflow version",
+            Self::Run => "run",
+        })
+    }
+}
+
+impl Error {
+    pub(crate) fn unknown(
+        subject: Subject,
+        name: &str,
+        known: impl IntoIterator<Item = impl Into<String>>,
+    ) -> Self {
+        let known = known.into_iter().map(Into::into).collect();
+        Self::Unknown { subject, name: name.to_owned(), known }
+    }
+
+    pub(crate) fn invalid(message: impl Into<String>) -> Self {
+        Diagnostic::error(message).into()
+    }
+
+    pub(crate) fn is_storage(&self) -> bool {
+        matches!(self, Self::Registry(core::Error::Storage(_)))
+    }
+}
+
+impl From<Diagnostic> for Error {
+    fn from(diagnostic: Diagnostic) -> Self {
+        Self::Invalid(vec![diagnostic])
+    }
+}
+
+impl From<StorageError> for Error {
+    fn from(error: StorageError) -> Self {
+        Self::Registry(error.into())
+    }
+}
+
+/// For the contracts of the registry, which know no composites.
+impl From<Error> for core::Error {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::Registry(error) => error,
+            Error::Invalid(diagnostics) => Self::Config(diagnostics),
+            other => Diagnostic::error(other.to_string()).into(),
+        }
+    }
+}
+
+fn alternatives(name: &str, known: &[String]) -> String {
+    const SHOWN: usize = 50;
+    if known.is_empty() {
+        return String::new();
+    }
+    let mut text = format!(" (known: {}", known[..known.len().min(SHOWN)].join(", "));
+    if known.len() > SHOWN {
+        text += &format!(" and {} more", known.len() - SHOWN);
+    }
+    match closest(name, known.iter().map(String::as_str)) {
+        Some(meant) => format!("{text}); did you mean `{meant}`?"),
+        None => text + ")",
+    }
+}

@@ -1,0 +1,147 @@
+//! From a document to a manifest.
+
+use mcpweave_registry_core::config::{Diagnostic, Parsed, Reader, Secret};
+use serde::{
+    Deserialize,
+    de::{DeserializeOwned, IgnoredAny},
+};
+
+use super::{
+    Manifest, Rule, Upstream, check,
+    rule::{PromptRule, ResourceRule},
+};
+use crate::{findings::Findings, secrets};
+
+type List = Option<Vec<IgnoredAny>>;
+
+/// The items of lists are read one by one, so that each problem is found.
+#[derive(Deserialize)]
+struct Outline {
+    name: Option<String>,
+    description: Option<String>,
+    upstreams: List,
+    tools: List,
+    prompts: List,
+    resources: List,
+    workflows: Option<Vec<String>>,
+    chains: List,
+    prompt: Option<String>,
+}
+
+struct Lists<'a, 'd> {
+    document: &'a Parsed,
+    /// The manifest that is being changed, as a management tool would have shown it.
+    shown: serde_json::Value,
+    findings: &'a mut Findings<'d>,
+}
+
+impl Manifest {
+    /// What `document` leaves out is as in `base`. The result is only good if there is no error.
+    pub(crate) fn read(
+        document: &Parsed,
+        base: Option<&Self>,
+        reader: &Reader,
+        findings: &mut Findings<'_>,
+    ) -> Option<Self> {
+        let outline: Outline = findings.decode("")?;
+        let name = match (outline.name, base) {
+            (Some(name), Some(base)) if name != base.name => {
+                let message = format!("`name` is `{name}`, but `{}` is being changed", base.name);
+                findings.add("name", Diagnostic::error(message).with_fix("leave `name` out"));
+                return None;
+            }
+            (Some(name), _) => name,
+            (None, Some(base)) => base.name.clone(),
+            (None, None) => {
+                findings.error("", "the manifest has no `name`");
+                return None;
+            }
+        };
+        let base = base.cloned().unwrap_or_default();
+        let reader = reader.clone().beside(document);
+        let mut lists = Lists { document, shown: base.to_masked_value(), findings };
+        let upstreams = lists.read("upstreams", &outline.upstreams, &base.upstreams, |path, to| {
+            Upstream::read(path, &reader, to)
+        });
+        let tools = lists.rules::<Rule>("tools", &outline.tools, &base.tools);
+        let prompts = lists.rules::<PromptRule>("prompts", &outline.prompts, &base.prompts);
+        let resources =
+            lists.rules::<ResourceRule>("resources", &outline.resources, &base.resources);
+        let chains =
+            lists.read("chains", &outline.chains, &base.chains, |path, to| to.decode(path));
+        let text = |given: Option<String>, old| given.or(old).filter(|text| !text.is_empty());
+        let mut manifest = Self {
+            name,
+            description: text(outline.description, base.description),
+            upstreams: upstreams?,
+            tools: tools?,
+            prompts: prompts?,
+            resources: resources?,
+            workflows: outline.workflows.unwrap_or(base.workflows),
+            chains: chains?,
+            prompt: text(outline.prompt, base.prompt),
+        };
+        manifest.drop_rules_of_former_upstreams(
+            [outline.tools, outline.prompts, outline.resources].map(|given| given.is_none()),
+            findings,
+        );
+        check::all(&manifest, findings);
+        Some(manifest)
+    }
+
+    /// `inherited` says which of the three lists were not given.
+    fn drop_rules_of_former_upstreams(&mut self, inherited: [bool; 3], to: &mut Findings<'_>) {
+        let keys: std::collections::HashSet<_> = self.upstreams.iter().map(|it| &it.key).collect();
+        let lists = [&mut self.tools, &mut self.prompts, &mut self.resources];
+        for (rules, _) in lists.into_iter().zip(inherited).filter(|(_, inherited)| *inherited) {
+            for rule in rules.extract_if(.., |rule| !keys.contains(&rule.upstream)) {
+                let (key, pattern) = (rule.upstream, rule.pattern);
+                let message = format!("`{key}` is gone, so its `{pattern}` is no longer selected");
+                to.add("upstreams", Diagnostic::warning(message));
+            }
+        }
+    }
+}
+
+impl Lists<'_, '_> {
+    /// `None` if an item has an error.
+    fn read<T: Clone>(
+        &mut self,
+        key: &str,
+        given: &List,
+        old: &[T],
+        read: impl Fn(&str, &mut Findings<'_>) -> Option<T>,
+    ) -> Option<Vec<T>> {
+        let Some(given) = given else { return Some(old.to_vec()) };
+        let item = |index| {
+            let path = format!("{key}/{index}");
+            let value = self.document.part(&path)?.to_value();
+            if !secrets::has_mask(&value) {
+                return read(&path, self.findings);
+            }
+            // An item that comes back just as it was shown keeps its secrets.
+            let shown = self.shown[key].as_array().map_or(&[][..], Vec::as_slice);
+            if let Some(unchanged) = shown.iter().position(|shown| *shown == value) {
+                return old.get(unchanged).cloned();
+            }
+            if ["arguments", "steps"].iter().any(|field| secrets::has_mask(&value[field])) {
+                let message = format!("it holds the mask `{}`, not a value", Secret::MASK);
+                self.findings.add(&path, Diagnostic::error(message).with_fix("put the value back"));
+                return None;
+            }
+            read(&path, self.findings)
+        };
+        let items: Vec<_> = (0..given.len()).map(item).collect();
+        items.into_iter().collect()
+    }
+
+    fn rules<T>(&mut self, key: &str, given: &List, old: &[Rule]) -> Option<Vec<Rule>>
+    where
+        T: DeserializeOwned + Into<Rule>,
+    {
+        self.read(key, given, old, |path, findings| {
+            let rule: Rule = findings.decode::<T>(path)?.into();
+            Some(Rule { alias: rule.alias.filter(|alias| !alias.is_empty()), ..rule })
+        })
+    }
+}

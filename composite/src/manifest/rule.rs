@@ -1,0 +1,90 @@
+//! One entry of a manifest's `tools`, `prompts` or `resources`.
+
+use mcpweave_registry_core::{config::ToolFilter, routing::served_name};
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+
+#[derive(Clone, Default, PartialEq, Deserialize)]
+pub(crate) struct Rule {
+    pub(crate) upstream: String,
+    /// A name or URI, or a glob.
+    #[serde(rename = "tool")]
+    pub(crate) pattern: String,
+    #[serde(default)]
+    pub(crate) exclude: Vec<String>,
+    pub(crate) alias: Option<String>,
+    pub(crate) description: Option<String>,
+    #[serde(default)]
+    pub(crate) annotations: Map<String, Value>,
+    #[serde(default)]
+    pub(crate) arguments: Map<String, Value>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct PromptRule {
+    upstream: String,
+    prompt: String,
+    #[serde(default)]
+    exclude: Vec<String>,
+    alias: Option<String>,
+    description: Option<String>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct ResourceRule {
+    upstream: String,
+    #[serde(alias = "resource")]
+    uri: String,
+    #[serde(default)]
+    exclude: Vec<String>,
+}
+
+impl From<PromptRule> for Rule {
+    fn from(PromptRule { upstream, prompt, exclude, alias, description }: PromptRule) -> Self {
+        Self { upstream, pattern: prompt, exclude, alias, description, ..Self::default() }
+    }
+}
+
+impl From<ResourceRule> for Rule {
+    fn from(ResourceRule { upstream, uri, exclude }: ResourceRule) -> Self {
+        Self { upstream, pattern: uri, exclude, ..Self::default() }
+    }
+}
+
+impl Rule {
+    pub(crate) fn is_glob(&self) -> bool {
+        self.pattern.contains(['*', '?'])
+    }
+
+    pub(crate) fn selects(&self, name: &str) -> bool {
+        if self.is_glob() { self.filter().allows(name) } else { self.pattern == name }
+    }
+
+    pub(crate) fn filter(&self) -> ToolFilter {
+        let mut filter = ToolFilter::default();
+        (filter.include, filter.exclude) = (Some(vec![self.pattern.clone()]), self.exclude.clone());
+        filter
+    }
+
+    /// What a client calls the tool or prompt `name` that this selects.
+    pub(crate) fn served_name(&self, name: &str) -> String {
+        self.alias.clone().unwrap_or_else(|| served_name(Some(&self.upstream), name))
+    }
+
+    /// `field` is the key of the pattern in this kind of list.
+    pub(super) fn to_value(&self, field: &str) -> Value {
+        let mut value = json!({"upstream": self.upstream, field: self.pattern});
+        for (key, is_set, setting) in [
+            ("exclude", !self.exclude.is_empty(), json!(self.exclude)),
+            ("alias", self.alias.is_some(), json!(self.alias)),
+            ("description", self.description.is_some(), json!(self.description)),
+            ("annotations", !self.annotations.is_empty(), json!(self.annotations)),
+            ("arguments", !self.arguments.is_empty(), json!(self.arguments)),
+        ] {
+            if is_set {
+                value[key] = setting;
+            }
+        }
+        value
+    }
+}

@@ -1,0 +1,129 @@
+//! One entry of a manifest's `upstreams`.
+
+use mcpweave_registry_core::config::{Diagnostic, Endpoint, Entry, Reader, RemoteTransport};
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+
+use crate::findings::Findings;
+
+/// What fd-daas prints with an upstream, besides its settings.
+const ROW_KEYS: [&str; 3] = ["id", "composite_id", "created_at"];
+
+#[derive(Clone, PartialEq)]
+pub(crate) struct Upstream {
+    pub(crate) key: String,
+    pub(crate) target: Target,
+}
+
+#[derive(Clone, PartialEq)]
+pub(crate) enum Target {
+    Service(String),
+    Inline(Box<Entry>),
+}
+
+#[derive(Deserialize)]
+struct Registered {
+    key: String,
+    service: String,
+}
+
+impl Upstream {
+    pub(super) fn read(path: &str, reader: &Reader, findings: &mut Findings<'_>) -> Option<Self> {
+        let mut fields: Map<String, Value> = findings.decode(path)?;
+        fields.retain(|key, value| !value.is_null() && !ROW_KEYS.contains(&key.as_str()));
+        if fields.contains_key("service") {
+            let Registered { key, service } = findings.decode(path)?;
+            return Some(Self { key, target: Target::Service(service) });
+        }
+        if fields.shift_remove("key").is_none() {
+            findings.error(path, "an upstream has no `key`");
+            return None;
+        }
+        let key: String = findings.decode(&format!("{path}/key"))?;
+        fields.retain(|key, value| match key.as_str() {
+            "args" | "env" => *value != json!([]) && *value != json!({}),
+            _ => true,
+        });
+        if fields.get("transport").is_some_and(|transport| transport == "graphql")
+            && let Some(folder) = fields.shift_remove("path")
+        {
+            fields.entry("graphql").or_insert(folder);
+        }
+        let entry = inline(&key, fields, reader, |found| findings.add(path, found))?;
+        Some(Self { key, target: Target::Inline(entry.into()) })
+    }
+
+    pub(super) fn to_value(&self, masked: bool) -> Value {
+        let entry = match &self.target {
+            Target::Service(service) => return json!({"key": self.key, "service": service}),
+            Target::Inline(entry) => entry,
+        };
+        let mut value = json!({"key": self.key});
+        let transport = match &entry.endpoint {
+            Endpoint::Local(_) => Some("stdio"),
+            Endpoint::Remote(remote) => remote
+                .transport
+                .map(|stated| if stated == RemoteTransport::Sse { "sse" } else { "http" }),
+            other => Some(other.kind()),
+        };
+        if let Some(transport) = transport {
+            value["transport"] = transport.into();
+        }
+        let settings = if masked { entry.to_masked_value() } else { entry.to_value() };
+        for (key, setting) in settings.as_object().into_iter().flatten() {
+            if key != "transport" {
+                value[key] = setting.clone();
+            }
+        }
+        value
+    }
+}
+
+/// A client's config may hold keys for that client alone. A manifest has no such excuse.
+fn inline(
+    key: &str,
+    fields: Map<String, Value>,
+    reader: &Reader,
+    mut report: impl FnMut(Diagnostic),
+) -> Option<Entry> {
+    const USUAL_KEYS: [&str; 9] =
+        ["service", "transport", "url", "headers", "command", "args", "env", "cwd", "graphql"];
+    let misspelled_service = fields.keys().find(|key| {
+        mcpweave_registry_core::config::closest(key, ["service"]).is_some() || *key == "server"
+    });
+    if let Some(typed) = misspelled_service {
+        report(unknown_key(typed).with_fix("did you mean `service`?"));
+        return None;
+    }
+    let mut reading = reader.read_entry(key, &fields.into());
+    let entry = reading.services.pop().map(|service| service.entry);
+    for unknown in entry.iter().flat_map(|entry| entry.extra.keys()) {
+        let quoted = format!("`{unknown}`");
+        let said = reading.diagnostics.iter().position(|found| found.message.contains(&quoted));
+        let usual = format!("the usual ones are `{}`", USUAL_KEYS.join("`, `"));
+        report(match said.map(|index| reading.diagnostics.remove(index)) {
+            Some(said) => Diagnostic::error(said.message).with_fix(said.fix.unwrap_or(usual)),
+            None if USUAL_KEYS.contains(&unknown.as_str()) => {
+                Diagnostic::error(format!("{quoted} has no effect here")).with_fix("remove it")
+            }
+            None => unknown_key(unknown).with_fix(usual),
+        });
+    }
+    reading.diagnostics.into_iter().for_each(report);
+    entry
+}
+
+fn unknown_key(key: &str) -> Diagnostic {
+    Diagnostic::error(format!("the key `{}` is not known", key.escape_debug()))
+}
+
+/// Whether two entries lead to the same server. A transport may be stated in only one of them.
+pub(crate) fn same_server(a: &Entry, b: &Entry) -> bool {
+    match (&a.endpoint, &b.endpoint) {
+        (Endpoint::Remote(a), Endpoint::Remote(b)) => {
+            a.url.trim_end_matches('/') == b.url.trim_end_matches('/')
+        }
+        (Endpoint::Local(a), Endpoint::Local(b)) => a.command == b.command && a.args == b.args,
+        (first, second) => first == second && a.base_dir == b.base_dir,
+    }
+}

@@ -1,0 +1,189 @@
+//! The `composites` and `workflows` of a project file.
+
+use std::{
+    collections::{BTreeMap, HashSet},
+    sync::Arc,
+};
+
+use async_trait::async_trait;
+use mcpweave_registry_core::{
+    self as core, Extension, Registry,
+    config::{Diagnostic, Parsed, Reading},
+    storage::Batch,
+};
+
+use crate::{
+    Error, Manifest, WorkflowRecord,
+    composites::vet,
+    findings::Findings,
+    manifest::Target,
+    shelf::{self, Shelf},
+    workflow::{Library, Workflow},
+};
+
+/// Lets a registry read the composites and workflows of a config file, and keeps it from deleting
+/// a service that a composite uses.
+///
+/// An entry with an error costs only itself, and stays as it last was without one.
+#[derive(Debug, Clone, Copy, Default)]
+#[non_exhaustive]
+pub struct CompositeExtension;
+
+#[async_trait]
+impl Extension for CompositeExtension {
+    async fn load(
+        &self,
+        registry: &Registry,
+        config: &Reading,
+    ) -> Result<Vec<Diagnostic>, core::Error> {
+        let mut said = Vec::new();
+        if let Some(entries) = entries(config, "workflows", &mut said) {
+            load_workflows(registry, &entries, &mut said).await?;
+        }
+        if let Some(entries) = entries(config, "composites", &mut said) {
+            load_composites(registry, &entries, &mut said).await?;
+        }
+        Ok(said)
+    }
+
+    async fn users_of(
+        &self,
+        registry: &Registry,
+        service: &str,
+    ) -> Result<Vec<String>, core::Error> {
+        let (shelf, target) = (Shelf(registry), Target::Service(service.to_owned()));
+        let documents = shelf.composites().await?;
+        let manifests = documents.iter().filter_map(|document| shelf.manifest(document).ok());
+        let users = manifests.filter(|it| it.upstreams.iter().any(|it| it.target == target));
+        Ok(users.map(|manifest| format!("composite {}", manifest.name)).collect())
+    }
+}
+
+/// `None` if the section as a whole has an error.
+fn entries(config: &Reading, key: &str, said: &mut Vec<Diagnostic>) -> Option<Vec<Parsed>> {
+    let section = config.section(key).map_err(|problem| said.push(problem)).ok()?;
+    let Some(section) = section else { return Some(Vec::new()) };
+    match section.to_value() {
+        serde_json::Value::Null => Some(Vec::new()),
+        serde_json::Value::Array(items) => {
+            (0..items.len()).map(|it| section.part(&it.to_string())).collect()
+        }
+        _ => {
+            let problem = Diagnostic::error(format!("`{key}` must be a list of manifests"));
+            said.push(section.place("", problem));
+            None
+        }
+    }
+}
+
+fn name_of(entry: &Parsed) -> Option<String> {
+    entry.part("name")?.decode().0
+}
+
+fn report(error: Error, said: &mut Vec<Diagnostic>) {
+    match error {
+        Error::Invalid(diagnostics) => said.extend(diagnostics),
+        other => said.push(Diagnostic::error(other.to_string())),
+    }
+}
+
+async fn load_workflows(
+    registry: &Registry,
+    entries: &[Parsed],
+    said: &mut Vec<Diagnostic>,
+) -> Result<(), Error> {
+    let mut broken = HashSet::new();
+    let mut versions = BTreeMap::<String, BTreeMap<u32, _>>::new();
+    for entry in entries {
+        let read = Workflow::read(entry, None).and_then(|(workflow, warnings)| {
+            said.extend(warnings);
+            let known = versions.entry(workflow.name.clone()).or_default();
+            let record = WorkflowRecord::new(&workflow, known.keys().next_back().copied());
+            if known.contains_key(&record.version) {
+                let message = format!("`{}` has version {} twice", record.name, record.version);
+                return Err(entry.place("version", Diagnostic::error(message)).into());
+            }
+            known.insert(record.version, (record, Arc::new(workflow), entry));
+            Ok(())
+        });
+        if let Err(error) = read {
+            report(error, said);
+            broken.extend(name_of(entry));
+        }
+    }
+    let highest = |(name, known): (&String, &BTreeMap<_, (_, Arc<Workflow>, _)>)| {
+        Some((name.clone(), known.values().next_back()?.1.clone()))
+    };
+    let mut nested: BTreeMap<_, _> = versions.iter().filter_map(highest).collect();
+    for (record, root, entry) in versions.values().flat_map(BTreeMap::values) {
+        let library = Library { root: root.clone(), nested };
+        if let Err(problem) = library.check() {
+            said.push(entry.place("steps", problem));
+            broken.insert(record.name.clone());
+        }
+        nested = library.nested;
+    }
+
+    let stored = Shelf(registry).workflows(None).await?.into_iter();
+    let mut stored: BTreeMap<_, _> = stored.map(|it| (shelf::workflow_key(&it), it)).collect();
+    let mut batch = Batch::default();
+    let records = versions.values().flat_map(BTreeMap::values).map(|(record, ..)| record);
+    for record in records.filter(|record| !broken.contains(&record.name)) {
+        let key = shelf::workflow_key(record);
+        if stored.remove(&key).is_none_or(|stored| stored.manifest != record.manifest) {
+            batch.put(&key, shelf::workflow_body(record));
+        }
+    }
+    for key in stored.keys().filter(|key| !broken.contains(&key.owner)) {
+        batch.delete(key);
+    }
+    Ok(registry.store().apply(batch).await.map(drop)?)
+}
+
+async fn load_composites(
+    registry: &Registry,
+    entries: &[Parsed],
+    said: &mut Vec<Diagnostic>,
+) -> Result<(), Error> {
+    let stored = Shelf(registry).composites().await?.into_iter();
+    let mut stored: BTreeMap<_, _> = stored.map(|it| (it.key.name.clone(), it)).collect();
+    let (mut batch, mut seen) = (Batch::default(), HashSet::new());
+    for entry in entries {
+        let name = name_of(entry);
+        if let Some(name) = name.as_ref().filter(|name| !seen.insert(name.to_string())) {
+            said.push(
+                entry
+                    .place("name", Diagnostic::error(format!("there are two composites `{name}`"))),
+            );
+            continue;
+        }
+        let mut findings = Findings::new(entry);
+        let manifest = Manifest::read(entry, None, &registry.reader(), &mut findings);
+        if let Some(manifest) = manifest.as_ref().filter(|_| !findings.has_errors()) {
+            vet(registry, manifest, None, &mut findings).await?;
+        }
+        let old = name.as_ref().and_then(|name| stored.remove(name));
+        let body = match findings.finish(manifest) {
+            Ok((manifest, warnings)) => {
+                said.extend(warnings);
+                Some(manifest.to_value().to_string())
+            }
+            Err(error) => {
+                let was_good =
+                    old.as_ref().is_some_and(|old| Shelf(registry).manifest(old).is_ok());
+                let body = (!was_good).then(|| shelf::broken_composite(&error));
+                report(error, said);
+                body
+            }
+        };
+        if let Some((name, body)) =
+            name.zip(body).filter(|(_, body)| old.is_none_or(|it| it.body != *body))
+        {
+            batch.put(&shelf::composite_key(&name), body);
+        }
+    }
+    for document in stored.values() {
+        batch.delete(&document.key);
+    }
+    Ok(registry.store().apply(batch).await.map(drop)?)
+}

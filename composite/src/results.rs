@@ -1,0 +1,29 @@
+//! The arguments and results of the tools that this crate serves itself.
+
+use mcpweave_registry_core::{Json, Object, Request};
+use serde_json::json;
+
+use crate::Run;
+
+pub(crate) fn arguments(request: &Request) -> Result<Object, String> {
+    let given = request.params.get("arguments").filter(|given| !given.is_null());
+    given.map_or(Some(Object::new()), Json::to_object).ok_or("`arguments` must be an object".into())
+}
+
+/// The object that `json` is, or that it holds as text.
+pub(crate) fn params_in(json: &Json) -> Result<Object, String> {
+    let text = json.as_str().unwrap_or(json.text().into());
+    let text = if text.trim().is_empty() { "{}" } else { &text };
+    Object::parse(text).map_err(|error| format!("the parameters must be a JSON object: {error}"))
+}
+
+/// A result that has `content` both as structure and, for older clients, as text.
+pub(crate) fn structured(content: Json, failed: bool) -> Object {
+    Object::text_result(content.text(), failed).with("structuredContent", content)
+}
+
+pub(crate) fn of_run(run: &Run) -> Object {
+    // Not by way of a tree, which would change long numbers in the outputs.
+    let summary = serde_json::to_string(run).ok().and_then(|text| Json::parse(text).ok());
+    structured(summary.unwrap_or_else(|| json!({}).into()), run.has_failed())
+}

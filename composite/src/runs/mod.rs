@@ -1,0 +1,149 @@
+//! Runs: how each went, and their life from start to end.
+
+mod paused;
+mod recorder;
+mod runner;
+
+use std::{fmt, time::SystemTime};
+
+use mcpweave_registry_core::{Json, storage::RunRecord};
+use serde::{Deserialize, Serialize};
+
+pub(crate) use self::{paused::Paused, runner::Runner};
+
+/// How a run of a workflow went. Its JSON form is what tools and commands print.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Run {
+    /// Its id. Later runs have larger ones.
+    pub run_id: String,
+    /// How it is.
+    pub status: RunStatus,
+    /// The steps that have ended, in the manifest's order.
+    pub steps: Vec<StepReport>,
+    /// What a completed run gives its caller. It is not recorded.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub outputs: Option<Json>,
+    /// Why it failed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
+    /// What resumes it while it is paused, which is its id.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub resume_token: Option<String>,
+    /// The workflow's or the chain's name.
+    pub workflow: String,
+    /// The workflow's version; a chain has none.
+    pub version: Option<u32>,
+    /// The composite whose upstreams it calls, unless it calls registered services.
+    pub composite: Option<String>,
+    /// When it began.
+    #[serde(with = "humantime_serde")]
+    pub started_at: SystemTime,
+    /// When it ended, if that is known.
+    #[serde(default, with = "humantime_serde")]
+    pub finished_at: Option<SystemTime>,
+}
+
+/// How a run is.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum RunStatus {
+    /// It is going on, in a gateway that is alive.
+    Running,
+    /// It waits at a checkpoint.
+    Paused,
+    /// It has its outputs.
+    Completed,
+    /// A step failed, or it was not approved.
+    Failed,
+    /// Its caller gave up on it.
+    Cancelled,
+    /// Its gateway stopped or died.
+    Interrupted,
+}
+
+/// How one step ended.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct StepReport {
+    /// Its id.
+    pub id: String,
+    /// How it ended.
+    pub status: StepStatus,
+    /// Why it failed.
+    pub error: Option<String>,
+}
+
+/// The ways in which a step ends.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum StepStatus {
+    /// It has its result.
+    Completed,
+    /// It, or one of its items, failed.
+    Failed,
+    /// Its `when` did not hold.
+    Skipped,
+}
+
+impl fmt::Display for RunStatus {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+impl fmt::Display for StepStatus {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+impl Run {
+    fn begin(workflow: &crate::workflow::Workflow, composite: Option<&str>) -> Self {
+        let started_at = SystemTime::now();
+        let micros = started_at.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
+        Self {
+            run_id: format!("{:013x}{:07x}", micros.as_micros(), fastrand::u32(..1 << 28)),
+            status: RunStatus::Running,
+            steps: Vec::new(),
+            outputs: None,
+            error: None,
+            resume_token: None,
+            workflow: workflow.name.clone(),
+            version: workflow.version,
+            composite: composite.map(str::to_owned),
+            started_at,
+            finished_at: None,
+        }
+    }
+
+    fn end(&mut self, status: RunStatus, error: Option<String>) {
+        (self.status, self.error) = (status, error);
+        let is_paused = status == RunStatus::Paused;
+        self.resume_token = is_paused.then(|| self.run_id.clone());
+        self.finished_at = (!is_paused).then(SystemTime::now);
+    }
+
+    /// Whether it ended in any way but with its outputs or at a checkpoint.
+    pub fn has_failed(&self) -> bool {
+        !matches!(self.status, RunStatus::Running | RunStatus::Paused | RunStatus::Completed)
+    }
+
+    /// `gateway` is the one in which it goes on, if it is running.
+    fn to_record(&self, gateway: u64) -> RunRecord {
+        let summary = serde_json::to_string(self).unwrap_or_default();
+        let mut record = RunRecord::new(self.run_id.clone(), self.workflow.clone(), summary);
+        record.gateway = Some(gateway).filter(|_| self.status == RunStatus::Running);
+        record
+    }
+
+    pub(crate) fn of_record(record: &RunRecord) -> Option<Self> {
+        let mut run: Self = serde_json::from_str(&record.summary).ok()?;
+        if run.status == RunStatus::Running && record.gateway.is_none() {
+            run.status = RunStatus::Interrupted;
+        }
+        Some(run)
+    }
+}

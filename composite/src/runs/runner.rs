@@ -1,0 +1,200 @@
+//! Takes a run from its start to its end, and sees that the journal has it.
+
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+    time::Duration,
+};
+
+use mcpweave_registry_core::{CallContext, CallError, Object, Registry, storage::RunQuery};
+use tokio_util::task::AbortOnDropHandle;
+
+use super::{Paused, Run, RunStatus, recorder::Recorder};
+use crate::{
+    Error, Settings, Subject,
+    engine::{self, End, Program, Progress, Shared, State},
+};
+
+/// The journal never forgets a paused run, so there has to be an end to them.
+const MAX_PAUSED: usize = 1_000;
+
+pub(crate) struct Runner {
+    registry: Registry,
+    settings: Settings,
+    recorder: Arc<Recorder>,
+    stopping: AtomicBool,
+    _writer: AbortOnDropHandle<()>,
+}
+
+/// A run that is going on. If it is dropped, it is recorded as cancelled.
+struct Live<'r> {
+    runner: &'r Runner,
+    run: Run,
+    state: State,
+}
+
+impl Runner {
+    pub(crate) fn new(registry: Registry, settings: Settings) -> Self {
+        let recorder = Arc::new(Recorder::new(registry.journal().clone()));
+        let writer = AbortOnDropHandle::new(tokio::spawn(recorder.clone().write_forever()));
+        Self { registry, settings, recorder, stopping: AtomicBool::new(false), _writer: writer }
+    }
+
+    /// From now on, a run that is dropped was interrupted, and not cancelled by its caller.
+    pub(crate) fn begin_stopping(&self) {
+        self.stopping.store(true, Relaxed);
+    }
+
+    pub(crate) async fn flush(&self) {
+        let _ = self.recorder.flush(None).await;
+    }
+
+    /// A run that cannot begin has failed with no step.
+    pub(crate) async fn start(
+        &self,
+        program: &Program,
+        composite: Option<&str>,
+        params: Object,
+        context: &CallContext,
+    ) -> Run {
+        let workflow = &program.library.root;
+        let mut run = Run::begin(workflow, composite);
+        let shared = Shared::new(program, &self.settings, context);
+        match shared.and_then(|shared| Ok((shared, workflow.params.complete(params)?))) {
+            Ok((shared, params)) => {
+                let live = Live { runner: self, run, state: State::new(params) };
+                self.record(&live.run).await;
+                live.go_on(program, &shared, context).await
+            }
+            Err(reason) => {
+                run.end(RunStatus::Failed, Some(reason));
+                self.record(&run).await;
+                run
+            }
+        }
+    }
+
+    /// A paused run, with its state as it is stored and as it is read.
+    pub(crate) async fn find_paused(&self, id: &str) -> Result<(Run, String, Paused), Error> {
+        let stored = self.registry.journal().paused_state(id).await?;
+        let run = self.find(id).await?;
+        let Some(stored) = stored.filter(|_| run.status == RunStatus::Paused) else {
+            return Err(Error::NotPaused { run: run.run_id, status: run.status });
+        };
+        let paused = serde_json::from_str(&stored)
+            .map_err(|error| Error::invalid(format!("the run's state cannot be read: {error}")))?;
+        Ok((run, stored, paused))
+    }
+
+    /// Without a `program`, the run was not approved. It stays paused if it cannot go on here.
+    pub(crate) async fn resume(
+        &self,
+        (mut run, stored, paused): (Run, String, Paused),
+        program: Option<&Program>,
+        context: &CallContext,
+    ) -> Result<Run, Error> {
+        let shared = program.map(|program| Shared::new(program, &self.settings, context));
+        let going_on = program.zip(shared.transpose().map_err(Error::invalid)?);
+        match going_on {
+            Some(_) => (run.status, run.resume_token) = (RunStatus::Running, None),
+            None => run.end(RunStatus::Failed, Some("it was not approved".into())),
+        }
+        let record = run.to_record(self.recorder.gateway().await?);
+        if !self.registry.journal().resume_run(record, stored).await? {
+            // Whoever was first may have reached the next checkpoint by now.
+            let now = self.find(&run.run_id).await?.status;
+            let status = if now == RunStatus::Paused { RunStatus::Running } else { now };
+            return Err(Error::NotPaused { run: run.run_id, status });
+        }
+        let Some((program, shared)) = going_on else { return Ok(run) };
+        let live = Live { runner: self, state: paused.state(&run), run };
+        Ok(live.go_on(program, &shared, context).await)
+    }
+
+    pub(crate) async fn list(&self, query: &RunQuery) -> Result<Vec<Run>, Error> {
+        self.flush().await;
+        Ok(self.registry.journal().runs(query).await?.iter().filter_map(Run::of_record).collect())
+    }
+
+    async fn find(&self, id: &str) -> Result<Run, Error> {
+        let mut query = RunQuery::last(1);
+        query.id = Some(id.to_owned());
+        let found = self.list(&query).await?.pop();
+        found.ok_or_else(|| Error::unknown(Subject::Run, id, None::<String>))
+    }
+
+    /// A journal that fails costs the record, and not the run.
+    async fn record(&self, run: &Run) {
+        if self.recorder.push(run.clone()) {
+            self.flush().await;
+        }
+    }
+
+    async fn pause(&self, run: &Run, program: &Program, state: &State) -> Result<(), String> {
+        let mut query = RunQuery::last(MAX_PAUSED);
+        query.paused = true;
+        let others =
+            self.registry.journal().runs(&query).await.map_err(|error| error.to_string())?;
+        if others.len() >= MAX_PAUSED {
+            return Err(format!("{MAX_PAUSED} runs are paused, which is the limit"));
+        }
+        let paused = Paused::new(&program.library, state, self.registry.config_file());
+        let stored = serde_json::to_string(&paused).map_err(|error| error.to_string())?;
+        self.recorder.flush(Some((run.clone(), stored))).await
+    }
+}
+
+impl Live<'_> {
+    async fn go_on(mut self, program: &Program, shared: &Shared, context: &CallContext) -> Run {
+        let steps = program.library.root.steps.len();
+        let progress = Progress::new(context, steps, self.state.reports.len());
+        let work = async { Ok(engine::advance(program, &mut self.state, shared, &progress).await) };
+        let end = context.bound(Duration::MAX, work).await;
+        let mut outputs = None;
+        match end {
+            Ok(End::Completed(given)) => {
+                outputs = Some(given);
+                self.end(RunStatus::Completed, None);
+            }
+            Ok(End::Failed(reason)) => self.end(RunStatus::Failed, Some(reason)),
+            Ok(End::Paused) => {
+                let mut paused = Run { steps: self.state.reports.clone(), ..self.run.clone() };
+                paused.end(RunStatus::Paused, None);
+                match self.runner.pause(&paused, program, &self.state).await {
+                    Ok(()) => {
+                        self.run.status = RunStatus::Paused;
+                        return paused;
+                    }
+                    Err(reason) => {
+                        self.end(RunStatus::Failed, Some(format!("cannot pause: {reason}")))
+                    }
+                }
+            }
+            Err(CallError::Cancelled) => self.abandon(),
+            Err(error) => self.end(RunStatus::Failed, Some(error.to_string())),
+        }
+        self.runner.record(&self.run).await;
+        Run { outputs, steps: std::mem::take(&mut self.run.steps), ..self.run.clone() }
+    }
+
+    fn end(&mut self, status: RunStatus, error: Option<String>) {
+        self.run.steps = std::mem::take(&mut self.state.reports);
+        self.run.end(status, error);
+    }
+
+    fn abandon(&mut self) {
+        let is_stopping = self.runner.stopping.load(Relaxed);
+        self.end(if is_stopping { RunStatus::Interrupted } else { RunStatus::Cancelled }, None);
+    }
+}
+
+impl Drop for Live<'_> {
+    fn drop(&mut self) {
+        if self.run.status == RunStatus::Running {
+            self.abandon();
+            self.runner.recorder.push(self.run.clone());
+        }
+    }
+}

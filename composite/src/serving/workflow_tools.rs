@@ -1,0 +1,108 @@
+//! A composite's workflows and chains, as tools.
+
+use std::{collections::HashMap, sync::Arc};
+
+use async_trait::async_trait;
+use mcpweave_registry_core::{
+    CallContext, CallError, Catalog, Definition, Json, ListKind, Object, Provider, Request,
+    routing::Mount,
+};
+use serde_json::json;
+use tokio::sync::watch;
+
+use super::Assembly;
+use crate::{
+    Error, RunStatus,
+    engine::Program,
+    results,
+    runs::Runner,
+    shelf::Shelf,
+    workflow::{Library, Workflow},
+};
+
+struct WorkflowTools {
+    composite: String,
+    /// Each workflow, or why it cannot run.
+    programs: HashMap<String, Result<Program, String>>,
+    catalog: watch::Sender<Arc<Catalog>>,
+    runner: Arc<Runner>,
+}
+
+/// `None` if the composite has neither.
+pub(super) async fn mount(
+    assembly: &mut Assembly<'_>,
+    runner: Arc<Runner>,
+) -> Result<Option<Mount>, Error> {
+    let (manifest, mut libraries) = (assembly.manifest, Vec::new());
+    let composite = manifest.name.clone();
+    for name in &manifest.workflows {
+        match Shelf(assembly.registry).runnable(name, None).await {
+            Ok(library) => libraries.push(library),
+            Err(error) if error.is_storage() => return Err(error),
+            Err(error) => tracing::warn!("composite {composite} does not serve {name}: {error}"),
+        }
+    }
+    for chain in &manifest.chains {
+        libraries.push(Library::of(Arc::new(Workflow::of_chain(chain)?)));
+    }
+    let (mut catalog, mut programs) = (Catalog::default(), HashMap::new());
+    for library in libraries {
+        let name = library.root.name.clone();
+        catalog.list_mut(ListKind::Tools).extend(definition(&library.root));
+        let program = assembly.bind(library);
+        if let Err(reason) = &program {
+            tracing::warn!("composite {composite} cannot run {name}: {reason}");
+        }
+        programs.insert(name, program);
+    }
+    if programs.is_empty() {
+        return Ok(None);
+    }
+    let catalog = watch::Sender::new(Arc::new(catalog));
+    let tools = WorkflowTools { composite, programs, catalog, runner };
+    Ok(Some(Mount::new("the workflows", Arc::new(tools)).unprefixed()))
+}
+
+fn definition(workflow: &Workflow) -> Option<Definition> {
+    let Workflow { name, description, params, .. } = workflow;
+    let description = description.clone().unwrap_or_else(|| format!("Runs the workflow {name}."));
+    let body = json!({"name": name, "description": description, "inputSchema": params.schema});
+    Definition::new(ListKind::Tools, body.try_into().ok()?)
+}
+
+#[async_trait]
+impl Provider for WorkflowTools {
+    fn catalog(&self) -> watch::Receiver<Arc<Catalog>> {
+        self.catalog.subscribe()
+    }
+
+    async fn request(&self, request: Request, context: &CallContext) -> Result<Object, CallError> {
+        let program = self.programs.get(&request.target);
+        let program = program.ok_or_else(|| CallError::not_found(&request, None))?;
+        let program = program.as_ref().map_err(|reason| CallError::Unavailable(reason.clone()))?;
+        let workflow = &program.library.root;
+        let params = match results::arguments(&request).and_then(|it| params(workflow, it)) {
+            Ok(params) => params,
+            Err(reason) => return Ok(Object::text_result(&reason, true)),
+        };
+        let run = self.runner.start(program, Some(&self.composite), params, context).await;
+        Ok(match (&run.outputs, run.status) {
+            (_, RunStatus::Cancelled) => return Err(CallError::Cancelled),
+            (Some(result), _) if workflow.is_chain() => result.to_object().unwrap_or_default(),
+            (Some(outputs), _) => {
+                let meta = Object::new().with("mcpweave/run_id", Json::string(&run.run_id));
+                results::structured(outputs.clone(), false).with("_meta", Json::from(&meta))
+            }
+            (None, _) => results::of_run(&run),
+        })
+    }
+}
+
+/// fd-daas takes the parameters as one text, `params_json`.
+fn params(workflow: &Workflow, mut arguments: Object) -> Result<Object, String> {
+    const AS_TEXT: &str = "params_json";
+    if arguments.iter().count() > 1 || workflow.params.has(AS_TEXT) {
+        return Ok(arguments);
+    }
+    arguments.remove(AS_TEXT).map_or(Ok(arguments), |text| results::params_in(&text))
+}

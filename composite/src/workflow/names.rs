@@ -1,0 +1,62 @@
+//! What a reference may name where it stands, and what a workflow's references do name.
+
+use std::collections::BTreeSet;
+
+use mcpweave_registry_core::config::Diagnostic;
+
+use super::{Reference, Root, params::ParamUse};
+
+#[derive(Default)]
+pub(super) struct Names {
+    ids: Vec<String>,
+    /// How many steps have ended by now.
+    pub(super) ended: usize,
+    pub(super) has_item: bool,
+    /// Whether a run can do without what is referred to here.
+    pub(super) is_dispensable: bool,
+
+    pub(super) item_uses: usize,
+    pub(super) used_steps: BTreeSet<usize>,
+    pub(super) used_env: BTreeSet<String>,
+    pub(super) used_params: ParamUse,
+    /// What was wrong with the references since this was last emptied.
+    pub(super) problems: Vec<Diagnostic>,
+}
+
+impl Names {
+    pub(super) fn new(ids: Vec<String>) -> Self {
+        Self { ids, ..Self::default() }
+    }
+
+    /// `text` is what follows the `$`.
+    pub(super) fn reference(&mut self, text: &str) -> Option<Reference> {
+        let parsed = Reference::parse(text, |id| self.find_step(id));
+        let reference = parsed.map_err(|problem| self.report(problem)).ok()?;
+        match &reference.root {
+            Root::Params => self.used_params.add(&reference, self.is_dispensable),
+            Root::Step(index) => drop(self.used_steps.insert(*index)),
+            Root::Env(name) => drop(self.used_env.insert(name.clone())),
+            Root::Item | Root::Index if self.has_item => self.item_uses += 1,
+            Root::Item | Root::Index => {
+                let message = format!("`{}` is only for a step with `for_each`", reference.text);
+                self.report(Diagnostic::error(message));
+            }
+            Root::Status(_) => {}
+        }
+        Some(reference)
+    }
+
+    pub(super) fn report(&mut self, problem: Diagnostic) {
+        self.problems.push(problem);
+    }
+
+    fn find_step(&self, id: &str) -> Result<usize, Diagnostic> {
+        match self.ids.iter().position(|known| known == id) {
+            Some(index) if index < self.ended => Ok(index),
+            Some(_) => Err(Diagnostic::error(format!("the step `{id}` has not ended by then"))
+                .with_fix("refer only to earlier steps, and not to those that run in parallel")),
+            None => Err(Diagnostic::error(format!("there is no step `{id}`"))
+                .suggesting(id, self.ids.iter().map(String::as_str))),
+        }
+    }
+}

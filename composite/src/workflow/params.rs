@@ -1,0 +1,173 @@
+//! A workflow's parameters: their schema, their defaults, and the check of a caller's.
+
+use std::collections::BTreeMap;
+
+use jsonschema::Validator;
+use mcpweave_registry_core::{
+    Json, Object,
+    config::{Diagnostic, closest},
+};
+use serde_json::{Map, Value, json};
+
+use super::Reference;
+use crate::secrets;
+
+const MAX_COMPLAINTS: usize = 10;
+
+/// The parameters that a workflow's references name.
+#[derive(Default)]
+pub(super) struct ParamUse {
+    /// Each with whether every run needs it.
+    names: BTreeMap<String, bool>,
+    /// Whether they are also passed on whole.
+    whole: bool,
+}
+
+impl ParamUse {
+    pub(super) fn add(&mut self, reference: &Reference, is_dispensable: bool) {
+        let name = reference.path.first().map(|first| format!("\"{}\"", first.key));
+        match name.and_then(|name| serde_json::from_str(&name).ok()) {
+            Some(name) => {
+                *self.names.entry(name).or_default() |= !(is_dispensable || reference.optional);
+            }
+            None => self.whole = true,
+        }
+    }
+}
+
+pub(crate) struct Params {
+    /// The tool's `inputSchema`.
+    pub(crate) schema: Value,
+    defaults: Vec<(String, Json)>,
+    /// Set if the manifest has `inputs`. The types of mere defaults bind no caller.
+    validator: Option<Validator>,
+    takes_any_name: bool,
+}
+
+impl Params {
+    pub(super) fn none() -> Self {
+        Self::new(&Map::new(), None, ParamUse::default(), &mut |_, _| {})
+    }
+
+    /// `report` takes the key that a problem is under.
+    pub(super) fn new(
+        defaults: &Map<String, Value>,
+        inputs: Option<Map<String, Value>>,
+        used: ParamUse,
+        report: &mut dyn FnMut(&str, Diagnostic),
+    ) -> Self {
+        let is_declared = inputs.is_some();
+        let mut schema = Value::from(inputs.unwrap_or_default());
+        let mut compile = |schema: &Value| {
+            let unusable =
+                |error| Diagnostic::error(format!("`inputs` is no JSON Schema: {error}"));
+            jsonschema::validator_for(schema)
+                .map_err(|error| report("inputs", unusable(error)))
+                .ok()
+        };
+        let validator = is_declared.then(|| compile(&schema)).flatten();
+        if schema.get("type").is_some_and(|kind| kind != "object") {
+            report("inputs", Diagnostic::error("the `type` of `inputs` must be `object`"));
+        }
+        schema["type"] = "object".into();
+
+        let mut properties = schema["properties"].as_object().cloned().unwrap_or_default();
+        for (name, default) in defaults {
+            let property = properties.entry(name).or_insert_with(|| type_of(default));
+            if let Some(property) = property.as_object_mut() {
+                property.insert("default".into(), default.clone());
+            }
+        }
+        let mut required = schema["required"].as_array().cloned().unwrap_or_default();
+        let mut undeclared = used.names;
+        undeclared.retain(|name, _| !properties.contains_key(name));
+        for name in undeclared.keys().take(MAX_COMPLAINTS) {
+            let problem = Diagnostic::warning(format!("`$params.{name}` is not declared"))
+                .suggesting(name, properties.keys().map(String::as_str));
+            if is_declared || problem.fix.is_some() || name.contains([' ', '/']) {
+                report("", problem);
+            }
+        }
+        for (name, is_needed) in undeclared {
+            let name_as_value = Value::from(name.as_str());
+            if is_needed && !(is_declared && required.contains(&name_as_value)) {
+                required.push(name_as_value);
+            }
+            properties.insert(name, json!({}));
+        }
+        let default_of = |name: &str| properties.get(name)?.get("default");
+        required.retain(|name| name.as_str().and_then(default_of).is_none());
+        let with_default = |name: &String| Some((name.clone(), default_of(name)?.clone().into()));
+        let defaults = properties.keys().filter_map(with_default).collect();
+
+        // Whoever may list tools sees the schema.
+        for (name, property) in
+            properties.iter_mut().filter_map(|(name, it)| Some((name, it.as_object_mut()?)))
+        {
+            property.retain(|key, value| {
+                key != "default" || !secrets::has_secret(&json!({name: value}))
+            });
+        }
+        schema["properties"] = properties.into();
+        if let Some(schema) = schema.as_object_mut() {
+            schema.shift_remove("required");
+            schema.extend((!required.is_empty()).then(|| ("required".into(), required.into())));
+        }
+        Self { schema, defaults, validator, takes_any_name: used.whole }
+    }
+
+    pub(crate) fn has(&self, name: &str) -> bool {
+        self.schema["properties"].get(name).is_some()
+    }
+
+    /// `given` with the defaults, or else what is wrong with it.
+    pub(crate) fn complete(&self, mut given: Object) -> Result<Json, String> {
+        // With a default in its place, a misspelled name would go unnoticed.
+        let others = given.iter().map(|(name, _)| name).filter(|name| !self.has(name));
+        for name in others.filter(|_| !self.takes_any_name).take(MAX_COMPLAINTS) {
+            let known = self.schema["properties"].as_object().into_iter().flat_map(Map::keys);
+            let meant =
+                closest(name, known.map(String::as_str)).filter(|it| given.get(it).is_none());
+            if let Some(meant) = meant.filter(|meant| meant.len() > 2) {
+                return Err(format!("there is no parameter `{name}`; did you mean `{meant}`?"));
+            }
+        }
+        for (name, default) in &self.defaults {
+            if given.get(name).is_none() {
+                given.set(name, default.clone());
+            }
+        }
+        let required = self.schema["required"].as_array().into_iter().flatten();
+        if let Some(name) = required.filter_map(Value::as_str).find(|it| given.get(it).is_none()) {
+            return Err(format!("the parameter `{name}` is required"));
+        }
+        let given = Json::from(&given);
+        let Some(validator) = &self.validator else { return Ok(given) };
+        let value: Value = given.to().map_err(|error| format!("the parameters: {error}"))?;
+        // Masked, since the error is recorded and the values are not.
+        let complaints = validator.iter_errors(&value).take(MAX_COMPLAINTS).map(|error| {
+            format!(
+                "params{}: {}",
+                error.instance_path().to_string().replace('/', "."),
+                error.masked()
+            )
+        });
+        match complaints.collect::<Vec<_>>().join("; ") {
+            complaints if complaints.is_empty() => Ok(given),
+            complaints => Err(complaints),
+        }
+    }
+}
+
+fn type_of(default: &Value) -> Value {
+    match default {
+        Value::Null => json!({}),
+        Value::Bool(_) => json!({"type": "boolean"}),
+        Value::Number(number) if number.is_f64() => json!({"type": "number"}),
+        Value::Number(_) => json!({"type": "integer"}),
+        Value::String(_) => json!({"type": "string"}),
+        // Some clients refuse an array's schema that has no `items`.
+        Value::Array(_) => json!({"type": "array", "items": {}}),
+        Value::Object(_) => json!({"type": "object"}),
+    }
+}

@@ -1,0 +1,37 @@
+//! Which workflows the management level `edit` may write.
+
+use std::collections::HashSet;
+
+use crate::{Error, shelf::Shelf, workflow::Library};
+
+/// None that reads the environment, and none that runs, or is run by, another that has secrets.
+pub(super) async fn confine(shelf: Shelf<'_>, library: &Library) -> Result<(), Error> {
+    let name = &library.root.name;
+    if let Some(variable) = library.root.env.first() {
+        return Err(Error::Forbidden(format!("`{name}` would read `$env.{variable}`")));
+    }
+    // Every version counts, since deleting one brings the one before it into use.
+    let all: Vec<_> = shelf.workflows(None).await?.iter().filter_map(|it| it.read().ok()).collect();
+    let reached_from = |start: Vec<&str>| {
+        let mut reached = HashSet::new();
+        let mut next: Vec<_> = start.into_iter().map(str::to_owned).collect();
+        while let Some(name) = next.pop() {
+            let versions = all.iter().filter(|workflow| workflow.name == name);
+            if reached.insert(name.clone()) {
+                next.extend(versions.flat_map(|workflow| workflow.nested()).map(str::to_owned));
+            }
+        }
+        reached
+    };
+    let with_secrets = || all.iter().filter(|workflow| workflow.has_secrets());
+    if reached_from(with_secrets().flat_map(|it| it.nested()).collect()).contains(name) {
+        return Err(Error::Forbidden(format!("`{name}` is run by a workflow that has secrets")));
+    }
+    let below = reached_from(library.root.nested().collect());
+    match with_secrets().find(|workflow| below.contains(&workflow.name)) {
+        Some(other) => {
+            Err(Error::Forbidden(format!("`{name}` would run `{}`, which has secrets", other.name)))
+        }
+        None => Ok(()),
+    }
+}

@@ -1,0 +1,46 @@
+//! The workflows of a registry: storing and running them.
+
+mod confine;
+mod edit;
+mod record;
+mod run;
+
+use std::sync::Arc;
+
+use mcpweave_registry_core::storage::RunQuery;
+
+pub use self::{edit::Revision, record::WorkflowRecord, run::RunRequest};
+use crate::{Error, Run, hub::Hub};
+
+/// The workflows of a registry, and their runs. Clones share them.
+#[derive(Clone)]
+pub struct Workflows {
+    pub(crate) hub: Arc<Hub>,
+    pub(crate) is_confined: bool,
+}
+
+impl Workflows {
+    /// One version of a workflow, by default the highest.
+    pub async fn get(&self, name: &str, version: Option<u32>) -> Result<WorkflowRecord, Error> {
+        self.hub.shelf().workflow(name, version).await
+    }
+
+    /// Every version of every workflow, by name and then version.
+    pub async fn list(&self) -> Result<Vec<WorkflowRecord>, Error> {
+        self.hub.shelf().workflows(None).await
+    }
+
+    /// The last `limit` runs in any gateway, of one workflow or of all, newest first.
+    pub async fn runs(&self, workflow: Option<&str>, limit: usize) -> Result<Vec<Run>, Error> {
+        let mut query = RunQuery::last(limit);
+        query.workflow = workflow.map(str::to_owned);
+        self.hub.runner.list(&query).await
+    }
+
+    /// The runs that wait at a checkpoint, newest first.
+    pub async fn paused_runs(&self) -> Result<Vec<Run>, Error> {
+        let mut query = RunQuery::last(usize::MAX);
+        query.paused = true;
+        self.hub.runner.list(&query).await
+    }
+}

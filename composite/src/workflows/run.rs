@@ -1,0 +1,92 @@
+//! Starting and resuming runs by name.
+
+use std::collections::{BTreeSet, HashMap};
+
+use mcpweave_registry_core::{CallContext, Object};
+
+use super::Workflows;
+use crate::{
+    Error, Run,
+    engine::{Program, Tool},
+    serving::Assembly,
+    workflow::Library,
+};
+
+/// A run that is asked for.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct RunRequest {
+    /// The workflow.
+    pub name: String,
+    /// Its version, if not the highest.
+    pub version: Option<u32>,
+    /// Its parameters.
+    pub params: Object,
+    /// A composite that embeds it, whose upstreams its steps then call in place of services.
+    pub composite: Option<String>,
+}
+
+impl RunRequest {
+    /// A standalone run of the highest version.
+    pub fn new(name: impl Into<String>, params: Object) -> Self {
+        Self { name: name.into(), version: None, params, composite: None }
+    }
+}
+
+impl Workflows {
+    /// Runs a workflow to its end or its first checkpoint. A run that fails is no `Err`.
+    ///
+    /// `context` gets the progress by step, and cancels the run, as does dropping the future.
+    pub async fn run(&self, request: RunRequest, context: &CallContext) -> Result<Run, Error> {
+        let library = self.hub.shelf().runnable(&request.name, request.version).await?;
+        let composite = request.composite.as_deref();
+        let program = self.bind(library, composite).await?;
+        Ok(self.hub.runner.start(&program, composite, request.params, context).await)
+    }
+
+    /// Goes on with a paused run, or fails it unless `approved`. Only one caller can do either.
+    pub async fn resume(
+        &self,
+        run_id: &str,
+        approved: bool,
+        context: &CallContext,
+    ) -> Result<Run, Error> {
+        let found = self.hub.runner.find_paused(run_id).await?;
+        let (run, _, paused) = &found;
+        if paused.config.as_deref() != self.hub.registry.config_file() && approved {
+            return Err(Error::invalid(match &paused.config {
+                Some(file) => format!("the run belongs to {file}; resume it with that `--config`"),
+                None => "the run belongs to the registry; resume it without `--config`".into(),
+            }));
+        }
+        let program = match approved {
+            true => Some(self.bind(paused.library(run)?, run.composite.as_deref()).await?),
+            false => None,
+        };
+        self.hub.runner.resume(found, program.as_ref(), context).await
+    }
+
+    async fn bind(&self, library: Library, composite: Option<&str>) -> Result<Program, Error> {
+        let Some(composite) = composite else { return self.bind_to_services(library).await };
+        let (manifest, name) = (self.hub.shelf().composite(composite).await?, &library.root.name);
+        if !manifest.workflows.contains(name) {
+            return Err(Error::invalid(format!(
+                "the composite `{composite}` does not embed `{name}`"
+            )));
+        }
+        Assembly::new(&self.hub.registry, &manifest).await?.bind(library).map_err(Error::invalid)
+    }
+
+    async fn bind_to_services(&self, library: Library) -> Result<Program, Error> {
+        let servers = library.all().flat_map(|workflow| workflow.calls());
+        let servers: BTreeSet<_> = servers.map(|(it, _)| it.to_owned()).collect();
+        let mut services = HashMap::new();
+        for server in servers {
+            services.insert(server.clone(), self.hub.hold(&server).await?);
+        }
+        let mut find = |server: &str, tool: &str| {
+            Ok(Tool { provider: services[server].clone(), name: tool.to_owned() })
+        };
+        Program::bind(library, &mut find).map_err(Error::invalid)
+    }
+}

@@ -1,0 +1,1 @@
+//! Composites and workflows over providers that live in the test.
