@@ -1,10 +1,14 @@
 #![doc = include_str!("../README.md")]
 
 pub mod blocking;
+mod daas;
 mod options;
+mod weave;
 
 use std::path::{Path, PathBuf};
 
+pub use daas::Imported;
+pub use mcpweave_composite as composite;
 pub use mcpweave_graphql_forge as forge;
 pub use mcpweave_registry_core::{
     Added, CallContext, CallError, Caller, CallerChannel, CallerHeaders, Catalog, Change,
@@ -14,9 +18,10 @@ pub use mcpweave_registry_core::{
 };
 pub use mcpweave_transport::{FrontOptions, HttpFront, ServeError, serve_stdio};
 pub use options::Options;
+pub use weave::Weave;
 
 /// Opens the registry in a SQLite file, which is created if need be, with every standard connector.
-pub async fn open(database: impl AsRef<Path>) -> Result<Registry, Error> {
+pub async fn open(database: impl AsRef<Path>) -> Result<Weave, Error> {
     Options::default().open(database).await
 }
 

@@ -1,9 +1,12 @@
 use std::{path::Path, sync::Arc};
 
+use mcpweave_composite::{CompositeExtension, Settings};
 use mcpweave_graphql_forge::GraphqlConnector;
 use mcpweave_registry_core::{Error, Limits, Registry, RegistryBuilder, storage::StorageError};
 use mcpweave_store_sqlite::{self as sqlite, SqliteJournal};
 use mcpweave_transport::{LocalConnector, RemoteConnector};
+
+use crate::Weave;
 
 /// How the standard parts are put together.
 #[derive(Debug, Clone, Default)]
@@ -11,6 +14,8 @@ use mcpweave_transport::{LocalConnector, RemoteConnector};
 pub struct Options {
     /// The bounds on starts and calls.
     pub limits: Limits,
+    /// What workflows may do.
+    pub workflows: Settings,
     /// The largest message that is taken from a server, in place of 64 MiB.
     pub max_message_bytes: Option<usize>,
     /// How much of the log is kept, in place of 64 MiB.
@@ -22,19 +27,20 @@ pub struct Options {
 
 impl Options {
     /// Opens the registry in a SQLite file, which is created if need be.
-    pub async fn open(&self, database: impl AsRef<Path>) -> Result<Registry, Error> {
+    pub async fn open(&self, database: impl AsRef<Path>) -> Result<Weave, Error> {
         let (store, journal) = sqlite::open(database).await.map_err(StorageError::from)?;
-        self.builder(Some(journal)).store(Arc::new(store)).open().await
+        let registry = self.builder(Some(journal)).store(Arc::new(store)).open().await?;
+        Ok(Weave::new(registry, self.workflows.clone()))
     }
 
-    /// Opens a registry of the services in a config file, and follows edits to it.
+    /// Opens the services, composites and workflows of a config file, and follows edits to it.
     ///
-    /// None of them enters `database`, which only keeps their catalogs, statuses and logs.
+    /// None of them enters `database`, which only keeps their catalogs, statuses, logs and runs.
     pub async fn open_config(
         &self,
         file: impl AsRef<Path>,
         database: Option<&Path>,
-    ) -> Result<Registry, Error> {
+    ) -> Result<Weave, Error> {
         let opened = match database {
             Some(database) => sqlite::open(database).await.map(|(_, journal)| Some(journal)),
             None => Ok(None),
@@ -47,7 +53,7 @@ impl Options {
             }
             opened => opened.map_err(StorageError::from)?,
         };
-        self.builder(journal).open_config(file).await
+        Ok(Weave::new(self.builder(journal).open_config(file).await?, self.workflows.clone()))
     }
 
     fn builder(&self, journal: Option<SqliteJournal>) -> RegistryBuilder {
@@ -58,7 +64,8 @@ impl Options {
         let mut builder = Registry::builder()
             .connector(local)
             .connector(remote)
-            .connector(GraphqlConnector::default());
+            .connector(GraphqlConnector::default())
+            .extension(CompositeExtension::default());
         builder = match (journal, self.max_log_bytes) {
             (Some(journal), Some(limit)) => builder.journal(Arc::new(journal.max_log_bytes(limit))),
             (Some(journal), None) => builder.journal(Arc::new(journal)),

@@ -29,11 +29,11 @@ struct Running {
 impl Registry {
     /// Runs `opening`, such as `mcpweave_registry_core::Registry::builder().open()`.
     pub fn open(
-        opening: impl Future<Output = Result<crate::Registry, Error>>,
+        opening: impl Future<Output = Result<impl Into<crate::Registry>, Error>>,
     ) -> Result<Self, Error> {
         let runtime = Builder::new_multi_thread().worker_threads(1).enable_all().build();
         let runtime = runtime.map_err(Error::Runtime)?;
-        let (registry, handle) = (runtime.block_on(opening)?, runtime.handle().clone());
+        let (registry, handle) = (runtime.block_on(opening)?.into(), runtime.handle().clone());
         Ok(Self(Arc::new(Running { registry, handle, runtime: Some(runtime) })))
     }
 

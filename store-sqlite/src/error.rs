@@ -31,6 +31,8 @@ pub enum ErrorKind {
     Newer,
     /// Reading or writing failed.
     Access,
+    /// It was to be imported from fd-daas, and is none of its databases.
+    NotDaas,
 }
 
 impl Error {
@@ -72,6 +74,7 @@ impl fmt::Display for Error {
                 "; it was left as it is: upgrade mcpweave",
             ),
             ErrorKind::Access => ("cannot be used", ""),
+            ErrorKind::NotDaas => ("is not a database of fd-daas-mcp", "; look for a `daas.db`"),
         };
         write!(f, "{} {problem}", self.path.display())?;
         self.cause.iter().try_for_each(|cause| write!(f, " ({cause})"))?;

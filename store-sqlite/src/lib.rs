@@ -1,5 +1,6 @@
 #![doc = include_str!("../README.md")]
 
+mod daas;
 mod database;
 mod error;
 mod files;
@@ -12,6 +13,7 @@ mod store;
 use std::path::{Path, PathBuf};
 
 pub use self::{
+    daas::{DaasContent, DaasWorkflow, read_daas},
     error::{Error, ErrorKind},
     journal::SqliteJournal,
     store::SqliteStore,

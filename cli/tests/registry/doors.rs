@@ -122,7 +122,7 @@ impl Add<'_> {
     }
 }
 
-struct Async<'a>(&'a Runtime, &'a mcpweave::Registry);
+struct Async<'a>(&'a Runtime, &'a mcpweave::Weave);
 
 impl Door for Async<'_> {
     fn try_as(&self, agent: Option<&str>, verb: Verb<'_>) -> Result<Value, String> {

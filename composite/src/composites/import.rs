@@ -10,7 +10,7 @@ use crate::{Error, Manifest, findings::Findings};
 const LISTS: [&str; 6] = ["upstreams", "tools", "prompts", "resources", "workflows", "chains"];
 
 impl Composites {
-    /// As [`create`](Self::create), but an entry with an error is left out with a warning, and a
+    /// As [`create`](Self::create), but an entry with an error is left out and reported, and a
     /// workflow that cannot run yet stays. Gives `None` if an equal composite is stored already.
     pub async fn import(&self, manifest: &Value) -> Result<Saved<Option<Manifest>>, Error> {
         let Saved { value: manifest, mut diagnostics } = self.usable_part(manifest)?;
@@ -72,5 +72,5 @@ fn left_out_for(list: &str, item: &Value, error: &Error) -> Diagnostic {
         _ => None,
     };
     let (name, cause) = (name.unwrap_or("an entry"), cause.unwrap_or_else(|| error.to_string()));
-    Diagnostic::warning(format!("`{name}` in `{list}` is left out: {cause}"))
+    Diagnostic::error(format!("`{name}` in `{list}`: {cause}"))
 }

@@ -4,10 +4,10 @@ use std::{collections::HashSet, sync::Arc};
 
 use futures_util::future::join_all;
 use mcpweave_registry_core::{
-    self as core, CallError, Definition, Freshness, ListKind, Provider, ServiceId, ServiceStatus,
-    Status,
+    self as core, CallError, Definition, Freshness, ListKind, Provider, ServiceStatus, Status,
     config::{Diagnostic, check_name},
     routing::{Selection, served_name},
+    storage::{LogLine, LogQuery},
 };
 use serde_json::{Value, json};
 
@@ -34,11 +34,8 @@ impl Composites {
         Ok(tools)
     }
 
-    /// The key, the service and the status of each of a composite's upstreams. This starts nothing.
-    pub async fn statuses(
-        &self,
-        composite: &str,
-    ) -> Result<Vec<(String, ServiceId, ServiceStatus)>, Error> {
+    /// The key and the status of each of a composite's upstreams. This starts nothing.
+    pub async fn statuses(&self, composite: &str) -> Result<Vec<(String, ServiceStatus)>, Error> {
         let (registry, mut statuses) = (&self.hub.registry, Vec::new());
         for upstream in self.get(composite).await?.upstreams {
             let held = hold(registry, &upstream).await?;
@@ -50,9 +47,28 @@ impl Composites {
                 }
                 status => status?,
             };
-            statuses.push((upstream.key, held.id().clone(), status));
+            statuses.push((upstream.key, status));
         }
         Ok(statuses)
+    }
+
+    /// As [`Scope::logs`](core::Scope::logs), of one of a composite's upstreams or of them all.
+    pub async fn logs(
+        &self,
+        composite: &str,
+        key: Option<&str>,
+        after: Option<u64>,
+        limit: usize,
+    ) -> Result<Vec<LogLine>, Error> {
+        let (registry, manifest) = (&self.hub.registry, self.get(composite).await?);
+        let only = key.map(|key| manifest.upstream(key)).transpose()?;
+        let mut services = Vec::new();
+        for upstream in only.map_or(&manifest.upstreams[..], std::slice::from_ref) {
+            services.push(hold(registry, upstream).await?.id().clone());
+        }
+        let mut query = LogQuery::last(limit);
+        (query.services, query.after) = (Some(services), after);
+        Ok(registry.journal().logs(&query).await?)
     }
 
     /// A manifest that selects, one by one, every tool of these services, or with none of all that

@@ -30,7 +30,7 @@ pub struct Composites {
 pub struct Saved<T> {
     /// What is stored now.
     pub value: T,
-    /// Warnings and notes.
+    /// Warnings and notes; after an import, also an error for each part that was left out.
     pub diagnostics: Vec<Diagnostic>,
 }
 

@@ -29,6 +29,11 @@ impl Scope {
         Ok(self.pool.surface(&self.agent, true).await?)
     }
 
+    /// As [`serve`](Self::serve), but each service starts only once it is listed or called.
+    pub async fn provider(&self) -> Result<Arc<dyn Provider>, Error> {
+        Ok(self.pool.surface(&self.agent, false).await?)
+    }
+
     /// Starts one service, and returns it as a provider whose names are its own.
     pub async fn serve_service(&self, name: &str) -> Result<Arc<dyn Provider>, Error> {
         if let Some(service) = self.pool.served(&self.id(name)) {

@@ -1,12 +1,12 @@
 //! What every command works with, and the promise that what it started is stopped.
 
-use std::{cell::OnceCell, path::PathBuf, process::ExitCode};
+use std::{cell::OnceCell, path::PathBuf, process::ExitCode, time::Duration};
 
 use anyhow::{Context, Result, anyhow};
-use mcpweave::{Options, Registry, Scope};
+use mcpweave::{Options, Scope, Weave};
 
 use crate::{
-    args::{Command, Global, Services},
+    args::{Command, Global, Services, Usage},
     commands::{info, list},
     output::Output,
     signals::Stop,
@@ -15,12 +15,12 @@ use crate::{
 pub(crate) struct App {
     pub(crate) global: Global,
     pub(crate) output: Output,
-    registry: OnceCell<Registry>,
+    weave: OnceCell<Weave>,
 }
 
 impl App {
     pub(crate) fn new(global: Global, output: Output) -> Self {
-        Self { global, output, registry: OnceCell::new() }
+        Self { global, output, weave: OnceCell::new() }
     }
 
     pub(crate) async fn run(self, command: Command) -> Result<ExitCode> {
@@ -42,9 +42,12 @@ impl App {
             Command::Config(config) => until(stop, config.run(&self)).await,
             Command::Tools(tools) => until(stop, tools.run(&self)).await,
             Command::Call(call) => until(stop, call.run(&self)).await,
+            Command::Composite(composite) => until(stop, composite.run(&self)).await,
+            Command::Workflow(workflow) => until(stop, workflow.run(&self)).await,
+            Command::Import(import) => until(stop, import.run(&self)).await,
         };
-        if let Some(registry) = self.registry.get() {
-            registry.shutdown().await;
+        if let Some(weave) = self.weave.get() {
+            weave.shutdown().await;
         }
         outcome
     }
@@ -56,25 +59,44 @@ impl App {
         options
     }
 
+    /// For one that has no later moment at which to hear that a slow service's tools have arrived.
+    pub(crate) fn patient() -> Options {
+        let mut options = Self::transient();
+        options.limits.start_wait = Duration::MAX;
+        options
+    }
+
+    /// What the database holds.
+    pub(crate) async fn weave(&self) -> Result<&Weave> {
+        self.open(&Services::default(), Self::transient()).await
+    }
+
     /// The scope that was asked for, in the database.
     pub(crate) async fn scope(&self) -> Result<Scope> {
-        Ok(self.scope_of(self.open(&Services::default(), Self::transient()).await?))
+        Ok(self.scope_of(self.weave().await?))
     }
 
-    pub(crate) fn scope_of(&self, registry: &Registry) -> Scope {
-        self.global.agent.as_ref().map_or_else(|| registry.for_store(), |id| registry.for_agent(id))
+    pub(crate) fn scope_of(&self, weave: &Weave) -> Scope {
+        self.global.agent.as_ref().map_or_else(|| weave.for_store(), |id| weave.for_agent(id))
     }
 
-    pub(crate) async fn open(&self, services: &Services, defaults: Options) -> Result<&Registry> {
+    pub(crate) fn refuse_agent(&self) -> Result<(), Usage> {
+        match self.global.agent {
+            Some(_) => Err(Usage("composites and workflows belong to no agent; leave out --agent")),
+            None => Ok(()),
+        }
+    }
+
+    pub(crate) async fn open(&self, services: &Services, defaults: Options) -> Result<&Weave> {
         let (options, database) = (services.apply_to(defaults), self.database());
-        let registry = match &services.config {
+        let weave = match &services.file.config {
             Some(file) => options.open_config(file, database.as_deref()).await?,
             None => {
                 let database = database.context("there is no home folder; give --db a path")?;
                 options.open(database).await?
             }
         };
-        Ok(self.registry.get_or_init(|| registry))
+        Ok(self.weave.get_or_init(|| weave))
     }
 
     fn database(&self) -> Option<PathBuf> {

@@ -5,7 +5,10 @@ use std::{ffi::OsString, fmt, path::PathBuf, time::Duration};
 use clap::{ArgAction, Args, Parser, Subcommand};
 
 use crate::{
-    commands::{add, call, config, edit, forge, logs, serve, status, tools, wait},
+    commands::{
+        add, call, composite, config, edit, forge, import, logs, serve, status, tools, wait,
+        workflow,
+    },
     front::Front,
 };
 
@@ -22,7 +25,9 @@ pub(crate) struct Cli {
 #[derive(Subcommand)]
 pub(crate) enum Command {
     /// Serve the tools to MCP clients, on stdio or HTTP
-    #[command(after_help = "Example:\n  mcpweave serve --config mcp.json --http 8080")]
+    #[command(after_help = "Examples:
+  mcpweave serve --config mcp.json --http 8080
+  COMPOSITE=analyst mcpweave serve")]
     Serve(serve::Serve),
     /// Add services: one, or all of a config
     #[command(after_help = "Examples:
@@ -60,6 +65,15 @@ pub(crate) enum Command {
     /// Call a tool
     #[command(after_help = "Example:\n  mcpweave call weather_forecast '{\"city\": \"Oslo\"}'")]
     Call(call::Call),
+    /// Curate tools, workflows and a prompt for an agent
+    #[command(subcommand)]
+    Composite(composite::Composite),
+    /// Register and run series of tool calls
+    #[command(subcommand)]
+    Workflow(workflow::Workflow),
+    /// Take over the services, workflows and composites of fd-daas-mcp
+    #[command(after_help = "Example:\n  mcpweave import --daas daas.db")]
+    Import(import::Import),
     /// Serve a folder of GraphQL operations as tools, in place of mcp-graphql-forge
     #[command(after_help = "Example:\n  mcpweave forge --forgeConfig ./github --http 8080")]
     Forge(forge::Forge),
@@ -119,12 +133,21 @@ impl fmt::Display for Usage {
 
 impl std::error::Error for Usage {}
 
+#[derive(Args, Default)]
+pub(crate) struct ConfigFile {
+    /// Work from this project file, or the config of any MCP client, in place of the registry
+    #[arg(long, value_name = "FILE")]
+    pub(crate) config: Option<PathBuf>,
+}
+
 /// Where the services come from, and the bounds on running them.
 #[derive(Args, Default)]
 pub(crate) struct Services {
-    /// Work from this file, the config of any MCP client, in place of the registry
-    #[arg(long, value_name = "FILE")]
-    pub(crate) config: Option<PathBuf>,
+    #[command(flatten)]
+    pub(crate) file: ConfigFile,
+    /// A variable that workflows may read as $env.NAME
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    allow_env: Vec<String>,
     /// How long a list waits for services that are still starting [default: 5]
     #[arg(long, value_name = "SECONDS", value_parser = seconds, help_heading = "Limits")]
     start_wait: Option<Duration>,
@@ -143,6 +166,15 @@ pub(crate) struct Services {
     /// How much of the servers' output the database keeps [default: 64 MiB]
     #[arg(long, value_name = "N", help_heading = "Limits")]
     max_log_bytes: Option<u64>,
+    /// How many items a workflow's for_each may have [default: 10000]
+    #[arg(long, value_name = "N", help_heading = "Limits")]
+    max_items: Option<usize>,
+}
+
+impl From<ConfigFile> for Services {
+    fn from(file: ConfigFile) -> Self {
+        Self { file, ..Self::default() }
+    }
 }
 
 impl Services {
@@ -155,6 +187,8 @@ impl Services {
         limits.calls_per_service = self.max_calls.unwrap_or(limits.calls_per_service);
         options.max_message_bytes = self.max_message_bytes;
         options.max_log_bytes = self.max_log_bytes;
+        options.workflows.allowed_env = self.allow_env.clone();
+        options.workflows.max_items = self.max_items.unwrap_or(options.workflows.max_items);
         options
     }
 }

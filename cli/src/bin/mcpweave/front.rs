@@ -6,7 +6,7 @@ use anyhow::{Result, anyhow};
 use clap::Args;
 use mcpweave::{Directory, FrontOptions, HttpFront, Provider, ServeError, serve_stdio};
 
-use crate::{args::seconds, signals::Stop};
+use crate::args::seconds;
 
 #[derive(Args)]
 pub(crate) struct Front {
@@ -42,7 +42,7 @@ impl Front {
         &self,
         provider: impl Future<Output = Result<Arc<dyn Provider>>>,
         directory: Option<Arc<dyn Directory>>,
-        stop: Stop,
+        stop: impl Future<Output = ()>,
     ) -> Result<()> {
         let bound = match &self.http {
             Some(address) => {
@@ -50,7 +50,7 @@ impl Front {
             }
             None => None,
         };
-        let mut stop = pin!(stop.requested());
+        let mut stop = pin!(stop);
         let provider = tokio::select! {
             provider = provider => provider?,
             () = &mut stop => return Ok(()),

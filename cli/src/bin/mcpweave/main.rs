@@ -4,10 +4,12 @@ mod app;
 mod args;
 mod commands;
 mod front;
+mod input;
 mod logging;
 mod output;
 mod services;
 mod signals;
+mod surface;
 
 use std::process::ExitCode;
 

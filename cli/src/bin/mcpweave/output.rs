@@ -7,7 +7,7 @@ use std::{
 };
 
 use anyhow::Result;
-use mcpweave::{Error, config::Diagnostic, forge::ForgeError};
+use mcpweave::{Error, composite, config::Diagnostic, forge::ForgeError};
 
 use crate::args::{Global, Usage};
 
@@ -46,8 +46,10 @@ impl Output {
             return ExitCode::SUCCESS;
         }
         let mut json = serde_json::json!({"error": error.to_string()});
-        match (error.downcast_ref(), error.downcast_ref()) {
-            (Some(Error::Config(diagnostics)), _) | (_, Some(ForgeError::Invalid(diagnostics))) => {
+        match (error.downcast_ref(), error.downcast_ref(), error.downcast_ref()) {
+            (Some(Error::Config(diagnostics)), ..)
+            | (_, Some(ForgeError::Invalid(diagnostics)), _)
+            | (.., Some(composite::Error::Invalid(diagnostics))) => {
                 self.diagnostics(diagnostics);
                 json["diagnostics"] = serde_json::json!(diagnostics);
             }
@@ -58,7 +60,7 @@ impl Output {
     }
 }
 
-fn complain(severity: impl Display, message: &str) {
+pub(crate) fn complain(severity: impl Display, message: &str) {
     for line in harmless(message).lines() {
         let _ = writeln!(io::stderr(), "{severity}: {line}");
     }

@@ -1,4 +1,4 @@
-use std::{io, path::PathBuf, process::ExitCode};
+use std::{path::PathBuf, process::ExitCode};
 
 use anyhow::{Result, anyhow};
 use clap::{ArgGroup, Args};
@@ -8,6 +8,7 @@ use serde_json::{Map, Value, json};
 use crate::{
     app::App,
     args::Usage,
+    input,
     services::{self, with_agent},
 };
 
@@ -81,11 +82,7 @@ impl Add {
 
     async fn services(&self, app: &App) -> Result<NewServices> {
         Ok(match (&self.file, &self.text, &self.name) {
-            (Some(file), ..) if file.as_os_str() == "-" => {
-                // On another thread, so that Ctrl-C is still heard.
-                NewServices::new(tokio::task::spawn_blocking(read_input).await??)
-            }
-            (Some(file), ..) => NewServices::new(file.as_path()),
+            (Some(file), ..) => NewServices::new(input::document(file).await?),
             (None, Some(text), _) => NewServices::new(text.as_str()),
             (None, None, name) => {
                 let name = name.as_deref().unwrap_or_default();
@@ -157,11 +154,4 @@ fn pairs<'a>(
         Some((name.trim(), value)).filter(|(name, _)| !name.is_empty())
     };
     Ok(given.iter().map(pair).collect::<Option<_>>().ok_or(Usage(usage))?)
-}
-
-fn read_input() -> Result<String> {
-    // Just past the reader's limit, so that it refuses what is too long, and we never hold it all.
-    const ENOUGH: u64 = 8 * 1024 * 1024 + 4;
-    io::read_to_string(io::Read::take(io::stdin(), ENOUGH))
-        .map_err(|error| anyhow!("cannot read a config from standard input: {error}"))
 }

@@ -79,7 +79,7 @@ impl Forge {
                 options.forward_headers = vec!["Authorization".into()];
                 let opened =
                     async { Ok(Arc::new(forge::Forge::open(folder, options).await?) as _) };
-                self.front.serve(opened, None, stop).await?;
+                self.front.serve(opened, None, stop.requested()).await?;
                 Ok(ExitCode::SUCCESS)
             }
         }

@@ -14,6 +14,9 @@ const LINES_A_LOOK: usize = 5_000;
 pub(crate) struct Logs {
     /// Only this service's
     name: Option<String>,
+    /// Only this composite's upstreams', of which NAME is then a key
+    #[arg(long, value_name = "NAME", conflicts_with = "agent")]
+    composite: Option<String>,
     /// Go on printing lines as they come; with --json, one object a line
     #[arg(short, long)]
     pub(crate) follow: bool,
@@ -24,9 +27,15 @@ pub(crate) struct Logs {
 
 impl Logs {
     pub(crate) async fn run(self, app: &App) -> Result<ExitCode> {
-        let (scope, name) = (app.scope().await?, self.name.as_deref());
+        let (weave, name) = (app.weave().await?, self.name.as_deref());
+        let read = async |after, limit| -> Result<_> {
+            Ok(match &self.composite {
+                Some(composite) => weave.composites().logs(composite, name, after, limit).await?,
+                None => app.scope_of(weave).logs(name, after, limit).await?,
+            })
+        };
         // At least one, to know where following begins.
-        let mut lines = scope.logs(name, None, self.lines.max(1)).await?;
+        let mut lines = read(None, self.lines.max(1)).await?;
         let mut after = lines.last().map_or(0, |line| line.sequence);
         lines.truncate(self.lines);
         if !self.follow {
@@ -37,7 +46,7 @@ impl Logs {
         loop {
             lines.iter().try_for_each(|line| app.output.print(json(line), || text(line)))?;
             tokio::time::sleep(LOOK_EVERY).await;
-            lines = scope.logs(name, Some(after), LINES_A_LOOK).await?;
+            lines = read(Some(after), LINES_A_LOOK).await?;
             after = lines.last().map_or(after, |line| line.sequence);
         }
     }

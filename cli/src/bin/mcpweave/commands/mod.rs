@@ -2,9 +2,11 @@
 
 pub(crate) mod add;
 pub(crate) mod call;
+pub(crate) mod composite;
 pub(crate) mod config;
 pub(crate) mod edit;
 pub(crate) mod forge;
+pub(crate) mod import;
 pub(crate) mod info;
 pub(crate) mod list;
 pub(crate) mod logs;
@@ -12,5 +14,6 @@ pub(crate) mod serve;
 pub(crate) mod status;
 pub(crate) mod tools;
 pub(crate) mod wait;
+pub(crate) mod workflow;
 
 const NO_SERVICES: &str = "there are no services; `mcpweave add` adds some";

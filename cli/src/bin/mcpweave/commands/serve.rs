@@ -1,15 +1,17 @@
-use std::{process::ExitCode, sync::Arc};
+use std::{env, process::ExitCode, sync::Arc};
 
 use anyhow::Result;
 use clap::Args;
-use mcpweave::{Options, Provider, Scope};
+use mcpweave::{Options, Provider, Weave};
 
-use crate::{app::App, args::Services, front::Front, signals::Stop};
+use crate::{app::App, args::Services, front::Front, signals::Stop, surface::Surface};
 
 #[derive(Args)]
 pub(crate) struct Serve {
+    #[command(flatten)]
+    surface: Surface,
     /// Serve only this service, with its names unchanged
-    #[arg(long, value_name = "NAME", conflicts_with = "agent")]
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["agent", "composite", "manage"])]
     service: Option<String>,
     #[command(flatten)]
     pub(crate) front: Front,
@@ -18,21 +20,39 @@ pub(crate) struct Serve {
 }
 
 impl Serve {
-    pub(crate) async fn run(self, app: &App, stop: Stop) -> Result<ExitCode> {
-        let registry = app.open(&self.services, Options::default()).await?;
-        let names_a_surface = app.global.agent.is_some() || self.service.is_some();
-        let directory = (!names_a_surface).then(|| Arc::new(registry.clone()) as _);
-        self.front.serve(self.surface(&app.scope_of(registry)), directory, stop).await?;
+    pub(crate) async fn run(mut self, app: &App, stop: Stop) -> Result<ExitCode> {
+        let names_another = app.global.agent.is_some() || self.service.is_some();
+        // Not through clap, for which the variable would conflict with the other flags.
+        if self.surface.composite.is_none() && !names_another {
+            let name = env::var_os("COMPOSITE").filter(|name| !name.is_empty());
+            self.surface.composite = name.map(|name| name.to_string_lossy().into_owned());
+        }
+        let weave = app.open(&self.services, Options::default()).await?;
+        let serves_all = !names_another && self.surface.composite.is_none();
+        let directory = serves_all.then(|| weave.composites().directory(self.surface.manage));
+        let composites = weave.composites();
+        let stop = async move {
+            stop.requested().await;
+            composites.begin_shutdown();
+        };
+        self.front.serve(self.provider(app, weave), directory, stop).await?;
         Ok(ExitCode::SUCCESS)
     }
 
-    async fn surface(&self, scope: &Scope) -> Result<Arc<dyn Provider>> {
-        if let Some(name) = &self.service {
-            return Ok(scope.serve_service(name).await?);
-        }
-        if scope.list_services().await?.is_empty() {
-            tracing::warn!("there are no services here yet; any that are added will be served");
-        }
-        Ok(scope.serve().await?)
+    async fn provider(&self, app: &App, weave: &Weave) -> Result<Arc<dyn Provider>> {
+        let scope = app.scope_of(weave);
+        let surface = match (&self.service, &self.surface.composite) {
+            (Some(name), _) => return Ok(scope.serve_service(name).await?),
+            (None, Some(name)) => weave.composites().serve(name).await?,
+            (None, None) => {
+                if scope.list_services().await?.is_empty() {
+                    tracing::warn!(
+                        "there are no services here yet; any that are added will be served"
+                    );
+                }
+                scope.serve().await?
+            }
+        };
+        Ok(self.surface.managed(weave, surface))
     }
 }

@@ -11,6 +11,9 @@ use crate::{app::App, output::table};
 pub(crate) struct ShowStatus {
     /// Only this service, with its last output
     name: Option<String>,
+    /// Show this composite's upstreams, by their keys
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["agent", "name"])]
+    composite: Option<String>,
 }
 
 /// A status, and the config file if the service is from one.
@@ -18,6 +21,18 @@ type Row = (ServiceStatus, Option<String>);
 
 impl ShowStatus {
     pub(crate) async fn run(self, app: &App) -> Result<ExitCode> {
+        let rows = match &self.composite {
+            Some(name) => {
+                let upstreams = app.weave().await?.composites().statuses(name).await?;
+                upstreams.into_iter().map(|(key, status)| (key, (status, None))).collect()
+            }
+            None => self.services(app).await?,
+        };
+        app.output.print(json(&rows), || text(&rows, self.name.is_some()))?;
+        Ok(ExitCode::SUCCESS)
+    }
+
+    async fn services(&self, app: &App) -> Result<BTreeMap<String, Row>> {
         let scope = app.scope().await?;
         let from_files = scope.file_services().await?.into_iter();
         let mut rows: BTreeMap<String, Row> = from_files
@@ -32,8 +47,7 @@ impl ShowStatus {
             },
         };
         rows.extend(stored.into_iter().map(|(name, status)| (name, (status, None))));
-        app.output.print(json(&rows), || text(&rows, self.name.is_some()))?;
-        Ok(ExitCode::SUCCESS)
+        Ok(rows)
     }
 }
 

@@ -2,31 +2,41 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::Args;
-use mcpweave::{Definition, Json, Object, Status};
+use mcpweave::{Definition, Freshness, Json, ListKind, Object, Status};
 
-use crate::{app::App, args::Services, output::table};
+use crate::{app::App, args::Services, output::table, surface::Surface};
 
 const SUMMARY_CHARS: usize = 80;
 
 #[derive(Args)]
 pub(crate) struct Tools {
     #[command(flatten)]
+    surface: Surface,
+    #[command(flatten)]
     services: Services,
 }
 
 impl Tools {
     pub(crate) async fn run(self, app: &App) -> Result<ExitCode> {
-        let scope = app.scope_of(app.open(&self.services, App::transient()).await?);
-        let tools = scope.list_tools().await?;
-        let statuses = scope.list_statuses().await?;
+        let weave = app.open(&self.services, App::transient()).await?;
+        let surface = self.surface.provider(app, weave).await?;
+        surface.ready(Freshness::Live).await;
+        let tools = surface.catalog().borrow().list(ListKind::Tools).to_vec();
+        let statuses = match &self.surface.composite {
+            Some(name) => weave.composites().statuses(name).await?,
+            None => app.scope_of(weave).list_statuses().await?,
+        };
         if statuses.iter().any(|(_, it)| it.status == Status::Initializing && it.tools.is_none()) {
             tracing::warn!("the list is not whole; give slow servers more time with --start-wait");
         }
         let json = Object::new().with("tools", Json::array(tools.iter().map(Definition::body)));
-        app.output
-            .print(json, || table(tools.iter().map(|tool| [tool.key().into(), summary(tool)])))?;
+        app.output.print(json, || tool_table(&tools))?;
         Ok(ExitCode::SUCCESS)
     }
+}
+
+pub(super) fn tool_table(tools: &[Definition]) -> String {
+    table(tools.iter().map(|tool| [tool.key().into(), summary(tool)]))
 }
 
 fn summary(tool: &Definition) -> String {

@@ -1,0 +1,76 @@
+//! The guided start of a manifest.
+
+use std::io::{self, IsTerminal};
+
+use anyhow::{Context, Result, ensure};
+use clap::Args;
+use dialoguer::{Input, MultiSelect, console::Term};
+use serde_json::Value;
+
+use crate::{app::App, args::Services, commands::NO_SERVICES, output::harmless};
+
+#[derive(Args)]
+pub(crate) struct Init {
+    /// The composite's name
+    name: String,
+    /// The services to take tools from [default: all that are enabled]
+    #[arg(value_name = "SERVICE")]
+    from: Vec<String>,
+    /// Take every tool, and ask nothing
+    #[arg(long)]
+    all: bool,
+    #[command(flatten)]
+    services: Services,
+}
+
+impl Init {
+    pub(super) async fn run(self, app: &App) -> Result<()> {
+        let weave = app.open(&self.services, App::patient()).await?;
+        let starter = weave.composites().starter(&self.name, &self.from).await?;
+        ensure!(starter.value["upstreams"].get(0).is_some(), NO_SERVICES);
+        app.output.diagnostics(&starter.diagnostics);
+        let mut manifest = starter.value;
+        // The questions go to standard error, so that the manifest can go to a file.
+        if !self.all && !app.global.json && io::stdin().is_terminal() && io::stderr().is_terminal()
+        {
+            let mut workflows: Vec<_> =
+                weave.workflows().list().await?.into_iter().map(|it| it.name).collect();
+            workflows.dedup();
+            let _cursor = ShowCursor;
+            manifest = tokio::task::spawn_blocking(move || ask(manifest, workflows)).await??;
+        }
+        app.output.print(&manifest, || format!("{manifest:#}"))
+    }
+}
+
+/// A list hides the cursor, and Ctrl-C ends the command before the list can show it again.
+struct ShowCursor;
+
+impl Drop for ShowCursor {
+    fn drop(&mut self) {
+        let _ = Term::stderr().show_cursor();
+    }
+}
+
+fn ask(mut manifest: Value, workflows: Vec<String>) -> Result<Value> {
+    let text = |value: &Value| harmless(value.as_str().unwrap_or_default());
+    let tools = manifest["tools"].as_array().cloned().unwrap_or_default();
+    let label = |tool: &Value| format!("{}: {}", text(&tool["upstream"]), text(&tool["tool"]));
+    manifest["tools"] = pick("Tools", tools, label)?;
+    manifest["workflows"] =
+        pick("Workflows", workflows.into_iter().map(Value::from).collect(), text)?;
+    let prompt =
+        Input::<String>::new().with_prompt("Prompt, in a sentence or two").allow_empty(true);
+    manifest["prompt"] = prompt.interact_text()?.into();
+    Ok(manifest)
+}
+
+fn pick(what: &str, items: Vec<Value>, label: impl Fn(&Value) -> String) -> Result<Value> {
+    if items.is_empty() {
+        return Ok(items.into());
+    }
+    let prompt = format!("{what} (space picks, a picks all, enter ends)");
+    let list = MultiSelect::new().with_prompt(prompt).items(items.iter().map(label));
+    let picked = list.interact_opt()?.context("cancelled")?;
+    Ok(picked.into_iter().map(|index| items[index].clone()).collect())
+}

@@ -1,0 +1,135 @@
+//! The commands that start, resume and list runs.
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::Subcommand;
+use mcpweave::{
+    CallContext, Object,
+    composite::{Run, RunRequest, RunStatus},
+};
+use serde_json::{Value, json};
+
+use super::Versioned;
+use crate::{
+    app::App,
+    args::{ConfigFile, Services},
+    input,
+    output::table,
+};
+
+#[derive(Subcommand)]
+pub(crate) enum Runs {
+    /// Run a workflow, to its end or its first checkpoint
+    #[command(after_help = "Example:\n  mcpweave workflow run triage '{\"label\": \"bug\"}'")]
+    Run {
+        #[command(flatten)]
+        workflow: Versioned,
+        /// Its parameters, as a JSON object; `-` reads them from standard input
+        #[arg(value_name = "JSON", value_parser = input::object, default_value = "{}")]
+        params: Object,
+        /// Call the upstreams of this composite, which embeds it, in place of registered services
+        #[arg(long, value_name = "NAME")]
+        composite: Option<String>,
+        #[command(flatten)]
+        services: Services,
+    },
+    /// Go on with a paused run
+    #[command(after_help = "Example:\n  mcpweave workflow resume 65a1c3e07d2f4a91b3c7")]
+    Resume {
+        /// The run's id
+        run: String,
+        /// Fail the run instead
+        #[arg(long)]
+        reject: bool,
+        #[command(flatten)]
+        services: Services,
+    },
+    /// List the last runs, newest first
+    #[command(name = "runs", after_help = "Example:\n  mcpweave workflow runs --paused")]
+    Past {
+        /// Only this workflow's
+        name: Option<String>,
+        /// Only those that wait at a checkpoint
+        #[arg(long)]
+        paused: bool,
+        /// How many at most
+        #[arg(short = 'n', long, value_name = "N", default_value_t = 100)]
+        limit: usize,
+        #[command(flatten)]
+        config: ConfigFile,
+    },
+}
+
+impl Runs {
+    pub(super) async fn run(self, app: &App) -> Result<ExitCode> {
+        let context = CallContext::new();
+        let (run, was_rejected) = match self {
+            Self::Run { workflow: Versioned { name, version }, params, composite, services } => {
+                let mut request = RunRequest::new(name, params);
+                (request.version, request.composite) = (version, composite);
+                let workflows = app.open(&services, App::patient()).await?.workflows();
+                (workflows.run(request, &context).await?, false)
+            }
+            Self::Resume { run, reject, services } => {
+                let workflows = app.open(&services, App::patient()).await?.workflows();
+                (workflows.resume(&run, !reject, &context).await?, reject)
+            }
+            Self::Past { name, paused, limit, config } => {
+                let workflows = app.open(&config.into(), App::transient()).await?.workflows();
+                let mut runs = match paused {
+                    true => workflows.paused_runs().await?,
+                    false => workflows.runs(name.as_deref(), limit).await?,
+                };
+                runs.retain(|run| name.as_ref().is_none_or(|name| *name == run.workflow));
+                runs.truncate(limit);
+                app.output.print(json!({"runs": runs}), || overview(&runs))?;
+                return Ok(ExitCode::SUCCESS);
+            }
+        };
+        let mut json = Object::parse(serde_json::to_string(&run)?)?;
+        json.set("outputs", run.outputs.clone().unwrap_or(Value::Null.into()));
+        app.output.print(json, || report(&run))?;
+        let failed = run.has_failed() && !was_rejected;
+        if let Some(error) = run.error.as_ref().filter(|_| failed) {
+            crate::output::complain("error", error);
+        }
+        Ok(if failed { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+    }
+}
+
+fn first_line(error: &Option<String>) -> String {
+    error.as_deref().and_then(|error| error.lines().next()).unwrap_or("").to_owned()
+}
+
+fn report(run: &Run) -> String {
+    let steps = table(
+        run.steps.iter().map(|it| [it.id.clone(), it.status.to_string(), first_line(&it.error)]),
+    );
+    let Run { run_id, status, .. } = run;
+    let then = match (&run.outputs, status) {
+        (Some(outputs), _) => outputs.to_string(),
+        (None, RunStatus::Paused) => format!("`mcpweave workflow resume {run_id}` goes on with it"),
+        (None, _) => String::new(),
+    };
+    format!("{steps}run {run_id}: {status}\n{then}")
+}
+
+fn overview(runs: &[Run]) -> String {
+    if runs.is_empty() {
+        return "there are no such runs".to_owned();
+    }
+    let head = ["RUN", "WORKFLOW", "COMPOSITE", "STARTED", "STATUS", "DETAIL"].map(String::from);
+    let row = |run: &Run| {
+        let version = run.version.map_or(String::new(), |version| format!(" {version}"));
+        [
+            run.run_id.clone(),
+            format!("{}{version}", run.workflow),
+            run.composite.clone().unwrap_or("-".into()),
+            humantime::format_rfc3339_seconds(run.started_at).to_string(),
+            run.status.to_string(),
+            first_line(&run.error),
+        ]
+    };
+    table([head].into_iter().chain(runs.iter().map(row)))
+}
