@@ -1,6 +1,8 @@
-//! The main job, shown on the sample servers in `examples/demo`.
+//! The main job, shown on the samples in `examples/demo` and `examples/triage`.
 
+use std::ffi::OsString;
 use std::io::{BufRead, BufReader};
+use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::sync::mpsc;
 use std::time::Duration;
@@ -16,42 +18,91 @@ const PROTOCOL: &str = "2026-07-28";
 
 pub(crate) fn run() -> Result<()> {
     let gateway = build("--package mcpweave --package mcpweave-fixture", "mcpweave")?;
-    let samples = root().join("examples/demo");
-    let database = scratch_folder("demo")?.join("demo.db");
     let programs = gateway.parent().context("the gateway is in no folder")?.to_owned();
     let inherited = env::var_os("PATH").unwrap_or_default();
-    let path = env::join_paths([programs].into_iter().chain(env::split_paths(&inherited)))?;
-    let mcpweave = |arguments: &[&str]| {
-        let mut command = Command::new(&gateway);
-        command.args(arguments).args(["--config", "mcp.json"]).current_dir(&samples);
-        command.env("PATH", &path).env("MCPWEAVE_DB", &database).env_remove("MCPWEAVE_TOKEN");
-        println!("$ {}", describe(&command));
-        command
-    };
-
-    println!("\n# Two sample MCP servers, in the config format that MCP clients use.");
-    println!("$ cd examples/demo && cat mcp.json");
-    print!("{}", fs::read_to_string(samples.join("mcp.json"))?);
-
-    println!("\n# Their tools, as one list.");
-    print!("{}", mcpweave(&["tools"]).read()?);
-
-    println!("\n# A call from the terminal.");
-    print!("{}", mcpweave(&["call", "greeter_greet", r#"{"name":"world"}"#]).read()?);
-
-    println!("\n# The same tools behind one HTTP endpoint.");
-    let server = Server::start(mcpweave(&["serve", "--http", "127.0.0.1:0"]))?;
-
-    println!("\n# Two clients call it. They share one server process, so the count goes on.");
-    for _ in 0..2 {
-        call(&server.url, "tickets_take")?;
-    }
-
+    let path = env::join_paths([programs.clone()].into_iter().chain(env::split_paths(&inherited)))?;
+    let demo = Demo { programs, path, database: scratch_folder("demo")?.join("demo.db") };
+    demo.gateway()?;
+    demo.composite()?;
     println!("\n# For your own servers: mcpweave serve --config YOUR_FILE");
     Ok(())
 }
 
-/// A running gateway. Dropping it ends the gateway, and so its servers' input.
+struct Demo {
+    programs: PathBuf,
+    path: OsString,
+    database: PathBuf,
+}
+
+impl Demo {
+    fn gateway(&self) -> Result<()> {
+        let mcpweave = |arguments: &[&str]| {
+            self.command("demo", "mcpweave", &[arguments, &["--config", "mcp.json"]].concat())
+        };
+        println!("\n# Two sample MCP servers, in the config format that MCP clients use.");
+        show("demo", "mcp.json")?;
+
+        println!("\n# Their tools, as one list.");
+        print!("{}", mcpweave(&["tools"]).read()?);
+
+        println!("\n# A call from the terminal.");
+        print!("{}", mcpweave(&["call", "greeter_greet", r#"{"name":"world"}"#]).read()?);
+
+        println!("\n# The same tools behind one HTTP endpoint.");
+        let server = Server::start(mcpweave(&["serve", "--http", "127.0.0.1:0"]))?;
+
+        println!("\n# Two clients call it. They share one server process, so the count goes on.");
+        (0..2).try_for_each(|_| call(&server.url, "tickets_take").map(drop))
+    }
+
+    fn composite(&self) -> Result<()> {
+        println!("\n# A project file: a GraphQL API, an MCP server, and a composite over both.");
+        show("triage", "mcpweave.yaml")?;
+
+        println!("\n# A stand-in for the API.");
+        let api = self.command("triage", "mcpweave-fixture", &["tracker-reply.json", "--graphql"]);
+        let api = Server::start(api)?;
+        let mcpweave = |arguments: &[&str]| {
+            let arguments = [arguments, &["--config", "mcpweave.yaml"]].concat();
+            let mut command = self.command("triage", "mcpweave", &arguments);
+            command.env("TRACKER_URL", &api.url);
+            command
+        };
+
+        println!(
+            "\n# The composite has only what was chosen: the chat's `delete_channel` is not there."
+        );
+        print!("{}", mcpweave(&["tools", "--composite", "triage", "--manage", "off"]).read()?);
+
+        println!("\n# One call reads from the API, and writes through the server.");
+        let server =
+            Server::start(mcpweave(&["serve", "--composite", "triage", "--http", "127.0.0.1:0"]))?;
+        let posted = call(&server.url, "announce")?["structuredContent"]["posted"].take();
+        ensure!(posted.as_array().is_some_and(|lines| lines.len() == 2), "it posted {posted}");
+
+        println!("\n# The run is on record.");
+        print!("{}", mcpweave(&["workflow", "runs", "-n", "1"]).read()?);
+        Ok(())
+    }
+
+    /// One of our programs, in an example's folder. It is shown as it would be typed.
+    fn command(&self, example: &str, program: &str, arguments: &[&str]) -> Command {
+        let mut command = Command::new(self.programs.join(program));
+        command.args(arguments).current_dir(root().join("examples").join(example));
+        command.env("PATH", &self.path).env("MCPWEAVE_DB", &self.database);
+        command.env_remove("MCPWEAVE_TOKEN").env_remove("COMPOSITE");
+        println!("$ {}", describe(&command));
+        command
+    }
+}
+
+fn show(example: &str, file: &str) -> Result<()> {
+    println!("$ cd examples/{example} && cat {file}");
+    print!("{}", fs::read_to_string(root().join("examples").join(example).join(file))?);
+    Ok(())
+}
+
+/// A program that serves HTTP. Dropping it ends the program, and so its children's input.
 struct Server {
     child: Child,
     url: String,
@@ -67,7 +118,7 @@ impl Server {
             stderr.lines().map_while(Result::ok).for_each(|l| _ = sender.send(l))
         });
         loop {
-            let line = lines.recv_timeout(DEADLINE).context("the gateway did not start")?;
+            let line = lines.recv_timeout(DEADLINE).context("the server did not start")?;
             println!("{line}");
             if let Some((_, rest)) = line.split_once("listening on ") {
                 server.url = rest.split_whitespace().take(1).collect();
@@ -84,7 +135,7 @@ impl Drop for Server {
     }
 }
 
-fn call(url: &str, tool: &str) -> Result<()> {
+fn call(url: &str, tool: &str) -> Result<Value> {
     let meta = json!({
         "io.modelcontextprotocol/protocolVersion": PROTOCOL,
         "io.modelcontextprotocol/clientCapabilities": {},
@@ -109,7 +160,7 @@ fn call(url: &str, tool: &str) -> Result<()> {
     let event = body.lines().filter_map(|line| line.strip_prefix("data:")).next_back();
     let reply = event.unwrap_or(&body).trim();
     println!("< {reply}");
-    let result = &serde_json::from_str::<Value>(reply)?["result"];
+    let result = serde_json::from_str::<Value>(reply)?["result"].take();
     ensure!(result.is_object() && result["isError"] != true, "the call to {tool} failed");
-    Ok(())
+    Ok(result)
 }

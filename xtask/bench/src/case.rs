@@ -11,10 +11,10 @@ use crate::subject::Subject;
 use crate::upstream::{Tool, Upstream};
 use crate::usage::{cpu_time, peak_resident_megabytes, resident_megabytes};
 
-const WARM_UP_CALLS: u64 = 500;
+pub(crate) const WARM_UP_CALLS: u64 = 500;
 const SEQUENTIAL_CALLS: u64 = 4_000;
 const CONCURRENT_CALLS: u64 = 12_000;
-const IN_FLIGHT: usize = 32;
+pub(crate) const IN_FLIGHT: usize = 32;
 const LARGE_CALLS: u64 = 8;
 
 #[derive(Clone, Copy, Debug)]
@@ -115,7 +115,7 @@ async fn large(pid: u32, url: &str, tool: Tool) -> Result<Vec<Figure>> {
 }
 
 /// The subject's CPU seconds for each call, and the time that each took.
-async fn cpu_per_call(
+pub(crate) async fn cpu_per_call(
     pid: u32,
     client: &mut Client,
     tool: Tool,

@@ -11,6 +11,7 @@ mod report;
 mod subject;
 mod upstream;
 mod usage;
+mod workflow;
 
 use std::time::Duration;
 
@@ -32,6 +33,8 @@ async fn main() -> Result<()> {
     let upstream = Upstream::prepare().await?;
     let mut report = Report::new(SUBJECTS.map(|subject| subject.name).into());
     let mut sizes = Report::new(registry::SIZES.map(|(name, _)| name).into());
+    let mut steps = Report::new(workflow::STEP_COLUMNS.into());
+    let mut items = Report::new(workflow::ITEM_COUNTS.map(|(name, _)| name).into());
 
     for round in 0..rounds {
         eprintln!("round {} of {rounds}", round + 1);
@@ -50,9 +53,16 @@ async fn main() -> Result<()> {
         for (column, (_, stored)) in registry::SIZES.into_iter().enumerate() {
             sizes.add(column, registry::measure(stored, &upstream).await?);
         }
+        for (column, figures) in workflow::measure_steps(&upstream).await?.into_iter().enumerate() {
+            steps.add(column, figures);
+        }
+        for (column, (_, count)) in workflow::ITEM_COUNTS.into_iter().enumerate() {
+            items.add(column, workflow::measure_items(&upstream, count).await?);
+        }
     }
 
     let cores = std::thread::available_parallelism()?;
-    println!("\nMedian (least–most) of {rounds} rounds on {cores} cores.\n\n{report}\n{sizes}");
+    println!("\nMedian (least–most) of {rounds} rounds on {cores} cores.\n");
+    println!("{report}\n{sizes}\n{steps}\n{items}");
     Ok(())
 }

@@ -26,6 +26,8 @@ pub(crate) enum Tool {
     Text,
     Rows,
     Graphql,
+    /// Gives its `message` back, as `Echo` does.
+    Workflow,
 }
 
 impl Tool {
@@ -35,6 +37,7 @@ impl Tool {
             Tool::Text => "text",
             Tool::Rows => "rows",
             Tool::Graphql => "graphql",
+            Tool::Workflow => "workflow",
         }
     }
 
@@ -50,7 +53,7 @@ impl Tool {
             let text = result.content.first().map_or("", |block| &block.text);
             Ok(answered == id
                 && match self {
-                    Tool::Echo => structured == Tool::arguments(id),
+                    Tool::Echo | Tool::Workflow => structured == Tool::arguments(id),
                     Tool::Text => text.len() == TEXT_BYTES,
                     Tool::Graphql => text == reply_to(&Tool::arguments(id)),
                     Tool::Rows => serde_json::from_str::<Rows>(structured)?.rows.len() == ROWS,

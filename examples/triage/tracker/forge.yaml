@@ -1,0 +1,1 @@
+url: ${TRACKER_URL}
