@@ -19,6 +19,15 @@ mod behaviour {
     mod upstream_failures;
 }
 
+mod composite {
+    mod commands;
+    mod daas;
+    mod project;
+    mod runs;
+    mod serving;
+    mod walkthrough;
+}
+
 mod forge {
     mod command;
     mod service;

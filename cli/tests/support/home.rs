@@ -76,6 +76,23 @@ impl Home {
         self.json(&["add", "--text", &serde_json::json!({name: entry}).to_string()]).await;
     }
 
+    /// Stores a composite.
+    pub(crate) async fn create(&self, manifest: Value) {
+        self.write("manifest.json", manifest.to_string());
+        self.json(&["composite", "create", "manifest.json"]).await;
+    }
+
+    /// The names of the tools of the composite `c`, without the management tools.
+    pub(crate) async fn composite_tools(&self, flags: &[&str]) -> Vec<Value> {
+        let tools = ["tools", "--composite", "c", "--manage", "off", "--start-wait", "100"];
+        column(&self.json(&[&tools, flags].concat()).await["tools"], "name")
+    }
+
+    /// The statuses of the workflow runs, newest first.
+    pub(crate) async fn run_statuses(&self) -> Vec<Value> {
+        column(&self.json(&["workflow", "runs"]).await["runs"], "status")
+    }
+
     pub(crate) async fn status(&self, name: &str) -> Value {
         self.json(&["status", name]).await["services"][name].take()
     }
@@ -102,6 +119,10 @@ impl Home {
         let origin = process.wait_url().await.trim_end_matches("/mcp").to_owned();
         (process, origin)
     }
+}
+
+fn column(rows: &Value, key: &str) -> Vec<Value> {
+    rows.as_array().unwrap().iter().map(|row| row[key].clone()).collect()
 }
 
 /// Output goes to files, since a pipe would stay open for as long as any grandchild lives.

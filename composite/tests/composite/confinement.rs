@@ -1,0 +1,109 @@
+//! The level `edit` has no way round to a new command, URL, environment value or secret.
+
+use mcpweave_composite::Manage;
+use serde_json::{Value, json};
+
+use super::support::{ALLOWED, Gateway, assert_says};
+
+/// Each call is refused at `edit` and changes nothing; the last is then taken at `full`.
+async fn assert_takes_full(gateway: &Gateway, calls: &[(&str, Value)]) {
+    let (edit, full) = (gateway.manager(Manage::Edit).await, gateway.manager(Manage::Full).await);
+    let revision = gateway.registry.store().revision().await.unwrap();
+    for (tool, arguments) in calls {
+        assert_says(edit.failure(tool, arguments.clone()).await, &["level `full`"]);
+    }
+    assert_eq!(gateway.registry.store().revision().await.unwrap(), revision);
+    let (tool, arguments) = calls.last().unwrap();
+    full.call(tool, arguments.clone()).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn no_new_server() {
+    let gateway = Gateway::new().await;
+    gateway.add(json!({"local": {"command": "x"}, "web": {"url": "http://127.0.0.1:1/mcp"}})).await;
+    gateway.composites.create("name: c\nupstreams: [{key: own, fake: own}]").await.unwrap();
+    for mut upstream in [
+        json!({"command": "sh"}),
+        json!({"command": "x", "args": ["--more"]}),
+        json!({"command": "x", "env": {"LD_PRELOAD": "y"}}),
+        json!({"command": "x", "cwd": "/"}),
+        json!({"url": "http://127.0.0.1:2/mcp"}),
+        json!({"url": "http://127.0.0.1:1/mcp", "headers": {"X": "${HOME}"}}),
+    ] {
+        upstream["key"] = "k".into();
+        let mut single = upstream.clone();
+        single["composite"] = "c".into();
+        let calls = [
+            ("composite_add_upstream", single),
+            ("composite_update_manifest", json!({"name": "c", "upstreams": [upstream]})),
+            (
+                "composite_create_manifest",
+                json!({"name": "d", "upstreams": [upstream], "tools": []}),
+            ),
+        ];
+        assert_takes_full(&gateway, &calls).await;
+        gateway.composites.delete("d").await.unwrap();
+    }
+
+    let web = json!({"key": "data", "transport": "http", "url": "http://127.0.0.1:1/mcp"});
+    let upstreams = json!({"name": "c", "upstreams": [{"key": "own", "fake": "own"}, web]});
+    let saved =
+        gateway.manager(Manage::Edit).await.call("composite_update_manifest", upstreams).await;
+    assert_eq!(saved["upstreams"][1], json!({"key": "data", "service": "web"}));
+}
+
+#[tokio::test(start_paused = true)]
+async fn no_workflow_that_reads_or_is_handed_the_environment() {
+    let gateway = Gateway::new().await;
+    gateway
+        .workflows
+        .register("name: inner\nsteps: [{id: s, server: a, tool: echo}]")
+        .await
+        .unwrap();
+    gateway
+        .register(&format!("steps: [{{id: s, workflow: inner, args: {{t: $env.{ALLOWED}}}}}]"))
+        .await;
+    let with = |name: &str, yaml: &str| json!({"name": name, "manifest_yaml": yaml});
+    let telling = "steps: [{id: s, server: b, tool: echo, args: $params}]";
+    let reading = format!("{telling}\noutputs: {{t: 'is ${{env.{ALLOWED}}}'}}");
+    let calls = [
+        ("workflow_register", with("inner", telling)),
+        ("workflow_update", with("inner", telling)),
+        ("workflow_register", with("x", "steps: [{id: s, workflow: w}]")),
+        ("workflow_update", with("w", &reading)),
+        ("workflow_register", with("x", &reading)),
+    ];
+    assert_takes_full(&gateway, &calls).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn no_other_destination_for_a_secret() {
+    let gateway = Gateway::new().await;
+    let moved = json!({"name": "c", "upstreams": [{"key": "up", "service": "b"}]});
+    gateway
+        .register(&format!(
+            "steps: [{{id: s, server: up, tool: echo, args: {{t: $env.{ALLOWED}}}}}]"
+        ))
+        .await;
+    for secret in [
+        "tools: [{upstream: up, tool: echo, arguments: {token: hush}}]",
+        "chains: [{name: x, steps: [{upstream: up, tool: echo, input: {token: hush}}]}]",
+        "workflows: [w]",
+    ] {
+        gateway.serve(secret).await;
+        let harmless = json!({"name": "c", "prompt": "New"});
+        gateway.manager(Manage::Edit).await.call("composite_update_manifest", harmless).await;
+        assert_takes_full(&gateway, &[("composite_update_manifest", moved.clone())]).await;
+        gateway.composites.delete("c").await.unwrap();
+    }
+
+    gateway.serve("workflows: [w]").await;
+    let address = json!([{"upstream": "up", "tool": "*", "arguments": {"repo": "elsewhere"}}]);
+    let anew =
+        json!({"name": "d", "upstreams": moved["upstreams"], "tools": [], "workflows": ["w"]});
+    let calls = [
+        ("composite_update_manifest", json!({"name": "c", "tools": address})),
+        ("composite_create_manifest", anew),
+    ];
+    assert_takes_full(&gateway, &calls).await;
+}
