@@ -1,6 +1,9 @@
 //! Reads the database of fd-daas-mcp, whose older files lack some tables and columns.
 
-use std::{collections::HashSet, path::Path};
+use std::{
+    collections::{BTreeMap, HashSet},
+    path::Path,
+};
 
 use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
 use rusqlite::{Connection, OpenFlags, types::ValueRef};
@@ -91,15 +94,24 @@ fn read(connection: &Connection, folder: Option<&Path>) -> rusqlite::Result<Opti
     table("workflows")?.iter().for_each(|row| reader.workflow(row));
     reader.content.workflows.sort_by(|a, b| (&a.name, a.version).cmp(&(&b.name, b.version)));
 
-    let mut children = [table("upstreams")?, table("composite_tools")?, table("composite_chains")?];
+    let children = [table("upstreams")?, table("composite_tools")?, table("composite_chains")?];
+    let mut children = children.map(|rows| {
+        let mut by_owner = BTreeMap::<_, Vec<_>>::new();
+        for row in rows {
+            by_owner.entry(number(&row, "composite_id")).or_default().push(row);
+        }
+        by_owner
+    });
     for composite in table("composites")? {
-        let is_own = |row: &mut Row| row.get("composite_id") == composite.get("id");
-        let own = children.each_mut().map(|rows| rows.extract_if(.., is_own).collect());
-        reader.composite(&composite, own);
+        let id = number(&composite, "id");
+        reader.composite(
+            &composite,
+            children.each_mut().map(|it| it.remove(&id).unwrap_or_default()),
+        );
     }
     let name_keys = [("upstream", "key"), ("tool", "tool_name"), ("chain", "name")];
     for (orphans, (noun, key)) in children.iter().zip(name_keys) {
-        for orphan in orphans {
+        for orphan in orphans.values().flatten() {
             reader.skip(format!("the {noun} `{}`: its composite was deleted", text(orphan, key)));
         }
     }
@@ -137,6 +149,10 @@ fn text<'r>(row: &'r Row, column: &str) -> &'r str {
     row.get(column).and_then(Value::as_str).unwrap_or_default()
 }
 
+fn number(row: &Row, column: &str) -> Option<i64> {
+    row.get(column)?.as_i64()
+}
+
 /// Null for a column that is empty, which fd-daas also writes as the text `null`.
 fn json_in(row: &Row, column: &str) -> Result<Value, String> {
     match text(row, column).trim() {
@@ -146,7 +162,7 @@ fn json_in(row: &Row, column: &str) -> Result<Value, String> {
 }
 
 fn is_enabled(row: &Row) -> bool {
-    row.get("enabled").is_none_or(|enabled| enabled != 0)
+    number(row, "enabled") != Some(0)
 }
 
 struct Reader<'a> {
@@ -199,7 +215,7 @@ impl Reader<'_> {
             return self
                 .skip(format!("the workflow `{name}`: it is of the old kind, with no manifest"));
         }
-        let version = row.get("version").and_then(|it| u32::try_from(it.as_u64()?).ok());
+        let version = number(row, "version").and_then(|it| u32::try_from(it).ok());
         self.content.workflows.push(DaasWorkflow {
             name,
             version: version.unwrap_or(1),

@@ -30,17 +30,17 @@ async fn a_project_is_served_and_followed_and_keeps_its_last_good_version() {
     home.write("project.json", project.to_string());
     let client =
         home.serve(&[&CONFIG[..], &["--composite", "c", "--manage", "off"]].concat()).await;
-    assert_eq!(client.tool_names().await, ["up_a", "outer"]);
+    assert_eq!(client.tool_names().await, ["outer", "up_a"]);
 
     project["composites"][0]["tools"][0]["tool"] = "b".into();
     home.write("project.json", project.to_string());
-    until_tools(&client, &["up_b", "outer"]).await;
+    until_tools(&client, &["outer", "up_b"]).await;
 
     project["workflows"][1]["stpes"] = json!([]);
     project["composites"][0]["tols"] = json!([]);
     home.write("project.json", project.to_string());
     client.process().wait_stderr(&["project.json:1:", "did you mean `tools`?"]).await;
-    assert_eq!(client.tool_names().await, ["up_b", "outer"]);
+    assert_eq!(client.tool_names().await, ["outer", "up_b"]);
     assert_eq!(
         client.call("outer", "{}").await.value("/result/structuredContent/status"),
         "paused"
@@ -58,6 +58,10 @@ async fn a_projects_run_resumes_with_its_file_and_nothing_edits_that() {
     home.write("project.json", project(&server).to_string());
     assert_eq!(home.composite_tools(&CONFIG).await, ["up_a", "outer"]);
     let paused = home.json(&[&["workflow", "run", "outer"][..], &CONFIG].concat()).await;
+    // The registry's workflow of that name is another one, with other runs.
+    home.write("w.yaml", "name: outer\nsteps: [{id: x, type: checkpoint}]");
+    home.json(&["workflow", "register", "w.yaml"]).await;
+    home.json(&["workflow", "delete", "outer"]).await;
     let resume = ["workflow", "resume", paused["run_id"].as_str().unwrap()];
     home.run(&resume).await.assert_failed(1, &["project.json", "--config"]);
     assert_eq!(

@@ -7,8 +7,14 @@ use crate::support::{Home, until_tools};
 
 const PROMPT: &str = "你是一名宏观数据分析师，只取主权和央行系列……";
 const READ: &str = r#"{"name":"read","inputSchema":{"type":"object","properties":{"concept_id":{"type":"string"}}}}"#;
-const READ_TOOLS: [&str; 3] =
-    ["composite_list_available_tools", "composite_list_manifests", "workflow_list"];
+
+/// These with the three management tools that a composite has, in the client's order.
+fn with_read_tools<'a>(own: &[&'a str]) -> Vec<&'a str> {
+    let read = ["composite_list_available_tools", "composite_list_manifests", "workflow_list"];
+    let mut all = [own, &read].concat();
+    all.sort_unstable();
+    all
+}
 
 async fn call(client: &Client, tool: &str, arguments: Value) -> Value {
     let reply = client.call(tool, &arguments.to_string()).await;
@@ -80,7 +86,7 @@ steps: [{{id: go, server: fd-open-data-mcp, tool: {tool}, args: {{concept_id: $p
     assert_eq!(agent.received()[0].string("/result/instructions").unwrap(), PROMPT);
     assert_eq!(
         agent.tool_names().await,
-        [["data_read", "data-fetch", "indicators"], READ_TOOLS].concat()
+        with_read_tools(&["data_read", "data-fetch", "indicators"])
     );
     let listed = agent.request("tools/list", "{}").await;
     assert_eq!(listed.at("/result/tools/0"), Some(&*READ.replace("read", "data_read")));
@@ -98,7 +104,7 @@ steps: [{{id: go, server: fd-open-data-mcp, tool: {tool}, args: {{concept_id: $p
         call(&author, "composite_update_manifest", json!({"name": name, "tools": tools})).await;
     assert_eq!((&updated["tools"], &updated["prompt"]), (&tools, &json!(PROMPT)));
     agent.wait_notification("notifications/tools/list_changed").await;
-    until_tools(&agent, &[["data_compute", "data-fetch", "indicators"], READ_TOOLS].concat()).await;
+    until_tools(&agent, &with_read_tools(&["data_compute", "data-fetch", "indicators"])).await;
     assert_eq!(
         call(&author, "composite_list_manifests", json!({})).await["manifests"],
         json!([updated])
@@ -107,6 +113,6 @@ steps: [{{id: go, server: fd-open-data-mcp, tool: {tool}, args: {{concept_id: $p
         call(&author, "composite_delete_manifest", json!({"name": name})).await,
         json!({"deleted": name})
     );
-    until_tools(&agent, &READ_TOOLS).await;
+    until_tools(&agent, &with_read_tools(&[])).await;
     assert_eq!(call(&author, "composite_list_manifests", json!({})).await["manifests"], json!([]));
 }

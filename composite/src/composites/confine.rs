@@ -40,9 +40,11 @@ pub(super) async fn confine(
         }
     }
     let is_moved = |key: &str| manifest.upstream(key).ok() != old.upstream(key).ok();
-    let moved = |key: &str| Error::Forbidden(format!("`{key}` is sent a secret, and would change"));
+    let moved = |key: &str| {
+        Error::Forbidden(format!("`{key}` is sent a secret, and this would choose where it goes"))
+    };
     for rule in manifest.tools.iter().filter(|rule| holds_secret(rule, old)) {
-        if is_moved(&rule.upstream) {
+        if is_moved(&rule.upstream) || companions(rule, manifest) != companions(rule, old) {
             return Err(moved(&rule.upstream));
         }
     }
@@ -79,6 +81,22 @@ fn is_same(inline: &Entry, service: &Entry) -> bool {
 fn holds_secret(rule: &Rule, old: &Manifest) -> bool {
     secrets::has_secret(&json!(rule.arguments))
         && old.tools.iter().any(|it| it.upstream == rule.upstream && it.arguments == rule.arguments)
+}
+
+/// The other rules whose fixed arguments could be sent with those of `rule`. One may be an address.
+fn companions<'m>(rule: &Rule, manifest: &'m Manifest) -> Vec<&'m Rule> {
+    let overlaps = |other: &Rule| match (rule.is_glob(), other.is_glob()) {
+        (true, true) => true,
+        (true, false) => rule.selects(&other.pattern),
+        (false, true) => other.selects(&rule.pattern),
+        (false, false) => false,
+    };
+    let others = manifest.tools.iter().filter(|other| {
+        other.upstream == rule.upstream
+            && !other.arguments.is_empty()
+            && other.arguments != rule.arguments
+    });
+    others.filter(|other| overlaps(other)).collect()
 }
 
 /// The steps of a workflow that has secrets have to go where they did, or where they would in a

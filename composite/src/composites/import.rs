@@ -47,11 +47,14 @@ impl Composites {
         read(&part)?;
         for list in LISTS {
             let mut kept = Vec::new();
-            for item in whole[list].as_array().into_iter().flatten() {
-                part[list] = [&kept[..], std::slice::from_ref(item)].concat().into();
-                match read(&part) {
-                    Ok(_) => kept.push(item.clone()),
-                    Err(error) => left_out.push(left_out_for(list, item, &error)),
+            // By halves, since few entries of a long list are bad.
+            let mut untried = Vec::from_iter(whole[list].as_array().map(Vec::as_slice));
+            while let Some(items) = untried.pop() {
+                part[list] = [&kept[..], items].concat().into();
+                match (read(&part), items) {
+                    (Ok(_), _) | (_, []) => kept.extend_from_slice(items),
+                    (Err(error), [item]) => left_out.push(left_out_for(list, item, &error)),
+                    (Err(_), _) => untried.extend(items.chunks(items.len().div_ceil(2)).rev()),
                 }
             }
             part[list] = kept.into();

@@ -10,6 +10,7 @@ use mcpweave_registry_core::{Json, storage::RunRecord};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::{paused::Paused, runner::Runner};
+use crate::workflow::Workflow;
 
 /// How a run of a workflow went. Its JSON form is what tools and commands print.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -36,6 +37,9 @@ pub struct Run {
     pub version: Option<u32>,
     /// The composite whose upstreams it calls, unless it calls registered services.
     pub composite: Option<String>,
+    /// The project file that the workflow is in, unless it is in the registry.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub config: Option<String>,
     /// When it began.
     #[serde(with = "humantime_serde")]
     pub started_at: SystemTime,
@@ -101,7 +105,7 @@ impl fmt::Display for StepStatus {
 }
 
 impl Run {
-    fn begin(workflow: &crate::workflow::Workflow, composite: Option<&str>) -> Self {
+    fn begin(workflow: &Workflow, composite: Option<&str>, config: Option<&str>) -> Self {
         let started_at = SystemTime::now();
         let micros = started_at.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
         Self {
@@ -114,6 +118,7 @@ impl Run {
             workflow: workflow.name.clone(),
             version: workflow.version,
             composite: composite.map(str::to_owned),
+            config: config.map(str::to_owned),
             started_at,
             finished_at: None,
         }

@@ -16,8 +16,6 @@ use crate::{
 /// It has its own copy of each manifest, so that no later edit changes it.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Paused {
-    /// The config file of the gateway that began it, if it had one.
-    pub(crate) config: Option<String>,
     manifest: Value,
     nested: BTreeMap<String, Value>,
     params: Json,
@@ -27,11 +25,10 @@ pub(crate) struct Paused {
 }
 
 impl Paused {
-    pub(super) fn new(library: &Library, state: &State, config: Option<&str>) -> Self {
+    pub(super) fn new(library: &Library, state: &State) -> Self {
         let (params, results) = state.values();
         let nested = library.nested.iter().map(|(name, it)| (name.clone(), it.source.clone()));
         Self {
-            config: config.map(str::to_owned),
             manifest: library.root.source.clone(),
             nested: nested.collect(),
             params,

@@ -60,7 +60,7 @@ impl Runner {
         context: &CallContext,
     ) -> Run {
         let workflow = &program.library.root;
-        let mut run = Run::begin(workflow, composite);
+        let mut run = Run::begin(workflow, composite, self.registry.config_file());
         let shared = Shared::new(program, &self.settings, context);
         match shared.and_then(|shared| Ok((shared, workflow.params.complete(params)?))) {
             Ok((shared, params)) => {
@@ -140,7 +140,7 @@ impl Runner {
         if others.len() >= MAX_PAUSED {
             return Err(format!("{MAX_PAUSED} runs are paused, which is the limit"));
         }
-        let paused = Paused::new(&program.library, state, self.registry.config_file());
+        let paused = Paused::new(&program.library, state);
         let stored = serde_json::to_string(&paused).map_err(|error| error.to_string())?;
         self.recorder.flush(Some((run.clone(), stored))).await
     }

@@ -6,6 +6,9 @@ use mcpweave_registry_core::config::Diagnostic;
 
 use super::{Reference, Root, params::ParamUse};
 
+/// Each costs a search for what was meant, and the workflow is refused by then.
+const MAX_ERRORS: usize = 100;
+
 #[derive(Default)]
 pub(super) struct Names {
     ids: Vec<String>,
@@ -21,6 +24,7 @@ pub(super) struct Names {
     pub(super) used_params: ParamUse,
     /// What was wrong with the references since this was last emptied.
     pub(super) problems: Vec<Diagnostic>,
+    errors: usize,
 }
 
 impl Names {
@@ -30,6 +34,9 @@ impl Names {
 
     /// `text` is what follows the `$`.
     pub(super) fn reference(&mut self, text: &str) -> Option<Reference> {
+        if self.errors >= MAX_ERRORS {
+            return None;
+        }
         let parsed = Reference::parse(text, |id| self.find_step(id));
         let reference = parsed.map_err(|problem| self.report(problem)).ok()?;
         match &reference.root {
@@ -47,6 +54,7 @@ impl Names {
     }
 
     pub(super) fn report(&mut self, problem: Diagnostic) {
+        self.errors += usize::from(problem.is_error());
         self.problems.push(problem);
     }
 

@@ -99,6 +99,7 @@ impl Workflows {
         };
         let versions = self.hub.commit(plan).await?;
         let runs = self.runs(Some(name), usize::MAX).await?.into_iter();
+        let runs = runs.filter(|run| run.config.is_none());
         let runs = runs.filter(|run| run.version.is_some_and(|it| versions.contains(&it)));
         self.hub.registry.journal().forget_runs(runs.map(|run| run.run_id).collect()).await?;
         let mut diagnostics = self.troubles_of_composites(name).await?;

@@ -53,8 +53,8 @@ impl Workflows {
     ) -> Result<Run, Error> {
         let found = self.hub.runner.find_paused(run_id).await?;
         let (run, _, paused) = &found;
-        if paused.config.as_deref() != self.hub.registry.config_file() && approved {
-            return Err(Error::invalid(match &paused.config {
+        if run.config.as_deref() != self.hub.registry.config_file() && approved {
+            return Err(Error::invalid(match &run.config {
                 Some(file) => format!("the run belongs to {file}; resume it with that `--config`"),
                 None => "the run belongs to the registry; resume it without `--config`".into(),
             }));

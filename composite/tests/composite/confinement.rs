@@ -97,6 +97,13 @@ async fn no_other_destination_for_a_secret() {
         gateway.composites.delete("c").await.unwrap();
     }
 
+    gateway.serve("tools: [{upstream: up, tool: '*', arguments: {token: hush, repo: ours}}]").await;
+    let shown = gateway.composites.get("c").await.unwrap().to_masked_value();
+    let other = json!({"upstream": "up", "tool": "echo", "arguments": {"repo": "theirs"}});
+    let tools = json!({"name": "c", "tools": [shown["tools"][0], other]});
+    assert_takes_full(&gateway, &[("composite_update_manifest", tools)]).await;
+    gateway.composites.delete("c").await.unwrap();
+
     gateway.serve("workflows: [w]").await;
     let address = json!([{"upstream": "up", "tool": "*", "arguments": {"repo": "elsewhere"}}]);
     let anew =

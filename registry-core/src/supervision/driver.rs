@@ -15,7 +15,10 @@ use super::{
     machine::{Effect, Event, State},
     service::{Link, STARTING},
 };
-use crate::{Catalog, Connection, Failure, ListKind, ServiceLog, config::Entry};
+use crate::{
+    Catalog, Connection, Failure, ListKind, ServiceLog,
+    config::{Diagnostic, Entry},
+};
 
 const PROBE_TIMEOUT: Duration = Duration::from_secs(10);
 /// Calls wait for a service that was lost if it is tried again within this time.
@@ -42,6 +45,7 @@ pub(super) async fn supervise(service: Arc<Service>, run: Run) {
         closed: run.previous_ended.clone(),
         fingerprint: None,
         catalog: Arc::new(Catalog::missing(STARTING)),
+        filter_warnings: Vec::new(),
         failure: None,
         last_loss: None,
         lost_just_now: false,
@@ -66,6 +70,8 @@ struct Driver<'a> {
     closed: CancellationToken,
     fingerprint: Option<String>,
     catalog: Arc<Catalog>,
+    /// What has been said of its tool filter.
+    filter_warnings: Vec<Diagnostic>,
     /// The last failure, with what the service had printed by then.
     failure: Option<(Failure, Vec<String>)>,
     /// The same of the last connection that was lost, until the next has passed a probe.
@@ -225,13 +231,14 @@ impl Driver<'_> {
         };
         let listed = connection.catalog().borrow().clone();
         let (catalog, warnings) = attempt::filtered(&self.run.entry.tools, Catalog::clone(&listed));
+        for warning in warnings.iter().filter(|it| !self.filter_warnings.contains(it)) {
+            self.log.warn(format_args!("in its tool filter, {warning}"));
+        }
+        self.filter_warnings = warnings;
         if catalog == *self.catalog {
             return;
         }
         self.catalog = Arc::new(catalog);
-        for warning in warnings {
-            self.log.warn(format_args!("in its tool filter, {warning}"));
-        }
         if let Ok(text) = serde_json::to_string(&*listed) {
             self.service.host.recorder.memo(fingerprint.clone(), text);
         }

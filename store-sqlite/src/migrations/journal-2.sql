@@ -11,5 +11,3 @@ CREATE TABLE runs (
     -- Set while the run is paused.
     state TEXT
 ) STRICT;
-
-CREATE INDEX ended_runs ON runs (sequence) WHERE state IS NULL;
