@@ -22,6 +22,15 @@ pub(crate) fn structured(content: Json, failed: bool) -> Object {
     Object::text_result(content.text(), failed).with("structuredContent", content)
 }
 
+/// As [`structured`], with the run's id. It is written in one piece, since every run ends here.
+pub(crate) fn of_outputs(outputs: &Json, run_id: &str) -> Object {
+    let text = Json::string(outputs.text());
+    let content = format_args!(r#""content":[{{"type":"text","text":{text}}}]"#);
+    let meta = format_args!(r#""_meta":{{"mcpweave/run_id":"{run_id}"}}"#);
+    Object::parse(format!(r#"{{{content},"structuredContent":{outputs},{meta}}}"#))
+        .unwrap_or_default()
+}
+
 pub(crate) fn of_run(run: &Run) -> Object {
     // Not by way of a tree, which would change long numbers in the outputs.
     let summary = serde_json::to_string(run).ok().and_then(|text| Json::parse(text).ok());

@@ -136,11 +136,11 @@ impl Run {
         !matches!(self.status, RunStatus::Running | RunStatus::Paused | RunStatus::Completed)
     }
 
-    /// `gateway` is the one in which it goes on, if it is running.
-    fn to_record(&self, gateway: u64) -> RunRecord {
+    /// If it is running, the recorder still has to put in the gateway's id.
+    fn to_record(&self) -> RunRecord {
         let summary = serde_json::to_string(self).unwrap_or_default();
         let mut record = RunRecord::new(self.run_id.clone(), self.workflow.clone(), summary);
-        record.gateway = Some(gateway).filter(|_| self.status == RunStatus::Running);
+        record.gateway = (self.status == RunStatus::Running).then_some(0);
         record
     }
 

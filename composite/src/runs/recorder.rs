@@ -1,20 +1,18 @@
 //! Writes runs to the journal, in batches.
 //!
 //! While runs are few, each waits for its record, so that whoever looks next finds it. When they
-//! are many, none waits, and a run that ends within one batch is written once.
+//! are many, none waits, and only a run that lasts has its start recorded.
 
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
-use mcpweave_registry_core::storage::{Journal, Lease, StorageError};
+use mcpweave_registry_core::storage::{Journal, Lease, RunRecord, StorageError};
 use parking_lot::Mutex;
 use tokio::{
     sync::{Notify, OnceCell, oneshot},
     time::{Instant, timeout},
 };
 
-use super::Run;
-
-const BATCH_EVERY: Duration = Duration::from_millis(50);
+pub(super) const BATCH_EVERY: Duration = Duration::from_millis(50);
 const AWAITED_A_SECOND: u32 = 100;
 /// With this many runs unwritten, new ones wait for the journal.
 const MAX_PENDING: usize = 20_000;
@@ -28,8 +26,7 @@ pub(super) struct Recorder {
 }
 
 struct Queue {
-    /// By id, each with its state if it is paused.
-    pending: BTreeMap<String, (Run, Option<String>)>,
+    pending: Vec<RunRecord>,
     waiters: Vec<oneshot::Sender<Result<(), String>>>,
     second_began: Instant,
     awaited: u32,
@@ -38,7 +35,7 @@ struct Queue {
 impl Recorder {
     pub(super) fn new(journal: Arc<dyn Journal>) -> Self {
         let queue = Queue {
-            pending: BTreeMap::new(),
+            pending: Vec::new(),
             waiters: Vec::new(),
             second_began: Instant::now(),
             awaited: 0,
@@ -47,13 +44,9 @@ impl Recorder {
         Self { journal, lease: OnceCell::new(), queue: Mutex::new(queue), has_work, is_awaited }
     }
 
-    /// Queues `run`, and says whether its caller should [`flush`](Self::flush).
-    pub(super) fn push(&self, run: Run) -> bool {
+    /// Whether the next record should be waited for.
+    pub(super) fn is_worth_waiting(&self) -> bool {
         let mut queue = self.queue.lock();
-        if queue.pending.is_empty() {
-            self.has_work.notify_one();
-        }
-        queue.pending.insert(run.run_id.clone(), (run, None));
         if queue.second_began.elapsed() >= Duration::from_secs(1) {
             (queue.second_began, queue.awaited) = (Instant::now(), 0);
         }
@@ -61,12 +54,20 @@ impl Recorder {
         queue.awaited <= AWAITED_A_SECOND || queue.pending.len() >= MAX_PENDING
     }
 
-    /// Waits until what was queued is written. `also` is queued first, and shares the outcome.
-    pub(super) async fn flush(&self, also: Option<(Run, String)>) -> Result<(), String> {
+    pub(super) fn push(&self, record: RunRecord) {
+        let mut queue = self.queue.lock();
+        if queue.pending.is_empty() {
+            self.has_work.notify_one();
+        }
+        queue.pending.push(record);
+    }
+
+    /// Waits until `record`, and all that was queued before it, is written.
+    pub(super) async fn flush(&self, record: Option<RunRecord>) -> Result<(), String> {
         let (waiter, written) = oneshot::channel();
         {
             let mut queue = self.queue.lock();
-            queue.pending.extend(also.map(|(run, state)| (run.run_id.clone(), (run, Some(state)))));
+            queue.pending.extend(record);
             queue.waiters.push(waiter);
         }
         self.has_work.notify_one();
@@ -99,19 +100,12 @@ impl Recorder {
         }
     }
 
-    async fn write(
-        &self,
-        runs: BTreeMap<String, (Run, Option<String>)>,
-    ) -> Result<(), StorageError> {
-        if runs.is_empty() {
+    async fn write(&self, mut records: Vec<RunRecord>) -> Result<(), StorageError> {
+        if records.is_empty() {
             return Ok(());
         }
         let gateway = self.gateway().await?;
-        let records = runs.into_values().map(|(run, state)| {
-            let mut record = run.to_record(gateway);
-            record.state = state;
-            record
-        });
-        self.journal.save_runs(records.collect()).await
+        records.iter_mut().flat_map(|record| &mut record.gateway).for_each(|it| *it = gateway);
+        self.journal.save_runs(records).await
     }
 }

@@ -1,6 +1,7 @@
 //! Takes a run from its start to its end, and sees that the journal has it.
 
 use std::{
+    future::pending,
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering::Relaxed},
@@ -9,9 +10,13 @@ use std::{
 };
 
 use mcpweave_registry_core::{CallContext, CallError, Object, Registry, storage::RunQuery};
+use tokio::time::sleep;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{Paused, Run, RunStatus, recorder::Recorder};
+use super::{
+    Paused, Run, RunStatus,
+    recorder::{BATCH_EVERY, Recorder},
+};
 use crate::{
     Error, Settings, Subject,
     engine::{self, End, Program, Progress, Shared, State},
@@ -65,8 +70,13 @@ impl Runner {
         match shared.and_then(|shared| Ok((shared, workflow.params.complete(params)?))) {
             Ok((shared, params)) => {
                 let live = Live { runner: self, run, state: State::new(params) };
-                self.record(&live.run).await;
-                live.go_on(program, &shared, context).await
+                let mut late_start = None;
+                if self.recorder.is_worth_waiting() {
+                    let _ = self.recorder.flush(Some(live.run.to_record())).await;
+                } else {
+                    late_start = Some(BATCH_EVERY);
+                }
+                live.go_on(program, &shared, context, late_start).await
             }
             Err(reason) => {
                 run.end(RunStatus::Failed, Some(reason));
@@ -101,7 +111,8 @@ impl Runner {
             Some(_) => (run.status, run.resume_token) = (RunStatus::Running, None),
             None => run.end(RunStatus::Failed, Some("it was not approved".into())),
         }
-        let record = run.to_record(self.recorder.gateway().await?);
+        let mut record = run.to_record();
+        record.gateway = record.gateway.and(Some(self.recorder.gateway().await?));
         if !self.registry.journal().resume_run(record, stored).await? {
             // Whoever was first may have reached the next checkpoint by now.
             let now = self.find(&run.run_id).await?.status;
@@ -110,7 +121,7 @@ impl Runner {
         }
         let Some((program, shared)) = going_on else { return Ok(run) };
         let live = Live { runner: self, state: paused.state(&run), run };
-        Ok(live.go_on(program, &shared, context).await)
+        Ok(live.go_on(program, &shared, context, None).await)
     }
 
     pub(crate) async fn list(&self, query: &RunQuery) -> Result<Vec<Run>, Error> {
@@ -127,8 +138,10 @@ impl Runner {
 
     /// A journal that fails costs the record, and not the run.
     async fn record(&self, run: &Run) {
-        if self.recorder.push(run.clone()) {
-            self.flush().await;
+        if self.recorder.is_worth_waiting() {
+            let _ = self.recorder.flush(Some(run.to_record())).await;
+        } else {
+            self.recorder.push(run.to_record());
         }
     }
 
@@ -141,17 +154,36 @@ impl Runner {
             return Err(format!("{MAX_PAUSED} runs are paused, which is the limit"));
         }
         let paused = Paused::new(&program.library, state);
-        let stored = serde_json::to_string(&paused).map_err(|error| error.to_string())?;
-        self.recorder.flush(Some((run.clone(), stored))).await
+        let mut record = run.to_record();
+        record.state = Some(serde_json::to_string(&paused).map_err(|error| error.to_string())?);
+        self.recorder.flush(Some(record)).await
     }
 }
 
 impl Live<'_> {
-    async fn go_on(mut self, program: &Program, shared: &Shared, context: &CallContext) -> Run {
+    /// With `late_start`, it is recorded as running once it has lasted that long.
+    async fn go_on(
+        mut self,
+        program: &Program,
+        shared: &Shared,
+        context: &CallContext,
+        late_start: Option<Duration>,
+    ) -> Run {
         let steps = program.library.root.steps.len();
         let progress = Progress::new(context, steps, self.state.reports.len());
         let work = async { Ok(engine::advance(program, &mut self.state, shared, &progress).await) };
-        let end = context.bound(Duration::MAX, work).await;
+        let record_start = async {
+            if let Some(delay) = late_start {
+                sleep(delay).await;
+                self.runner.recorder.push(self.run.to_record());
+            }
+            pending().await
+        };
+        let end = tokio::select! {
+            biased;
+            end = context.bound(Duration::MAX, work) => end,
+            never = record_start => never,
+        };
         let mut outputs = None;
         match end {
             Ok(End::Completed(given)) => {
@@ -162,7 +194,7 @@ impl Live<'_> {
             Ok(End::Paused) => {
                 let mut paused = Run { steps: self.state.reports.clone(), ..self.run.clone() };
                 paused.end(RunStatus::Paused, None);
-                match self.runner.pause(&paused, program, &self.state).await {
+                match Box::pin(self.runner.pause(&paused, program, &self.state)).await {
                     Ok(()) => {
                         self.run.status = RunStatus::Paused;
                         return paused;
@@ -194,7 +226,7 @@ impl Drop for Live<'_> {
     fn drop(&mut self) {
         if self.run.status == RunStatus::Running {
             self.abandon();
-            self.runner.recorder.push(self.run.clone());
+            self.runner.recorder.push(self.run.to_record());
         }
     }
 }

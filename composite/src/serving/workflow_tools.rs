@@ -4,7 +4,7 @@ use std::{collections::HashMap, sync::Arc};
 
 use async_trait::async_trait;
 use mcpweave_registry_core::{
-    CallContext, CallError, Catalog, Definition, Json, ListKind, Object, Provider, Request,
+    CallContext, CallError, Catalog, Definition, ListKind, Object, Provider, Request,
     routing::Mount,
 };
 use serde_json::json;
@@ -89,10 +89,7 @@ impl Provider for WorkflowTools {
         Ok(match (&run.outputs, run.status) {
             (_, RunStatus::Cancelled) => return Err(CallError::Cancelled),
             (Some(result), _) if workflow.is_chain() => result.to_object().unwrap_or_default(),
-            (Some(outputs), _) => {
-                let meta = Object::new().with("mcpweave/run_id", Json::string(&run.run_id));
-                results::structured(outputs.clone(), false).with("_meta", Json::from(&meta))
-            }
+            (Some(outputs), _) => results::of_outputs(outputs, &run.run_id),
             (None, _) => results::of_run(&run),
         })
     }

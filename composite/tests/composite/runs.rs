@@ -135,6 +135,14 @@ async fn a_burst_of_runs_is_recorded_whole_and_without_its_values() {
     join_all((0..500).map(|_| gateway.run(r#"{"v": "hush"}"#))).await;
     assert_eq!(statuses(&gateway).await, [RunStatus::Completed; 500]);
     assert!(!format!("{:?}", gateway.workflows.runs(Some("w"), 5).await.unwrap()).contains("hush"));
+
+    // The start of one that lasts is recorded all the same.
+    gateway.register(SLOW).await;
+    let look = async {
+        sleep(Duration::from_secs(1)).await;
+        statuses(&gateway).await[0]
+    };
+    assert_eq!(tokio::join!(gateway.run("{}"), look).1, RunStatus::Running);
 }
 
 #[derive(Default)]
