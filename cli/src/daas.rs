@@ -2,10 +2,10 @@
 
 use std::path::Path;
 
-use mcpweave_composite::{self as composite, Revision};
+use mcpweave_composite::{self as composite, Revision, Saved, WorkflowRecord};
 use mcpweave_registry_core::{
     Change, Error, NewServices,
-    config::{Diagnostic, Parsed, Source},
+    config::{Diagnostic, Parsed},
     storage::StorageError,
 };
 use mcpweave_store_sqlite::{DaasWorkflow, read_daas};
@@ -40,9 +40,8 @@ impl Weave {
         for (name, entry) in content.services {
             imported.note(format!("service {name}"), self.import_service(&name, entry).await)?;
         }
-        for workflow in content.workflows {
-            let what = format!("workflow {} {}", workflow.name, workflow.version);
-            imported.note(what, self.import_workflow(workflow).await)?;
+        for versions in content.workflows.chunk_by(|a, b| a.name == b.name) {
+            self.import_versions(versions, &mut imported).await?;
         }
         for manifest in content.composites {
             let saved = self.composites().import(&manifest).await;
@@ -58,17 +57,51 @@ impl Weave {
         Ok((added.services.iter().any(|(_, it)| *it != Change::Unchanged), added.diagnostics))
     }
 
-    async fn import_workflow(&self, workflow: DaasWorkflow) -> Outcome {
+    async fn import_versions(
+        &self,
+        versions: &[DaasWorkflow],
+        to: &mut Imported,
+    ) -> Result<(), Error> {
+        let (workflows, Some(DaasWorkflow { name, version: highest, .. })) =
+            (self.workflows(), versions.last())
+        else {
+            return Ok(());
+        };
+        let highest_here = async || workflows.get(name, None).await.ok();
+        // A higher version of theirs would take the place of a workflow that only shares its name.
+        if let Some(ours) = highest_here().await
+            && !versions.iter().any(|it| is_stored_as(it, &ours))
+        {
+            to.skipped.push(format!("workflow {name}: another of that name exists already"));
+            return Ok(());
+        }
+        for workflow in versions {
+            to.note(
+                format!("workflow {name} {}", workflow.version),
+                self.import_workflow(workflow).await,
+            )?;
+        }
+        if let Some(older) = highest_here().await.filter(|it| it.version < *highest) {
+            to.warnings.push(format!(
+                "workflow {name}: version {} runs in place of {highest}",
+                older.version
+            ));
+        }
+        Ok(())
+    }
+
+    async fn import_workflow(&self, workflow: &DaasWorkflow) -> Outcome {
         let DaasWorkflow { name, version, manifest, description, enabled, .. } = workflow;
-        let (workflows, source) = (self.workflows(), Source::Text(manifest));
-        let manifest = Parsed::read(&source)?.to_value();
-        if workflows.get(&name, Some(version)).await.is_ok_and(|it| it.manifest == manifest) {
+        let workflows = self.workflows();
+        if workflows.get(name, Some(*version)).await.is_ok_and(|ours| is_stored_as(workflow, &ours))
+        {
             return Ok((false, Vec::new()));
         }
-        let mut new = Revision::from(source);
-        (new.name, new.version) = (Some(name), Some(version));
-        (new.description, new.enabled) = (description, Some(enabled));
-        let mut diagnostics = workflows.register(new).await?.diagnostics;
+        let mut new = Revision::from(manifest.as_str());
+        (new.name, new.version) = (Some(name.clone()), Some(*version));
+        (new.description, new.enabled) = (description.clone(), Some(*enabled));
+        let Saved { value: WorkflowRecord { manifest, .. }, mut diagnostics, .. } =
+            workflows.register(new).await?;
         let mut steps = manifest["steps"].as_array().into_iter().flatten();
         if steps.any(|step| step["server"] == "fd-daas-mcp") {
             let problem = Diagnostic::warning("it calls the tools of fd-daas itself");
@@ -76,6 +109,11 @@ impl Weave {
         }
         Ok((true, diagnostics))
     }
+}
+
+fn is_stored_as(theirs: &DaasWorkflow, ours: &WorkflowRecord) -> bool {
+    let manifest = Parsed::read(&theirs.manifest.as_str().into());
+    theirs.version == ours.version && manifest.is_ok_and(|it| it.to_value() == ours.manifest)
 }
 
 impl Imported {

@@ -3,18 +3,33 @@
 use std::collections::HashMap;
 
 use mcpweave_registry_core::{
-    Registry,
+    Definition, ListKind, Registry,
     config::{Diagnostic, Entry},
 };
 
 use crate::{
     Error, Manifest,
     manifest::{Target, Upstream, same_server},
+    serving::hold,
     workflow::Library,
 };
 
 /// The one server that fd-daas workflows call, and the key that its composites have it under.
 const DAAS_SERVER: (&str, &str) = ("fd-open-data-mcp", "data");
+
+/// A warning if `upstream` did not have `tool` when it last ran. This starts nothing.
+pub(crate) async fn unlisted(
+    registry: &Registry,
+    upstream: &Upstream,
+    tool: &str,
+) -> Option<Diagnostic> {
+    let catalog = hold(registry, upstream).await.ok()?.last_catalog().await;
+    let names = || catalog.list(ListKind::Tools).iter().map(Definition::key);
+    let problem =
+        Diagnostic::warning(format!("`{}` has no tool `{tool}` for a step to call", upstream.key));
+    (catalog.missing.is_none() && !names().any(|name| name == tool))
+        .then(|| problem.suggesting(tool, names()))
+}
 
 /// The entries of the global services.
 pub(crate) struct Registered(HashMap<String, Option<Entry>>);

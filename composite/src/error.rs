@@ -45,7 +45,7 @@ pub enum Error {
         status: RunStatus,
     },
     /// A management tool was asked for more than its level allows.
-    #[error("{0}, which takes the management level `full`")]
+    #[error("{0}; only the management level `full` allows that")]
     Forbidden(String),
     /// The composites and workflows are those of this config file, and change only with it.
     #[error("composites and workflows come from {0}; edit that file")]

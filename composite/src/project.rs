@@ -8,7 +8,7 @@ use std::{
 use async_trait::async_trait;
 use mcpweave_registry_core::{
     self as core, Extension, Registry,
-    config::{Diagnostic, Parsed, Reading},
+    config::{Diagnostic, Parsed, Reading, closest},
     storage::Batch,
 };
 
@@ -62,7 +62,11 @@ impl Extension for CompositeExtension {
 /// `None` if the section as a whole has an error.
 fn entries(config: &Reading, key: &str, said: &mut Vec<Diagnostic>) -> Option<Vec<Parsed>> {
     let section = config.section(key).map_err(|problem| said.push(problem)).ok()?;
-    let Some(section) = section else { return Some(Vec::new()) };
+    let Some(section) = section else {
+        let Some(problem) = slip_for(key, config) else { return Some(Vec::new()) };
+        said.push(problem);
+        return None;
+    };
     match section.to_value() {
         serde_json::Value::Null => Some(Vec::new()),
         serde_json::Value::Array(items) => {
@@ -74,6 +78,15 @@ fn entries(config: &Reading, key: &str, said: &mut Vec<Diagnostic>) -> Option<Ve
             None
         }
     }
+}
+
+fn slip_for(key: &str, config: &Reading) -> Option<Diagnostic> {
+    let whole = config.section("").ok()??;
+    let value = whole.to_value();
+    let lists = value.as_object()?.iter().filter(|(_, value)| value.is_array());
+    let typed = closest(key, lists.map(|(typed, _)| typed.as_str()))?;
+    let problem = Diagnostic::error(format!("the key `{typed}` is not known"));
+    Some(whole.place(typed, problem.with_fix(format!("did you mean `{key}`?"))))
 }
 
 fn name_of(entry: &Parsed) -> Option<String> {

@@ -1,7 +1,12 @@
 //! Credentials that are written out in a tool's arguments.
 
-use mcpweave_registry_core::config::{self, Secret};
+use mcpweave_registry_core::{
+    Json,
+    config::{self, Secret},
+};
 use serde_json::{Value, json};
+
+use crate::workflow::ROOTS;
 
 /// `value` with a mask in place of each text that looks like a credential. References stay.
 pub(crate) fn masked(value: &Value) -> Value {
@@ -22,17 +27,92 @@ pub(crate) fn has_mask(value: &Value) -> bool {
     }
 }
 
+/// `text` with a mask in place of each credential that `arguments` have.
+pub(crate) fn scrubbed(mut text: String, arguments: &Json) -> String {
+    const LARGEST: usize = 1 << 20;
+    let arguments =
+        Some(arguments).filter(|it| it.text().len() <= LARGEST).and_then(|it| it.to().ok());
+    let arguments: Value = arguments.unwrap_or_default();
+    let shown = masked(&arguments);
+    let mut pairs = vec![(&arguments, &shown)];
+    while let Some(pair) = pairs.pop() {
+        match pair {
+            (Value::Object(plain), Value::Object(shown)) => {
+                pairs.extend(plain.values().zip(shown.values()))
+            }
+            (Value::Array(plain), Value::Array(shown)) => pairs.extend(plain.iter().zip(shown)),
+            (Value::String(plain), Value::String(shown)) if plain != shown => {
+                text = hidden(&text, plain, shown)
+            }
+            _ => {}
+        }
+    }
+    text
+}
+
+/// `text` with `shown` in place of `secret`, also where JSON has escaped that.
+pub(crate) fn hidden(text: &str, secret: &str, shown: &str) -> String {
+    const SHORTEST: usize = 4;
+    if secret.len() < SHORTEST {
+        return text.to_owned();
+    }
+    text.replace(secret, shown).replace(Json::string(secret).text().trim_matches('"'), shown)
+}
+
 fn under(name: &str, value: &Value) -> Value {
     match value {
         Value::Object(members) => {
             members.iter().map(|(name, value)| (name, under(name, value))).collect()
         }
         Value::Array(items) => items.iter().map(|item| under(name, item)).collect(),
-        Value::String(text) if !text.starts_with('$') && !text.contains("${") => {
+        Value::String(text) if !is_reference(text) => {
             // Among arguments, a plain `key` is far more often that of a map or a table.
             let name = if matches!(name, "key" | "keys") { "" } else { name };
-            config::masked(json!({name: text}))[name].take()
+            let probe = as_in_a_config(text);
+            let shown = config::masked(json!({name: probe}))[name].take();
+            if shown == probe { value.clone() } else { shown }
         }
         other => other.clone(),
+    }
+}
+
+fn is_reference(text: &str) -> bool {
+    let word = text.strip_prefix('$').and_then(|rest| rest.split(['.', '[', '?']).next());
+    word.is_some_and(|word| ROOTS.contains(&word) || matches!(word, "prev" | "step"))
+}
+
+/// A config's mask spares variables. So `${params.a}` becomes one, and `$word` ceases to be one.
+fn as_in_a_config(text: &str) -> String {
+    let mut parts = text.split("${");
+    let mut probe = parts.next().unwrap_or_default().replace('$', "＄");
+    for part in parts {
+        match part.split_once('}') {
+            Some((_, after)) => probe.extend(["${VALUE}", after]),
+            None => probe.extend(["${", part]),
+        }
+    }
+    probe
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn credentials_are_masked_beside_references_and_references_are_not() {
+        for (name, text, is_secret) in [
+            ("url", "https://x.example/s?api_key=hush1234567&q=${params.q}", true),
+            ("password", "$$hush", true),
+            ("password", "$hush", true),
+            ("password", "hush-${params.n}", true),
+            ("Authorization", "Bearer ${env.TOKEN}", false),
+            ("token", "$steps.login.result.token", false),
+            ("url", "https://x.example/s?api_key=${env.KEY}", false),
+            ("text", "$5 for ${params.what}", false),
+        ] {
+            let value = json!({name: text});
+            assert_eq!(has_secret(&value), is_secret, "{text}");
+            assert!(!masked(&value).to_string().contains("hush"), "{text}");
+        }
     }
 }

@@ -5,6 +5,7 @@ use std::{
     path::Path,
 };
 
+use mcpweave_registry_core::routing::served_name;
 use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
 use rusqlite::{Connection, OpenFlags, types::ValueRef};
 use serde_json::{Map, Value, json};
@@ -238,7 +239,15 @@ impl Reader<'_> {
             Some(entry)
         };
         let upstreams: Value = upstreams.iter().filter_map(upstream).collect();
-        let tool = |row: &Row| json!({"upstream": text(row, "upstream_key"), "tool": text(row, "tool_name"), "alias": row.get("alias")});
+        let tool = |row: &Row| {
+            let (name, alias) = (text(row, "tool_name"), text(row, "alias"));
+            // fd-daas took any alias, since it used none.
+            let legal =
+                (alias.is_empty() || served_name(None, alias) == alias).then(|| json!(alias));
+            let alias = keep(alias, legal.ok_or(format!("it cannot be the alias of `{name}`")));
+            json!({"upstream": text(row, "upstream_key"), "tool": name, "alias": alias})
+        };
+        let tools: Value = tools.iter().map(tool).collect();
         let chain = |row: &Row| {
             let mut steps = keep(text(row, "name"), json_in(row, "steps"))?;
             // fd-daas passes over any other key.
@@ -255,7 +264,7 @@ impl Reader<'_> {
             "name": name,
             "description": row.get("description"),
             "upstreams": upstreams,
-            "tools": tools.iter().map(tool).collect::<Value>(),
+            "tools": tools,
             "workflows": keep("workflows", json_in(row, "workflows")),
             "chains": chains,
             "prompt": row.get("prompt"),

@@ -40,7 +40,7 @@ async fn all_that_can_be_used_is_imported_the_rest_reported_and_the_file_untouch
         INSERT INTO workflow_runs VALUES (1, 1, 'paused'), (2, 1, 'completed');
         INSERT INTO composites VALUES (1, 'c', NULL, '["fetch"]', '只取主权系列'), (2, 'empty', NULL, 'null', NULL);
         INSERT INTO upstreams VALUES (1, 1, 'data', 'http', NULL, 'null', 'null', NULL, '{url}'), (2, 9, 'orphan', 'http', NULL, NULL, NULL, NULL, 'x');
-        INSERT INTO composite_tools VALUES (1, 1, 'data', 'read', NULL), (2, 1, 'gone', 'dangling', NULL);
+        INSERT INTO composite_tools VALUES (1, 1, 'data', 'read', '读取'), (2, 1, 'gone', 'dangling', NULL);
         INSERT INTO composite_chains VALUES (1, 1, 'daily', NULL, '[{{"upstream": "data", "tool": "read", "note": 1}}]'), (2, 1, 'torn', NULL, '[{{');"#,
         url = data.url()
     );
@@ -55,6 +55,7 @@ async fn all_that_can_be_used_is_imported_the_rest_reported_and_the_file_untouch
         first["skipped"].as_array().unwrap().iter().map(Value::to_string).collect();
     let expected = [
         "`legacy`",
+        "`读取`",
         "`torn`",
         "`orphan`",
         "2 runs, 1 of them paused",
@@ -62,7 +63,7 @@ async fn all_that_can_be_used_is_imported_the_rest_reported_and_the_file_untouch
         "`dangling`",
     ];
     assert!(
-        skipped.len() == 6 && skipped.iter().zip(expected).all(|(it, word)| it.contains(word)),
+        skipped.len() == 7 && skipped.iter().zip(expected).all(|(it, word)| it.contains(word)),
         "{skipped:#?}"
     );
     assert_eq!(home.composite_tools(&[]).await, ["data_read", "fetch", "daily"]);
@@ -82,16 +83,26 @@ async fn all_that_can_be_used_is_imported_the_rest_reported_and_the_file_untouch
 async fn an_older_database_that_is_in_use_is_read_and_overwrites_nothing() {
     let home = Home::new();
     home.create(json!({"name": "ours", "prompt": "Kept"})).await;
+    home.write("w.yaml", "name: w\nsteps: [{id: ours, type: checkpoint}]");
+    home.json(&["workflow", "register", "w.yaml"]).await;
     let _in_use = database(
         &home,
         r#"CREATE TABLE composites (id INTEGER PRIMARY KEY, name, description);
         CREATE TABLE leader_upstreams (id INTEGER PRIMARY KEY, name, transport, command, args_json, env_json, cwd, enabled);
         INSERT INTO leader_upstreams VALUES (1, 'tool', 'stdio', 'my tool', '["-v"]', '{"A": "b"}', 'sub', 0);
+        CREATE TABLE workflows (id INTEGER PRIMARY KEY, name, version, manifest);
+        INSERT INTO workflows VALUES (1, 'w', 2, '{"steps": [{"id": "s", "server": "s", "tool": "t"}]}');
         INSERT INTO composites VALUES (1, 'ours', NULL), (2, 'theirs', 'Old');"#,
     );
     let imported = import(&home).await;
     assert_eq!(imported["added"], json!(["service tool", "composite theirs"]));
-    assert_eq!(imported["skipped"], json!(["composite ours: the composite `ours` exists already"]));
+    assert_eq!(
+        imported["skipped"],
+        json!([
+            "workflow w: another of that name exists already",
+            "composite ours: the composite `ours` exists already"
+        ])
+    );
     let tool = home.json(&["list"]).await["services"]["tool"].take();
     assert_eq!((&tool["command"], &tool["enabled"]), (&json!("my tool"), &json!(false)));
     assert!(tool["base_dir"].as_str().unwrap().ends_with("old data#1"), "{tool}");

@@ -48,6 +48,11 @@ async fn a_project_is_served_and_followed_and_keeps_its_last_good_version() {
     assert_eq!(server.log().pids().len(), 1);
     assert_eq!(home.json(&["composite", "list"]).await["composites"], json!([]));
 
+    home.write("project.json", project.to_string().replace("composites", "composite"));
+    client.process().wait_stderr(&["did you mean `composites`?"]).await;
+    assert_eq!(client.tool_names().await, ["outer", "up_b"]);
+
+    home.write("project.json", project.to_string());
     let fresh = home.run(&[&["tools", "--composite", "c"][..], &CONFIG].concat()).await;
     fresh.assert_failed(1, &["did you mean `tools`?"]);
 }

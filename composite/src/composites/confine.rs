@@ -3,6 +3,8 @@
 //! It may arrange registered services, and no more. So it brings in no server of its own, and it
 //! cannot send a secret that it is not shown to another place than the one chosen for it.
 
+use std::collections::{HashMap, HashSet};
+
 use mcpweave_registry_core::{
     Registry,
     config::{Endpoint, Entry},
@@ -43,20 +45,25 @@ pub(super) async fn confine(
     let moved = |key: &str| {
         Error::Forbidden(format!("`{key}` is sent a secret, and this would choose where it goes"))
     };
-    for rule in manifest.tools.iter().filter(|rule| holds_secret(rule, old)) {
-        if is_moved(&rule.upstream) || companions(rule, manifest) != companions(rule, old) {
-            return Err(moved(&rule.upstream));
+    let (before, after) = (by_upstream(old), by_upstream(manifest));
+    for (key, rules) in &after {
+        let Some(former) = before.get(key).filter(|former| keeps_secret(former, rules)) else {
+            continue;
+        };
+        if is_moved(key) || former != rules && arguments_combine(&[&former[..], rules].concat()) {
+            return Err(moved(key));
         }
     }
-    for chain in manifest.chains.iter().filter(|chain| old.chains.contains(chain)) {
+    let old_chains: HashMap<_, _> = old.chains.iter().map(|chain| (&chain.name, chain)).collect();
+    for chain in manifest.chains.iter().filter(|chain| old_chains.get(&chain.name) == Some(chain)) {
         let is_diverted = |step: &&ChainStep| {
             manifest.upstream(&step.upstream).is_ok()
                 && (is_moved(&step.upstream)
                     || manifest.fixing_rules(&step.upstream, &step.tool)
                         != old.fixing_rules(&step.upstream, &step.tool))
         };
-        if let Some(step) = chain.steps.iter().find(is_diverted)
-            && secrets::has_secret(&json!(chain.steps))
+        if secrets::has_secret(&json!(chain.steps))
+            && let Some(step) = chain.steps.iter().find(is_diverted)
         {
             return Err(moved(&step.upstream));
         }
@@ -78,29 +85,29 @@ fn is_same(inline: &Entry, service: &Entry) -> bool {
     unstated(inline) == unstated(service)
 }
 
-fn holds_secret(rule: &Rule, old: &Manifest) -> bool {
-    secrets::has_secret(&json!(rule.arguments))
-        && old.tools.iter().any(|it| it.upstream == rule.upstream && it.arguments == rule.arguments)
+fn by_upstream(manifest: &Manifest) -> HashMap<&str, Vec<&Rule>> {
+    let mut rules = HashMap::<_, Vec<_>>::new();
+    for rule in &manifest.tools {
+        rules.entry(rule.upstream.as_str()).or_default().push(rule);
+    }
+    rules
 }
 
-/// The other rules whose fixed arguments could be sent with those of `rule`. One may be an address.
-fn companions<'m>(rule: &Rule, manifest: &'m Manifest) -> Vec<&'m Rule> {
-    let overlaps = |other: &Rule| match (rule.is_glob(), other.is_glob()) {
-        (true, true) => true,
-        (true, false) => rule.selects(&other.pattern),
-        (false, true) => other.selects(&rule.pattern),
-        (false, false) => false,
-    };
-    let others = manifest.tools.iter().filter(|other| {
-        other.upstream == rule.upstream
-            && !other.arguments.is_empty()
-            && other.arguments != rule.arguments
-    });
-    others.filter(|other| overlaps(other)).collect()
+fn keeps_secret(before: &[&Rule], after: &[&Rule]) -> bool {
+    let arguments = |rule: &&Rule| json!(rule.arguments);
+    let hidden: HashSet<_> = before.iter().map(arguments).filter(secrets::has_secret).collect();
+    after.iter().map(arguments).any(|arguments| hidden.contains(&arguments))
 }
 
-/// The steps of a workflow that has secrets have to go where they did, or where they would in a
-/// standalone run.
+/// Whether a call could get one rule's secret with another rule's address, or without it.
+fn arguments_combine(rules: &[&Rule]) -> bool {
+    let fixing = || rules.iter().filter(|rule| !rule.arguments.is_empty());
+    let glob = fixing().find(|rule| rule.is_glob());
+    glob.is_some_and(|glob| fixing().any(|other| other.arguments != glob.arguments))
+}
+
+/// The steps of a workflow that has secrets have to go where they did; if it is newly embedded,
+/// where they would in a standalone run.
 async fn check_embedding(
     shelf: Shelf<'_>,
     registered: &Registered,
@@ -108,6 +115,7 @@ async fn check_embedding(
     manifest: &Manifest,
     old: &Manifest,
 ) -> Result<(), Error> {
+    let was_embedded = old.workflows.iter().any(|it| it == name);
     // Every version counts, since deleting one brings the one before it into use.
     for record in shelf.workflows(Some(name)).await? {
         let library = match shelf.library(record.read()?, WorkflowRecord::read).await {
@@ -124,9 +132,10 @@ async fn check_embedding(
                 Some((&upstream.target, manifest.fixing_rules(&upstream.key, tool)))
             };
             let Some(now) = way(manifest) else { continue };
-            let as_before =
-                old.workflows.iter().any(|it| it == name) && way(old).as_ref() == Some(&now);
-            if !as_before && now != (&Target::Service(server.to_owned()), Vec::new()) {
+            let as_before = was_embedded && way(old).as_ref() == Some(&now);
+            if !as_before
+                && (was_embedded || now != (&Target::Service(server.to_owned()), Vec::new()))
+            {
                 let what = format!("`{name}` has secrets, and this would choose where they go");
                 return Err(Error::Forbidden(what));
             }

@@ -1,12 +1,17 @@
 //! Checks a manifest against the services and workflows that are stored.
 
+use std::collections::{BTreeSet, HashSet};
+
 use mcpweave_registry_core::{
     Registry,
     config::{Diagnostic, Severity},
 };
 
 use crate::{
-    Error, Manifest, WorkflowRecord, binding::Registered, findings::Findings, manifest::Target,
+    Error, Manifest, WorkflowRecord,
+    binding::{Registered, unlisted},
+    findings::Findings,
+    manifest::Target,
     shelf::Shelf,
 };
 
@@ -30,12 +35,17 @@ pub(crate) async fn vet(
             report(format!("upstreams/{index}"), old.upstreams.contains(upstream), problem);
         }
     }
+    let old_chains: HashSet<_> = old.chains.iter().map(|chain| &chain.name).collect();
+    let mut calls = BTreeSet::new();
     for (index, chain) in manifest.chains.iter().enumerate() {
         if let Some(error) = chain.steps.iter().find_map(|it| manifest.upstream(&it.upstream).err())
         {
             let problem =
                 Diagnostic::error(format!("the chain `{}` cannot run: {error}", chain.name));
             report(format!("chains/{index}"), old.chains.contains(chain), problem);
+        }
+        for step in chain.steps.iter().filter(|_| !old_chains.contains(&chain.name)) {
+            calls.extend(manifest.upstream(&step.upstream).map(|it| (&it.key, step.tool.clone())));
         }
     }
     for (index, name) in manifest.workflows.iter().enumerate() {
@@ -52,6 +62,11 @@ pub(crate) async fn vet(
             Err(error) if error.is_storage() => return Err(error),
             Err(error) => report(path, was_there, Diagnostic::error(error.to_string())),
             Ok((enabled, library)) => {
+                for (server, tool) in library.all().flat_map(|workflow| workflow.calls()) {
+                    calls.extend(
+                        registered.upstream(manifest, server).map(|it| (&it.key, tool.to_owned())),
+                    );
+                }
                 if let Err(mut problem) = registered.check_servers(manifest, &library) {
                     problem.message =
                         format!("the workflow `{name}` cannot run: {}", problem.message);
@@ -60,6 +75,11 @@ pub(crate) async fn vet(
                     report(path, true, Diagnostic::warning(format!("`{name}` is disabled")));
                 }
             }
+        }
+    }
+    for (key, tool) in calls {
+        if let Some(problem) = unlisted(registry, manifest.upstream(key)?, &tool).await {
+            report(String::new(), true, problem);
         }
     }
     Ok(())

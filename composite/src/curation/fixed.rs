@@ -59,7 +59,8 @@ impl<'a> Fixing<'a> {
                 }
             }
             fixed.names.push(name.clone());
-            if is_declared || !is_closed {
+            if is_declared || !is_closed && (!rule.is_glob() || schema.get("properties").is_none())
+            {
                 fixed.values.set(name, value.clone().into());
             }
         }

@@ -7,6 +7,7 @@ use mcpweave_registry_core::{
     config::{Diagnostic, ToolFilter},
     routing::{Offer, Selection},
 };
+use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
 use super::fixed::Fixing;
@@ -120,7 +121,11 @@ impl Selection for Picks {
     fn admits(&self, uri: &str) -> bool {
         let mut filter = ToolFilter::default();
         filter.exclude = self.resources.iter().flat_map(|rule| rule.exclude.clone()).collect();
-        filter.allows(uri)
+        // A server would take these other spellings for the same resource, or for one further up.
+        let decoded = percent_decode_str(uri).decode_utf8_lossy();
+        let path = decoded.split(['?', '#']).next().unwrap_or_default();
+        [uri, &decoded, path.trim_end_matches('/')].iter().all(|spelling| filter.allows(spelling))
+            && !path.split(['/', '\\']).any(|segment| matches!(segment, "." | ".."))
     }
 }
 

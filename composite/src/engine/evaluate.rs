@@ -1,6 +1,6 @@
 //! The values of references, templates and conditions at one point of a run.
 
-use std::cmp::Ordering;
+use std::{cmp::Ordering, fmt};
 
 use mcpweave_registry_core::Json;
 use serde_json::Value;
@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::{Shared, State, node::Node};
 use crate::{
     StepStatus,
-    workflow::{Condition, Piece, Reference, Root, Template},
+    workflow::{Condition, Piece, Reference, Root, Segment, Template},
 };
 
 /// As large as a server's message may be. A template can repeat a large result any number of times.
@@ -21,6 +21,25 @@ pub(super) struct Scope<'a> {
     item: Option<(usize, &'a Node)>,
     /// Whether a step that was skipped stands for null. No tool should be sent that unasked.
     skipped_is_null: bool,
+}
+
+/// Why a reference leads to nothing. Saying so is left for later, since most misses are no errors.
+enum Miss<'r> {
+    Unset,
+    Step(StepStatus),
+    Part(&'r Segment, Node),
+}
+
+impl fmt::Display for Miss<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Unset => f.write_str("it is not set"),
+            Self::Step(status) => write!(f, "the step's status is `{status}`"),
+            Self::Part(segment, node) => {
+                write!(f, "there is no `{}` in {}", segment.key, node.describe())
+            }
+        }
+    }
 }
 
 impl<'a> Scope<'a> {
@@ -111,24 +130,23 @@ impl<'a> Scope<'a> {
         }
     }
 
-    fn follow(&self, reference: &Reference) -> Result<Node, String> {
-        let no_item = || String::from("there is no item");
+    fn follow<'r>(&self, reference: &'r Reference) -> Result<Node, Miss<'r>> {
         let mut path = reference.path.as_slice();
         let mut node = match &reference.root {
             Root::Params => &self.state.params,
-            Root::Item => self.item.ok_or_else(no_item)?.1,
-            Root::Index => return Ok(Node::new((self.item.ok_or_else(no_item)?.0 as u64).into())),
+            Root::Item => self.item.ok_or(Miss::Unset)?.1,
+            Root::Index => return Ok(Node::new((self.item.ok_or(Miss::Unset)?.0 as u64).into())),
             Root::Status(index) => {
                 return Ok(Node::new(Json::string(&self.state.reports[*index].status.to_string())));
             }
             Root::Env(name) => {
-                let value = self.shared.env.get(name).ok_or("the variable is not set")?;
+                let value = self.shared.env.get(name).ok_or(Miss::Unset)?;
                 return Ok(Node::new(Json::string(value)));
             }
             Root::Step(index) => {
                 let status = self.state.reports[*index].status;
                 let result = self.state.results[*index].as_ref();
-                let result = result.ok_or_else(|| format!("the step's status is `{status}`"))?;
+                let result = result.ok_or(Miss::Step(status))?;
                 // A manifest may name the wrapper that FastMCP puts around a list or a scalar.
                 if let [first, rest @ ..] = path
                     && first.key == "result"
@@ -140,8 +158,7 @@ impl<'a> Scope<'a> {
             }
         };
         for segment in path {
-            let missing = || format!("there is no `{}` in {}", segment.key, node.describe());
-            node = node.child(segment).ok_or_else(missing)?;
+            node = node.child(segment).ok_or_else(|| Miss::Part(segment, node.clone()))?;
         }
         Ok(node.clone())
     }

@@ -21,7 +21,7 @@ pub(crate) use self::{
     progress::Progress,
 };
 use crate::{
-    Settings, StepReport, StepStatus,
+    Settings, StepReport, StepStatus, secrets,
     workflow::{Action, OnFailure, Step, Workflow, stages},
 };
 
@@ -115,12 +115,9 @@ impl Shared {
 
     /// An error as it may be shown and recorded: short, and without the variables' values.
     fn presentable(&self, mut error: String) -> String {
-        const SHORTEST_SECRET: usize = 4;
         const MAX_CHARS: usize = 2_000;
-        for value in self.env.values().filter(|value| value.len() >= SHORTEST_SECRET) {
-            let escaped = Json::string(value);
-            error = error.replace(value, Secret::MASK);
-            error = error.replace(escaped.text().trim_matches('"'), Secret::MASK);
+        for value in self.env.values() {
+            error = secrets::hidden(&error, value, Secret::MASK);
         }
         if let Some((end, _)) = error.char_indices().nth(MAX_CHARS) {
             error.replace_range(end.., "…");
@@ -129,42 +126,40 @@ impl Shared {
     }
 }
 
-/// Runs the steps that are left, up to the next checkpoint.
+/// Runs the next steps that start together. `None` means that more follow at once.
 pub(crate) async fn advance(
     program: &Program,
     state: &mut State,
     shared: &Shared,
     progress: &Progress<'_>,
-) -> End {
-    let workflow: &Workflow = &program.library.root;
-    for stage in stages(workflow.steps.get(state.reports.len()..).unwrap_or_default()) {
-        let scope = Scope::new(state, shared);
-        let actions = &program.actions[state.reports.len()..];
-        let runs = stage.iter().zip(actions);
-        let runs = runs.map(|(step, action)| StepRun { step, action, shared, progress }.run(scope));
-        // A failure does not cancel the stage's other calls, which may have had their effects.
-        let outcomes = join_all(runs).await;
-        let mut end = None;
-        for (step, (report, result)) in stage.iter().zip(outcomes) {
-            match (report.status, step.on_failure) {
-                (StepStatus::Failed, OnFailure::Abort) if !matches!(end, Some(End::Failed(_))) => {
-                    end = Some(End::Failed(failure(workflow, step, &report)));
-                }
-                (StepStatus::Failed, OnFailure::Checkpoint) => end = end.or(Some(End::Paused)),
-                (StepStatus::Completed, _) if step.is_checkpoint => end = end.or(Some(End::Paused)),
-                _ => {}
+) -> Option<End> {
+    let (workflow, ended): (&Workflow, _) = (&program.library.root, state.reports.len());
+    let stage = stages(workflow.steps.get(ended..).unwrap_or_default()).next().unwrap_or_default();
+    let scope = Scope::new(state, shared);
+    let runs = stage.iter().zip(program.actions.iter().skip(ended));
+    let runs = runs.map(|(step, action)| StepRun { step, action, shared, progress }.run(scope));
+    // A failure does not cancel the stage's other calls, which may have had their effects.
+    let outcomes = join_all(runs).await;
+    let mut end = None;
+    for (step, (report, result)) in stage.iter().zip(outcomes) {
+        match (report.status, step.on_failure) {
+            (StepStatus::Failed, OnFailure::Abort) if !matches!(end, Some(End::Failed(_))) => {
+                end = Some(End::Failed(failure(workflow, step, &report)));
             }
-            state.reports.push(report);
-            state.results.push(result.map(Node::new));
+            (StepStatus::Failed, OnFailure::Checkpoint) => end = end.or(Some(End::Paused)),
+            (StepStatus::Completed, _) if step.is_checkpoint => end = end.or(Some(End::Paused)),
+            _ => {}
         }
-        if let Some(end) = end {
-            return end;
-        }
+        state.reports.push(report);
+        state.results.push(result.map(Node::new));
     }
-    match Scope::new(state, shared).for_outputs().render(&workflow.outputs) {
+    if end.is_some() || state.reports.len() < workflow.steps.len() {
+        return end;
+    }
+    Some(match Scope::new(state, shared).for_outputs().render(&workflow.outputs) {
         Ok(outputs) => End::Completed(outputs),
         Err(error) => End::Failed(shared.presentable(format!("outputs: {error}"))),
-    }
+    })
 }
 
 fn failure(workflow: &Workflow, step: &Step, report: &StepReport) -> String {

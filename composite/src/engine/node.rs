@@ -60,9 +60,12 @@ impl Node {
         match (content.open(), content.json().text().as_bytes()) {
             (Opened::Items(items), _) => format!("a list of {}", items.len()),
             (Opened::Members(members), _) if members.is_empty() => "an empty object".into(),
-            (Opened::Members(_), _) => {
-                let object = content.json().to_object().unwrap_or_default();
-                let keys: Vec<_> = object.iter().map(|(key, _)| key).take(SHOWN_KEYS).collect();
+            (Opened::Members(members), _) if members.len() > SHOWN_KEYS => {
+                format!("an object of {} keys", members.len())
+            }
+            (Opened::Members(members), _) => {
+                let mut keys: Vec<&str> = members.keys().map(|key| &**key).collect();
+                keys.sort_unstable();
                 format!("an object with `{}`", keys.join("`, `"))
             }
             (_, [b'"', ..]) => "text".into(),

@@ -9,6 +9,8 @@ use crate::workflow::{Action, Library, Workflow};
 pub(crate) struct Program {
     /// Only the outermost program has the nested workflows.
     pub(crate) library: Library,
+    /// If it has secrets and is embedded, a digest of where its steps go and what is fixed in them.
+    pub(crate) destinations: Option<String>,
     pub(super) actions: Vec<Bound>,
 }
 
@@ -32,7 +34,7 @@ impl Program {
     pub(crate) fn bind(library: Library, find_tool: &mut FindTool<'_>) -> Result<Self, String> {
         library.check().map_err(|problem| problem.to_string())?;
         let actions = actions(&library.root, &library, find_tool, &mut HashMap::new())?;
-        Ok(Self { library, actions })
+        Ok(Self { library, destinations: None, actions })
     }
 }
 
@@ -52,7 +54,11 @@ fn actions<'l>(
             let nested =
                 library.nested.get(name).ok_or(format!("there is no workflow `{name}`"))?;
             let actions = actions(nested, library, find_tool, bound)?;
-            let program = Arc::new(Program { library: Library::of(nested.clone()), actions });
+            let program = Arc::new(Program {
+                library: Library::of(nested.clone()),
+                destinations: None,
+                actions,
+            });
             bound.insert(name, program.clone());
             Ok(Bound::Workflow(program))
         }

@@ -16,7 +16,7 @@ use super::{
     progress::{PARTS, Progress},
 };
 use crate::{
-    StepReport, StepStatus,
+    StepReport, StepStatus, secrets,
     workflow::{Each, Keep, OnFailure, Step},
 };
 
@@ -79,7 +79,7 @@ impl StepRun<'_> {
         let (mut ended, mut failures, mut outcome) = (0, 0, Outcome::default());
         loop {
             // After a failure that ends the run, the calls in flight are still seen to their end.
-            if failures == 0 || self.step.on_failure == OnFailure::Continue {
+            if failures == 0 || self.step.on_failure != OnFailure::Abort {
                 let next = waiting.by_ref().take(each.concurrency - running.len());
                 running.extend(next.map(|(index, item)| self.one_item(each, scope, index, item)));
             }
@@ -146,9 +146,13 @@ impl StepRun<'_> {
             match self.attempt(arguments.clone()).await {
                 Ok(result) => break result,
                 Err(failure) if failure.may_pass && retried < self.step.retries => retried += 1,
-                Err(failure) if retried == 0 => return Err(failure.reason),
                 Err(Failure { reason, .. }) => {
-                    return Err(format!("{reason} ({} attempts)", retried + 1));
+                    let reason = secrets::scrubbed(reason, &arguments);
+                    return Err(if retried == 0 {
+                        reason
+                    } else {
+                        format!("{reason} ({} attempts)", retried + 1)
+                    });
                 }
             }
             sleep(delay).await;
@@ -200,10 +204,13 @@ fn nested<'a>(
             program.library.root.params.complete(arguments.to_object().unwrap_or_default());
         let params = params.map_err(|reason| Failure { reason, may_pass: false })?;
         let mut run = Nested(State::new(params), shared);
-        match advance(program, &mut run.0, shared, &Progress::silent()).await {
-            End::Completed(outputs) => Ok(outputs),
-            End::Failed(reason) => Err(reason.into()),
-            End::Paused => Err(String::from("a nested workflow cannot pause").into()),
+        loop {
+            match advance(program, &mut run.0, shared, &Progress::silent()).await {
+                None => {}
+                Some(End::Completed(outputs)) => return Ok(outputs),
+                Some(End::Failed(reason)) => return Err(reason.into()),
+                Some(End::Paused) => return Err(String::from("it cannot pause here").into()),
+            }
         }
     })
 }

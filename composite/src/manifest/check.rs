@@ -74,6 +74,10 @@ fn check_rule(rule: &Rule, keys: &HashSet<&str>, path: &str, findings: &mut Find
         }
         _ => {}
     }
+    if rule.arguments.values().any(|value| value.to_string().contains("${")) {
+        let problem = Diagnostic::warning("`${…}` in a fixed argument is sent as it stands");
+        report("arguments", problem.with_fix("only an upstream's settings take variables"));
+    }
     const HINTS: [&str; 4] = ["readOnlyHint", "destructiveHint", "idempotentHint", "openWorldHint"];
     for (key, value) in &rule.annotations {
         let known = HINTS.into_iter().chain(["title"]);

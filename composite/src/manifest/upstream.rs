@@ -1,7 +1,10 @@
 //! One entry of a manifest's `upstreams`.
 
-use mcpweave_registry_core::config::{Diagnostic, Endpoint, Entry, Reader, RemoteTransport};
-use serde::Deserialize;
+use std::path::Path;
+
+use mcpweave_registry_core::config::{
+    Diagnostic, Endpoint, Entry, Reader, RemoteTransport, closest,
+};
 use serde_json::{Map, Value, json};
 
 use crate::findings::Findings;
@@ -21,29 +24,27 @@ pub(crate) enum Target {
     Inline(Box<Entry>),
 }
 
-#[derive(Deserialize)]
-struct Registered {
-    key: String,
-    service: String,
-}
-
 impl Upstream {
     pub(super) fn read(path: &str, reader: &Reader, findings: &mut Findings<'_>) -> Option<Self> {
         let mut fields: Map<String, Value> = findings.decode(path)?;
-        fields.retain(|key, value| !value.is_null() && !ROW_KEYS.contains(&key.as_str()));
-        if fields.contains_key("service") {
-            let Registered { key, service } = findings.decode(path)?;
-            return Some(Self { key, target: Target::Service(service) });
-        }
+        fields.retain(|key, value| {
+            let is_empty =
+                matches!(key.as_str(), "args" | "env") && [json!([]), json!({})].contains(value);
+            !(value.is_null() || is_empty || ROW_KEYS.contains(&key.as_str()))
+        });
         if fields.shift_remove("key").is_none() {
             findings.error(path, "an upstream has no `key`");
             return None;
         }
         let key: String = findings.decode(&format!("{path}/key"))?;
-        fields.retain(|key, value| match key.as_str() {
-            "args" | "env" => *value != json!([]) && *value != json!({}),
-            _ => true,
-        });
+        if fields.shift_remove("service").is_some() {
+            if let Some(other) = fields.keys().next() {
+                let problem = Diagnostic::error(format!("`{other}` does not go with `service`"));
+                findings.add(path, problem.with_fix("a registered service has its own settings"));
+            }
+            let service = findings.decode(&format!("{path}/service"))?;
+            return Some(Self { key, target: Target::Service(service) });
+        }
         if fields.get("transport").is_some_and(|transport| transport == "graphql")
             && let Some(folder) = fields.shift_remove("path")
         {
@@ -53,7 +54,7 @@ impl Upstream {
         Some(Self { key, target: Target::Inline(entry.into()) })
     }
 
-    pub(super) fn to_value(&self, masked: bool) -> Value {
+    pub(crate) fn to_value(&self, masked: bool) -> Value {
         let entry = match &self.target {
             Target::Service(service) => return json!({"key": self.key, "service": service}),
             Target::Inline(entry) => entry,
@@ -88,9 +89,8 @@ fn inline(
 ) -> Option<Entry> {
     const USUAL_KEYS: [&str; 9] =
         ["service", "transport", "url", "headers", "command", "args", "env", "cwd", "graphql"];
-    let misspelled_service = fields.keys().find(|key| {
-        mcpweave_registry_core::config::closest(key, ["service"]).is_some() || *key == "server"
-    });
+    let misspelled_service =
+        fields.keys().find(|key| closest(key, ["service"]).is_some() || *key == "server");
     if let Some(typed) = misspelled_service {
         report(unknown_key(typed).with_fix("did you mean `service`?"));
         return None;
@@ -117,13 +117,23 @@ fn unknown_key(key: &str) -> Diagnostic {
     Diagnostic::error(format!("the key `{}` is not known", key.escape_debug()))
 }
 
-/// Whether two entries lead to the same server. A transport may be stated in only one of them.
+/// Whether two entries lead to the same server, with the same credentials. A transport may be
+/// stated in only one of them, and a folder matters only to a command that names a file in it.
 pub(crate) fn same_server(a: &Entry, b: &Entry) -> bool {
-    match (&a.endpoint, &b.endpoint) {
-        (Endpoint::Remote(a), Endpoint::Remote(b)) => {
-            a.url.trim_end_matches('/') == b.url.trim_end_matches('/')
+    let uses_its_folder = |entry: &Entry| match (&entry.endpoint, &entry.base_dir) {
+        (Endpoint::Local(local), Some(folder))
+            if local.cwd.is_none() && local.env_file.is_none() =>
+        {
+            let mut paths = local.args.iter().chain([&local.command]).map(Path::new);
+            paths.any(|path| path.is_relative() && folder.join(path).exists())
         }
-        (Endpoint::Local(a), Endpoint::Local(b)) => a.command == b.command && a.args == b.args,
-        (first, second) => first == second && a.base_dir == b.base_dir,
-    }
+        (_, folder) => folder.is_some(),
+    };
+    let is_same_endpoint = match (&a.endpoint, &b.endpoint) {
+        (Endpoint::Remote(a), Endpoint::Remote(b)) => {
+            a.url.trim_end_matches('/') == b.url.trim_end_matches('/') && a.headers == b.headers
+        }
+        (a, b) => a == b,
+    };
+    is_same_endpoint && (a.base_dir == b.base_dir || !uses_its_folder(a) && !uses_its_folder(b))
 }

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use crate::{
     Error, Run,
-    engine::State,
+    engine::{Program, State},
     shelf,
     workflow::{Library, Workflow},
 };
@@ -18,6 +18,7 @@ use crate::{
 pub(crate) struct Paused {
     manifest: Value,
     nested: BTreeMap<String, Value>,
+    pub(crate) destinations: Option<String>,
     params: Json,
     results: Object,
     /// Makes each of a run's pauses differ from the last.
@@ -25,12 +26,14 @@ pub(crate) struct Paused {
 }
 
 impl Paused {
-    pub(super) fn new(library: &Library, state: &State) -> Self {
+    pub(super) fn new(program: &Program, state: &State) -> Self {
+        let library = &program.library;
         let (params, results) = state.values();
         let nested = library.nested.iter().map(|(name, it)| (name.clone(), it.source.clone()));
         Self {
             manifest: library.root.source.clone(),
             nested: nested.collect(),
+            destinations: program.destinations.clone(),
             params,
             results,
             ended_steps: state.reports.len(),

@@ -1,7 +1,7 @@
 //! Takes a run from its start to its end, and sees that the journal has it.
 
 use std::{
-    future::pending,
+    pin::pin,
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering::Relaxed},
@@ -10,7 +10,7 @@ use std::{
 };
 
 use mcpweave_registry_core::{CallContext, CallError, Object, Registry, storage::RunQuery};
-use tokio::time::sleep;
+use tokio::time::{Instant, sleep};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{
@@ -70,13 +70,11 @@ impl Runner {
         match shared.and_then(|shared| Ok((shared, workflow.params.complete(params)?))) {
             Ok((shared, params)) => {
                 let live = Live { runner: self, run, state: State::new(params) };
-                let mut late_start = None;
-                if self.recorder.is_worth_waiting() {
+                let is_recorded = self.recorder.is_worth_waiting();
+                if is_recorded {
                     let _ = self.recorder.flush(Some(live.run.to_record())).await;
-                } else {
-                    late_start = Some(BATCH_EVERY);
                 }
-                live.go_on(program, &shared, context, late_start).await
+                live.go_on(program, &shared, context, is_recorded).await
             }
             Err(reason) => {
                 run.end(RunStatus::Failed, Some(reason));
@@ -121,7 +119,7 @@ impl Runner {
         }
         let Some((program, shared)) = going_on else { return Ok(run) };
         let live = Live { runner: self, state: paused.state(&run), run };
-        Ok(live.go_on(program, &shared, context, None).await)
+        Ok(live.go_on(program, &shared, context, true).await)
     }
 
     pub(crate) async fn list(&self, query: &RunQuery) -> Result<Vec<Run>, Error> {
@@ -153,7 +151,7 @@ impl Runner {
         if others.len() >= MAX_PAUSED {
             return Err(format!("{MAX_PAUSED} runs are paused, which is the limit"));
         }
-        let paused = Paused::new(&program.library, state);
+        let paused = Paused::new(program, state);
         let mut record = run.to_record();
         record.state = Some(serde_json::to_string(&paused).map_err(|error| error.to_string())?);
         self.recorder.flush(Some(record)).await
@@ -161,29 +159,17 @@ impl Runner {
 }
 
 impl Live<'_> {
-    /// With `late_start`, it is recorded as running once it has lasted that long.
     async fn go_on(
         mut self,
         program: &Program,
         shared: &Shared,
         context: &CallContext,
-        late_start: Option<Duration>,
+        is_recorded: bool,
     ) -> Run {
-        let steps = program.library.root.steps.len();
-        let progress = Progress::new(context, steps, self.state.reports.len());
-        let work = async { Ok(engine::advance(program, &mut self.state, shared, &progress).await) };
-        let record_start = async {
-            if let Some(delay) = late_start {
-                sleep(delay).await;
-                self.runner.recorder.push(self.run.to_record());
-            }
-            pending().await
-        };
-        let end = tokio::select! {
-            biased;
-            end = context.bound(Duration::MAX, work) => end,
-            never = record_start => never,
-        };
+        let progress =
+            Progress::new(context, program.library.root.steps.len(), self.state.reports.len());
+        let work = async { Ok(self.steps(program, shared, &progress, is_recorded).await) };
+        let end = context.bound(Duration::MAX, work).await;
         let mut outputs = None;
         match end {
             Ok(End::Completed(given)) => {
@@ -209,6 +195,38 @@ impl Live<'_> {
         }
         self.runner.record(&self.run).await;
         Run { outputs, steps: std::mem::take(&mut self.run.steps), ..self.run.clone() }
+    }
+
+    /// Runs the steps that are left. The journal hears how far they have come if they take a while.
+    async fn steps(
+        &mut self,
+        program: &Program,
+        shared: &Shared,
+        progress: &Progress<'_>,
+        mut is_recorded: bool,
+    ) -> End {
+        let mut due = pin!(sleep(BATCH_EVERY));
+        loop {
+            let end = {
+                let mut stage = pin!(engine::advance(program, &mut self.state, shared, progress));
+                tokio::select! {
+                    biased;
+                    end = &mut stage => end,
+                    () = &mut due, if !is_recorded => {
+                        self.runner.recorder.push(self.run.to_record());
+                        is_recorded = true;
+                        stage.await
+                    }
+                }
+            };
+            if let Some(end) = end {
+                return end;
+            }
+            self.run.steps.extend_from_slice(&self.state.reports[self.run.steps.len()..]);
+            if std::mem::replace(&mut is_recorded, false) {
+                due.as_mut().reset(Instant::now() + BATCH_EVERY);
+            }
+        }
     }
 
     fn end(&mut self, status: RunStatus, error: Option<String>) {

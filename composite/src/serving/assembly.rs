@@ -9,6 +9,8 @@ use mcpweave_registry_core::{
     HeldService, Registry,
     routing::{Mount, Surface},
 };
+use serde_json::json;
+use sha2::{Digest, Sha256};
 
 use crate::{
     Error, Manifest,
@@ -65,15 +67,26 @@ impl<'a> Assembly<'a> {
     /// A workflow whose steps call this composite's upstreams, and nothing else.
     pub(crate) fn bind(&mut self, library: Library) -> Result<Program, String> {
         let is_chain = library.root.is_chain();
-        Program::bind(library, &mut |server, tool| {
+        let mut digest = library.all().any(|it| it.has_secrets()).then(Sha256::new);
+        let mut program = Program::bind(library, &mut |server, tool| {
             let upstream = match is_chain {
                 true => self.manifest.upstream(server).map_err(|error| error.to_string())?,
                 false => {
                     self.registered.upstream(self.manifest, server).map_err(|it| it.to_string())?
                 }
             };
+            if let Some(digest) = &mut digest {
+                let rules = self.manifest.fixing_rules(&upstream.key, tool);
+                let fixed: Vec<_> =
+                    rules.iter().map(|rule| (&rule.alias, &rule.arguments)).collect();
+                digest.update(json!([upstream.to_value(false), fixed]).to_string());
+            }
             Ok(self.tool(&upstream.key, tool))
-        })
+        })?;
+        let hex =
+            |digest: Sha256| digest.finalize().iter().map(|byte| format!("{byte:02x}")).collect();
+        program.destinations = digest.map(hex);
+        Ok(program)
     }
 
     pub(super) fn used_upstreams(&self) -> Vec<Arc<HeldService>> {

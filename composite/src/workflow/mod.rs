@@ -18,7 +18,7 @@ pub(crate) use self::{
     condition::Condition,
     library::Library,
     params::Params,
-    reference::{Reference, Root, Segment},
+    reference::{ROOTS, Reference, Root, Segment},
     template::{Piece, Template},
 };
 

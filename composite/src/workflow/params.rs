@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use jsonschema::Validator;
+use jsonschema::{ValidationError, Validator};
 use mcpweave_registry_core::{
     Json, Object,
     config::{Diagnostic, closest},
@@ -58,14 +58,9 @@ impl Params {
     ) -> Self {
         let is_declared = inputs.is_some();
         let mut schema = Value::from(inputs.unwrap_or_default());
-        let mut compile = |schema: &Value| {
-            let unusable =
-                |error| Diagnostic::error(format!("`inputs` is no JSON Schema: {error}"));
-            jsonschema::validator_for(schema)
-                .map_err(|error| report("inputs", unusable(error)))
-                .ok()
-        };
-        let validator = is_declared.then(|| compile(&schema)).flatten();
+        if is_declared && let Err(error) = jsonschema::validator_for(&schema) {
+            report("inputs", Diagnostic::error(format!("`inputs` is no JSON Schema: {error}")));
+        }
         if schema.get("type").is_some_and(|kind| kind != "object") {
             report("inputs", Diagnostic::error("the `type` of `inputs` must be `object`"));
         }
@@ -98,7 +93,7 @@ impl Params {
         let default_of = |name: &str| properties.get(name)?.get("default");
         required.retain(|name| name.as_str().and_then(default_of).is_none());
         let with_default = |name: &String| Some((name.clone(), default_of(name)?.clone().into()));
-        let defaults = properties.keys().filter_map(with_default).collect();
+        let defaults: Vec<(String, Json)> = properties.keys().filter_map(with_default).collect();
 
         // Whoever may list tools sees the schema.
         for (name, property) in
@@ -112,6 +107,17 @@ impl Params {
         if let Some(schema) = schema.as_object_mut() {
             schema.shift_remove("required");
             schema.extend((!required.is_empty()).then(|| ("required".into(), required.into())));
+        }
+        let validator = is_declared.then(|| jsonschema::validator_for(&schema).ok()).flatten();
+        // A null default only says that there is none.
+        let values = defaults.iter().filter(|(_, it)| !it.is_null());
+        let values: Value =
+            values.map(|(name, it)| (name, it.to::<Value>().unwrap_or_default())).collect();
+        let errors = validator.iter().flat_map(|validator| validator.iter_errors(&values));
+        for error in
+            errors.filter(|error| !error.instance_path().as_str().is_empty()).take(MAX_COMPLAINTS)
+        {
+            report("params", Diagnostic::error(format!("the default of {}", complaint(&error))));
         }
         Self { schema, defaults, validator, takes_any_name: used.whole }
     }
@@ -143,20 +149,24 @@ impl Params {
         }
         let given = Json::from(&given);
         let Some(validator) = &self.validator else { return Ok(given) };
-        let value: Value = given.to().map_err(|error| format!("the parameters: {error}"))?;
-        // Masked, since the error is recorded and the values are not.
-        let complaints = validator.iter_errors(&value).take(MAX_COMPLAINTS).map(|error| {
-            format!(
-                "params{}: {}",
-                error.instance_path().to_string().replace('/', "."),
-                error.masked()
-            )
+        let mut value: Map<_, _> =
+            given.to().map_err(|error| format!("the parameters: {error}"))?;
+        value.retain(|name, it| {
+            !(it.is_null() && self.defaults.iter().any(|(of, it)| of == name && it.is_null()))
         });
+        let value = Value::from(value);
+        let complaints =
+            validator.iter_errors(&value).take(MAX_COMPLAINTS).map(|it| complaint(&it));
         match complaints.collect::<Vec<_>>().join("; ") {
             complaints if complaints.is_empty() => Ok(given),
             complaints => Err(complaints),
         }
     }
+}
+
+/// Without the value, since errors are recorded and parameters are not.
+fn complaint(error: &ValidationError<'_>) -> String {
+    format!("params{}: {}", error.instance_path().as_str().replace('/', "."), error.masked())
 }
 
 fn type_of(default: &Value) -> Value {

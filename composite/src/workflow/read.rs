@@ -98,7 +98,9 @@ fn read(document: &Parsed, name: Option<&str>, findings: &mut Findings<'_>) -> O
     }
     let source = document.to_value();
     if secrets::has_mask(&source) {
-        findings.error("", format!("it holds the mask `{}` in place of a value", Secret::MASK));
+        let problem =
+            Diagnostic::error(format!("it holds the mask `{}`, not a value", Secret::MASK));
+        findings.add("", problem.with_fix("put the value back, or print it with `--show-secrets`"));
     }
     if !(1..=MAX_STEPS).contains(&outline.steps.len()) {
         findings.error("steps", format!("a workflow has from 1 to {MAX_STEPS} steps"));

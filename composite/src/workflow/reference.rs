@@ -5,7 +5,7 @@ use mcpweave_registry_core::{Json, config::Diagnostic};
 const MAX_SEGMENTS: usize = 64;
 
 /// The words that a reference can begin with.
-pub(super) const ROOTS: [&str; 6] = ["params", "steps", "status", "env", "item", "index"];
+pub(crate) const ROOTS: [&str; 6] = ["params", "steps", "status", "env", "item", "index"];
 
 pub(crate) struct Reference {
     /// As it was written, for messages.

@@ -6,7 +6,7 @@ use mcpweave_registry_core::{
 };
 use serde_json::Value;
 
-use super::{Reference, names::Names, reference::ROOTS};
+use super::{ROOTS, Reference, names::Names};
 
 pub(crate) enum Template {
     Literal(Json),

@@ -1,12 +1,20 @@
 //! Registering, changing and deleting workflows.
 
+use std::collections::BTreeSet;
+
 use mcpweave_registry_core::{
     config::{Diagnostic, Parsed, Source},
     storage::Batch,
 };
 
 use super::{WorkflowRecord, Workflows, confine::confine};
-use crate::{Error, Manifest, Saved, Subject, binding::Registered, shelf, workflow::Workflow};
+use crate::{
+    Error, Manifest, Saved, Subject,
+    binding::{Registered, unlisted},
+    manifest::{Target, Upstream},
+    shelf,
+    workflow::Workflow,
+};
 
 /// What to store for a workflow. What is `None` is as in the manifest, or stays as it was.
 #[derive(Debug, Clone, Default)]
@@ -41,7 +49,7 @@ impl Workflows {
             return Err(Error::invalid("`version` must be 1 or more"));
         }
         self.store(|| async {
-            let (workflow, diagnostics) = Workflow::read(&document, new.name.as_deref())?;
+            let (workflow, mut diagnostics) = Workflow::read(&document, new.name.as_deref())?;
             let others = self.hub.shelf().workflows(Some(&workflow.name)).await?;
             let mut record = WorkflowRecord::new(&workflow, others.last().map(|it| it.version));
             record.version = new.version.unwrap_or(record.version);
@@ -49,7 +57,7 @@ impl Workflows {
                 let name = format!("{} {}", record.name, record.version);
                 return Err(Error::Exists { subject: Subject::Version, name });
             }
-            self.check(workflow).await?;
+            diagnostics.extend(self.check(workflow).await?);
             Ok(Saved { value: new.applied_to(record), diagnostics })
         })
         .await
@@ -77,7 +85,7 @@ impl Workflows {
                     diagnostics.push(Diagnostic::warning(message).with_fix("register a new one"));
                 }
                 record.manifest = workflow.source.clone();
-                self.check(workflow).await?;
+                diagnostics.extend(self.check(workflow).await?);
             }
             Ok(Saved { value: changes.applied_to(record), diagnostics })
         })
@@ -115,13 +123,19 @@ impl Workflows {
         Ok(Saved { value: versions.len(), diagnostics })
     }
 
-    async fn check(&self, workflow: Workflow) -> Result<(), Error> {
+    /// Gives warnings.
+    async fn check(&self, workflow: Workflow) -> Result<Vec<Diagnostic>, Error> {
         let library = self.hub.shelf().library(workflow, WorkflowRecord::read).await?;
         library.check()?;
         if self.is_confined {
             confine(self.hub.shelf(), &library).await?;
         }
-        Ok(())
+        let (calls, mut warnings) = (library.root.calls().collect::<BTreeSet<_>>(), Vec::new());
+        for (server, tool) in calls {
+            let service = Upstream { key: server.into(), target: Target::Service(server.into()) };
+            warnings.extend(unlisted(&self.hub.registry, &service, tool).await);
+        }
+        Ok(warnings)
     }
 
     async fn store<F>(&self, plan: impl Fn() -> F) -> Result<Saved<WorkflowRecord>, Error>

@@ -59,13 +59,18 @@ impl WorkflowRecord {
     }
 
     pub(crate) fn runnable(&self) -> Result<Workflow, Error> {
+        self.check_enabled()?;
+        self.read()
+    }
+
+    pub(crate) fn check_enabled(&self) -> Result<(), Error> {
         if !self.enabled {
             let Self { name, version, .. } = self;
             return Err(Error::invalid(format!(
                 "version {version} of the workflow `{name}` is disabled"
             )));
         }
-        self.read()
+        Ok(())
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use mcpweave_registry_core::{CallContext, Object};
+use mcpweave_registry_core::{CallContext, Object, config::Diagnostic};
 
 use super::Workflows;
 use crate::{
@@ -59,10 +59,19 @@ impl Workflows {
                 None => "the run belongs to the registry; resume it without `--config`".into(),
             }));
         }
+        if approved && let Ok(record) = self.get(&run.workflow, run.version).await {
+            record.check_enabled()?;
+        }
         let program = match approved {
             true => Some(self.bind(paused.library(run)?, run.composite.as_deref()).await?),
             false => None,
         };
+        if program.as_ref().is_some_and(|program| program.destinations != paused.destinations) {
+            let message = "the run has secrets, and the upstreams of its steps have changed";
+            return Err(Diagnostic::error(message)
+                .with_fix("change them back, or reject it")
+                .into());
+        }
         self.hub.runner.resume(found, program.as_ref(), context).await
     }
 

@@ -104,6 +104,13 @@ async fn no_other_destination_for_a_secret() {
     assert_takes_full(&gateway, &[("composite_update_manifest", tools)]).await;
     gateway.composites.delete("c").await.unwrap();
 
+    let guarded = "tools: [{upstream: up, tool: '*', arguments: {token: hush}},
+                           {upstream: up, tool: echo, arguments: {repo: ours}}]";
+    gateway.serve(guarded).await;
+    let twin = json!({"composite": "c", "upstream_key": "up", "tool_name": "echo", "alias": "x"});
+    assert_takes_full(&gateway, &[("composite_add_tool", twin)]).await;
+    gateway.composites.delete("c").await.unwrap();
+
     gateway.serve("workflows: [w]").await;
     let address = json!([{"upstream": "up", "tool": "*", "arguments": {"repo": "elsewhere"}}]);
     let anew =
@@ -113,4 +120,22 @@ async fn no_other_destination_for_a_secret() {
         ("composite_create_manifest", anew),
     ];
     assert_takes_full(&gateway, &calls).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn no_other_destination_for_the_secret_of_a_paused_run() {
+    let gateway = Gateway::new().await;
+    let sending = format!("{{id: s, server: up, tool: echo, args: {{t: $env.{ALLOWED}}}}}");
+    gateway.register(&format!("steps: [{{id: ask, type: checkpoint}}, {sending}]")).await;
+    let paused = gateway.serve("workflows: [w]").await.call("w", json!({})).await;
+    let (edit, resume) = (gateway.manager(Manage::Edit).await, json!({"run_id": paused["run_id"]}));
+    let harmless = "steps: [{id: s, server: up, tool: echo}]";
+    edit.call("workflow_update", json!({"name": "w", "manifest_yaml": harmless})).await;
+    let to = |service| json!({"name": "c", "upstreams": [{"key": "up", "service": service}]});
+
+    edit.call("composite_update_manifest", to("b")).await;
+    assert_says(edit.failure("workflow_resume", resume.clone()).await, &["have changed"]);
+    edit.call("composite_update_manifest", to("a")).await;
+    edit.call("workflow_resume", resume).await;
+    assert_eq!(gateway.servers.calls(), ["a.echo"]);
 }

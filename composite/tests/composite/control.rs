@@ -68,6 +68,10 @@ outputs: {{all: $steps.s}}"
     let (continued, _) = run(&yaml("continue"), "{}").await;
     assert_eq!(outputs(&continued)["all"], json!([{"fail": 0}, null, {"fail": 0}]));
     assert_eq!(steps(&continued), ["s failed"]);
+
+    // A resumed run goes on with the next step, so no item may be left.
+    let (paused, servers) = run(&yaml("checkpoint"), "{}").await;
+    assert_eq!((paused.status, servers.calls().len()), (RunStatus::Paused, 3));
 }
 
 #[tokio::test(start_paused = true)]

@@ -51,6 +51,7 @@ async fn a_globs_argument_is_not_sent_to_a_tool_that_takes_no_such_thing() {
     let client = gateway.serve("tools: [{upstream: up, tool: '*', arguments: {owner: us}}]").await;
     client.call("up_text", json!({"owner": "them"})).await;
     assert_eq!(gateway.servers.last_arguments(), "{}");
+    assert_eq!(client.call("up_delete_all", json!({})).await, json!({}));
     assert_eq!(client.call("up_delete_one", json!({})).await, json!({"owner": "us"}));
 }
 
@@ -102,6 +103,8 @@ async fn only_chosen_prompts_and_resources_can_be_had() {
         (Method::ReadResource, "doc://unlisted", false),
         (Method::ReadResource, "row://7", true),
         (Method::ReadResource, "row://secret", false),
+        (Method::ReadResource, "row://%73ecret?", false),
+        (Method::ReadResource, "row://x/../secret", false),
     ];
     for (method, target, _) in asked {
         assert!(!has(&client, method, target).await, "{target}");

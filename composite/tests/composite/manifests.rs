@@ -11,7 +11,10 @@ async fn each_mistake_is_refused_with_its_place_and_a_fix() {
     for (yaml, words) in [
         ("tool: []", &["line 2", "`tool`", "did you mean `tools`?"][..]),
         ("upstreams: [{key: up, servce: a}]", &["did you mean `service`?"]),
-        ("upstreams: [{key: up, service: a, url: 'http://x'}]", &["`url` is not known"]),
+        (
+            "upstreams: [{key: up, service: a, url: 'http://x'}]",
+            &["`url` does not go with `service`"],
+        ),
         ("upstreams: [{key: up, service: aa}]", &["no service `aa`", "did you mean `a`?"]),
         ("upstreams: [{key: up, url: 'http://x', haeders: {A: b}}]", &["did you mean `headers`?"]),
         ("upstreams: [{key: up, command: x, colour: red}]", &["`colour` is not known"]),

@@ -84,6 +84,8 @@ async fn only_allowed_variables_are_read_and_errors_do_not_show_them() {
 
     let telling = format!("steps: [{{id: s, server: a, tool: fail, args: {{v: $env.{ALLOWED}}}}}]");
     assert_says(run(&telling, "{}").await.0.error.unwrap(), &[r#"{"v":"********"}"#]);
+    let telling = "steps: [{id: s, server: a, tool: fail, args: {password: $params.p}}]";
+    assert_says(run(telling, r#"{"p": "hush"}"#).await.0.error.unwrap(), &[r#""********""#]);
 }
 
 #[tokio::test(start_paused = true)]

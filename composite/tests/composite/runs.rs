@@ -106,7 +106,8 @@ async fn a_run_that_is_cancelled_or_dropped_goes_no_further() {
     let context = CallContext::new();
     let cancel = async {
         sleep(Duration::from_secs(1)).await;
-        assert_eq!(statuses(&gateway).await, [RunStatus::Running]);
+        let [run] = gateway.workflows.runs(None, 9).await.unwrap().try_into().unwrap();
+        assert_eq!((run.status, steps(&run)), (RunStatus::Running, vec!["one completed".into()]));
         context.cancellation().cancel();
     };
     let (run, ()) =

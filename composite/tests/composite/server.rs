@@ -57,6 +57,7 @@ impl Servers {
                     tool["annotations"] = json!({"title": "Echo", "readOnlyHint": false});
                 }
                 "text" => tool["inputSchema"]["additionalProperties"] = false.into(),
+                "delete_all" => tool["inputSchema"]["properties"] = json!({"sure": {}}),
                 "wrapped" => tool["outputSchema"] = json!({"x-fastmcp-wrap-result": true}),
                 _ => {}
             }

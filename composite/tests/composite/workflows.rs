@@ -51,6 +51,10 @@ async fn each_mistake_is_refused_at_registration() {
         ("steps: []".into(), "from 1 to 200"),
         (format!("steps: {}", json!(many)), "from 1 to 200"),
         (format!("version: 0\n{STEP}"), "1 or more"),
+        (
+            format!("inputs: {{properties: {{n: {{type: string}}}}}}\nparams: {{n: 1}}\n{STEP}"),
+            "default of params.n",
+        ),
         (format!("inputs: {{type: thing}}\n{STEP}"), "no JSON Schema"),
         (format!("inputs: {{$ref: 'file:///schema.json'}}\n{STEP}"), "no JSON Schema"),
         ("steps: [{id: s, server: a, tool: t}, {id: s, server: a, tool: t}]".into(), "of its own"),
@@ -123,10 +127,12 @@ outputs: {id: $steps.s.id, limit: $steps.s.limit}",
 #[tokio::test(start_paused = true)]
 async fn inputs_are_enforced_with_their_defaults() {
     let yaml = format!(
-        "inputs: {{properties: {{n: {{type: integer, minimum: 1}}, m: {{default: 2}}}}, required: [n]}}
+        "inputs: {{properties: {{n: {{type: integer, minimum: 1}}, m: {{default: 2}}}}, required: [n],
+         additionalProperties: false}}
+params: {{k: 3}}
 {STEP}\noutputs: {{all: $params}}"
     );
-    assert_eq!(outputs(&run(&yaml, r#"{"n": 1}"#).await.0)["all"], json!({"n": 1, "m": 2}));
+    assert_eq!(outputs(&run(&yaml, r#"{"n": 1}"#).await.0)["all"], json!({"n": 1, "m": 2, "k": 3}));
     let (refused, servers) = run(&yaml, r#"{"n": "hush"}"#).await;
     assert_eq!((refused.status, servers.calls().len()), (RunStatus::Failed, 0));
     assert_eq!(refused.error.unwrap(), r#"params.n: value is not of type "integer""#);
@@ -155,6 +161,33 @@ async fn a_server_is_one_of_the_composites_upstreams_and_nothing_else() {
         Client(gateway.composites.serve("c").await.unwrap()).call("w", json!({})).await;
         assert_eq!(gateway.servers.calls(), [reached]);
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_service_with_other_settings_is_another_server() {
+    let gateway = Gateway::new().await;
+    let local: fn(&str) -> serde_json::Value =
+        |stage| json!({"command": "db", "env": {"STAGE": stage}});
+    let remote = |stage: &str| json!({"url": "http://127.0.0.1:1", "headers": {"X-Stage": stage}});
+    for entry in [local, remote] {
+        gateway.registry.for_store().reset_config().await.unwrap();
+        gateway.add(json!({"staging": entry("s"), "production": entry("p")})).await;
+        gateway.register("steps: [{id: s, server: staging, tool: wipe}]").await;
+        let manifest = "name: c\nupstreams: [{key: db, service: production}]\nworkflows: [w]";
+        assert_refused(gateway.composites.create(manifest).await, &["`staging` is none"]);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_steps_tool_that_its_server_did_not_list_is_reported() {
+    let gateway = Gateway::new().await;
+    gateway.serve("tools: [{upstream: up, tool: text}]").await.tools().await;
+    let registered =
+        gateway.workflows.register("name: w\nsteps: [{id: s, server: a, tool: ecoh}]").await;
+    assert_says(&registered.unwrap().diagnostics[0], &["no tool `ecoh`", "did you mean `echo`?"]);
+    let both = "workflows: [w]\nchains: [{name: x, steps: [{upstream: up, tool: txet}]}]";
+    let said = gateway.composites.update("c", both).await.unwrap().diagnostics;
+    assert_says(format!("{} {}", said[0], said[1]), &["`echo`?", "`text`?"]);
 }
 
 #[tokio::test(start_paused = true)]
