@@ -1,6 +1,7 @@
 //! The database as a whole: its contracts, its files, and many processes at once.
 
 mod crashes;
+mod daas;
 mod files;
 
 use std::time::SystemTime;
