@@ -1,6 +1,6 @@
 //! Which of a composite's upstreams a workflow step's `server` means.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use mcpweave_registry_core::{
     Definition, ListKind, Registry,
@@ -17,18 +17,23 @@ use crate::{
 /// The one server that fd-daas workflows call, and the key that its composites have it under.
 const DAAS_SERVER: (&str, &str) = ("fd-open-data-mcp", "data");
 
-/// A warning if `upstream` did not have `tool` when it last ran. This starts nothing.
+/// A warning for each of `tools` that `upstream` did not have when it last ran. This starts nothing.
 pub(crate) async fn unlisted(
     registry: &Registry,
     upstream: &Upstream,
-    tool: &str,
-) -> Option<Diagnostic> {
-    let catalog = hold(registry, upstream).await.ok()?.last_catalog().await;
+    tools: &BTreeSet<String>,
+) -> Vec<Diagnostic> {
+    let Ok(held) = hold(registry, upstream).await else { return Vec::new() };
+    let catalog = held.last_catalog().await;
+    if catalog.missing.is_some() {
+        return Vec::new();
+    }
     let names = || catalog.list(ListKind::Tools).iter().map(Definition::key);
-    let problem =
-        Diagnostic::warning(format!("`{}` has no tool `{tool}` for a step to call", upstream.key));
-    (catalog.missing.is_none() && !names().any(|name| name == tool))
-        .then(|| problem.suggesting(tool, names()))
+    let warning = |tool: &String| {
+        Diagnostic::warning(format!("`{}` has no tool `{tool}` for a step to call", upstream.key))
+            .suggesting(tool, names())
+    };
+    tools.iter().filter(|tool| !names().any(|name| name == *tool)).map(warning).collect()
 }
 
 /// The entries of the global services.
@@ -62,8 +67,7 @@ impl Registered {
         manifest: &Manifest,
         library: &Library,
     ) -> Result<(), Diagnostic> {
-        let mut calls = library.all().flat_map(|workflow| workflow.calls());
-        calls.try_for_each(|(server, _)| self.upstream(manifest, server).map(drop))
+        library.calls().try_for_each(|(server, _)| self.upstream(manifest, server).map(drop))
     }
 
     /// By its key, or by the name of the service that it refers to or equals.

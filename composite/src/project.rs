@@ -2,7 +2,7 @@
 
 use std::{
     collections::{BTreeMap, HashSet},
-    sync::Arc,
+    sync::{Arc, OnceLock},
 };
 
 use async_trait::async_trait;
@@ -14,6 +14,7 @@ use mcpweave_registry_core::{
 
 use crate::{
     Error, Manifest, WorkflowRecord,
+    binding::Registered,
     composites::vet,
     findings::Findings,
     manifest::Target,
@@ -37,10 +38,11 @@ impl Extension for CompositeExtension {
         config: &Reading,
     ) -> Result<Vec<Diagnostic>, core::Error> {
         let mut said = Vec::new();
-        if let Some(entries) = entries(config, "workflows", &mut said) {
+        let lists = OnceLock::new();
+        if let Some(entries) = entries(config, "workflows", &lists, &mut said) {
             load_workflows(registry, &entries, &mut said).await?;
         }
-        if let Some(entries) = entries(config, "composites", &mut said) {
+        if let Some(entries) = entries(config, "composites", &lists, &mut said) {
             load_composites(registry, &entries, &mut said).await?;
         }
         Ok(said)
@@ -51,19 +53,26 @@ impl Extension for CompositeExtension {
         registry: &Registry,
         service: &str,
     ) -> Result<Vec<String>, core::Error> {
-        let (shelf, target) = (Shelf(registry), Target::Service(service.to_owned()));
-        let documents = shelf.composites().await?;
-        let manifests = documents.iter().filter_map(|document| shelf.manifest(document).ok());
+        let target = Target::Service(service.to_owned());
+        let manifests = Shelf(registry).readable_composites().await?.into_iter();
         let users = manifests.filter(|it| it.upstreams.iter().any(|it| it.target == target));
         Ok(users.map(|manifest| format!("composite {}", manifest.name)).collect())
     }
 }
 
-/// `None` if the section as a whole has an error.
-fn entries(config: &Reading, key: &str, said: &mut Vec<Diagnostic>) -> Option<Vec<Parsed>> {
+/// `None` if the section as a whole has an error. `lists` is filled only if it is absent.
+fn entries(
+    config: &Reading,
+    key: &str,
+    lists: &OnceLock<Option<Lists>>,
+    said: &mut Vec<Diagnostic>,
+) -> Option<Vec<Parsed>> {
     let section = config.section(key).map_err(|problem| said.push(problem)).ok()?;
     let Some(section) = section else {
-        let Some(problem) = slip_for(key, config) else { return Some(Vec::new()) };
+        let lists = lists.get_or_init(|| Lists::of(config));
+        let Some(problem) = lists.as_ref().and_then(|lists| lists.slip_for(key)) else {
+            return Some(Vec::new());
+        };
         said.push(problem);
         return None;
     };
@@ -80,13 +89,25 @@ fn entries(config: &Reading, key: &str, said: &mut Vec<Diagnostic>) -> Option<Ve
     }
 }
 
-fn slip_for(key: &str, config: &Reading) -> Option<Diagnostic> {
-    let whole = config.section("").ok()??;
-    let value = whole.to_value();
-    let lists = value.as_object()?.iter().filter(|(_, value)| value.is_array());
-    let typed = closest(key, lists.map(|(typed, _)| typed.as_str()))?;
-    let problem = Diagnostic::error(format!("the key `{typed}` is not known"));
-    Some(whole.place(typed, problem.with_fix(format!("did you mean `{key}`?"))))
+/// The keys of a config that hold lists, among which a misspelled section would be.
+struct Lists {
+    whole: Parsed,
+    keys: Vec<String>,
+}
+
+impl Lists {
+    fn of(config: &Reading) -> Option<Self> {
+        let whole = config.section("").ok()??;
+        let value = whole.to_value();
+        let lists = value.as_object()?.iter().filter(|(_, value)| value.is_array());
+        Some(Self { keys: lists.map(|(key, _)| key.clone()).collect(), whole })
+    }
+
+    fn slip_for(&self, key: &str) -> Option<Diagnostic> {
+        let typed = closest(key, self.keys.iter().map(String::as_str))?;
+        let problem = Diagnostic::error(format!("the key `{typed}` is not known"));
+        Some(self.whole.place(typed, problem.with_fix(format!("did you mean `{key}`?"))))
+    }
 }
 
 fn name_of(entry: &Parsed) -> Option<String> {
@@ -160,6 +181,9 @@ async fn load_composites(
 ) -> Result<(), Error> {
     let stored = Shelf(registry).composites().await?.into_iter();
     let mut stored: BTreeMap<_, _> = stored.map(|it| (it.key.name.clone(), it)).collect();
+    // Most config files have no composite.
+    let registered =
+        if entries.is_empty() { Registered::none() } else { Registered::read(registry).await? };
     let (mut batch, mut seen) = (Batch::default(), HashSet::new());
     for entry in entries {
         let name = name_of(entry);
@@ -173,7 +197,7 @@ async fn load_composites(
         let mut findings = Findings::new(entry);
         let manifest = Manifest::read(entry, None, &registry.reader(), &mut findings);
         if let Some(manifest) = manifest.as_ref().filter(|_| !findings.has_errors()) {
-            vet(registry, manifest, None, &mut findings).await?;
+            vet(registry, &registered, manifest, None, &mut findings).await?;
         }
         let old = name.as_ref().and_then(|name| stored.remove(name));
         let body = match findings.finish(manifest) {

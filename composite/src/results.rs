@@ -1,5 +1,7 @@
 //! The arguments and results of the tools that this crate serves itself.
 
+use std::borrow::Cow;
+
 use mcpweave_registry_core::{Json, Object, Request};
 use serde_json::json;
 
@@ -10,9 +12,14 @@ pub(crate) fn arguments(request: &Request) -> Result<Object, String> {
     given.map_or(Some(Object::new()), Json::to_object).ok_or("`arguments` must be an object".into())
 }
 
+/// The content of a string, and any other value as JSON.
+pub(crate) fn as_text(json: &Json) -> Cow<'_, str> {
+    json.as_str().unwrap_or(json.text().into())
+}
+
 /// The object that `json` is, or that it holds as text.
 pub(crate) fn params_in(json: &Json) -> Result<Object, String> {
-    let text = json.as_str().unwrap_or(json.text().into());
+    let text = as_text(json);
     let text = if text.trim().is_empty() { "{}" } else { &text };
     Object::parse(text).map_err(|error| format!("the parameters must be a JSON object: {error}"))
 }

@@ -15,7 +15,6 @@ use serde_json::{Value, json};
 
 use crate::{
     Error, Manifest, Subject, WorkflowRecord,
-    findings::Findings,
     workflow::{Library, Workflow},
 };
 
@@ -73,6 +72,10 @@ impl Shelf<'_> {
         Ok(self.0.store().snapshot(COMPOSITE, None).await?.documents)
     }
 
+    pub(crate) async fn readable_composites(self) -> Result<Vec<Manifest>, Error> {
+        Ok(self.composites().await?.iter().filter_map(|it| self.manifest(it).ok()).collect())
+    }
+
     pub(crate) async fn composite_document(self, name: &str) -> Result<Document, Error> {
         if let Some(document) = self.0.store().get(&composite_key(name)).await? {
             return Ok(document);
@@ -90,10 +93,8 @@ impl Shelf<'_> {
         if let Value::String(problems) = value {
             return Err(Error::Invalid(problems.lines().map(Diagnostic::error).collect()));
         }
-        let parsed = Parsed::read(&value.into())?;
-        let mut findings = Findings::new(&parsed);
-        let manifest = Manifest::read(&parsed, None, &self.0.reader(), &mut findings);
-        Ok(findings.finish(manifest).map_err(|error| unreadable(document, error))?.0)
+        let read = Manifest::read_alone(&Parsed::read(&value.into())?, &self.0.reader());
+        Ok(read.map_err(|error| unreadable(document, error))?.0)
     }
 
     /// Every version of one workflow or of all, by name and then version.

@@ -22,10 +22,11 @@ use crate::{
 
 pub(super) async fn confine(
     registry: &Registry,
+    registered: &Registered,
     manifest: &mut Manifest,
     old: Option<&Manifest>,
 ) -> Result<(), Error> {
-    let (registered, none) = (Registered::read(registry).await?, Manifest::default());
+    let none = Manifest::default();
     let old = old.unwrap_or(&none);
     for upstream in &mut manifest.upstreams {
         if let Target::Inline(entry) = &upstream.target
@@ -69,7 +70,7 @@ pub(super) async fn confine(
         }
     }
     for name in &manifest.workflows {
-        check_embedding(Shelf(registry), &registered, name, manifest, old).await?;
+        check_embedding(Shelf(registry), registered, name, manifest, old).await?;
     }
     Ok(())
 }
@@ -122,20 +123,19 @@ async fn check_embedding(
             Err(Error::Unknown { .. }) => Library::of(record.read()?.into()),
             library => library?,
         };
-        if !library.all().any(|workflow| workflow.has_secrets()) {
+        if !library.has_secrets() {
             continue;
         }
-        for (server, tool) in library.all().flat_map(|workflow| workflow.calls()) {
+        for (server, tool) in library.calls() {
             let way = |manifest| {
                 // A fixed argument could be an address too.
                 let upstream = registered.upstream(manifest, server).ok()?;
                 Some((&upstream.target, manifest.fixing_rules(&upstream.key, tool)))
             };
             let Some(now) = way(manifest) else { continue };
-            let as_before = was_embedded && way(old).as_ref() == Some(&now);
-            if !as_before
-                && (was_embedded || now != (&Target::Service(server.to_owned()), Vec::new()))
-            {
+            let standalone = Target::Service(server.to_owned());
+            let allowed = if was_embedded { way(old) } else { Some((&standalone, Vec::new())) };
+            if allowed != Some(now) {
                 let what = format!("`{name}` has secrets, and this would choose where they go");
                 return Err(Error::Forbidden(what));
             }

@@ -7,7 +7,7 @@ use mcpweave_registry_core::{
 };
 
 use super::{Composites, Saved, confine::confine, vet};
-use crate::{Error, Manifest, Subject, findings::Findings, shelf};
+use crate::{Error, Manifest, Subject, binding::Registered, findings::Findings, shelf};
 
 impl Composites {
     /// Stores a new composite. This starts nothing.
@@ -48,10 +48,11 @@ impl Composites {
             if old.is_none() {
                 self.check_free(&manifest.name).await?;
             }
+            let registered = Registered::read(registry).await?;
             if self.is_confined {
-                confine(registry, manifest, old).await?;
+                confine(registry, &registered, manifest, old).await?;
             }
-            vet(registry, manifest, old, &mut findings).await?;
+            vet(registry, &registered, manifest, old, &mut findings).await?;
         }
         let (value, diagnostics) = findings.finish(manifest)?;
         Ok(Saved { value, diagnostics })

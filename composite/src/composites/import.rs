@@ -1,10 +1,10 @@
 //! Taking over a composite from elsewhere, with as much of it as can be used.
 
-use mcpweave_registry_core::config::{Diagnostic, Parsed, Severity};
+use mcpweave_registry_core::config::{Diagnostic, Parsed};
 use serde_json::{Value, json};
 
 use super::{Composites, Saved, vet};
-use crate::{Error, Manifest, findings::Findings};
+use crate::{Error, Manifest, binding::Registered, findings::Findings};
 
 /// In the order in which they depend on one another.
 const LISTS: [&str; 6] = ["upstreams", "tools", "prompts", "resources", "workflows", "chains"];
@@ -21,7 +21,9 @@ impl Composites {
             self.check_free(&manifest.name).await?;
             let document = Parsed::read(&json!({}).into())?;
             let mut findings = Findings::new(&document);
-            vet(&self.hub.registry, &manifest, Some(&manifest), &mut findings).await?;
+            let (registry, registered) =
+                (&self.hub.registry, Registered::read(&self.hub.registry).await?);
+            vet(registry, &registered, &manifest, Some(&manifest), &mut findings).await?;
             let (value, diagnostics) = findings.finish(Some(manifest.clone()))?;
             Ok(Saved { value, diagnostics })
         });
@@ -32,11 +34,11 @@ impl Composites {
 
     fn usable_part(&self, whole: &Value) -> Result<Saved<Manifest>, Error> {
         let read = |value: &Value| {
-            let document = Parsed::read(&value.clone().into())?;
-            let mut findings = Findings::new(&document);
-            let manifest =
-                Manifest::read(&document, None, &self.hub.registry.reader(), &mut findings);
-            findings.finish(manifest).map(|(value, diagnostics)| Saved { value, diagnostics })
+            let (value, diagnostics) = Manifest::read_alone(
+                &Parsed::read(&value.clone().into())?,
+                &self.hub.registry.reader(),
+            )?;
+            Ok::<_, Error>(Saved { value, diagnostics })
         };
         let (mut part, mut left_out) = match (read(whole), whole.as_object()) {
             (Err(_), Some(fields)) => (fields.clone(), Vec::new()),
@@ -68,7 +70,7 @@ impl Composites {
 fn left_out_for(list: &str, item: &Value, error: &Error) -> Diagnostic {
     let name = ["key", "tool", "name"].iter().find_map(|key| item[key].as_str()).or(item.as_str());
     let cause = match error {
-        Error::Invalid(all) => all.iter().find(|it| it.severity == Severity::Error).map(|it| {
+        Error::Invalid(all) => all.iter().find(|it| it.is_error()).map(|it| {
             // Its place is one in the part that was tried, which no one has seen.
             it.message.split_once(": ").map_or(&*it.message, |(_, message)| message).to_owned()
         }),

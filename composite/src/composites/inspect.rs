@@ -12,12 +12,7 @@ use mcpweave_registry_core::{
 use serde_json::{Value, json};
 
 use super::{Composites, Saved};
-use crate::{
-    Error, Manifest,
-    curation::Picks,
-    manifest::{Target, Upstream},
-    serving::hold,
-};
+use crate::{Error, Manifest, curation::Picks, manifest::Upstream, serving::hold};
 
 impl Composites {
     /// The tools of one of a composite's upstreams whose own names contain `query`, in any case.
@@ -86,9 +81,8 @@ impl Composites {
             services.extend(enabled.map(|service| service.name().to_owned()));
         }
         let mut seen = HashSet::new();
-        services.retain(|service| seen.insert(service.clone()));
-        let upstream = |name: String| Upstream { key: name.clone(), target: Target::Service(name) };
-        let upstreams: Vec<_> = services.into_iter().map(upstream).collect();
+        let distinct = services.iter().filter(|service| seen.insert(*service));
+        let upstreams: Vec<_> = distinct.map(|service| Upstream::of_service(service)).collect();
         let lists = upstreams.iter().map(|upstream| self.tools_of(upstream, |_| false));
         let lists = join_all(lists).await;
 

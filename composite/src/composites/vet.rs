@@ -1,6 +1,6 @@
 //! Checks a manifest against the services and workflows that are stored.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use mcpweave_registry_core::{
     Registry,
@@ -11,18 +11,19 @@ use crate::{
     Error, Manifest, WorkflowRecord,
     binding::{Registered, unlisted},
     findings::Findings,
-    manifest::Target,
+    manifest::{Target, Upstream},
     shelf::Shelf,
 };
 
 /// What `old` had already gives only warnings, or one lost part would block every later change.
 pub(crate) async fn vet(
     registry: &Registry,
+    registered: &Registered,
     manifest: &Manifest,
     old: Option<&Manifest>,
     findings: &mut Findings<'_>,
 ) -> Result<(), Error> {
-    let (registered, none) = (Registered::read(registry).await?, Manifest::default());
+    let none = Manifest::default();
     let old = old.unwrap_or(&none);
     let mut report = |path: String, was_there: bool, mut problem: Diagnostic| {
         problem.severity = if was_there { Severity::Warning } else { Severity::Error };
@@ -36,7 +37,12 @@ pub(crate) async fn vet(
         }
     }
     let old_chains: HashSet<_> = old.chains.iter().map(|chain| &chain.name).collect();
-    let mut calls = BTreeSet::new();
+    let mut calls = BTreeMap::<String, BTreeSet<_>>::new();
+    let mut note_call = |upstream: Option<&Upstream>, tool: &str| {
+        if let Some(upstream) = upstream {
+            calls.entry(upstream.key.clone()).or_default().insert(tool.to_owned());
+        }
+    };
     for (index, chain) in manifest.chains.iter().enumerate() {
         if let Some(error) = chain.steps.iter().find_map(|it| manifest.upstream(&it.upstream).err())
         {
@@ -45,7 +51,7 @@ pub(crate) async fn vet(
             report(format!("chains/{index}"), old.chains.contains(chain), problem);
         }
         for step in chain.steps.iter().filter(|_| !old_chains.contains(&chain.name)) {
-            calls.extend(manifest.upstream(&step.upstream).map(|it| (&it.key, step.tool.clone())));
+            note_call(manifest.upstream(&step.upstream).ok(), &step.tool);
         }
     }
     for (index, name) in manifest.workflows.iter().enumerate() {
@@ -62,10 +68,8 @@ pub(crate) async fn vet(
             Err(error) if error.is_storage() => return Err(error),
             Err(error) => report(path, was_there, Diagnostic::error(error.to_string())),
             Ok((enabled, library)) => {
-                for (server, tool) in library.all().flat_map(|workflow| workflow.calls()) {
-                    calls.extend(
-                        registered.upstream(manifest, server).map(|it| (&it.key, tool.to_owned())),
-                    );
+                for (server, tool) in library.calls() {
+                    note_call(registered.upstream(manifest, server).ok(), tool);
                 }
                 if let Err(mut problem) = registered.check_servers(manifest, &library) {
                     problem.message =
@@ -77,8 +81,8 @@ pub(crate) async fn vet(
             }
         }
     }
-    for (key, tool) in calls {
-        if let Some(problem) = unlisted(registry, manifest.upstream(key)?, &tool).await {
+    for (key, tools) in calls {
+        for problem in unlisted(registry, manifest.upstream(&key)?, &tools).await {
             report(String::new(), true, problem);
         }
     }

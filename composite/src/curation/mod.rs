@@ -13,7 +13,7 @@ use mcpweave_registry_core::{
 use serde_json::json;
 
 pub(crate) use self::picks::Picks;
-use crate::{Error, Manifest, findings::Findings, manifest::Target};
+use crate::{Error, Manifest, manifest::Target};
 
 /// Serves what a manifest selects from `providers`, which stand for the services that its
 /// upstreams name. This takes no registry, and so no inline upstreams, workflows or chains.
@@ -21,10 +21,7 @@ pub fn curate(
     manifest: impl Into<Source>,
     providers: &HashMap<String, Arc<dyn Provider>>,
 ) -> Result<Arc<dyn Provider>, Error> {
-    let document = Parsed::read(&manifest.into())?;
-    let mut findings = Findings::new(&document);
-    let manifest = Manifest::read(&document, None, &Reader::default(), &mut findings);
-    let (manifest, _) = findings.finish(manifest)?;
+    let (manifest, _) = Manifest::read_alone(&Parsed::read(&manifest.into())?, &Reader::default())?;
     if !manifest.workflows.is_empty() || !manifest.chains.is_empty() {
         return Err(Error::invalid("workflows and chains need a registry"));
     }

@@ -4,7 +4,7 @@ use mcpweave_registry_core::{CallContext, CallError, Json, ListKind, Object, Req
 use serde_json::Value;
 
 use super::Tool;
-use crate::workflow::Keep;
+use crate::{results::as_text, workflow::Keep};
 
 pub(super) struct Failure {
     pub(super) reason: String,
@@ -75,7 +75,7 @@ fn texts(result: &Object) -> Vec<Json> {
 
 fn complaint(result: &Object) -> String {
     let texts = texts(result);
-    let texts: Vec<_> = texts.iter().map(|it| it.as_str().unwrap_or(it.text().into())).collect();
+    let texts: Vec<_> = texts.iter().map(as_text).collect();
     match result.get("structuredContent") {
         _ if !texts.is_empty() => texts.join("\n"),
         Some(structured) => structured.to_string(),

@@ -8,6 +8,7 @@ use serde_json::Value;
 use super::{Shared, State, node::Node};
 use crate::{
     StepStatus,
+    results::as_text,
     workflow::{Condition, Piece, Reference, Root, Segment, Template},
 };
 
@@ -111,7 +112,7 @@ impl<'a> Scope<'a> {
                 Piece::Literal(literal) => text += literal,
                 Piece::Reference(reference) => {
                     let Some(node) = self.find(reference)? else { continue };
-                    append(&mut text, &node.json().as_str().unwrap_or(node.json().text().into()))?;
+                    append(&mut text, &as_text(node.json()))?;
                 }
             }
         }

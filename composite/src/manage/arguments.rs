@@ -39,7 +39,7 @@ impl Arguments {
     }
 
     pub(super) fn optional_text(&self, name: &str) -> Option<String> {
-        self.raw(name).map(|value| value.as_str().unwrap_or(value.text().into()).into_owned())
+        self.raw(name).map(|value| results::as_text(value).into_owned())
     }
 
     pub(super) fn text(&self, name: &str) -> String {

@@ -37,11 +37,6 @@ impl Manifest {
         &self.name
     }
 
-    /// What it is for.
-    pub fn description(&self) -> Option<&str> {
-        self.description.as_deref()
-    }
-
     /// As JSON, secrets included. Reading that gives an equal manifest.
     pub fn to_value(&self) -> Value {
         self.written(false)

@@ -1,5 +1,7 @@
 //! From a document to a manifest.
 
+use std::{cell::OnceCell, collections::HashSet};
+
 use mcpweave_registry_core::config::{Diagnostic, Parsed, Reader, Secret};
 use serde::{
     Deserialize,
@@ -10,7 +12,7 @@ use super::{
     Manifest, Rule, Upstream, check,
     rule::{PromptRule, ResourceRule},
 };
-use crate::{findings::Findings, secrets};
+use crate::{Error, findings::Findings, secrets};
 
 type List = Option<Vec<IgnoredAny>>;
 
@@ -30,12 +32,23 @@ struct Outline {
 
 struct Lists<'a, 'd> {
     document: &'a Parsed,
-    /// The manifest that is being changed, as a management tool would have shown it.
-    shown: serde_json::Value,
+    base: &'a Manifest,
+    /// `base` as a management tool would have shown it, once an item has a mask.
+    shown: OnceCell<serde_json::Value>,
     findings: &'a mut Findings<'d>,
 }
 
 impl Manifest {
+    /// A whole manifest with its warnings, checked against nothing that is stored.
+    pub(crate) fn read_alone(
+        document: &Parsed,
+        reader: &Reader,
+    ) -> Result<(Self, Vec<Diagnostic>), Error> {
+        let mut findings = Findings::new(document);
+        let manifest = Self::read(document, None, reader, &mut findings);
+        findings.finish(manifest)
+    }
+
     /// What `document` leaves out is as in `base`. The result is only good if there is no error.
     pub(crate) fn read(
         document: &Parsed,
@@ -59,7 +72,7 @@ impl Manifest {
         };
         let base = base.cloned().unwrap_or_default();
         let reader = reader.clone().beside(document);
-        let mut lists = Lists { document, shown: base.to_masked_value(), findings };
+        let mut lists = Lists { document, base: &base, shown: OnceCell::new(), findings };
         let upstreams = lists.read("upstreams", &outline.upstreams, &base.upstreams, |path, to| {
             Upstream::read(path, &reader, to)
         });
@@ -91,7 +104,7 @@ impl Manifest {
 
     /// `inherited` says which of the three lists were not given.
     fn drop_rules_of_former_upstreams(&mut self, inherited: [bool; 3], to: &mut Findings<'_>) {
-        let keys: std::collections::HashSet<_> = self.upstreams.iter().map(|it| &it.key).collect();
+        let keys: HashSet<_> = self.upstreams.iter().map(|it| &it.key).collect();
         let lists = [&mut self.tools, &mut self.prompts, &mut self.resources];
         for (rules, _) in lists.into_iter().zip(inherited).filter(|(_, inherited)| *inherited) {
             for rule in rules.extract_if(.., |rule| !keys.contains(&rule.upstream)) {
@@ -120,7 +133,8 @@ impl Lists<'_, '_> {
                 return read(&path, self.findings);
             }
             // An item that comes back just as it was shown keeps its secrets.
-            let shown = self.shown[key].as_array().map_or(&[][..], Vec::as_slice);
+            let shown = self.shown.get_or_init(|| self.base.to_masked_value());
+            let shown = shown[key].as_array().map_or(&[][..], Vec::as_slice);
             if let Some(unchanged) = shown.iter().position(|shown| *shown == value) {
                 return old.get(unchanged).cloned();
             }

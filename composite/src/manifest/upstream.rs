@@ -25,6 +25,11 @@ pub(crate) enum Target {
 }
 
 impl Upstream {
+    /// A registered service, with its name for a key.
+    pub(crate) fn of_service(name: &str) -> Self {
+        Self { key: name.to_owned(), target: Target::Service(name.to_owned()) }
+    }
+
     pub(super) fn read(path: &str, reader: &Reader, findings: &mut Findings<'_>) -> Option<Self> {
         let mut fields: Map<String, Value> = findings.decode(path)?;
         fields.retain(|key, value| {

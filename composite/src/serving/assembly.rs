@@ -67,7 +67,7 @@ impl<'a> Assembly<'a> {
     /// A workflow whose steps call this composite's upstreams, and nothing else.
     pub(crate) fn bind(&mut self, library: Library) -> Result<Program, String> {
         let is_chain = library.root.is_chain();
-        let mut digest = library.all().any(|it| it.has_secrets()).then(Sha256::new);
+        let mut digest = library.has_secrets().then(Sha256::new);
         let mut program = Program::bind(library, &mut |server, tool| {
             let upstream = match is_chain {
                 true => self.manifest.upstream(server).map_err(|error| error.to_string())?,

@@ -35,6 +35,15 @@ impl Library {
         [&self.root].into_iter().chain(self.nested.values())
     }
 
+    /// The server and tool of each step that calls one, in any of them.
+    pub(crate) fn calls(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.all().flat_map(|workflow| workflow.calls())
+    }
+
+    pub(crate) fn has_secrets(&self) -> bool {
+        self.all().any(|workflow| workflow.has_secrets())
+    }
+
     /// Refuses a cycle, a workflow that is missing, and one that is too deep or too wide.
     pub(crate) fn check(&self) -> Result<(), Diagnostic> {
         if self.extent(&self.root, &mut Vec::new(), &mut HashMap::new())?.width > MAX_WIDTH {

@@ -23,12 +23,12 @@ pub(super) async fn confine(shelf: Shelf<'_>, library: &Library) -> Result<(), E
         }
         reached
     };
-    let with_secrets = || all.iter().filter(|workflow| workflow.has_secrets());
-    if reached_from(with_secrets().flat_map(|it| it.nested()).collect()).contains(name) {
+    let with_secrets: Vec<_> = all.iter().filter(|workflow| workflow.has_secrets()).collect();
+    if reached_from(with_secrets.iter().flat_map(|it| it.nested()).collect()).contains(name) {
         return Err(Error::Forbidden(format!("`{name}` is run by a workflow that has secrets")));
     }
     let below = reached_from(library.root.nested().collect());
-    match with_secrets().find(|workflow| below.contains(&workflow.name)) {
+    match with_secrets.iter().find(|workflow| below.contains(&workflow.name)) {
         Some(other) => {
             Err(Error::Forbidden(format!("`{name}` would run `{}`, which has secrets", other.name)))
         }

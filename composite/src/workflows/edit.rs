@@ -1,6 +1,6 @@
 //! Registering, changing and deleting workflows.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use mcpweave_registry_core::{
     config::{Diagnostic, Parsed, Source},
@@ -11,7 +11,7 @@ use super::{WorkflowRecord, Workflows, confine::confine};
 use crate::{
     Error, Manifest, Saved, Subject,
     binding::{Registered, unlisted},
-    manifest::{Target, Upstream},
+    manifest::Upstream,
     shelf,
     workflow::Workflow,
 };
@@ -130,10 +130,14 @@ impl Workflows {
         if self.is_confined {
             confine(self.hub.shelf(), &library).await?;
         }
-        let (calls, mut warnings) = (library.root.calls().collect::<BTreeSet<_>>(), Vec::new());
-        for (server, tool) in calls {
-            let service = Upstream { key: server.into(), target: Target::Service(server.into()) };
-            warnings.extend(unlisted(&self.hub.registry, &service, tool).await);
+        let mut calls = BTreeMap::<_, BTreeSet<_>>::new();
+        for (server, tool) in library.root.calls() {
+            calls.entry(server).or_default().insert(tool.to_owned());
+        }
+        let mut warnings = Vec::new();
+        for (server, tools) in calls {
+            warnings
+                .extend(unlisted(&self.hub.registry, &Upstream::of_service(server), &tools).await);
         }
         Ok(warnings)
     }
@@ -156,9 +160,7 @@ impl Workflows {
     /// A warning for each composite that embeds the workflow `name`, and cannot run it now.
     async fn troubles_of_composites(&self, name: &str) -> Result<Vec<Diagnostic>, Error> {
         let shelf = self.hub.shelf();
-        let documents = shelf.composites().await?;
-        let mut manifests: Vec<_> =
-            documents.iter().filter_map(|it| shelf.manifest(it).ok()).collect();
+        let mut manifests = shelf.readable_composites().await?;
         manifests.retain(|manifest| manifest.workflows.iter().any(|embedded| embedded == name));
         if manifests.is_empty() {
             return Ok(Vec::new());

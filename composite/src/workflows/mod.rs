@@ -32,15 +32,23 @@ impl Workflows {
 
     /// The last `limit` runs in any gateway, of one workflow or of all, newest first.
     pub async fn runs(&self, workflow: Option<&str>, limit: usize) -> Result<Vec<Run>, Error> {
-        let mut query = RunQuery::last(limit);
-        query.workflow = workflow.map(str::to_owned);
-        self.hub.runner.list(&query).await
+        self.hub.runner.list(&last_runs(workflow, limit)).await
     }
 
-    /// The runs that wait at a checkpoint, newest first.
-    pub async fn paused_runs(&self) -> Result<Vec<Run>, Error> {
-        let mut query = RunQuery::last(usize::MAX);
+    /// As [`runs`](Self::runs), of those that wait at a checkpoint.
+    pub async fn paused_runs(
+        &self,
+        workflow: Option<&str>,
+        limit: usize,
+    ) -> Result<Vec<Run>, Error> {
+        let mut query = last_runs(workflow, limit);
         query.paused = true;
         self.hub.runner.list(&query).await
     }
+}
+
+fn last_runs(workflow: Option<&str>, limit: usize) -> RunQuery {
+    let mut query = RunQuery::last(limit);
+    query.workflow = workflow.map(str::to_owned);
+    query
 }

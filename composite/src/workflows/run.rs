@@ -8,6 +8,7 @@ use super::Workflows;
 use crate::{
     Error, Run,
     engine::{Program, Tool},
+    runs::Paused,
     serving::Assembly,
     workflow::Library,
 };
@@ -53,26 +54,29 @@ impl Workflows {
     ) -> Result<Run, Error> {
         let found = self.hub.runner.find_paused(run_id).await?;
         let (run, _, paused) = &found;
-        if run.config.as_deref() != self.hub.registry.config_file() && approved {
+        let program = if approved { Some(self.bind_again(run, paused).await?) } else { None };
+        self.hub.runner.resume(found, program.as_ref(), context).await
+    }
+
+    /// The program that a paused run began with, unless it may not go on here and now.
+    async fn bind_again(&self, run: &Run, paused: &Paused) -> Result<Program, Error> {
+        if run.config.as_deref() != self.hub.registry.config_file() {
             return Err(Error::invalid(match &run.config {
                 Some(file) => format!("the run belongs to {file}; resume it with that `--config`"),
                 None => "the run belongs to the registry; resume it without `--config`".into(),
             }));
         }
-        if approved && let Ok(record) = self.get(&run.workflow, run.version).await {
+        if let Ok(record) = self.get(&run.workflow, run.version).await {
             record.check_enabled()?;
         }
-        let program = match approved {
-            true => Some(self.bind(paused.library(run)?, run.composite.as_deref()).await?),
-            false => None,
-        };
-        if program.as_ref().is_some_and(|program| program.destinations != paused.destinations) {
-            let message = "the run has secrets, and the upstreams of its steps have changed";
-            return Err(Diagnostic::error(message)
-                .with_fix("change them back, or reject it")
-                .into());
+        let program = self.bind(paused.library(run)?, run.composite.as_deref()).await?;
+        if program.destinations != paused.destinations {
+            let problem = Diagnostic::error(
+                "the run has secrets, and the upstreams of its steps have changed",
+            );
+            return Err(problem.with_fix("change them back, or reject it").into());
         }
-        self.hub.runner.resume(found, program.as_ref(), context).await
+        Ok(program)
     }
 
     async fn bind(&self, library: Library, composite: Option<&str>) -> Result<Program, Error> {
@@ -87,8 +91,7 @@ impl Workflows {
     }
 
     async fn bind_to_services(&self, library: Library) -> Result<Program, Error> {
-        let servers = library.all().flat_map(|workflow| workflow.calls());
-        let servers: BTreeSet<_> = servers.map(|(it, _)| it.to_owned()).collect();
+        let servers: BTreeSet<_> = library.calls().map(|(it, _)| it.to_owned()).collect();
         let mut services = HashMap::new();
         for server in servers {
             services.insert(server.clone(), self.hub.hold(&server).await?);

@@ -94,7 +94,11 @@ async fn every_failure_is_an_error_result() {
         ("workflow_run", json!({"name": "w", "params_json": "[1"}), "JSON object"),
         ("workflow_run", json!({"name": "w"}), r#""status":"failed""#),
         ("workflow_resume", json!({"run_id": 12}), "no run `12`"),
-        ("workflow_register", json!({"name": "x", "manifest_yaml": "Cargo.toml"}), ""),
+        (
+            "workflow_register",
+            json!({"name": "x", "manifest_yaml": "Cargo.toml"}),
+            "not a JSON, YAML or TOML object",
+        ),
     ] {
         assert_says(client.failure(name, arguments).await, &[word]);
     }

@@ -55,6 +55,21 @@ async fn a_paused_run_resumes_once_anywhere_and_as_it_began() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn the_limit_on_paused_runs_counts_only_those_of_the_workflow() {
+    let (gateway, context) = (Gateway::new().await, CallContext::new());
+    gateway.register(PAUSING).await;
+    gateway.run(r#"{"n": 1}"#).await;
+    let newest = gateway.run(r#"{"n": 2}"#).await.run_id;
+    assert_eq!(gateway.run("{}").await.status, RunStatus::Failed);
+    gateway.workflows.register("name: other\nsteps: [{id: s, type: checkpoint}]").await.unwrap();
+    gateway.workflows.run(RunRequest::new("other", Object::new()), &context).await.unwrap();
+
+    let [run] = gateway.workflows.paused_runs(Some("w"), 1).await.unwrap().try_into().unwrap();
+    assert_eq!(run.run_id, newest);
+    assert_eq!(gateway.workflows.paused_runs(None, 9).await.unwrap().len(), 3);
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_run_that_is_not_approved_fails() {
     let (gateway, context) = (Gateway::new().await, CallContext::new());
     gateway.register(PAUSING).await;

@@ -71,6 +71,11 @@ pub(crate) fn harmless(text: &str) -> String {
     text.replace(|c: char| c.is_control() && !matches!(c, '\n' | '\t'), "")
 }
 
+/// As much of `text` as fits a table's cell.
+pub(crate) fn first_line(text: Option<&str>) -> String {
+    text.and_then(|text| text.lines().next()).unwrap_or("").to_owned()
+}
+
 /// Rows in aligned columns.
 pub(crate) fn table<const N: usize>(rows: impl IntoIterator<Item = [String; N]>) -> String {
     use unicode_width::UnicodeWidthStr;

@@ -14,7 +14,7 @@ use super::tools::tool_table;
 use crate::{
     app::App,
     args::{ConfigFile, Services},
-    output::table,
+    output::{first_line, table},
 };
 
 #[derive(Subcommand)]
@@ -98,9 +98,7 @@ fn overview(manifests: &[Value]) -> String {
     let head = ["NAME", "UPSTREAMS", "TOOLS", "WORKFLOWS", "DESCRIPTION"].map(String::from);
     let row = |manifest: &Value| {
         let list = |key: &str| manifest[key].as_array().cloned().unwrap_or_default();
-        let text = |value: &Value| {
-            value.as_str().and_then(|it| it.lines().next()).unwrap_or("").to_owned()
-        };
+        let text = |value: &Value| first_line(value.as_str());
         let keys: Vec<_> =
             list("upstreams").iter().map(|upstream| text(&upstream["key"])).collect();
         let workflows = list("workflows").len() + list("chains").len();

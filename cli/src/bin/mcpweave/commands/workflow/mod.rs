@@ -9,7 +9,12 @@ use clap::{ArgGroup, Args, Subcommand};
 use mcpweave::composite::{Revision, Saved, WorkflowRecord};
 use serde_json::{Value, json};
 
-use crate::{app::App, args::ConfigFile, input::document, output::table};
+use crate::{
+    app::App,
+    args::ConfigFile,
+    input::document,
+    output::{first_line, table},
+};
 
 #[derive(Subcommand)]
 pub(crate) enum Workflow {
@@ -141,10 +146,9 @@ fn overview(records: &[WorkflowRecord]) -> String {
     }
     let head = ["NAME", "VERSION", "NOTES", "DESCRIPTION"].map(String::from);
     let row = |record: &WorkflowRecord| {
-        let description = record.description.as_deref().and_then(|text| text.lines().next());
         let notes = if record.enabled { "" } else { "disabled" };
-        [&record.name, &record.version.to_string(), notes, description.unwrap_or("")]
-            .map(String::from)
+        let description = first_line(record.description.as_deref());
+        [record.name.clone(), record.version.to_string(), notes.to_owned(), description]
     };
     table([head].into_iter().chain(records.iter().map(row)))
 }

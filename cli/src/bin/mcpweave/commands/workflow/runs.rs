@@ -15,7 +15,7 @@ use crate::{
     app::App,
     args::{ConfigFile, Services},
     input,
-    output::table,
+    output::{complain, first_line, table},
 };
 
 #[derive(Subcommand)]
@@ -77,12 +77,10 @@ impl Runs {
             }
             Self::Past { name, paused, limit, config } => {
                 let workflows = app.open(&config.into(), App::transient()).await?.workflows();
-                let mut runs = match paused {
-                    true => workflows.paused_runs().await?,
+                let runs = match paused {
+                    true => workflows.paused_runs(name.as_deref(), limit).await?,
                     false => workflows.runs(name.as_deref(), limit).await?,
                 };
-                runs.retain(|run| name.as_ref().is_none_or(|name| *name == run.workflow));
-                runs.truncate(limit);
                 app.output.print(json!({"runs": runs}), || overview(&runs))?;
                 return Ok(ExitCode::SUCCESS);
             }
@@ -92,19 +90,17 @@ impl Runs {
         app.output.print(json, || report(&run))?;
         let failed = run.has_failed() && !was_rejected;
         if let Some(error) = run.error.as_ref().filter(|_| failed) {
-            crate::output::complain("error", error);
+            complain("error", error);
         }
         Ok(if failed { ExitCode::FAILURE } else { ExitCode::SUCCESS })
     }
 }
 
-fn first_line(error: &Option<String>) -> String {
-    error.as_deref().and_then(|error| error.lines().next()).unwrap_or("").to_owned()
-}
-
 fn report(run: &Run) -> String {
     let steps = table(
-        run.steps.iter().map(|it| [it.id.clone(), it.status.to_string(), first_line(&it.error)]),
+        run.steps
+            .iter()
+            .map(|it| [it.id.clone(), it.status.to_string(), first_line(it.error.as_deref())]),
     );
     let Run { run_id, status, .. } = run;
     let then = match (&run.outputs, status) {
@@ -128,7 +124,7 @@ fn overview(runs: &[Run]) -> String {
             run.composite.clone().unwrap_or("-".into()),
             humantime::format_rfc3339_seconds(run.started_at).to_string(),
             run.status.to_string(),
-            first_line(&run.error),
+            first_line(run.error.as_deref()),
         ]
     };
     table([head].into_iter().chain(runs.iter().map(row)))
