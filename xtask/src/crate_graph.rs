@@ -22,6 +22,7 @@ const ALLOWED: &[(&str, &[&str])] = &[
     ("mcpweave", &[CORE, TRANSPORT, FORGE, COMPOSITE, STORE]),
     (FIXTURE, &[]),
     ("mcpweave-bench", &["mcpweave", FIXTURE]),
+    ("mcpweave-soak", &[FIXTURE]),
     ("xtask", &[]),
 ];
 

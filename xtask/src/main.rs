@@ -5,6 +5,7 @@ mod crate_graph;
 mod demo;
 mod interop;
 mod lint;
+mod soak;
 mod test;
 mod workspace;
 
@@ -14,11 +15,12 @@ use std::process::ExitCode;
 const USAGE: &str = "\
 usage: cargo xtask TASK
 
-  test [ARGS]     run every test; ARGS go to `cargo test`
-  lint            check formatting, clippy, rustdoc and the crate graph
-  interop         check against the official MCP and GraphQL packages (needs Node 20)
-  demo            show the gateway in front of two sample servers
-  bench [ROUNDS]  measure the gateway beside a bare relay (Linux)";
+  test [ARGS]            run every test; ARGS go to `cargo test`
+  lint                   check formatting, clippy, rustdoc and the crate graph
+  interop                check against the official MCP and GraphQL packages (needs Node 20)
+  demo                   show the gateway in front of two sample servers
+  bench [ROUNDS]         measure the gateway beside a bare relay (Linux)
+  soak [SECONDS] [SEED]  drive many clients over upstreams that fail at random (Linux)";
 
 fn main() -> ExitCode {
     let arguments: Vec<String> = env::args().skip(1).collect();
@@ -28,6 +30,7 @@ fn main() -> ExitCode {
         Some(("interop", [])) => interop::run(),
         Some(("demo", [])) => demo::run(),
         Some(("bench", rest)) => bench::run(rest),
+        Some(("soak", rest)) => soak::run(rest),
         _ => {
             eprintln!("{USAGE}");
             return ExitCode::from(2);

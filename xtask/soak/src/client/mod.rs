@@ -1,0 +1,132 @@
+//! The clients, each of which visits the gateway again and again.
+
+mod call;
+mod errand;
+mod link;
+mod response;
+
+use std::time::Instant;
+
+use anyhow::{Result, bail, ensure};
+use fastrand::Rng;
+use futures_util::stream::FuturesUnordered;
+use futures_util::{StreamExt, TryStreamExt};
+use mcpweave_fixture::Era;
+use serde_json::json;
+
+use self::call::Call;
+pub(crate) use self::errand::{Errand, Outcome, Sight};
+use self::link::Link;
+pub(crate) use self::link::{SESSION, fetch};
+pub(crate) use self::response::Wait;
+use crate::stage::{Stage, pause};
+use crate::tally::Tally;
+use crate::upstream::tools::ASKED_CLIENTS;
+use crate::upstream::{KINDS, Kind};
+
+pub(crate) const CLIENTS: usize = 200;
+
+pub(crate) async fn drive_all(stage: &Stage, tally: &Tally, end: Instant, mut rng: Rng) {
+    let client = |number| Client { number, url: &stage.gateway.url, tally, end, rng: rng.fork() };
+    let clients: FuturesUnordered<_> = (0..CLIENTS).map(client).map(Client::run).collect();
+    clients.collect().await
+}
+
+/// Checks that an upstream which is said to be healthy answers.
+pub(crate) async fn probe(stage: &Stage, kind: &Kind) -> Result<()> {
+    let (tally, service) = (Tally::default(), kind.name);
+    let link = &Link::open(&stage.gateway.url, Era::Modern, &tally).await?;
+    let call = Call { link, client: 0, service, errand: Errand::Echo, nonce: fastrand::u64(..) };
+    let outcome = call.make().await?;
+    ensure!(matches!(outcome, Outcome::Answered), "at rest, {service} gave {outcome:?}");
+    Ok(())
+}
+
+struct Client<'a> {
+    number: usize,
+    url: &'a str,
+    tally: &'a Tally,
+    end: Instant,
+    rng: Rng,
+}
+
+impl Client<'_> {
+    async fn run(mut self) {
+        while Instant::now() < self.end {
+            pause(&mut self.rng, 1000).await;
+            if let Err(error) = self.visit().await {
+                self.tally.violation(format!("client {}: {error:#}", self.number));
+            }
+        }
+    }
+
+    async fn visit(&mut self) -> Result<()> {
+        let link = Link::open(self.url, Era::BOTH[self.number % 2], self.tally).await?;
+        let outcome = match self.rng.u8(..4) {
+            0 => tokio::select! {
+                outcome = self.work(&link) => outcome,
+                outcome = listen(&link) => outcome,
+            },
+            _ => self.work(&link).await,
+        };
+        outcome.and(link.close().await)
+    }
+
+    async fn work(&mut self, link: &Link<'_>) -> Result<()> {
+        if self.rng.u8(..10) == 0 {
+            list_tools(link).await?;
+        }
+        for _ in 0..self.rng.u8(1..=12) {
+            if Instant::now() >= self.end {
+                break;
+            }
+            let calls = self.next_calls(link).into_iter().map(Call::make_and_record);
+            calls.collect::<FuturesUnordered<_>>().collect::<()>().await;
+            pause(&mut self.rng, 1000).await;
+        }
+        Ok(())
+    }
+
+    /// A call that asks goes alone, since the question does not say for which of two it is.
+    fn next_calls<'a>(&mut self, link: &'a Link<'a>) -> Vec<Call<'a>> {
+        let (client, rng) = (self.number, &mut self.rng);
+        let call =
+            |kind: &Kind, errand, nonce| Call { link, client, service: kind.name, errand, nonce };
+        if client < ASKED_CLIENTS && rng.bool() {
+            let asking: Vec<&Kind> = KINDS.iter().filter(|kind| kind.asks).collect();
+            let errand = if rng.u8(..10) == 0 { Errand::Ignore } else { Errand::Answer };
+            return vec![call(asking[rng.usize(..asking.len())], errand, rng.u64(..))];
+        }
+        let count = if rng.u8(..5) == 0 { 3 } else { 1 };
+        let pick = |_| {
+            let kind = &KINDS[rng.usize(..KINDS.len())];
+            // Beside a call that hangs, a shared legacy server would have every question refused.
+            let errand = if kind.asks { Errand::Echo } else { Errand::pick(rng) };
+            call(kind, errand, rng.u64(..))
+        };
+        (0..count).map(pick).collect()
+    }
+}
+
+async fn list_tools(link: &Link<'_>) -> Result<()> {
+    let request = link.request("tools/list", json!({}));
+    let reply = link.next(&mut link.post(request.clone()), Wait::First).await?.unwrap_or_default();
+    let is_list = reply["id"] == request["id"] && reply["result"]["tools"].is_array();
+    ensure!(is_list, "tools/list got {:.300}", reply.to_string());
+    Ok(())
+}
+
+/// Returns only with an error.
+async fn listen(link: &Link<'_>) -> Result<()> {
+    let mut messages = link.listen().await?;
+    while let Some(message) = messages.try_next().await? {
+        match message["method"].as_str().unwrap_or_default() {
+            "notifications/subscriptions/acknowledged" => {}
+            change if change.ends_with("/list_changed") => {
+                link.tally.sight(Sight::ListChange, link.era);
+            }
+            _ => bail!("a listener got {message}"),
+        }
+    }
+    bail!("a listener's stream ended")
+}

@@ -1,0 +1,101 @@
+//! The phases of a run.
+
+use std::fs;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail, ensure};
+use fastrand::Rng;
+use futures_util::future::{join, join_all};
+use tempfile::TempDir;
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::client::{self, CLIENTS};
+use crate::levels::Levels;
+use crate::processes::{self, Custody};
+use crate::stage::Stage;
+use crate::tally::Tally;
+use crate::upstream::KINDS;
+use crate::{faults, records};
+
+const WARM_UP: Duration = Duration::from_secs(5);
+
+pub(crate) async fn soak(gateway: &Path, length: Duration, seed: u64) -> Result<()> {
+    println!("{CLIENTS} clients, {} upstreams, {length:?}, seed {seed}", KINDS.len());
+    let folder = TempDir::with_prefix("mcpweave-soak-")?;
+    let custody = Custody::take()?;
+    let outcome = tokio::select! {
+        outcome = stage_and_check(gateway, folder.path(), length, seed) => outcome,
+        outcome = custody.reap_orphans() => outcome,
+        outcome = interruption() => return outcome,
+    };
+    outcome.with_context(|| format!("seed {seed} failed; see {}", folder.keep().display()))
+}
+
+async fn interruption() -> Result<()> {
+    let mut terminate = signal(SignalKind::terminate())?;
+    tokio::select! {
+        _ = tokio::signal::ctrl_c() => {}
+        _ = terminate.recv() => {}
+    }
+    bail!("interrupted")
+}
+
+async fn stage_and_check(gateway: &Path, folder: &Path, length: Duration, seed: u64) -> Result<()> {
+    let stage = Stage::start(gateway, folder).await?;
+    let tally = Tally::default();
+    let outcome = run_phases(&stage, &tally, length, &mut Rng::with_seed(seed)).await;
+    if let Err(error) = outcome {
+        tally.violation(format!("{error:#}"));
+    }
+
+    let log = stage.gateway.log();
+    for line in log.lines().filter(|line| line.contains("panicked")) {
+        tally.violation(format!("the gateway's log has: {line}"));
+    }
+    fs::write(folder.join("gateway.log"), log)?;
+    tally.verdict()
+}
+
+async fn run_phases(stage: &Stage, tally: &Tally, length: Duration, rng: &mut Rng) -> Result<()> {
+    stage.gateway.wait_healthy().await?;
+    let warm_up = Tally::default();
+    client::drive_all(stage, &warm_up, Instant::now() + WARM_UP, rng.fork()).await;
+    warm_up.verdict().context("in the warm-up")?;
+    let start = Levels::at_rest(&stage.gateway).await?;
+    println!("start: {start}");
+
+    let end = Instant::now() + length;
+    let clients = client::drive_all(stage, tally, end, rng.fork());
+    let ((), faults) = join(clients, faults::inflict_all(stage, tally, end, rng.fork())).await;
+    print!("{tally}");
+    faults?;
+    tally.check_coverage();
+
+    let calm = Instant::now();
+    stage.gateway.wait_healthy().await?;
+    println!("every service was healthy after {:.1?}", calm.elapsed());
+    let rest = start.wait_for_return(&stage.gateway).await?;
+    println!("end: {rest}");
+    for excess in rest.excess_over(&start) {
+        tally.violation(format!("at the end, the gateway has {excess}"));
+    }
+    let probes = stage.upstreams.iter().map(|upstream| client::probe(stage, upstream.kind));
+    for error in join_all(probes).await.into_iter().filter_map(Result::err) {
+        tally.violation(format!("{error:#}"));
+    }
+
+    let stopped = stop(stage).await;
+    records::check(&stage.upstreams, tally)?;
+    stopped
+}
+
+async fn stop(stage: &Stage) -> Result<()> {
+    stage.gateway.stop().await?;
+    for upstream in &stage.upstreams {
+        upstream.kill_remote().await;
+    }
+    let left = processes::wait_until_none(Duration::from_secs(10)).await?;
+    ensure!(left.is_empty(), "processes outlived the gateway: {left:#?}");
+    Ok(())
+}

@@ -1,0 +1,47 @@
+//! What the upstreams say that they ran.
+
+use std::collections::HashMap;
+use std::fs;
+
+use anyhow::Result;
+use mcpweave_fixture::Event;
+use serde_json::Value;
+
+use crate::tally::Tally;
+use crate::upstream::Upstream;
+
+/// Checks that no call ran twice, and that each one which succeeded ran.
+pub(crate) fn check(upstreams: &[Upstream], tally: &Tally) -> Result<()> {
+    let mut runs = HashMap::new();
+    for upstream in upstreams {
+        let name = upstream.kind.name;
+        for round in fs::read_to_string(&upstream.log)?.lines().filter_map(round) {
+            if let Some(first) = runs.insert(round.clone(), name) {
+                tally.violation(format!("{round:?} ran on {first}, and again on {name}"));
+            }
+        }
+    }
+    for nonce in tally.successes() {
+        let round = Round { nonce, brings_input: false };
+        if !runs.contains_key(&round) {
+            tally.violation(format!("{round:?} succeeded, but no upstream has a record of it"));
+        }
+    }
+    println!("the upstreams recorded {} runs", runs.len());
+    Ok(())
+}
+
+/// A 2026 server that asks for input gets one call in two rounds. Each may run once.
+#[derive(Clone, Debug, Eq, Hash, PartialEq)]
+struct Round {
+    nonce: String,
+    brings_input: bool,
+}
+
+fn round(line: &str) -> Option<Round> {
+    // A kill may cut a line short. The next line is that of a start, so no run is lost with it.
+    let Event::Received(message) = serde_json::from_str(line).ok()? else { return None };
+    let params = &serde_json::from_str::<Value>(message.raw()).ok()?["params"];
+    let nonce = params["arguments"]["nonce"].as_str()?.to_owned();
+    Some(Round { nonce, brings_input: params.get("inputResponses").is_some() })
+}
