@@ -12,9 +12,10 @@ pub use mcpweave_composite as composite;
 pub use mcpweave_graphql_forge as forge;
 pub use mcpweave_registry_core::{
     Added, CallContext, CallError, Caller, CallerChannel, CallerHeaders, Catalog, Change,
-    Definition, Difference, Directory, Error, FileService, Freshness, Json, JsonError, Limits,
-    ListKind, Method, NewServices, Object, Provider, Registry, Request, Scope, ServiceDetails,
-    ServiceId, ServiceInfo, ServiceStatus, Status, Wait, config, storage::LogLine,
+    ClientSession, Definition, Difference, Directory, Error, Features, FileService, Freshness,
+    Json, JsonError, Limits, ListKind, LogLevel, Method, NewServices, Notice, Object, Provider,
+    Question, Registry, Request, Scope, ServiceDetails, ServiceId, ServiceInfo, ServiceStatus,
+    Status, Wait, config, storage::LogLine,
 };
 pub use mcpweave_transport::{FrontOptions, HttpFront, ServeError, serve_stdio};
 pub use options::Options;

@@ -209,13 +209,14 @@ impl Provider for Forge {
         let _place = self.calls.try_acquire().map_err(|_| CallError::Busy {
             service: "the forge".into(),
             limit: self.options.max_calls,
+            unit: "calls in flight",
         })?;
         let folder = self.served.folder.load_full();
         let work = async {
             match request.method {
                 Method::CallTool => self.call(&folder, &request, context).await,
                 Method::ReadResource => Box::pin(self.read(&folder, &request, context)).await,
-                _ => Err(CallError::not_found(&request, None)),
+                _ => Err(CallError::unsupported(&request)),
             }
         };
         // Each wait within has the folder's own timeout, whose error says more.

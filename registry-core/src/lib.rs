@@ -24,9 +24,9 @@ mod supervision;
 pub use self::{
     payload::{Json, JsonError, Object},
     provider::{
-        CallContext, CallError, Caller, CallerChannel, CallerHeaders, Catalog, ConnectContext,
-        Connection, Connector, Definition, Directory, Failure, Freshness, ListKind, Method,
-        Provider, Request, ServiceLog,
+        CallContext, CallError, Caller, CallerChannel, CallerHeaders, Catalog, ClientSession,
+        ConnectContext, Connection, Connector, Definition, Directory, Failure, Features, Freshness,
+        ListKind, LogLevel, Method, Notice, Provider, Question, Request, ServiceLog,
     },
     registry::{
         Added, Change, Difference, Error, Extension, FileService, HeldService, NewServices,

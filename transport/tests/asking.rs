@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use mcpweave_fixture::{Client, Era};
-use mcpweave_registry_core::{CallContext, CallError, Catalog, Json, Object, Provider, Request};
+use mcpweave_registry_core::{
+    CallContext, CallError, Catalog, Json, Object, Provider, Question, Request,
+};
 use mcpweave_transport::{FrontOptions, HttpFront};
 use tokio::sync::watch;
 
@@ -19,7 +21,7 @@ impl Provider for Curious {
 
     async fn request(&self, _: Request, context: &CallContext) -> Result<Object, CallError> {
         let question = Object::new().with("message", Json::string("Which colour?"));
-        let answer = context.ask("elicitation/create", question).await?;
+        let answer = context.ask(Question::new("colour", "elicitation/create", question)).await?;
         Ok(Object::new().with("structuredContent", Json::from(&answer)))
     }
 }

@@ -1,6 +1,6 @@
 //! One call of a tool, and the value that its result stands for.
 
-use mcpweave_registry_core::{CallContext, CallError, Json, ListKind, Object, Request};
+use mcpweave_registry_core::{CallContext, CallError, Json, Object, Request};
 use serde_json::Value;
 
 use super::Tool;
@@ -62,8 +62,11 @@ impl Tool {
     fn unwrapped(&self, structured: &Json) -> Option<Json> {
         structured.text().strip_prefix('{')?.trim_start().strip_prefix("\"result\"")?;
         let catalog = self.provider.catalog().borrow().clone();
-        let tool = catalog.list(ListKind::Tools).iter().find(|tool| tool.key() == self.name)?;
-        tool.body().get_object("outputSchema")?.get("x-fastmcp-wrap-result")?;
+        catalog
+            .tool(&self.name)?
+            .body()
+            .get_object("outputSchema")?
+            .get("x-fastmcp-wrap-result")?;
         structured.to_object()?.remove("result")
     }
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use mcpweave_registry_core::{CallContext, CallError, CallerChannel, Object};
+use mcpweave_registry_core::{CallContext, CallError, CallerChannel, Notice, Object, Question};
 use parking_lot::Mutex;
 use serde_json::json;
 
@@ -51,7 +51,7 @@ pub(super) fn context_of_steps(context: &CallContext) -> CallContext {
         .with_channel(Arc::new(Questions(context.clone())))
 }
 
-/// Passes on a step's questions. Its progress only renews its timeout: the caller counts steps.
+/// Passes on a step's questions and logs. Its progress only renews its timeout: the caller counts steps.
 struct Questions(CallContext);
 
 #[async_trait]
@@ -62,7 +62,11 @@ impl CallerChannel for Questions {
 
     fn progress(&self, _params: Object) {}
 
-    async fn ask(&self, method: &str, params: Object) -> Result<Object, CallError> {
-        self.0.ask(method, params).await
+    fn notify(&self, notice: Notice) {
+        self.0.notify(notice);
+    }
+
+    async fn ask(&self, question: Question) -> Result<Object, CallError> {
+        self.0.ask(question).await
     }
 }

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, time::Duration};
 
 use serde_json::{Map, Value, json};
 
-use super::{Endpoint, Entry, Local, Remote, Secret, fields::command_line};
+use super::{Endpoint, Entry, Isolation, Local, Remote, Secret, fields::command_line};
 
 impl Entry {
     /// The entry as JSON, secrets included. Reading that gives an equal entry.
@@ -12,6 +12,8 @@ impl Entry {
         let mut object = Object(self.endpoint.to_map());
         object.set("enabled", (!self.enabled).then_some(false));
         object.set("lazy", self.lazy.then_some(true));
+        object.set("isolation", (self.isolation == Isolation::PerClient).then_some("per-client"));
+        object.set("era", self.legacy.then_some("legacy"));
         object.set("description", self.description.as_deref());
         object.set("include_tools", self.tools.include.as_deref());
         object.set_list("exclude_tools", &self.tools.exclude);

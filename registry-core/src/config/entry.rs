@@ -12,6 +12,10 @@ pub struct Entry {
     pub enabled: bool,
     /// Start on the first call and stop when idle, rather than run all the time.
     pub lazy: bool,
+    /// Who shares a process or connection.
+    pub isolation: Isolation,
+    /// Speak MCP 2025-11-25 or earlier to it, even if it knows a later revision.
+    pub legacy: bool,
     /// What the service is for.
     pub description: Option<String>,
     /// Which of its tools are served.
@@ -20,7 +24,7 @@ pub struct Entry {
     pub start_timeout: Option<Duration>,
     /// How long a call may go without a result or progress.
     pub call_timeout: Option<Duration>,
-    /// How long a lazy service runs after its last call.
+    /// How long a lazy service, or a process for one client, runs after its last call.
     pub idle_timeout: Option<Duration>,
     /// The headers of a caller's HTTP request that are passed on to the service.
     pub forward_headers: Vec<String>,
@@ -41,6 +45,8 @@ impl Entry {
             endpoint,
             enabled: true,
             lazy: false,
+            isolation: Isolation::Shared,
+            legacy: false,
             description: None,
             tools: ToolFilter::default(),
             start_timeout: None,
@@ -53,6 +59,17 @@ impl Entry {
             expanded_secrets: Vec::new(),
         }
     }
+}
+
+/// Who shares a service's process or connection.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Isolation {
+    /// All clients.
+    #[default]
+    Shared,
+    /// Each session has its own; without a session each token, and without either each call.
+    PerClient,
 }
 
 /// How a service is reached.

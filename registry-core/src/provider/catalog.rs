@@ -1,4 +1,7 @@
-use std::sync::Arc;
+use std::{
+    collections::HashMap,
+    sync::{Arc, OnceLock},
+};
 
 use serde::{Deserialize, Serialize};
 
@@ -30,6 +33,10 @@ impl ListKind {
             Self::Resources => "uri",
             Self::ResourceTemplates => "uriTemplate",
         }
+    }
+
+    pub(crate) fn has_uris(self) -> bool {
+        matches!(self, Self::Resources | Self::ResourceTemplates)
     }
 
     /// What one item is called in a message.
@@ -73,6 +80,44 @@ impl Definition {
     }
 }
 
+/// The optional parts of MCP that a provider has.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Features {
+    /// It completes the arguments of prompts and templates.
+    pub completions: bool,
+    /// It sends log messages.
+    pub logging: bool,
+    /// It tells of updates to resources.
+    pub subscriptions: bool,
+}
+
+impl Features {
+    /// What has to be expected of a provider that is not known yet.
+    pub(crate) const ALL: Self = Self { completions: true, logging: true, subscriptions: true };
+
+    pub(crate) fn union(self, other: Self) -> Self {
+        Self {
+            completions: self.completions || other.completions,
+            logging: self.logging || other.logging,
+            subscriptions: self.subscriptions || other.subscriptions,
+        }
+    }
+}
+
+/// Where each tool is in its list. It follows from the list, so it does not count in a comparison.
+#[derive(Debug, Clone, Default)]
+struct ToolIndex(OnceLock<HashMap<Arc<str>, usize>>);
+
+impl PartialEq for ToolIndex {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+impl Eq for ToolIndex {}
+
 /// Everything that a provider offers.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
@@ -84,6 +129,10 @@ pub struct Catalog {
     pub instructions: Option<String>,
     /// The MCP revision in use with it, if it is an MCP server.
     pub protocol: Option<String>,
+    /// What it has besides its lists.
+    pub features: Features,
+    /// What its connector has learnt of it, and wants to be told at the next start.
+    pub memo: Option<String>,
     /// Why the lists are not known, if they are not: still starting, or a failure.
     #[serde(skip)]
     pub missing: Option<String>,
@@ -91,6 +140,8 @@ pub struct Catalog {
     prompts: Vec<Definition>,
     resources: Vec<Definition>,
     resource_templates: Vec<Definition>,
+    #[serde(skip)]
+    tool_index: ToolIndex,
 }
 
 impl Catalog {
@@ -104,8 +155,15 @@ impl Catalog {
         }
     }
 
+    /// The tool of that name.
+    pub fn tool(&self, name: &str) -> Option<&Definition> {
+        let places = || self.tools.iter().enumerate().map(|(place, it)| (it.key.clone(), place));
+        self.tools.get(*self.tool_index.0.get_or_init(|| places().collect()).get(name)?)
+    }
+
     /// One of the lists, to change.
     pub fn list_mut(&mut self, kind: ListKind) -> &mut Vec<Definition> {
+        self.tool_index = ToolIndex::default();
         match kind {
             ListKind::Tools => &mut self.tools,
             ListKind::Prompts => &mut self.prompts,
@@ -115,6 +173,6 @@ impl Catalog {
     }
 
     pub(crate) fn missing(reason: impl Into<String>) -> Self {
-        Self { missing: Some(reason.into()), ..Self::default() }
+        Self { missing: Some(reason.into()), features: Features::ALL, ..Self::default() }
     }
 }

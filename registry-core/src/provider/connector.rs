@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
-use super::{Provider, ServiceLog};
+use super::{CallContext, Provider, ServiceLog};
 use crate::config::{Diagnostic, Entry};
 
 /// Reaches one kind of service. A new kind needs only one of these, given to the registry.
@@ -48,12 +48,16 @@ pub trait Connection: Provider {
 pub struct ConnectContext {
     /// Where the service's own output goes.
     pub log: ServiceLog,
+    /// The [`memo`](crate::Catalog::memo) of the last connection with these settings.
+    pub memo: Option<String>,
+    /// If the connection is for one client alone, the call that it is opened for.
+    pub owner: Option<CallContext>,
 }
 
 impl ConnectContext {
     /// A context that writes to `log`.
     pub fn new(log: ServiceLog) -> Self {
-        Self { log }
+        Self { log, memo: None, owner: None }
     }
 }
 

@@ -1,55 +1,11 @@
 use std::{fmt, sync::Arc, time::Duration};
 
-use async_trait::async_trait;
 use parking_lot::Mutex;
 use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::CancellationToken;
 
-use super::CallError;
-use crate::{Json, Object, config::Secret};
-
-/// Who is calling.
-#[derive(Debug, Clone, Default)]
-#[non_exhaustive]
-pub struct Caller {
-    /// The caller's session with a front, if it has one.
-    pub session: Option<Arc<str>>,
-    /// The MCP capabilities that it declared.
-    pub capabilities: Option<Json>,
-    /// Whether it answers an `input_required` result by calling again, as in MCP 2026-07-28.
-    pub retries: bool,
-    /// The headers of its request, if that came over HTTP.
-    pub headers: Option<Arc<dyn CallerHeaders>>,
-}
-
-impl Caller {
-    /// Those of the headers `names` that its request had, with their values.
-    pub fn forwarded<'a>(&'a self, names: &'a [String]) -> impl Iterator<Item = (&'a str, Secret)> {
-        names.iter().filter_map(|name| Some((name.as_str(), self.headers.as_ref()?.get(name)?)))
-    }
-}
-
-/// The headers of a caller's request, less any that were meant for the gateway alone.
-pub trait CallerHeaders: fmt::Debug + Send + Sync {
-    /// The value of the header `name`, in any case.
-    fn get(&self, name: &str) -> Option<Secret>;
-}
-
-/// The way back to a caller while its call runs.
-#[async_trait]
-pub trait CallerChannel: Send + Sync {
-    /// Whether the caller asked for progress.
-    fn wants_progress(&self) -> bool;
-
-    /// Takes the parameters of a progress notification. Must not block: it is called from the task
-    /// that reads a shared upstream.
-    fn progress(&self, params: Object);
-
-    /// Puts an MCP request, such as `elicitation/create`, to the caller.
-    async fn ask(&self, method: &str, _params: Object) -> Result<Object, CallError> {
-        Err(CallError::cannot_answer(method))
-    }
-}
+use super::{CallError, Caller, CallerChannel, Notice, Question};
+use crate::Object;
 
 /// What travels with a call besides its parameters. Clones belong to the same call.
 #[derive(Clone, Default)]
@@ -59,7 +15,32 @@ pub struct CallContext {
     deadline: Option<Instant>,
     cancellation: CancellationToken,
     channel: Option<Arc<dyn CallerChannel>>,
-    last_progress: Arc<Mutex<Option<Instant>>>,
+    activity: Arc<Mutex<Activity>>,
+}
+
+#[derive(Default)]
+struct Activity {
+    /// The last progress, or the last answer to a question.
+    renewed: Option<Instant>,
+    open_questions: usize,
+    subscribed: bool,
+}
+
+struct Asking<'a>(&'a Mutex<Activity>);
+
+impl Drop for Asking<'_> {
+    fn drop(&mut self) {
+        let mut activity = self.0.lock();
+        activity.open_questions -= 1;
+        activity.renewed = Some(Instant::now());
+    }
+}
+
+/// Its `_meta` is left out, since that may hold secrets.
+impl fmt::Debug for CallContext {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("CallContext").field("caller", &self.caller).finish_non_exhaustive()
+    }
 }
 
 impl CallContext {
@@ -115,18 +96,34 @@ impl CallContext {
 
     /// Reports progress, which also renews the call's timeout.
     pub fn progress(&self, params: Object) {
-        *self.last_progress.lock() = Some(Instant::now());
+        self.activity.lock().renewed = Some(Instant::now());
         if let Some(channel) = self.channel.as_ref().filter(|channel| channel.wants_progress()) {
             channel.progress(params);
         }
     }
 
-    /// Puts an MCP request to the caller, and waits for its result.
-    pub async fn ask(&self, method: &str, params: Object) -> Result<Object, CallError> {
-        match &self.channel {
-            Some(channel) => channel.ask(method, params).await,
-            None => Err(CallError::cannot_answer(method)),
+    /// Passes news to the caller.
+    pub fn notify(&self, notice: Notice) {
+        if let Notice::Subscribed = notice {
+            self.activity.lock().subscribed = true;
         }
+        if let Some(channel) = &self.channel {
+            channel.notify(notice);
+        }
+    }
+
+    pub(crate) fn is_subscribed(&self) -> bool {
+        self.activity.lock().subscribed
+    }
+
+    /// Puts a question to the caller, and waits for its result. The call's timeout rests meanwhile.
+    pub async fn ask(&self, question: Question) -> Result<Object, CallError> {
+        let Some(channel) = &self.channel else {
+            return Err(CallError::cannot_answer(&question.method));
+        };
+        self.activity.lock().open_questions += 1;
+        let _asking = Asking(&self.activity);
+        channel.ask(question).await
     }
 
     /// Runs `work` until it ends, the deadline passes, the caller cancels, or `patience` goes by
@@ -147,7 +144,12 @@ impl CallContext {
     async fn expiry(&self, patience: Duration) -> Duration {
         let start = Instant::now();
         loop {
-            let since = self.last_progress.lock().map_or(start, |last| last.max(start));
+            let since = match *self.activity.lock() {
+                Activity { open_questions: 0, renewed, .. } => {
+                    renewed.map_or(start, |last| last.max(start))
+                }
+                _ => Instant::now(),
+            };
             let Some(end) = since.checked_add(patience).into_iter().chain(self.deadline).min()
             else {
                 return std::future::pending().await;
@@ -191,6 +193,34 @@ mod tests {
         let outcome = context.bound(MINUTE, report_for_five_minutes(&context)).await;
         assert!(matches!(outcome, Err(CallError::TimedOut(_))), "{outcome:?}");
         assert_eq!(start.elapsed(), MINUTE * 9 / 4);
+    }
+
+    struct SlowToAnswer;
+
+    #[async_trait::async_trait]
+    impl CallerChannel for SlowToAnswer {
+        fn wants_progress(&self) -> bool {
+            false
+        }
+
+        fn progress(&self, _: Object) {}
+
+        async fn ask(&self, _: Question) -> Result<Object, CallError> {
+            sleep(MINUTE * 7 / 2).await;
+            Ok(Object::new())
+        }
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn the_timeout_counts_anew_from_an_answer() {
+        let (start, context) = (Instant::now(), CallContext::new());
+        let context = context.with_channel(Arc::new(SlowToAnswer));
+        let outcome = context.bound::<()>(MINUTE, async {
+            context.ask(Question::new("q", "elicitation/create", Object::new())).await?;
+            std::future::pending().await
+        });
+        assert!(matches!(outcome.await, Err(CallError::TimedOut(MINUTE))));
+        assert_eq!(start.elapsed(), MINUTE * 9 / 2);
     }
 
     #[tokio::test]

@@ -1,6 +1,8 @@
 //! The contracts between those who serve tools and those who call them.
 
+mod caller;
 mod catalog;
+mod channel;
 mod connector;
 mod context;
 mod request;
@@ -11,9 +13,11 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use tokio::sync::watch;
 
-pub use catalog::{Catalog, Definition, ListKind};
+pub use caller::{Caller, CallerHeaders, ClientSession, LogLevel};
+pub use catalog::{Catalog, Definition, Features, ListKind};
+pub use channel::{CallerChannel, Notice, Question};
 pub use connector::{ConnectContext, Connection, Connector, Failure};
-pub use context::{CallContext, Caller, CallerChannel, CallerHeaders};
+pub use context::CallContext;
 pub use request::{CallError, Method, Request};
 pub use service_log::ServiceLog;
 
@@ -31,7 +35,7 @@ pub trait Provider: Send + Sync {
     /// Starts what has to run, and waits a bounded time for the catalog to be worth listing.
     async fn ready(&self, _freshness: Freshness) {}
 
-    /// Calls a tool, gets a prompt or reads a resource, and returns the MCP result.
+    /// Does what `request` asks, such as calling a tool, and returns the MCP result.
     ///
     /// Dropping the future cancels the request.
     async fn request(&self, request: Request, context: &CallContext) -> Result<Object, CallError>;

@@ -3,6 +3,8 @@ use std::time::Duration;
 use super::ListKind;
 use crate::{Json, Object};
 
+const METHOD_NOT_FOUND: i32 = -32601;
+
 /// What a request asks for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
@@ -13,6 +15,13 @@ pub enum Method {
     GetPrompt,
     /// `resources/read`
     ReadResource,
+    /// `completion/complete`, for a prompt. The target stands for `ref`.
+    CompletePrompt,
+    /// `completion/complete`, for a resource template. The target stands for `ref`.
+    CompleteResource,
+    /// Follows a resource until the future is dropped. The caller gets [notices](super::Notice),
+    /// and there is no result.
+    Subscribe,
 }
 
 impl Method {
@@ -20,8 +29,9 @@ impl Method {
     pub fn list(self) -> ListKind {
         match self {
             Self::CallTool => ListKind::Tools,
-            Self::GetPrompt => ListKind::Prompts,
-            Self::ReadResource => ListKind::Resources,
+            Self::GetPrompt | Self::CompletePrompt => ListKind::Prompts,
+            Self::ReadResource | Self::Subscribe => ListKind::Resources,
+            Self::CompleteResource => ListKind::ResourceTemplates,
         }
     }
 }
@@ -73,13 +83,15 @@ pub enum CallError {
     /// The connection is lost, and the call is known not to have run, so it may be sent again.
     #[error("{0}")]
     TurnedAway(String),
-    /// Too many calls are in flight. This one was not sent.
-    #[error("{service} is busy: {limit} calls are in flight, which is the limit; try again later")]
+    /// A limit is reached. The request was not sent.
+    #[error("{service} is busy: it has {limit} {unit}, which is the limit; try again later")]
     Busy {
         /// The service that was called.
         service: String,
-        /// How many calls it takes at once.
+        /// How many it may have at once.
         limit: usize,
+        /// Of what, such as `calls in flight`.
+        unit: &'static str,
     },
     /// There was neither a result nor progress for this long.
     #[error("no answer within {0:?}; the call was cancelled, but may have had its effect")]
@@ -93,6 +105,18 @@ impl CallError {
     /// The caller has no way to answer a request of this method.
     pub fn cannot_answer(method: &str) -> Self {
         Self::Unavailable(format!("the caller cannot answer `{method}`"))
+    }
+
+    /// The provider does not have the method of `request` at all.
+    pub fn unsupported(request: &Request) -> Self {
+        let lacks = match request.method {
+            Method::Subscribe => "tells of no updates",
+            Method::CompletePrompt | Method::CompleteResource => "completes nothing",
+            _ => return Self::not_found(request, None),
+        };
+        let message = format!("the service that has `{}` {lacks}", request.target);
+        let code = serde_json::Value::from(METHOD_NOT_FOUND).into();
+        Self::Refused(Object::new().with("code", code).with("message", Json::string(&message)))
     }
 
     /// Nothing is served under the name that `request` asks for.

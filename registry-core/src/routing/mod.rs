@@ -1,7 +1,9 @@
 //! Several providers served as one: the names that their tools get, and where each call goes.
 
+mod links;
 mod mount;
 mod naming;
+mod resources;
 mod surface;
 mod table;
 mod template;

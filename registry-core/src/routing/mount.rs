@@ -9,6 +9,8 @@ use crate::{Definition, ListKind, Provider, Request, config::Diagnostic};
 pub struct Mount {
     pub(super) key: String,
     namespace: Namespace,
+    /// Qualifies its URIs. `None` for a mount that has no key in its names.
+    pub(super) uri_prefix: Option<Arc<str>>,
     pub(super) provider: Arc<dyn Provider>,
     pub(super) selection: Option<Arc<dyn Selection>>,
 }
@@ -50,12 +52,14 @@ impl From<Definition> for Offer {
 impl Mount {
     /// All of `provider`, with its tools and prompts named `<key>_<name>`.
     pub fn new(key: &str, provider: Arc<dyn Provider>) -> Self {
-        Self { key: key.to_owned(), namespace: Namespace::new(key), provider, selection: None }
+        let namespace = Namespace::new(key);
+        let uri_prefix = Some(namespace.uri_prefix().into());
+        Self { key: key.to_owned(), namespace, uri_prefix, provider, selection: None }
     }
 
     /// Leaves the key out of the names, and so uses it only in messages.
     pub fn unprefixed(self) -> Self {
-        Self { namespace: Namespace::NONE, ..self }
+        Self { namespace: Namespace::NONE, uri_prefix: None, ..self }
     }
 
     /// Serves only what `selection` offers.
@@ -83,7 +87,7 @@ impl Mount {
     }
 
     pub(super) fn could_serve(&self, request: &Request) -> bool {
-        request.method.list() == ListKind::Resources
+        request.method.list().has_uris()
             || self.namespace.could_serve(&request.target)
             || self.selection.as_ref().is_some_and(|it| it.has_alias(&request.target))
     }

@@ -4,6 +4,7 @@
 
 use crate::digest::hex_digest;
 
+pub(super) const URI_SCHEME: &str = "mcpweave://";
 const MAX_NAME: usize = 64;
 /// How much of the key is left in a name that had to be shortened.
 const SHORT_KEY: usize = 24;
@@ -52,6 +53,11 @@ impl Namespace {
         [&self.prefix, self.short_prefix()]
             .iter()
             .any(|prefix| served.strip_prefix(prefix).is_some_and(|rest| rest.starts_with('_')))
+    }
+
+    /// What stands before a URI to say that it is this mount's. The rule must never change.
+    pub(super) fn uri_prefix(&self) -> String {
+        format!("{URI_SCHEME}{}/", self.prefix)
     }
 
     fn short_prefix(&self) -> &str {

@@ -5,21 +5,27 @@ use std::{
 
 use arc_swap::ArcSwap;
 use async_trait::async_trait;
-use futures_util::future::{join_all, select_all};
+use futures_util::{
+    FutureExt,
+    future::{join_all, select_all},
+};
 use parking_lot::Mutex;
 use tokio::{sync::watch, time::Instant};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{
     Mount,
-    table::{Layout, RouteTable},
+    links::{self, Links, QualifiedUpdates},
+    table::{Destination, Layout, RouteTable},
 };
-use crate::{CallContext, CallError, Catalog, Freshness, ListKind, Object, Provider, Request};
+use crate::{CallContext, CallError, Catalog, Freshness, Method, Object, Provider, Request};
 
 /// Many providers as one, following both its mounts and their catalogs.
 pub struct Surface {
     layout: watch::Sender<Arc<Layout>>,
     table: ArcSwap<RouteTable>,
+    rebuilt: watch::Sender<()>,
+    links: Links,
     /// Keeps an older table from replacing a newer one.
     rebuilding: Mutex<()>,
     catalog: watch::Sender<Arc<Catalog>>,
@@ -43,6 +49,8 @@ impl Surface {
         let surface = Arc::new(Self {
             layout: watch::Sender::default(),
             table: ArcSwap::default(),
+            rebuilt: watch::Sender::default(),
+            links: Links::default(),
             rebuilding: Mutex::default(),
             catalog: watch::Sender::default(),
             start_wait,
@@ -56,7 +64,7 @@ impl Surface {
 
     /// Serves these, in place of whatever it did before.
     pub fn set(&self, mounts: Vec<Mount>, about: Option<About>) {
-        self.layout.send_replace(Arc::new(Layout { mounts, about }));
+        self.layout.send_modify(|layout| *layout = Arc::new(layout.followed_by(mounts, about)));
         self.refresh();
     }
 
@@ -75,24 +83,59 @@ impl Surface {
         let catalog = table.catalog.clone();
         // The table goes first: a client that is told of a tool may call it at once.
         self.table.store(Arc::new(table));
+        self.rebuilt.send_replace(());
         if catalog != old.catalog {
             self.catalog.send_replace(catalog);
         }
     }
 
-    async fn find_after_waiting(
-        &self,
-        request: &Request,
-    ) -> Result<(Arc<dyn Provider>, String), CallError> {
+    async fn find_after_waiting(&self, request: &Request) -> Result<Destination, CallError> {
         self.refresh();
         let table = self.table.load_full();
         // Any mount could have a URI, which is no reason to wake them all.
-        let is_uri = request.method.list() == ListKind::Resources;
+        let is_uri = request.method.list().has_uris();
         let freshness = if is_uri { Freshness::Live } else { Freshness::Awake };
         join_all(table.candidates(request).map(|mount| mount.provider.ready(freshness))).await;
         self.refresh();
         let table = self.table.load();
-        table.find(request).ok_or_else(|| CallError::not_found(request, table.hint(request)))
+        let found = table.find(request, &self.links);
+        found.ok_or_else(|| CallError::not_found(request, table.hint(request)))
+    }
+
+    /// A subscription outlasts route tables, and follows its URI through them.
+    async fn subscribe(
+        &self,
+        request: Request,
+        context: &CallContext,
+    ) -> Result<Object, CallError> {
+        let mut rebuilt = self.rebuilt.subscribe();
+        let find = || self.table.load().find(&request, &self.links);
+        let identity = |to: &Option<Destination>| {
+            to.as_ref().map(|to| (Arc::as_ptr(&to.provider).addr(), to.target.clone()))
+        };
+        loop {
+            let current = find();
+            let following = async {
+                let Some(to) = &current else { return Err(CallError::not_found(&request, None)) };
+                let mut inner = context.clone();
+                if let Some(prefix) = to.uri_prefix.clone().filter(|_| to.qualified) {
+                    let updates = QualifiedUpdates { caller: context.clone(), prefix };
+                    inner = inner.with_channel(Arc::new(updates));
+                }
+                let request = Request { target: to.target.clone(), ..request.clone() };
+                to.provider.request(request, &inner).await
+            };
+            let mut moved = std::pin::pin!(async {
+                while rebuilt.changed().await.is_ok() && identity(&find()) == identity(&current) {}
+            });
+            tokio::select! {
+                outcome = following => match context.is_subscribed() {
+                    true => context.bound(Duration::MAX, moved.map(Ok)).await?,
+                    false => return outcome,
+                },
+                () = &mut moved => {}
+            }
+        }
     }
 }
 
@@ -156,15 +199,27 @@ impl Provider for Surface {
     ) -> Result<Object, CallError> {
         let settled = {
             let table = self.table.load();
-            table.find(&request).filter(|_| !table.is_undecided(&request))
+            table.find(&request, &self.links).filter(|_| !table.is_undecided(&request))
         };
-        let (provider, target) = match settled {
+        let Destination { provider, target, uri_prefix, qualified } = match settled {
             Some(found) => found,
             None => {
                 context.bound(Duration::MAX, Box::pin(self.find_after_waiting(&request))).await?
             }
         };
+        let method = request.method;
+        if method == Method::Subscribe {
+            drop(provider);
+            return Box::pin(self.subscribe(request, context)).await;
+        }
         request.target = target;
-        provider.request(request, context).await
+        let Some(prefix) = uri_prefix else { return provider.request(request, context).await };
+        links::unqualify(&mut request.params, &prefix);
+        let mut result = provider.request(request, context).await?;
+        links::qualify(&mut result, &prefix, &|uri| match method {
+            Method::ReadResource => qualified,
+            _ => self.links.misleads(&self.table.load().resources, &prefix, uri),
+        });
+        Ok(result)
     }
 }

@@ -3,16 +3,38 @@ use std::{
     sync::Arc,
 };
 
-use super::{About, Mount, template};
+use super::{About, Mount, Offer, links::Links, resources::Resources};
 use crate::{
-    Catalog, Definition, ListKind, Provider, Request, config::Diagnostic, config::closest,
+    Catalog, Definition, Features, ListKind, Provider, Request, config::Diagnostic, config::closest,
 };
 
 /// What a table is built from, besides the mounts' catalogs.
 #[derive(Default)]
 pub(super) struct Layout {
     pub(super) mounts: Vec<Mount>,
+    /// For each mount, a number that is larger the later it joined.
+    pub(super) arrivals: Vec<usize>,
     pub(super) about: Option<About>,
+}
+
+impl Layout {
+    pub(super) fn followed_by(&self, mounts: Vec<Mount>, about: Option<About>) -> Self {
+        let known: HashMap<_, _> =
+            self.mounts.iter().map(|mount| &mount.key).zip(self.arrivals.iter().copied()).collect();
+        let now = self.arrivals.iter().max().map_or(0, |last| last + 1);
+        let arrivals = mounts.iter().map(|mount| known.get(&mount.key).copied().unwrap_or(now));
+        Self { arrivals: arrivals.collect(), mounts, about }
+    }
+}
+
+/// Where a request goes.
+pub(super) struct Destination {
+    pub(super) provider: Arc<dyn Provider>,
+    /// The provider's own name for what was asked for.
+    pub(super) target: String,
+    pub(super) uri_prefix: Option<Arc<str>>,
+    /// Whether a URI was asked for under that prefix.
+    pub(super) qualified: bool,
 }
 
 /// Where one served name leads.
@@ -34,6 +56,7 @@ pub(super) struct RouteTable {
     /// The mounts whose catalog was not known.
     unknown: Vec<usize>,
     routes: HashMap<ListKind, HashMap<String, Route>>,
+    pub(super) resources: Resources,
     pub(super) catalog: Arc<Catalog>,
     pub(super) warnings: BTreeSet<String>,
 }
@@ -44,11 +67,19 @@ impl RouteTable {
         let sources: Vec<_> =
             mounts.iter().map(|mount| mount.provider.catalog().borrow().clone()).collect();
         let unknown = (0..mounts.len()).filter(|&i| sources[i].missing.is_some()).collect();
-        let mut table = Self { layout, sources, unknown, ..Self::default() };
+        let resources = Resources::new(layout.clone());
+        let mut table = Self { layout, sources, unknown, resources, ..Self::default() };
         let mut catalog = Catalog::default();
         for &kind in ListKind::ALL {
-            *catalog.list_mut(kind) = table.add_routes(kind);
+            let offers = table.offers(kind);
+            *catalog.list_mut(kind) = match kind.has_uris() {
+                true => table.resources.add(kind, offers),
+                false => table.add_names(kind, offers),
+            };
         }
+        // An empty surface is there to be filled, with whatever may come.
+        let features = table.sources.iter().map(|source| source.features);
+        catalog.features = features.reduce(Features::union).unwrap_or(Features::ALL);
         (catalog.name, catalog.instructions) = match table.layout.about.clone() {
             Some(About { name, instructions }) => (Some(name), instructions),
             None => (None, table.instructions()),
@@ -57,62 +88,52 @@ impl RouteTable {
         table
     }
 
-    /// Routes every item of one kind, and returns the list that is served.
-    fn add_routes(&mut self, kind: ListKind) -> Vec<Definition> {
-        let prefixed = matches!(kind, ListKind::Tools | ListKind::Prompts);
+    /// What each mount serves of one kind.
+    fn offers(&mut self, kind: ListKind) -> Vec<(usize, Offer)> {
+        let (mut offers, mut warnings) = (Vec::new(), Vec::new());
+        for (index, (mount, source)) in self.layout.mounts.iter().zip(&self.sources).enumerate() {
+            if source.missing.is_none() {
+                let own = mount.offers(kind, source.list(kind), &mut warnings);
+                offers.extend(own.into_iter().map(|offer| (index, offer)));
+            }
+        }
+        self.warnings.extend(warnings.iter().map(Diagnostic::to_string));
+        offers
+    }
+
+    /// Routes tools or prompts, and returns the list that is served.
+    fn add_names(&mut self, kind: ListKind, offers: Vec<(usize, Offer)>) -> Vec<Definition> {
         let mut routes = HashMap::<String, Route>::new();
         let mut served = Vec::new();
-        for (index, (mount, source)) in self.layout.mounts.iter().zip(&self.sources).enumerate() {
-            if source.missing.is_some() {
-                continue;
-            }
-            let mut warnings = Vec::new();
-            let offers = mount.offers(kind, source.list(kind), &mut warnings);
-            self.warnings.extend(warnings.iter().map(Diagnostic::to_string));
-            for offer in offers {
-                let original = &offer.definition;
-                let definition = if prefixed {
-                    original.renamed(kind, &mount.served_name(&offer))
-                } else {
-                    original.clone()
-                };
-                let mut taken = match routes.entry(definition.key().to_owned()) {
-                    hash_map::Entry::Occupied(taken) => taken,
-                    hash_map::Entry::Vacant(free) => {
-                        free.insert(Route {
-                            mount: index,
-                            original: original.clone(),
-                            provider: offer.via.unwrap_or_else(|| mount.provider.clone()),
-                            clash: None,
-                        });
-                        served.push(definition);
-                        continue;
-                    }
-                };
-                let (name, noun) = (definition.key(), kind.noun());
-                let first = &self.layout.mounts[taken.get().mount].key;
-                if prefixed {
-                    // If either won, adding a service could send an old name to a new tool.
-                    let clash = Diagnostic::error(format!(
-                        "`{name}` would name both {noun} `{}` of `{first}` and {noun} `{}` of \
-                         `{}`, so neither is served",
-                        taken.get().original.key().escape_debug(),
-                        original.key().escape_debug(),
-                        mount.key,
-                    ))
-                    .with_fix(match mount.selection {
-                        Some(_) => "give one of them an `alias`",
-                        None => "rename one of the two services",
-                    });
-                    self.warnings.insert(clash.to_string());
-                    taken.get_mut().clash = Some(clash);
-                } else {
-                    self.warnings.insert(format!(
-                        "`{first}` and `{}` both have the {noun} {name:?}; `{first}` serves it",
-                        mount.key
-                    ));
+        for (index, offer) in offers {
+            let mount = &self.layout.mounts[index];
+            let (name, original) = (mount.served_name(&offer), offer.definition);
+            let mut taken = match routes.entry(name) {
+                hash_map::Entry::Occupied(taken) => taken,
+                hash_map::Entry::Vacant(free) => {
+                    served.push(original.renamed(kind, free.key()));
+                    let provider = offer.via.unwrap_or_else(|| mount.provider.clone());
+                    free.insert(Route { mount: index, original, provider, clash: None });
+                    continue;
                 }
-            }
+            };
+            // If either won, adding a service could send an old name to a new tool.
+            let clash = Diagnostic::error(format!(
+                "`{}` would name both {noun} `{}` of `{}` and {noun} `{}` of `{}`, so neither is \
+                 served",
+                taken.key(),
+                taken.get().original.key().escape_debug(),
+                self.layout.mounts[taken.get().mount].key,
+                original.key().escape_debug(),
+                mount.key,
+                noun = kind.noun(),
+            ))
+            .with_fix(match mount.selection {
+                Some(_) => "give one of them an `alias`",
+                None => "rename one of the two services",
+            });
+            self.warnings.insert(clash.to_string());
+            taken.get_mut().clash = Some(clash);
         }
         served.retain(|definition| routes[definition.key()].clash.is_none());
         self.routes.insert(kind, routes);
@@ -134,47 +155,27 @@ impl RouteTable {
                 .all(|(mount, source)| Arc::ptr_eq(&mount.provider.catalog().borrow(), source))
     }
 
-    /// The provider of `request`'s target, and that provider's own name for it.
-    pub(super) fn find(&self, request: &Request) -> Option<(Arc<dyn Provider>, String)> {
-        let (provider, target) = match self.route(request) {
-            Some(Route { clash: Some(_), .. }) => return None,
-            Some(route) => (&route.provider, route.original.key()),
-            None if request.method.list() == ListKind::Resources => {
-                (&self.owner_of_unlisted(&request.target)?.provider, request.target.as_str())
-            }
-            None => return None,
-        };
-        Some((provider.clone(), target.to_owned()))
+    pub(super) fn find(&self, request: &Request, links: &Links) -> Option<Destination> {
+        if request.method.list().has_uris() {
+            let linked_by = links.linked_by(&request.target);
+            return self.resources.find(&request.target, linked_by.as_deref());
+        }
+        let route = self.route(request).filter(|route| route.clash.is_none())?;
+        Some(Destination {
+            provider: route.provider.clone(),
+            target: route.original.key().to_owned(),
+            uri_prefix: self.layout.mounts[route.mount].uri_prefix.clone(),
+            qualified: false,
+        })
     }
 
     fn route(&self, request: &Request) -> Option<&Route> {
         self.routes.get(&request.method.list())?.get(&request.target)
     }
 
-    /// The mount with the closest template, or else the only one that uses the URI's scheme: a
-    /// tool's result may link to a resource that no list has. A selection serves no such resource.
-    fn owner_of_unlisted(&self, uri: &str) -> Option<&Mount> {
-        let mounts = &self.layout.mounts;
-        let templates = self.routes.get(&ListKind::ResourceTemplates)?;
-        let by_template = templates
-            .iter()
-            .filter_map(|(text, route)| Some((template::fit(text, uri)?, route.mount)))
-            .filter(|&(_, mount)| mounts[mount].selection.as_ref().is_none_or(|it| it.admits(uri)))
-            .max_by_key(|&(fit, mount)| (fit, std::cmp::Reverse(mount)));
-        if let Some((_, mount)) = by_template {
-            return Some(&mounts[mount]);
-        }
-        let scheme = &uri[..=uri.find(':')?];
-        let known = templates.iter().chain(self.routes.get(&ListKind::Resources)?);
-        let mut users = known.filter(|(key, _)| key.starts_with(scheme)).map(|(_, r)| r.mount);
-        let first = users.next()?;
-        (users.all(|mount| mount == first) && mounts[first].selection.is_none())
-            .then(|| &mounts[first])
-    }
-
     /// Whether a mount that has not listed yet could still claim `request`'s name.
     pub(super) fn is_undecided(&self, request: &Request) -> bool {
-        request.method.list() != ListKind::Resources
+        !request.method.list().has_uris()
             && self.unknown.iter().any(|&index| self.layout.mounts[index].could_serve(request))
     }
 

@@ -17,6 +17,12 @@ pub(super) fn fit(template: &str, uri: &str) -> Option<usize> {
     rest.ends_with(end).then_some(literal_bytes + end.len())
 }
 
+/// `template` without its variables' names, which make no difference to what it fits.
+pub(super) fn shape(template: &str) -> String {
+    let literals = template.split('{').map(|part| part.split_once('}').map_or(part, |(_, it)| it));
+    literals.collect::<Vec<_>>().join("{}")
+}
+
 #[cfg(test)]
 mod tests {
     use super::fit;

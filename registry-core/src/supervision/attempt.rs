@@ -34,6 +34,7 @@ impl<'a> Attempt<'a> {
     pub(super) fn fingerprint(&self) -> String {
         let mut reach = Entry::new(self.entry.endpoint.clone());
         reach.base_dir = self.entry.base_dir.clone();
+        (reach.isolation, reach.legacy) = (self.entry.isolation, self.entry.legacy);
         format!("catalog:{}", hex_digest(&[&reach.to_value().to_string()]))
     }
 
@@ -48,7 +49,10 @@ impl<'a> Attempt<'a> {
         Some(filtered(&entry.tools, serde_json::from_str(&text).ok()?).0)
     }
 
-    pub(super) async fn connect(&self, log: &ServiceLog) -> Result<Arc<dyn Connection>, Failure> {
+    pub(super) async fn connect(
+        &self,
+        context: &ConnectContext,
+    ) -> Result<Arc<dyn Connection>, Failure> {
         let host = &self.service.host;
         let kind = self.entry.endpoint.kind();
         let connector = host
@@ -59,8 +63,7 @@ impl<'a> Attempt<'a> {
             return Err(error.into());
         }
         let limit = self.entry.start_timeout.unwrap_or(host.limits.start_timeout);
-        let context = ConnectContext::new(log.clone());
-        let connecting = tokio::time::timeout(limit, connector.connect(&self.entry, &context));
+        let connecting = tokio::time::timeout(limit, connector.connect(&self.entry, context));
         connecting.await.unwrap_or_else(|_| {
             Err(Failure::new(format!(
                 "it did not start within {limit:?}; check that it is an MCP server, or raise its \

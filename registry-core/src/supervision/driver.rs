@@ -16,11 +16,11 @@ use super::{
     service::{Link, STARTING},
 };
 use crate::{
-    Catalog, Connection, Failure, ListKind, ServiceLog,
+    Catalog, ConnectContext, Connection, Failure, ListKind, ServiceLog,
     config::{Diagnostic, Entry},
 };
 
-const PROBE_TIMEOUT: Duration = Duration::from_secs(10);
+pub(super) const PROBE_TIMEOUT: Duration = Duration::from_secs(10);
 /// Calls wait for a service that was lost if it is tried again within this time.
 const WORTH_WAITING: Duration = Duration::from_secs(2);
 /// How long a lazy service that was started only to list stays, in case that a call follows.
@@ -147,7 +147,9 @@ impl Driver<'_> {
         self.closed.cancelled().await;
         let attempt = Attempt::prepare(self.service, &self.run.entry).await?;
         self.log = Attempt::log(self.service, &attempt.entry);
-        self.connection = Some(attempt.connect(&self.log).await?);
+        let mut context = ConnectContext::new(self.log.clone());
+        context.memo = self.catalog.memo.clone();
+        self.connection = Some(attempt.connect(&context).await?);
         self.fingerprint = Some(attempt.fingerprint());
         self.running_since = Instant::now();
         self.only_listing = !self.service.is_demanded();

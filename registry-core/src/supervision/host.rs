@@ -15,10 +15,14 @@ pub struct Limits {
     pub start_timeout: Duration,
     /// How long a list, or a call to an unknown name, waits for a service that is starting: 5 s.
     pub start_wait: Duration,
-    /// How long a lazy service runs after its last call: 300 s.
+    /// How long a lazy service, or a process for one client, runs after its last call: 300 s.
     pub idle_timeout: Duration,
     /// Calls in flight or queued for one service: 1,024.
     pub calls_per_service: usize,
+    /// The bytes of those calls' parameters: 128 MiB.
+    pub call_bytes_per_service: usize,
+    /// The clients for which one [per-client](crate::config::Isolation) service runs at once: 32.
+    pub clients_per_service: usize,
 }
 
 impl Default for Limits {
@@ -29,6 +33,8 @@ impl Default for Limits {
             start_wait: Duration::from_secs(5),
             idle_timeout: Duration::from_secs(300),
             calls_per_service: 1_024,
+            call_bytes_per_service: 128 * 1024 * 1024,
+            clients_per_service: 32,
         }
     }
 }

@@ -1,8 +1,10 @@
 //! Keeping a service running: [`machine`] decides, [`driver`] does, [`service`] is what is called.
 
 mod attempt;
+mod calling;
 mod driver;
 mod host;
+mod isolation;
 mod machine;
 mod recorder;
 mod service;

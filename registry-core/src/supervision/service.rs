@@ -1,21 +1,19 @@
-use std::{
-    sync::{
-        Arc, Weak,
-        atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst},
-    },
-    time::Duration,
+use std::sync::{
+    Arc, Weak,
+    atomic::{AtomicBool, Ordering::SeqCst},
 };
 
 use async_trait::async_trait;
-use parking_lot::Mutex;
 use tokio::{sync::watch, time::Instant};
 use tokio_util::sync::CancellationToken;
 
-use super::{Host, ServiceId, ServiceStatus, Status, attempt::Attempt, driver};
+use super::{
+    Host, ServiceId, ServiceStatus, Status, attempt::Attempt, calling::Usage, driver,
+    isolation::Isolation,
+};
 use crate::{
-    CallContext, CallError, Catalog, Connection, Freshness, ListKind, Method, Object, Provider,
-    Request,
-    config::{Entry, ToolFilter},
+    CallContext, CallError, Catalog, Connection, Freshness, Method, Object, Provider, Request,
+    config::{self, Entry},
 };
 
 pub(super) const STARTING: &str = "still starting";
@@ -40,14 +38,6 @@ pub(crate) struct Service {
     reported_late: AtomicBool,
 }
 
-#[derive(Default)]
-pub(super) struct Usage {
-    pub(super) in_flight: AtomicUsize,
-    pub(super) last_call_ended: Mutex<Option<Instant>>,
-    /// Set by a call that got no answer, after which a call in flight excuses no missed probe.
-    pub(super) timed_out: AtomicBool,
-}
-
 struct View {
     wanted: Option<Wanted>,
     hosted: bool,
@@ -59,6 +49,7 @@ struct View {
     run_ended: CancellationToken,
     began: Instant,
     link: Link,
+    isolation: Option<Arc<Isolation>>,
     status: Option<ServiceStatus>,
 }
 
@@ -85,6 +76,7 @@ impl Service {
             run_ended,
             began: Instant::now(),
             link: Link::Asleep,
+            isolation: None,
             status: None,
         };
         let service = Arc::new_cyclic(|this| Self {
@@ -137,7 +129,8 @@ impl Service {
     /// Hides the connection from new calls, unless one has just arrived.
     pub(super) fn fall_asleep(&self, run: &CancellationToken) -> bool {
         self.view.send_if_modified(|view| {
-            let unused = !run.is_cancelled() && self.usage.in_flight.load(SeqCst) == 0;
+            let uses = self.usage.in_flight.load(SeqCst) + self.usage.subscriptions.load(SeqCst);
+            let unused = !run.is_cancelled() && uses == 0;
             if unused {
                 view.link = Link::Asleep;
             }
@@ -155,7 +148,7 @@ impl Service {
 
     /// Its catalog here, or else as any gateway last saw it.
     pub(crate) async fn last_catalog(&self) -> Arc<Catalog> {
-        let current = self.catalog.borrow().clone();
+        let current = self.current_catalog();
         let entry = self.view.borrow().wanted.as_ref().and_then(|it| it.entry.clone().ok());
         match entry.filter(|_| current.missing.is_some()) {
             Some(entry) => Attempt::cached_catalog(self, &entry).await.map_or(current, Arc::new),
@@ -181,6 +174,7 @@ impl Service {
 
     fn begin_run(&self, view: &mut View) {
         view.run.cancel();
+        view.isolation = None;
         let mut status = ServiceStatus::new(Status::Initializing);
         status.generation = view.wanted.as_ref().map_or(0, |wanted| wanted.generation);
         view.link = match view.wanted.as_ref().map(|wanted| &wanted.entry) {
@@ -197,6 +191,10 @@ impl Service {
             Some(Ok(entry)) => {
                 view.run = self.host.stopping.child_token();
                 view.began = Instant::now();
+                if entry.isolation == config::Isolation::PerClient {
+                    let limit = self.host.limits.clients_per_service;
+                    view.isolation = Some(Isolation::new(entry.clone(), view.run.clone(), limit));
+                }
                 let previous = std::mem::take(&mut view.run_ended);
                 let run = driver::Run {
                     entry: entry.clone(),
@@ -247,7 +245,7 @@ impl Service {
     }
 
     /// The connection, once there is one that is not `dead`.
-    async fn connection(
+    pub(super) async fn connection(
         &self,
         dead: Option<&Arc<dyn Connection>>,
     ) -> Result<Arc<dyn Connection>, CallError> {
@@ -272,21 +270,35 @@ impl Service {
                     }
                 }
             };
-            return Err(CallError::Unavailable(format!("{}: {reason}", self.id)));
+            return Err(CallError::Unavailable(reason));
         }
     }
 
-    /// The call timeout, and whether the entry filters tools.
-    fn call_settings(&self) -> (Duration, bool) {
-        let view = self.view.borrow();
-        let entry = view.wanted.as_ref().and_then(|wanted| wanted.entry.as_ref().ok());
-        let timeout = entry.and_then(|entry| entry.call_timeout);
-        let filtered = entry.is_some_and(|entry| entry.tools != ToolFilter::default());
-        (timeout.unwrap_or(self.host.limits.call_timeout), filtered)
+    /// The connections for single clients, if that is how it runs.
+    pub(super) async fn isolation(&self) -> Result<Option<(Arc<Self>, Arc<Isolation>)>, CallError> {
+        if !self.setting(|entry| entry.isolation == config::Isolation::PerClient) {
+            return Ok(None);
+        }
+        self.set_hosted(true);
+        if self.current_catalog().missing.is_some() {
+            Box::pin(self.connection(None)).await?;
+        }
+        Ok(self.this.upgrade().zip(self.view.borrow().isolation.clone()))
     }
 
-    fn lists_tool(&self, name: &str) -> bool {
-        self.catalog.borrow().list(ListKind::Tools).iter().any(|tool| tool.key() == name)
+    pub(super) fn setting<T: Default>(&self, read: impl FnOnce(&Entry) -> T) -> T {
+        let view = self.view.borrow();
+        view.wanted.as_ref().and_then(|it| it.entry.as_deref().ok()).map(read).unwrap_or_default()
+    }
+
+    pub(super) fn current_catalog(&self) -> Arc<Catalog> {
+        self.catalog.borrow().clone()
+    }
+
+    /// Resolves once anything about the service differs from what it is now.
+    pub(super) fn next_change(&self) -> impl Future<Output = ()> + use<> {
+        let mut view = self.view.subscribe();
+        async move { _ = view.changed().await }
     }
 }
 
@@ -299,6 +311,10 @@ impl Provider for Service {
     async fn ready(&self, freshness: Freshness) {
         self.set_hosted(true);
         let mut view = self.view.subscribe();
+        let link = view.borrow().link.clone();
+        if let Link::Up(connection) = link {
+            connection.ready(freshness).await;
+        }
         let mut left = self.host.limits.start_wait.saturating_sub(view.borrow().began.elapsed());
         if freshness == Freshness::Awake {
             if matches!(view.borrow().link, Link::Asleep) {
@@ -325,51 +341,15 @@ impl Provider for Service {
     }
 
     async fn request(&self, request: Request, context: &CallContext) -> Result<Object, CallError> {
-        let in_flight = InFlight::enter(&self.usage);
-        let limit = self.host.limits.calls_per_service;
-        if in_flight.before >= limit {
-            return Err(CallError::Busy { service: self.id.to_string(), limit });
-        }
-        // The start has a timeout of its own.
-        let connection = context.bound(Duration::MAX, self.connection(None)).await?;
-        let (timeout, filtered) = self.call_settings();
-        // The list decides, not the filter: a server may take another spelling of an excluded name.
-        if filtered && request.method == Method::CallTool && !self.lists_tool(&request.target) {
-            return Err(CallError::not_found(&request, None));
-        }
-        let mut outcome =
-            context.bound(timeout, connection.request(request.clone(), context)).await;
-        if let Err(CallError::TurnedAway(_)) = outcome {
-            let again = Box::pin(context.bound(Duration::MAX, self.connection(Some(&connection))));
-            outcome = context.bound(timeout, again.await?.request(request, context)).await;
-        }
-        outcome.map_err(|error| {
-            match error {
-                CallError::Unavailable(reason) | CallError::TurnedAway(reason) => {
-                    return CallError::Unavailable(format!("{}: {reason}", self.id));
-                }
-                CallError::TimedOut(_) => self.usage.timed_out.store(true, SeqCst),
-                _ => {}
+        let outcome = match request.method {
+            Method::Subscribe => Box::pin(self.subscribe(request, context)).await,
+            _ => self.call(request, context).await,
+        };
+        outcome.map_err(|error| match error {
+            CallError::Unavailable(reason) | CallError::TurnedAway(reason) => {
+                CallError::Unavailable(format!("{}: {reason}", self.id))
             }
-            error
+            other => other,
         })
-    }
-}
-
-struct InFlight<'a> {
-    usage: &'a Usage,
-    before: usize,
-}
-
-impl<'a> InFlight<'a> {
-    fn enter(usage: &'a Usage) -> Self {
-        Self { usage, before: usage.in_flight.fetch_add(1, SeqCst) }
-    }
-}
-
-impl Drop for InFlight<'_> {
-    fn drop(&mut self) {
-        *self.usage.last_call_ended.lock() = Some(Instant::now());
-        self.usage.in_flight.fetch_sub(1, SeqCst);
     }
 }

@@ -1,168 +1,235 @@
 //! One relayed request, as the messages that its client is to get, in order.
 
-use std::{collections::VecDeque, sync::Arc, task::Poll};
-
-use async_trait::async_trait;
-use futures_util::{FutureExt, future::BoxFuture, task::AtomicWaker};
-use mcpweave_registry_core::{
-    CallContext, CallError, CallerChannel, Freshness, Json, Object, Provider,
+use std::{
+    pin::Pin,
+    sync::Arc,
+    task::{Context, Poll, ready},
+    time::Duration,
 };
-use parking_lot::Mutex;
+
+use bytes::Bytes;
+use futures_util::{FutureExt, Stream, future::BoxFuture};
+use mcpweave_registry_core::{CallContext, Json, Object, Provider};
+use tokio::time::{Sleep, sleep};
+use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
 use super::{
-    relayed::{Job, Relayed},
+    Common,
+    backlog::SMALL_ANSWER_BYTES,
+    job::{Job, Workplace},
+    outbox::{Interest, Outbox},
+    relayed::Relayed,
     reply,
-    session::Session,
+    retries::{Binding, Brought},
+    session::{OpenCall, Session},
 };
 use crate::wire::{
     hop::{self, Era},
-    message::{self, Outcome},
-    methods,
+    message::{self, INTERNAL_ERROR, Outcome},
 };
 
-/// What may wait for a slow client. Later progress is dropped, since waiting for this client would
-/// hold up every other that shares the server.
-const MAX_QUEUED_BYTES: usize = 1024 * 1024;
+/// Questions that are asked together reach a modern client together.
+const GATHER_QUESTIONS_FOR: Duration = Duration::from_millis(20);
 
-/// Dropping it cancels the request.
+/// It ends after the answer, or without one if the request is cancelled. Dropping it cancels that.
 pub(super) struct Exchange {
     id: Json,
+    common: Arc<Common>,
     outbox: Arc<Outbox>,
-    work: Option<BoxFuture<'static, Option<Outcome>>>,
+    running: Option<Running>,
+    /// Set if the client can call again with input.
+    binding: Option<Binding>,
+    gathering: Option<Pin<Box<Sleep>>>,
     outcome: Option<Outcome>,
+    _open_call: Option<OpenCall>,
 }
 
 pub(super) enum Outgoing {
-    /// Progress, or a question.
-    Interim(Vec<u8>),
+    /// A notification, or a question.
+    Interim(Bytes),
     Answer {
-        message: Vec<u8>,
+        message: Bytes,
         error_code: Option<i32>,
     },
 }
 
 impl Outgoing {
-    pub(super) fn into_message(self) -> Vec<u8> {
+    pub(super) fn into_message(self) -> Bytes {
         let (Self::Interim(message) | Self::Answer { message, .. }) = self;
         message
     }
 }
 
+/// A job under way, which a modern client may take up again in a later exchange.
+pub(super) struct Running {
+    /// `None` once it is done.
+    work: Option<BoxFuture<'static, Option<Outcome>>>,
+    has_own_task: bool,
+    outbox: Arc<Outbox>,
+    cancellation: CancellationToken,
+}
+
+impl Running {
+    fn begin(job: Job, at: Workplace, context: CallContext) -> Self {
+        let (outbox, cancellation) = (at.outbox.clone(), context.cancellation().clone());
+        let work = async move {
+            let cancellation = context.cancellation();
+            let _tells_spawned_work_when_dropped = cancellation.drop_guard_ref();
+            cancellation.run_until_cancelled(job.run(at, &context)).await?
+        };
+        Self { work: Some(work.boxed()), has_own_task: false, outbox, cancellation }
+    }
+
+    /// Has it go on while no one polls it.
+    pub(super) fn run_unattended(&mut self) {
+        if !std::mem::replace(&mut self.has_own_task, true) {
+            let task = self.work.take().map(|work| AbortOnDropHandle::new(tokio::spawn(work)));
+            self.work = task.map(|task| task.map(|outcome| outcome.ok().flatten()).boxed());
+        }
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        if self.work.take().is_some() {
+            self.outbox.end(true);
+        }
+    }
+}
+
 impl Exchange {
     pub(super) fn begin(
+        common: &Arc<Common>,
         provider: Arc<dyn Provider>,
         request: Relayed,
         session: Option<&Arc<Session>>,
     ) -> Self {
-        let Relayed { id, era, caller, progress_token, meta, job, .. } = request;
-        let outbox = Arc::new(Outbox {
-            queue: Mutex::default(),
-            waker: AtomicWaker::new(),
-            progress_token,
-            asked_through: session.filter(|_| era == Era::Legacy).cloned(),
-        });
-        let context =
-            CallContext::new().with_caller(caller).with_meta(meta).with_channel(outbox.clone());
-        // Now, not when the work first runs: a cancellation may be the very next message.
-        let open_call = session.map(|session| session.begin_call(&id, context.cancellation()));
-        let work = async move {
-            let _open_call = open_call;
-            let cancellation = context.cancellation();
-            let _tells_spawned_work_when_dropped = cancellation.drop_guard_ref();
-            match job {
-                Job::Refuse { error, .. } => Some(Err(error)),
-                Job::List(list) => {
-                    cancellation.run_until_cancelled(provider.ready(Freshness::Cached)).await?;
-                    let catalog = provider.catalog().borrow().clone();
-                    Some(reply::list(era, list, &catalog))
+        let Relayed { id, era, route, caller, progress_token, meta, mut job, .. } = request;
+        let interest = Interest { progress_token, log_level: caller.log_level };
+        let (mut binding, mut held) = (None, None);
+        if let (Era::Modern, Job::Call(request)) = (era, &mut job) {
+            let token = caller.token.clone();
+            let binding = binding.insert(Binding { route, token, request: request.clone() });
+            match request
+                .params
+                .remove(hop::REQUEST_STATE)
+                .map(|it| common.retries.open(&it, binding))
+            {
+                Some(Ok(Brought::OfServer(state))) => request.params.set(hop::REQUEST_STATE, state),
+                Some(Ok(Brought::Held(call))) => {
+                    held = Some((call, request.params.get_object(hop::INPUT_RESPONSES)))
                 }
-                Job::Call(request) => {
-                    let method = request.method;
-                    let calling =
-                        cancellation.run_until_cancelled(provider.request(request, &context));
-                    reply::call(era, method, calling.await?)
-                }
+                Some(Err(problem)) => job = Job::invalid(&problem),
+                None => {}
             }
+        }
+        let running = if let Some((call, answers)) = held {
+            call.outbox.resume(interest, &answers.unwrap_or_default());
+            call
+        } else {
+            let legacy = session.filter(|_| era == Era::Legacy).cloned();
+            // Without a session, a legacy client has no way to answer.
+            let capabilities =
+                caller.capabilities.clone().filter(|_| legacy.is_some() || binding.is_some());
+            let outbox = Outbox::new(common.clone(), legacy, capabilities, interest);
+            let context =
+                CallContext::new().with_caller(caller).with_meta(meta).with_channel(outbox.clone());
+            let at = Workplace { common: common.clone(), provider, outbox, era, id: id.clone() };
+            Running::begin(job, at, context)
         };
-        Self { id, outbox, work: Some(work.boxed()), outcome: None }
-    }
-
-    pub(super) fn is_running(&self) -> bool {
-        self.work.is_some()
-    }
-
-    /// `None` after the answer, or in its place if the request was cancelled. Cancel safe.
-    pub(super) async fn next(&mut self) -> Option<Outgoing> {
-        std::future::poll_fn(|cx| {
-            if let Some(Poll::Ready(outcome)) = self.work.as_mut().map(|work| work.poll_unpin(cx)) {
-                (self.work, self.outcome) = (None, outcome);
-            }
-            self.outbox.waker.register(cx.waker());
-            if let Some(message) = self.outbox.pop() {
-                return Poll::Ready(Some(Outgoing::Interim(message)));
-            }
-            if self.is_running() {
-                return Poll::Pending;
-            }
-            Poll::Ready(self.outcome.take().map(|outcome| Outgoing::Answer {
-                message: message::response(Some(&self.id), &outcome),
-                error_code: outcome.err().as_ref().and_then(message::error_code),
-            }))
-        })
-        .await
-    }
-}
-
-struct Outbox {
-    /// The messages, and their total size.
-    queue: Mutex<(VecDeque<Vec<u8>>, usize)>,
-    waker: AtomicWaker,
-    progress_token: Option<Json>,
-    /// Only a legacy client takes requests.
-    asked_through: Option<Arc<Session>>,
-}
-
-impl Outbox {
-    fn push(&self, message: Vec<u8>) -> bool {
-        let (messages, bytes) = &mut *self.queue.lock();
-        let has_room = *bytes < MAX_QUEUED_BYTES;
-        if has_room {
-            *bytes += message.len();
-            messages.push_back(message);
-            self.waker.wake();
-        }
-        has_room
-    }
-
-    fn pop(&self) -> Option<Vec<u8>> {
-        let (messages, bytes) = &mut *self.queue.lock();
-        messages.pop_front().inspect(|message| *bytes -= message.len())
-    }
-}
-
-#[async_trait]
-impl CallerChannel for Outbox {
-    fn wants_progress(&self) -> bool {
-        self.progress_token.is_some()
-    }
-
-    fn progress(&self, params: Object) {
-        if let Some(token) = &self.progress_token {
-            let params = params.with(hop::PROGRESS_TOKEN, token.clone());
-            self.push(message::notification(methods::PROGRESS, &params));
+        Self {
+            // Now, not when the work first runs: a cancellation may be the very next message.
+            _open_call: session.map(|session| session.begin_call(&id, &running.cancellation)),
+            id,
+            common: common.clone(),
+            outbox: running.outbox.clone(),
+            running: Some(running),
+            binding,
+            gathering: None,
+            outcome: None,
         }
     }
 
-    async fn ask(&self, method: &str, params: Object) -> Result<Object, CallError> {
-        let unable = || CallError::cannot_answer(method);
-        let capability = method.split('/').next().unwrap_or(method);
-        let session = self.asked_through.as_ref().ok_or_else(unable)?;
-        let declared = session.capabilities().and_then(Json::to_object).unwrap_or_default();
-        declared.get(capability).ok_or_else(unable)?;
-        let mut question = session.begin_question();
-        if !self.push(message::request(&question.id, method, &params)) {
-            return Err(unable());
+    fn poll_work(&mut self, cx: &mut Context<'_>) {
+        let Some(running) = &mut self.running else { return };
+        if let Some(Poll::Ready(outcome)) = running.work.as_mut().map(|work| work.poll_unpin(cx)) {
+            running.work = None;
+            self.running = None;
+            let missing = self.outbox.end(outcome.is_none());
+            self.outcome = outcome.map(|outcome| self.for_retry(outcome, &missing));
         }
-        (&mut question.answer).await.map_err(|_| unable())?.map_err(CallError::Refused)
+    }
+
+    /// Tells a modern client what it has to do to get further, if anything.
+    fn for_retry(&self, outcome: Outcome, missing_capabilities: &Object) -> Outcome {
+        let Some(binding) = &self.binding else { return outcome };
+        let mut result = reply::unless_for_want_of(missing_capabilities, outcome)?;
+        if let Some(state) = result.get(hop::REQUEST_STATE).filter(|_| hop::needs_input(&result)) {
+            let sealed = self.common.retries.seal(state, binding).map_err(|it| internal(&it))?;
+            result.set(hop::REQUEST_STATE, sealed);
+        }
+        Ok(result)
+    }
+
+    /// Resolves to `input_required` if the work has questions, and sets that aside.
+    fn poll_questions(&mut self, cx: &mut Context<'_>) -> Poll<Outcome> {
+        let Some(binding) = self.binding.as_ref().filter(|_| self.outbox.has_questions()) else {
+            self.gathering = None;
+            return Poll::Pending;
+        };
+        ready!(
+            self.gathering
+                .get_or_insert_with(|| Box::pin(sleep(GATHER_QUESTIONS_FOR)))
+                .poll_unpin(cx)
+        );
+        let (questions, Some(running)) = (self.outbox.pause(), self.running.take()) else {
+            return Poll::Pending;
+        };
+        let state = self.common.retries.hold(running, binding).map_err(|it| internal(&it));
+        Poll::Ready(state.map(|state| reply::input_required(&questions, state)))
+    }
+
+    fn answer(&self, mut outcome: Outcome) -> Outgoing {
+        let backlog = &self.common.backlog;
+        let size = outcome.as_ref().map_or_else(Object::text_len, Object::text_len);
+        if size > SMALL_ANSWER_BYTES && backlog.is_full() {
+            outcome = Err(internal(&format!(
+                "the gateway is busy: the request ran, but its answer of {size} bytes was dropped, \
+                 since clients have left the limit of {} bytes unread",
+                backlog.limit
+            )));
+        }
+        let message = message::response(Some(&self.id), &outcome);
+        Outgoing::Answer {
+            message: if size > SMALL_ANSWER_BYTES {
+                backlog.count(message)
+            } else {
+                message.into()
+            },
+            error_code: outcome.err().as_ref().and_then(message::error_code),
+        }
+    }
+}
+
+fn internal(reason: &str) -> Object {
+    message::error(INTERNAL_ERROR, reason)
+}
+
+impl Stream for Exchange {
+    type Item = Outgoing;
+
+    fn poll_next(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Outgoing>> {
+        self.poll_work(cx);
+        // After `input_required`, the outbox is the next exchange's.
+        if (self.running.is_some() || self.outcome.is_some())
+            && let Some(message) = self.outbox.pop(cx)
+        {
+            return Poll::Ready(Some(Outgoing::Interim(message)));
+        }
+        let outcome = match self.running {
+            Some(_) => Some(ready!(self.poll_questions(cx))),
+            None => self.outcome.take(),
+        };
+        Poll::Ready(outcome.map(|outcome| self.answer(outcome)))
     }
 }

@@ -1,25 +1,25 @@
-//! rmcp's part of a front: the handshake in either era, and telling clients that lists changed.
+//! rmcp's part of a front: the handshake in either era, and telling a session that lists changed.
 
 use std::{
     sync::{Arc, OnceLock},
     time::Duration,
 };
 
-use mcpweave_registry_core::{Catalog, Freshness, ListKind, Provider};
-use parking_lot::Mutex;
+use mcpweave_registry_core::{Freshness, Provider};
 use rmcp::{
     ErrorData, RoleServer, ServerHandler,
     model::{
-        CallToolRequestParams, CallToolResponse, DiscoverResult, InitializeRequestParams,
-        InitializeResult, ListPromptsResult, ListResourceTemplatesResult, ListResourcesResult,
-        ListToolsResult, PaginatedRequestParams, ProtocolVersion, ServerCapabilities, ServerConfig,
-        ServerNotification, SubscriptionFilter,
+        CallToolRequestParams, CallToolResponse, CompleteRequestParams, CompleteResult,
+        CustomNotification, DiscoverResult, InitializeRequestParams, InitializeResult,
+        ListPromptsResult, ListResourceTemplatesResult, ListResourcesResult, ListToolsResult,
+        PaginatedRequestParams, ProtocolVersion, ServerCapabilities, ServerConfig,
+        ServerNotification,
     },
-    service::{RequestContext, SubscriptionContext},
+    service::RequestContext,
 };
-use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
 
+use super::changes::Changes;
 use crate::wire::hop;
 
 /// How long a handshake waits for the instructions of a surface's services.
@@ -28,14 +28,12 @@ const GREETING_WAIT: Duration = Duration::from_secs(1);
 /// One for each session, and one for each modern request that the relay path leaves.
 pub(super) struct Handler {
     provider: Arc<dyn Provider>,
-    /// The catalog from before a subscription was acknowledged, so that `listen` misses nothing.
-    listen_from: Mutex<Arc<Catalog>>,
     notifier: OnceLock<AbortOnDropHandle<()>>,
 }
 
 impl Handler {
     pub(super) fn new(provider: Arc<dyn Provider>) -> Self {
-        Self { provider, listen_from: Mutex::default(), notifier: OnceLock::new() }
+        Self { provider, notifier: OnceLock::new() }
     }
 
     async fn await_instructions(&self) {
@@ -43,41 +41,6 @@ impl Handler {
         let alone = self.provider.catalog().borrow().missing.is_some();
         let limit = if alone { Duration::MAX } else { GREETING_WAIT };
         let _ = tokio::time::timeout(limit, self.provider.ready(Freshness::Cached)).await;
-    }
-}
-
-/// The changes to a catalog, as notifications.
-struct Changes {
-    catalog: watch::Receiver<Arc<Catalog>>,
-    told: Arc<Catalog>,
-}
-
-impl Changes {
-    async fn next(&mut self) -> Vec<ServerNotification> {
-        loop {
-            let now = self.catalog.borrow_and_update().clone();
-            let before = std::mem::replace(&mut self.told, now.clone());
-            let changed = |kind| !Arc::ptr_eq(&before, &now) && before.list(kind) != now.list(kind);
-            let mut notifications = Vec::new();
-            if changed(ListKind::Tools) {
-                notifications
-                    .push(ServerNotification::ToolListChangedNotification(Default::default()));
-            }
-            if changed(ListKind::Prompts) {
-                notifications
-                    .push(ServerNotification::PromptListChangedNotification(Default::default()));
-            }
-            if changed(ListKind::Resources) || changed(ListKind::ResourceTemplates) {
-                notifications
-                    .push(ServerNotification::ResourceListChangedNotification(Default::default()));
-            }
-            if !notifications.is_empty() {
-                return notifications;
-            }
-            if self.catalog.changed().await.is_err() {
-                return std::future::pending().await;
-            }
-        }
     }
 }
 
@@ -93,7 +56,7 @@ type Context = RequestContext<RoleServer>;
 impl ServerHandler for Handler {
     fn get_info(&self) -> ServerConfig {
         // All three always, since a service that has them may join at any time.
-        let capabilities = ServerCapabilities::builder()
+        let mut capabilities = ServerCapabilities::builder()
             .enable_tools()
             .enable_tool_list_changed()
             .enable_prompts()
@@ -101,8 +64,13 @@ impl ServerHandler for Handler {
             .enable_resources()
             .enable_resources_list_changed()
             .build();
-        let mut info = ServerConfig::new(capabilities).with_server_info(hop::identity());
         let catalog = self.provider.catalog().borrow().clone();
+        capabilities.completions = catalog.features.completions.then(Default::default);
+        capabilities.logging = catalog.features.logging.then(Default::default);
+        if let Some(resources) = &mut capabilities.resources {
+            resources.subscribe = catalog.features.subscriptions.then_some(true);
+        }
+        let mut info = ServerConfig::new(capabilities).with_server_info(hop::identity());
         info.instructions = catalog.instructions.clone();
         if let Some(name) = &catalog.name {
             info.server_info.name = name.clone();
@@ -116,14 +84,15 @@ impl ServerHandler for Handler {
         context: Context,
     ) -> Result<InitializeResult, ErrorData> {
         self.await_instructions().await;
-        let catalog = self.provider.catalog();
-        let told = catalog.borrow().clone();
-        let (mut changes, peer) = (Changes { catalog, told }, context.peer);
+        let (mut changes, peer) = (Changes::from_now(&*self.provider), context.peer);
         self.notifier.get_or_init(|| {
             AbortOnDropHandle::new(tokio::spawn(async move {
                 loop {
-                    for notification in changes.next().await {
-                        let _ = peer.send_notification(notification).await;
+                    for list in changes.next().await {
+                        let notification = CustomNotification::new(list.changed, None);
+                        let _ = peer
+                            .send_notification(ServerNotification::CustomNotification(notification))
+                            .await;
                     }
                 }
             }))
@@ -139,27 +108,12 @@ impl ServerHandler for Handler {
         ))
     }
 
-    fn accepted_subscription_filter(
+    async fn complete(
         &self,
-        asked: &SubscriptionFilter,
-    ) -> Option<SubscriptionFilter> {
-        *self.listen_from.lock() = self.provider.catalog().borrow().clone();
-        // rmcp cuts it down to what is advertised.
-        Some(asked.clone())
-    }
-
-    async fn listen(&self, context: SubscriptionContext) -> Result<(), ErrorData> {
-        let told = self.listen_from.lock().clone();
-        let mut changes = Changes { catalog: self.provider.catalog(), told };
-        loop {
-            tokio::select! {
-                () = context.cancelled() => return Ok(()),
-                notifications = changes.next() => for notification in notifications {
-                    // The sink refuses the kinds that this client did not ask for.
-                    let _ = context.sink().send(notification).await;
-                },
-            }
-        }
+        _: CompleteRequestParams,
+        _: Context,
+    ) -> Result<CompleteResult, ErrorData> {
+        not_understood()
     }
 
     async fn list_tools(&self, _: Page, _: Context) -> Result<ListToolsResult, ErrorData> {

@@ -1,70 +1,134 @@
 //! A provider's answers, in the form of the client's era.
 
-use mcpweave_registry_core::{CallError, Catalog, Definition, Json, ListKind, Method, Object};
+use std::borrow::Cow;
+
+use mcpweave_registry_core::{
+    CallError, Caller, Catalog, Definition, Json, ListKind, Method, Object,
+};
 use serde_json::json;
 
 use crate::wire::{
     hop::{self, Era},
-    message::{self, INTERNAL_ERROR, INVALID_PARAMS, Outcome},
+    message::{
+        self, INTERNAL_ERROR, INVALID_PARAMS, METHOD_NOT_FOUND, MISSING_CAPABILITY, Outcome,
+    },
     methods::List,
 };
 
 const LEGACY_RESOURCE_NOT_FOUND: i32 = -32002;
-const TTL: &str = "ttlMs";
 const CACHE_SCOPE: &str = "cacheScope";
+const OUTPUT_SCHEMA: &str = "outputSchema";
+const STRUCTURED: &str = "structuredContent";
 
-pub(super) fn list(era: Era, list: &List, catalog: &Catalog) -> Outcome {
-    let items = Json::array(catalog.list(list.kind).iter().map(Definition::body));
-    Ok(with_hop_fields(era, true, Object::new().with(list.field, items)))
+pub(super) fn list(era: Era, list: &List, catalog: &Catalog) -> Object {
+    let definitions = catalog.list(list.kind).iter().map(Definition::body);
+    let items = if era == Era::Legacy && list.kind == ListKind::Tools {
+        let tools: Vec<_> = definitions.map(legacy_tool).collect();
+        Json::array(tools.iter().map(|tool| &**tool))
+    } else {
+        Json::array(definitions)
+    };
+    with_hop_fields(era, true, Object::new().with(list.field, items))
+}
+
+/// A legacy client would refuse the whole list over an output schema that is not of an object.
+fn legacy_tool(tool: &Object) -> Cow<'_, Object> {
+    let mut tool = Cow::Borrowed(tool);
+    let schema = tool.get_object(OUTPUT_SCHEMA);
+    if schema.is_some_and(|schema| schema.get_str("type").as_deref() != Some("object")) {
+        tool.to_mut().remove(OUTPUT_SCHEMA);
+    }
+    tool
 }
 
 /// `None` if the call was cancelled, and so gets no answer.
 pub(super) fn call(
     era: Era,
     method: Method,
+    caller: &Caller,
     outcome: Result<Object, CallError>,
 ) -> Option<Outcome> {
-    let reading = method == Method::ReadResource;
-    let not_found = if era == Era::Legacy { LEGACY_RESOURCE_NOT_FOUND } else { INVALID_PARAMS };
-    let result = match outcome {
-        Ok(result) if era == Era::Legacy && needs_input(&result) => {
+    let mut result = match outcome {
+        Ok(result) if era == Era::Legacy && hop::needs_input(&result) => {
             let reason = "the server asks for input in a way that needs a client of MCP 2026-07-28";
-            return call(era, method, Err(CallError::Unavailable(reason.into())));
+            return call(era, method, caller, Err(CallError::Unavailable(reason.into())));
         }
         Ok(result) => result,
         Err(CallError::Cancelled) => return None,
-        Err(CallError::Refused(error)) => {
-            // The eras differ in their code for a missing resource.
-            let code = message::error_code(&error);
-            let missing =
-                reading && matches!(code, Some(LEGACY_RESOURCE_NOT_FOUND | INVALID_PARAMS));
-            return Some(Err(if missing {
-                error.with("code", json!(not_found).into())
-            } else {
-                error
-            }));
-        }
-        Err(ref error @ CallError::NotFound { kind: ListKind::Resources, ref target, .. }) => {
-            let data = json!({"uri": target}).into();
-            return Some(Err(message::error(not_found, &error.to_string()).with("data", data)));
-        }
-        Err(error @ CallError::NotFound { .. }) => {
-            return Some(Err(message::error(INVALID_PARAMS, &error.to_string())));
-        }
-        // As a result, the reason reaches the model, which can then try something else.
-        Err(error) if method == Method::CallTool => Object::text_result(&error.to_string(), true),
-        Err(error) => return Some(Err(message::error(INTERNAL_ERROR, &error.to_string()))),
+        Err(error) => match failure(era, method, error) {
+            Ok(result) => result,
+            Err(error) => return Some(Err(error)),
+        },
     };
-    Some(Ok(with_hop_fields(era, reading && !needs_input(&result), result)))
+    if era == Era::Legacy && method == Method::CallTool {
+        match result.get(STRUCTURED).filter(|it| !it.is_object()).cloned() {
+            Some(null) if null.is_null() => _ = result.remove(STRUCTURED),
+            Some(other) => result.set(STRUCTURED, Json::from(&Object::new().with("result", other))),
+            None => {}
+        }
+    }
+    let cacheable = method == Method::ReadResource && !hop::needs_input(&result);
+    if cacheable && caller.token.is_some() {
+        // The server does not know that not everyone may ask us.
+        result.remove(CACHE_SCOPE);
+    }
+    Some(Ok(with_hop_fields(era, cacheable, result)))
 }
 
-fn needs_input(result: &Object) -> bool {
-    result.get_str(hop::RESULT_TYPE).as_deref() == Some("input_required")
+fn failure(era: Era, method: Method, error: CallError) -> Outcome {
+    let not_found = if era == Era::Legacy { LEGACY_RESOURCE_NOT_FOUND } else { INVALID_PARAMS };
+    match error {
+        CallError::Refused(error) => match (method, message::error_code(&error)) {
+            // The eras differ in their code for a missing resource.
+            (Method::ReadResource, Some(LEGACY_RESOURCE_NOT_FOUND | INVALID_PARAMS)) => {
+                Err(error.with("code", json!(not_found).into()))
+            }
+            // We have these methods, if this one service has not.
+            (Method::CompletePrompt | Method::CompleteResource, Some(METHOD_NOT_FOUND)) => {
+                Ok(Object::new().with("completion", json!({"values": []}).into()))
+            }
+            (Method::Subscribe, Some(METHOD_NOT_FOUND)) => {
+                Err(error.with("code", json!(INVALID_PARAMS).into()))
+            }
+            _ => Err(error),
+        },
+        CallError::NotFound { kind: ListKind::Resources, ref target, .. } => {
+            let data = json!({"uri": target}).into();
+            Err(message::error(not_found, &error.to_string()).with("data", data))
+        }
+        CallError::NotFound { .. } => Err(message::error(INVALID_PARAMS, &error.to_string())),
+        // As a result, the reason reaches the model, which can then try something else.
+        _ if method == Method::CallTool => Ok(Object::text_result(&error.to_string(), true)),
+        _ => Err(message::error(INTERNAL_ERROR, &error.to_string())),
+    }
+}
+
+/// A call that failed after a modern client could not be asked has failed for that reason.
+pub(super) fn unless_for_want_of(capabilities: &Object, outcome: Outcome) -> Outcome {
+    let succeeded = |result: &Object| result.get("isError").is_none_or(|it| it.text() != "true");
+    if capabilities.is_empty() || outcome.as_ref().is_ok_and(succeeded) {
+        return outcome;
+    }
+    let reason = format!("the server needs the client capabilities {capabilities}");
+    let data = Object::new().with("requiredCapabilities", Json::from(capabilities));
+    Err(message::error(MISSING_CAPABILITY, &reason).with("data", Json::from(&data)))
+}
+
+pub(super) fn input_required(questions: &Object, state: Json) -> Object {
+    Object::new()
+        .with(hop::RESULT_TYPE, Json::string(hop::INPUT_REQUIRED))
+        .with(hop::INPUT_REQUESTS, Json::from(questions))
+        .with(hop::REQUEST_STATE, state)
+}
+
+/// A modern result of our own.
+pub(super) fn complete(result: Object) -> Object {
+    with_hop_fields(Era::Modern, false, result)
 }
 
 fn with_hop_fields(era: Era, cacheable: bool, mut result: Object) -> Object {
     if era == Era::Legacy {
-        result.retain(|key, _| !(cacheable && matches!(key, TTL | CACHE_SCOPE)));
+        result.retain(|key, _| !(cacheable && matches!(key, hop::TTL | CACHE_SCOPE)));
         return result;
     }
     let mut default = |key, value: fn() -> Json| {
@@ -75,7 +139,7 @@ fn with_hop_fields(era: Era, cacheable: bool, mut result: Object) -> Object {
     default(hop::RESULT_TYPE, || Json::string(hop::COMPLETE));
     if cacheable {
         // We cannot tell how long it holds, or whom else it may be shown to.
-        default(TTL, || 0.into());
+        default(hop::TTL, || 0.into());
         default(CACHE_SCOPE, || Json::string("private"));
     }
     result

@@ -1,4 +1,5 @@
-//! What the relay path keeps for one client: its calls in flight, and our questions to it.
+//! What the relay path keeps for one client: its calls in flight, our questions to it, its
+//! subscriptions, and the news that belongs to none of its calls.
 
 use std::{
     collections::HashMap,
@@ -8,11 +9,16 @@ use std::{
     },
 };
 
-use mcpweave_registry_core::{Json, Object};
+use bytes::Bytes;
+use mcpweave_registry_core::{ClientSession, Json, LogLevel, Object};
 use parking_lot::Mutex;
-use tokio::sync::oneshot;
+use tokio::sync::{Notify, oneshot};
 use tokio_util::sync::CancellationToken;
 
+use super::{
+    backlog::{Backlog, Queue, Weight},
+    following::Following,
+};
 use crate::wire::{
     message::{Message, Outcome},
     methods,
@@ -20,34 +26,60 @@ use crate::wire::{
 
 pub(super) struct Session {
     pub(super) id: Arc<str>,
+    pub(super) client: ClientSession,
+    pub(super) log_level: Mutex<Option<LogLevel>>,
+    /// By URI.
+    pub(super) subscriptions: Mutex<HashMap<String, Following>>,
     /// Set by a legacy client's `initialize`.
-    capabilities: OnceLock<Json>,
+    greeting: OnceLock<Greeting>,
     calls: Mutex<HashMap<Json, CancellationToken>>,
     questions: Mutex<HashMap<Json, oneshot::Sender<Outcome>>>,
     questions_asked: AtomicU64,
+    news: Mutex<Queue>,
+    has_news: Notify,
+    backlog: Arc<Backlog>,
+}
+
+struct Greeting {
+    capabilities: Json,
+    has_batches: bool,
 }
 
 impl Session {
-    pub(super) fn new(id: Arc<str>) -> Self {
+    pub(super) fn new(id: Arc<str>, backlog: Arc<Backlog>) -> Self {
+        let (client, log_level, subscriptions, greeting, calls) = Default::default();
+        let (questions, questions_asked, news, has_news) = Default::default();
         Self {
             id,
-            capabilities: OnceLock::new(),
-            calls: Mutex::default(),
-            questions: Mutex::default(),
-            questions_asked: AtomicU64::new(0),
+            client,
+            log_level,
+            subscriptions,
+            greeting,
+            calls,
+            questions,
+            questions_asked,
+            news,
+            has_news,
+            backlog,
         }
     }
 
     /// Takes note of the parameters of `initialize`.
     pub(super) fn initialize(&self, params: &Object) {
-        // A copy, so that the buffer which the request was read into can go.
-        let declared = params.get_object("capabilities").unwrap_or_default();
-        self.capabilities.get_or_init(|| Json::from(&declared));
+        self.greeting.get_or_init(|| Greeting {
+            // A copy, so that the buffer which the request was read into can go.
+            capabilities: Json::from(&params.get_object("capabilities").unwrap_or_default()),
+            has_batches: params.get_str("protocolVersion").as_deref() == Some("2025-03-26"),
+        });
     }
 
     /// `None` before `initialize`.
     pub(super) fn capabilities(&self) -> Option<&Json> {
-        self.capabilities.get()
+        self.greeting.get().map(|greeting| &greeting.capabilities)
+    }
+
+    pub(super) fn has_batches(&self) -> bool {
+        self.greeting.get().is_some_and(|greeting| greeting.has_batches)
     }
 
     pub(super) fn begin_call(self: &Arc<Self>, id: &Json, cancel: &CancellationToken) -> OpenCall {
@@ -64,23 +96,53 @@ impl Session {
         OpenQuestion { session: self, id, answer }
     }
 
-    /// Acts on a cancellation of a relayed call, or an answer to our question. Says if it was one.
+    /// Acts on a message that is about what is kept here, and says whether it was one.
     pub(super) fn takes(&self, message: &Message) -> bool {
         match message {
             Message::Notification { method, params } if method == methods::CANCELLED => {
                 let call = params.get("requestId").and_then(|id| self.calls.lock().remove(id));
-                call.map(|call| call.cancel()).is_some()
+                call.inspect(CancellationToken::cancel);
             }
-            Message::Response { id: Some(id), outcome } => {
-                let asker = self.questions.lock().remove(id);
-                asker.map(|asker| asker.send(outcome.clone())).is_some()
+            Message::Notification { method, .. } if method == methods::ROOTS_CHANGED => {
+                self.client.change_roots();
             }
-            _ => false,
+            Message::Response { id, outcome } => {
+                let asker = id.as_ref().and_then(|id| self.questions.lock().remove(id));
+                asker.map(|asker| asker.send(outcome.clone()));
+            }
+            _ => return false,
+        }
+        true
+    }
+
+    /// Sends a message outside any call, and says whether there was room for it.
+    pub(super) fn tell(&self, message: Vec<u8>, weight: Weight) -> bool {
+        let queued = self.news.lock().push(message, weight, &self.backlog);
+        self.has_news.notify_one();
+        queued
+    }
+
+    /// Cancel safe.
+    pub(super) async fn next_news(&self) -> Bytes {
+        loop {
+            if let Some(message) = self.news.lock().pop() {
+                return message;
+            }
+            self.has_news.notified().await;
         }
     }
 
-    pub(super) fn cancel_calls(&self) {
+    /// The client will send nothing more.
+    pub(super) fn give_up_questions(&self) {
+        self.questions.lock().clear();
+    }
+
+    pub(super) fn end(&self) {
         std::mem::take(&mut *self.calls.lock()).values().for_each(CancellationToken::cancel);
+        self.give_up_questions();
+        self.subscriptions.lock().clear();
+        *self.news.lock() = Queue::default();
+        self.client.end();
     }
 }
 
@@ -102,7 +164,11 @@ pub(super) struct OpenQuestion<'a> {
 }
 
 impl Drop for OpenQuestion<'_> {
+    /// A question that is no longer waited on is withdrawn, so that the client stops showing it.
     fn drop(&mut self) {
-        self.session.questions.lock().remove(&self.id);
+        let unanswered = self.session.questions.lock().remove(&self.id).is_some();
+        if unanswered {
+            self.session.tell(crate::wire::message::cancellation(self.id.clone()), Weight::Change);
+        }
     }
 }

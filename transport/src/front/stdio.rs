@@ -3,6 +3,7 @@
 use std::{io, sync::Arc};
 
 use bytes::Bytes;
+use futures_util::{Stream, StreamExt};
 use mcpweave_registry_core::Provider;
 use rmcp::{RoleServer, ServiceExt, model::ClientJsonRpcMessage};
 use tokio::{
@@ -14,7 +15,10 @@ use tokio::{
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
 use super::{
-    FrontOptions, ServeError, exchange::Exchange, handler::Handler, relayed::Relayed,
+    Common, FrontOptions, ServeError, batch,
+    exchange::{Exchange, Outgoing},
+    handler::Handler,
+    relayed::Relayed,
     session::Session,
 };
 use crate::wire::{
@@ -57,8 +61,13 @@ pub async fn serve_streams(
             let _ = running.waiting().await;
         }
     }));
-    let session = Arc::new(Session::new("stdio".into()));
-    let mut client = Client { provider, session, outgoing, to_typed, requests: JoinSet::new() };
+    let common = Common::new(options);
+    let session = Arc::new(Session::new("stdio".into(), common.backlog.clone()));
+    let _end_on_return = Stay(session.clone());
+    let news =
+        AbortOnDropHandle::new(tokio::spawn(pass_on_news(session.clone(), outgoing.clone())));
+    let mut client =
+        Client { common, provider, session, outgoing, to_typed, requests: JoinSet::new() };
 
     let mut writing = std::pin::pin!(write_lines(output, to_write));
     let outcome = tokio::select! {
@@ -66,11 +75,27 @@ pub async fn serve_streams(
         () = stop => Ok(()),
         written = &mut writing => return client_is_gone(written),
     };
+    client.common.stopping.cancel();
+    client.common.retries.give_up_all();
+    client.session.give_up_questions();
     // The writer ends when the last request, and rmcp, have dropped their senders.
+    drop(news);
     let Client { requests, .. } = { client };
     let written = timeout(options.drain, writing).await.unwrap_or(Ok(()));
     drop(requests);
     client_is_gone(outcome.and(written))
+}
+
+struct Stay(Arc<Session>);
+
+impl Drop for Stay {
+    fn drop(&mut self) {
+        self.0.end();
+    }
+}
+
+async fn pass_on_news(session: Arc<Session>, outgoing: mpsc::Sender<Bytes>) {
+    while outgoing.send(session.next_news().await).await.is_ok() {}
 }
 
 fn client_is_gone(outcome: io::Result<()>) -> Result<(), ServeError> {
@@ -84,9 +109,10 @@ fn client_is_gone(outcome: io::Result<()>) -> Result<(), ServeError> {
 }
 
 struct Client {
+    common: Arc<Common>,
     provider: Arc<dyn Provider>,
     session: Arc<Session>,
-    outgoing: mpsc::Sender<Vec<u8>>,
+    outgoing: mpsc::Sender<Bytes>,
     to_typed: mpsc::Sender<ClientJsonRpcMessage>,
     requests: JoinSet<()>,
 }
@@ -108,18 +134,24 @@ impl Client {
                 }),
             };
             if let Err(malformed) = taken {
-                let _ = self.outgoing.send(malformed.reply()).await;
+                let _ = self.outgoing.send(malformed.reply().into()).await;
             }
             while self.requests.try_join_next().is_some() {}
             if self.requests.len() >= MAX_OPEN_REQUESTS {
                 self.requests.join_next().await;
             }
+            self.common.backlog.has_room().await;
         }
         Ok(())
     }
 
     async fn take(&mut self, text: &Bytes) -> Result<(), Malformed> {
-        let message = Message::parse(text)?;
+        if let Some(batch) = batch::begin(&self.common, &self.provider, &self.session, text, |_| {})
+        {
+            self.relay(batch);
+            return Ok(());
+        }
+        let message = Message::read(text).await?;
         if self.session.takes(&message) {
             return Ok(());
         }
@@ -129,14 +161,18 @@ impl Client {
                 if let Some(request) =
                     Relayed::read(id.clone(), &method, params, Some(&self.session))
                 {
-                    self.relay(request);
+                    let provider = self.provider.clone();
+                    self.relay(Exchange::begin(
+                        &self.common,
+                        provider,
+                        request,
+                        Some(&self.session),
+                    ));
                     return Ok(());
                 }
                 (Some(id), initialize)
             }
-            // rmcp asks this client nothing, and would give up on an answer before the handshake.
-            Message::Response { .. } => return Ok(()),
-            Message::Notification { .. } => (None, None),
+            _ => (None, None),
         };
         match serde_json::from_slice(text) {
             Ok(typed) => {
@@ -151,8 +187,7 @@ impl Client {
         }
     }
 
-    fn relay(&mut self, request: Relayed) {
-        let mut exchange = Exchange::begin(self.provider.clone(), request, Some(&self.session));
+    fn relay(&mut self, mut exchange: impl Stream<Item = Outgoing> + Unpin + Send + 'static) {
         let outgoing = self.outgoing.clone();
         self.requests.spawn(async move {
             while let Some(next) = exchange.next().await

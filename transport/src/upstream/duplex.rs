@@ -1,32 +1,52 @@
 //! Many calls over one pair of message streams, as stdio and HTTP+SSE have them.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::HashMap,
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
+};
 
 use async_trait::async_trait;
 use bytes::Bytes;
-use mcpweave_registry_core::{CallContext, CallError, Failure, Json, Object, ServiceLog};
+use mcpweave_registry_core::{CallContext, CallError, ConnectContext, Failure, Json, Object};
 use parking_lot::Mutex;
 use rmcp::{RoleClient, model::ServerJsonRpcMessage};
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
-use super::{Loss, Outbound, Wire, invalid_reply, relay_id};
+use super::{Loss, Outbound, Wire, inbound::Inbound, invalid_reply, relay_id};
 use crate::wire::{
     hop,
-    message::{self, METHOD_NOT_FOUND, Message},
+    message::{self, Message},
     methods, salvage,
     typed::TypedEnd,
 };
 
 /// Room for as many calls as a service takes by default, and a cancellation of each.
 const QUEUED_MESSAGES: usize = 2_048;
+/// Larger calls wait for room by their size too. What is queued stays when its call has timed out,
+/// so a server that has stopped reading would otherwise cost ever more.
+const SMALL_CALL_BYTES: usize = 4 * 1024;
+const QUEUED_BYTES: u32 = 8 * 1024 * 1024;
 
 pub(super) struct Duplex {
-    outgoing: mpsc::Sender<Vec<u8>>,
+    outgoing: mpsc::Sender<Bytes>,
+    room: Arc<Semaphore>,
     /// `None` once the far end is lost.
     waiting: Mutex<Option<HashMap<u64, Waiter>>>,
     loss: Loss,
-    log: ServiceLog,
+    inbound: Arc<Inbound>,
+    answers_to_rmcp: AtomicUsize,
+}
+
+struct Queued(Vec<u8>, #[expect(dead_code, reason = "it is held")] OwnedSemaphorePermit);
+
+impl AsRef<[u8]> for Queued {
+    fn as_ref(&self) -> &[u8] {
+        &self.0
+    }
 }
 
 struct Waiter {
@@ -41,16 +61,35 @@ pub(super) struct Ends {
     /// To pass to [`Duplex::receive`]. Dropping it tells rmcp that the server is gone.
     pub(super) to_typed: mpsc::Sender<ServerJsonRpcMessage>,
     /// What is to be sent to the server.
-    pub(super) outgoing: mpsc::Receiver<Vec<u8>>,
+    pub(super) outgoing: mpsc::Receiver<Bytes>,
 }
 
 impl Duplex {
-    pub(super) fn new(log: ServiceLog) -> (Self, Ends) {
+    pub(super) fn new(context: &ConnectContext) -> (Self, Ends) {
         let (sender, outgoing) = mpsc::channel(QUEUED_MESSAGES);
         let (typed, to_typed) = TypedEnd::new(sender.clone());
-        let waiting = Mutex::new(Some(HashMap::new()));
-        let duplex = Self { outgoing: sender, waiting, loss: Loss::default(), log };
+        let duplex = Self {
+            inbound: Inbound::new(context, sender.clone()),
+            outgoing: sender,
+            room: Arc::new(Semaphore::new(QUEUED_BYTES as usize)),
+            waiting: Mutex::new(Some(HashMap::new())),
+            loss: Loss::default(),
+            answers_to_rmcp: AtomicUsize::new(0),
+        };
         (duplex, Ends { typed, to_typed, outgoing })
+    }
+
+    async fn make_room(&self, message: Vec<u8>) -> Option<(Bytes, mpsc::Permit<'_, Bytes>)> {
+        let message = if message.len() <= SMALL_CALL_BYTES {
+            message.into()
+        } else {
+            let size = u32::try_from(message.len()).unwrap_or(u32::MAX).min(QUEUED_BYTES);
+            Bytes::from_owner(Queued(
+                message,
+                self.room.clone().acquire_many_owned(size).await.ok()?,
+            ))
+        };
+        Some((message, self.outgoing.reserve().await.ok()?))
     }
 
     async fn exchange(
@@ -60,12 +99,12 @@ impl Duplex {
     ) -> Result<Object, CallError> {
         let (reply, answer) = oneshot::channel();
         let waiter = Waiter { reply, progress: context.wants_progress().then(|| context.clone()) };
-        if let Ok(room) = self.outgoing.reserve().await {
+        if let Some((message, room)) = self.make_room(request.message).await {
             if let Some(waiting) = &mut *self.waiting.lock() {
                 waiting.insert(request.id, waiter);
             }
             let _cancel = CancelUnanswered { duplex: self, id: request.id };
-            room.send(request.message);
+            room.send(message);
             tokio::select! {
                 biased;
                 Ok(outcome) = answer => return outcome,
@@ -75,37 +114,43 @@ impl Duplex {
         Err(CallError::Unavailable(self.loss.wait().await.reason))
     }
 
-    /// Takes one message from the server.
+    /// Takes a line or an event from the server.
     pub(super) async fn receive(&self, text: Bytes, to_typed: &mpsc::Sender<ServerJsonRpcMessage>) {
-        let request_id = match Message::parse(&text) {
+        for text in message::unbatched(text) {
+            if self.takes(Message::read(&text).await, &text) {
+                continue;
+            }
+            match serde_json::from_slice(&text) {
+                Ok(typed) => _ = to_typed.send(typed).await,
+                Err(error) => self.inbound.log.warn(format_args!("skipped a message: {error}")),
+            }
+        }
+    }
+
+    /// Acts on a message unless it is for rmcp, and says whether it did.
+    fn takes(&self, message: Result<Message, message::Malformed>, text: &[u8]) -> bool {
+        match message {
             Ok(Message::Response { id: Some(id), outcome }) if relay_id(&id).is_some() => {
                 self.answer(&id, outcome.map_err(CallError::Refused));
-                return;
+            }
+            Ok(Message::Response { .. }) => {
+                self.answers_to_rmcp.fetch_add(1, Relaxed);
+                return false;
             }
             Ok(Message::Notification { method, params }) if method == methods::PROGRESS => {
-                return self.progress(params);
+                self.progress(params);
             }
-            Ok(Message::Request { id, .. }) => Some(id),
-            Ok(_) => None,
-            Err(malformed) => {
-                return self.receive_unreadable(&text, &text, invalid_reply(&malformed.reason));
-            }
-        };
-        match (serde_json::from_slice(&text), request_id) {
-            (Ok(typed), _) => _ = to_typed.send(typed).await,
-            (Err(_), Some(id)) => {
-                let refusal = Err(message::error(METHOD_NOT_FOUND, "the request is not supported"));
-                let _ = self.outgoing.try_send(message::response(Some(&id), &refusal));
-            }
-            (Err(error), None) => self.log.warn(format_args!("skipped a message: {error}")),
+            Ok(other) => return self.inbound.takes(other, None),
+            Err(malformed) => self.receive_unreadable(text, text, invalid_reply(&malformed.reason)),
         }
+        true
     }
 
     /// Takes the two ends of something that is no message: a broken reply, or mere output.
     pub(super) fn receive_unreadable(&self, start: &[u8], end: &[u8], error: CallError) {
         let failed = salvage::id(start, end).is_some_and(|id| self.answer(&id, Err(error)));
         if !failed {
-            self.log.output(&String::from_utf8_lossy(start));
+            self.inbound.log.output(&String::from_utf8_lossy(start));
         }
     }
 
@@ -113,6 +158,8 @@ impl Duplex {
     pub(super) fn lose(&self, failure: Failure) {
         self.loss.declare(failure);
         self.waiting.lock().take();
+        self.room.close();
+        self.inbound.withdraw_questions();
     }
 
     fn take_waiter(&self, id: u64) -> Option<Waiter> {
@@ -121,7 +168,11 @@ impl Duplex {
 
     /// Ends the call of that id, if it is waiting, and says whether it was.
     pub(super) fn answer(&self, id: &Json, outcome: Result<Object, CallError>) -> bool {
-        let waiter = relay_id(id).and_then(|id| self.take_waiter(id));
+        let Some(id) = relay_id(id) else { return false };
+        let waiter = self.take_waiter(id);
+        if waiter.is_none() {
+            self.inbound.callers.note_late_answer(id);
+        }
         waiter.map(|waiter| waiter.reply.send(outcome)).is_some()
     }
 
@@ -143,7 +194,7 @@ impl Drop for CancelUnanswered<'_> {
     fn drop(&mut self) {
         if self.duplex.take_waiter(self.id).is_some() {
             // A server whose input is this far behind would not see the cancellation in time.
-            let _ = self.duplex.outgoing.try_send(super::cancellation(self.id));
+            let _ = self.duplex.outgoing.try_send(message::cancellation(self.id.into()).into());
         }
     }
 }
@@ -164,6 +215,15 @@ impl DuplexWire {
         let (duplex, stop) = (Arc::new(duplex), CancellationToken::new());
         let pump = AbortOnDropHandle::new(tokio::spawn(pump(duplex.clone(), stop.clone())));
         Arc::new(Self { duplex, stop, _pump: pump })
+    }
+
+    pub(super) fn inbound(&self) -> Arc<Inbound> {
+        self.duplex.inbound.clone()
+    }
+
+    /// How many requests of the handshake the server has answered.
+    pub(super) fn answers_to_rmcp(&self) -> usize {
+        self.duplex.answers_to_rmcp.load(Relaxed)
     }
 }
 

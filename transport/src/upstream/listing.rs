@@ -1,36 +1,39 @@
 //! Fetching a server's lists, so that one bad item costs no more than itself.
 
-use std::collections::HashSet;
+use std::{collections::HashSet, time::Duration};
 
-use mcpweave_registry_core::{
-    CallContext, CallError, Definition, Json, ListKind, Object, ServiceLog,
-};
+use mcpweave_registry_core::{CallError, Definition, Json, ListKind, Object};
 
 use super::relay::Relay;
 use crate::wire::{
+    hop,
     message::{METHOD_NOT_FOUND, error_code},
     methods::List,
+    mirrored,
 };
 
 /// A server can page for ever with ever new cursors.
 const MAX_PAGES: usize = 10_000;
 const MAX_LIST_BYTES: usize = 64 * 1024 * 1024;
 
-/// All pages of one list.
+/// All pages of one list, and how long the server says that they hold.
 pub(super) async fn fetch(
     relay: &Relay,
     list: &List,
-    log: &ServiceLog,
-) -> Result<Vec<Definition>, CallError> {
+) -> Result<(Vec<Definition>, Duration), CallError> {
+    let (log, mut ttl) = (&relay.inbound.log, Duration::MAX);
     let (mut definitions, mut keys) = (Vec::new(), HashSet::new());
     let (mut params, mut cursors, mut bytes) = (Object::new(), HashSet::new(), 0);
     loop {
-        let page = match relay.send(list.method, None, params, &CallContext::new()).await {
+        let page = match relay.send(list.method, params).await {
             // Many servers declare resources and have no method for templates.
             Err(CallError::Refused(error)) if error_code(&error) == Some(METHOD_NOT_FOUND) => break,
             page => page?,
         };
         bytes += page.text_len();
+        ttl = ttl.min(Duration::from_millis(
+            page.get(hop::TTL).and_then(|it| it.to().ok()).unwrap_or(0),
+        ));
         for item in page.get(list.field).and_then(Json::to_items).unwrap_or_default() {
             match item.to_object().and_then(|item| definition(list.kind, item)) {
                 Some(found) if keys.insert(found.key().to_owned()) => definitions.push(found),
@@ -58,7 +61,14 @@ pub(super) async fn fetch(
         }
         params = Object::new().with("cursor", cursor.clone());
     }
-    Ok(definitions)
+    if list.kind == ListKind::Tools && relay.wire.mirrors_arguments() {
+        let refuse = |tool: &Definition, reason| {
+            log.warn(format_args!("left out the tool `{}`: {reason}", tool.key()))
+        };
+        definitions
+            .retain(|tool| mirrored::of(tool).map_err(|reason| refuse(tool, reason)).is_ok());
+    }
+    Ok((definitions, ttl))
 }
 
 /// Mends what would make a strict client refuse the whole list, with every other server's tools.

@@ -20,10 +20,11 @@ use tokio::{
 
 use super::{
     MAX_MESSAGE_BYTES, Wire,
-    connection::Upstream,
+    connection::{Opened, Upstream},
     duplex::{Duplex, DuplexWire, Ends},
+    opening::Opening,
     process::{self, Process},
-    session::{Opening, Session, StaleLists},
+    session::{Session, capabilities},
     too_large,
 };
 use crate::wire::{
@@ -74,21 +75,35 @@ impl Connector for LocalConnector {
         entry: &Entry,
         context: &ConnectContext,
     ) -> Result<Arc<dyn Connection>, Failure> {
-        let (local, log) = (local(entry)?, &context.log);
-        let mut opening = Opening::Probe;
+        let (local, mut opening) = (local(entry)?, Opening::first(entry, context));
+        let (mut exited_on_probe, mut failed_as_remembered) = (false, false);
         loop {
-            let (wire, typed) = start(local, log, self.max_message_bytes)?;
-            let failure = match Session::open(typed, opening, StaleLists::default()).await {
-                Ok(session) => return Upstream::start(wire, session, log).await,
+            let (wire, typed) = start(local, context, self.max_message_bytes)?;
+            let failure = match Session::open(typed, opening, capabilities(entry, context)).await {
+                Ok(session) => {
+                    // One that was only slow to start has answered the probe too.
+                    let silent = opening == Opening::Probe && wire.answers_to_rmcp() == 1;
+                    let memo = opening.memo(exited_on_probe || silent, &session.server, context);
+                    let opened = Opened { inbound: wire.inbound(), wire, session, memo };
+                    return Ok(Upstream::start(opened, context).await?);
+                }
                 Err(failure) => failure,
             };
             wire.close().await;
             let exit = wire.loss().get().filter(|loss| *loss != super::stopped());
-            match (exit, opening) {
+            opening = match (exit, opening) {
                 // Some older servers exit when the first message is not `initialize`.
-                (Some(_), Opening::Probe) => opening = Opening::Initialize,
+                (Some(_), Opening::Probe) if !failed_as_remembered => {
+                    exited_on_probe = true;
+                    Opening::Initialize
+                }
+                // It may have moved on to the modern era alone.
+                (_, Opening::Remembered) => {
+                    failed_as_remembered = true;
+                    Opening::Probe
+                }
                 (exit, _) => return Err(exit.unwrap_or(failure)),
-            }
+            };
         }
     }
 }
@@ -102,14 +117,14 @@ fn local(entry: &Entry) -> Result<&Local, Diagnostic> {
 
 fn start(
     local: &Local,
-    log: &ServiceLog,
+    context: &ConnectContext,
     limit: usize,
 ) -> Result<(Arc<DuplexWire>, TypedEnd<RoleClient>), Failure> {
+    let log = context.log.clone();
     log.clear_tail();
     let (mut process, pipes) = Process::spawn(&process::locate(local)?, local)
         .map_err(|error| Failure::new(format!("cannot start `{}`: {error}", local.command)))?;
-    let (duplex, Ends { typed, to_typed, outgoing }) = Duplex::new(log.clone());
-    let log = log.clone();
+    let (duplex, Ends { typed, to_typed, outgoing }) = Duplex::new(context);
     let wire = DuplexWire::start(duplex, move |duplex, stop| async move {
         let mut stdout = pin!(maybe_done(read_messages(pipes.stdout, limit, &duplex, &to_typed)));
         let mut stderr = pin!(maybe_done(read_log(pipes.stderr, &log)));

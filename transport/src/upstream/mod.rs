@@ -3,26 +3,33 @@
 //! rmcp opens each one and keeps its session. Lists and calls go beside it, over the same [`Wire`],
 //! as raw JSON.
 
+mod both_eras;
+mod callers;
 mod connection;
 mod duplex;
 mod events;
 mod http_clients;
+mod inbound;
 mod inference;
 mod listing;
 mod local;
+mod opening;
 mod process;
 mod relay;
 mod remote;
 mod session;
 mod sse;
+mod stale;
 mod streamable;
 mod streamable_session;
+mod topics;
+#[cfg(unix)]
+mod watchdog;
 
 use async_trait::async_trait;
+use http::HeaderMap;
 use mcpweave_registry_core::{CallContext, CallError, Failure, Json, Object};
 use tokio::sync::watch;
-
-use crate::wire::{message, methods};
 
 pub use local::LocalConnector;
 pub use remote::RemoteConnector;
@@ -39,6 +46,8 @@ struct Outbound<'a> {
     method: &'a str,
     /// The name or URI that it is about.
     target: Option<&'a str>,
+    /// Its `Mcp-Param-*`.
+    headers: &'a HeaderMap,
     message: Vec<u8>,
 }
 
@@ -51,6 +60,11 @@ trait Wire: Send + Sync {
         request: Outbound<'_>,
         context: &CallContext,
     ) -> Result<Object, CallError>;
+
+    /// Whether requests have the headers of MCP 2026-07-28.
+    fn mirrors_arguments(&self) -> bool {
+        false
+    }
 
     fn loss(&self) -> &Loss;
 
@@ -89,10 +103,6 @@ fn relay_id(id: &Json) -> Option<u64> {
 
 fn too_large(limit: usize) -> String {
     format!("its reply is larger than the limit of {limit} bytes on a server's message")
-}
-
-fn cancellation(id: u64) -> Vec<u8> {
-    message::notification(methods::CANCELLED, &Object::new().with("requestId", id.into()))
 }
 
 fn invalid_reply(reason: &str) -> CallError {

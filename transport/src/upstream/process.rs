@@ -43,8 +43,12 @@ const MINIMAL_ENVIRONMENT: &[&str] = &[
     "USERPROFILE",
 ];
 
-/// Dropping it kills the whole group.
-pub(super) struct Process(Box<dyn ChildWrapper>);
+/// Dropping it kills them all.
+pub(super) struct Process {
+    child: Box<dyn ChildWrapper>,
+    #[cfg(unix)]
+    tree: super::watchdog::Tree,
+}
 
 pub(super) struct Pipes {
     pub(super) stdin: ChildStdin,
@@ -100,12 +104,26 @@ impl Process {
             }
         });
         #[cfg(unix)]
-        command.wrap(process_wrap::tokio::ProcessGroup::leader());
+        let tree = super::watchdog::Tree::new();
+        #[cfg(unix)]
+        command
+            .wrap(process_wrap::tokio::ProcessGroup::leader())
+            .command_mut()
+            .envs([tree.variable()]);
+        // The system closes the job, and so ends its processes, however we end.
         #[cfg(windows)]
         command.wrap(process_wrap::tokio::KillOnDrop).wrap(process_wrap::tokio::JobObject);
 
-        let mut process = Self(command.spawn()?);
-        let child = &mut process.0;
+        let mut process = Self {
+            child: command.spawn()?,
+            #[cfg(unix)]
+            tree,
+        };
+        #[cfg(unix)]
+        if let Some(group) = process.child.id() {
+            process.tree.runs_in(group);
+        }
+        let child = &mut process.child;
         match (child.stdin().take(), child.stdout().take(), child.stderr().take()) {
             (Some(stdin), Some(stdout), Some(stderr)) => {
                 Ok((process, Pipes { stdin, stdout, stderr }))
@@ -116,7 +134,7 @@ impl Process {
 
     /// Waits for the process itself, whatever its children do.
     pub(super) async fn exit(&mut self) -> io::Result<ExitStatus> {
-        self.0.inner_mut().wait().await
+        self.child.inner_mut().wait().await
     }
 
     /// Ends a process whose input has been closed. Returns its status if it left by itself.
@@ -125,10 +143,10 @@ impl Process {
         #[cfg(unix)]
         {
             const SIGTERM: i32 = 15;
-            let _ = self.0.signal(SIGTERM);
+            let _ = self.child.signal(SIGTERM);
         }
         if timeout(GRACE_AFTER_SIGNAL, self.exit()).await.is_err() {
-            let _ = self.0.start_kill();
+            let _ = self.child.start_kill();
             let _ = timeout(GRACE_AFTER_SIGNAL, self.exit()).await;
         }
         status
@@ -138,6 +156,6 @@ impl Process {
 impl Drop for Process {
     fn drop(&mut self) {
         // It fails if the group is already empty, which is what is wanted.
-        let _ = self.0.start_kill();
+        let _ = self.child.start_kill();
     }
 }

@@ -1,51 +1,135 @@
-use std::sync::{
-    Arc,
-    atomic::{AtomicU64, Ordering},
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering},
+    },
+    time::Duration,
 };
 
-use mcpweave_registry_core::{CallContext, CallError, Json, Object};
+use futures_util::future::try_join_all;
+use http::HeaderMap;
+use mcpweave_registry_core::{CallContext, CallError, Caller, Json, Object, Question};
 
-use super::{FIRST_RELAY_ID, Outbound, Wire};
+use super::{FIRST_RELAY_ID, Outbound, Wire, inbound::Inbound};
 use crate::wire::{
     hop::{self, Era},
-    message,
+    message::{self, HEADER_MISMATCH, UNSUPPORTED_VERSION},
 };
+
+const MAX_ROUNDS: usize = 100;
+const MAX_QUESTIONS_IN_A_ROUND: usize = 64;
+/// A round with no question is a server's way to say "not yet".
+const PAUSE_AFTER_EMPTY_ROUND: Duration = Duration::from_millis(250);
 
 /// Puts requests into the form that one server's revision of MCP asks for.
 pub(super) struct Relay {
     pub(super) wire: Arc<dyn Wire>,
+    pub(super) inbound: Arc<Inbound>,
     pub(super) era: Era,
     /// What a modern request says about its sender.
     introduction: Object,
     next_id: AtomicU64,
 }
 
+/// What stays the same through the rounds of a caller's request.
+pub(super) struct Call<'a> {
+    pub(super) method: &'a str,
+    /// The name or URI that it is about, where a header has to repeat that.
+    pub(super) target: Option<&'a str>,
+    pub(super) headers: HeaderMap,
+    pub(super) context: &'a CallContext,
+}
+
 impl Relay {
-    pub(super) fn new(wire: Arc<dyn Wire>, version: &str) -> Self {
+    pub(super) fn new(wire: Arc<dyn Wire>, inbound: Arc<Inbound>, version: &str) -> Self {
         let introduction = Object::new()
             .with(hop::PROTOCOL_VERSION, Json::string(version))
-            .with(hop::CLIENT_INFO, serde_json::json!(hop::identity()).into())
-            .with(hop::CLIENT_CAPABILITIES, Json::from(&Object::new()));
+            .with(hop::CLIENT_INFO, serde_json::json!(hop::identity()).into());
         let era = Era::of(version).unwrap_or(Era::Legacy);
-        Self { wire, era, introduction, next_id: AtomicU64::new(FIRST_RELAY_ID) }
+        Self { wire, inbound, era, introduction, next_id: AtomicU64::new(FIRST_RELAY_ID) }
     }
 
-    pub(super) async fn send(
+    /// Sends a request of our own.
+    pub(super) async fn send(&self, method: &str, params: Object) -> Result<Object, CallError> {
+        let call =
+            Call { method, target: None, headers: HeaderMap::new(), context: &CallContext::new() };
+        self.exchange(self.next_id(), &call, params).await
+    }
+
+    /// Sends a caller's request. If the server needs input and the caller would not call again with
+    /// that, the caller is asked, and this calls again.
+    pub(super) async fn call(
         &self,
-        method: &str,
-        target: Option<&str>,
+        call: &Call<'_>,
         mut params: Object,
-        context: &CallContext,
     ) -> Result<Object, CallError> {
-        let id = self.next_id.fetch_add(1, Ordering::Relaxed);
+        if call.context.caller().retries {
+            return self.round(call, params).await;
+        }
+        for _ in 0..MAX_ROUNDS {
+            let result = self.round(call, params.clone()).await?;
+            if !hop::needs_input(&result) {
+                return Ok(result);
+            }
+            let answers = Box::pin(answers(&result, call.context)).await?;
+            params.retain(|key, _| !matches!(key, hop::INPUT_RESPONSES | hop::REQUEST_STATE));
+            match answers.is_empty() {
+                true => tokio::time::sleep(PAUSE_AFTER_EMPTY_ROUND).await,
+                false => params.set(hop::INPUT_RESPONSES, Json::from(&answers)),
+            }
+            if let Some(state) = result.get(hop::REQUEST_STATE) {
+                params.set(hop::REQUEST_STATE, state.clone());
+            }
+        }
+        Err(CallError::Unavailable(format!(
+            "it still needs input after the limit of {MAX_ROUNDS} rounds"
+        )))
+    }
+
+    async fn round(&self, call: &Call<'_>, params: Object) -> Result<Object, CallError> {
+        let id = self.next_id();
+        let may_log = self.era == Era::Legacy || call.context.caller().log_level.is_some();
+        let open = self.inbound.callers.enter(id, call.context, may_log);
+        let outcome = self.exchange(id, call, params).await;
+        open.answered();
+        outcome.map_err(|error| match &error {
+            // These are about our request. The caller would take them to be about its own.
+            CallError::Refused(refusal)
+                if matches!(
+                    message::error_code(refusal),
+                    Some(HEADER_MISMATCH | UNSUPPORTED_VERSION)
+                ) =>
+            {
+                self.inbound.stale.mark_all();
+                CallError::Unavailable(format!(
+                    "it seems to have changed, and refused the call: {error}"
+                ))
+            }
+            _ => error,
+        })
+    }
+
+    fn next_id(&self) -> u64 {
+        self.next_id.fetch_add(1, Ordering::Relaxed)
+    }
+
+    async fn exchange(
+        &self,
+        id: u64,
+        call: &Call<'_>,
+        mut params: Object,
+    ) -> Result<Object, CallError> {
+        let &Call { method, target, ref headers, context } = call;
         let mut meta = context.meta().clone();
         if context.wants_progress() {
             meta.set(hop::PROGRESS_TOKEN, id.into());
         }
         if self.era == Era::Modern {
+            let caller = context.caller();
             self.introduction.iter().for_each(|(key, value)| meta.set(key, value.clone()));
-            if let Some(capabilities) = relayable_capabilities(context) {
-                meta.set(hop::CLIENT_CAPABILITIES, capabilities);
+            meta.set(hop::CLIENT_CAPABILITIES, capabilities(caller, self.inbound.callers.private));
+            if let Some(level) = caller.log_level {
+                meta.set(hop::LOG_LEVEL, Json::string(level.name()));
             }
         }
         if !meta.is_empty() {
@@ -53,19 +137,52 @@ impl Relay {
         }
         let message = message::request(&id.into(), method, &params);
         drop(params);
-        let mut result =
-            self.wire.exchange(Outbound { id, method, target, message }, context).await?;
-        hop::strip_result(&mut result);
+        let request = Outbound { id, method, target, headers, message };
+        let mut result = self.wire.exchange(request, context).await?;
+        hop::strip(&mut result);
         Ok(result)
     }
 }
 
-/// What a modern server may ask of a modern caller, whose retry brings the answer.
-///
-/// Never roots: a shared filesystem server would take one client's as its folders for all.
-fn relayable_capabilities(context: &CallContext) -> Option<Json> {
-    let caller = context.caller();
-    let mut capabilities = caller.capabilities.as_ref().filter(|_| caller.retries)?.to_object()?;
-    capabilities.retain(|name, _| matches!(name, "elicitation" | "sampling"));
-    Some(Json::from(&capabilities))
+/// What a server may ask of a caller. Roots are only for a connection that is the caller's own: a
+/// shared filesystem server would take one client's as its folders for all.
+pub(super) fn capabilities(caller: &Caller, private: bool) -> Json {
+    let mut declared = caller.capabilities.as_ref().and_then(Json::to_object).unwrap_or_default();
+    declared.retain(|name, _| {
+        matches!(name, "elicitation" | "sampling") || (private && name == "roots")
+    });
+    Json::from(&declared)
+}
+
+/// Puts the questions of an `input_required` result to the caller, all at once.
+async fn answers(result: &Object, context: &CallContext) -> Result<Object, CallError> {
+    let requests = result.get_object(hop::INPUT_REQUESTS).unwrap_or_default();
+    if requests.iter().count() > MAX_QUESTIONS_IN_A_ROUND {
+        let reason =
+            format!("it asks more than the limit of {MAX_QUESTIONS_IN_A_ROUND} questions at once");
+        return Err(CallError::Unavailable(reason));
+    }
+    let mut questions = Vec::new();
+    for (key, request) in requests.iter() {
+        let key: String = serde_json::from_str(&format!("\"{key}\"")).unwrap_or_default();
+        let request = request.to_object().unwrap_or_default();
+        let method = request.get_str("method").unwrap_or_default();
+        questions.push(Question::new(
+            key,
+            method,
+            request.get_object("params").unwrap_or_default(),
+        ));
+    }
+    let asking = questions.into_iter().map(|question| async {
+        let (key, method) = (question.key.clone(), question.method.clone());
+        match context.ask(question).await {
+            Ok(answer) => Ok((key, Json::from(&answer))),
+            Err(refusal @ CallError::Refused(_)) => {
+                Err(CallError::Unavailable(format!("the caller refused `{method}`: {refusal}")))
+            }
+            Err(error) => Err(error),
+        }
+    });
+    let answers = try_join_all(asking).await?.into_iter();
+    Ok(answers.fold(Object::new(), |all, (key, answer)| all.with(&key, answer)))
 }

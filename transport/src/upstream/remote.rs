@@ -9,8 +9,12 @@ use mcpweave_registry_core::{
     config::{Diagnostic, Endpoint, Entry, Remote, RemoteTransport},
 };
 use reqwest::{Client, Url};
+use rmcp::model::ClientCapabilities;
 
-use super::{MAX_MESSAGE_BYTES, http_clients::HttpClients, inference, sse, streamable};
+use super::{
+    MAX_MESSAGE_BYTES, both_eras, http_clients::HttpClients, inference, opening::Opening, session,
+    sse,
+};
 use crate::wire::headers;
 
 /// Headers that the transport sets itself. Configs copied from a `curl` command often have some.
@@ -55,6 +59,7 @@ pub(super) struct Address {
     pub(super) headers: HeaderMap,
     pub(super) forward_headers: Vec<String>,
     pub(super) max_message_bytes: usize,
+    pub(super) capabilities: ClientCapabilities,
 }
 
 #[async_trait]
@@ -89,13 +94,14 @@ impl Connector for RemoteConnector {
             headers: header_map(remote)?,
             forward_headers: entry.forward_headers.clone(),
             max_message_bytes: self.max_message_bytes,
+            capabilities: session::capabilities(entry, context),
         };
-        let (address, log) = (&address, &context.log);
+        let address = &address;
         let over = |sse: bool| async move {
             if sse {
-                sse::connect(address, log).await
+                sse::connect(address, context).await
             } else {
-                streamable::connect(address, log).await
+                both_eras::connect(address, Opening::first(entry, context), context).await
             }
         };
         let sse_first = inference::transport(remote) == RemoteTransport::Sse;

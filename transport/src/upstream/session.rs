@@ -1,128 +1,70 @@
-//! rmcp's part of a connection: the handshake in either era, and the news that lists have changed.
+//! rmcp's part of a connection: the handshake in either era, and a modern server's streams of news.
 
-use std::{collections::HashSet, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
-use mcpweave_registry_core::{Failure, ListKind};
-use parking_lot::Mutex;
+use mcpweave_registry_core::{
+    ConnectContext, Failure, Features, Json, ListKind,
+    config::{Entry, Isolation},
+};
 use rmcp::{
-    ErrorData, RoleClient,
+    RoleClient,
     model::{
-        ClientCapabilities, ClientConfig, ClientResult, ErrorCode, ProtocolVersion,
-        ServerNotification, ServerPeerInfo, ServerRequest, SubscriptionFilter,
+        ClientCapabilities, ClientConfig, ProtocolVersion, ServerPeerInfo, SubscriptionFilter,
     },
     service::{
-        ClientInitializeError, ClientLifecycleMode, ClientServiceExt, NotificationContext, Peer,
-        RequestContext, RunningService, Service, Subscription,
+        ClientInitializeError, ClientLifecycleMode, ClientServiceExt, Peer, RunningService,
+        Subscription,
     },
     transport::Transport,
 };
-use tokio::{
-    sync::Notify,
-    time::{sleep, timeout},
-};
+use serde_json::json;
+use tokio::time::{sleep, timeout};
+use tokio_util::sync::CancellationToken;
 
-use crate::wire::{hop, methods::LISTS};
+use super::{opening::Opening, relay, stale::StaleLists};
+use crate::wire::hop;
 
 const LISTEN_TIMEOUT: Duration = Duration::from_secs(5);
 const LISTEN_AGAIN_AFTER: Duration = Duration::from_secs(1);
 const LISTEN_AGAIN_AFTER_REFUSAL: Duration = Duration::from_secs(30);
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(2);
 
-/// The first thing said to a server.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Opening {
-    /// `server/discover`, and `initialize` if it is not understood.
-    Probe,
-    Initialize,
-}
-
-/// The lists that have to be fetched again.
-#[derive(Clone, Default)]
-pub(super) struct StaleLists(Arc<(Mutex<HashSet<ListKind>>, Notify)>);
-
-impl StaleLists {
-    pub(super) fn mark(&self, kinds: impl IntoIterator<Item = ListKind>) {
-        let (stale, wake) = &*self.0;
-        stale.lock().extend(kinds);
-        wake.notify_one();
+/// What a legacy server is told that it may ask for.
+pub(super) fn capabilities(entry: &Entry, context: &ConnectContext) -> ClientCapabilities {
+    let mut any_client = json!({"elicitation": {"form": {}, "url": {}}, "sampling": {"tools": {}}});
+    // This connection only lists, and some tools are listed only for a client that has roots.
+    if entry.isolation == Isolation::PerClient {
+        any_client["roots"] = json!({"listChanged": true});
     }
-
-    /// Marks the lists, if any, of which a notification of this method says that they changed.
-    pub(super) fn note(&self, method: &str) {
-        self.mark(LISTS.iter().filter(|list| list.changed == method).map(|list| list.kind));
-    }
-
-    pub(super) async fn take(&self) -> HashSet<ListKind> {
-        let (stale, wake) = &*self.0;
-        loop {
-            let kinds = std::mem::take(&mut *stale.lock());
-            if !kinds.is_empty() {
-                return kinds;
-            }
-            wake.notified().await;
-        }
-    }
-}
-
-/// What rmcp calls with a server's requests and notifications.
-struct Listener(StaleLists);
-
-impl Service<RoleClient> for Listener {
-    async fn handle_request(
-        &self,
-        request: ServerRequest,
-        _: RequestContext<RoleClient>,
-    ) -> Result<ClientResult, ErrorData> {
-        match request {
-            ServerRequest::PingRequest(_) => Ok(ClientResult::empty(())),
-            other => {
-                Err(ErrorData::new(ErrorCode::METHOD_NOT_FOUND, refusal(other.method()), None))
-            }
-        }
-    }
-
-    async fn handle_notification(
-        &self,
-        notification: ServerNotification,
-        _: NotificationContext<RoleClient>,
-    ) -> Result<(), ErrorData> {
-        self.0.note(notification.method());
-        Ok(())
-    }
-
-    fn get_info(&self) -> ClientConfig {
-        // The connection is shared, so it offers nothing that belongs to one client, such as roots.
-        ClientConfig::new(ClientCapabilities::default(), hop::identity())
-            .with_protocol_version(ProtocolVersion::LATEST_WITH_INITIALIZE)
-    }
-}
-
-pub(super) fn refusal(method: &str) -> String {
-    format!("mcpweave does not pass `{method}` on to its clients")
+    let offered = match &context.owner {
+        Some(owner) => relay::capabilities(owner.caller(), true),
+        None => Json::from(any_client),
+    };
+    offered.to().unwrap_or_default()
 }
 
 pub(super) struct Session {
-    running: tokio::sync::Mutex<RunningService<RoleClient, Listener>>,
+    running: tokio::sync::Mutex<RunningService<RoleClient, ClientConfig>>,
     pub(super) peer: Peer<RoleClient>,
     pub(super) server: Arc<ServerPeerInfo>,
-    pub(super) stale: StaleLists,
 }
 
 impl Session {
     pub(super) async fn open(
         transport: impl Transport<RoleClient> + 'static,
         opening: Opening,
-        stale: StaleLists,
+        capabilities: ClientCapabilities,
     ) -> Result<Self, Failure> {
         let lifecycle = match opening {
-            Opening::Initialize => ClientLifecycleMode::Initialize,
+            Opening::Initialize | Opening::Remembered => ClientLifecycleMode::Initialize,
             Opening::Probe => ClientLifecycleMode::Auto {
                 preferred_versions: vec![ProtocolVersion::V_2026_07_28],
                 legacy_version: Some(ProtocolVersion::LATEST_WITH_INITIALIZE),
             },
         };
-        let opened = Listener(stale.clone()).serve_with_lifecycle(transport, lifecycle).await;
-        let running = opened.map_err(|error| {
+        let client = ClientConfig::new(capabilities, hop::identity())
+            .with_protocol_version(ProtocolVersion::LATEST_WITH_INITIALIZE);
+        let running = client.serve_with_lifecycle(transport, lifecycle).await.map_err(|error| {
             let cause = match error {
                 ClientInitializeError::LegacyFallbackFailed { fallback, .. } => *fallback,
                 other => other,
@@ -131,7 +73,7 @@ impl Session {
         })?;
         let peer = running.peer().clone();
         let server = peer.peer_info().ok_or_else(|| Failure::new("it did not introduce itself"))?;
-        Ok(Self { running: running.into(), peer, server, stale })
+        Ok(Self { running: running.into(), peer, server })
     }
 
     pub(super) fn offers(&self, kind: ListKind) -> bool {
@@ -147,41 +89,63 @@ impl Session {
         }
     }
 
-    /// The changes that a modern server has to be asked for; a legacy one just sends them.
-    fn changes_to_ask_for(&self) -> Option<SubscriptionFilter> {
+    pub(super) fn features(&self) -> Features {
+        let (offered, mut features) = (&self.server.capabilities, Features::default());
+        // 2024-11-05 has completion, and no way to declare it.
+        features.completions = offered.completions.is_some()
+            || self.server.protocol_version == ProtocolVersion::V_2024_11_05;
+        features.logging = offered.logging.is_some();
+        features.subscriptions =
+            offered.resources.as_ref().is_some_and(|it| it.subscribe == Some(true));
+        features
+    }
+
+    /// Whether it says when this list changes.
+    pub(super) fn announces(&self, kind: ListKind) -> bool {
+        let offered = &self.server.capabilities;
+        let announces = match kind {
+            ListKind::Tools => offered.tools.as_ref().and_then(|it| it.list_changed),
+            ListKind::Prompts => offered.prompts.as_ref().and_then(|it| it.list_changed),
+            _ => offered.resources.as_ref().and_then(|it| it.list_changed),
+        };
+        announces == Some(true)
+    }
+
+    /// Opens a stream of news. What comes on it goes to `Inbound`, and never gets as far as rmcp.
+    pub(super) async fn listen(&self, filter: SubscriptionFilter) -> Option<Subscription> {
+        timeout(LISTEN_TIMEOUT, self.peer.listen(filter)).await.ok()?.ok()
+    }
+
+    /// Resolves once the stream has ended, and it is time for another.
+    pub(super) async fn outlast(stream: &mut Subscription) {
+        while let Ok(Some(_)) = stream.next().await {}
+        sleep(LISTEN_AGAIN_AFTER).await;
+    }
+
+    /// Has a modern server tell of changes to its lists; a legacy one does so unasked.
+    ///
+    /// `may_list` is cancelled after the first try, unless the first lists did not wait for that.
+    pub(super) async fn listen_for_lists(&self, stale: &StaleLists, may_list: &CancellationToken) {
         let mut all = SubscriptionFilter::default();
         (all.tools_list_changed, all.prompts_list_changed) = (Some(true), Some(true));
         all.resources_list_changed = Some(true);
-        let offered = all.supported_by(&self.server.capabilities);
-        let modern = !self.server.protocol_version.has_initialize();
-        Some(offered).filter(|offered| modern && *offered != SubscriptionFilter::default())
-    }
-
-    pub(super) async fn subscribe(&self) -> Option<Subscription> {
-        timeout(LISTEN_TIMEOUT, self.peer.listen(self.changes_to_ask_for()?)).await.ok()?.ok()
-    }
-
-    /// Keeps a subscription open for as long as this runs.
-    pub(super) async fn listen(&self, mut subscription: Option<Subscription>) {
-        while self.changes_to_ask_for().is_some() {
-            let Some(mut open) = subscription.take() else {
-                sleep(LISTEN_AGAIN_AFTER_REFUSAL).await;
-                subscription = self.resubscribe().await;
-                continue;
-            };
-            while let Ok(Some(notification)) = open.next().await {
-                self.stale.note(notification.method());
-            }
-            sleep(LISTEN_AGAIN_AFTER).await;
-            subscription = self.resubscribe().await;
+        let filter = all.supported_by(&self.server.capabilities);
+        if self.server.protocol_version.has_initialize() || filter == SubscriptionFilter::default()
+        {
+            return may_list.cancel();
         }
-    }
-
-    async fn resubscribe(&self) -> Option<Subscription> {
-        let subscription = self.subscribe().await;
-        // Whatever changed in the gap went unheard.
-        self.stale.mark(ListKind::ALL.iter().copied());
-        subscription
+        loop {
+            let stream = self.listen(filter.clone()).await;
+            // Whatever changed in the gap went unheard.
+            if may_list.is_cancelled() {
+                stale.mark_all();
+            }
+            may_list.cancel();
+            match stream {
+                Some(mut stream) => Self::outlast(&mut stream).await,
+                None => sleep(LISTEN_AGAIN_AFTER_REFUSAL).await,
+            }
+        }
     }
 
     pub(super) async fn close(&self) {

@@ -3,40 +3,45 @@
 
 use std::{sync::Arc, time::Duration};
 
+use bytes::Bytes;
 use futures_util::{StreamExt, stream::FuturesUnordered};
 use http::header;
-use mcpweave_registry_core::{CallError, Connection, Failure, ServiceLog};
+use mcpweave_registry_core::{CallError, ConnectContext, Connection, Failure};
 use reqwest::Url;
 use rmcp::model::ServerJsonRpcMessage;
 use tokio::{sync::mpsc, time::timeout};
 
 use super::{
     Wire,
-    connection::Upstream,
+    connection::{Opened, Upstream},
     duplex::{Duplex, DuplexWire, Ends},
     events::{self, Events},
     http_clients::{Rebuff, describe, refusal},
+    opening::Opening,
     relay_id,
     remote::Address,
-    session::{Opening, Session, StaleLists},
+    session::Session,
 };
 use crate::wire::{headers, salvage};
 
 /// A streamable HTTP server may answer the GET with a stream too, but it announces nothing.
 const ANNOUNCEMENT_TIMEOUT: Duration = Duration::from_secs(5);
+/// A post outlasts its call if the server has stalled.
+const MAX_OPEN_POSTS: usize = 1_024;
 const LAST_POSTS_WAIT: Duration = Duration::from_millis(500);
 
 pub(super) async fn connect(
     address: &Address,
-    log: &ServiceLog,
+    context: &ConnectContext,
 ) -> Result<Arc<dyn Connection>, Rebuff> {
     let (stream, endpoint) = open_stream(address).await?;
     if !address.forward_headers.is_empty() {
-        log.warn(
+        context.log.warn(
             "`forward_headers` has no effect over HTTP+SSE, whose one stream serves all callers",
         );
     }
-    let (duplex, Ends { typed, to_typed, outgoing }) = Duplex::new(log.clone());
+    let (duplex, Ends { typed, to_typed, outgoing }) = Duplex::new(context);
+    let capabilities = address.capabilities.clone();
     let address = Address { url: endpoint, ..address.clone() };
     let wire = DuplexWire::start(duplex, move |duplex, stop| async move {
         let failure = tokio::select! {
@@ -46,9 +51,10 @@ pub(super) async fn connect(
         };
         duplex.lose(failure);
     });
-    let opened = Session::open(typed, Opening::Initialize, StaleLists::default()).await;
+    let opened = Session::open(typed, Opening::Initialize, capabilities).await;
     let session = opened.map_err(|failure| wire.loss().get().unwrap_or(failure))?;
-    Ok(Upstream::start(wire, session, log).await?)
+    let opened = Opened { inbound: wire.inbound(), wire, session, memo: None };
+    Ok(Upstream::start(opened, context).await?)
 }
 
 async fn open_stream(address: &Address) -> Result<(Events, Url), Rebuff> {
@@ -111,14 +117,14 @@ async fn read(
 /// Calls are posted side by side, since some servers answer a post only when the call is done.
 /// Everything else keeps its order: `initialized` has to arrive before the first list.
 async fn post_all(
-    mut outgoing: mpsc::Receiver<Vec<u8>>,
+    mut outgoing: mpsc::Receiver<Bytes>,
     address: &Address,
     duplex: &Duplex,
 ) -> Failure {
     let (mut calls, mut in_order) = (FuturesUnordered::new(), FuturesUnordered::new());
     loop {
         let outcome = tokio::select! {
-            Some(message) = outgoing.recv(), if in_order.is_empty() => {
+            Some(message) = outgoing.recv(), if in_order.is_empty() && calls.len() < MAX_OPEN_POSTS => {
                 let is_call = salvage::id(&message, &message).as_ref().and_then(relay_id).is_some();
                 if is_call { &calls } else { &in_order }.push(post(message, address, duplex));
                 Ok(())
@@ -136,7 +142,7 @@ async fn post_all(
 }
 
 /// An error is the end of the connection. A refusal of one call fails only that call.
-async fn post(message: Vec<u8>, address: &Address, duplex: &Duplex) -> Result<(), Failure> {
+async fn post(message: Bytes, address: &Address, duplex: &Duplex) -> Result<(), Failure> {
     let id = salvage::id(&message, &message);
     let request = address.client.post(address.url.clone()).headers(address.headers.clone());
     let (failure, session_is_gone) =

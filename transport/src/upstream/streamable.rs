@@ -4,74 +4,106 @@ use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use bytes::Bytes;
-use futures_util::{FutureExt, StreamExt};
+use futures_util::{FutureExt, StreamExt, stream};
 use http::{HeaderValue, Method, StatusCode, header};
-use mcpweave_registry_core::{
-    CallContext, CallError, Caller, Connection, Failure, ListKind, Object, ServiceLog,
-};
+use mcpweave_registry_core::{CallContext, CallError, Caller, ConnectContext, Failure, Object};
 use reqwest::{RequestBuilder, Response};
 use rmcp::{Peer, RoleClient, model::ClientRequest};
-use tokio::time::{sleep, timeout};
-use tokio_util::task::TaskTracker;
+use tokio::{
+    sync::mpsc,
+    time::{Instant, sleep, timeout},
+};
+use tokio_util::task::{AbortOnDropHandle, TaskTracker};
 
 use super::{
     Loss, Outbound, Wire,
-    connection::Upstream,
+    connection::{Opened, Upstream},
     events::{self, Events},
     http_clients::{Rebuff, describe, refusal},
-    invalid_reply, relay_id,
+    inbound::Inbound,
+    invalid_reply,
+    opening::Opening,
+    relay_id,
     remote::Address,
-    session::{self, Opening, Session, StaleLists},
+    session::Session,
     streamable_session::{self, Seen},
 };
 use crate::wire::{
     headers,
     hop::{self, Era},
-    message::{self, METHOD_NOT_FOUND, Message},
+    message::{self, Message},
     methods,
 };
 
 /// For what no caller waits on: a cancellation, or the end of a stream that has given its result.
 const ERRAND_TIMEOUT: Duration = Duration::from_secs(2);
 const RESUME_AFTER: Duration = Duration::from_secs(1);
+/// rmcp gives up on a probe after this.
+const PROBE_PATIENCE: Duration = Duration::from_secs(10);
+const QUEUED_REPLIES: usize = 256;
+const REPLIES_AT_ONCE: usize = 16;
+const REPLY_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub(super) async fn connect(
     address: &Address,
-    log: &ServiceLog,
-) -> Result<Arc<dyn Connection>, Rebuff> {
-    let (transport, seen) = streamable_session::transport(address);
-    let opened = Session::open(transport, Opening::Probe, StaleLists::default()).await;
+    opening: Opening,
+    context: &ConnectContext,
+) -> Result<Arc<Upstream>, Rebuff> {
+    let (to_reply, mut replies) = mpsc::channel(QUEUED_REPLIES);
+    let (inbound, began) = (Inbound::new(context, to_reply), Instant::now());
+    let (transport, seen) = streamable_session::transport(address, inbound.clone());
+    let opened = Session::open(transport, opening, address.capabilities.clone()).await;
     let session = opened.map_err(|failure| seen.failure.lock().take().unwrap_or(failure.into()))?;
+    let silent = opening == Opening::Probe && began.elapsed() >= PROBE_PATIENCE;
+    let memo = opening.memo(silent, &session.server, context);
+
     let version = session.server.protocol_version.as_str();
-    let wire = StreamableWire {
+    let sender = Sender { address: address.clone(), version: headers::encode(version), seen };
+    let replier = sender.clone();
+    let replying = stream::poll_fn(move |cx| replies.poll_recv(cx))
+        .for_each_concurrent(REPLIES_AT_ONCE, move |reply| {
+            timeout(REPLY_TIMEOUT, replier.tell(reply)).map(drop)
+        });
+    let wire = Arc::new(StreamableWire {
+        sender,
         era: Era::of(version).unwrap_or(Era::Legacy),
-        version: headers::encode(version),
-        address: address.clone(),
-        seen,
         peer: session.peer.clone(),
         renewing: tokio::sync::Mutex::default(),
-        stale: session.stale.clone(),
+        inbound: inbound.clone(),
         errands: TaskTracker::new(),
         loss: Loss::default(),
-    };
-    Ok(Upstream::start(Arc::new(wire), session, log).await?)
+        _replying: AbortOnDropHandle::new(tokio::spawn(replying)),
+    });
+    Ok(Upstream::start(Opened { wire, inbound, session, memo }, context).await?)
 }
 
 struct StreamableWire {
-    address: Address,
+    sender: Sender,
     era: Era,
-    version: HeaderValue,
-    seen: Arc<Seen>,
     peer: Peer<RoleClient>,
     renewing: tokio::sync::Mutex<()>,
-    stale: StaleLists,
+    inbound: Arc<Inbound>,
     errands: TaskTracker,
     loss: Loss,
+    _replying: AbortOnDropHandle<()>,
 }
 
-impl StreamableWire {
+/// Makes requests with the headers that all of them have.
+#[derive(Clone)]
+struct Sender {
+    address: Address,
+    version: HeaderValue,
+    seen: Arc<Seen>,
+}
+
+impl Sender {
     fn session(&self) -> Option<HeaderValue> {
         self.seen.session.lock().clone()
+    }
+
+    /// Sends a message that has no answer.
+    fn tell(&self, message: Bytes) -> impl Future<Output = ()> + use<> {
+        self.builder(Method::POST, self.session()).body(message).send().map(drop)
     }
 
     fn builder(&self, method: Method, session: Option<HeaderValue>) -> RequestBuilder {
@@ -84,7 +116,9 @@ impl StreamableWire {
         }
         self.address.client.request(method, self.address.url.clone()).headers(all)
     }
+}
 
+impl StreamableWire {
     /// One caller's credentials may be refused without harm to the others.
     async fn send(&self, request: RequestBuilder, as_caller: bool) -> Result<Response, CallError> {
         let response = request.send().await.map_err(|error| {
@@ -105,12 +139,13 @@ impl StreamableWire {
 
     async fn post(&self, request: Outbound<'_>, caller: &Caller) -> Result<Response, CallError> {
         let body = Bytes::from(request.message);
-        let forwarded = headers::forwarded(caller, &self.address.forward_headers);
+        let forwarded = headers::forwarded(caller, &self.sender.address.forward_headers);
         let post = |session| {
-            let mut post = self.builder(Method::POST, session).body(body.clone());
+            let mut post = self.sender.builder(Method::POST, session).body(body.clone());
             post = post.headers(forwarded.clone());
             if self.era == Era::Modern {
-                post = post.header(headers::METHOD, request.method);
+                post =
+                    post.header(headers::METHOD, request.method).headers(request.headers.clone());
                 post = request
                     .target
                     .iter()
@@ -118,13 +153,13 @@ impl StreamableWire {
             }
             self.send(post, !forwarded.is_empty())
         };
-        let session = self.session();
+        let session = self.sender.session();
         let response = post(session.clone()).await?;
         match response.status() {
             // The server has forgotten the session, so it did nothing and may be asked again.
             StatusCode::NOT_FOUND if session.is_some() => {
                 self.renew(&session).await?;
-                post(self.session()).await
+                post(self.sender.session()).await
             }
             // Many servers say 400 instead. That could also be about this request alone, so it is
             // not sent again, and the supervisor reconnects only if a ping is refused too.
@@ -138,12 +173,12 @@ impl StreamableWire {
     /// Has rmcp meet the 404 too, on which it opens a new session.
     async fn renew(&self, forgotten: &Option<HeaderValue>) -> Result<(), CallError> {
         let _one_at_a_time = self.renewing.lock().await;
-        if self.session() == *forgotten {
+        if self.sender.session() == *forgotten {
             let pinged = self.ping().await;
-            if self.session() == *forgotten && pinged.is_err() {
+            if self.sender.session() == *forgotten && pinged.is_err() {
                 return Err(self.lose(Failure::new("it forgot our session, and opened no new one")));
             }
-            self.stale.mark(ListKind::ALL.iter().copied());
+            self.inbound.start_over();
         }
         Ok(())
     }
@@ -154,8 +189,8 @@ impl StreamableWire {
 
     async fn read_json(&self, response: Response) -> Result<Object, CallError> {
         let status = response.status();
-        let body = events::body(response, self.address.max_message_bytes).await;
-        match Message::parse(&body.map_err(CallError::Unavailable)?) {
+        let body = events::body(response, self.sender.address.max_message_bytes).await;
+        match Message::read(&body.map_err(CallError::Unavailable)?).await {
             Ok(Message::Response { id: Some(_), outcome }) => outcome.map_err(CallError::Refused),
             _ if !status.is_success() => Err(CallError::Unavailable(refusal(status).reason)),
             Ok(Message::Response { outcome: Err(error), .. }) => Err(CallError::Refused(error)),
@@ -170,17 +205,18 @@ impl StreamableWire {
         id: u64,
         context: &CallContext,
     ) -> Result<Object, CallError> {
-        let mut stream = events::events(response, self.address.max_message_bytes);
+        let mut stream = events::events(response, self.sender.address.max_message_bytes);
         let (mut last_event, mut pause) = (None, RESUME_AFTER);
         loop {
             while let Some(event) = stream.next().await {
                 let mut event = event.map_err(CallError::Unavailable)?;
                 last_event = event.id.take().or(last_event);
                 pause = event.retry.map_or(pause, Duration::from_millis);
-                let Some(text) = events::message(event) else { continue };
-                if let Some(outcome) = self.receive(&text, id, context) {
-                    self.finish(stream);
-                    return outcome;
+                for text in events::message(event).into_iter().flat_map(message::unbatched) {
+                    if let Some(outcome) = self.receive(&text, id, context).await {
+                        self.finish(stream);
+                        return outcome;
+                    }
                 }
             }
             // A legacy server may end a stream early, and expects to be asked for the rest.
@@ -188,25 +224,27 @@ impl StreamableWire {
                 break;
             };
             sleep(pause.max(RESUME_AFTER / 10)).await;
-            let resume =
-                self.builder(Method::GET, self.session()).header(headers::LAST_EVENT_ID, last);
+            let resume = self
+                .sender
+                .builder(Method::GET, self.sender.session())
+                .header(headers::LAST_EVENT_ID, last);
             let response = self.send(resume, false).await?;
             if !is_event_stream(&response) {
                 break;
             }
-            stream = events::events(response, self.address.max_message_bytes);
+            stream = events::events(response, self.sender.address.max_message_bytes);
         }
         Err(CallError::Unavailable("it ended its reply without a result".into()))
     }
 
     /// Takes one message of a call's stream, and returns the call's outcome if that is it.
-    fn receive(
+    async fn receive(
         &self,
         text: &Bytes,
         call: u64,
         context: &CallContext,
     ) -> Option<Result<Object, CallError>> {
-        match Message::parse(text) {
+        match Message::read(text).await {
             Ok(Message::Response { id, outcome }) => {
                 let ours = id.is_none_or(|id| relay_id(&id) == Some(call));
                 return ours.then(|| outcome.map_err(CallError::Refused));
@@ -216,14 +254,7 @@ impl StreamableWire {
                     context.progress(params);
                 }
             }
-            Ok(Message::Notification { method, .. }) => self.stale.note(&method),
-            Ok(Message::Request { id, method, .. }) => {
-                let outcome = match method.as_str() {
-                    "ping" => Ok(Object::new()),
-                    other => Err(message::error(METHOD_NOT_FOUND, &session::refusal(other))),
-                };
-                self.tell(message::response(Some(&id), &outcome));
-            }
+            Ok(other) => _ = self.inbound.takes(other, Some(context)),
             Err(malformed) => {
                 let id = crate::wire::salvage::id(text, text)?;
                 return (relay_id(&id) == Some(call))
@@ -238,11 +269,6 @@ impl StreamableWire {
         if !matches!(stream.next().now_or_never(), Some(None)) {
             self.run_errand(stream.for_each(async |_| {}));
         }
-    }
-
-    /// Sends a message that has no answer.
-    fn tell(&self, message: Vec<u8>) {
-        self.run_errand(self.builder(Method::POST, self.session()).body(message).send().map(drop));
     }
 
     fn run_errand(&self, errand: impl Future<Output = ()> + Send + 'static) {
@@ -264,7 +290,7 @@ struct CancelUnanswered<'a>(Option<(&'a StreamableWire, u64)>);
 impl Drop for CancelUnanswered<'_> {
     fn drop(&mut self) {
         if let Some((wire, id)) = self.0.filter(|(wire, _)| wire.era == Era::Legacy) {
-            wire.tell(super::cancellation(id));
+            wire.run_errand(wire.sender.tell(message::cancellation(id.into()).into()));
         }
     }
 }
@@ -289,11 +315,16 @@ impl Wire for StreamableWire {
         outcome
     }
 
+    fn mirrors_arguments(&self) -> bool {
+        self.era == Era::Modern
+    }
+
     fn loss(&self) -> &Loss {
         &self.loss
     }
 
     async fn close(&self) {
+        self.loss.declare(super::stopped());
         self.errands.close();
         self.errands.wait().await;
     }

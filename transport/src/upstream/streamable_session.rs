@@ -1,8 +1,9 @@
-//! rmcp's HTTP client, watched: the relay path needs the session that rmcp opens and renews.
+//! rmcp's HTTP client, watched: the relay path needs the session that rmcp opens and renews, and
+//! what the server sends unasked on rmcp's streams.
 
 use std::{collections::HashMap, sync::Arc};
 
-use futures_util::stream::BoxStream;
+use futures_util::{StreamExt, TryStreamExt, stream::BoxStream};
 use http::{HeaderName, HeaderValue, StatusCode};
 use mcpweave_registry_core::Failure;
 use parking_lot::Mutex;
@@ -21,17 +22,23 @@ use rmcp::{
 use sse_stream::Sse;
 
 use super::{
+    events,
     http_clients::{Rebuff, describe},
+    inbound::Inbound,
     remote::Address,
 };
+use crate::wire::message::{self, Message};
 
 type Error = StreamableHttpError<reqwest::Error>;
+type Events = BoxStream<'static, Result<Sse, SseError>>;
 type Headers = HashMap<HeaderName, HeaderValue>;
 
 #[derive(Clone)]
 pub(super) struct WatchedClient {
     client: Client,
     seen: Arc<Seen>,
+    inbound: Arc<Inbound>,
+    max_message_bytes: usize,
 }
 
 #[derive(Default)]
@@ -43,6 +50,7 @@ pub(super) struct Seen {
 
 pub(super) fn transport(
     address: &Address,
+    inbound: Arc<Inbound>,
 ) -> (StreamableHttpClientTransport<WatchedClient>, Arc<Seen>) {
     let mut config = StreamableHttpClientTransportConfig::with_uri(address.url.as_str());
     config.custom_headers = address.headers.iter().map(|(k, v)| (k.clone(), v.clone())).collect();
@@ -50,12 +58,29 @@ pub(super) fn transport(
     let mut backoff = ExponentialBackoff::default();
     backoff.max_delay = Some(std::time::Duration::from_secs(30));
     config.retry_config = Arc::new(backoff);
-    let client = WatchedClient { client: address.client.clone(), seen: Arc::default() };
+    let client = WatchedClient {
+        client: address.client.clone(),
+        seen: Arc::default(),
+        inbound,
+        max_message_bytes: address.max_message_bytes,
+    };
     let seen = client.seen.clone();
     (StreamableHttpClientTransport::with_client(client, config), seen)
 }
 
 impl WatchedClient {
+    /// Leaves rmcp only the id of an event that is not for it, which it needs to resume the stream.
+    fn sifted(&self, stream: Events) -> Events {
+        let inbound = self.inbound.clone();
+        let sift = move |event: Sse| {
+            let texts = events::message(event.clone()).into_iter().flat_map(message::unbatched);
+            let taken =
+                texts.filter(|text| Message::parse(text).is_ok_and(|it| inbound.takes(it, None)));
+            if taken.count() > 0 { Sse { data: None, ..event } } else { event }
+        };
+        stream.map_ok(sift).boxed()
+    }
+
     fn note(&self, error: Error) -> Error {
         let status = |code| StatusCode::from_u16(code).ok();
         let refused = match &error {
@@ -114,7 +139,12 @@ impl StreamableHttpClient for WatchedClient {
         {
             *self.seen.session.lock() = id.as_deref().and_then(|id| id.parse().ok());
         }
-        Ok(response)
+        Ok(match response {
+            StreamableHttpPostResponse::Sse(stream, id) => {
+                StreamableHttpPostResponse::Sse(self.sifted(stream), id)
+            }
+            other => other,
+        })
     }
 
     async fn delete_session(
@@ -134,7 +164,11 @@ impl StreamableHttpClient for WatchedClient {
         last_event: Option<String>,
         auth: Option<String>,
         headers: Headers,
-    ) -> Result<BoxStream<'static, Result<Sse, SseError>>, Error> {
-        self.client.get_stream(uri, session, last_event, auth, headers).await.map_err(without_url)
+    ) -> Result<Events, Error> {
+        let limit = self.max_message_bytes;
+        let opening = self
+            .client
+            .get_stream_with_max_sse_event_size(uri, session, last_event, auth, headers, limit);
+        Ok(self.sifted(opening.await.map_err(without_url)?))
     }
 }

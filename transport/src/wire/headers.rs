@@ -35,7 +35,7 @@ pub(crate) fn is_loopback_host(host: &str) -> bool {
     host.eq_ignore_ascii_case("localhost") || address.is_ok_and(|address| address.is_loopback())
 }
 
-/// Any text as the value of `Mcp-Name`: as it is where that is safe, else in Base64.
+/// Any text as the value of `Mcp-Name` or `Mcp-Param-*`: as it is where that is safe, else in Base64.
 pub(crate) fn encode(text: &str) -> HeaderValue {
     let safe = text.bytes().all(|byte| (b' '..=b'~').contains(&byte))
         && text.trim() == text
@@ -70,6 +70,11 @@ pub(crate) struct OfCaller(pub(crate) HeaderMap);
 impl CallerHeaders for OfCaller {
     fn get(&self, name: &str) -> Option<Secret> {
         self.0.get(name)?.to_str().ok().map(Secret::from)
+    }
+
+    fn names(&self, prefix: &str) -> Vec<String> {
+        let names = self.0.keys().map(HeaderName::as_str);
+        names.filter(|name| name.starts_with(prefix)).map(str::to_owned).collect()
     }
 }
 

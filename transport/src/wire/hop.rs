@@ -8,6 +8,13 @@ pub(crate) const PROGRESS_TOKEN: &str = "progressToken";
 pub(crate) const PROTOCOL_VERSION: &str = "io.modelcontextprotocol/protocolVersion";
 pub(crate) const CLIENT_INFO: &str = "io.modelcontextprotocol/clientInfo";
 pub(crate) const CLIENT_CAPABILITIES: &str = "io.modelcontextprotocol/clientCapabilities";
+pub(crate) const LOG_LEVEL: &str = "io.modelcontextprotocol/logLevel";
+pub(crate) const SUBSCRIPTION_ID: &str = "io.modelcontextprotocol/subscriptionId";
+pub(crate) const TTL: &str = "ttlMs";
+pub(crate) const INPUT_REQUIRED: &str = "input_required";
+pub(crate) const INPUT_REQUESTS: &str = "inputRequests";
+pub(crate) const INPUT_RESPONSES: &str = "inputResponses";
+pub(crate) const REQUEST_STATE: &str = "requestState";
 pub(crate) const RESULT_TYPE: &str = "resultType";
 pub(crate) const COMPLETE: &str = "complete";
 const RESERVED_PREFIX: &str = "io.modelcontextprotocol/";
@@ -39,8 +46,12 @@ pub(crate) fn strip_reserved(meta: &mut Object) {
     meta.retain(|key, _| !key.starts_with(RESERVED_PREFIX));
 }
 
-/// Takes out of a server's result what it said about that hop.
-pub(crate) fn strip_result(result: &mut Object) {
+pub(crate) fn needs_input(result: &Object) -> bool {
+    result.get_str(RESULT_TYPE).as_deref() == Some(INPUT_REQUIRED)
+}
+
+/// Takes out of a server's result, or of its message's parameters, what it said about that hop.
+pub(crate) fn strip(result: &mut Object) {
     if result.get_str(RESULT_TYPE).as_deref() == Some(COMPLETE) {
         result.remove(RESULT_TYPE);
     }

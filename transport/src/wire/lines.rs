@@ -90,22 +90,24 @@ fn ends(text: &[u8]) -> (Bytes, Bytes) {
 /// Writes each message as a line, until there are no senders left.
 pub(crate) async fn write_lines(
     mut output: impl AsyncWrite + Unpin,
-    mut messages: mpsc::Receiver<Vec<u8>>,
+    mut messages: mpsc::Receiver<Bytes>,
 ) -> io::Result<()> {
-    while let Some(mut lines) = messages.recv().await {
-        lines.push(b'\n');
-        while lines.len() < GATHER_BYTES
-            && let Ok(next) = messages.try_recv()
-        {
-            if next.len() < GATHER_BYTES {
-                lines.extend(next);
+    let mut gathered = Vec::new();
+    while let Some(first) = messages.recv().await {
+        let mut next = Some(first);
+        while let Some(message) = next {
+            if message.len() < GATHER_BYTES {
+                gathered.extend_from_slice(&message);
             } else {
-                output.write_all(&std::mem::replace(&mut lines, next)).await?;
+                output.write_all(&std::mem::take(&mut gathered)).await?;
+                output.write_all(&message).await?;
             }
-            lines.push(b'\n');
+            gathered.push(b'\n');
+            next = (gathered.len() < GATHER_BYTES).then(|| messages.try_recv().ok()).flatten();
         }
-        output.write_all(&lines).await?;
+        output.write_all(&gathered).await?;
         output.flush().await?;
+        gathered.clear();
     }
     Ok(())
 }

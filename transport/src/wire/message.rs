@@ -2,12 +2,19 @@
 
 use bytes::Bytes;
 use mcpweave_registry_core::{Json, Object};
+use serde_json::value::RawValue;
 
 pub(crate) const PARSE_ERROR: i32 = -32700;
 pub(crate) const INVALID_REQUEST: i32 = -32600;
 pub(crate) const METHOD_NOT_FOUND: i32 = -32601;
 pub(crate) const INVALID_PARAMS: i32 = -32602;
 pub(crate) const INTERNAL_ERROR: i32 = -32603;
+pub(crate) const HEADER_MISMATCH: i32 = -32020;
+pub(crate) const MISSING_CAPABILITY: i32 = -32021;
+pub(crate) const UNSUPPORTED_VERSION: i32 = -32022;
+
+/// Scanning more than this would keep other calls waiting for the thread.
+const QUICK_TO_PARSE_BYTES: usize = 512 * 1024;
 
 /// A result, or a JSON-RPC error object.
 pub(crate) type Outcome = Result<Object, Object>;
@@ -34,6 +41,16 @@ impl Malformed {
 }
 
 impl Message {
+    /// As [`parse`](Self::parse), on another thread if the text is large.
+    pub(crate) async fn read(text: &Bytes) -> Result<Self, Malformed> {
+        if text.len() <= QUICK_TO_PARSE_BYTES {
+            return Self::parse(text);
+        }
+        let large = text.clone();
+        let parsed = tokio::task::spawn_blocking(move || Self::parse(&large)).await;
+        parsed.unwrap_or_else(|error| Err(unparsable(text, &error)))
+    }
+
     pub(crate) fn parse(text: &Bytes) -> Result<Self, Malformed> {
         // The second try is for a payload that is no object: `"params": null` is common.
         let (mut envelope, payload) = Object::parse_opening(text.clone(), &["params", "result"])
@@ -78,9 +95,22 @@ impl Message {
     }
 }
 
+/// The messages of a batch, if `text` is one.
+pub(crate) fn batch(text: &Bytes) -> Option<Vec<Bytes>> {
+    text.trim_ascii_start().strip_prefix(b"[")?.trim_ascii_start().strip_prefix(b"{")?;
+    let items: Vec<&RawValue> = serde_json::from_slice(text).ok()?;
+    Some(items.iter().map(|item| text.slice_ref(item.get().as_bytes())).collect())
+}
+
+/// `text`, or each of its messages if it is a batch.
+pub(crate) fn unbatched(text: Bytes) -> impl Iterator<Item = Bytes> {
+    let batch = batch(&text);
+    batch.is_none().then_some(text).into_iter().chain(batch.into_iter().flatten())
+}
+
 fn unparsable(text: &[u8], error: &dyn std::fmt::Display) -> Malformed {
     let (code, reason) = match text.trim_ascii_start().first() {
-        Some(b'[') => (INVALID_REQUEST, "batches are not supported; send one message".into()),
+        Some(b'[') => (INVALID_REQUEST, "only MCP 2025-03-26 has batches; send one message".into()),
         _ => (PARSE_ERROR, format!("not a JSON object: {error}")),
     };
     Malformed { id: None, code, reason }
@@ -108,6 +138,10 @@ pub(crate) fn request(id: &Json, method: &str, params: &Object) -> Vec<u8> {
 
 pub(crate) fn notification(method: &str, params: &Object) -> Vec<u8> {
     envelope(&[r#""method":"#, Json::string(method).text(), r#","params":"#], params)
+}
+
+pub(crate) fn cancellation(id: Json) -> Vec<u8> {
+    notification(super::methods::CANCELLED, &Object::new().with("requestId", id))
 }
 
 pub(crate) fn response(id: Option<&Json>, outcome: &Outcome) -> Vec<u8> {

@@ -5,5 +5,6 @@ pub(crate) mod hop;
 pub(crate) mod lines;
 pub(crate) mod message;
 pub(crate) mod methods;
+pub(crate) mod mirrored;
 pub(crate) mod salvage;
 pub(crate) mod typed;

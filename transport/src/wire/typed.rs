@@ -2,6 +2,7 @@
 
 use std::io;
 
+use bytes::Bytes;
 use rmcp::{
     service::{RxJsonRpcMessage, ServiceRole, TxJsonRpcMessage},
     transport::Transport,
@@ -12,14 +13,12 @@ const QUEUED_MESSAGES: usize = 16;
 
 pub(crate) struct TypedEnd<R: ServiceRole> {
     incoming: mpsc::Receiver<RxJsonRpcMessage<R>>,
-    outgoing: mpsc::Sender<Vec<u8>>,
+    outgoing: mpsc::Sender<Bytes>,
 }
 
 impl<R: ServiceRole> TypedEnd<R> {
     /// An end that writes to `outgoing`, and the sender through which it is fed.
-    pub(crate) fn new(
-        outgoing: mpsc::Sender<Vec<u8>>,
-    ) -> (Self, mpsc::Sender<RxJsonRpcMessage<R>>) {
+    pub(crate) fn new(outgoing: mpsc::Sender<Bytes>) -> (Self, mpsc::Sender<RxJsonRpcMessage<R>>) {
         let (feed, incoming) = mpsc::channel(QUEUED_MESSAGES);
         (Self { incoming, outgoing }, feed)
     }
@@ -33,7 +32,7 @@ impl<R: ServiceRole> Transport<R> for TypedEnd<R> {
         message: TxJsonRpcMessage<R>,
     ) -> impl Future<Output = io::Result<()>> + Send + 'static {
         let (outgoing, text) = (self.outgoing.clone(), serde_json::to_vec(&message));
-        async move { outgoing.send(text?).await.map_err(|_| io::ErrorKind::BrokenPipe.into()) }
+        async move { outgoing.send(text?.into()).await.map_err(|_| io::ErrorKind::BrokenPipe.into()) }
     }
 
     async fn receive(&mut self) -> Option<RxJsonRpcMessage<R>> {

@@ -160,6 +160,12 @@ pub(crate) struct Services {
     /// How many calls one service may have in flight [default: 1024]
     #[arg(long, value_name = "N", help_heading = "Limits")]
     max_calls: Option<usize>,
+    /// How many bytes of calls one service may have in flight [default: 128 MiB]
+    #[arg(long, value_name = "N", help_heading = "Limits")]
+    max_call_bytes: Option<usize>,
+    /// For how many clients at once a per-client service runs [default: 32]
+    #[arg(long, value_name = "N", help_heading = "Limits")]
+    max_isolated: Option<usize>,
     /// The largest message that is taken from a server [default: 64 MiB]
     #[arg(long, value_name = "N", help_heading = "Limits")]
     max_message_bytes: Option<usize>,
@@ -185,6 +191,9 @@ impl Services {
         limits.start_timeout = self.start_timeout.unwrap_or(limits.start_timeout);
         limits.call_timeout = self.call_timeout.unwrap_or(limits.call_timeout);
         limits.calls_per_service = self.max_calls.unwrap_or(limits.calls_per_service);
+        limits.call_bytes_per_service =
+            self.max_call_bytes.unwrap_or(limits.call_bytes_per_service);
+        limits.clients_per_service = self.max_isolated.unwrap_or(limits.clients_per_service);
         options.max_message_bytes = self.max_message_bytes;
         options.max_log_bytes = self.max_log_bytes;
         options.workflows.allowed_env = self.allow_env.clone();

@@ -25,6 +25,12 @@ pub(crate) struct Front {
     /// The largest request that is taken from a client [default: 16 MiB]
     #[arg(long, value_name = "N", help_heading = "Limits")]
     max_request_bytes: Option<usize>,
+    /// How much may wait for clients to read it, before large results are dropped [default: 256 MiB]
+    #[arg(long, value_name = "N", help_heading = "Limits")]
+    max_unread_bytes: Option<usize>,
+    /// How long a client may take to answer a server's question [default: 300]
+    #[arg(long, value_name = "SECONDS", value_parser = seconds, help_heading = "Limits")]
+    input_wait: Option<Duration>,
     /// How many HTTP sessions there may be [default: 10000]
     #[arg(long, value_name = "N", help_heading = "Limits")]
     max_sessions: Option<usize>,
@@ -72,6 +78,8 @@ impl Front {
         options.allowed_hosts = self.allow_host.clone();
         options.allowed_origins = self.allow_origin.clone();
         options.max_request_bytes = self.max_request_bytes.unwrap_or(options.max_request_bytes);
+        options.max_unread_bytes = self.max_unread_bytes.unwrap_or(options.max_unread_bytes);
+        options.input_wait = self.input_wait.unwrap_or(options.input_wait);
         options.max_sessions = self.max_sessions.unwrap_or(options.max_sessions);
         options.session_idle = self.session_idle.unwrap_or(options.session_idle);
         options.drain = self.drain.unwrap_or(options.drain);

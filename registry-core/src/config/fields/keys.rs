@@ -24,6 +24,8 @@ pub(super) enum Field {
     Enabled,
     Disabled,
     Lazy,
+    Isolation,
+    Era,
     Description,
     Include,
     Exclude,
@@ -57,6 +59,8 @@ const KEYS: &[(Field, &[&str])] = &[
     (Field::Enabled, &["enabled", "isActive"]),
     (Field::Disabled, &["disabled"]),
     (Field::Lazy, &["lazy"]),
+    (Field::Isolation, &["isolation"]),
+    (Field::Era, &["era"]),
     (Field::Description, &["description"]),
     (
         Field::Include,

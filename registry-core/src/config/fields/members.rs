@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use super::keys::{self, Field, Known};
 use crate::config::{
     problem::{Problem, Problems, quoted},
+    spelling,
     syntax::{Kind, Node},
 };
 
@@ -127,6 +128,16 @@ impl<'n> Member<'n> {
 
     pub(super) fn text(self) -> Result<&'n str, Problem> {
         self.node.scalar().ok_or_else(|| self.mistyped("text"))
+    }
+
+    /// The value of the one of two words that it is.
+    pub(super) fn choice<T: Copy>(self, words: [(&str, T); 2]) -> Result<T, Problem> {
+        let given = self.node.scalar().unwrap_or_default();
+        let chosen = words.iter().find(|(word, _)| spelling::same(word, given));
+        chosen.map(|&(_, value)| value).ok_or_else(|| {
+            let [(one, _), (other, _)] = words;
+            self.error(format_args!("must be `{one}` or `{other}`"))
+        })
     }
 
     pub(super) fn flag(self) -> Result<bool, Problem> {

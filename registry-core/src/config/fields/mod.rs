@@ -22,7 +22,7 @@ pub(super) use members::flag;
 use members::{Member, Members};
 
 use super::{
-    Endpoint, Entry, Secret, ToolFilter, canonical,
+    Endpoint, Entry, Isolation, Secret, ToolFilter, canonical,
     problem::{Problem, Problems, quoted},
     syntax::Node,
 };
@@ -79,6 +79,11 @@ pub(super) fn read(node: &Node, context: Context<'_>, problems: &mut Problems) -
     let (lazy, bare_variables) = (flag(Field::Lazy), flag(Field::BareVariables));
     let mut text = |field| members.take(field, problems).and_then(|m| problems.keep(m.text()));
     let (description, base_dir) = (text(Field::Description), text(Field::BaseDir));
+    let isolations = [("shared", Isolation::Shared), ("per-client", Isolation::PerClient)];
+    let isolation = members.take(Field::Isolation, problems).map(|it| it.choice(isolations));
+    let isolation = isolation.and_then(|chosen| problems.keep(chosen));
+    let eras = [("auto", false), ("legacy", true)];
+    let legacy = members.take(Field::Era, problems).and_then(|it| problems.keep(it.choice(eras)));
     let mut remote_env = None;
     if let Some(Endpoint::Remote(_)) = endpoint {
         members.take_all(Field::EnvKeys);
@@ -95,6 +100,8 @@ pub(super) fn read(node: &Node, context: Context<'_>, problems: &mut Problems) -
     let mut entry = Entry {
         enabled,
         lazy: lazy.unwrap_or(false),
+        isolation: isolation.unwrap_or_default(),
+        legacy: legacy.unwrap_or(false),
         description: description.map(str::to_owned),
         tools,
         start_timeout: timeouts.start,

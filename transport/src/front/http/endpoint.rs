@@ -2,37 +2,34 @@
 
 use std::sync::Arc;
 
+use base64::{Engine, prelude::BASE64_STANDARD};
 use bytes::Bytes;
-use futures_util::{StreamExt, future::BoxFuture, stream};
-use http::{HeaderMap, Method, Request, StatusCode, header::ACCEPT, request::Parts};
+use futures_util::future::BoxFuture;
+use http::{
+    HeaderMap, Method, Request, StatusCode,
+    header::{ACCEPT, AUTHORIZATION},
+    request::Parts,
+};
 use http_body_util::{BodyExt, Full};
 use mcpweave_registry_core::{Object, Provider};
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
-use tokio::time::timeout;
-use tokio_util::task::TaskTracker;
+use sha2::{Digest, Sha256};
 
 use super::{
     guard::Refusal,
-    response::{self, KEEP_ALIVE, KEEP_ALIVE_EVERY, Response},
+    relay,
+    response::{self, Response},
     sessions::Visit,
     site::Site,
 };
 use crate::{
-    front::{
-        exchange::{Exchange, Outgoing},
-        handler::Handler,
-        relayed::Relayed,
-        session::Session,
-    },
+    front::{batch, exchange::Exchange, handler::Handler, relayed::Relayed, session::Session},
     wire::{
         headers,
         hop::Era,
-        message::{METHOD_NOT_FOUND, Message},
+        message::{self, Message},
     },
 };
-
-/// Header mismatch, missing client capability and unsupported protocol version.
-const BAD_REQUEST_CODES: std::ops::RangeInclusive<i32> = -32022..=-32020;
 
 pub(super) struct Endpoint<'a> {
     pub(super) site: &'a Site,
@@ -46,13 +43,28 @@ impl Endpoint<'_> {
         if head.method != Method::POST || !has_media_types(&head.headers) {
             return self.hand_over(head, body).await;
         }
-        let message = match Message::parse(&body) {
+        let (site, session) = (self.site, self.visit.as_ref().map(Visit::session));
+        if let Some(batch) = session.and_then(|session| {
+            let admit = |request: &mut Relayed| identify(request, head.headers.clone());
+            batch::begin(&site.common, &self.provider, session, &body, admit)
+        }) {
+            let is_request = |text| {
+                !matches!(
+                    Message::parse(&text),
+                    Ok(Message::Notification { .. } | Message::Response { .. })
+                )
+            };
+            return Ok(match message::unbatched(body).any(is_request) {
+                true => relay::respond(batch, self.visit, &site.leftovers).await,
+                false => response::empty(StatusCode::ACCEPTED),
+            });
+        }
+        let message = match Message::read(&body).await {
             Ok(message) => message,
             Err(malformed) => {
-                return Ok(response::json(StatusCode::BAD_REQUEST, malformed.reply()));
+                return Ok(response::json(StatusCode::BAD_REQUEST, malformed.reply().into()));
             }
         };
-        let session = self.visit.as_ref().map(Visit::session);
         if session.is_some_and(|session| session.takes(&message)) {
             return Ok(response::empty(StatusCode::ACCEPTED));
         }
@@ -62,43 +74,19 @@ impl Endpoint<'_> {
         if method == "initialize" {
             return self.open_session(head, body, &params).await;
         }
-        match Relayed::read(id, &method, params, session) {
-            Some(mut request) if headers_agree(&head.headers, &method, &request) => {
-                request.caller.headers = Some(Arc::new(headers::OfCaller(head.headers)));
-                Ok(self.relay(request).await)
-            }
-            _ => self.hand_over(head, body).await,
-        }
-    }
-
-    async fn relay(self, request: Relayed) -> Response {
+        let relayed = Relayed::read(id, &method, params, session);
+        let Some(mut request) = relayed.filter(|it| headers_agree(&head.headers, &method, it))
+        else {
+            return self.hand_over(head, body).await;
+        };
+        // A request that names its revision is in no session, whatever its headers say.
         let visit = self.visit.filter(|_| request.version.is_none());
-        let stateless = visit.is_none();
-        let exchange = Exchange::begin(self.provider, request, visit.as_ref().map(Visit::session));
-        let mut call = Call {
-            exchange: Some(exchange),
-            session: visit.map(|visit| (visit, self.site.leftovers.clone())),
-        };
-        let first = match timeout(KEEP_ALIVE_EVERY, call.next()).await {
-            Ok(Some(Outgoing::Answer { message, error_code })) => {
-                let status = match error_code.filter(|_| stateless) {
-                    Some(METHOD_NOT_FOUND) => StatusCode::NOT_FOUND,
-                    Some(code) if BAD_REQUEST_CODES.contains(&code) => StatusCode::BAD_REQUEST,
-                    _ => StatusCode::OK,
-                };
-                return response::json(status, message);
-            }
-            Ok(Some(Outgoing::Interim(message))) => response::event(&message),
-            Ok(None) | Err(_) => KEEP_ALIVE,
-        };
-        let rest = stream::unfold(call, async |mut call| {
-            let event = match timeout(KEEP_ALIVE_EVERY, call.next()).await {
-                Ok(next) => response::event(&next?.into_message()),
-                Err(_) => KEEP_ALIVE,
-            };
-            Some((event, call))
-        });
-        response::event_stream(stream::iter([first]).chain(rest))
+        request.caller.session.take_if(|_| visit.is_none());
+        request.route = head.uri;
+        identify(&mut request, head.headers);
+        let session = visit.as_ref().map(Visit::session);
+        let exchange = Exchange::begin(&site.common, self.provider, request, session);
+        Ok(relay::respond(exchange, visit, &site.leftovers).await)
     }
 
     async fn open_session(
@@ -117,12 +105,13 @@ impl Endpoint<'_> {
         let path = head.uri.path().trim_end_matches('/').to_owned();
         let (answering, params, sessions) =
             (self.rmcp(head, body), params.clone(), site.sessions.clone());
+        let backlog = site.common.backlog.clone();
         // In a task, since rmcp opens the session before it answers: were this dropped in between,
         // the session would be in no table of ours, and never expire.
         let opening = site.leftovers.spawn(async move {
             let response = answering.await;
             if let Some(id) = headers::single(response.headers(), &headers::SESSION_ID) {
-                let session = Session::new(id.into());
+                let session = Session::new(id.into(), backlog);
                 session.initialize(&params);
                 sessions.insert(session, &path, place);
             }
@@ -141,11 +130,13 @@ impl Endpoint<'_> {
                 "the session is not known; initialize again".into(),
             ));
         }
-        let deleting = head.method == Method::DELETE;
-        let response = self.rmcp(head, body).await;
+        let method = head.method.clone();
+        let mut response = self.rmcp(head, body).await;
         let Some(visit) = self.visit else { return Ok(response) };
-        if deleting && response.status().is_success() {
+        if method == Method::DELETE && response.status().is_success() {
             self.site.sessions.close(&visit.session().id).await;
+        } else if method == Method::GET && response.status().is_success() {
+            response = relay::with_news(response, visit.session().clone());
         }
         // The visit lasts as long as the body, which may be the session's notification stream.
         Ok(response.map(|body| {
@@ -164,7 +155,7 @@ impl Endpoint<'_> {
             .with_max_request_body_bytes(self.site.options.max_request_bytes)
             .with_json_response(true)
             .with_sse_retry(None)
-            .with_cancellation_token(self.site.stopping.child_token());
+            .with_cancellation_token(self.site.common.stopping.child_token());
         let (provider, manager) = (self.provider.clone(), self.site.sessions.manager.clone());
         let handler = move || Ok(Handler::new(provider.clone()));
         let service = StreamableHttpService::new(handler, manager, config);
@@ -173,33 +164,12 @@ impl Endpoint<'_> {
     }
 }
 
-/// An exchange that is tied to an HTTP response.
-struct Call {
-    exchange: Option<Exchange>,
-    session: Option<(Visit, TaskTracker)>,
-}
-
-impl Call {
-    async fn next(&mut self) -> Option<Outgoing> {
-        self.exchange.as_mut()?.next().await
-    }
-}
-
-impl Drop for Call {
-    /// A modern client cancels by disconnecting. In a session, the specification says that a
-    /// disconnect is no cancellation, so the call runs on until it ends or is cancelled.
-    fn drop(&mut self) {
-        if let Some(mut exchange) = self.exchange.take().filter(Exchange::is_running)
-            && let Some((visit, leftovers)) = self.session.take()
-            && let Ok(runtime) = tokio::runtime::Handle::try_current()
-        {
-            let finishing = async move {
-                while exchange.next().await.is_some() {}
-                drop(visit);
-            };
-            leftovers.spawn_on(finishing, &runtime);
-        }
-    }
+fn identify(request: &mut Relayed, all: HeaderMap) {
+    let digest = |credentials: &http::HeaderValue| {
+        BASE64_STANDARD.encode(Sha256::digest(credentials)).into()
+    };
+    request.caller.token = all.get(AUTHORIZATION).map(digest);
+    request.caller.headers = Some(Arc::new(headers::OfCaller(all)));
 }
 
 fn has_media_types(all: &HeaderMap) -> bool {
@@ -233,7 +203,7 @@ fn headers_agree(all: &HeaderMap, method: &str, request: &Relayed) -> bool {
     };
     let name_agrees = || {
         let name = headers::single(all, &headers::NAME).and_then(headers::decode);
-        request.job.target().is_none_or(|target| name.as_deref() == Some(target))
+        request.target.as_deref().is_none_or(|target| name.as_deref() == Some(target))
     };
     version_agrees
         && (request.era == Era::Legacy

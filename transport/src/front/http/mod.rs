@@ -2,6 +2,7 @@
 
 mod endpoint;
 mod guard;
+mod relay;
 mod response;
 mod sessions;
 mod site;
@@ -22,11 +23,15 @@ use tokio::{
     time::{sleep, timeout},
 };
 
+use tokio_io_timeout::TimeoutWriter;
+
 use self::site::Site;
 use super::{FrontOptions, ServeError};
 
 /// How long a client may take over a request's head or body, or keep an idle connection.
 const READ_TIMEOUT: Duration = Duration::from_secs(120);
+/// How long a client may read nothing of what waits for it.
+const WRITE_TIMEOUT: Duration = Duration::from_secs(60);
 const PAUSE_AFTER_FAILED_ACCEPT: Duration = Duration::from_millis(100);
 
 /// A bound address, ready to serve MCP at `/mcp`.
@@ -94,8 +99,12 @@ impl HttpFront {
             () = stop => {}
         }
         drop(self.listener);
-        site.stopping.cancel();
-        let _ = timeout(drain, connections.join_all()).await;
+        site.common.stopping.cancel();
+        site.leftovers.close();
+        let _ =
+            timeout(drain, async { tokio::join!(connections.join_all(), site.leftovers.wait()) })
+                .await;
+        site.common.retries.give_up_all();
         site.sessions.close_all().await;
     }
 }
@@ -110,12 +119,14 @@ async fn accept(listener: &TcpListener) -> std::io::Result<TcpStream> {
 
 async fn converse(site: Arc<Site>, stream: TcpStream) {
     // A token of its own, so that connections do not share a lock.
-    let stopping = site.stopping.child_token();
+    let stopping = site.common.stopping.child_token();
     let site = &*site;
     let service =
         service_fn(|request| async move { Ok::<_, Infallible>(site.handle(request).await) });
     let mut builder = http1::Builder::new();
     builder.timer(TokioTimer::new()).header_read_timeout(READ_TIMEOUT);
+    let mut stream = Box::pin(TimeoutWriter::new(stream));
+    stream.as_mut().set_timeout_pinned(Some(WRITE_TIMEOUT));
     let mut connection = std::pin::pin!(builder.serve_connection(TokioIo::new(stream), service));
     if stopping.run_until_cancelled(connection.as_mut()).await.is_none() {
         connection.as_mut().graceful_shutdown();

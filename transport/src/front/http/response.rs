@@ -8,9 +8,12 @@ use http::{HeaderValue, StatusCode, header};
 use http_body_util::{BodyExt, Full, StreamBody, combinators::UnsyncBoxBody};
 use hyper::body::Frame;
 
-use crate::wire::{
-    headers,
-    message::{self, INVALID_REQUEST},
+use crate::{
+    front::backlog::SMALL_ANSWER_BYTES,
+    wire::{
+        headers,
+        message::{self, INVALID_REQUEST},
+    },
 };
 
 /// Proxies close a stream that stays silent.
@@ -25,19 +28,29 @@ pub(super) fn empty(status: StatusCode) -> Response {
     response
 }
 
-pub(super) fn json(status: StatusCode, message: Vec<u8>) -> Response {
-    let mut response = empty(status).map(|_| Full::new(message.into()).boxed_unsync());
+pub(super) fn json(status: StatusCode, message: Bytes) -> Response {
+    let mut response = empty(status).map(|_| Full::new(message).boxed_unsync());
     response.headers_mut().insert(header::CONTENT_TYPE, HeaderValue::from_static(headers::JSON));
     response
 }
 
 /// A refusal that is about no request in particular.
 pub(super) fn refusal(status: StatusCode, reason: &str) -> Response {
-    json(status, message::response(None, &Err(message::error(INVALID_REQUEST, reason))))
+    json(status, message::response(None, &Err(message::error(INVALID_REQUEST, reason))).into())
 }
 
-pub(super) fn event(message: &[u8]) -> Bytes {
-    [b"event: message\ndata: ", message, b"\n\n"].concat().into()
+/// The pieces of an event. A large message is not copied, and counts as unread until it is sent.
+pub(super) fn event(message: Bytes) -> Vec<Bytes> {
+    let pieces: [Bytes; 3] = ["event: message\ndata: ".into(), message, "\n\n".into()];
+    if pieces[1].len() > SMALL_ANSWER_BYTES { pieces.into() } else { vec![pieces.concat().into()] }
+}
+
+/// Prometheus text.
+pub(super) fn metrics(text: String) -> Response {
+    let mut response = json(StatusCode::OK, text.into());
+    let kind = HeaderValue::from_static("text/plain; version=0.0.4");
+    response.headers_mut().insert(header::CONTENT_TYPE, kind);
+    response
 }
 
 pub(super) fn event_stream(events: impl Stream<Item = Bytes> + Send + 'static) -> Response {

@@ -105,7 +105,7 @@ impl Sessions {
 
     async fn end(&self, entries: impl IntoIterator<Item = Arc<Entry>>) {
         for entry in entries {
-            entry.session.cancel_calls();
+            entry.session.end();
             let _ = self.manager.close_session(&entry.session.id).await;
         }
     }

@@ -9,7 +9,7 @@ use hyper::body::Body;
 use mcpweave_registry_core::{Directory, Error, Provider};
 use percent_encoding::percent_decode_str;
 use tokio::time::timeout;
-use tokio_util::{sync::CancellationToken, task::TaskTracker};
+use tokio_util::task::TaskTracker;
 
 use super::{
     endpoint::Endpoint,
@@ -17,14 +17,21 @@ use super::{
     response::{self, Response},
     sessions::Sessions,
 };
-use crate::{FrontOptions, wire::headers};
+use crate::{FrontOptions, front::Common, wire::headers};
 
 const DISCARD_BODY_FOR: Duration = Duration::from_secs(5);
+
+fn metrics() -> String {
+    let tasks = tokio::runtime::Handle::current().metrics().num_alive_tasks();
+    format!(
+        "# HELP mcpweave_tasks Tasks that are alive.\n# TYPE mcpweave_tasks gauge\nmcpweave_tasks {tasks}\n"
+    )
+}
 
 pub(super) struct Site {
     pub(super) options: FrontOptions,
     pub(super) sessions: Arc<Sessions>,
-    pub(super) stopping: CancellationToken,
+    pub(super) common: Arc<Common>,
     /// Work that goes on after its response.
     pub(super) leftovers: TaskTracker,
     loopback_only: bool,
@@ -41,8 +48,8 @@ impl Site {
     ) -> Self {
         Self {
             sessions: Arc::new(Sessions::new(&options)),
+            common: Common::new(&options),
             options,
-            stopping: CancellationToken::new(),
             leftovers: TaskTracker::new(),
             loopback_only,
             main,
@@ -92,7 +99,8 @@ impl Site {
         let path = head.uri.path().trim_end_matches('/');
         let provider = match path {
             "/mcp" => self.main.clone(),
-            "/healthz" => return Ok(response::json(StatusCode::OK, br#"{"status":"ok"}"#.into())),
+            "/healthz" => return Ok(response::json(StatusCode::OK, r#"{"status":"ok"}"#.into())),
+            "/metrics" => return Ok(response::metrics(metrics())),
             _ => self.find(path).await?,
         };
         let visit = headers::single(&head.headers, &headers::SESSION_ID)

@@ -1,0 +1,143 @@
+//! Which mount a URI belongs to.
+//!
+//! URIs are served as they are, unless two mounts have the same one. Each is then listed under its
+//! mount's prefix, a form in which any mount's URIs can always be asked for.
+
+use std::{
+    cmp::Reverse,
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
+
+use super::{
+    Offer,
+    naming::URI_SCHEME,
+    table::{Destination, Layout},
+    template,
+};
+use crate::{Definition, ListKind, Provider};
+
+#[derive(Default)]
+pub(super) struct Resources {
+    layout: Arc<Layout>,
+    /// By URI, the mounts that list it.
+    listed: HashMap<String, Vec<Claim>>,
+    templates: Vec<(String, Claim)>,
+}
+
+struct Claim {
+    mount: usize,
+    provider: Arc<dyn Provider>,
+    /// Another mount has the same.
+    contested: bool,
+}
+
+impl Resources {
+    pub(super) fn new(layout: Arc<Layout>) -> Self {
+        Self { layout, ..Self::default() }
+    }
+
+    /// Routes each mount's offers of one kind, and returns the list that is served.
+    pub(super) fn add(&mut self, kind: ListKind, offers: Vec<(usize, Offer)>) -> Vec<Definition> {
+        let identity = |offer: &Offer| match kind {
+            ListKind::Resources => offer.definition.key().to_owned(),
+            _ => template::shape(offer.definition.key()),
+        };
+        let mut claimants = HashMap::<_, HashSet<_>>::new();
+        for (mount, offer) in &offers {
+            claimants.entry(identity(offer)).or_default().insert(*mount);
+        }
+        let (mut served, mut seen) = (Vec::new(), HashSet::new());
+        for (index, offer) in offers {
+            let (mount, key) = (&self.layout.mounts[index], offer.definition.key());
+            // Those of a gateway behind us could be taken for our own.
+            let contested = claimants[&identity(&offer)].len() > 1 || key.starts_with(URI_SCHEME);
+            let definition = match mount.uri_prefix.as_ref().filter(|_| contested) {
+                Some(prefix) => offer.definition.renamed(kind, &format!("{prefix}{key}")),
+                None => offer.definition.clone(),
+            };
+            if !seen.insert(definition.key().to_owned()) {
+                continue;
+            }
+            served.push(definition);
+            let provider = offer.via.unwrap_or_else(|| mount.provider.clone());
+            let claim = Claim { mount: index, provider, contested };
+            match kind {
+                ListKind::Resources => self.listed.entry(key.to_owned()).or_default().push(claim),
+                _ => self.templates.push((key.to_owned(), claim)),
+            }
+        }
+        served
+    }
+
+    /// Where a URI or a template leads. `linked_by` is the prefix of the mount, if any, whose result
+    /// has named it.
+    pub(super) fn find(&self, uri: &str, linked_by: Option<&str>) -> Option<Destination> {
+        let mounts = &self.layout.mounts;
+        // A selection serves only what it offers.
+        let whole = |mount: usize| {
+            mounts[mount].selection.is_none().then(|| (mount, &mounts[mount].provider))
+        };
+        let claimed = |uri, only| self.claim(uri, only).map(|claim| (claim.mount, &claim.provider));
+        let qualified = uri.starts_with(URI_SCHEME);
+        let ((mount, provider), target) = if qualified {
+            let mount = self.mount_of(uri)?;
+            let target = uri.strip_prefix(mounts[mount].uri_prefix.as_deref()?)?;
+            (claimed(target, Some(mount)).or_else(|| whole(mount))?, target)
+        } else {
+            let guess = || linked_by.and_then(|it| self.mount_of(it)).or(self.sole_user(uri));
+            (claimed(uri, None).or_else(|| whole(guess()?))?, uri)
+        };
+        let uri_prefix = mounts[mount].uri_prefix.clone();
+        Some(Destination {
+            provider: provider.clone(),
+            target: target.into(),
+            uri_prefix,
+            qualified,
+        })
+    }
+
+    /// Whether `uri` is by the lists that of the mount with this prefix, and of no other. `None`
+    /// if it is nobody's.
+    pub(super) fn is_own(&self, prefix: &str, uri: &str) -> Option<bool> {
+        let claim = self.claim(uri, None)?;
+        Some(!claim.contested && Some(claim.mount) == self.mount_of(prefix))
+    }
+
+    /// Whether the mount with this prefix offers `uri`.
+    pub(super) fn offers(&self, prefix: &str, uri: &str) -> bool {
+        self.mount_of(prefix).is_some_and(|mount| self.claim(uri, Some(mount)).is_some())
+    }
+
+    fn mount_of(&self, qualified: &str) -> Option<usize> {
+        let mut prefixes = self.layout.mounts.iter().map(|mount| mount.uri_prefix.as_deref());
+        prefixes.position(|prefix| prefix.is_some_and(|prefix| qualified.starts_with(prefix)))
+    }
+
+    /// Whoever lists `uri`, or else has the closest template. Among equals it is the mount that came
+    /// first, since clients may hold the URI from before there was another.
+    fn claim(&self, uri: &str, only: Option<usize>) -> Option<&Claim> {
+        let Layout { mounts, arrivals, .. } = &*self.layout;
+        let eligible = |claim: &&Claim| only.is_none_or(|only| only == claim.mount);
+        let seniority = |claim: &Claim| Reverse((arrivals[claim.mount], claim.mount));
+        let listers = self.listed.get(uri).into_iter().flatten().filter(eligible);
+        listers.max_by_key(|claim| seniority(claim)).or_else(|| {
+            let fitting = self.templates.iter().filter_map(|(text, claim)| {
+                let fit = template::fit(text, uri).filter(|_| eligible(&claim))?;
+                let selection = mounts[claim.mount].selection.as_ref();
+                selection.is_none_or(|it| it.admits(uri)).then_some((fit, claim))
+            });
+            fitting.max_by_key(|&(fit, claim)| (fit, seniority(claim))).map(|(_, claim)| claim)
+        })
+    }
+
+    /// The only mount that uses the scheme of `uri`, if there is one.
+    fn sole_user(&self, uri: &str) -> Option<usize> {
+        let scheme = &uri[..=uri.find(':')?];
+        let listed = self.listed.iter().flat_map(|(key, all)| all.iter().map(move |it| (key, it)));
+        let known = listed.chain(self.templates.iter().map(|(key, claim)| (key, claim)));
+        let mut users = known.filter(|(key, _)| key.starts_with(scheme)).map(|(_, it)| it.mount);
+        let first = users.next()?;
+        users.all(|mount| mount == first).then_some(first)
+    }
+}

@@ -1,0 +1,148 @@
+//! A request's way through a service: its limits, its timeout, and the connection that takes it.
+
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst},
+    },
+    time::Duration,
+};
+
+use parking_lot::Mutex;
+use tokio::time::{Instant, timeout};
+
+use super::{Service, isolation::Lease};
+use crate::{CallContext, CallError, Connection, Method, Object, Request, config::ToolFilter};
+
+const MAX_SUBSCRIPTIONS: usize = 10_000;
+/// How long a subscription that was lost waits, unless its service is back sooner.
+const SUBSCRIBE_AGAIN_AFTER: Duration = Duration::from_secs(5);
+
+#[derive(Default)]
+pub(super) struct Usage {
+    pub(super) in_flight: AtomicUsize,
+    bytes_in_flight: AtomicUsize,
+    pub(super) subscriptions: AtomicUsize,
+    pub(super) last_call_ended: Mutex<Option<Instant>>,
+    /// Set by a call that got no answer, after which a call in flight excuses no missed probe.
+    pub(super) timed_out: AtomicBool,
+}
+
+/// A part of a count, for as long as it is held.
+struct Share<'a>(&'a AtomicUsize, usize);
+
+impl Drop for Share<'_> {
+    fn drop(&mut self) {
+        self.0.fetch_sub(self.1, SeqCst);
+    }
+}
+
+struct NotesTheEnd<'a>(&'a Usage);
+
+impl Drop for NotesTheEnd<'_> {
+    fn drop(&mut self) {
+        *self.0.last_call_ended.lock() = Some(Instant::now());
+    }
+}
+
+/// The connection that a caller is to use.
+enum Way {
+    Shared(Arc<dyn Connection>),
+    Own(Lease),
+}
+
+impl Way {
+    async fn request(&self, request: Request, context: &CallContext) -> Result<Object, CallError> {
+        match self {
+            Self::Shared(connection) => connection.request(request, context).await,
+            Self::Own(lease) => Box::pin(lease.request(request, context)).await,
+        }
+    }
+}
+
+impl Service {
+    pub(super) async fn call(
+        &self,
+        request: Request,
+        context: &CallContext,
+    ) -> Result<Object, CallError> {
+        let (usage, limits) = (&self.usage, &self.host.limits);
+        let _call = self.take(&usage.in_flight, 1, limits.calls_per_service, "calls in flight")?;
+        let _notes_the_end = NotesTheEnd(usage);
+        let (bytes, limit) = (request.params.text_len(), limits.call_bytes_per_service);
+        let _bytes = self.take(&usage.bytes_in_flight, bytes, limit, "bytes of calls in flight")?;
+
+        // The start has a timeout of its own.
+        let mut way = context.bound(Duration::MAX, self.way(context, None)).await?;
+        let (patience, filtered) =
+            self.setting(|entry| (entry.call_timeout, entry.tools != ToolFilter::default()));
+        let patience = patience.unwrap_or(limits.call_timeout);
+        // The list decides, not the filter: a server may take another spelling of an excluded name.
+        if filtered
+            && request.method == Method::CallTool
+            && self.current_catalog().tool(&request.target).is_none()
+        {
+            return Err(CallError::not_found(&request, None));
+        }
+        let mut outcome = context.bound(patience, way.request(request.clone(), context)).await;
+        if let Err(CallError::TurnedAway(_)) = outcome {
+            way = Box::pin(context.bound(Duration::MAX, self.way(context, Some(&way)))).await?;
+            outcome = Box::pin(context.bound(patience, way.request(request, context))).await;
+        }
+        match (&outcome, &way) {
+            (Err(CallError::TimedOut(_)), Way::Own(lease)) => lease.note_timeout(),
+            (Err(CallError::TimedOut(_)), _) => usage.timed_out.store(true, SeqCst),
+            _ => {}
+        }
+        outcome
+    }
+
+    /// Once it is in place, a subscription lasts through the service's restarts.
+    pub(super) async fn subscribe(
+        &self,
+        request: Request,
+        context: &CallContext,
+    ) -> Result<Object, CallError> {
+        let _held = self.take(&self.usage.subscriptions, 1, MAX_SUBSCRIPTIONS, "subscriptions")?;
+        let _notes_the_end = NotesTheEnd(&self.usage);
+        let following = async {
+            loop {
+                let changed = self.next_change();
+                let attempt = async {
+                    self.way(context, None).await?.request(request.clone(), context).await
+                };
+                let outcome = attempt.await;
+                if !context.is_subscribed() {
+                    return outcome;
+                }
+                let _ = timeout(SUBSCRIBE_AGAIN_AFTER, changed).await;
+            }
+        };
+        context.bound(Duration::MAX, following).await
+    }
+
+    async fn way(&self, context: &CallContext, dead: Option<&Way>) -> Result<Way, CallError> {
+        if let Some((this, isolation)) = self.isolation().await? {
+            let lease = isolation.lease(this, context)?;
+            lease.started().await?;
+            return Ok(Way::Own(lease));
+        }
+        let dead = if let Some(Way::Shared(dead)) = dead { Some(dead) } else { None };
+        self.connection(dead).await.map(Way::Shared)
+    }
+
+    fn take<'a>(
+        &self,
+        count: &'a AtomicUsize,
+        amount: usize,
+        limit: usize,
+        unit: &'static str,
+    ) -> Result<Share<'a>, CallError> {
+        let (before, share) = (count.fetch_add(amount, SeqCst), Share(count, amount));
+        if before < limit { Ok(share) } else { Err(self.busy(limit, unit)) }
+    }
+
+    pub(super) fn busy(&self, limit: usize, unit: &'static str) -> CallError {
+        CallError::Busy { service: self.id.to_string(), limit, unit }
+    }
+}

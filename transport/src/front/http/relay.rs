@@ -1,0 +1,102 @@
+//! The messages of a relayed request, as an HTTP response.
+
+use std::sync::Arc;
+
+use futures_util::{Stream, StreamExt, stream};
+use http::StatusCode;
+use http_body_util::BodyExt;
+use tokio::time::timeout;
+use tokio_util::task::TaskTracker;
+
+use super::{
+    response::{self, KEEP_ALIVE, KEEP_ALIVE_EVERY, Response},
+    sessions::Visit,
+};
+use crate::{
+    front::{backlog::Weight, exchange::Outgoing, session::Session},
+    wire::message::{HEADER_MISMATCH, METHOD_NOT_FOUND, MISSING_CAPABILITY, UNSUPPORTED_VERSION},
+};
+
+pub(super) trait Messages: Stream<Item = Outgoing> + Unpin + Send + 'static {}
+
+impl<S: Stream<Item = Outgoing> + Unpin + Send + 'static> Messages for S {}
+
+/// JSON if the answer comes first and soon, and else a stream of events.
+pub(super) async fn respond(
+    messages: impl Messages,
+    visit: Option<Visit>,
+    leftovers: &TaskTracker,
+) -> Response {
+    let stateless = visit.is_none();
+    let mut call =
+        Call { messages: Some(messages), session: visit.map(|it| (it, leftovers.clone())) };
+    let first = match timeout(KEEP_ALIVE_EVERY, call.next()).await {
+        Ok(Some(Outgoing::Answer { message, error_code })) => {
+            let status = match error_code.filter(|_| stateless) {
+                Some(METHOD_NOT_FOUND) => StatusCode::NOT_FOUND,
+                Some(HEADER_MISMATCH | MISSING_CAPABILITY | UNSUPPORTED_VERSION) => {
+                    StatusCode::BAD_REQUEST
+                }
+                _ => StatusCode::OK,
+            };
+            return response::json(status, message);
+        }
+        Ok(Some(Outgoing::Interim(message))) => response::event(message),
+        Ok(None) | Err(_) => vec![KEEP_ALIVE],
+    };
+    let rest = stream::unfold(call, async |mut call| {
+        let event = match timeout(KEEP_ALIVE_EVERY, call.next()).await {
+            Ok(next) => response::event(next?.into_message()),
+            Err(_) => vec![KEEP_ALIVE],
+        };
+        Some((event, call))
+    });
+    response::event_stream(stream::iter([first]).chain(rest).flat_map(stream::iter))
+}
+
+/// Adds a session's own news to the stream that rmcp has opened for it.
+pub(super) fn with_news(response: Response, session: Arc<Session>) -> Response {
+    let (head, body) = response.into_parts();
+    let events = stream::unfold((body.into_data_stream(), session), async |(mut body, session)| {
+        let event = tokio::select! {
+            biased;
+            own = body.next() => own?.into_iter().collect(),
+            news = session.next_news() => response::event(news),
+        };
+        Some((event, (body, session)))
+    });
+    Response::from_parts(head, response::event_stream(events.flat_map(stream::iter)).into_body())
+}
+
+struct Call<M: Messages> {
+    /// `None` after the last.
+    messages: Option<M>,
+    session: Option<(Visit, TaskTracker)>,
+}
+
+impl<M: Messages> Call<M> {
+    async fn next(&mut self) -> Option<Outgoing> {
+        let next = self.messages.as_mut()?.next().await;
+        self.messages.take_if(|_| !matches!(next, Some(Outgoing::Interim(_))));
+        next
+    }
+}
+
+impl<M: Messages> Drop for Call<M> {
+    /// A modern client cancels by disconnecting. In a session, the specification says that a
+    /// disconnect is no cancellation, so the call runs on until it ends or is cancelled.
+    fn drop(&mut self) {
+        if let Some(mut messages) = self.messages.take()
+            && let Some((visit, leftovers)) = self.session.take()
+            && let Ok(runtime) = tokio::runtime::Handle::try_current()
+        {
+            let finishing = async move {
+                // The server may yet have a question.
+                while let Some(Outgoing::Interim(message)) = messages.next().await {
+                    visit.session().tell(message.into(), Weight::Passing);
+                }
+            };
+            leftovers.spawn_on(finishing, &runtime);
+        }
+    }
+}

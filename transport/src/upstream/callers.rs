@@ -1,0 +1,202 @@
+//! Whose call a server's message belongs to, where the wire does not say.
+
+use std::{
+    collections::{BTreeMap, VecDeque},
+    time::Duration,
+};
+
+use mcpweave_registry_core::{CallContext, ClientSession};
+use parking_lot::Mutex;
+use tokio::{sync::Notify, time::Instant};
+
+/// A server may go on with a cancelled call, and need not say when it has stopped.
+const ABANDONED_CALLS_LAST: Duration = Duration::from_secs(30);
+const MAX_ABANDONED: usize = 1_024;
+
+pub(super) struct Callers {
+    /// Whether the connection is one client's own.
+    pub(super) private: bool,
+    state: Mutex<State>,
+    emptied: Notify,
+}
+
+#[derive(Default)]
+struct State {
+    /// By id, so the newest is last.
+    open: BTreeMap<u64, Call>,
+    abandoned: VecDeque<Abandoned>,
+    audience: Audience,
+}
+
+struct Call {
+    context: CallContext,
+    may_log: bool,
+}
+
+struct Abandoned {
+    id: u64,
+    session: Option<ClientSession>,
+    when: Instant,
+}
+
+/// Who has called so far.
+#[derive(Default)]
+enum Audience {
+    #[default]
+    Nobody,
+    One(CallContext),
+    Several,
+}
+
+/// Why a message belongs to no one caller.
+#[derive(Debug, PartialEq)]
+pub(super) enum Untied {
+    NoCall,
+    SeveralClients,
+}
+
+impl Callers {
+    pub(super) fn new(owner: Option<CallContext>) -> Self {
+        let private = owner.is_some();
+        let state =
+            State { audience: owner.map_or(Audience::Nobody, Audience::One), ..State::default() };
+        Self { private, state: Mutex::new(state), emptied: Notify::new() }
+    }
+
+    pub(super) fn enter(&self, id: u64, context: &CallContext, may_log: bool) -> OpenCall<'_> {
+        let call = Call { context: context.clone(), may_log };
+        let mut state = self.state.lock();
+        state.open.insert(id, call);
+        match &state.audience {
+            Audience::Nobody => state.audience = Audience::One(context.clone()),
+            Audience::One(first) if !self.private && !same(&first.caller().session, context) => {
+                state.audience = Audience::Several;
+            }
+            _ => {}
+        }
+        OpenCall { callers: self, id, answered: false }
+    }
+
+    /// Takes note of an answer that no one waits for any more.
+    pub(super) fn note_late_answer(&self, id: u64) {
+        self.state.lock().abandoned.retain(|call| call.id != id);
+    }
+
+    /// The one who is to answer a question.
+    pub(super) fn to_ask(&self) -> Result<CallContext, Untied> {
+        self.tie(|_| true, self.private)
+    }
+
+    /// The one who is to get a log message or the like. Between calls that is the only client that
+    /// there has been.
+    pub(super) fn to_tell(&self) -> Result<CallContext, Untied> {
+        self.tie(|call| call.may_log, true)
+    }
+
+    fn tie(&self, counts: fn(&Call) -> bool, between_calls: bool) -> Result<CallContext, Untied> {
+        let state = self.state.lock();
+        let mut open = state.open.values().rev().filter(|it| counts(it)).map(|it| &it.context);
+        let Some(newest) = open.next() else {
+            return match &state.audience {
+                Audience::One(only) if between_calls => Ok(only.clone()),
+                _ => Err(Untied::NoCall),
+            };
+        };
+        let abandoned =
+            state.abandoned.iter().filter(|it| it.when.elapsed() < ABANDONED_CALLS_LAST);
+        let mut others = open.map(|it| &it.caller().session).chain(abandoned.map(|it| &it.session));
+        if self.private || others.all(|other| same(other, newest)) {
+            Ok(newest.clone())
+        } else {
+            Err(Untied::SeveralClients)
+        }
+    }
+
+    /// Resolves once no call is in flight.
+    pub(super) async fn drained(&self) {
+        loop {
+            let emptied = self.emptied.notified();
+            if self.state.lock().open.is_empty() {
+                return;
+            }
+            emptied.await;
+        }
+    }
+}
+
+/// Two calls without a session may be anyone's.
+fn same(session: &Option<ClientSession>, context: &CallContext) -> bool {
+    session.is_some() && *session == context.caller().session
+}
+
+pub(super) struct OpenCall<'a> {
+    callers: &'a Callers,
+    id: u64,
+    answered: bool,
+}
+
+impl OpenCall<'_> {
+    pub(super) fn answered(mut self) {
+        self.answered = true;
+    }
+}
+
+impl Drop for OpenCall<'_> {
+    fn drop(&mut self) {
+        let mut state = self.callers.state.lock();
+        let call = state.open.remove(&self.id);
+        if let Some(call) = call.as_ref().filter(|_| !self.answered) {
+            if state.abandoned.len() == MAX_ABANDONED {
+                state.abandoned.pop_front();
+            }
+            let session = call.context.caller().session.clone();
+            state.abandoned.push_back(Abandoned { id: self.id, session, when: Instant::now() });
+        }
+        if state.open.is_empty() {
+            self.callers.emptied.notify_waiters();
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use mcpweave_registry_core::Caller;
+
+    use super::*;
+
+    fn client() -> CallContext {
+        let mut caller = Caller::default();
+        caller.session = Some(ClientSession::default());
+        CallContext::new().with_caller(caller)
+    }
+
+    fn is(found: Result<CallContext, Untied>, client: &CallContext) -> bool {
+        found.is_ok_and(|found| same(&found.caller().session, client))
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_cancelled_call_could_be_the_asker_until_it_answers_or_is_long_gone() {
+        let (callers, one, other) = (Callers::new(None), client(), client());
+        let _open = callers.enter(1, &one, true);
+        drop(callers.enter(2, &other, true));
+        assert_eq!(callers.to_ask().unwrap_err(), Untied::SeveralClients);
+        callers.note_late_answer(2);
+        assert!(is(callers.to_ask(), &one));
+
+        drop(callers.enter(3, &other, true));
+        assert_eq!(callers.to_ask().unwrap_err(), Untied::SeveralClients);
+        tokio::time::sleep(ABANDONED_CALLS_LAST).await;
+        assert!(is(callers.to_ask(), &one));
+    }
+
+    #[tokio::test]
+    async fn between_calls_only_a_lone_client_is_told_and_only_an_owner_is_asked() {
+        let (shared, one) = (Callers::new(None), client());
+        shared.enter(1, &one, true).answered();
+        assert!(is(shared.to_tell(), &one));
+        assert_eq!(shared.to_ask().unwrap_err(), Untied::NoCall);
+        shared.enter(2, &client(), true).answered();
+        assert_eq!(shared.to_tell().unwrap_err(), Untied::NoCall);
+        assert!(is(Callers::new(Some(one.clone())).to_ask(), &one));
+    }
+}
