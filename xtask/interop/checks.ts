@@ -4,6 +4,7 @@ import assert from "node:assert/strict";
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { type Client, text } from "./clients.js";
+import { eventually } from "./eventually.js";
 import type { Checks } from "./tally.js";
 
 interface Scene {
@@ -18,6 +19,12 @@ const DOCUMENT = "demo://resource/static/document/architecture.md";
 
 async function toolNames(client: Client): Promise<string[]> {
   return (await client.listTools()).tools.map((tool) => tool.name).sort();
+}
+
+/** Turns one of server-everything's simulations on, for as long as `use` takes. */
+async function whileOn(client: Client, toggle: string, use = async () => {}): Promise<void> {
+  assert.match(text(await client.call(toggle, {})), /^Started/);
+  await use().finally(() => client.call(toggle, {}));
 }
 
 /** Holds for server-everything as the service `everything`, however it is reached. */
@@ -57,11 +64,46 @@ const everythingChecks: Checks<Scene> = {
     // those. So only the first is certain to be heard.
     assert.deepEqual(heard, [1, 2, 3, 4].slice(0, Math.max(1, heard.length)));
   },
+
+  async "fills in a form"({ client }) {
+    const result = text(await client.call("everything_trigger-elicitation-request", {}));
+    assert.match(result, /Name: Ada, asked: Please provide inputs/);
+  },
+
+  async "samples its model"({ client }) {
+    const result = await client.call("everything_trigger-sampling-request", { prompt: "twill" });
+    assert.match(text(result), /Sampled from .*twill/);
+  },
+
+  async "completes an argument"({ client }) {
+    const { completion } = await client.complete({
+      ref: { type: "ref/prompt", name: "everything_completable-prompt" },
+      argument: { name: "name", value: "E" },
+      context: { arguments: { department: "Sales" } },
+    });
+    assert.deepEqual(completion.values, ["Eve"]);
+  },
+
+  async "hears that a resource has changed"({ client }) {
+    const { updates, stop } = await client.watch(DOCUMENT);
+    await whileOn(client, "everything_toggle-subscriber-updates", () =>
+      eventually(() => assert.equal(updates[0], DOCUMENT)),
+    ).finally(stop);
+  },
+
+  async "hears a log message"({ client }) {
+    const logs = await client.hearLogs();
+    // A modern client hears logs only during a call, and over HTTP a result can overtake one.
+    await eventually(async () => {
+      await whileOn(client, "everything_toggle-simulated-logging");
+      assert.match(logs.join("\n"), /level.message/);
+    });
+  },
 };
 
 export const stdioUpstreamChecks: Checks<Scene> = {
-  async "lists the 36 tools of three servers"({ client, expectedTools }) {
-    assert.equal(expectedTools.length, 36);
+  async "lists the 39 tools of three servers"({ client, expectedTools }) {
+    assert.equal(expectedTools.length, 39);
     assert.deepEqual(await toolNames(client), expectedTools);
   },
 

@@ -7,6 +7,7 @@ import { decode } from "@toon-format/toon";
 import { type Client, clients, connectLegacy, text, withClient } from "./clients.js";
 import { folderWith } from "./folder.js";
 import { formatChecks, formatTools } from "./formats.js";
+import { fronts } from "./gateway.js";
 import { type Checks, fail, runChecks } from "./tally.js";
 import { models, octocat, startYoga, TOKEN } from "./yoga.js";
 
@@ -94,7 +95,7 @@ export async function checkForge(command: string, scratch: string, root: string)
       { program: await forge(typedTools, "schema: introspect"), checks: typedChecks },
     ];
     for (const [era, connect] of Object.entries(clients)) {
-      for (const front of ["stdio", "HTTP"] as const) {
+      for (const front of fronts) {
         for (const { program, checks } of suites) {
           const title = `${era} client, ${front} front, forge`;
           const use = (client: Client) => runChecks(title, checks, client);

@@ -1,18 +1,23 @@
-// Runs every check with each official client over each front: `node main.js GATEWAY REPOSITORY`.
+// Runs every check: `node main.js GATEWAY REPOSITORY PYTHON`.
 
-import { mkdtemp, realpath, rm, writeFile } from "node:fs/promises";
+import { mkdtemp, realpath, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { httpUpstreamChecks, stdioUpstreamChecks } from "./checks.js";
 import { clients, connectLegacy, withClient } from "./clients.js";
+import { checkConformance } from "./conformance/checks.js";
 import { checkForge } from "./forge.js";
+import { fronts, gatewayFor } from "./gateway.js";
 import type { Program } from "./process.js";
+import { checkPythonClient } from "./python.js";
+import { checkRoots } from "./roots.js";
 import { checkScaffolds } from "./scaffolds.js";
 import { startHttpServer, stdioServers } from "./servers.js";
 import { fail, runChecks, tally } from "./tally.js";
 
 const gateway = process.argv[2] ?? "mcpweave";
 const root = process.argv[3] ?? ".";
+const python = process.argv[4] ?? "python3";
 
 /** Asks each server directly, so that the expectation owes nothing to the gateway. */
 async function toolsOf(servers: Record<string, Program>): Promise<string[]> {
@@ -23,17 +28,6 @@ async function toolsOf(servers: Record<string, Program>): Promise<string[]> {
     await client.close();
   }
   return names.sort();
-}
-
-async function gatewayFor(mcpServers: object, folder: string): Promise<Program> {
-  const config = join(folder, "mcp.json");
-  await writeFile(config, JSON.stringify({ mcpServers }));
-  return {
-    command: gateway,
-    // Node servers start slowly on a busy machine, and the first list must be whole.
-    args: ["serve", "--config", config, "--start-wait", "50"],
-    env: { MCPWEAVE_DB: join(folder, "mcpweave.db") },
-  };
 }
 
 const scratch = await realpath(await mkdtemp(join(tmpdir(), "mcpweave-interop-")));
@@ -49,16 +43,20 @@ try {
     },
   ];
   for (const [era, connect] of Object.entries(clients)) {
-    for (const front of ["stdio", "HTTP"] as const) {
+    for (const front of fronts) {
       for (const { upstream, servers, checks } of suites) {
         const title = `${era} client, ${front} front, ${upstream} upstream`;
         const folder = await mkdtemp(join(scratch, "case-"));
-        await withClient(connect, front, await gatewayFor(servers(folder), folder), (client) =>
+        const program = await gatewayFor(gateway, servers(folder), folder);
+        await withClient(connect, front, program, (client) =>
           runChecks(title, checks, { client, folder, expectedTools }),
         ).catch((error) => fail(title, error));
       }
     }
   }
+  await checkRoots(gateway, scratch);
+  await checkPythonClient(python, gateway, scratch, expectedTools);
+  await checkConformance(gateway, scratch, root);
   await checkForge(gateway, scratch, root);
   await checkScaffolds(gateway, scratch);
 } finally {

@@ -4,6 +4,11 @@ export type Checks<Scene> = Record<string, (scene: Scene) => Promise<void>>;
 
 export const tally = { passed: 0, failed: 0 };
 
+export function pass(title: string): void {
+  tally.passed += 1;
+  console.log(`ok      ${title}`);
+}
+
 export function fail(title: string, error: unknown): void {
   tally.failed += 1;
   console.log(`FAILED  ${title}\n`, error);
@@ -17,8 +22,7 @@ export async function runChecks<Scene>(
   for (const [name, check] of Object.entries(checks)) {
     try {
       await check(scene);
-      tally.passed += 1;
-      console.log(`ok      ${title}: ${name}`);
+      pass(`${title}: ${name}`);
     } catch (error) {
       fail(`${title}: ${name}`, error);
     }
