@@ -40,9 +40,9 @@ const checks: Checks<Scene> = {
     assert.deepEqual(Object.fromEntries(exceptions), pairing.exceptions);
   },
 
-  async "is in the manual"({ pairing: { client, server, score, exceptions }, manual }) {
+  async "is in the manual"({ pairing: { client, server, isolation, score, exceptions }, manual }) {
     const scenarios = Object.keys(exceptions).map((name) => `\`${name}\``);
-    for (const words of [`| ${client} | ${server} | ${score} |`, ...scenarios]) {
+    for (const words of [`| ${client} | ${server} | ${isolation} | ${score} |`, ...scenarios]) {
       assert.ok(manual.includes(words), `docs/conformance.md should have: ${words}`);
     }
   },
@@ -52,7 +52,7 @@ async function runPairing(pairing: Pairing, command: string, folder: string): Pr
   const script = fileURLToPath(new URL(FIXTURES[pairing.server], import.meta.url));
   const fixture = await listen({ command: process.execPath, args: [script] });
   try {
-    const servers = { fixture: { url: fixture.url, ...pairing.settings } };
+    const servers = { fixture: { url: fixture.url, isolation: pairing.isolation } };
     const program = await gatewayFor(command, servers, folder, "--service", "fixture");
     const gateway = await listenOnHttp(program);
     return await runSuite(gateway.url, pairing.client, join(folder, "out")).finally(gateway.stop);
@@ -64,12 +64,12 @@ async function runPairing(pairing: Pairing, command: string, folder: string): Pr
 export async function checkConformance(command: string, scratch: string, root: string) {
   const manual = await readFile(join(root, "docs/conformance.md"), "utf8");
   for (const pairing of pairings) {
-    const title = `conformance, ${pairing.client} client, ${pairing.server} server`;
+    const title = `conformance, ${pairing.client} client, ${pairing.isolation} ${pairing.server} server`;
     try {
       const scenarios = await runPairing(pairing, command, await mkdtemp(join(scratch, "suite-")));
       for (const scenario of scenarios) {
         for (const { status, id, errorMessage } of blemishes(scenario)) {
-          console.log(`${status} ${title}: ${scenario.name}: ${id}: ${errorMessage ?? ""}`);
+          console.log(`note    ${title}: ${scenario.name}: ${status} ${id}: ${errorMessage ?? ""}`);
         }
       }
       await runChecks(`${title}, ${pairing.score}`, checks, { pairing, scenarios, manual });
