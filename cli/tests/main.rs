@@ -4,18 +4,32 @@ mod support;
 
 mod behaviour {
     mod ambiguity;
+    mod batches;
+    mod both_eras;
     mod cancellation;
     mod commands;
+    mod completion;
     mod definitions;
+    mod eras;
     mod fidelity;
     mod guards;
+    mod input;
+    #[cfg(unix)]
+    mod isolation;
+    #[cfg(target_os = "linux")]
+    mod limits;
     mod list_changes;
+    mod logging;
+    mod mirrored_headers;
     mod naming;
     mod progress;
     mod prompts_and_resources;
+    mod request_state;
+    mod shared_uris;
     mod sharing;
     #[cfg(unix)]
     mod shutdown;
+    mod subscriptions;
     mod upstream_failures;
 }
 
@@ -23,6 +37,7 @@ mod composite {
     mod commands;
     mod daas;
     mod project;
+    mod protocol;
     mod runs;
     mod serving;
     mod walkthrough;

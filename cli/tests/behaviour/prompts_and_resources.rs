@@ -62,6 +62,7 @@ async fn an_unknown_prompt_or_resource_gets_the_error_of_the_clients_era() {
         let resource = gateway.request("resources/read", r#"{"uri":"note://none"}"#).await;
         let code = if gateway.era == Era::Modern { -32602 } else { -32002 };
         assert_eq!(resource.error_code(), Some(code), "{resource:?}");
+        assert_eq!(resource.value("/error/data/uri"), "note://none");
     })
     .await;
 }

@@ -117,6 +117,22 @@ async fn a_signal_ends_the_wait_for_a_schema() {
     assert!(process.wait_exit().await.success());
 }
 
+#[cfg(unix)]
+#[tokio::test]
+async fn a_token_command_does_not_outlive_a_killed_gateway() {
+    let (home, _api) =
+        home("token_command: 'sleep 120 & echo $! > pid; wait'\nenv_passthrough: true").await;
+    let client = Client::stdio(forge(&home, &["--forgeConfig", "api"], &[]), Era::Legacy).await;
+    client.start_call("me", "{}", None).await;
+    let written =
+        async || std::fs::read_to_string(home.path("pid")).unwrap_or_default().trim().parse();
+    let pid =
+        mcpweave_fixture::eventually(async || written().await.map_err(|_| "no pid".into())).await;
+
+    client.process().signal("KILL");
+    mcpweave_fixture::wait_gone(pid).await;
+}
+
 #[tokio::test]
 async fn check_fails_on_any_finding_and_gives_its_place() {
     let (home, _api) = home("schema: schema.graphql").await;

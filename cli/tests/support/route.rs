@@ -2,7 +2,7 @@
 
 use mcpweave_fixture::{Era, Fixture, Script};
 
-use super::{Front, Gateway, Setup};
+use super::{ASKABLE, Front, Gateway, Setup};
 
 pub(crate) fn front_and_era_pairs() -> impl Iterator<Item = (Front, Era)> {
     [Front::Stdio, Front::Http]
@@ -32,7 +32,8 @@ pub(crate) async fn every_route(script: Script, check: impl AsyncFn(&Gateway, &F
             for (transport, start) in upstreams {
                 println!("  {upstream_era:?} upstream on {transport}");
                 let upstream = start(script.clone().only(upstream_era));
-                check(&Setup::new(&[("svc", &upstream)]).serve(front, era).await, &upstream).await;
+                let setup = Setup::new(&[("svc", &upstream)]).offering(ASKABLE);
+                check(&setup.serve(front, era).await, &upstream).await;
             }
         }
     }

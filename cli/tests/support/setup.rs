@@ -27,6 +27,13 @@ impl Setup {
         Setup::with_entries(services.iter().map(entry).collect::<Map<_, _>>().into())
     }
 
+    /// The one service `svc`, with these further settings.
+    pub(crate) fn with_settings(fixture: &Fixture, settings: Value) -> Setup {
+        let mut entry = fixture.entry();
+        entry.as_object_mut().unwrap().extend(settings.as_object().unwrap().clone());
+        Setup::with_entries(json!({"svc": entry}))
+    }
+
     pub(crate) fn with_entries(entries: Value) -> Setup {
         Setup::with_text(&json!({"mcpServers": entries}).to_string())
     }
@@ -55,7 +62,12 @@ impl Setup {
         self.home.path("servers.json")
     }
 
-    fn command(&self, arguments: &[&str]) -> Command {
+    /// Replaces the config's entries.
+    pub(crate) fn rewrite(&self, entries: Value) {
+        self.home.write("servers.json", json!({"mcpServers": entries}).to_string());
+    }
+
+    pub(crate) fn command(&self, arguments: &[&str]) -> Command {
         let mut command = self.home.command(arguments);
         command.arg("--config").arg(self.config());
         command
@@ -80,7 +92,7 @@ impl Setup {
             }
         };
         let client = client.handshake(self.capabilities).await;
-        Gateway { client, front, era, listener, _setup: self }
+        Gateway { client, front, era, listener, setup: self }
     }
 }
 
@@ -90,7 +102,7 @@ pub(crate) struct Gateway {
     pub(crate) front: Front,
     pub(crate) era: Era,
     listener: Option<(Process, String)>,
-    _setup: Setup,
+    pub(crate) setup: Setup,
 }
 
 impl Gateway {
@@ -103,7 +115,7 @@ impl Gateway {
     }
 
     pub(crate) async fn another_client(&self, era: Era) -> Client {
-        Client::http(self.url(), era).await
+        Client::http_without_handshake(self.url(), era).handshake(self.setup.capabilities).await
     }
 
     pub(crate) async fn wait_until_listed(&self, tool: &str) {

@@ -5,7 +5,7 @@ use std::{env, io, process::Stdio, time::Duration};
 use mcpweave_registry_core::config::Secret;
 use process_wrap::tokio::{ChildWrapper, CommandWrap};
 use tokio::{
-    io::{AsyncRead, AsyncReadExt},
+    io::{AsyncRead, AsyncReadExt, AsyncWriteExt},
     process::Command,
 };
 
@@ -19,6 +19,7 @@ pub(super) async fn run(command: &TokenCommand, timeout: Duration) -> Result<Sec
     let child = spawn(command).map_err(|error| format!("could not be started: {error}"))?;
     let mut running = Running { child, finished: false };
     let (stdout, stderr) = (running.child.stdout().take(), running.child.stderr().take());
+    let lifeline = running.child.stdin().take();
     let ending = async {
         let exit = running.child.inner_mut().wait();
         tokio::try_join!(exit, first_bytes(stdout), first_bytes(stderr))
@@ -28,6 +29,9 @@ pub(super) async fn run(command: &TokenCommand, timeout: Duration) -> Result<Sec
     })?;
     let (status, printed, complaint) = ended.map_err(|error| format!("failed: {error}"))?;
     running.finished = true;
+    if let Some(mut lifeline) = lifeline {
+        let _ = lifeline.write_all(b"\n").await;
+    }
 
     if !status.success() {
         let complaint = without_secrets(&complaint, command.env.values().map(Secret::expose));
@@ -69,8 +73,7 @@ fn spawn(command: &TokenCommand) -> io::Result<Box<dyn ChildWrapper>> {
     });
     shell.env_clear().envs(inherited);
     shell.envs(command.env.iter().map(|(name, value)| (name, value.expose())));
-    // Our own standard input may be a client's messages.
-    shell.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    shell.stdout(Stdio::piped()).stderr(Stdio::piped());
     if let Some(folder) = command.folder.as_ref().filter(|folder| folder.is_dir()) {
         shell.current_dir(folder);
     }
@@ -81,17 +84,22 @@ fn spawn(command: &TokenCommand) -> io::Result<Box<dyn ChildWrapper>> {
     CommandWrap::from(shell).wrap(tree).spawn()
 }
 
+/// Its input is a lifeline: if that ends without a line, we were killed, and so is its group.
 #[cfg(unix)]
 fn shell(line: &str) -> Command {
+    const ON_A_LIFELINE: &str = r#"exec 3<&0 </dev/null
+        { read -r _ <&3 || kill -s KILL 0; } >/dev/null 2>&1 &
+        exec /bin/sh -c "$1" 3<&-"#;
     let mut shell = Command::new("/bin/sh");
-    shell.arg("-c").arg(line);
+    shell.args(["-c", ON_A_LIFELINE, "sh", line]).stdin(Stdio::piped());
     shell
 }
 
 #[cfg(windows)]
 fn shell(line: &str) -> Command {
     let mut shell = Command::new("cmd");
-    shell.arg("/C").raw_arg(line);
+    // Our own standard input may be a client's messages.
+    shell.arg("/C").raw_arg(line).stdin(Stdio::null());
     shell
 }
 

@@ -11,9 +11,11 @@ use std::{
 use parking_lot::Mutex;
 use tokio::time::{Instant, timeout};
 
-use super::{Service, isolation::Lease};
+use super::{Service, isolation::Lease, service::STARTING};
 use crate::{CallContext, CallError, Connection, Method, Object, Request, config::ToolFilter};
 
+/// Lets a start that times out give its own account first.
+const START_SLACK: Duration = Duration::from_secs(1);
 const MAX_SUBSCRIPTIONS: usize = 10_000;
 /// How long a subscription that was lost waits, unless its service is back sooner.
 const SUBSCRIBE_AGAIN_AFTER: Duration = Duration::from_secs(5);
@@ -72,8 +74,7 @@ impl Service {
         let (bytes, limit) = (request.params.text_len(), limits.call_bytes_per_service);
         let _bytes = self.take(&usage.bytes_in_flight, bytes, limit, "bytes of calls in flight")?;
 
-        // The start has a timeout of its own.
-        let mut way = context.bound(Duration::MAX, self.way(context, None)).await?;
+        let mut way = self.way(context, None).await?;
         let (patience, filtered) =
             self.setting(|entry| (entry.call_timeout, entry.tools != ToolFilter::default()));
         let patience = patience.unwrap_or(limits.call_timeout);
@@ -86,7 +87,7 @@ impl Service {
         }
         let mut outcome = context.bound(patience, way.request(request.clone(), context)).await;
         if let Err(CallError::TurnedAway(_)) = outcome {
-            way = Box::pin(context.bound(Duration::MAX, self.way(context, Some(&way)))).await?;
+            way = Box::pin(self.way(context, Some(&way))).await?;
             outcome = Box::pin(context.bound(patience, way.request(request, context))).await;
         }
         match (&outcome, &way) {
@@ -121,7 +122,20 @@ impl Service {
         context.bound(Duration::MAX, following).await
     }
 
+    /// One start has a timeout of its own, but each change of settings begins another.
     async fn way(&self, context: &CallContext, dead: Option<&Way>) -> Result<Way, CallError> {
+        let start =
+            self.setting(|entry| entry.start_timeout).unwrap_or(self.host.limits.start_timeout);
+        let waited = context.bound(start.saturating_add(START_SLACK), self.find_way(context, dead));
+        waited.await.map_err(|error| match error {
+            CallError::TimedOut(waited) => CallError::Unavailable(format!(
+                "{STARTING} after {waited:?}; the call was not sent"
+            )),
+            other => other,
+        })
+    }
+
+    async fn find_way(&self, context: &CallContext, dead: Option<&Way>) -> Result<Way, CallError> {
         if let Some((this, isolation)) = self.isolation().await? {
             let lease = isolation.lease(this, context)?;
             lease.started().await?;

@@ -160,3 +160,26 @@ async fn calls_past_the_limit_are_refused_at_once() {
     assert!(matches!(refused, Err(Error::Call(CallError::Busy { limit: 1, .. }))), "{refused:?}");
     who(&store, "a").await.unwrap();
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_call_does_not_wait_through_restart_after_restart() {
+    let world = World::default();
+    let scope = world.gateway().await.for_store();
+    add(&scope, "a", "slow").await;
+    who(&scope, "a").await.unwrap();
+    world.servers().never_starting.insert("slow".into());
+    scope.restart_service("a").await.unwrap();
+
+    let restarting = async {
+        loop {
+            pass(100.0).await;
+            scope.restart_service("a").await.unwrap();
+        }
+    };
+    let error = tokio::select! {
+        outcome = who(&scope, "a") => outcome.unwrap_err(),
+        () = restarting => unreachable!(),
+        () = pass(130.0) => panic!("the call still waits"),
+    };
+    assert!(error.to_string().contains("still starting after 121s"), "{error}");
+}

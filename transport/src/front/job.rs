@@ -89,7 +89,14 @@ impl Job {
                 if let Err(mismatch) = check_headers(&*provider, &request, context).await {
                     return Some(Err(message::error(HEADER_MISMATCH, &mismatch)));
                 }
-                return reply::call(era, method, caller, provider.request(request, context).await);
+                let uri = (method == Method::ReadResource).then(|| request.target.clone());
+                let outcome = provider.request(request, context).await;
+                return reply::call(
+                    era,
+                    method,
+                    caller,
+                    outcome.map_err(|it| reply::naming(uri, it)),
+                );
             }
             Self::Listen(filter) => {
                 let listening = Box::pin(following::listen(provider, filter, &id, caller, &outbox));

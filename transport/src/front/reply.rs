@@ -75,12 +75,28 @@ pub(super) fn call(
     Some(Ok(with_hop_fields(era, cacheable, result)))
 }
 
+/// A server's word that the resource `uri` is missing, with the URI, which older ones leave out.
+pub(super) fn naming(uri: Option<String>, error: CallError) -> CallError {
+    match (uri, error) {
+        (Some(uri), CallError::Refused(error))
+            if is_missing(&error) && error.get("data").is_none() =>
+        {
+            CallError::Refused(error.with("data", json!({"uri": uri}).into()))
+        }
+        (_, error) => error,
+    }
+}
+
+/// The eras differ in their code for a missing resource.
+fn is_missing(error: &Object) -> bool {
+    matches!(message::error_code(error), Some(LEGACY_RESOURCE_NOT_FOUND | INVALID_PARAMS))
+}
+
 fn failure(era: Era, method: Method, error: CallError) -> Outcome {
     let not_found = if era == Era::Legacy { LEGACY_RESOURCE_NOT_FOUND } else { INVALID_PARAMS };
     match error {
         CallError::Refused(error) => match (method, message::error_code(&error)) {
-            // The eras differ in their code for a missing resource.
-            (Method::ReadResource, Some(LEGACY_RESOURCE_NOT_FOUND | INVALID_PARAMS)) => {
+            (Method::ReadResource, _) if is_missing(&error) => {
                 Err(error.with("code", json!(not_found).into()))
             }
             // We have these methods, if this one service has not.
@@ -143,4 +159,22 @@ fn with_hop_fields(era: Era, cacheable: bool, mut result: Object) -> Object {
         default(CACHE_SCOPE, || Json::string("private"));
     }
     result
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_servers_cache_hints_stand_unless_the_caller_has_a_token() {
+        let result = Object::parse(r#"{"ttlMs":5,"cacheScope":"public"}"#).unwrap();
+        for (token, scope) in [(None, "public"), (Some("digest".into()), "private")] {
+            let mut caller = Caller::default();
+            caller.token = token;
+            let reply = call(Era::Modern, Method::ReadResource, &caller, Ok(result.clone()));
+            let reply = reply.unwrap().unwrap();
+            assert_eq!(reply.get_str(CACHE_SCOPE).unwrap(), scope);
+            assert_eq!(reply.get(hop::TTL), Some(&5.into()));
+        }
+    }
 }

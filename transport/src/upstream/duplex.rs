@@ -12,7 +12,10 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use mcpweave_registry_core::{CallContext, CallError, ConnectContext, Failure, Json, Object};
 use parking_lot::Mutex;
-use rmcp::{RoleClient, model::ServerJsonRpcMessage};
+use rmcp::{
+    RoleClient,
+    model::{ClientCapabilities, ServerJsonRpcMessage},
+};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
@@ -65,11 +68,11 @@ pub(super) struct Ends {
 }
 
 impl Duplex {
-    pub(super) fn new(context: &ConnectContext) -> (Self, Ends) {
+    pub(super) fn new(context: &ConnectContext, offered: &ClientCapabilities) -> (Self, Ends) {
         let (sender, outgoing) = mpsc::channel(QUEUED_MESSAGES);
         let (typed, to_typed) = TypedEnd::new(sender.clone());
         let duplex = Self {
-            inbound: Inbound::new(context, sender.clone()),
+            inbound: Inbound::new(context, offered, sender.clone()),
             outgoing: sender,
             room: Arc::new(Semaphore::new(QUEUED_BYTES as usize)),
             waiting: Mutex::new(Some(HashMap::new())),

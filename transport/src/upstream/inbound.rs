@@ -6,6 +6,7 @@ use bytes::Bytes;
 use mcpweave_registry_core::{
     CallContext, CallError, ConnectContext, Json, LogLevel, Notice, Object, Question, ServiceLog,
 };
+use rmcp::model::ClientCapabilities;
 use tokio::sync::{mpsc, watch};
 use tokio_util::task::AbortOnDropHandle;
 
@@ -33,14 +34,30 @@ pub(super) struct Inbound {
     /// By the server's id for each, the tasks that wait for a caller's answer.
     questions: watch::Sender<HashMap<Json, AbortOnDropHandle<()>>>,
     replies: mpsc::Sender<Bytes>,
+    /// Whether it was offered roots only so that it would list all its tools.
+    has_empty_roots: bool,
 }
 
 impl Inbound {
     /// What is sent to `replies` has to reach the server.
-    pub(super) fn new(context: &ConnectContext, replies: mpsc::Sender<Bytes>) -> Arc<Self> {
+    pub(super) fn new(
+        context: &ConnectContext,
+        offered: &ClientCapabilities,
+        replies: mpsc::Sender<Bytes>,
+    ) -> Arc<Self> {
         let (log, callers) = (context.log.clone(), Callers::new(context.owner.clone()));
         let (stale, topics, log_level, questions) = Default::default();
-        Arc::new(Self { log, callers, stale, topics, log_level, questions, replies })
+        let has_empty_roots = offered.roots.is_some() && !callers.private;
+        Arc::new(Self {
+            log,
+            callers,
+            stale,
+            topics,
+            log_level,
+            questions,
+            replies,
+            has_empty_roots,
+        })
     }
 
     /// Acts on a message, unless it is rmcp's to handle, and says whether it did. `call` is the one
@@ -114,6 +131,9 @@ impl Inbound {
     ) {
         let caller = match method.as_str() {
             methods::PING => return self.reply_at_once(&id, &Ok(Object::new())),
+            methods::LIST_ROOTS if self.has_empty_roots => {
+                return self.reply_at_once(&id, &Ok(Object::new().with("roots", Json::array([]))));
+            }
             methods::ELICIT | methods::SAMPLE | methods::LIST_ROOTS => {
                 self.whom_to_ask(&method, call)
             }
@@ -149,7 +169,7 @@ impl Inbound {
         }
         // A filesystem server would take one client's as its folders for all.
         if method == methods::LIST_ROOTS && !self.callers.private {
-            return Err(format!("a connection that is no client's own gets no roots; {REMEDY}"));
+            return Err(format!("a shared server gets no client's roots; {REMEDY}"));
         }
         call.cloned().map_or_else(|| self.callers.to_ask(), Ok).map_err(|untied| match untied {
             Untied::NoCall => format!("it came during no client's call; {REMEDY}"),

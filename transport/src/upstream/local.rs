@@ -11,7 +11,10 @@ use mcpweave_registry_core::{
     CallError, ConnectContext, Connection, Connector, Failure, ServiceLog,
     config::{Diagnostic, Endpoint, Entry, Local},
 };
-use rmcp::{RoleClient, model::ServerJsonRpcMessage};
+use rmcp::{
+    RoleClient,
+    model::{ClientCapabilities, ServerJsonRpcMessage},
+};
 use tokio::{
     process::{ChildStderr, ChildStdout},
     sync::mpsc,
@@ -76,10 +79,11 @@ impl Connector for LocalConnector {
         context: &ConnectContext,
     ) -> Result<Arc<dyn Connection>, Failure> {
         let (local, mut opening) = (local(entry)?, Opening::first(entry, context));
+        let offered = capabilities(entry, context);
         let (mut exited_on_probe, mut failed_as_remembered) = (false, false);
         loop {
-            let (wire, typed) = start(local, context, self.max_message_bytes)?;
-            let failure = match Session::open(typed, opening, capabilities(entry, context)).await {
+            let (wire, typed) = start(local, context, &offered, self.max_message_bytes)?;
+            let failure = match Session::open(typed, opening, offered.clone()).await {
                 Ok(session) => {
                     // One that was only slow to start has answered the probe too.
                     let silent = opening == Opening::Probe && wire.answers_to_rmcp() == 1;
@@ -118,13 +122,14 @@ fn local(entry: &Entry) -> Result<&Local, Diagnostic> {
 fn start(
     local: &Local,
     context: &ConnectContext,
+    offered: &ClientCapabilities,
     limit: usize,
 ) -> Result<(Arc<DuplexWire>, TypedEnd<RoleClient>), Failure> {
     let log = context.log.clone();
     log.clear_tail();
     let (mut process, pipes) = Process::spawn(&process::locate(local)?, local)
         .map_err(|error| Failure::new(format!("cannot start `{}`: {error}", local.command)))?;
-    let (duplex, Ends { typed, to_typed, outgoing }) = Duplex::new(context);
+    let (duplex, Ends { typed, to_typed, outgoing }) = Duplex::new(context, offered);
     let wire = DuplexWire::start(duplex, move |duplex, stop| async move {
         let mut stdout = pin!(maybe_done(read_messages(pipes.stdout, limit, &duplex, &to_typed)));
         let mut stderr = pin!(maybe_done(read_log(pipes.stderr, &log)));

@@ -40,7 +40,7 @@ pub(super) async fn connect(
             "`forward_headers` has no effect over HTTP+SSE, whose one stream serves all callers",
         );
     }
-    let (duplex, Ends { typed, to_typed, outgoing }) = Duplex::new(context);
+    let (duplex, Ends { typed, to_typed, outgoing }) = Duplex::new(context, &address.capabilities);
     let capabilities = address.capabilities.clone();
     let address = Address { url: endpoint, ..address.clone() };
     let wire = DuplexWire::start(duplex, move |duplex, stop| async move {

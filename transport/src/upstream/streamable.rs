@@ -9,10 +9,7 @@ use http::{HeaderValue, Method, StatusCode, header};
 use mcpweave_registry_core::{CallContext, CallError, Caller, ConnectContext, Failure, Object};
 use reqwest::{RequestBuilder, Response};
 use rmcp::{Peer, RoleClient, model::ClientRequest};
-use tokio::{
-    sync::mpsc,
-    time::{Instant, sleep, timeout},
-};
+use tokio::time::{sleep, timeout};
 use tokio_util::task::{AbortOnDropHandle, TaskTracker};
 
 use super::{
@@ -25,8 +22,7 @@ use super::{
     opening::Opening,
     relay_id,
     remote::Address,
-    session::Session,
-    streamable_session::{self, Seen},
+    streamable_session::{self, Greeted, Seen},
 };
 use crate::wire::{
     headers,
@@ -38,9 +34,6 @@ use crate::wire::{
 /// For what no caller waits on: a cancellation, or the end of a stream that has given its result.
 const ERRAND_TIMEOUT: Duration = Duration::from_secs(2);
 const RESUME_AFTER: Duration = Duration::from_secs(1);
-/// rmcp gives up on a probe after this.
-const PROBE_PATIENCE: Duration = Duration::from_secs(10);
-const QUEUED_REPLIES: usize = 256;
 const REPLIES_AT_ONCE: usize = 16;
 const REPLY_TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -49,12 +42,8 @@ pub(super) async fn connect(
     opening: Opening,
     context: &ConnectContext,
 ) -> Result<Arc<Upstream>, Rebuff> {
-    let (to_reply, mut replies) = mpsc::channel(QUEUED_REPLIES);
-    let (inbound, began) = (Inbound::new(context, to_reply), Instant::now());
-    let (transport, seen) = streamable_session::transport(address, inbound.clone());
-    let opened = Session::open(transport, opening, address.capabilities.clone()).await;
-    let session = opened.map_err(|failure| seen.failure.lock().take().unwrap_or(failure.into()))?;
-    let silent = opening == Opening::Probe && began.elapsed() >= PROBE_PATIENCE;
+    let (Greeted { session, inbound, seen, mut replies }, silent) =
+        streamable_session::open(address, opening, context).await?;
     let memo = opening.memo(silent, &session.server, context);
 
     let version = session.server.protocol_version.as_str();

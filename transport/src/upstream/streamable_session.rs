@@ -1,11 +1,12 @@
 //! rmcp's HTTP client, watched: the relay path needs the session that rmcp opens and renews, and
 //! what the server sends unasked on rmcp's streams.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
+use bytes::Bytes;
 use futures_util::{StreamExt, TryStreamExt, stream::BoxStream};
 use http::{HeaderName, HeaderValue, StatusCode};
-use mcpweave_registry_core::Failure;
+use mcpweave_registry_core::{ConnectContext, Failure};
 use parking_lot::Mutex;
 use reqwest::Client;
 use rmcp::{
@@ -20,14 +21,21 @@ use rmcp::{
     },
 };
 use sse_stream::Sse;
+use tokio::{sync::mpsc, time::sleep};
 
 use super::{
     events,
     http_clients::{Rebuff, describe},
     inbound::Inbound,
+    opening::Opening,
     remote::Address,
+    session::Session,
 };
 use crate::wire::message::{self, Message};
+
+const PROBE_PATIENCE: Duration = Duration::from_secs(9);
+const LATE_ANSWER_WAIT: Duration = Duration::from_millis(500);
+const QUEUED_REPLIES: usize = 256;
 
 type Error = StreamableHttpError<reqwest::Error>;
 type Events = BoxStream<'static, Result<Sse, SseError>>;
@@ -48,7 +56,51 @@ pub(super) struct Seen {
     pub(super) failure: Mutex<Option<Rebuff>>,
 }
 
-pub(super) fn transport(
+/// A session whose handshake is done.
+pub(super) struct Greeted {
+    pub(super) session: Session,
+    pub(super) inbound: Arc<Inbound>,
+    pub(super) seen: Arc<Seen>,
+    /// What `inbound` wants sent.
+    pub(super) replies: mpsc::Receiver<Bytes>,
+}
+
+/// Also says whether the server has left a probe unanswered.
+pub(super) async fn open(
+    address: &Address,
+    opening: Opening,
+    context: &ConnectContext,
+) -> Result<(Greeted, bool), Rebuff> {
+    // rmcp's own fallback would wait behind the probe. The probe goes on meanwhile, since a server
+    // that is only waking up answers both.
+    let despite_silence = async {
+        (opening == Opening::Probe).then_some(())?;
+        sleep(PROBE_PATIENCE).await;
+        let greeted = greet(address, Opening::Initialize, context).await.ok()?;
+        sleep(LATE_ANSWER_WAIT).await;
+        Some(greeted)
+    };
+    tokio::select! {
+        biased;
+        greeted = greet(address, opening, context) => Ok((greeted?, false)),
+        Some(greeted) = despite_silence => Ok((greeted, true)),
+    }
+}
+
+async fn greet(
+    address: &Address,
+    opening: Opening,
+    context: &ConnectContext,
+) -> Result<Greeted, Rebuff> {
+    let (to_reply, replies) = mpsc::channel(QUEUED_REPLIES);
+    let inbound = Inbound::new(context, &address.capabilities, to_reply);
+    let (transport, seen) = transport(address, inbound.clone());
+    let opened = Session::open(transport, opening, address.capabilities.clone()).await;
+    let session = opened.map_err(|failure| seen.failure.lock().take().unwrap_or(failure.into()))?;
+    Ok(Greeted { session, inbound, seen, replies })
+}
+
+fn transport(
     address: &Address,
     inbound: Arc<Inbound>,
 ) -> (StreamableHttpClientTransport<WatchedClient>, Arc<Seen>) {
@@ -56,7 +108,7 @@ pub(super) fn transport(
     config.custom_headers = address.headers.iter().map(|(k, v)| (k.clone(), v.clone())).collect();
     // Without a cap, the wait to reopen the notification stream would grow for ever.
     let mut backoff = ExponentialBackoff::default();
-    backoff.max_delay = Some(std::time::Duration::from_secs(30));
+    backoff.max_delay = Some(Duration::from_secs(30));
     config.retry_config = Arc::new(backoff);
     let client = WatchedClient {
         client: address.client.clone(),

@@ -1,0 +1,135 @@
+//! A slow reader, a stalled server and a flood each meet a limit, and hold up no one else.
+
+use std::{fs, io::Write, net::TcpStream};
+
+use mcpweave_fixture::{Era, Fixture, Script, Step, eventually, signal};
+use serde_json::json;
+
+use crate::support::{Front, Gateway, Setup};
+
+const MEGABYTE: usize = 1_000_000;
+
+fn peak_bytes(gateway: &Gateway) -> usize {
+    let status = fs::read_to_string(format!("/proc/{}/status", gateway.process().pid())).unwrap();
+    let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB"));
+    peak.unwrap().trim().parse::<usize>().unwrap() * 1024
+}
+
+fn script() -> Script {
+    Script::new().tool("count", [Step::Count]).tool("big", [Step::BigText(16 * MEGABYTE)])
+}
+
+#[tokio::test]
+async fn fifty_megabytes_of_stderr_leave_memory_and_logs_small() {
+    let upstream =
+        Fixture::stdio(script().tool("flood", [Step::FloodStderr(50 * MEGABYTE), Step::Echo]));
+    let gateway = Setup::new(&[("svc", &upstream)]).serve(Front::Stdio, Era::Legacy).await;
+    gateway.call("svc_count", "{}").await;
+    let before = peak_bytes(&gateway);
+
+    assert_eq!(gateway.call("svc_flood", "{}").await.text(), "{}");
+
+    assert!(peak_bytes(&gateway) < before + 20 * MEGABYTE);
+    assert!(gateway.process().stderr().len() < MEGABYTE);
+}
+
+#[tokio::test]
+async fn a_flood_of_notifications_and_requests_leaves_memory_small_and_the_call_answered() {
+    let padding = "x".repeat(2_000);
+    let flood = |id: Option<u8>, method| {
+        let params = json!({"level": "debug", "data": padding, "uri": "note://a"});
+        Step::Flood(
+            json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params}).to_string(),
+            5_000,
+        )
+    };
+    let steps = [
+        flood(None, "notifications/message"),
+        flood(None, "notifications/tools/list_changed"),
+        flood(None, "notifications/resources/updated"),
+        flood(None, "notifications/unknown"),
+        flood(Some(1), "ping"),
+        Step::Echo,
+    ];
+    let upstream = Fixture::stdio(
+        script().extras().resource("note://a", "").tool("flood", steps).only(Era::Legacy),
+    );
+    let gateway = Setup::new(&[("svc", &upstream)]).serve(Front::Http, Era::Legacy).await;
+    gateway.subscribe("note://a").await;
+    let before = peak_bytes(&gateway);
+
+    assert_eq!(gateway.call("svc_flood", "{}").await.text(), "{}");
+
+    assert!(peak_bytes(&gateway) < before + 20 * MEGABYTE);
+    assert!(upstream.log().requests("tools/list").len() < 100);
+}
+
+#[tokio::test]
+async fn results_that_are_not_read_meet_a_limit_which_spares_small_ones() {
+    let upstream = Fixture::stdio(script());
+    let setup = Setup::new(&[("svc", &upstream)]).flags(&["--max-unread-bytes", "1000000"]);
+    let gateway = setup.serve(Front::Http, Era::Modern).await;
+    let address = gateway.url().trim_start_matches("http://").trim_end_matches("/mcp");
+    let body = gateway.envelope("1", "tools/call", r#"{"name":"svc_big"}"#);
+    let mut slow = TcpStream::connect(address).unwrap();
+    let head = format!(
+        "POST /mcp HTTP/1.1\r\nhost: {address}\r\ncontent-type: application/json\r\n\
+         accept: application/json, text/event-stream\r\nmcp-protocol-version: 2026-07-28\r\n\
+         mcp-method: tools/call\r\nmcp-name: svc_big\r\ncontent-length: {}\r\n\r\n",
+        body.len()
+    );
+    slow.write_all((head + &body).as_bytes()).unwrap();
+    slow.peek(&mut [0]).unwrap();
+
+    let refusal = gateway.call("svc_big", "{}").await.string("/error/message").unwrap();
+    assert!(refusal.contains("busy") && refusal.contains("1000000 bytes"), "{refusal}");
+    assert_eq!(gateway.call("svc_count", "{}").await.text(), "1");
+
+    drop(slow);
+    eventually(async || {
+        gateway.call("svc_big", "{}").await.string("/error/message").map_or(Ok(()), Err)
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_stalled_server_refuses_calls_past_the_limit_and_holds_up_no_other() {
+    for (flags, limit) in
+        [(["--max-calls", "2"], "2 calls"), (["--max-call-bytes", "1500000"], "1500000 bytes")]
+    {
+        let (stalled, other) = (Fixture::stdio(script()), Fixture::stdio(script()));
+        let setup = Setup::new(&[("stalled", &stalled), ("other", &other)]).flags(&flags);
+        let gateway = setup.serve(Front::Stdio, Era::Legacy).await;
+        gateway.tool_names().await;
+        let (pid, large) =
+            (stalled.log().pids()[0], json!({"text": "x".repeat(MEGABYTE)}).to_string());
+
+        signal(pid, "STOP");
+        let mut ids = Vec::new();
+        for _ in 0..3 {
+            ids.push(gateway.start_call("stalled_count", &large, None).await);
+        }
+        let refusal = gateway.reply(&ids[2]).await.text();
+        assert!(refusal.contains("busy") && refusal.contains(limit), "{refusal}");
+        assert_eq!(gateway.call("other_count", "{}").await.text(), "1");
+
+        signal(pid, "CONT");
+        assert_eq!(gateway.reply(&ids[1]).await.text(), "2");
+    }
+}
+
+#[tokio::test]
+async fn calls_that_timed_out_do_not_pile_up_behind_a_stalled_server() {
+    let upstream = Fixture::stdio(script());
+    let setup = Setup::new(&[("svc", &upstream)]).flags(&["--call-timeout", "0.01"]);
+    let gateway = setup.serve(Front::Stdio, Era::Legacy).await;
+    gateway.tool_names().await;
+    let (before, large) = (peak_bytes(&gateway), json!({"text": "x".repeat(MEGABYTE)}).to_string());
+
+    signal(upstream.log().pids()[0], "STOP");
+    for _ in 0..80 {
+        assert!(gateway.call("svc_count", &large).await.text().contains("no answer"));
+    }
+    assert!(peak_bytes(&gateway) < before + 50 * MEGABYTE);
+    signal(upstream.log().pids()[0], "KILL");
+}
