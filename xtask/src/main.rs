@@ -17,7 +17,7 @@ usage: cargo xtask TASK
 
   test [ARGS]            run every test; ARGS go to `cargo test`
   lint                   check formatting, clippy, rustdoc and the crate graph
-  interop                check against the official MCP and GraphQL packages (needs Node 20)
+  interop                check against the official MCP and GraphQL packages (needs Node 22 and Python 3.11)
   demo                   show the gateway in front of two sample servers
   bench [ROUNDS]         measure the gateway beside a bare relay (Linux)
   soak [SECONDS] [SEED]  drive many clients over upstreams that fail at random (Linux)";
