@@ -11,8 +11,9 @@ use serde_json::json;
 use tokio::time::sleep;
 
 use crate::gateway::CALL_TIMEOUT;
+use crate::pace::pause;
 use crate::processes::{serving, signal};
-use crate::stage::{Stage, pause};
+use crate::stage::Stage;
 use crate::tally::Tally;
 use crate::upstream::Upstream;
 
@@ -67,7 +68,7 @@ impl Lane<'_> {
                 if inflict(fault, victim, self.stage, &mut self.rng.fork()).await? {
                     self.tally.fault(fault);
                 }
-                pause(&mut self.rng, 600).await;
+                self.stage.pace.rest(&mut self.rng, 600).await;
             }
         }
         Ok(())

@@ -1,7 +1,7 @@
 //! What the gateway holds while it is at rest.
 
-use std::fmt;
 use std::time::{Duration, Instant};
+use std::{cmp, fmt};
 
 use anyhow::{Context, Result, ensure};
 use procfs::process::Process;
@@ -12,8 +12,8 @@ use crate::processes;
 
 /// Freed memory that the allocator may keep. It is the same for a run of any length.
 const ALLOWANCE_KIB: u64 = 16 * 1024;
-/// Outlasts an abandoned call together with the idle process or connection that it leaves.
-const QUIET: Duration = Duration::from_secs(4);
+/// Two windows outlast an abandoned call and the idle process or connection that it leaves.
+const WINDOW: Duration = Duration::from_secs(2);
 const SETTLE_DEADLINE: Duration = Duration::from_secs(60);
 const POLL: Duration = Duration::from_millis(250);
 
@@ -25,24 +25,18 @@ pub(crate) struct Levels {
 }
 
 impl Levels {
-    /// Waits until the counts have not fallen for a while, and returns the lowest.
-    ///
-    /// They never hold quite still, since each health probe takes a task and a connection.
+    /// Waits until two windows in a row have the same lowest counts.
     pub(crate) async fn at_rest(gateway: &Gateway) -> Result<Levels> {
         let started = Instant::now();
-        let (mut lowest, mut since) = (Levels::measure(gateway).await?, started);
-        let mut sightings = 0;
-        while since.elapsed() < QUIET || sightings < 3 {
-            ensure!(started.elapsed() < SETTLE_DEADLINE, "the gateway does not rest: {lowest}");
-            sleep(POLL).await;
-            let now = Levels::measure(gateway).await?;
-            if now.counts() == lowest.counts() {
-                (lowest, sightings) = (now, sightings + 1);
-            } else if now.counts().iter().sum::<u64>() < lowest.counts().iter().sum() {
-                (lowest, since, sightings) = (now, Instant::now(), 0);
+        let mut earlier = Levels::lowest_in_window(gateway).await?;
+        loop {
+            let later = Levels::lowest_in_window(gateway).await?;
+            if later.counts() == earlier.counts() {
+                return Ok(later);
             }
+            ensure!(started.elapsed() < SETTLE_DEADLINE, "no rest: {earlier}, and then {later}");
+            earlier = later;
         }
-        Ok(lowest)
     }
 
     /// Returns the levels at rest, once none is above this one or the deadline has passed.
@@ -54,6 +48,18 @@ impl Levels {
                 return Ok(now);
             }
         }
+    }
+
+    /// The counts never hold still, since each health probe takes a task and a connection.
+    async fn lowest_in_window(gateway: &Gateway) -> Result<Levels> {
+        let started = Instant::now();
+        let mut lowest = Levels::measure(gateway).await?;
+        while started.elapsed() < WINDOW {
+            sleep(POLL).await;
+            let now = Levels::measure(gateway).await?;
+            lowest = cmp::min_by_key(now, lowest, |levels| levels.counts().iter().sum::<u64>());
+        }
+        Ok(lowest)
     }
 
     async fn measure(gateway: &Gateway) -> Result<Levels> {

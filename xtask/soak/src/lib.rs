@@ -9,6 +9,7 @@ mod client;
 mod faults;
 mod gateway;
 mod levels;
+mod pace;
 mod phases;
 mod processes;
 mod records;

@@ -19,6 +19,9 @@ use crate::upstream::KINDS;
 use crate::{faults, records};
 
 const WARM_UP: Duration = Duration::from_secs(5);
+/// A short run on a slow machine may miss something rare by chance.
+const EXTENSION: Duration = Duration::from_secs(10);
+const MOST_EXTENSIONS: usize = 3;
 
 pub(crate) async fn soak(gateway: &Path, length: Duration, seed: u64) -> Result<()> {
     println!("{CLIENTS} clients, {} upstreams, {length:?}, seed {seed}", KINDS.len());
@@ -65,12 +68,14 @@ async fn run_phases(stage: &Stage, tally: &Tally, length: Duration, rng: &mut Rn
     let start = Levels::at_rest(&stage.gateway).await?;
     println!("start: {start}");
 
-    let end = Instant::now() + length;
-    let clients = client::drive_all(stage, tally, end, rng.fork());
-    let ((), faults) = join(clients, faults::inflict_all(stage, tally, end, rng.fork())).await;
+    storm(stage, tally, length, rng).await?;
+    for _ in 0..MOST_EXTENSIONS {
+        let Some(gap) = tally.gaps().pop() else { break };
+        println!("going on for {EXTENSION:?}, since {gap}");
+        storm(stage, tally, EXTENSION, rng).await?;
+    }
     print!("{tally}");
-    faults?;
-    tally.check_coverage();
+    tally.gaps().into_iter().for_each(|gap| tally.violation(gap));
 
     let calm = Instant::now();
     stage.gateway.wait_healthy().await?;
@@ -88,6 +93,12 @@ async fn run_phases(stage: &Stage, tally: &Tally, length: Duration, rng: &mut Rn
     let stopped = stop(stage).await;
     records::check(&stage.upstreams, tally)?;
     stopped
+}
+
+async fn storm(stage: &Stage, tally: &Tally, length: Duration, rng: &mut Rng) -> Result<()> {
+    let end = Instant::now() + length;
+    let clients = client::drive_all(stage, tally, end, rng.fork());
+    join(clients, faults::inflict_all(stage, tally, end, rng.fork())).await.1
 }
 
 async fn stop(stage: &Stage) -> Result<()> {

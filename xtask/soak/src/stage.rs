@@ -1,17 +1,17 @@
 //! What clients and faults act on.
 
 use std::path::Path;
-use std::time::Duration;
 
 use anyhow::Result;
-use fastrand::Rng;
 
 use crate::gateway::Gateway;
+use crate::pace::Pace;
 use crate::upstream::{KINDS, Upstream};
 
 pub(crate) struct Stage {
     pub(crate) gateway: Gateway,
     pub(crate) upstreams: Vec<Upstream>,
+    pub(crate) pace: Pace,
 }
 
 impl Stage {
@@ -22,11 +22,6 @@ impl Stage {
         }
         let gateway = Gateway::start(program, folder).await;
         gateway.add(&upstreams).await?;
-        Ok(Stage { gateway, upstreams })
+        Ok(Stage { gateway, upstreams, pace: Pace::default() })
     }
-}
-
-/// Sleeps for a random time, of at most `longest` milliseconds.
-pub(crate) async fn pause(rng: &mut Rng, longest: u64) {
-    tokio::time::sleep(Duration::from_millis(rng.u64(..=longest))).await;
 }

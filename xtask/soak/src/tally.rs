@@ -70,10 +70,9 @@ impl Tally {
         counts.calls.iter().filter(|call| call.succeeded()).map(|call| call.nonce.clone()).collect()
     }
 
-    /// A gateway that refused everything would pass every other check.
-    pub(crate) fn check_coverage(&self) {
-        let gaps = self.0.borrow().gaps();
-        gaps.into_iter().for_each(|gap| self.violation(gap));
+    /// What has not happened yet. A gateway that refused everything would pass every other check.
+    pub(crate) fn gaps(&self) -> Vec<String> {
+        self.0.borrow().gaps()
     }
 
     pub(crate) fn verdict(&self) -> Result<()> {

@@ -11,7 +11,7 @@ use super::errand::{Errand, Outcome, Sight};
 use super::link::Link;
 use super::response::{Messages, Wait};
 use crate::tally::Ended;
-use crate::upstream::tools::{PROGRESS_STEPS, answer, question_for};
+use crate::upstream::tools::{ASKED_CLIENTS, PROGRESS_STEPS, answer, question_for};
 
 /// An earlier call of the same client can add a question, but not without end.
 const MOST_ROUNDS: usize = 8;
@@ -96,6 +96,8 @@ impl Call<'_> {
                     Errand::Disconnect => return Ok(None),
                     _ => self.link.tally.sight(Sight::Progress, self.link.era),
                 }
+            } else if message["method"] == "notifications/cancelled" {
+                ensure!(self.client < ASKED_CLIENTS, "no question was put, yet came {message}");
             } else if message.get("method").is_some() {
                 let result = self.answer_to(&message)?;
                 if self.errand != Errand::Ignore {

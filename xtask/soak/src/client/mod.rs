@@ -13,13 +13,14 @@ use futures_util::stream::FuturesUnordered;
 use futures_util::{StreamExt, TryStreamExt};
 use mcpweave_fixture::Era;
 use serde_json::json;
+use tokio::time::timeout_at;
 
 use self::call::Call;
 pub(crate) use self::errand::{Errand, Outcome, Sight};
 use self::link::Link;
 pub(crate) use self::link::{SESSION, fetch};
 pub(crate) use self::response::Wait;
-use crate::stage::{Stage, pause};
+use crate::stage::Stage;
 use crate::tally::Tally;
 use crate::upstream::tools::ASKED_CLIENTS;
 use crate::upstream::{KINDS, Kind};
@@ -27,7 +28,7 @@ use crate::upstream::{KINDS, Kind};
 pub(crate) const CLIENTS: usize = 200;
 
 pub(crate) async fn drive_all(stage: &Stage, tally: &Tally, end: Instant, mut rng: Rng) {
-    let client = |number| Client { number, url: &stage.gateway.url, tally, end, rng: rng.fork() };
+    let client = |number| Client { number, stage, tally, end, rng: rng.fork() };
     let clients: FuturesUnordered<_> = (0..CLIENTS).map(client).map(Client::run).collect();
     clients.collect().await
 }
@@ -44,7 +45,7 @@ pub(crate) async fn probe(stage: &Stage, kind: &Kind) -> Result<()> {
 
 struct Client<'a> {
     number: usize,
-    url: &'a str,
+    stage: &'a Stage,
     tally: &'a Tally,
     end: Instant,
     rng: Rng,
@@ -52,16 +53,25 @@ struct Client<'a> {
 
 impl Client<'_> {
     async fn run(mut self) {
+        self.rest().await;
         while Instant::now() < self.end {
-            pause(&mut self.rng, 1000).await;
             if let Err(error) = self.visit().await {
                 self.tally.violation(format!("client {}: {error:#}", self.number));
             }
+            self.rest().await;
         }
     }
 
+    async fn rest(&mut self) {
+        let _ = timeout_at(self.end.into(), self.stage.pace.rest(&mut self.rng, 1000)).await;
+    }
+
     async fn visit(&mut self) -> Result<()> {
-        let link = Link::open(self.url, Era::BOTH[self.number % 2], self.tally).await?;
+        let (era, started) = (Era::BOTH[self.number % 2], Instant::now());
+        let link = Link::open(&self.stage.gateway.url, era, self.tally).await?;
+        if era == Era::Legacy {
+            self.stage.pace.note_greeting(started.elapsed());
+        }
         let outcome = match self.rng.u8(..4) {
             0 => tokio::select! {
                 outcome = self.work(&link) => outcome,
@@ -82,7 +92,7 @@ impl Client<'_> {
             }
             let calls = self.next_calls(link).into_iter().map(Call::make_and_record);
             calls.collect::<FuturesUnordered<_>>().collect::<()>().await;
-            pause(&mut self.rng, 1000).await;
+            self.rest().await;
         }
         Ok(())
     }
@@ -122,6 +132,8 @@ async fn listen(link: &Link<'_>) -> Result<()> {
     while let Some(message) = messages.try_next().await? {
         match message["method"].as_str().unwrap_or_default() {
             "notifications/subscriptions/acknowledged" => {}
+            // It withdraws a question that was ignored, or whose call has ended.
+            "notifications/cancelled" if link.era == Era::Legacy => {}
             change if change.ends_with("/list_changed") => {
                 link.tally.sight(Sight::ListChange, link.era);
             }
