@@ -16,6 +16,7 @@ mod settings;
 mod tool;
 
 pub use self::{
+    api::token_source,
     connector::GraphqlConnector,
     error::ForgeError,
     folder::{Report, check},

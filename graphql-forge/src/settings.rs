@@ -76,6 +76,8 @@ pub(crate) struct Access {
     pub(crate) retries: u32,
 }
 
+pub(crate) const TOKEN_TTL: Duration = Duration::from_secs(5 * 60);
+
 #[derive(Clone, PartialEq)]
 pub(crate) struct TokenCommand {
     pub(crate) line: Secret,
@@ -119,7 +121,7 @@ impl Settings {
             env: secret_values(&file.env),
             passthrough: file.env_passthrough,
             folder: command_folder,
-            ttl: file.token_ttl.map_or(Duration::from_secs(5 * 60), |time| time.0),
+            ttl: file.token_ttl.map_or(TOKEN_TTL, |time| time.0),
         });
         let max_reply_bytes = file.max_reply_bytes.unwrap_or(16 * files::MIB);
         let access = Access {

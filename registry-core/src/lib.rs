@@ -8,6 +8,8 @@ pub mod config;
 #[cfg(feature = "runtime")]
 mod digest;
 #[cfg(feature = "runtime")]
+pub mod monitor;
+#[cfg(feature = "runtime")]
 mod payload;
 #[cfg(feature = "runtime")]
 mod provider;
@@ -26,7 +28,7 @@ pub use self::{
     provider::{
         CallContext, CallError, Caller, CallerChannel, CallerHeaders, Catalog, ClientSession,
         ConnectContext, Connection, Connector, Definition, Directory, Failure, Features, Freshness,
-        ListKind, LogLevel, Method, Notice, Provider, Question, Request, ServiceLog,
+        ListKind, LogLevel, Method, Notice, Provider, Question, Request, ServiceLog, TokenSource,
     },
     registry::{
         Added, Change, Difference, Error, Extension, FileService, HeldService, NewServices,

@@ -8,7 +8,7 @@ use async_trait::async_trait;
 use mcpweave_registry_core::{
     ServiceId, ServiceStatus,
     storage::{
-        GatewayReport, Journal, Lease, LogLine, LogQuery, RunQuery, RunRecord, StorageError,
+        Cursor, GatewayReport, Journal, Lease, LogLine, LogQuery, RunQuery, RunRecord, StorageError,
     },
 };
 use rusqlite::{Connection, OptionalExtension, params};
@@ -17,16 +17,15 @@ use serde_json::json;
 use crate::{
     Error,
     database::Database,
+    history::{self, Count},
     lease::{self, LifeLock},
     runs, schema,
 };
 
 const MAX_LOG_BYTES: u64 = 64 * 1024 * 1024;
-/// What SQLite spends on a row besides its texts, generously.
-const ROW_BYTES: usize = 32;
 const MEMO_LIFE: Duration = Duration::from_secs(90 * 24 * 60 * 60);
 
-/// Statuses, catalogs, logs and runs in a SQLite file.
+/// Statuses, catalogs, logs, calls and runs in a SQLite file.
 pub struct SqliteJournal {
     database: Arc<Database>,
     folder: Arc<Path>,
@@ -39,7 +38,7 @@ impl SqliteJournal {
         Ok(Self { database, folder: folder.into(), max_log_bytes: MAX_LOG_BYTES })
     }
 
-    /// Sets how much of the log is kept, in place of 64 MiB.
+    /// Sets how much of the log and the call records is kept, in place of 64 MiB.
     #[must_use]
     pub fn max_log_bytes(self, max_log_bytes: u64) -> Self {
         Self { max_log_bytes, ..self }
@@ -155,17 +154,15 @@ impl Journal for SqliteJournal {
         let limit = self.max_log_bytes;
         self.database
             .write(move |transaction| {
-                let last = "SELECT coalesce(max(sequence), 0) FROM logs";
-                let mut sequence: u64 = transaction.query_row(last, [], |row| row.get(0))?;
+                let mut count = Count::read(transaction)?;
                 let mut write =
                     transaction.prepare_cached("INSERT INTO logs VALUES (?, ?, ?, ?)")?;
                 for line in lines {
                     let service = encode(&line.service);
-                    sequence += (ROW_BYTES + service.len() + line.text.len()) as u64;
+                    let sequence = count.add(service.len() + line.text.len());
                     write.execute((sequence, milliseconds(line.time), service, line.text))?;
                 }
-                let oldest = sequence.saturating_sub(limit);
-                transaction.execute("DELETE FROM logs WHERE sequence < ?", [oldest]).map(drop)
+                count.keep_last(limit, transaction)
             })
             .await
     }
@@ -199,6 +196,19 @@ impl Journal for SqliteJournal {
         let mut lines = reading.await?;
         lines.sort_by_key(|line| line.sequence);
         Ok(lines)
+    }
+
+    async fn append_calls(&self, batches: Vec<String>) -> Result<(), StorageError> {
+        let limit = self.max_log_bytes;
+        self.database.write(move |it| history::append_calls(it, batches, limit)).await
+    }
+
+    async fn calls(
+        &self,
+        cursor: Cursor,
+        limit: usize,
+    ) -> Result<Vec<(u64, String)>, StorageError> {
+        self.database.read(move |it| history::calls(it, cursor, limit)).await
     }
 
     async fn save_runs(&self, records: Vec<RunRecord>) -> Result<(), StorageError> {

@@ -4,6 +4,7 @@ mod daas;
 mod database;
 mod error;
 mod files;
+mod history;
 mod journal;
 mod lease;
 mod runs;

@@ -34,6 +34,7 @@ pub(crate) const JOURNAL: Schema = Schema {
     migrations: &[
         include_str!("migrations/journal-1.sql"),
         include_str!("migrations/journal-2.sql"),
+        include_str!("migrations/journal-3.sql"),
     ],
     synchronous: "NORMAL",
     checked_up_to: 0,

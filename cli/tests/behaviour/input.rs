@@ -149,3 +149,40 @@ async fn a_modern_server_that_asks_too_much_at_once_meets_a_limit() {
     let reply = setup.serve(Front::Stdio, Era::Legacy).await.call("svc_many", "{}").await;
     assert!(reply.is_tool_error() && reply.text().contains("limit of 64"), "{reply:?}");
 }
+
+#[tokio::test]
+async fn a_question_moves_on_if_the_newer_call_that_carried_it_ends() {
+    for era in Era::BOTH {
+        let script = script().tool("later", [Step::Hold("gate".into()), ask(ELICIT)]);
+        let upstream = Fixture::stdio(script.only(Era::Legacy));
+        let setup = Setup::new(&[("svc", &upstream)]).offering(ASKABLE);
+        let gateway = setup.serve(Front::Stdio, era).await;
+        let releasing = async {
+            upstream.log().wait_call("later").await;
+            gateway.call("svc_release", "{}").await;
+        };
+        let ((_, reply), ()) = tokio::join!(gateway.call_answering("svc_later", ACCEPT), releasing);
+        assert_eq!(reply.text(), ACCEPT);
+    }
+}
+
+const BY_URL: &str = r#"{"mode":"url","url":"https://example.com","elicitationId":"e"}"#;
+
+#[tokio::test]
+async fn word_that_an_elicitation_is_complete_goes_to_whoever_was_sent_there() {
+    const COMPLETE: &str = "notifications/elicitation/complete";
+    let word = json!({"jsonrpc": "2.0", "method": COMPLETE, "params": {"elicitationId": "e"}});
+    let script = Script::new().tool("send", [Step::Ask(ELICIT.into(), BY_URL.into())]);
+    let script = script.tool("complete", [Step::Print(word.to_string()), Step::Echo]);
+    let upstream = Fixture::stdio(script.only(Era::Legacy));
+    let setup = Setup::new(&[("svc", &upstream)]).offering(r#"{"elicitation":{"url":{}}}"#);
+    let one = setup.serve(Front::Http, Era::Legacy).await;
+    let other = one.another_client(Era::Legacy).await;
+    one.listen().await;
+    one.call_answering("svc_send", ACCEPT).await;
+
+    other.call("svc_complete", "{}").await;
+
+    one.wait_notification(COMPLETE).await;
+    assert!(other.notifications(COMPLETE).is_empty());
+}

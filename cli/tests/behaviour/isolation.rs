@@ -9,6 +9,9 @@ use crate::support::{ACCEPT, ASKABLE, ELICIT, Front, Setup, ask};
 
 fn server(era: Era) -> Fixture {
     let script = Script::new()
+        .extras()
+        .resource("note://a", "")
+        .resource("note://b", "")
         .tool("report", [Step::Report])
         .tool("elicit", [ask(ELICIT)])
         .tool("roots", [ask("roots/list")])
@@ -130,4 +133,17 @@ async fn a_misspelled_value_is_an_error_and_not_a_shared_process() {
         Setup::with_settings(&server, json!({"isolation": "per-user"})).run(&["tools"]).await;
     assert!(outcome.stderr.contains("must be `shared` or `per-client`"), "{outcome:?}");
     assert!(server.log().pids().is_empty());
+}
+
+#[tokio::test]
+async fn one_request_has_one_process_which_does_not_outlive_a_sigkill() {
+    let server = server(Era::Legacy);
+    let gateway = setup(&server).serve(Front::Http, Era::Modern).await;
+    let filter = json!({"notifications": {"resourceSubscriptions": ["note://a", "note://b"]}});
+    gateway.send("subscriptions/listen", &filter.to_string()).await;
+    gateway.wait_notification("notifications/subscriptions/acknowledged").await;
+    let [_listing, own] = server.log().pids()[..] else { panic!("{:?}", server.log().pids()) };
+
+    gateway.process().signal("KILL");
+    wait_gone(own).await;
 }

@@ -1,8 +1,8 @@
 //! A slow reader, a stalled server and a flood each meet a limit, and hold up no one else.
 
-use std::{fs, io::Write, net::TcpStream};
+use std::{fs, io::Write, net::TcpStream, process::Stdio};
 
-use mcpweave_fixture::{Era, Fixture, Script, Step, eventually, signal};
+use mcpweave_fixture::{Client, Era, Fixture, Script, Step, eventually, signal};
 use serde_json::json;
 
 use crate::support::{Front, Gateway, Setup};
@@ -10,7 +10,11 @@ use crate::support::{Front, Gateway, Setup};
 const MEGABYTE: usize = 1_000_000;
 
 fn peak_bytes(gateway: &Gateway) -> usize {
-    let status = fs::read_to_string(format!("/proc/{}/status", gateway.process().pid())).unwrap();
+    peak_of(gateway.process().pid())
+}
+
+fn peak_of(pid: u32) -> usize {
+    let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
     let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB"));
     peak.unwrap().trim().parse::<usize>().unwrap() * 1024
 }
@@ -30,7 +34,11 @@ async fn fifty_megabytes_of_stderr_leave_memory_and_logs_small() {
     assert_eq!(gateway.call("svc_flood", "{}").await.text(), "{}");
 
     assert!(peak_bytes(&gateway) < before + 20 * MEGABYTE);
+    gateway.close_input().await;
+    gateway.process().wait_exit().await;
     assert!(gateway.process().stderr().len() < MEGABYTE);
+    let journal = gateway.setup.config().with_file_name("mcpweave.db.d/journal.db");
+    assert!(fs::metadata(journal).unwrap().len() < MEGABYTE as u64);
 }
 
 #[tokio::test]
@@ -65,9 +73,10 @@ async fn a_flood_of_notifications_and_requests_leaves_memory_small_and_the_call_
 }
 
 #[tokio::test]
-async fn results_that_are_not_read_meet_a_limit_which_spares_small_ones() {
-    let upstream = Fixture::stdio(script());
-    let setup = Setup::new(&[("svc", &upstream)]).flags(&["--max-unread-bytes", "1000000"]);
+async fn a_large_result_under_way_stalls_no_small_call_and_the_next_meets_a_limit() {
+    let (upstream, other) = (Fixture::stdio(script()), Fixture::stdio(script()));
+    let setup = Setup::new(&[("svc", &upstream), ("other", &other)])
+        .flags(&["--max-unread-bytes", "1000000"]);
     let gateway = setup.serve(Front::Http, Era::Modern).await;
     let address = gateway.url().trim_start_matches("http://").trim_end_matches("/mcp");
     let body = gateway.envelope("1", "tools/call", r#"{"name":"svc_big"}"#);
@@ -80,6 +89,7 @@ async fn results_that_are_not_read_meet_a_limit_which_spares_small_ones() {
     );
     slow.write_all((head + &body).as_bytes()).unwrap();
     slow.peek(&mut [0]).unwrap();
+    assert_eq!(gateway.call("other_count", "{}").await.text(), "1");
 
     let refusal = gateway.call("svc_big", "{}").await.string("/error/message").unwrap();
     assert!(refusal.contains("busy") && refusal.contains("1000000 bytes"), "{refusal}");
@@ -132,4 +142,36 @@ async fn calls_that_timed_out_do_not_pile_up_behind_a_stalled_server() {
     }
     assert!(peak_bytes(&gateway) < before + 50 * MEGABYTE);
     signal(upstream.log().pids()[0], "KILL");
+}
+
+#[tokio::test]
+async fn a_stdio_client_that_reads_nothing_costs_bounded_memory_and_can_still_leave() {
+    let steps = [Step::Progress(100), Step::BigText(2 * MEGABYTE)];
+    let upstream = Fixture::stdio(Script::new().tool("big", steps));
+    let setup = Setup::new(&[("svc", &upstream)]);
+    let mut serve = setup.command(&["serve", "--max-unread-bytes", "8000000", "--drain", "0"]);
+    let mut gateway =
+        serve.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+    let (mut input, client) =
+        (gateway.stdin.take().unwrap(), Client::http_without_handshake("", Era::Modern));
+    let call = |id: usize| {
+        client.envelope(
+            &id.to_string(),
+            "tools/call",
+            r#"{"name":"svc_big","_meta":{"progressToken":1}}"#,
+        )
+    };
+
+    (0..100).for_each(|id| writeln!(input, "{}", call(id)).unwrap());
+    eventually(async || match upstream.log().calls("big").len() {
+        100 => Ok(()),
+        count => Err(format!("{count} calls")),
+    })
+    .await;
+    assert!(peak_of(gateway.id()) < 130 * MEGABYTE);
+
+    writeln!(input, "{}", call(100)).unwrap();
+    drop(input);
+    mcpweave_fixture::wait_gone(gateway.id()).await;
+    assert!(gateway.wait().unwrap().success());
 }

@@ -47,3 +47,19 @@ async fn a_call_without_a_token_hears_no_progress() {
     )
     .await;
 }
+
+#[tokio::test]
+async fn a_change_of_tools_right_after_the_result_disturbs_neither() {
+    let new = mcpweave_fixture::Tool::new("new", [Step::Echo]);
+    let script = Script::new().tool("work", [Step::Progress(50), Step::Echo, Step::AddTool(new)]);
+    crate::support::every_front(script, async |gateway, upstream| {
+        gateway.tool_names().await;
+        gateway.listen().await;
+        upstream.log().wait_listening().await;
+        gateway.reply(&gateway.start_call("svc_work", "{}", Some("1")).await).await;
+        assert_eq!(gateway.notifications("notifications/progress").len(), 50);
+        gateway.wait_notification("notifications/tools/list_changed").await;
+        gateway.wait_until_listed("svc_new").await;
+    })
+    .await;
+}

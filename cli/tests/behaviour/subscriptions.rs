@@ -124,3 +124,20 @@ async fn a_stopping_gateway_ends_a_stream_with_its_result() {
         assert_eq!(gateway.reply(&stream).await.string("/result/resultType").unwrap(), "complete");
     }
 }
+
+#[tokio::test]
+async fn an_unsubscription_right_behind_its_subscription_stands() {
+    let upstream = Fixture::stdio(script().only(Era::Legacy));
+    let gateway = Setup::new(&[("svc", &upstream)]).serve(Front::Stdio, Era::Legacy).await;
+    let [first, second] = [("1001", "subscribe"), ("1002", "unsubscribe")].map(|(id, verb)| {
+        gateway.envelope(id, &format!("resources/{verb}"), r#"{"uri":"note://a"}"#)
+    });
+    gateway.send_raw(&format!("{first}\n{second}")).await;
+    gateway.reply("1001").await;
+    gateway.subscribe("note://ab").await;
+
+    gateway.call("svc_touch", "{}").await;
+    gateway.call("svc_touch_other", "{}").await;
+    wait_update(&gateway, "note://ab").await;
+    assert_eq!(updates(&gateway), ["note://ab"]);
+}

@@ -10,7 +10,7 @@ use mcpweave_registry_core::{
 };
 use tokio::sync::watch;
 
-use crate::{manifest::Rule, results};
+use crate::{manifest::Rule, results, secrets};
 
 /// Fixes the arguments of one upstream's tools.
 pub(super) struct Fixing<'a> {
@@ -132,6 +132,17 @@ impl Provider for Fixed {
             }
         }
         request.params.set("arguments", Json::from(&arguments));
-        self.provider.request(request, context).await
+        // A server that refuses a call may quote it, with what the caller is not to see.
+        let scrubbed = |message: Object| {
+            let text = secrets::scrubbed(message.to_string(), &Json::from(&self.values));
+            Object::parse(text).map_err(|_| CallError::Unavailable("the tool failed".into()))
+        };
+        match self.provider.request(request, context).await {
+            Ok(result) if result.get("isError").is_some_and(|it| it.text() == "true") => {
+                scrubbed(result)
+            }
+            Err(CallError::Refused(error)) => Err(CallError::Refused(scrubbed(error)?)),
+            outcome => outcome,
+        }
     }
 }

@@ -42,7 +42,7 @@ impl Manager {
     }
 
     pub(super) async fn visible_manifests(&self) -> Result<Vec<Manifest>, Error> {
-        match &self.only {
+        match self.only() {
             None => self.composites.list().await,
             // The error would name the others.
             Some(only) => match self.composites.get(only).await {
@@ -53,7 +53,7 @@ impl Manager {
     }
 
     async fn visible_manifest(&self, name: &str) -> Result<Manifest, Error> {
-        if self.only.is_none() {
+        if self.only().is_none() {
             return self.composites.get(name).await;
         }
         match self.visible_manifests().await?.pop() {

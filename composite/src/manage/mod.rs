@@ -72,8 +72,10 @@ impl Composites {
             return surface;
         }
         let composites = Self { hub: self.hub.clone(), is_confined: level < Manage::Full };
-        let only = composite.filter(|_| level == Manage::Read).map(str::to_owned);
-        Managed::new(surface, Manager { composites, level, only })
+        Managed::new(
+            surface,
+            Manager { composites, level, composite: composite.map(str::to_owned) },
+        )
     }
 
     /// The routes `composites/NAME`, and the registry's own, with management tools as in
@@ -91,11 +93,16 @@ pub(crate) fn is_tool(name: &str) -> bool {
 struct Manager {
     composites: Composites,
     level: Manage,
-    /// The one composite that may be seen, if not all may.
-    only: Option<String>,
+    /// The composite that the surface is, if it is one.
+    composite: Option<String>,
 }
 
 impl Manager {
+    /// The one composite that may be seen, if not all may.
+    fn only(&self) -> Option<&str> {
+        self.composite.as_deref().filter(|_| self.level == Manage::Read)
+    }
+
     fn specs(&self) -> impl Iterator<Item = &'static Spec> + use<> {
         let level = self.level;
         specs::ALL.iter().filter(move |spec| spec.level <= level)

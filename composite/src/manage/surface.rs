@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{Manager, specs::Spec};
+use super::{Manage, Manager, specs::Spec};
 
 pub(super) struct Managed {
     surface: Arc<dyn Provider>,
@@ -21,14 +21,16 @@ pub(super) struct Managed {
     source: Mutex<Option<Arc<Catalog>>>,
     catalog: watch::Sender<Arc<Catalog>>,
     follower: OnceLock<AbortOnDropHandle<()>>,
+    confined: OnceLock<Arc<dyn Provider>>,
 }
 
 impl Managed {
     pub(super) fn new(surface: Arc<dyn Provider>, manager: Manager) -> Arc<Self> {
         let (changes, tools) =
             (surface.catalog(), manager.specs().filter_map(Spec::definition).collect());
-        let (source, catalog, follower) = Default::default();
-        let managed = Arc::new(Self { surface, manager, tools, source, catalog, follower });
+        let (source, catalog, follower, confined) = Default::default();
+        let managed =
+            Arc::new(Self { surface, manager, tools, source, catalog, follower, confined });
         managed.refresh();
         let follower = tokio::spawn(follow(Arc::downgrade(&managed), changes));
         managed.follower.get_or_init(|| AbortOnDropHandle::new(follower));
@@ -73,6 +75,14 @@ impl Provider for Managed {
     async fn ready(&self, freshness: Freshness) {
         self.surface.ready(freshness).await;
         self.refresh();
+    }
+
+    /// `edit` would let it widen its own surface, and outside a composite `read` shows all of them.
+    fn confined(&self) -> Option<Arc<dyn Provider>> {
+        let Manager { composites, composite, .. } = &self.manager;
+        let level = if composite.is_some() { Manage::Read } else { Manage::Off };
+        let confine = || composites.manage(self.surface.clone(), composite.as_deref(), Some(level));
+        (self.manager.level > level).then(|| self.confined.get_or_init(confine).clone())
     }
 
     async fn request(&self, request: Request, context: &CallContext) -> Result<Object, CallError> {

@@ -43,7 +43,7 @@ impl Manager {
             }
             _ => {
                 let mut records = all.list().await?;
-                if self.only.is_some() {
+                if self.only().is_some() {
                     let own = self.visible_manifests().await?.pop().unwrap_or_default();
                     records.retain(|record| own.workflows.contains(&record.name));
                 }

@@ -19,6 +19,7 @@ use reqwest::{
 use tokio::time::{sleep, timeout};
 
 use self::token::Tokens;
+pub use self::token::token_source;
 use crate::{ForgeOptions, settings::Access};
 
 /// Shorter values are settings, and masking them would garble the message.
@@ -154,7 +155,8 @@ impl Api {
         let body = String::from_utf8_lossy(&body).into_owned();
         let status = response.status();
         self.debug.inspect(|debug| debug.reply(status, response.headers(), &body, &headers()));
-        let body = if status.is_success() { body } else { masked(&body, &headers()) };
+        let is_refusal = !status.is_success() || body.contains(r#""errors""#);
+        let body = if is_refusal { masked(&body, &headers()) } else { body };
         let retry_after = response.headers().get(RETRY_AFTER).and_then(retry_after);
         Ok(Reply { status, retry_after, body })
     }

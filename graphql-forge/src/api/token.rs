@@ -5,17 +5,24 @@ use std::{
     time::{Duration, SystemTime, UNIX_EPOCH},
 };
 
+use async_trait::async_trait;
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use futures_util::future::{BoxFuture, FutureExt, WeakShared};
+use mcpweave_registry_core::{
+    Failure, TokenSource,
+    config::{Endpoint, Entry, Secret},
+};
 use parking_lot::Mutex;
 use reqwest::header::HeaderValue;
 use tokio::time::Instant;
 
 use super::token_command;
-use crate::settings::TokenCommand;
+use crate::settings::{TOKEN_TTL, TokenCommand};
 
 /// A request takes time to arrive, and clocks differ.
 const EXPIRY_MARGIN: Duration = Duration::from_secs(10);
+
+const ENTRY_COMMAND_TIMEOUT: Duration = Duration::from_secs(60);
 
 type Outcome = Result<Arc<Token>, String>;
 
@@ -33,6 +40,7 @@ enum State {
 }
 
 pub(super) struct Token {
+    secret: Secret,
     pub(super) header: HeaderValue,
     obtained: Instant,
     life: Duration,
@@ -83,6 +91,33 @@ impl Tokens {
     }
 }
 
+/// The tokens of a remote entry's `token_command`, if it has one. The command runs in the entry's
+/// base folder, with our environment.
+pub fn token_source(entry: &Entry) -> Option<Arc<dyn TokenSource>> {
+    let Endpoint::Remote(remote) = &entry.endpoint else { return None };
+    let command = TokenCommand {
+        line: remote.token_command.clone()?,
+        env: Default::default(),
+        passthrough: true,
+        folder: entry.base_dir.clone(),
+        ttl: TOKEN_TTL,
+    };
+    Some(Arc::new(Tokens::new(command, ENTRY_COMMAND_TIMEOUT)))
+}
+
+#[async_trait]
+impl TokenSource for Tokens {
+    async fn token(&self, refused: Option<&Secret>) -> Result<Option<Secret>, Failure> {
+        let mut token = self.current().await;
+        if let Some(known) = token.as_ref().ok().filter(|known| Some(&known.secret) == refused) {
+            self.discard(known);
+            token = self.current().await;
+        }
+        let failed = |reason| Failure::needing_login(format!("its `token_command` {reason}"));
+        Ok(Some(token.map_err(failed)?.secret.clone()))
+    }
+}
+
 async fn obtain(command: &TokenCommand, timeout: Duration) -> Outcome {
     let printed = token_command::run(command, timeout).await?;
     let token = printed.expose();
@@ -90,7 +125,7 @@ async fn obtain(command: &TokenCommand, timeout: Duration) -> Outcome {
         .map_err(|_| "printed more than one line; it must print the token alone")?;
     header.set_sensitive(true);
     let life = jwt_life(token, SystemTime::now()).map_or(command.ttl, |life| life.min(command.ttl));
-    Ok(Arc::new(Token { header, obtained: Instant::now(), life }))
+    Ok(Arc::new(Token { secret: printed, header, obtained: Instant::now(), life }))
 }
 
 fn jwt_life(token: &str, now: SystemTime) -> Option<Duration> {

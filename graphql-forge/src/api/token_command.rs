@@ -25,7 +25,7 @@ pub(super) async fn run(command: &TokenCommand, timeout: Duration) -> Result<Sec
         tokio::try_join!(exit, first_bytes(stdout), first_bytes(stderr))
     };
     let ended = tokio::time::timeout(timeout, ending).await.map_err(|_| {
-        format!("did not finish within {timeout:?}, the `timeout` in forge.yaml, and was stopped")
+        format!("did not finish within {timeout:?}, its `timeout`, and was stopped")
     })?;
     let (status, printed, complaint) = ended.map_err(|error| format!("failed: {error}"))?;
     running.finished = true;

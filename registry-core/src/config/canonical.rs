@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, time::Duration};
 
 use serde_json::{Map, Value, json};
 
-use super::{Endpoint, Entry, Isolation, Local, Remote, Secret, fields::command_line};
+use super::{Endpoint, Entry, Isolation, Local, OAuth, Remote, Secret, fields::command_line};
 
 impl Entry {
     /// The entry as JSON, secrets included. Reading that gives an equal entry.
@@ -65,6 +65,22 @@ impl Remote {
         object.set("transport", self.transport.map(|transport| transport.as_str()));
         object.set("url", Some(self.url.as_str()));
         object.set_secrets("headers", &self.headers);
+        object.set("oauth", Some(self.oauth.to_map()).filter(|oauth| !oauth.is_empty()));
+        object.set("token_command", self.token_command.as_ref().map(Secret::expose));
+        object.0
+    }
+}
+
+impl OAuth {
+    fn to_map(&self) -> Map<String, Value> {
+        let mut object = Object::default();
+        object.set("grant_type", self.client_credentials.then_some("client_credentials"));
+        object.set("client_id", self.client_id.as_deref());
+        object.set("client_secret", self.client_secret.as_ref().map(Secret::expose));
+        object.set_list("scopes", &self.scopes);
+        object.set("redirect_uri", self.redirect_uri.as_deref());
+        object.set("private_issuer", self.private_issuer.then_some(true));
+        object.0.extend(self.extra.0.clone());
         object.0
     }
 }

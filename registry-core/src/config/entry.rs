@@ -145,12 +145,52 @@ pub struct Remote {
     pub headers: BTreeMap<String, Secret>,
     /// The transport, where the config states one.
     pub transport: Option<RemoteTransport>,
+    /// How to sign in, where discovery and registration do not suffice.
+    pub oauth: OAuth,
+    /// A shell command that prints a bearer token.
+    pub token_command: Option<Secret>,
+}
+
+/// The settings of a server's OAuth client.
+#[derive(Debug, Clone, Default, PartialEq)]
+#[non_exhaustive]
+pub struct OAuth {
+    /// A client that is registered already.
+    pub client_id: Option<String>,
+    /// Its secret.
+    pub client_secret: Option<Secret>,
+    /// The scopes to ask for, in place of those that the server names.
+    pub scopes: Vec<String>,
+    /// The loopback address to which the browser is sent back, if the client allows only one.
+    pub redirect_uri: Option<String>,
+    /// Sign in as the client itself, with no user and no `login`.
+    pub client_credentials: bool,
+    /// Let a server at a public address name an authorization server at a private one.
+    pub private_issuer: bool,
+    /// The keys that mcpweave does not interpret, as they were given.
+    pub(crate) extra: Extra,
+}
+
+/// It may hold secrets under any name.
+#[derive(Clone, Default, PartialEq)]
+pub(crate) struct Extra(pub(crate) serde_json::Map<String, serde_json::Value>);
+
+impl std::fmt::Debug for Extra {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_list().entries(self.0.keys()).finish()
+    }
 }
 
 impl Remote {
     /// A server with no headers, whose transport is inferred.
     pub fn new(url: impl Into<String>) -> Self {
-        Self { url: url.into(), headers: BTreeMap::new(), transport: None }
+        Self {
+            url: url.into(),
+            headers: BTreeMap::new(),
+            transport: None,
+            oauth: OAuth::default(),
+            token_command: None,
+        }
     }
 }
 

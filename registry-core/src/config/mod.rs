@@ -43,7 +43,7 @@ mod variable;
 pub use diagnostic::{Diagnostic, Severity};
 #[cfg(feature = "runtime")]
 pub(crate) use document::PROJECT_KEYS;
-pub use entry::{Endpoint, Entry, Isolation, Local, Remote, RemoteTransport};
+pub use entry::{Endpoint, Entry, Isolation, Local, OAuth, Remote, RemoteTransport};
 #[cfg(feature = "runtime")]
 pub(crate) use fields::patch::merge as merge_patch;
 pub use filter::ToolFilter;

@@ -11,7 +11,11 @@ use crate::{Json, config::Secret};
 pub struct Caller {
     /// The caller's session with a front, if it has one.
     pub session: Option<ClientSession>,
-    /// A digest of the credentials that its request had.
+    /// Whose token it has, or else what its program calls itself.
+    pub name: Option<Arc<str>>,
+    /// What it called, such as `composites/analyst`, unless that is all global services.
+    pub surface: Option<Arc<str>>,
+    /// What tells its credentials from anyone else's. It is no secret.
     pub token: Option<Arc<str>>,
     /// The MCP capabilities that it declared.
     pub capabilities: Option<Json>,
@@ -19,7 +23,7 @@ pub struct Caller {
     pub retries: bool,
     /// The least severe log messages that it has asked for.
     pub log_level: Option<LogLevel>,
-    /// The headers of its request, if that came over HTTP.
+    /// The headers of its request, if that came over HTTP. All calls that it leads to share them.
     pub headers: Option<Arc<dyn CallerHeaders>>,
 }
 

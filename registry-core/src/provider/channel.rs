@@ -18,7 +18,8 @@ pub trait CallerChannel: Send + Sync {
     /// Takes any other news.
     fn notify(&self, _notice: Notice) {}
 
-    /// Puts a question to the caller, and waits a bounded time for its result.
+    /// Puts a question to the caller, and waits a bounded time for its result. The error is
+    /// [`Cancelled`](CallError::Cancelled) if the call has ended, and the question with it.
     async fn ask(&self, question: Question) -> Result<Object, CallError> {
         Err(CallError::cannot_answer(&question.method))
     }

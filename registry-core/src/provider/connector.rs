@@ -3,7 +3,10 @@ use std::sync::Arc;
 use async_trait::async_trait;
 
 use super::{CallContext, Provider, ServiceLog};
-use crate::config::{Diagnostic, Entry};
+use crate::{
+    ServiceId,
+    config::{Diagnostic, Entry, Secret},
+};
 
 /// Reaches one kind of service. A new kind needs only one of these, given to the registry.
 #[async_trait]
@@ -27,6 +30,19 @@ pub trait Connector: Send + Sync {
         entry: &Entry,
         context: &ConnectContext,
     ) -> Result<Arc<dyn Connection>, Failure>;
+
+    /// Resolves when someone has logged in, so that a service that needed that is tried at once.
+    async fn next_login(&self) {
+        std::future::pending().await
+    }
+}
+
+/// Gives the bearer token for a server's requests.
+#[async_trait]
+pub trait TokenSource: Send + Sync {
+    /// The token to use now, if there is any. `refused` is one that the server has just turned down;
+    /// however many calls say so, it is replaced once.
+    async fn token(&self, refused: Option<&Secret>) -> Result<Option<Secret>, Failure>;
 }
 
 /// A provider whose far end can go away.
@@ -46,6 +62,8 @@ pub trait Connection: Provider {
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct ConnectContext {
+    /// Which service it is.
+    pub service: ServiceId,
     /// Where the service's own output goes.
     pub log: ServiceLog,
     /// The [`memo`](crate::Catalog::memo) of the last connection with these settings.
@@ -55,9 +73,9 @@ pub struct ConnectContext {
 }
 
 impl ConnectContext {
-    /// A context that writes to `log`.
+    /// A context for the global service that `log` is of.
     pub fn new(log: ServiceLog) -> Self {
-        Self { log, memo: None, owner: None }
+        Self { service: ServiceId::global(log.service()), log, memo: None, owner: None }
     }
 }
 
@@ -78,6 +96,11 @@ impl Failure {
     /// A failure with no exit code.
     pub fn new(reason: impl Into<String>) -> Self {
         Self { reason: reason.into(), exit_code: None, needs_login: false }
+    }
+
+    /// A failure that credentials would mend.
+    pub fn needing_login(reason: impl Into<String>) -> Self {
+        Self { needs_login: true, ..Self::new(reason) }
     }
 }
 

@@ -26,9 +26,9 @@ struct Activity {
     subscribed: bool,
 }
 
-struct Asking<'a>(&'a Mutex<Activity>);
+struct Asking(Arc<Mutex<Activity>>);
 
-impl Drop for Asking<'_> {
+impl Drop for Asking {
     fn drop(&mut self) {
         let mut activity = self.0.lock();
         activity.open_questions -= 1;
@@ -121,9 +121,15 @@ impl CallContext {
         let Some(channel) = &self.channel else {
             return Err(CallError::cannot_answer(&question.method));
         };
-        self.activity.lock().open_questions += 1;
-        let _asking = Asking(&self.activity);
+        let _resting = self.rest();
         channel.ask(question).await
+    }
+
+    /// Has the call's timeout rest until what this returns is dropped, and count anew from then.
+    #[must_use]
+    pub fn rest(&self) -> impl Send + use<> {
+        self.activity.lock().open_questions += 1;
+        Asking(self.activity.clone())
     }
 
     /// Runs `work` until it ends, the deadline passes, the caller cancels, or `patience` goes by

@@ -16,7 +16,7 @@ use tokio::sync::watch;
 pub use caller::{Caller, CallerHeaders, ClientSession, LogLevel};
 pub use catalog::{Catalog, Definition, Features, ListKind};
 pub use channel::{CallerChannel, Notice, Question};
-pub use connector::{ConnectContext, Connection, Connector, Failure};
+pub use connector::{ConnectContext, Connection, Connector, Failure, TokenSource};
 pub use context::CallContext;
 pub use request::{CallError, Method, Request};
 pub use service_log::ServiceLog;
@@ -34,6 +34,11 @@ pub trait Provider: Send + Sync {
 
     /// Starts what has to run, and waits a bounded time for the catalog to be worth listing.
     async fn ready(&self, _freshness: Freshness) {}
+
+    /// This provider as a caller may have it whose token is limited to it, if that is any less.
+    fn confined(&self) -> Option<Arc<dyn Provider>> {
+        None
+    }
 
     /// Does what `request` asks, such as calling a tool, and returns the MCP result.
     ///

@@ -1,7 +1,10 @@
-use std::time::Duration;
+use std::{
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
 
 use super::ListKind;
-use crate::{Json, Object};
+use crate::{Json, Object, monitor::Reached};
 
 const METHOD_NOT_FOUND: i32 = -32601;
 
@@ -46,12 +49,14 @@ pub struct Request {
     pub target: String,
     /// The other parameters, such as `arguments`. `_meta` is in the call's context.
     pub params: Object,
+    /// Set while a record is being made of it, for its service to say that it was reached.
+    pub(crate) reached: Option<Arc<OnceLock<Reached>>>,
 }
 
 impl Request {
     /// A request with any parameters.
     pub fn new(method: Method, target: impl Into<String>, params: Object) -> Self {
-        Self { method, target: target.into(), params }
+        Self { method, target: target.into(), params, reached: None }
     }
 
     /// A call of `tool`.

@@ -1,11 +1,12 @@
 use std::{collections::VecDeque, fmt, sync::Arc, time::Duration};
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, RwLock};
 use tokio::time::Instant;
 
-use crate::config::Secret;
+use crate::{Json, Object, config::Secret};
 
 const MAX_LINE_BYTES: usize = 2_000;
+const MAX_LEARNT_SECRETS: usize = 16;
 const TAIL_LINES: usize = 20;
 const LINES_A_SECOND: u32 = 500;
 /// Shorter values (`1`, `true`, `debug`) are settings, and masking them would garble every line.
@@ -21,6 +22,8 @@ struct Shared {
     service: String,
     /// Longest first, so that a secret that contains another is masked whole.
     secrets: Vec<Secret>,
+    /// Those that came later, such as access tokens. The newest is last.
+    learnt: RwLock<VecDeque<Secret>>,
     sink: Sink,
     recent: Mutex<Recent>,
 }
@@ -48,7 +51,13 @@ impl ServiceLog {
         secrets.sort_by_key(|secret| std::cmp::Reverse(secret.expose().len()));
         let recent =
             Recent { tail: VecDeque::new(), second_began: Instant::now(), lines_this_second: 0 };
-        Self(Arc::new(Shared { service, secrets, sink, recent: Mutex::new(recent) }))
+        Self(Arc::new(Shared {
+            service,
+            secrets,
+            learnt: RwLock::default(),
+            sink,
+            recent: Mutex::new(recent),
+        }))
     }
 
     /// The service's name.
@@ -91,14 +100,45 @@ impl ServiceLog {
         self.0.recent.lock().tail.clear();
     }
 
-    /// `text` on one short line, with the service's secrets masked and no control characters.
-    pub fn clean(&self, text: &str) -> String {
-        let mut text = text.trim_end().to_owned();
-        for secret in &self.0.secrets {
-            if text.contains(secret.expose()) {
-                text = text.replace(secret.expose(), Secret::MASK);
+    /// Masks this too from now on.
+    pub fn hide(&self, secret: &Secret) {
+        if secret.expose().len() >= MIN_SECRET_BYTES && !self.0.learnt.read().contains(secret) {
+            let mut learnt = self.0.learnt.write();
+            if learnt.len() == MAX_LEARNT_SECRETS {
+                learnt.pop_front();
+            }
+            learnt.push_back(secret.clone());
+        }
+    }
+
+    /// An error, a failed result or a log message of the service, with its secrets masked and else as it is.
+    pub fn masked(&self, message: Object) -> Object {
+        let escaped = |secret: &str| Json::string(secret).text().trim_matches('"').to_owned();
+        let mask = |value: &Json| {
+            // A secret that is a number, or is JSON itself, need not stand inside a string.
+            let masked = Json::parse(self.mask(value.text().to_owned(), escaped));
+            masked.unwrap_or_else(|_| Json::string(Secret::MASK))
+        };
+        let fields = ["message", "data", "logger", "content", "structuredContent"];
+        fields.into_iter().fold(message, |message, field| match message.get(field).map(mask) {
+            Some(masked) => message.with(field, masked),
+            None => message,
+        })
+    }
+
+    fn mask(&self, mut text: String, spell: impl Fn(&str) -> String) -> String {
+        for secret in self.0.learnt.read().iter().chain(&self.0.secrets) {
+            let spelled = spell(secret.expose());
+            if text.contains(&spelled) {
+                text = text.replace(&spelled, Secret::MASK);
             }
         }
+        text
+    }
+
+    /// `text` on one short line, with the service's secrets masked and no control characters.
+    pub fn clean(&self, text: &str) -> String {
+        let mut text = self.mask(text.trim_end().to_owned(), str::to_owned);
         if text.len() > MAX_LINE_BYTES {
             text.truncate(text.floor_char_boundary(MAX_LINE_BYTES));
             text.push('…');

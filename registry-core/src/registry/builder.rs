@@ -5,6 +5,7 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use super::{Error, Extension, Registry, config_file, pool::Pool};
 use crate::{
     Connector, Limits,
+    monitor::Monitor,
     storage::{Journal, MemoryJournal, MemoryStore, Store},
     supervision::{Host, Recorder},
 };
@@ -19,6 +20,7 @@ pub struct RegistryBuilder {
     limits: Limits,
     source: Option<String>,
     transient: bool,
+    keeps_arguments: bool,
 }
 
 impl Default for RegistryBuilder {
@@ -31,6 +33,7 @@ impl Default for RegistryBuilder {
             limits: Limits::default(),
             source: None,
             transient: false,
+            keeps_arguments: false,
         }
     }
 }
@@ -70,6 +73,11 @@ impl RegistryBuilder {
         Self { transient: true, ..self }
     }
 
+    /// Has call records keep callers' arguments, up to 4 KiB each.
+    pub fn record_arguments(self) -> Self {
+        Self { keeps_arguments: true, ..self }
+    }
+
     /// Opens a registry of the services in a config file, in place of those of a store.
     ///
     /// It follows edits to the file, and keeps the last good version. A broken entry is logged and
@@ -86,6 +94,7 @@ impl RegistryBuilder {
     pub async fn open(self) -> Result<Registry, Error> {
         let host = Host {
             connectors: self.connectors,
+            monitor: Monitor::new(self.journal.clone(), self.keeps_arguments),
             journal: self.journal,
             recorder: Arc::new(Recorder::new(!self.transient, self.source.clone())),
             limits: self.limits,

@@ -36,6 +36,7 @@ pub use self::{
 use crate::{
     Directory, Limits, Provider,
     config::Reader,
+    monitor::Monitor,
     storage::{Journal, Store},
 };
 
@@ -73,6 +74,11 @@ impl Registry {
     /// Its journal.
     pub fn journal(&self) -> &Arc<dyn Journal> {
         &self.pool.host.journal
+    }
+
+    /// Its call records and metrics.
+    pub fn monitor(&self) -> &Monitor {
+        &self.pool.host.monitor
     }
 
     /// The bounds that it keeps.

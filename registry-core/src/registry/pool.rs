@@ -90,6 +90,7 @@ impl Pool {
         let (host, services_stopped) = (pool.host.clone(), CancellationToken::new());
         pool.chores
             .spawn(host.recorder.clone().run(host.journal.clone(), services_stopped.clone()));
+        pool.chores.spawn(host.monitor.clone().run(services_stopped.clone()));
         let follower = follow(Arc::downgrade(&pool), signal);
         pool.chores.spawn(async move {
             host.stopping.run_until_cancelled(follower).await;

@@ -60,7 +60,7 @@ impl Scope {
     /// Makes any request, with progress, a deadline or cancellation as `context` has them.
     pub async fn request(&self, request: Request, context: &CallContext) -> Result<Object, Error> {
         let surface = self.pool.surface(&self.agent, false).await?;
-        Ok(surface.request(request, context).await?)
+        Ok(self.pool.host.monitor.request(&*surface, request, context).await?)
     }
 
     pub(super) fn id(&self, name: &str) -> ServiceId {

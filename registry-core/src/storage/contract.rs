@@ -2,7 +2,9 @@
 
 use std::time::{Duration, SystemTime};
 
-use super::{Batch, Journal, Key, LogLine, LogQuery, RunQuery, RunRecord, StorageError, Store};
+use super::{
+    Batch, Cursor, Journal, Key, LogLine, LogQuery, RunQuery, RunRecord, StorageError, Store,
+};
 use crate::{ServiceId, ServiceStatus, Status};
 
 /// Checks the stores that `empty` makes.
@@ -17,6 +19,7 @@ pub async fn check_journal<J: Journal>(empty: impl AsyncFn() -> J) {
     reports_last_as_long_as_their_lease(&empty().await).await;
     the_last_memo_is_recalled(&empty().await).await;
     logs_are_read_from_the_end_or_from_a_line(&empty().await).await;
+    calls_are_read_in_either_direction(&empty().await).await;
     a_run_has_a_gateway_only_while_that_lives(&empty().await).await;
     a_paused_run_outlasts_any_number_of_others_and_resumes_once(&empty().await).await;
 }
@@ -147,6 +150,19 @@ async fn logs_are_read_from_the_end_or_from_a_line(journal: &impl Journal) {
     assert_eq!((first.time, &first.service), (time, &services[0]));
     let after = Some(first.sequence);
     assert_eq!(texts(LogQuery { after, ..LogQuery::last(2) }).await, ["1", "2"]);
+}
+
+async fn calls_are_read_in_either_direction(journal: &impl Journal) {
+    journal.append_calls(vec!["a".into(), "b".into()]).await.unwrap();
+    journal.append_calls(vec!["c".into()]).await.unwrap();
+    let read = async |cursor| -> (Vec<u64>, Vec<String>) {
+        journal.calls(cursor, 2).await.unwrap().into_iter().unzip()
+    };
+    let (numbers, last) = read(Cursor::Before(u64::MAX)).await;
+    assert_eq!(last, ["c", "b"]);
+    assert_eq!(read(Cursor::Before(numbers[1])).await.1, ["a"]);
+    assert_eq!(read(Cursor::After(0)).await.1, ["a", "b"]);
+    assert_eq!(read(Cursor::After(numbers[1])).await.1, ["c"]);
 }
 
 fn run(id: &str, workflow: &str) -> RunRecord {

@@ -5,7 +5,7 @@ use async_trait::async_trait;
 use super::StorageError;
 use crate::{ServiceId, ServiceStatus};
 
-/// What gateways saw: their services' status, catalogs and output, and their workflow runs.
+/// What gateways saw: their services' status, catalogs and output, and their calls and runs.
 ///
 /// Nothing here is needed to restore a registry, so a journal may forget what is oldest, except for
 /// a run that is paused or going on.
@@ -31,6 +31,13 @@ pub trait Journal: Send + Sync {
 
     /// Lines from the log, oldest first.
     async fn logs(&self, query: &LogQuery) -> Result<Vec<LogLine>, StorageError>;
+
+    /// Adds batches of call records, in a form that the journal does not read, and numbers them.
+    async fn append_calls(&self, batches: Vec<String>) -> Result<(), StorageError>;
+
+    /// At most `limit` batches with their numbers, from the nearest to `cursor` on.
+    async fn calls(&self, cursor: Cursor, limit: usize)
+    -> Result<Vec<(u64, String)>, StorageError>;
 
     /// Writes runs, each in place of any of its id.
     async fn save_runs(&self, runs: Vec<RunRecord>) -> Result<(), StorageError>;
@@ -62,6 +69,15 @@ pub trait Lease: Send + Sync {
         revision: u64,
         changes: Vec<(ServiceId, Option<ServiceStatus>)>,
     ) -> Result<(), StorageError>;
+}
+
+/// From which number to read, and in which direction.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Cursor {
+    /// Smaller numbers.
+    Before(u64),
+    /// Larger numbers.
+    After(u64),
 }
 
 /// What one live gateway last reported.

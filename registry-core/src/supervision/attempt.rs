@@ -29,6 +29,12 @@ impl<'a> Attempt<'a> {
         ServiceLog::with_sink(service.id.to_string(), entry.secrets(), sink)
     }
 
+    pub(super) fn context(&self) -> ConnectContext {
+        let mut context = ConnectContext::new(Self::log(self.service, &self.entry));
+        context.service = self.service.id.clone();
+        context
+    }
+
     /// Equal for settings that reach the same server in the same way. Credentials count, since a
     /// server may show other tools to another user.
     pub(super) fn fingerprint(&self) -> String {

@@ -6,7 +6,7 @@ use std::{
     time::Duration,
 };
 
-use tokio::time::{Instant, sleep, sleep_until, timeout};
+use tokio::time::{Instant, sleep, sleep_until, timeout, timeout_at};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::{
@@ -16,7 +16,7 @@ use super::{
     service::{Link, STARTING},
 };
 use crate::{
-    Catalog, ConnectContext, Connection, Failure, ListKind, ServiceLog,
+    Catalog, Connection, Failure, ListKind, ServiceLog,
     config::{Diagnostic, Entry},
 };
 
@@ -131,7 +131,12 @@ impl Driver<'_> {
                 Ok(Event::Demand)
             }
             (State::Waiting { .. }, None) => {
-                sleep_until(self.timer).await;
+                let needs_login = self.failure.as_ref().is_some_and(|(it, _)| it.needs_login);
+                let connector = self.service.host.connector(self.run.entry.endpoint.kind());
+                match connector.filter(|_| needs_login) {
+                    Some(connector) => _ = timeout_at(self.timer, connector.next_login()).await,
+                    None => sleep_until(self.timer).await,
+                }
                 Ok(Event::RetryDue)
             }
             (_, None) => self.connect().await,
@@ -146,8 +151,8 @@ impl Driver<'_> {
     async fn connect(&mut self) -> Result<Event, Failure> {
         self.closed.cancelled().await;
         let attempt = Attempt::prepare(self.service, &self.run.entry).await?;
-        self.log = Attempt::log(self.service, &attempt.entry);
-        let mut context = ConnectContext::new(self.log.clone());
+        let mut context = attempt.context();
+        self.log = context.log.clone();
         context.memo = self.catalog.memo.clone();
         self.connection = Some(attempt.connect(&context).await?);
         self.fingerprint = Some(attempt.fingerprint());

@@ -3,7 +3,7 @@ use std::{sync::Arc, time::Duration};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use super::{Recorder, ServiceId, ServiceStatus, recorder::last_status_key};
-use crate::{Connector, storage::Journal};
+use crate::{Connector, monitor::Monitor, storage::Journal};
 
 /// The bounds that a registry keeps, where a service's entry does not set its own.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -44,6 +44,7 @@ pub(crate) struct Host {
     pub(crate) connectors: Vec<Arc<dyn Connector>>,
     pub(crate) journal: Arc<dyn Journal>,
     pub(crate) recorder: Arc<Recorder>,
+    pub(crate) monitor: Monitor,
     pub(crate) limits: Limits,
     /// The config file that the services come from, for messages.
     pub(crate) source: Option<String>,

@@ -13,7 +13,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{Service, attempt::Attempt, driver::PROBE_TIMEOUT};
 use crate::{
-    CallContext, CallError, Caller, ClientSession, ConnectContext, Connection, Failure, Object,
+    CallContext, CallError, Caller, CallerHeaders, ClientSession, Connection, Failure, Object,
     Request, config::Entry,
 };
 
@@ -26,15 +26,15 @@ pub(super) struct Isolation {
     places: Semaphore,
 }
 
-#[derive(PartialEq)]
 enum Owner {
     Session(ClientSession),
     Token(Arc<str>),
+    /// One request, which may lead to many calls or subscriptions at once.
+    Request(Option<Arc<dyn CallerHeaders>>),
 }
 
 struct Slot {
-    /// `None` if it is for one call.
-    owner: Option<Owner>,
+    owner: Owner,
     connection: watch::Sender<Option<Result<Arc<dyn Connection>, String>>>,
     /// How many leases there are, and when the last one ended.
     leases: watch::Sender<(usize, Instant)>,
@@ -46,8 +46,23 @@ struct Slot {
 pub(super) struct Lease(Arc<Slot>);
 
 impl Owner {
-    fn of(caller: &Caller) -> Option<Self> {
-        caller.session.clone().map(Self::Session).or(caller.token.clone().map(Self::Token))
+    fn of(caller: &Caller) -> Self {
+        let lasting =
+            caller.session.clone().map(Self::Session).or(caller.token.clone().map(Self::Token));
+        lasting.unwrap_or_else(|| Self::Request(caller.headers.clone()))
+    }
+
+    fn is(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Session(one), Self::Session(other)) => one == other,
+            (Self::Token(one), Self::Token(other)) => one == other,
+            (Self::Request(Some(one)), Self::Request(Some(other))) => Arc::ptr_eq(one, other),
+            _ => false,
+        }
+    }
+
+    fn comes_again(&self) -> bool {
+        !matches!(self, Self::Request(_))
     }
 }
 
@@ -66,7 +81,7 @@ impl Isolation {
         let owner = Owner::of(context.caller());
         let mut slots = self.slots.lock();
         slots.retain(|slot| !slot.retired.is_cancelled());
-        if let Some(slot) = slots.iter().find(|slot| owner.is_some() && slot.owner == owner) {
+        if let Some(slot) = slots.iter().find(|slot| slot.owner.is(&owner)) {
             slot.leases.send_modify(|(leases, _)| *leases += 1);
             return Ok(Lease(slot.clone()));
         }
@@ -123,7 +138,7 @@ impl Isolation {
         owner: CallContext,
     ) -> Result<Arc<dyn Connection>, Failure> {
         let attempt = Attempt::prepare(service, &self.entry).await?;
-        let mut context = ConnectContext::new(Attempt::log(service, &attempt.entry));
+        let mut context = attempt.context();
         (context.memo, context.owner) = (service.current_catalog().memo.clone(), Some(owner));
         let connected = attempt.connect(&context).await;
         connected.map_err(|failure| Failure::new(context.log.clean(&failure.reason)))
@@ -136,7 +151,7 @@ impl Isolation {
             let mut leases = slot.leases.subscribe();
             loop {
                 let _ = leases.wait_for(|(leases, _)| *leases == 0).await;
-                if slot.owner.is_none() || timeout(allowed, leases.changed()).await.is_err() {
+                if !slot.owner.comes_again() || timeout(allowed, leases.changed()).await.is_err() {
                     let _no_new_lease = self.slots.lock();
                     if slot.leases.borrow().0 == 0 {
                         return slot.retired.cancel();
@@ -146,7 +161,7 @@ impl Isolation {
         };
         let gone = async {
             match &slot.owner {
-                Some(Owner::Session(session)) => session.ended().await,
+                Owner::Session(session) => session.ended().await,
                 _ => pending().await,
             }
         };
@@ -189,7 +204,7 @@ impl Lease {
     ) -> Result<Object, CallError> {
         let mut caller = context.caller().clone();
         // A call that came again would find another process, which knows nothing of its question.
-        caller.retries &= self.0.owner.is_some();
+        caller.retries &= self.0.owner.comes_again();
         let outcome =
             self.started().await?.request(request, &context.clone().with_caller(caller)).await;
         if let Err(CallError::TurnedAway(_)) = outcome {

@@ -14,6 +14,7 @@ use super::{
 use crate::{
     CallContext, CallError, Catalog, Connection, Freshness, Method, Object, Provider, Request,
     config::{self, Entry},
+    monitor::Reached,
 };
 
 pub(super) const STARTING: &str = "still starting";
@@ -31,6 +32,8 @@ pub(crate) struct Wanted {
 pub(crate) struct Service {
     this: Weak<Self>,
     pub(super) id: ServiceId,
+    /// `id`, as call records have it.
+    label: Arc<str>,
     pub(super) host: Arc<Host>,
     view: watch::Sender<View>,
     catalog: watch::Sender<Arc<Catalog>>,
@@ -81,6 +84,7 @@ impl Service {
         };
         let service = Arc::new_cyclic(|this| Self {
             this: this.clone(),
+            label: id.to_string().into(),
             id,
             host,
             view: watch::Sender::new(view),
@@ -217,6 +221,7 @@ impl Service {
 
     fn set_status(&self, view: &mut View, status: Option<ServiceStatus>) {
         if view.status != status {
+            self.host.monitor.note_status(&self.id, status.as_ref().map(|it| it.status));
             self.host.recorder.status(&self.id, status.clone());
             view.status = status;
         }
@@ -341,6 +346,18 @@ impl Provider for Service {
     }
 
     async fn request(&self, request: Request, context: &CallContext) -> Result<Object, CallError> {
+        if request.method == Method::CallTool {
+            let Some(reached) = &request.reached else {
+                // A step's arguments may hold what its workflow keeps secret.
+                return Box::pin(self.host.monitor.watch(self, request, context, false)).await;
+            };
+            let is_listed = self.catalog.borrow().tool(&request.target).is_some();
+            reached.get_or_init(|| Reached {
+                service: self.label.clone(),
+                tool: request.target.clone(),
+                is_listed,
+            });
+        }
         let outcome = match request.method {
             Method::Subscribe => Box::pin(self.subscribe(request, context)).await,
             _ => self.call(request, context).await,

@@ -3,7 +3,7 @@
 //! A slow client cannot be waited for, since that would hold up every other that shares a server.
 
 use std::{
-    collections::VecDeque,
+    collections::{HashSet, VecDeque},
     sync::{
         Arc,
         atomic::{AtomicUsize, Ordering::SeqCst},
@@ -17,6 +17,7 @@ use tokio::sync::Notify;
 pub(super) const SMALL_ANSWER_BYTES: usize = 16 * 1024;
 /// What one stream may have waiting, before progress and logs are dropped.
 const MAX_QUEUED_BYTES: usize = 1024 * 1024;
+const MAX_UNATTENDED_BYTES: usize = 32 * 1024;
 
 /// The bytes of a whole front.
 pub(super) struct Backlog {
@@ -25,18 +26,21 @@ pub(super) struct Backlog {
     shrunk: Notify,
 }
 
-struct Counted(Vec<u8>, Arc<Backlog>);
+/// A part of the backlog, until it is dropped.
+pub(super) struct Charge(usize, Arc<Backlog>);
+
+impl Drop for Charge {
+    fn drop(&mut self) {
+        self.1.bytes.fetch_sub(self.0, SeqCst);
+        self.1.shrunk.notify_waiters();
+    }
+}
+
+struct Counted(Vec<u8>, #[expect(dead_code, reason = "it is held")] Charge);
 
 impl AsRef<[u8]> for Counted {
     fn as_ref(&self) -> &[u8] {
         &self.0
-    }
-}
-
-impl Drop for Counted {
-    fn drop(&mut self) {
-        self.1.bytes.fetch_sub(self.0.len(), SeqCst);
-        self.1.shrunk.notify_waiters();
     }
 }
 
@@ -49,20 +53,28 @@ impl Backlog {
         self.bytes.load(SeqCst) >= self.limit
     }
 
-    /// Counts `message` until it has been written, or is dropped.
-    pub(super) fn count(self: &Arc<Self>, message: Vec<u8>) -> Bytes {
-        self.bytes.fetch_add(message.len(), SeqCst);
-        Bytes::from_owner(Counted(message, self.clone()))
+    pub(super) fn charge(self: &Arc<Self>, bytes: usize) -> Charge {
+        self.bytes.fetch_add(bytes, SeqCst);
+        Charge(bytes, self.clone())
     }
 
-    /// Resolves once there is room enough for the answers to further requests.
-    pub(super) async fn has_room(&self) {
-        loop {
+    /// Counts `message` until it has been written, or is dropped.
+    pub(super) fn count(self: &Arc<Self>, message: Vec<u8>) -> Bytes {
+        let charge = self.charge(message.len());
+        Bytes::from_owner(Counted(message, charge))
+    }
+
+    /// Whether the answers to further requests are likely to fit.
+    pub(super) fn has_room(&self) -> bool {
+        self.bytes.load(SeqCst) <= self.limit / 4
+    }
+
+    pub(super) async fn room(&self) {
+        while !self.has_room() {
             let shrunk = self.shrunk.notified();
-            if self.bytes.load(SeqCst) <= self.limit / 4 {
-                return;
+            if !self.has_room() {
+                shrunk.await;
             }
-            shrunk.await;
         }
     }
 }
@@ -82,32 +94,49 @@ pub(super) enum Weight {
 #[derive(Default)]
 pub(super) struct Queue {
     messages: VecDeque<Bytes>,
+    /// Those of them that are word of a change.
+    changes: HashSet<Bytes>,
     bytes: usize,
 }
 
 impl Queue {
-    /// Says whether the client will get it.
+    /// Says whether the client will get it. Without a `backlog` no stream is open, and may never be,
+    /// so little is kept, and none of it at the expense of other clients.
     pub(super) fn push(
         &mut self,
         message: Vec<u8>,
         weight: Weight,
-        backlog: &Arc<Backlog>,
+        backlog: Option<&Arc<Backlog>>,
     ) -> bool {
-        let has_room = match weight {
-            Weight::Passing => self.bytes < MAX_QUEUED_BYTES && !backlog.is_full(),
-            Weight::Change => self.bytes < 2 * MAX_QUEUED_BYTES,
-            Weight::Needed => self.bytes < MAX_QUEUED_BYTES || !backlog.is_full(),
+        if weight == Weight::Change && self.changes.contains(&*message) {
+            return true;
+        }
+        let has_room = match (weight, backlog) {
+            (Weight::Needed, None) => self.bytes < MAX_QUEUED_BYTES,
+            (_, None) => self.bytes + message.len() <= MAX_UNATTENDED_BYTES,
+            (Weight::Passing, Some(all)) => self.bytes < MAX_QUEUED_BYTES && !all.is_full(),
+            (Weight::Change, Some(_)) => self.bytes < 2 * MAX_QUEUED_BYTES,
+            (Weight::Needed, Some(all)) => self.bytes < MAX_QUEUED_BYTES || !all.is_full(),
         };
-        if has_room && !(weight == Weight::Change && self.messages.iter().any(|it| *it == message))
-        {
+        if has_room {
             self.bytes += message.len();
-            self.messages.push_back(backlog.count(message));
+            let message = match backlog {
+                Some(backlog) => backlog.count(message),
+                None => message.into(),
+            };
+            self.changes.extend((weight == Weight::Change).then(|| message.clone()));
+            self.messages.push_back(message);
         }
         has_room
     }
 
     pub(super) fn pop(&mut self) -> Option<Bytes> {
-        self.messages.pop_front().inspect(|message| self.bytes -= message.len())
+        let message = self.messages.pop_front()?;
+        self.bytes -= message.len();
+        if !self.changes.is_empty() {
+            self.changes.remove(&message);
+        }
+        Some(message)
     }
 }
 
@@ -118,13 +147,21 @@ mod tests {
     #[test]
     fn a_flood_is_cut_off_and_leaves_room_for_word_of_a_change() {
         let (backlog, mut queue) = (Backlog::new(usize::MAX), Queue::default());
-        let taken = (0..10_000).filter(|_| queue.push(vec![0; 1_024], Weight::Passing, &backlog));
+        let taken =
+            (0..10_000).filter(|_| queue.push(vec![0; 1_024], Weight::Passing, Some(&backlog)));
         assert_eq!(taken.count(), 1_024);
         for _ in 0..3 {
-            assert!(queue.push(b"changed".into(), Weight::Change, &backlog));
+            assert!(queue.push(b"changed".into(), Weight::Change, Some(&backlog)));
         }
         let left: Vec<_> = std::iter::from_fn(|| queue.pop()).skip(1_024).collect();
         assert_eq!(left, ["changed"]);
         assert_eq!(backlog.bytes.load(SeqCst), "changed".len());
+    }
+
+    #[test]
+    fn a_queue_without_a_stream_stays_small_and_costs_the_front_nothing() {
+        let mut queue = Queue::default();
+        let taken = (0..=255).filter(|&n| queue.push(vec![n; 1_024], Weight::Change, None));
+        assert_eq!(taken.count(), 32);
     }
 }

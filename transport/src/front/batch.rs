@@ -47,7 +47,10 @@ pub(super) fn begin(
                 let relayed = Relayed::read(id.clone(), &method, params, Some(session));
                 if let Some(mut request) = relayed.filter(|it| it.version.is_none()) {
                     admit(&mut request);
-                    Exchange::begin(common, provider.clone(), request, Some(session)).boxed()
+                    let mut part =
+                        Exchange::begin(common, provider.clone(), request, Some(session));
+                    part.run_unattended();
+                    part.boxed()
                 } else {
                     let unknown = || message::error(METHOD_NOT_FOUND, "a batch has no such method");
                     let outcome = (method == methods::PING).then(Object::new).ok_or_else(unknown);

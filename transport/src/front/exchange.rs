@@ -15,7 +15,7 @@ use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
 use super::{
     Common,
-    backlog::SMALL_ANSWER_BYTES,
+    backlog::{Backlog, Charge, SMALL_ANSWER_BYTES},
     job::{Job, Workplace},
     outbox::{Interest, Outbox},
     relayed::Relayed,
@@ -40,7 +40,7 @@ pub(super) struct Exchange {
     /// Set if the client can call again with input.
     binding: Option<Binding>,
     gathering: Option<Pin<Box<Sleep>>>,
-    outcome: Option<Outcome>,
+    outcome: Option<Admitted>,
     _open_call: Option<OpenCall>,
 }
 
@@ -63,7 +63,7 @@ impl Outgoing {
 /// A job under way, which a modern client may take up again in a later exchange.
 pub(super) struct Running {
     /// `None` once it is done.
-    work: Option<BoxFuture<'static, Option<Outcome>>>,
+    work: Option<BoxFuture<'static, Option<Admitted>>>,
     has_own_task: bool,
     outbox: Arc<Outbox>,
     cancellation: CancellationToken,
@@ -72,10 +72,11 @@ pub(super) struct Running {
 impl Running {
     fn begin(job: Job, at: Workplace, context: CallContext) -> Self {
         let (outbox, cancellation) = (at.outbox.clone(), context.cancellation().clone());
+        let backlog = at.common.backlog.clone();
         let work = async move {
             let cancellation = context.cancellation();
             let _tells_spawned_work_when_dropped = cancellation.drop_guard_ref();
-            cancellation.run_until_cancelled(job.run(at, &context)).await?
+            Some(admit(cancellation.run_until_cancelled(job.run(at, &context)).await??, &backlog))
         };
         Self { work: Some(work.boxed()), has_own_task: false, outbox, cancellation }
     }
@@ -156,7 +157,8 @@ impl Exchange {
             running.work = None;
             self.running = None;
             let missing = self.outbox.end(outcome.is_none());
-            self.outcome = outcome.map(|outcome| self.for_retry(outcome, &missing));
+            self.outcome =
+                outcome.map(|(outcome, charge)| (self.for_retry(outcome, &missing), charge));
         }
     }
 
@@ -186,28 +188,44 @@ impl Exchange {
             return Poll::Pending;
         };
         let state = self.common.retries.hold(running, binding).map_err(|it| internal(&it));
-        Poll::Ready(state.map(|state| reply::input_required(&questions, state)))
+        Poll::Ready(
+            state.map(|state| reply::input_required(&questions).with(hop::REQUEST_STATE, state)),
+        )
     }
 
-    fn answer(&self, mut outcome: Outcome) -> Outgoing {
-        let backlog = &self.common.backlog;
-        let size = outcome.as_ref().map_or_else(Object::text_len, Object::text_len);
-        if size > SMALL_ANSWER_BYTES && backlog.is_full() {
-            outcome = Err(internal(&format!(
-                "the gateway is busy: the request ran, but its answer of {size} bytes was dropped, \
-                 since clients have left the limit of {} bytes unread",
-                backlog.limit
-            )));
-        }
+    fn answer(&self, outcome: Outcome) -> Outgoing {
         let message = message::response(Some(&self.id), &outcome);
         Outgoing::Answer {
-            message: if size > SMALL_ANSWER_BYTES {
-                backlog.count(message)
+            message: if message.len() > SMALL_ANSWER_BYTES {
+                self.common.backlog.count(message)
             } else {
                 message.into()
             },
             error_code: outcome.err().as_ref().and_then(message::error_code),
         }
+    }
+
+    /// Has the work go on, and time out, while the client reads nothing.
+    pub(super) fn run_unattended(&mut self) {
+        self.running.iter_mut().for_each(Running::run_unattended);
+    }
+}
+
+/// An outcome that counts as unread from the moment that it is there.
+type Admitted = (Outcome, Option<Charge>);
+
+fn admit(outcome: Outcome, backlog: &Arc<Backlog>) -> Admitted {
+    match outcome.as_ref().map_or_else(Object::text_len, Object::text_len) {
+        ..=SMALL_ANSWER_BYTES => (outcome, None),
+        size if backlog.is_full() => {
+            let reason = format!(
+                "the gateway is busy: the request ran, but its answer of {size} bytes was dropped, \
+                 since clients have left the limit of {} bytes unread",
+                backlog.limit
+            );
+            (Err(internal(&reason)), None)
+        }
+        size => (outcome, Some(backlog.charge(size))),
     }
 }
 
@@ -224,12 +242,13 @@ impl Stream for Exchange {
         if (self.running.is_some() || self.outcome.is_some())
             && let Some(message) = self.outbox.pop(cx)
         {
+            self.run_unattended();
             return Poll::Ready(Some(Outgoing::Interim(message)));
         }
         let outcome = match self.running {
-            Some(_) => Some(ready!(self.poll_questions(cx))),
+            Some(_) => Some((ready!(self.poll_questions(cx)), None)),
             None => self.outcome.take(),
         };
-        Poll::Ready(outcome.map(|outcome| self.answer(outcome)))
+        Poll::Ready(outcome.map(|(outcome, _charge)| self.answer(outcome)))
     }
 }

@@ -9,9 +9,11 @@ use std::{
     time::Duration,
 };
 
+use async_trait::async_trait;
 use futures_util::future::join_all;
 use mcpweave_registry_core::{
-    CallContext, CallError, Caller, CallerChannel, Json, Method, Notice, Object, Provider, Request,
+    CallContext, CallError, CallerChannel, Json, Method, Notice, Object, Provider, Question,
+    Request,
 };
 use parking_lot::Mutex;
 use serde_json::Value;
@@ -39,8 +41,11 @@ struct Follower<F> {
     uri: String,
     verdict: Mutex<Option<oneshot::Sender<Verdict>>>,
     deliver: F,
+    /// The request that subscribed, for a server that is started for it and has a question.
+    origin: CallContext,
 }
 
+#[async_trait]
 impl<F: Fn(Object) + Send + Sync> CallerChannel for Follower<F> {
     fn wants_progress(&self) -> bool {
         false
@@ -55,8 +60,12 @@ impl<F: Fn(Object) + Send + Sync> CallerChannel for Follower<F> {
                 Some(verdict) => _ = verdict.send(Ok(())),
                 None => (self.deliver)(Object::new().with("uri", Json::string(&self.uri))),
             },
-            _ => {}
+            other => self.origin.notify(other),
         }
+    }
+
+    async fn ask(&self, question: Question) -> Result<Object, CallError> {
+        self.origin.ask(question).await
     }
 }
 
@@ -64,13 +73,18 @@ impl<F: Fn(Object) + Send + Sync> CallerChannel for Follower<F> {
 fn follow(
     provider: Arc<dyn Provider>,
     uri: &str,
-    caller: &Caller,
+    origin: &CallContext,
     deliver: impl Fn(Object) + Send + Sync + 'static,
 ) -> (Following, oneshot::Receiver<Verdict>) {
     let (sender, verdict) = oneshot::channel();
-    let follower =
-        Arc::new(Follower { uri: uri.into(), verdict: Mutex::new(Some(sender)), deliver });
-    let context = CallContext::new().with_caller(caller.clone()).with_channel(follower.clone());
+    let follower = Arc::new(Follower {
+        uri: uri.into(),
+        verdict: Mutex::new(Some(sender)),
+        deliver,
+        origin: origin.clone(),
+    });
+    let context =
+        CallContext::new().with_caller(origin.caller().clone()).with_channel(follower.clone());
     let request = Request::new(Method::Subscribe, uri, Object::new());
     let task = tokio::spawn(async move {
         let unsupported = CallError::unsupported(&request);
@@ -85,27 +99,32 @@ pub(super) async fn subscribe(
     provider: Arc<dyn Provider>,
     session: &Arc<Session>,
     uri: String,
-    caller: &Caller,
+    origin: &CallContext,
 ) -> Verdict {
-    let has_room = {
-        let all = session.subscriptions.lock();
+    // It is entered before the wait, so that the requests behind this one find it.
+    let verdict = {
+        let mut all = session.subscriptions.lock();
         if all.get(&uri).is_some_and(|it| !it.0.is_finished()) {
             return Ok(());
         }
-        all.len() < MAX_SUBSCRIPTIONS
+        if all.len() >= MAX_SUBSCRIPTIONS {
+            let service = "this session".into();
+            return Err(CallError::Busy {
+                service,
+                limit: MAX_SUBSCRIPTIONS,
+                unit: "subscriptions",
+            });
+        }
+        let client = Arc::downgrade(session);
+        let (following, verdict) = follow(provider, &uri, origin, move |params| {
+            let update = message::notification(methods::UPDATED, &params);
+            client.upgrade().map(|session| session.tell(update, Weight::Change));
+        });
+        all.insert(uri.clone(), following);
+        verdict
     };
-    if !has_room {
-        let service = "this session".into();
-        return Err(CallError::Busy { service, limit: MAX_SUBSCRIPTIONS, unit: "subscriptions" });
-    }
-    let client = Arc::downgrade(session);
-    let (following, verdict) = follow(provider, &uri, caller, move |params| {
-        let update = message::notification(methods::UPDATED, &params);
-        client.upgrade().map(|session| session.tell(update, Weight::Change));
-    });
-    verdict.await.map_err(|_| CallError::Cancelled)??;
-    session.subscriptions.lock().insert(uri, following);
-    Ok(())
+    // Without a verdict, it has been ended already.
+    verdict.await.unwrap_or(Ok(())).inspect_err(|_| _ = session.subscriptions.lock().remove(&uri))
 }
 
 /// What a `subscriptions/listen` asks for.
@@ -141,7 +160,7 @@ pub(super) async fn listen(
     provider: Arc<dyn Provider>,
     filter: Filter,
     id: &Json,
-    caller: &Caller,
+    origin: &CallContext,
     outbox: &Arc<Outbox>,
 ) {
     let mut changes = Changes::from_now(&*provider);
@@ -152,7 +171,7 @@ pub(super) async fn listen(
     let acknowledged = Arc::new(AtomicBool::new(false));
     let attempts = filter.uris.iter().map(async |uri| {
         let (tell, acknowledged) = (tell.clone(), acknowledged.clone());
-        let (following, verdict) = follow(provider.clone(), uri, caller, move |params| {
+        let (following, verdict) = follow(provider.clone(), uri, origin, move |params| {
             if acknowledged.load(SeqCst) {
                 tell(methods::UPDATED, params);
             }

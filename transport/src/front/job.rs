@@ -99,12 +99,14 @@ impl Job {
                 );
             }
             Self::Listen(filter) => {
-                let listening = Box::pin(following::listen(provider, filter, &id, caller, &outbox));
+                let listening =
+                    Box::pin(following::listen(provider, filter, &id, context, &outbox));
                 common.stopping.run_until_cancelled(listening).await;
                 return Some(Ok(reply::complete(following::tagged(Object::new(), &id))));
             }
             Self::Subscribe(session, uri) => {
-                let outcome = Box::pin(following::subscribe(provider, &session, uri, caller)).await;
+                let outcome =
+                    Box::pin(following::subscribe(provider, &session, uri, context)).await;
                 return reply::call(
                     era,
                     Method::Subscribe,

@@ -77,7 +77,7 @@ impl Outbox {
             return self.session.as_ref().is_some_and(|session| session.tell(message, weight));
         }
         state.wake();
-        state.queue.push(message, weight, &self.common.backlog)
+        state.queue.push(message, weight, Some(&self.common.backlog))
     }
 
     /// The next message. Without one, `cx` is woken when there is one, or a question.
@@ -209,10 +209,10 @@ impl CallerChannel for Outbox {
             }
         };
         let wait = self.common.input_wait;
-        let unanswered =
-            |how| CallError::Unavailable(format!("the caller did not answer `{method}`{how}"));
-        let answer =
-            timeout(wait, asking).await.map_err(|_| unanswered(format!(" within {wait:?}")))?;
-        answer.ok_or_else(|| unanswered(String::new()))?.map_err(CallError::Refused)
+        let late = |_| {
+            CallError::Unavailable(format!("the caller did not answer `{method}` within {wait:?}"))
+        };
+        let answer = timeout(wait, asking).await.map_err(late)?;
+        answer.ok_or(CallError::Cancelled)?.map_err(CallError::Refused)
     }
 }

@@ -3,9 +3,7 @@
 use mcpweave_registry_core::{Json, Object, Question};
 use serde_json::json;
 
-use crate::wire::methods;
-
-const ELICITATION_ID: &str = "elicitationId";
+use crate::wire::{hop::ELICITATION_ID, methods};
 
 /// The capability that `question` needs and a client has not declared, as it would be declared.
 pub(super) fn missing_capability(question: &Question, declared: &Json) -> Option<(String, Json)> {

@@ -3,16 +3,18 @@
 use std::borrow::Cow;
 
 use mcpweave_registry_core::{
-    CallError, Caller, Catalog, Definition, Json, ListKind, Method, Object,
+    CallError, Caller, Catalog, Definition, Json, ListKind, Method, Object, Question,
 };
 use serde_json::json;
 
+use super::questions;
 use crate::wire::{
     hop::{self, Era},
     message::{
         self, INTERNAL_ERROR, INVALID_PARAMS, METHOD_NOT_FOUND, MISSING_CAPABILITY, Outcome,
+        URL_ELICITATION_REQUIRED,
     },
-    methods::List,
+    methods::{self, List},
 };
 
 const LEGACY_RESOURCE_NOT_FOUND: i32 = -32002;
@@ -55,6 +57,12 @@ pub(super) fn call(
         }
         Ok(result) => result,
         Err(CallError::Cancelled) => return None,
+        Err(CallError::Refused(error))
+            if era == Era::Modern
+                && message::error_code(&error) == Some(URL_ELICITATION_REQUIRED) =>
+        {
+            return Some(elicitations_by_url(error, caller));
+        }
         Err(error) => match failure(era, method, error) {
             Ok(result) => result,
             Err(error) => return Some(Err(error)),
@@ -106,6 +114,9 @@ fn failure(era: Era, method: Method, error: CallError) -> Outcome {
             (Method::Subscribe, Some(METHOD_NOT_FOUND)) => {
                 Err(error.with("code", json!(INVALID_PARAMS).into()))
             }
+            (_, Some(LEGACY_RESOURCE_NOT_FOUND)) => {
+                Err(error.with("code", json!(not_found).into()))
+            }
             _ => Err(error),
         },
         CallError::NotFound { kind: ListKind::Resources, ref target, .. } => {
@@ -121,8 +132,7 @@ fn failure(era: Era, method: Method, error: CallError) -> Outcome {
 
 /// A call that failed after a modern client could not be asked has failed for that reason.
 pub(super) fn unless_for_want_of(capabilities: &Object, outcome: Outcome) -> Outcome {
-    let succeeded = |result: &Object| result.get("isError").is_none_or(|it| it.text() != "true");
-    if capabilities.is_empty() || outcome.as_ref().is_ok_and(succeeded) {
+    if capabilities.is_empty() || outcome.as_ref().is_ok_and(|it| !message::is_failure(it)) {
         return outcome;
     }
     let reason = format!("the server needs the client capabilities {capabilities}");
@@ -130,11 +140,28 @@ pub(super) fn unless_for_want_of(capabilities: &Object, outcome: Outcome) -> Out
     Err(message::error(MISSING_CAPABILITY, &reason).with("data", Json::from(&data)))
 }
 
-pub(super) fn input_required(questions: &Object, state: Json) -> Object {
+/// A legacy server's error that says "send the user to these URLs, and call again".
+fn elicitations_by_url(error: Object, caller: &Caller) -> Outcome {
+    let (mut requests, mut missing) = (Object::new(), Object::new());
+    for (index, params) in message::required_elicitations(&error).into_iter().enumerate() {
+        let question = Question::new(index.to_string(), methods::ELICIT, params);
+        let lacked = caller
+            .capabilities
+            .as_ref()
+            .and_then(|it| questions::missing_capability(&question, it));
+        lacked.into_iter().for_each(|(name, needed)| missing.set(&name, needed));
+        requests.set(&index.to_string(), questions::input_request(question));
+    }
+    if requests.is_empty() || !missing.is_empty() {
+        return unless_for_want_of(&missing, Err(error.with("code", json!(INTERNAL_ERROR).into())));
+    }
+    Ok(input_required(&requests))
+}
+
+pub(super) fn input_required(questions: &Object) -> Object {
     Object::new()
         .with(hop::RESULT_TYPE, Json::string(hop::INPUT_REQUIRED))
         .with(hop::INPUT_REQUESTS, Json::from(questions))
-        .with(hop::REQUEST_STATE, state)
 }
 
 /// A modern result of our own.
@@ -176,5 +203,26 @@ mod tests {
             assert_eq!(reply.get_str(CACHE_SCOPE).unwrap(), scope);
             assert_eq!(reply.get(hop::TTL), Some(&5.into()));
         }
+    }
+
+    #[test]
+    fn an_error_that_calls_for_a_url_is_a_question_for_a_modern_client() {
+        let error =
+            r#"{"code":-32042,"data":{"elicitations":[{"mode":"url","elicitationId":"e"}]}}"#;
+        let reply = |capabilities: &str| {
+            let mut caller = Caller::default();
+            caller.capabilities = Json::parse(capabilities).ok();
+            let refusal = Err(CallError::Refused(Object::parse(error).unwrap()));
+            call(Era::Modern, Method::CallTool, &caller, refusal).unwrap()
+        };
+        assert_eq!(
+            reply(r#"{"elicitation":{"url":{}}}"#)
+                .unwrap()
+                .get(hop::INPUT_REQUESTS)
+                .unwrap()
+                .text(),
+            r#"{"0":{"method":"elicitation/create","params":{"mode":"url"}}}"#
+        );
+        assert_eq!(message::error_code(&reply("{}").unwrap_err()), Some(MISSING_CAPABILITY));
     }
 }

@@ -5,7 +5,7 @@ use std::{
     collections::HashMap,
     sync::{
         Arc, OnceLock,
-        atomic::{AtomicU64, Ordering},
+        atomic::{AtomicU64, AtomicUsize, Ordering},
     },
 };
 
@@ -37,6 +37,7 @@ pub(super) struct Session {
     questions_asked: AtomicU64,
     news: Mutex<Queue>,
     has_news: Notify,
+    streams: AtomicUsize,
     backlog: Arc<Backlog>,
 }
 
@@ -48,7 +49,7 @@ struct Greeting {
 impl Session {
     pub(super) fn new(id: Arc<str>, backlog: Arc<Backlog>) -> Self {
         let (client, log_level, subscriptions, greeting, calls) = Default::default();
-        let (questions, questions_asked, news, has_news) = Default::default();
+        let (questions, questions_asked, news, has_news, streams) = Default::default();
         Self {
             id,
             client,
@@ -60,6 +61,7 @@ impl Session {
             questions_asked,
             news,
             has_news,
+            streams,
             backlog,
         }
     }
@@ -117,19 +119,15 @@ impl Session {
 
     /// Sends a message outside any call, and says whether there was room for it.
     pub(super) fn tell(&self, message: Vec<u8>, weight: Weight) -> bool {
-        let queued = self.news.lock().push(message, weight, &self.backlog);
+        let backlog = Some(&self.backlog).filter(|_| self.streams.load(Ordering::SeqCst) > 0);
+        let queued = self.news.lock().push(message, weight, backlog);
         self.has_news.notify_one();
         queued
     }
 
-    /// Cancel safe.
-    pub(super) async fn next_news(&self) -> Bytes {
-        loop {
-            if let Some(message) = self.news.lock().pop() {
-                return message;
-            }
-            self.has_news.notified().await;
-        }
+    pub(super) fn news(self: &Arc<Self>) -> News {
+        self.streams.fetch_add(1, Ordering::SeqCst);
+        News(self.clone())
     }
 
     /// The client will send nothing more.
@@ -143,6 +141,29 @@ impl Session {
         self.subscriptions.lock().clear();
         *self.news.lock() = Queue::default();
         self.client.end();
+    }
+}
+
+/// An open stream for what [`Session::tell`] sends.
+pub(super) struct News(Arc<Session>);
+
+impl News {
+    /// Cancel safe.
+    pub(super) async fn next(&self) -> Bytes {
+        loop {
+            if let Some(message) = self.0.news.lock().pop() {
+                return message;
+            }
+            self.0.has_news.notified().await;
+        }
+    }
+}
+
+impl Drop for News {
+    fn drop(&mut self) {
+        if self.0.streams.fetch_sub(1, Ordering::SeqCst) == 1 {
+            *self.0.news.lock() = Queue::default();
+        }
     }
 }
 

@@ -19,7 +19,7 @@ use super::{
     exchange::{Exchange, Outgoing},
     handler::Handler,
     relayed::Relayed,
-    session::Session,
+    session::{News, Session},
 };
 use crate::wire::{
     lines::{Line, LineReader, write_lines},
@@ -64,8 +64,7 @@ pub async fn serve_streams(
     let common = Common::new(options);
     let session = Arc::new(Session::new("stdio".into(), common.backlog.clone()));
     let _end_on_return = Stay(session.clone());
-    let news =
-        AbortOnDropHandle::new(tokio::spawn(pass_on_news(session.clone(), outgoing.clone())));
+    let news = AbortOnDropHandle::new(tokio::spawn(pass_on_news(session.news(), outgoing.clone())));
     let mut client =
         Client { common, provider, session, outgoing, to_typed, requests: JoinSet::new() };
 
@@ -94,8 +93,8 @@ impl Drop for Stay {
     }
 }
 
-async fn pass_on_news(session: Arc<Session>, outgoing: mpsc::Sender<Bytes>) {
-    while outgoing.send(session.next_news().await).await.is_ok() {}
+async fn pass_on_news(news: News, outgoing: mpsc::Sender<Bytes>) {
+    while outgoing.send(news.next().await).await.is_ok() {}
 }
 
 fn client_is_gone(outcome: io::Result<()>) -> Result<(), ServeError> {
@@ -124,7 +123,14 @@ impl Client {
         options: &FrontOptions,
     ) -> io::Result<()> {
         let mut lines = LineReader::new(input, options.max_request_bytes);
+        let mut waiting_bytes = 0;
         while let Some(line) = lines.next().await? {
+            // Requests wait for a client that does not read, but for a while the rest of its input
+            // does not: that may be a cancellation, an answer or the end.
+            waiting_bytes = match &line {
+                Line::Whole(text) if !self.common.backlog.has_room() => waiting_bytes + text.len(),
+                _ => 0,
+            };
             let taken = match line {
                 Line::Whole(text) => self.take(&text).await,
                 Line::Overlong { start, end } => Err(Malformed {
@@ -140,7 +146,9 @@ impl Client {
             if self.requests.len() >= MAX_OPEN_REQUESTS {
                 self.requests.join_next().await;
             }
-            self.common.backlog.has_room().await;
+            if waiting_bytes > options.max_request_bytes {
+                self.common.backlog.room().await;
+            }
         }
         Ok(())
     }
@@ -188,8 +196,9 @@ impl Client {
     }
 
     fn relay(&mut self, mut exchange: impl Stream<Item = Outgoing> + Unpin + Send + 'static) {
-        let outgoing = self.outgoing.clone();
+        let (outgoing, backlog) = (self.outgoing.clone(), self.common.backlog.clone());
         self.requests.spawn(async move {
+            backlog.room().await;
             while let Some(next) = exchange.next().await
                 && outgoing.send(next.into_message()).await.is_ok()
             {}

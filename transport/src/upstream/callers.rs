@@ -82,31 +82,36 @@ impl Callers {
         self.state.lock().abandoned.retain(|call| call.id != id);
     }
 
-    /// The one who is to answer a question.
-    pub(super) fn to_ask(&self) -> Result<CallContext, Untied> {
-        self.tie(|_| true, self.private)
+    /// The calls of the one who is to answer a question, newest first. It may be about any of them.
+    pub(super) fn to_ask(&self) -> Result<Vec<CallContext>, Untied> {
+        self.tie(|_| true, self.private, usize::MAX)
     }
 
-    /// The one who is to get a log message or the like. Between calls that is the only client that
-    /// there has been.
-    pub(super) fn to_tell(&self) -> Result<CallContext, Untied> {
-        self.tie(|call| call.may_log, true)
+    /// The one who is to get a log message. Between calls that is the only client that there has been.
+    pub(super) fn to_tell(&self) -> Option<CallContext> {
+        self.tie(|call| call.may_log, true, 1).ok()?.pop()
     }
 
-    fn tie(&self, counts: fn(&Call) -> bool, between_calls: bool) -> Result<CallContext, Untied> {
+    fn tie(
+        &self,
+        counts: fn(&Call) -> bool,
+        between_calls: bool,
+        most: usize,
+    ) -> Result<Vec<CallContext>, Untied> {
         let state = self.state.lock();
-        let mut open = state.open.values().rev().filter(|it| counts(it)).map(|it| &it.context);
-        let Some(newest) = open.next() else {
+        let open = state.open.values().rev().filter(|it| counts(it)).map(|it| &it.context);
+        let Some(newest) = open.clone().next() else {
             return match &state.audience {
-                Audience::One(only) if between_calls => Ok(only.clone()),
+                Audience::One(only) if between_calls => Ok(vec![only.clone()]),
                 _ => Err(Untied::NoCall),
             };
         };
         let abandoned =
             state.abandoned.iter().filter(|it| it.when.elapsed() < ABANDONED_CALLS_LAST);
-        let mut others = open.map(|it| &it.caller().session).chain(abandoned.map(|it| &it.session));
-        if self.private || others.all(|other| same(other, newest)) {
-            Ok(newest.clone())
+        let others = open.clone().skip(1).map(|it| &it.caller().session);
+        if self.private || others.chain(abandoned.map(|it| &it.session)).all(|it| same(it, newest))
+        {
+            Ok(open.take(most).cloned().collect())
         } else {
             Err(Untied::SeveralClients)
         }
@@ -170,8 +175,8 @@ mod tests {
         CallContext::new().with_caller(caller)
     }
 
-    fn is(found: Result<CallContext, Untied>, client: &CallContext) -> bool {
-        found.is_ok_and(|found| same(&found.caller().session, client))
+    fn is(found: Result<Vec<CallContext>, Untied>, client: &CallContext) -> bool {
+        found.is_ok_and(|found| same(&found[0].caller().session, client))
     }
 
     #[tokio::test(start_paused = true)]
@@ -193,10 +198,10 @@ mod tests {
     async fn between_calls_only_a_lone_client_is_told_and_only_an_owner_is_asked() {
         let (shared, one) = (Callers::new(None), client());
         shared.enter(1, &one, true).answered();
-        assert!(is(shared.to_tell(), &one));
+        assert!(same(&shared.to_tell().unwrap().caller().session, &one));
         assert_eq!(shared.to_ask().unwrap_err(), Untied::NoCall);
         shared.enter(2, &client(), true).answered();
-        assert_eq!(shared.to_tell().unwrap_err(), Untied::NoCall);
+        assert!(shared.to_tell().is_none());
         assert!(is(Callers::new(Some(one.clone())).to_ask(), &one));
     }
 }

@@ -31,6 +31,7 @@ use crate::wire::{
 
 /// How long the first lists wait until changes to them would be heard of.
 const LISTENING_WAIT: Duration = Duration::from_millis(500);
+const SET_LEVEL_WAIT: Duration = Duration::from_secs(1);
 /// Most servers say that their lists hold for no time at all.
 const SHORTEST_TTL: Duration = Duration::from_secs(5);
 /// How long calls in flight may go on once the connection is to close.
@@ -206,7 +207,7 @@ impl Shared {
         let (level, current) = (level.min(LogLevel::INFO), &self.relay.inbound.log_level);
         if self.session.features().logging && current.lock().is_none_or(|it| level < it) {
             let params = Object::new().with("level", Json::string(level.name()));
-            let _ = self.relay.send(methods::SET_LEVEL, params).await;
+            let _ = timeout(SET_LEVEL_WAIT, self.relay.send(methods::SET_LEVEL, params)).await;
             *current.lock() = Some(level);
         }
     }

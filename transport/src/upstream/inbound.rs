@@ -1,6 +1,9 @@
 //! What a server sends unasked, on whichever stream: its notifications and its requests.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::{HashMap, VecDeque},
+    sync::Arc,
+};
 
 use bytes::Bytes;
 use mcpweave_registry_core::{
@@ -33,6 +36,8 @@ pub(super) struct Inbound {
     pub(super) log_level: parking_lot::Mutex<Option<LogLevel>>,
     /// By the server's id for each, the tasks that wait for a caller's answer.
     questions: watch::Sender<HashMap<Json, AbortOnDropHandle<()>>>,
+    /// By id, the elicitations by URL whose completion may yet be announced.
+    elicitations: parking_lot::Mutex<VecDeque<(String, CallContext)>>,
     replies: mpsc::Sender<Bytes>,
     /// Whether it was offered roots only so that it would list all its tools.
     has_empty_roots: bool,
@@ -46,7 +51,7 @@ impl Inbound {
         replies: mpsc::Sender<Bytes>,
     ) -> Arc<Self> {
         let (log, callers) = (context.log.clone(), Callers::new(context.owner.clone()));
-        let (stale, topics, log_level, questions) = Default::default();
+        let (stale, topics, log_level, questions, elicitations) = Default::default();
         let has_empty_roots = offered.roots.is_some() && !callers.private;
         Arc::new(Self {
             log,
@@ -55,6 +60,7 @@ impl Inbound {
             topics,
             log_level,
             questions,
+            elicitations,
             replies,
             has_empty_roots,
         })
@@ -87,6 +93,17 @@ impl Inbound {
         asked
     }
 
+    /// Takes note of who has been sent to a URL, if that is what `params` are for.
+    pub(super) fn note_elicitation(&self, params: &Object, caller: &CallContext) {
+        if let Some(id) = params.get_str(hop::ELICITATION_ID) {
+            let mut all = self.elicitations.lock();
+            if all.len() == MAX_OPEN_QUESTIONS {
+                all.pop_front();
+            }
+            all.push_back((id.into(), caller.clone()));
+        }
+    }
+
     pub(super) fn withdraw_questions(&self) {
         self.questions.send_modify(HashMap::clear);
     }
@@ -98,7 +115,6 @@ impl Inbound {
         call: Option<&CallContext>,
     ) -> bool {
         hop::strip(&mut params);
-        let listener = || call.cloned().or_else(|| self.callers.to_tell().ok());
         match method {
             methods::ACKNOWLEDGED => return false,
             // If it is of no question, it ends a subscription.
@@ -114,9 +130,16 @@ impl Inbound {
                     |field| params.get(field).map(|it| it.as_str().unwrap_or(it.text().into()));
                 let [level, data] = ["level", "data"].map(|field| text(field).unwrap_or_default());
                 self.log.output(&format!("{level}: {data}"));
-                listener().inspect(|caller| caller.notify(Notice::Log(params)));
+                let listener = call.cloned().or_else(|| self.callers.to_tell());
+                listener.inspect(|caller| caller.notify(Notice::Log(self.log.masked(params))));
             }
-            methods::ELICITED => _ = listener().inspect(|it| it.notify(Notice::Elicited(params))),
+            methods::ELICITED => {
+                let mut all = self.elicitations.lock();
+                let id = params.get_str(hop::ELICITATION_ID);
+                let place = all.iter().position(|(known, _)| id.as_deref() == Some(known));
+                let elicitation = place.and_then(|place| all.remove(place));
+                elicitation.inspect(|(_, caller)| caller.notify(Notice::Elicited(params)));
+            }
             _ => self.stale.mark(LISTS.iter().filter(|it| it.changed == method).map(|it| it.kind)),
         }
         true
@@ -129,7 +152,7 @@ impl Inbound {
         mut params: Object,
         call: Option<&CallContext>,
     ) {
-        let caller = match method.as_str() {
+        let calls = match method.as_str() {
             methods::PING => return self.reply_at_once(&id, &Ok(Object::new())),
             methods::LIST_ROOTS if self.has_empty_roots => {
                 return self.reply_at_once(&id, &Ok(Object::new().with("roots", Json::array([]))));
@@ -139,8 +162,8 @@ impl Inbound {
             }
             _ => Err("it is not passed on to clients".into()),
         };
-        let caller = match caller {
-            Ok(caller) => caller,
+        let calls = match calls {
+            Ok(calls) => calls,
             Err(reason) => {
                 let refusal = format!("mcpweave refused `{method}`: {reason}");
                 self.log.warn(&refusal);
@@ -148,10 +171,11 @@ impl Inbound {
             }
         };
         hop::strip(&mut params);
+        calls.first().inspect(|caller| self.note_elicitation(&params, caller));
         let question = Question::new(id.as_str().unwrap_or(id.text().into()), method, params);
         let (this, replies, own_id) = (Arc::downgrade(self), self.replies.clone(), id.clone());
         let asking = async move {
-            let outcome = caller.ask(question).await.map_err(|error| match error {
+            let outcome = ask_through_any(calls, question).await.map_err(|error| match error {
                 CallError::Refused(error) => error,
                 other => message::error(INTERNAL_ERROR, &other.to_string()),
             });
@@ -163,7 +187,11 @@ impl Inbound {
             .send_modify(|all| _ = all.insert(id, AbortOnDropHandle::new(tokio::spawn(asking))));
     }
 
-    fn whom_to_ask(&self, method: &str, call: Option<&CallContext>) -> Result<CallContext, String> {
+    fn whom_to_ask(
+        &self,
+        method: &str,
+        call: Option<&CallContext>,
+    ) -> Result<Vec<CallContext>, String> {
         if self.questions.borrow().len() >= MAX_OPEN_QUESTIONS {
             return Err(format!("{MAX_OPEN_QUESTIONS} requests are open, which is the limit"));
         }
@@ -171,16 +199,34 @@ impl Inbound {
         if method == methods::LIST_ROOTS && !self.callers.private {
             return Err(format!("a shared server gets no client's roots; {REMEDY}"));
         }
-        call.cloned().map_or_else(|| self.callers.to_ask(), Ok).map_err(|untied| match untied {
-            Untied::NoCall => format!("it came during no client's call; {REMEDY}"),
-            Untied::SeveralClients => {
-                format!("it could be meant for any of several clients; {REMEDY}")
-            }
-        })
+        call.map_or_else(|| self.callers.to_ask(), |call| Ok(vec![call.clone()])).map_err(
+            |untied| match untied {
+                Untied::NoCall => format!("it came during no client's call; {REMEDY}"),
+                Untied::SeveralClients => {
+                    format!("it could be meant for any of several clients; {REMEDY}")
+                }
+            },
+        )
     }
 
     fn reply_at_once(&self, id: &Json, outcome: &Outcome) {
         // A server that asks faster than it reads gets no more.
         let _ = self.replies.try_send(message::response(Some(id), outcome).into());
     }
+}
+
+/// The wire does not say which of one client's `calls` has asked, so none of them times out, and the
+/// question moves on to the next if the one that carries it ends.
+async fn ask_through_any(calls: Vec<CallContext>, question: Question) -> Result<Object, CallError> {
+    let _resting: Vec<_> = calls.iter().map(CallContext::rest).collect();
+    let last = calls.len().saturating_sub(1);
+    for (index, call) in calls.iter().enumerate() {
+        if index == last || !call.cancellation().is_cancelled() {
+            match call.ask(question.clone()).await {
+                Err(CallError::Cancelled) => {}
+                outcome => return outcome,
+            }
+        }
+    }
+    Err(CallError::Cancelled)
 }

@@ -92,21 +92,28 @@ impl Relay {
         let open = self.inbound.callers.enter(id, call.context, may_log);
         let outcome = self.exchange(id, call, params).await;
         open.answered();
-        outcome.map_err(|error| match &error {
-            // These are about our request. The caller would take them to be about its own.
-            CallError::Refused(refusal)
-                if matches!(
-                    message::error_code(refusal),
-                    Some(HEADER_MISMATCH | UNSUPPORTED_VERSION)
-                ) =>
-            {
-                self.inbound.stale.mark_all();
-                CallError::Unavailable(format!(
-                    "it seems to have changed, and refused the call: {error}"
-                ))
+        let Inbound { log, stale, .. } = &*self.inbound;
+        // A server that refuses credentials may quote them, and the caller is not to learn them.
+        match outcome {
+            Ok(result) if message::is_failure(&result) => Ok(log.masked(result)),
+            Err(CallError::Refused(refusal)) => {
+                for elicitation in message::required_elicitations(&refusal) {
+                    self.inbound.note_elicitation(&elicitation, call.context);
+                }
+                let code = message::error_code(&refusal);
+                let error = CallError::Refused(log.masked(refusal));
+                // These are about our request. The caller would take them to be about its own.
+                if let Some(HEADER_MISMATCH | UNSUPPORTED_VERSION) = code {
+                    stale.mark_all();
+                    return Err(CallError::Unavailable(format!(
+                        "it seems to have changed, and refused the call: {error}"
+                    )));
+                }
+                Err(error)
             }
-            _ => error,
-        })
+            Err(CallError::Unavailable(reason)) => Err(CallError::Unavailable(log.clean(&reason))),
+            outcome => outcome,
+        }
     }
 
     fn next_id(&self) -> u64 {

@@ -7,6 +7,7 @@
 #   sweep GROUP NUMBER   it has been stopped; end whatever had left its group
 # The end of input means that the gateway is gone.
 
+PATH=/usr/bin:/bin:$PATH
 mark=$1
 groups=' '
 

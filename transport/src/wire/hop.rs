@@ -10,6 +10,7 @@ pub(crate) const CLIENT_INFO: &str = "io.modelcontextprotocol/clientInfo";
 pub(crate) const CLIENT_CAPABILITIES: &str = "io.modelcontextprotocol/clientCapabilities";
 pub(crate) const LOG_LEVEL: &str = "io.modelcontextprotocol/logLevel";
 pub(crate) const SUBSCRIPTION_ID: &str = "io.modelcontextprotocol/subscriptionId";
+pub(crate) const ELICITATION_ID: &str = "elicitationId";
 pub(crate) const TTL: &str = "ttlMs";
 pub(crate) const INPUT_REQUIRED: &str = "input_required";
 pub(crate) const INPUT_REQUESTS: &str = "inputRequests";

@@ -12,6 +12,7 @@ pub(crate) const INTERNAL_ERROR: i32 = -32603;
 pub(crate) const HEADER_MISMATCH: i32 = -32020;
 pub(crate) const MISSING_CAPABILITY: i32 = -32021;
 pub(crate) const UNSUPPORTED_VERSION: i32 = -32022;
+pub(crate) const URL_ELICITATION_REQUIRED: i32 = -32042;
 
 /// Scanning more than this would keep other calls waiting for the thread.
 const QUICK_TO_PARSE_BYTES: usize = 512 * 1024;
@@ -129,6 +130,19 @@ pub(crate) fn error(code: i32, message: &str) -> Object {
 
 pub(crate) fn error_code(error: &Object) -> Option<i32> {
     error.get("code")?.to().ok()
+}
+
+/// Whether a tool's result says that it failed.
+pub(crate) fn is_failure(result: &Object) -> bool {
+    result.get("isError").is_some_and(|flag| flag.text() == "true")
+}
+
+/// The parameters of the elicitations by URL that a legacy error calls for.
+pub(crate) fn required_elicitations(error: &Object) -> Vec<Object> {
+    let data =
+        error.get_object("data").filter(|_| error_code(error) == Some(URL_ELICITATION_REQUIRED));
+    let items = data.and_then(|data| data.get("elicitations")?.to_items()).unwrap_or_default();
+    items.iter().filter_map(Json::to_object).collect()
 }
 
 pub(crate) fn request(id: &Json, method: &str, params: &Object) -> Vec<u8> {

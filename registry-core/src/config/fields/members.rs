@@ -59,6 +59,11 @@ impl<'n> Members<'n> {
             return;
         }
         match keys::find(key) {
+            Some(known)
+                if known.field == Field::OAuth && !super::oauth::is_client(known.key, node) =>
+            {
+                self.unknown.push((key, Cow::Borrowed(node)));
+            }
             // `tools` is a filter only as a list of names: it may also hold definitions or options.
             Some(known) if known.key != "tools" || !holds_objects(node) => {
                 if !matches!(node.kind, Kind::Null) {

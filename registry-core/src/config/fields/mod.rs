@@ -7,6 +7,7 @@ mod endpoint;
 mod keys;
 mod local;
 mod members;
+mod oauth;
 #[cfg(feature = "runtime")]
 pub(super) mod patch;
 mod remote;

@@ -49,6 +49,11 @@ pub(super) fn read(
     for (name, value) in context.headers {
         problems.keep(headers.set(name, value.expose(), None));
     }
+    if let Some(member) = members.take(Field::OAuth, problems) {
+        remote.oauth = super::oauth::read(member, problems);
+    }
+    let command = members.take(Field::TokenCommand, problems);
+    remote.token_command = command.and_then(|it| problems.keep(it.text())).map(Secret::from);
     remote.headers = headers.0.into_values().collect();
     remote
 }

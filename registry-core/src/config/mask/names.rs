@@ -23,8 +23,8 @@ const SECRET_WORDS: &[&str] =
 
 /// Last words that say something about a credential without being one, as in `tokenUrl`.
 const DESCRIPTIVE_WORDS: &[&str] = &[
-    "dir", "endpoint", "file", "limit", "method", "mode", "name", "path", "scope", "scopes",
-    "type", "uri", "url", "var",
+    "dir", "endpoint", "file", "issuer", "limit", "method", "mode", "name", "path", "scope",
+    "scopes", "type", "uri", "url", "var",
 ];
 
 pub(in crate::config) fn is_secret_name(name: &str) -> bool {

@@ -59,7 +59,7 @@ impl Entry {
                     || local.env_file.as_deref().is_some_and(is_relative)
                     || has_folder(&local.command) && is_relative(&local.command)
             }
-            Endpoint::Remote(_) => false,
+            Endpoint::Remote(remote) => remote.token_command.is_some(),
             // Its connector may run commands there.
             Endpoint::Other { .. } => true,
         };
@@ -82,7 +82,9 @@ impl Entry {
             }
             Endpoint::Remote(remote) => {
                 let values = exposed(&remote.headers).chain(self.remote_env());
-                values.map(|(_, value)| value).chain([remote.url.as_str()]).collect()
+                let secret = remote.oauth.client_secret.as_ref().map(Secret::expose);
+                let others = [Some(remote.url.as_str()), remote.oauth.client_id.as_deref(), secret];
+                values.map(|(_, value)| value).chain(others.into_iter().flatten()).collect()
             }
             Endpoint::Other { source, .. } => vec![source],
         }
@@ -149,7 +151,12 @@ impl Remote {
             let reason = "has a line break or a control character once its variables are expanded";
             expander.fail(&format!("headers.{name}"), Cause::Other(reason.into()));
         }
-        Self { url, headers, transport: self.transport }
+        let mut oauth = self.oauth.clone();
+        oauth.client_id = oauth.client_id.map(|id| expander.setting("oauth.client_id", &id));
+        let secret = |it: Secret| expander.setting("oauth.client_secret", it.expose()).into();
+        oauth.client_secret = oauth.client_secret.map(secret);
+        // The shell expands the command.
+        Self { url, headers, oauth, ..self.clone() }
     }
 }
 

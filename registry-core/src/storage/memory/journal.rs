@@ -9,14 +9,16 @@ use parking_lot::Mutex;
 use crate::{
     ServiceId, ServiceStatus,
     storage::{
-        GatewayReport, Journal, Lease, LogLine, LogQuery, RunQuery, RunRecord, StorageError,
+        Cursor, GatewayReport, Journal, Lease, LogLine, LogQuery, RunQuery, RunRecord, StorageError,
     },
 };
 
 const MAX_LOG_LINES: usize = 2_000;
+const MAX_CALL_BATCHES: usize = 200;
 const MAX_RUNS: usize = 2_000;
 
-/// A journal that lasts as long as the process, and keeps the last 2,000 log lines and runs.
+/// A journal that lasts as long as the process, and keeps the last 2,000 log lines and runs, and 200
+/// batches of calls.
 #[derive(Default)]
 pub struct MemoryJournal(Arc<Mutex<Content>>);
 
@@ -26,6 +28,7 @@ struct Content {
     gateways: BTreeMap<u64, Gateway>,
     memos: HashMap<String, String>,
     logs: VecDeque<LogLine>,
+    calls: BTreeMap<u64, String>,
     runs: BTreeMap<String, RunRecord>,
 }
 
@@ -92,6 +95,32 @@ impl Journal for MemoryJournal {
             .collect();
         let skip = query.after.map_or(matching.len().saturating_sub(query.limit), |_| 0);
         Ok(matching.into_iter().skip(skip).take(query.limit).cloned().collect())
+    }
+
+    async fn append_calls(&self, batches: Vec<String>) -> Result<(), StorageError> {
+        let calls = &mut self.0.lock().calls;
+        for batch in batches {
+            calls.insert(calls.last_key_value().map_or(1, |(last, _)| last + 1), batch);
+            if calls.len() > MAX_CALL_BATCHES {
+                calls.pop_first();
+            }
+        }
+        Ok(())
+    }
+
+    async fn calls(
+        &self,
+        cursor: Cursor,
+        limit: usize,
+    ) -> Result<Vec<(u64, String)>, StorageError> {
+        let (calls, owned) =
+            (&self.0.lock().calls, |(&number, batch): (&u64, &String)| (number, batch.clone()));
+        Ok(match cursor {
+            Cursor::Before(number) => calls.range(..number).rev().take(limit).map(owned).collect(),
+            Cursor::After(number) => {
+                calls.range(number.saturating_add(1)..).take(limit).map(owned).collect()
+            }
+        })
     }
 
     async fn save_runs(&self, runs: Vec<RunRecord>) -> Result<(), StorageError> {

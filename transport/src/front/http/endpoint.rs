@@ -136,7 +136,7 @@ impl Endpoint<'_> {
         if method == Method::DELETE && response.status().is_success() {
             self.site.sessions.close(&visit.session().id).await;
         } else if method == Method::GET && response.status().is_success() {
-            response = relay::with_news(response, visit.session().clone());
+            response = relay::with_news(response, visit.session().news());
         }
         // The visit lasts as long as the body, which may be the session's notification stream.
         Ok(response.map(|body| {

@@ -1,7 +1,5 @@
 //! The messages of a relayed request, as an HTTP response.
 
-use std::sync::Arc;
-
 use futures_util::{Stream, StreamExt, stream};
 use http::StatusCode;
 use http_body_util::BodyExt;
@@ -13,7 +11,7 @@ use super::{
     sessions::Visit,
 };
 use crate::{
-    front::{backlog::Weight, exchange::Outgoing, session::Session},
+    front::{backlog::Weight, exchange::Outgoing, session::News},
     wire::message::{HEADER_MISMATCH, METHOD_NOT_FOUND, MISSING_CAPABILITY, UNSUPPORTED_VERSION},
 };
 
@@ -55,15 +53,15 @@ pub(super) async fn respond(
 }
 
 /// Adds a session's own news to the stream that rmcp has opened for it.
-pub(super) fn with_news(response: Response, session: Arc<Session>) -> Response {
+pub(super) fn with_news(response: Response, news: News) -> Response {
     let (head, body) = response.into_parts();
-    let events = stream::unfold((body.into_data_stream(), session), async |(mut body, session)| {
+    let events = stream::unfold((body.into_data_stream(), news), async |(mut body, news)| {
         let event = tokio::select! {
             biased;
             own = body.next() => own?.into_iter().collect(),
-            news = session.next_news() => response::event(news),
+            message = news.next() => response::event(message),
         };
-        Some((event, (body, session)))
+        Some((event, (body, news)))
     });
     Response::from_parts(head, response::event_stream(events.flat_map(stream::iter)).into_body())
 }

@@ -1,0 +1,149 @@
+//! What was called, and how it went: records in the journal, metrics, and `tracing` spans.
+
+mod history;
+mod metrics;
+mod record;
+mod watching;
+
+use std::{
+    collections::BTreeMap,
+    fmt,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, AtomicU64, Ordering::SeqCst},
+    },
+    time::Duration,
+};
+
+use parking_lot::Mutex;
+use tokio::sync::{Notify, mpsc};
+use tokio_util::sync::CancellationToken;
+
+pub(crate) use self::watching::Reached;
+pub use self::{
+    history::{CallPage, CallQuery, ToolSummary},
+    record::{CallOutcome, CallRecord},
+};
+use self::{metrics::Metrics, watching::Ended};
+use crate::{ServiceId, Status, storage::Journal};
+
+const MAX_QUEUED_RECORDS: usize = 32_768;
+const RECORDS_A_BATCH: usize = 500;
+/// Lets many calls become one write.
+const PAUSE: Duration = Duration::from_millis(100);
+
+/// Watches the tool calls of one registry. Clones are the same monitor.
+#[derive(Clone)]
+pub struct Monitor(Arc<Shared>);
+
+struct Shared {
+    journal: Arc<dyn Journal>,
+    keeps_arguments: bool,
+    queue: mpsc::Sender<Ended>,
+    /// Whether the writer knows that something is queued, so that a call need not wake it.
+    announced: AtomicBool,
+    wake: Notify,
+    dropped: AtomicU64,
+    taken: Mutex<Taken>,
+    statuses: Mutex<BTreeMap<ServiceId, Status>>,
+}
+
+/// What has left the queue.
+struct Taken {
+    queue: mpsc::Receiver<Ended>,
+    metrics: Metrics,
+    unwritten: Vec<CallRecord>,
+}
+
+impl fmt::Debug for Monitor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Monitor")
+    }
+}
+
+impl Monitor {
+    pub(crate) fn new(journal: Arc<dyn Journal>, keeps_arguments: bool) -> Self {
+        let (sender, queue) = mpsc::channel(MAX_QUEUED_RECORDS);
+        let taken = Mutex::new(Taken { queue, metrics: Metrics::default(), unwritten: Vec::new() });
+        let (announced, wake, dropped, statuses) = Default::default();
+        Self(Arc::new(Shared {
+            journal,
+            keeps_arguments,
+            queue: sender,
+            announced,
+            wake,
+            dropped,
+            taken,
+            statuses,
+        }))
+    }
+
+    /// This process's calls and services so far, in the text format of Prometheus.
+    pub fn metrics(&self) -> String {
+        let mut taken = self.0.taken.lock();
+        self.take_queued(&mut taken);
+        taken.metrics.render(&self.0.statuses.lock(), self.0.dropped.load(SeqCst))
+    }
+
+    pub(crate) fn note_status(&self, service: &ServiceId, status: Option<Status>) {
+        let mut statuses = self.0.statuses.lock();
+        match status {
+            Some(status) => statuses.insert(service.clone(), status),
+            None => statuses.remove(service),
+        };
+    }
+
+    fn enqueue(&self, call: Ended) {
+        if self.0.queue.try_send(call).is_err() {
+            self.0.dropped.fetch_add(1, SeqCst);
+        }
+        if !self.0.announced.load(SeqCst) {
+            self.0.announced.store(true, SeqCst);
+            self.0.wake.notify_one();
+        }
+    }
+
+    fn take_queued(&self, taken: &mut Taken) {
+        for _ in 0..taken.queue.len() {
+            let Ok(call) = taken.queue.try_recv() else { break };
+            let (record, is_known) = call.into_record();
+            taken.metrics.count(&record, is_known);
+            if taken.unwritten.len() < MAX_QUEUED_RECORDS {
+                taken.unwritten.push(record);
+            } else {
+                self.0.dropped.fetch_add(1, SeqCst);
+            }
+        }
+    }
+
+    /// Writes until `finish`, and then once more.
+    pub(crate) async fn run(self, finish: CancellationToken) {
+        let mut reported = 0;
+        loop {
+            let last = finish.run_until_cancelled(self.0.wake.notified()).await.is_none();
+            self.0.announced.store(false, SeqCst);
+            let records = {
+                let mut taken = self.0.taken.lock();
+                self.take_queued(&mut taken);
+                std::mem::take(&mut taken.unwritten)
+            };
+            let batches =
+                records.chunks(RECORDS_A_BATCH).filter_map(|it| serde_json::to_string(it).ok());
+            if !records.is_empty() && self.0.journal.append_calls(batches.collect()).await.is_err()
+            {
+                self.0.dropped.fetch_add(records.len() as u64, SeqCst);
+            }
+            let dropped = self.0.dropped.load(SeqCst);
+            if dropped > reported * 2 {
+                tracing::warn!(
+                    "{dropped} calls have no record, since the journal could not take them"
+                );
+                reported = dropped;
+            }
+            if last {
+                return;
+            }
+            finish.run_until_cancelled(tokio::time::sleep(PAUSE)).await;
+        }
+    }
+}

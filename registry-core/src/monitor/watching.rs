@@ -1,0 +1,141 @@
+//! The part of monitoring that is on a call's path.
+
+use std::{
+    sync::{Arc, OnceLock},
+    time::{SystemTime, UNIX_EPOCH},
+};
+
+use tokio::time::Instant;
+use tracing::{Instrument, Span, field};
+
+use super::{CallOutcome, CallRecord, Monitor};
+use crate::{CallContext, CallError, Json, Method, Object, Provider, Request, config};
+
+/// A caller may make up any name.
+const MAX_NAME_BYTES: usize = 200;
+const MAX_KEPT_ARGUMENT_BYTES: usize = 4 * 1024;
+
+/// What a service says of a call that has reached it.
+#[derive(Debug)]
+pub(crate) struct Reached {
+    pub(crate) service: Arc<str>,
+    pub(crate) tool: String,
+    pub(crate) is_listed: bool,
+}
+
+/// A record, before the work that a call should not wait for.
+pub(super) struct Ended {
+    record: CallRecord,
+    /// Whether its tool exists, and so can be a metric's label.
+    is_known: bool,
+}
+
+impl Ended {
+    pub(super) fn into_record(mut self) -> (CallRecord, bool) {
+        let masked = |arguments: Json| arguments.to().ok().map(|it| config::masked(it).into());
+        self.record.arguments = self.record.arguments.and_then(masked);
+        (self.record, self.is_known)
+    }
+}
+
+/// Makes the record when it is dropped, which is also how a call is cancelled.
+struct Watch<'a> {
+    monitor: &'a Monitor,
+    record: Option<CallRecord>,
+    began: Instant,
+    reached: Arc<OnceLock<Reached>>,
+    span: Span,
+}
+
+impl Monitor {
+    /// Puts `request` to `provider`, and makes a record of it if it calls a tool.
+    ///
+    /// A call that comes to a service in any other way, as a workflow's step does, is recorded there.
+    pub async fn request(
+        &self,
+        provider: &dyn Provider,
+        request: Request,
+        context: &CallContext,
+    ) -> Result<Object, CallError> {
+        self.watch(provider, request, context, self.0.keeps_arguments).await
+    }
+
+    pub(crate) async fn watch(
+        &self,
+        provider: &dyn Provider,
+        mut request: Request,
+        context: &CallContext,
+        keeps_arguments: bool,
+    ) -> Result<Object, CallError> {
+        if request.method != Method::CallTool {
+            return provider.request(request, context).await;
+        }
+        let (caller, arguments) = (context.caller(), request.params.get("arguments"));
+        let kept =
+            arguments.filter(|it| keeps_arguments && it.text().len() <= MAX_KEPT_ARGUMENT_BYTES);
+        let record = CallRecord {
+            time_ms: SystemTime::now()
+                .duration_since(UNIX_EPOCH)
+                .map_or(0, |it| it.as_millis() as u64),
+            caller: caller.name.clone(),
+            surface: caller.surface.clone(),
+            tool: shortened(&request.target),
+            service: None,
+            service_tool: None,
+            duration_us: 0,
+            request_bytes: arguments.map_or(0, |it| it.text().len()),
+            result_bytes: 0,
+            outcome: CallOutcome::Cancelled,
+            // A copy, since a slice would keep its whole request in memory.
+            arguments: kept.and_then(|it| Json::parse(it.text()).ok()),
+        };
+        let span = tracing::debug_span!(
+            target: "mcpweave::call",
+            "tools/call",
+            tool = record.tool,
+            caller = record.caller.as_deref(),
+            surface = record.surface.as_deref(),
+            traceparent = context.meta().get_str("traceparent").as_deref().map(shortened),
+            service = field::Empty,
+            outcome = field::Empty,
+        );
+        let reached = request.reached.insert(Arc::default()).clone();
+        let mut watch =
+            Watch { monitor: self, record: Some(record), began: Instant::now(), reached, span };
+        let outcome = provider.request(request, context).instrument(watch.span.clone()).await;
+        if let Some(record) = &mut watch.record {
+            record.outcome = CallOutcome::of(&outcome);
+            record.result_bytes = outcome.as_ref().map_or(0, Object::text_len);
+        }
+        outcome
+    }
+}
+
+impl Drop for Watch<'_> {
+    fn drop(&mut self) {
+        let Some(mut record) = self.record.take() else { return };
+        record.duration_us = self.began.elapsed().as_micros() as u64;
+        let mut is_known =
+            !matches!(record.outcome, CallOutcome::NotFound | CallOutcome::Cancelled);
+        if let Some(reached) = self.reached.get() {
+            (record.service, record.service_tool) =
+                (Some(reached.service.clone()), Some(shortened(&reached.tool)));
+            is_known = reached.is_listed;
+        }
+        self.span.record("service", record.service.as_deref());
+        self.span.record("outcome", field::display(record.outcome));
+        tracing::debug!(
+            target: "mcpweave::call",
+            parent: &self.span,
+            duration_us = record.duration_us,
+            "{}: {}",
+            record.tool.escape_debug(),
+            record.outcome
+        );
+        self.monitor.enqueue(Ended { record, is_known });
+    }
+}
+
+fn shortened(name: &str) -> String {
+    name[..name.floor_char_boundary(MAX_NAME_BYTES)].to_owned()
+}
