@@ -32,7 +32,7 @@ export interface Client extends EraMethods {
   close(): Promise<void>;
 }
 
-const info = { name: "mcpweave-interop", version: "0" };
+export const info = { name: "mcpweave-interop", version: "0" };
 
 /** Without roots, this is what the gateway announces to a shared legacy server. */
 function capabilitiesWith(root?: string) {

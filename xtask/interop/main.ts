@@ -3,11 +3,13 @@
 import { mkdtemp, realpath, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { checkAccess } from "./access.js";
 import { httpUpstreamChecks, stdioUpstreamChecks } from "./checks.js";
 import { clients, connectLegacy, withClient } from "./clients.js";
 import { checkConformance } from "./conformance/checks.js";
 import { checkForge } from "./forge.js";
 import { fronts, gatewayFor } from "./gateway.js";
+import { checkLogin } from "./login.js";
 import type { Program } from "./process.js";
 import { checkPythonClient } from "./python.js";
 import { checkRoots } from "./roots.js";
@@ -55,6 +57,8 @@ try {
     }
   }
   await checkRoots(gateway, scratch);
+  await checkLogin(gateway, scratch);
+  await checkAccess(gateway, scratch);
   await checkPythonClient(python, gateway, scratch, expectedTools);
   await checkConformance(gateway, scratch, root);
   await checkForge(gateway, scratch, root);

@@ -29,3 +29,11 @@ export function startHttpServer(): Promise<Listener> {
   const args = ["--import", preload, script("everything"), "streamableHttp"];
   return listen({ command: process.execPath, args });
 }
+
+/** The SDK's example server with its authorization server, which approves every login. */
+export function startOAuthExample(flags: string[]): Promise<Listener> {
+  const preload = new URL("example-ports.js", import.meta.url).href;
+  const example = "@modelcontextprotocol/sdk/examples/server/simpleStreamableHttp.js";
+  const args = ["--import", preload, fileURLToPath(import.meta.resolve(example)), ...flags];
+  return listen({ command: process.execPath, args });
+}
