@@ -15,9 +15,12 @@ pub use mcpweave_registry_core::{
     ClientSession, Definition, Difference, Directory, Error, Features, FileService, Freshness,
     Json, JsonError, Limits, ListKind, LogLevel, Method, NewServices, Notice, Object, Provider,
     Question, Registry, Request, Scope, ServiceDetails, ServiceId, ServiceInfo, ServiceStatus,
-    Status, Wait, config, storage::LogLine,
+    Status, Wait, config, monitor, storage::LogLine,
 };
-pub use mcpweave_transport::{FrontOptions, HttpFront, ServeError, serve_stdio};
+pub use mcpweave_transport::{
+    FrontOptions, HttpFront, IdentityProvider, LoginError, Logins, NewToken, PendingLogin,
+    ServeError, TokenError, TokenInfo, Tokens, serve_stdio,
+};
 pub use options::Options;
 pub use weave::Weave;
 

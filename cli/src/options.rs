@@ -1,10 +1,13 @@
 use std::{path::Path, sync::Arc};
 
 use mcpweave_composite::{CompositeExtension, Settings};
-use mcpweave_graphql_forge::GraphqlConnector;
-use mcpweave_registry_core::{Error, Limits, Registry, RegistryBuilder, storage::StorageError};
+use mcpweave_graphql_forge::{GraphqlConnector, token_source};
+use mcpweave_registry_core::{
+    Error, Limits, Registry, RegistryBuilder,
+    storage::{MemoryStore, StorageError, Store},
+};
 use mcpweave_store_sqlite::{self as sqlite, SqliteJournal};
-use mcpweave_transport::{LocalConnector, RemoteConnector};
+use mcpweave_transport::{LocalConnector, Logins, RemoteConnector};
 
 use crate::Weave;
 
@@ -18,8 +21,10 @@ pub struct Options {
     pub workflows: Settings,
     /// The largest message that is taken from a server, in place of 64 MiB.
     pub max_message_bytes: Option<usize>,
-    /// How much of the log is kept, in place of 64 MiB.
+    /// How much of the log and the call records is kept, in place of 64 MiB.
     pub max_log_bytes: Option<u64>,
+    /// Whether call records keep callers' arguments.
+    pub record_arguments: bool,
     /// For a short-lived command: adding a service does not start it, and other processes do not
     /// count this one as a gateway.
     pub transient: bool,
@@ -29,41 +34,42 @@ impl Options {
     /// Opens the registry in a SQLite file, which is created if need be.
     pub async fn open(&self, database: impl AsRef<Path>) -> Result<Weave, Error> {
         let (store, journal) = sqlite::open(database).await.map_err(StorageError::from)?;
-        let registry = self.builder(Some(journal)).store(Arc::new(store)).open().await?;
-        Ok(Weave::new(registry, self.workflows.clone()))
+        let store: Arc<dyn Store> = Arc::new(store);
+        let registry = self.builder(&store, Some(journal)).store(store.clone()).open().await?;
+        Ok(Weave::new(registry, self.workflows.clone(), store))
     }
 
     /// Opens the services, composites and workflows of a config file, and follows edits to it.
     ///
-    /// None of them enters `database`, which only keeps their catalogs, statuses, logs and runs.
+    /// None of them enters `database`, which only keeps tokens, logins, catalogs and what happened.
     pub async fn open_config(
         &self,
         file: impl AsRef<Path>,
         database: Option<&Path>,
     ) -> Result<Weave, Error> {
-        let opened = match database {
-            Some(database) => sqlite::open(database).await.map(|(_, journal)| Some(journal)),
-            None => Ok(None),
-        };
-        let journal = match opened {
-            // As in a container with a read-only home. There is nothing in it that could be missed.
-            Err(error) if error.kind() == sqlite::ErrorKind::Create => {
-                tracing::warn!("{error} (going on without cached catalogs, status or logs)");
-                None
-            }
-            opened => opened.map_err(StorageError::from)?,
-        };
-        Ok(Weave::new(self.builder(journal).open_config(file).await?, self.workflows.clone()))
+        let (store, journal) = beside(database).await?;
+        let registry = self.builder(&store, journal).open_config(file).await?;
+        Ok(Weave::new(registry, self.workflows.clone(), store))
     }
 
-    fn builder(&self, journal: Option<SqliteJournal>) -> RegistryBuilder {
+    /// Opens `database` only for its tokens and call records, to serve a provider of one's own.
+    pub async fn open_empty(&self, database: Option<&Path>) -> Result<Weave, Error> {
+        let (store, journal) = beside(database).await?;
+        Ok(Weave::new(self.builder(&store, journal).open().await?, self.workflows.clone(), store))
+    }
+
+    fn builder(
+        &self,
+        database: &Arc<dyn Store>,
+        journal: Option<SqliteJournal>,
+    ) -> RegistryBuilder {
         let (mut local, mut remote) = (LocalConnector::default(), RemoteConnector::default());
         if let Some(limit) = self.max_message_bytes {
             (local, remote) = (local.max_message_bytes(limit), remote.max_message_bytes(limit));
         }
         let mut builder = Registry::builder()
             .connector(local)
-            .connector(remote)
+            .connector(remote.logins(Logins::new(database.clone())).token_commands(token_source))
             .connector(GraphqlConnector::default())
             .extension(CompositeExtension::default());
         builder = match (journal, self.max_log_bytes) {
@@ -72,6 +78,25 @@ impl Options {
             (None, _) => builder,
         };
         builder = builder.limits(self.limits.clone());
+        if self.record_arguments {
+            builder = builder.record_arguments();
+        }
         if self.transient { builder.transient() } else { builder }
+    }
+}
+
+/// A database that the services do not come from, and so can be done without.
+async fn beside(
+    database: Option<&Path>,
+) -> Result<(Arc<dyn Store>, Option<SqliteJournal>), StorageError> {
+    let Some(database) = database else { return Ok((Arc::new(MemoryStore::default()), None)) };
+    match sqlite::open(database).await {
+        Ok((store, journal)) => Ok((Arc::new(store), Some(journal))),
+        // As in a container with a read-only home. One that exists may have tokens, and is needed.
+        Err(error) if error.kind() == sqlite::ErrorKind::Create && !database.exists() => {
+            tracing::warn!("{error} (going on without cached catalogs, status or logs)");
+            Ok((Arc::new(MemoryStore::default()), None))
+        }
+        Err(error) => Err(error.into()),
     }
 }

@@ -1,5 +1,8 @@
+use std::sync::Arc;
+
 use mcpweave_composite::{Composites, Settings, Workflows};
-use mcpweave_registry_core::{Registry, Scope};
+use mcpweave_registry_core::{Registry, Scope, monitor::Monitor, storage::Store};
+use mcpweave_transport::{FrontOptions, Logins, Tokens};
 
 /// A registry with its composites and workflows. Clones share them.
 ///
@@ -8,11 +11,13 @@ use mcpweave_registry_core::{Registry, Scope};
 pub struct Weave {
     registry: Registry,
     composites: Composites,
+    /// Has the tokens and logins. For a config file it is not the registry's store.
+    database: Arc<dyn Store>,
 }
 
 impl Weave {
-    pub(crate) fn new(registry: Registry, settings: Settings) -> Self {
-        Self { composites: Composites::new(registry.clone(), settings), registry }
+    pub(crate) fn new(registry: Registry, settings: Settings, database: Arc<dyn Store>) -> Self {
+        Self { composites: Composites::new(registry.clone(), settings), registry, database }
     }
 
     /// The global services.
@@ -33,6 +38,28 @@ impl Weave {
     /// The workflows, and their runs.
     pub fn workflows(&self) -> Workflows {
         self.composites.workflows()
+    }
+
+    /// The tokens that open its HTTP fronts.
+    pub fn tokens(&self) -> Tokens {
+        Tokens::new(self.database.clone())
+    }
+
+    /// The logins to its services.
+    pub fn logins(&self) -> Logins {
+        Logins::new(self.database.clone())
+    }
+
+    /// The call records and metrics.
+    pub fn monitor(&self) -> &Monitor {
+        self.registry.monitor()
+    }
+
+    /// The default options of a front, with its tokens and its monitor.
+    pub fn front_options(&self) -> FrontOptions {
+        let mut options = FrontOptions::default();
+        (options.tokens, options.monitor) = (Some(self.tokens()), Some(self.monitor().clone()));
+        options
     }
 
     /// Stops every service that this process runs, and writes out the journal.

@@ -1,8 +1,12 @@
 #![doc = include_str!("../README.md")]
 
+mod access;
 mod front;
+mod login;
 mod upstream;
 mod wire;
 
+pub use access::{IdentityProvider, NewToken, TokenError, TokenInfo, Tokens};
 pub use front::{FrontOptions, HttpFront, ServeError, serve_stdio, serve_streams};
+pub use login::{LoginError, Logins, PendingLogin};
 pub use upstream::{LocalConnector, RemoteConnector};

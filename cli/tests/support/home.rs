@@ -53,8 +53,14 @@ impl Home {
         let mut command = Command::new(env!("CARGO_BIN_EXE_mcpweave"));
         command.args(arguments).current_dir(&self.folder).stdin(Stdio::null());
         command.env("MCPWEAVE_DB", self.database());
-        for inherited in ["MCPWEAVE_TOKEN", "COMPOSITE", "RUST_LOG", "FORGE_CONFIG", "FORGE_DEBUG"]
-        {
+        for inherited in [
+            "MCPWEAVE_TOKEN",
+            "COMPOSITE",
+            "RUST_LOG",
+            "FORGE_CONFIG",
+            "FORGE_DEBUG",
+            "MCPWEAVE_LOG_FORMAT",
+        ] {
             command.env_remove(inherited);
         }
         command
@@ -80,6 +86,12 @@ impl Home {
     pub(crate) async fn create(&self, manifest: Value) {
         self.write("manifest.json", manifest.to_string());
         self.json(&["composite", "create", "manifest.json"]).await;
+    }
+
+    /// Creates a front token.
+    pub(crate) async fn token(&self, name: &str, flags: &[&str]) -> String {
+        let created = self.json(&[&["token", "create", name], flags].concat()).await;
+        created["token"].as_str().unwrap().to_owned()
     }
 
     /// The names of the tools of the composite `c`, without the management tools.

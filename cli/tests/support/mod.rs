@@ -2,10 +2,12 @@
 
 mod asking;
 mod home;
+mod login;
 mod route;
 mod setup;
 
 pub(crate) use asking::{ACCEPT, ASKABLE, ELICIT, ask};
 pub(crate) use home::{Home, Outcome, finish, until_tools};
+pub(crate) use login::Login;
 pub(crate) use route::{every_front, every_route, front_and_era_pairs};
 pub(crate) use setup::{Front, Gateway, Setup};

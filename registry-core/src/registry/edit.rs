@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::{Error, Registry, Scope, record};
 use crate::{
     config::{self, Diagnostic, Source},
-    storage::Batch,
+    storage::{Batch, Key},
 };
 
 impl Scope {
@@ -74,7 +74,7 @@ impl Scope {
                 let mut batch =
                     Batch { expected_revision: Some(snapshot.revision), ..Batch::default() };
                 for document in &snapshot.documents {
-                    batch.delete(&document.key);
+                    self.delete_with_credentials(&document.key, &mut batch).await?;
                 }
                 Ok((batch, snapshot.documents.len()))
             })
@@ -87,7 +87,7 @@ impl Scope {
                 // The whole store is held still, since an attachment could appear under any agent.
                 let revision = self.pool.store.revision().await?;
                 let mut batch = Batch { expected_revision: Some(revision), ..Batch::default() };
-                batch.delete(&self.document(name).await?.key);
+                self.delete_with_credentials(&self.document(name).await?.key, &mut batch).await?;
                 let (agents, others) = self.users_of(name).await?;
                 if !(force || agents.is_empty() && others.is_empty()) {
                     return Err(Error::InUse { service: name.to_owned(), agents, others });
@@ -98,6 +98,17 @@ impl Scope {
                 Ok((batch, [agents, others].concat()))
             })
             .await
+    }
+
+    async fn delete_with_credentials(&self, service: &Key, batch: &mut Batch) -> Result<(), Error> {
+        batch.delete(service);
+        if let Some(id) = record::id(service) {
+            let Key { kind, owner, .. } = Key::of_credentials(&id, "");
+            for document in self.pool.store.snapshot(&kind, Some(&owner)).await?.documents {
+                batch.delete(&document.key);
+            }
+        }
+        Ok(())
     }
 
     /// In the global scope, the agents that have attached `name`, and whatever else uses it.

@@ -44,6 +44,11 @@ impl Key {
     pub fn new(kind: impl Into<String>, owner: impl Into<String>, name: impl Into<String>) -> Self {
         Self { kind: kind.into(), owner: owner.into(), name: name.into() }
     }
+
+    /// Where a connector keeps credentials for `service`. They are deleted with the service.
+    pub fn of_credentials(service: &crate::ServiceId, name: impl Into<String>) -> Self {
+        Self::new("credentials", serde_json::json!([service.agent, service.name]).to_string(), name)
+    }
 }
 
 /// A stored text. It may hold secrets, so it has no `Debug`.

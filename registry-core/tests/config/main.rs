@@ -5,6 +5,7 @@ mod diagnostics;
 mod dialects;
 mod laws;
 mod limits;
+mod oauth;
 mod secrets;
 mod syntax;
 mod variables;

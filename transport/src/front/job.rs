@@ -90,7 +90,10 @@ impl Job {
                     return Some(Err(message::error(HEADER_MISMATCH, &mismatch)));
                 }
                 let uri = (method == Method::ReadResource).then(|| request.target.clone());
-                let outcome = provider.request(request, context).await;
+                let outcome = match &common.monitor {
+                    Some(monitor) => monitor.request(&*provider, request, context).await,
+                    None => provider.request(request, context).await,
+                };
                 return reply::call(
                     era,
                     method,

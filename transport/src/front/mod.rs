@@ -22,7 +22,10 @@ mod stdio;
 
 use std::{sync::Arc, time::Duration};
 
+use mcpweave_registry_core::{config::Secret, monitor::Monitor, storage::StorageError};
 use tokio_util::sync::CancellationToken;
+
+use crate::{IdentityProvider, Tokens};
 
 pub use self::{
     http::HttpFront,
@@ -49,8 +52,19 @@ pub struct FrontOptions {
     pub allowed_hosts: Vec<String>,
     /// HTTP: the origins, such as `https://app.example.com`, that may call besides loopback ones.
     pub allowed_origins: Vec<String>,
-    /// HTTP: whether an address other than loopback may be served to anyone who can reach it.
+    /// HTTP: whether an address other than loopback may be served while no token is needed.
     pub no_auth: bool,
+    /// HTTP: stored tokens. Once one has been created, every request needs a token.
+    pub tokens: Option<Tokens>,
+    /// HTTP: a token that is good for everything. With it, every request needs a token.
+    pub token: Option<Secret>,
+    /// HTTP: whose JWTs are taken. With it, every request needs a token.
+    pub identity_provider: Option<IdentityProvider>,
+    /// What is served, such as `composites/analyst`, unless that is all global services. Tokens that
+    /// are limited to it reach it, and call records name it.
+    pub surface: Option<String>,
+    /// Records the calls, and over HTTP gives `/metrics`.
+    pub monitor: Option<Monitor>,
 }
 
 impl Default for FrontOptions {
@@ -65,6 +79,11 @@ impl Default for FrontOptions {
             allowed_hosts: Vec::new(),
             allowed_origins: Vec::new(),
             no_auth: false,
+            tokens: None,
+            token: None,
+            identity_provider: None,
+            surface: None,
+            monitor: None,
         }
     }
 }
@@ -77,6 +96,7 @@ impl FrontOptions {
 
 /// What all the requests to one front share.
 struct Common {
+    monitor: Option<Monitor>,
     input_wait: Duration,
     backlog: Arc<backlog::Backlog>,
     retries: retries::Retries,
@@ -86,6 +106,7 @@ struct Common {
 impl Common {
     fn new(options: &FrontOptions) -> Arc<Self> {
         Arc::new(Self {
+            monitor: options.monitor.clone(),
             input_wait: options.input_wait,
             backlog: backlog::Backlog::new(options.max_unread_bytes),
             retries: retries::Retries::new(options.input_wait),
@@ -106,9 +127,15 @@ pub enum ServeError {
         /// What the system said.
         source: std::io::Error,
     },
-    /// The address is not loopback, and [`FrontOptions::no_auth`] is not set.
+    /// The address is not loopback, no token is needed, and [`FrontOptions::no_auth`] is not set.
     #[error("{0} can be reached from other machines, and anyone there could call every tool")]
     Unprotected(std::net::SocketAddr),
+    /// The stored tokens could not be read.
+    #[error("cannot read the tokens: {0}")]
+    Tokens(#[source] StorageError),
+    /// The identity provider's keys could not be fetched safely from its address.
+    #[error("the issuer must be an https URL, or an http one on loopback")]
+    Issuer,
     /// The client's streams failed.
     #[error("cannot talk to the client: {0}")]
     Streams(#[source] std::io::Error),

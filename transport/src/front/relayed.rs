@@ -55,6 +55,8 @@ impl Relayed {
         let mut caller = Caller::default();
         caller.session = session.map(|session| session.client.clone());
         (caller.capabilities, caller.retries) = (Some(capabilities.clone()), era == Era::Modern);
+        caller.name =
+            meta.get(hop::CLIENT_INFO).and_then(hop::client_name).or_else(|| session?.name());
         caller.log_level = match era {
             Era::Legacy => session.and_then(|session| *session.log_level.lock()),
             Era::Modern => {

@@ -20,6 +20,7 @@ use super::{
     following::Following,
 };
 use crate::wire::{
+    hop,
     message::{Message, Outcome},
     methods,
 };
@@ -44,6 +45,7 @@ pub(super) struct Session {
 struct Greeting {
     capabilities: Json,
     has_batches: bool,
+    name: Option<Arc<str>>,
 }
 
 impl Session {
@@ -71,6 +73,7 @@ impl Session {
         self.greeting.get_or_init(|| Greeting {
             // A copy, so that the buffer which the request was read into can go.
             capabilities: Json::from(&params.get_object("capabilities").unwrap_or_default()),
+            name: params.get("clientInfo").and_then(hop::client_name),
             has_batches: params.get_str("protocolVersion").as_deref() == Some("2025-03-26"),
         });
     }
@@ -78,6 +81,11 @@ impl Session {
     /// `None` before `initialize`.
     pub(super) fn capabilities(&self) -> Option<&Json> {
         self.greeting.get().map(|greeting| &greeting.capabilities)
+    }
+
+    /// What the client's program calls itself.
+    pub(super) fn name(&self) -> Option<Arc<str>> {
+        self.greeting.get()?.name.clone()
     }
 
     pub(super) fn has_batches(&self) -> bool {

@@ -65,8 +65,15 @@ pub async fn serve_streams(
     let session = Arc::new(Session::new("stdio".into(), common.backlog.clone()));
     let _end_on_return = Stay(session.clone());
     let news = AbortOnDropHandle::new(tokio::spawn(pass_on_news(session.news(), outgoing.clone())));
-    let mut client =
-        Client { common, provider, session, outgoing, to_typed, requests: JoinSet::new() };
+    let mut client = Client {
+        surface: options.surface.as_deref().map(Arc::from),
+        common,
+        provider,
+        session,
+        outgoing,
+        to_typed,
+        requests: JoinSet::new(),
+    };
 
     let mut writing = std::pin::pin!(write_lines(output, to_write));
     let outcome = tokio::select! {
@@ -108,6 +115,7 @@ fn client_is_gone(outcome: io::Result<()>) -> Result<(), ServeError> {
 }
 
 struct Client {
+    surface: Option<Arc<str>>,
     common: Arc<Common>,
     provider: Arc<dyn Provider>,
     session: Arc<Session>,
@@ -154,7 +162,8 @@ impl Client {
     }
 
     async fn take(&mut self, text: &Bytes) -> Result<(), Malformed> {
-        if let Some(batch) = batch::begin(&self.common, &self.provider, &self.session, text, |_| {})
+        let admit = |request: &mut Relayed| request.caller.surface = self.surface.clone();
+        if let Some(batch) = batch::begin(&self.common, &self.provider, &self.session, text, admit)
         {
             self.relay(batch);
             return Ok(());
@@ -166,9 +175,10 @@ impl Client {
         let (id, initialize) = match message {
             Message::Request { id, method, params } => {
                 let initialize = (method == "initialize").then(|| params.clone());
-                if let Some(request) =
+                if let Some(mut request) =
                     Relayed::read(id.clone(), &method, params, Some(&self.session))
                 {
+                    admit(&mut request);
                     let provider = self.provider.clone();
                     self.relay(Exchange::begin(
                         &self.common,

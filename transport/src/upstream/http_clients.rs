@@ -14,9 +14,19 @@ const MAX_REDIRECTS: usize = 5;
 
 /// Each is made when first needed: loading the system's certificates costs time and memory.
 #[derive(Debug, Default)]
-pub(super) struct HttpClients([[OnceCell<Client>; 2]; 2]);
+pub(crate) struct HttpClients([[OnceCell<Client>; 2]; 2]);
 
 impl HttpClients {
+    /// The document at `url`.
+    pub(crate) async fn get(&self, url: &Url, limit: usize) -> Result<bytes::Bytes, String> {
+        let client = self.for_url(url).await.map_err(|failure| failure.reason)?;
+        let response = client.get(url.clone()).send().await.map_err(describe)?;
+        match response.status() {
+            StatusCode::OK => super::events::body(response, limit).await,
+            status => Err(format!("it answered HTTP {status}")),
+        }
+    }
+
     pub(super) async fn for_url(&self, url: &Url) -> Result<Client, Failure> {
         let (tls, local) = (url.scheme() == "https", is_loopback(url));
         let client = self.0[usize::from(tls)][usize::from(local)].get_or_try_init(async || {
@@ -77,7 +87,8 @@ pub(super) fn describe(error: reqwest::Error) -> String {
 /// What an unwelcome status means for the user.
 pub(super) fn refusal(status: StatusCode) -> Failure {
     let advice = match status.as_u16() {
-        401 | 403 => "; check the credentials in its `headers`",
+        401 => "; run `mcpweave login` for it, or check the credentials in its `headers`",
+        403 => "; check its credentials, or log in with more scopes",
         404 | 405 | 300..=399 => "; check the URL",
         _ => "",
     };

@@ -3,6 +3,7 @@
 //! rmcp opens each one and keeps its session. Lists and calls go beside it, over the same [`Wire`],
 //! as raw JSON.
 
+mod bearer;
 mod both_eras;
 mod callers;
 mod connection;
@@ -31,6 +32,7 @@ use http::HeaderMap;
 use mcpweave_registry_core::{CallContext, CallError, Failure, Json, Object};
 use tokio::sync::watch;
 
+pub(crate) use http_clients::HttpClients;
 pub use local::LocalConnector;
 pub use remote::RemoteConnector;
 

@@ -5,17 +5,17 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use http::{HeaderMap, HeaderName, HeaderValue, header};
 use mcpweave_registry_core::{
-    ConnectContext, Connection, Connector, Failure,
+    ConnectContext, Connection, Connector, Failure, TokenSource,
     config::{Diagnostic, Endpoint, Entry, Remote, RemoteTransport},
 };
 use reqwest::{Client, Url};
 use rmcp::model::ClientCapabilities;
 
 use super::{
-    MAX_MESSAGE_BYTES, both_eras, http_clients::HttpClients, inference, opening::Opening, session,
-    sse,
+    MAX_MESSAGE_BYTES, bearer::Bearer, both_eras, http_clients::HttpClients, inference,
+    opening::Opening, session, sse,
 };
-use crate::wire::headers;
+use crate::{Logins, wire::headers};
 
 /// Headers that the transport sets itself. Configs copied from a `curl` command often have some.
 const MANAGED_HEADERS: [HeaderName; 6] = [
@@ -35,11 +35,20 @@ const MANAGED_HEADERS: [HeaderName; 6] = [
 pub struct RemoteConnector {
     clients: Arc<HttpClients>,
     max_message_bytes: usize,
+    logins: Option<Logins>,
+    token_commands: Option<TokenCommands>,
 }
+
+type TokenCommands = fn(&Entry) -> Option<Arc<dyn TokenSource>>;
 
 impl Default for RemoteConnector {
     fn default() -> Self {
-        Self { clients: Arc::default(), max_message_bytes: MAX_MESSAGE_BYTES }
+        Self {
+            clients: Arc::default(),
+            max_message_bytes: MAX_MESSAGE_BYTES,
+            logins: None,
+            token_commands: None,
+        }
     }
 }
 
@@ -49,6 +58,39 @@ impl RemoteConnector {
     pub fn max_message_bytes(self, max_message_bytes: usize) -> Self {
         Self { max_message_bytes, ..self }
     }
+
+    /// Signs in with these logins, and keeps there the tokens of OAuth client credentials.
+    #[must_use]
+    pub fn logins(self, logins: Logins) -> Self {
+        Self { logins: Some(logins), ..self }
+    }
+
+    /// Has `source_of` give the tokens of an entry that has a `token_command`.
+    #[must_use]
+    pub fn token_commands(self, source_of: fn(&Entry) -> Option<Arc<dyn TokenSource>>) -> Self {
+        Self { token_commands: Some(source_of), ..self }
+    }
+
+    fn bearer(
+        &self,
+        entry: &Entry,
+        url: &Url,
+        context: &ConnectContext,
+    ) -> Result<Bearer, Failure> {
+        let remote = remote(entry)?;
+        let source = match (&remote.token_command, &self.logins) {
+            (Some(_), _) => self.token_commands.and_then(|source_of| source_of(entry)),
+            (None, logins) => {
+                logins.as_ref().map(|it| it.source(&context.service, url, &remote.oauth))
+            }
+        };
+        if source.is_none() && (remote.token_command.is_some() || remote.oauth.client_credentials) {
+            return Err(Failure::new(
+                "this program cannot get tokens in the way that its entry asks for",
+            ));
+        }
+        Ok(Bearer { source, log: context.log.clone() })
+    }
 }
 
 /// Where a server is, and how it is spoken to.
@@ -57,6 +99,7 @@ pub(super) struct Address {
     pub(super) client: Client,
     pub(super) url: Url,
     pub(super) headers: HeaderMap,
+    pub(super) bearer: Bearer,
     pub(super) forward_headers: Vec<String>,
     pub(super) max_message_bytes: usize,
     pub(super) capabilities: ClientCapabilities,
@@ -90,6 +133,7 @@ impl Connector for RemoteConnector {
         let url = url(remote)?;
         let address = Address {
             client: self.clients.for_url(&url).await?,
+            bearer: self.bearer(entry, &url, context)?,
             url,
             headers: header_map(remote)?,
             forward_headers: entry.forward_headers.clone(),
@@ -113,6 +157,13 @@ impl Connector for RemoteConnector {
         over(!sse_first)
             .await
             .map_err(|second| if second.wrong_transport { first } else { second }.failure)
+    }
+
+    async fn next_login(&self) {
+        match &self.logins {
+            Some(logins) => logins.next_login().await,
+            None => std::future::pending().await,
+        }
     }
 }
 

@@ -58,8 +58,9 @@ pub(super) async fn connect(
 }
 
 async fn open_stream(address: &Address) -> Result<(Events, Url), Rebuff> {
-    let request = address.client.get(address.url.clone()).headers(address.headers.clone());
-    let response = request.header(header::ACCEPT, headers::EVENT_STREAM).send().await;
+    let request = || address.client.get(address.url.clone()).headers(address.headers.clone());
+    let response =
+        address.bearer.send(|| request().header(header::ACCEPT, headers::EVENT_STREAM)).await?;
     let response = response.map_err(|error| Failure::new(describe(error)))?;
     if !response.status().is_success() {
         return Err(response.status().into());
@@ -144,19 +145,21 @@ async fn post_all(
 /// An error is the end of the connection. A refusal of one call fails only that call.
 async fn post(message: Bytes, address: &Address, duplex: &Duplex) -> Result<(), Failure> {
     let id = salvage::id(&message, &message);
-    let request = address.client.post(address.url.clone()).headers(address.headers.clone());
-    let (failure, session_is_gone) =
-        match request.header(header::CONTENT_TYPE, headers::JSON).body(message).send().await {
-            Ok(response) if response.status().is_success() => {
-                // Read to its end, so that the connection can be used again.
-                let _ = events::body(response, address.max_message_bytes).await;
-                return Ok(());
-            }
-            Ok(response) => {
-                (refusal(response.status()), matches!(response.status().as_u16(), 401 | 404))
-            }
-            Err(error) => (Failure::new(describe(error)), false),
-        };
+    let request = || {
+        let request = address.client.post(address.url.clone()).headers(address.headers.clone());
+        request.header(header::CONTENT_TYPE, headers::JSON).body(message.clone())
+    };
+    let (failure, session_is_gone) = match address.bearer.send(request).await? {
+        Ok(response) if response.status().is_success() => {
+            // Read to its end, so that the connection can be used again.
+            let _ = events::body(response, address.max_message_bytes).await;
+            return Ok(());
+        }
+        Ok(response) => {
+            (refusal(response.status()), matches!(response.status().as_u16(), 401 | 404))
+        }
+        Err(error) => (Failure::new(describe(error)), false),
+    };
     let Some(id) = id.filter(|id| relay_id(id).is_some()) else { return Err(failure) };
     if session_is_gone {
         duplex.answer(&id, Err(CallError::TurnedAway(failure.reason.clone())));

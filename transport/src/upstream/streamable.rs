@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use async_trait::async_trait;
 use bytes::Bytes;
 use futures_util::{FutureExt, StreamExt, stream};
-use http::{HeaderValue, Method, StatusCode, header};
+use http::{HeaderMap, HeaderValue, Method, StatusCode, header};
 use mcpweave_registry_core::{CallContext, CallError, Caller, ConnectContext, Failure, Object};
 use reqwest::{RequestBuilder, Response};
 use rmcp::{Peer, RoleClient, model::ClientRequest};
@@ -92,7 +92,11 @@ impl Sender {
 
     /// Sends a message that has no answer.
     fn tell(&self, message: Bytes) -> impl Future<Output = ()> + use<> {
-        self.builder(Method::POST, self.session()).body(message).send().map(drop)
+        let this = self.clone();
+        async move {
+            let request = || this.builder(Method::POST, this.session()).body(message.clone());
+            let _ = this.address.bearer.send(request).await;
+        }
     }
 
     fn builder(&self, method: Method, session: Option<HeaderValue>) -> RequestBuilder {
@@ -109,14 +113,25 @@ impl Sender {
 
 impl StreamableWire {
     /// One caller's credentials may be refused without harm to the others.
-    async fn send(&self, request: RequestBuilder, as_caller: bool) -> Result<Response, CallError> {
-        let response = request.send().await.map_err(|error| {
+    async fn send(
+        &self,
+        request: impl Fn() -> RequestBuilder,
+        forwarded: &HeaderMap,
+    ) -> Result<Response, CallError> {
+        let request = || request().headers(forwarded.clone());
+        let sent = match forwarded.contains_key(header::AUTHORIZATION) {
+            true => request().send().await,
+            false => self.sender.address.bearer.send(request).await.map_err(|it| self.lose(it))?,
+        };
+        let response = sent.map_err(|error| {
             let gone = error.is_connect();
             let failure = Failure::new(describe(error));
             if gone { self.lose(failure) } else { CallError::Unavailable(failure.reason) }
         })?;
         match response.status() {
-            status @ StatusCode::UNAUTHORIZED if !as_caller => Err(self.lose(refusal(status))),
+            status @ StatusCode::UNAUTHORIZED if forwarded.is_empty() => {
+                Err(self.lose(refusal(status)))
+            }
             _ => Ok(response),
         }
     }
@@ -129,9 +144,8 @@ impl StreamableWire {
     async fn post(&self, request: Outbound<'_>, caller: &Caller) -> Result<Response, CallError> {
         let body = Bytes::from(request.message);
         let forwarded = headers::forwarded(caller, &self.sender.address.forward_headers);
-        let post = |session| {
+        let build = |session| {
             let mut post = self.sender.builder(Method::POST, session).body(body.clone());
-            post = post.headers(forwarded.clone());
             if self.era == Era::Modern {
                 post =
                     post.header(headers::METHOD, request.method).headers(request.headers.clone());
@@ -140,8 +154,10 @@ impl StreamableWire {
                     .iter()
                     .fold(post, |post, target| post.header(headers::NAME, headers::encode(target)));
             }
-            self.send(post, !forwarded.is_empty())
+            post
         };
+        let post =
+            |session: Option<HeaderValue>| self.send(move || build(session.clone()), &forwarded);
         let session = self.sender.session();
         let response = post(session.clone()).await?;
         match response.status() {
@@ -213,11 +229,12 @@ impl StreamableWire {
                 break;
             };
             sleep(pause.max(RESUME_AFTER / 10)).await;
-            let resume = self
-                .sender
-                .builder(Method::GET, self.sender.session())
-                .header(headers::LAST_EVENT_ID, last);
-            let response = self.send(resume, false).await?;
+            let resume = || {
+                self.sender
+                    .builder(Method::GET, self.sender.session())
+                    .header(headers::LAST_EVENT_ID, last)
+            };
+            let response = self.send(resume, &HeaderMap::new()).await?;
             if !is_event_stream(&response) {
                 break;
             }

@@ -5,7 +5,7 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use bytes::Bytes;
 use futures_util::{StreamExt, TryStreamExt, stream::BoxStream};
-use http::{HeaderName, HeaderValue, StatusCode};
+use http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
 use mcpweave_registry_core::{ConnectContext, Failure};
 use parking_lot::Mutex;
 use reqwest::Client;
@@ -24,6 +24,7 @@ use sse_stream::Sse;
 use tokio::{sync::mpsc, time::sleep};
 
 use super::{
+    bearer::Bearer,
     events,
     http_clients::{Rebuff, describe},
     inbound::Inbound,
@@ -44,6 +45,7 @@ type Headers = HashMap<HeaderName, HeaderValue>;
 #[derive(Clone)]
 pub(super) struct WatchedClient {
     client: Client,
+    bearer: Bearer,
     seen: Arc<Seen>,
     inbound: Arc<Inbound>,
     max_message_bytes: usize,
@@ -112,6 +114,7 @@ fn transport(
     config.retry_config = Arc::new(backoff);
     let client = WatchedClient {
         client: address.client.clone(),
+        bearer: address.bearer.clone(),
         seen: Arc::default(),
         inbound,
         max_message_bytes: address.max_message_bytes,
@@ -133,20 +136,32 @@ impl WatchedClient {
         stream.map_ok(sift).boxed()
     }
 
-    fn note(&self, error: Error) -> Error {
-        let status = |code| StatusCode::from_u16(code).ok();
-        let refused = match &error {
-            Error::AuthRequired(_) => Some(StatusCode::UNAUTHORIZED),
-            Error::InsufficientScope(_) => Some(StatusCode::FORBIDDEN),
-            Error::HttpStatus(error) => status(error.status),
-            // For other statuses rmcp has only this text: "HTTP 404 Not Found: <body>".
-            Error::UnexpectedServerResponse(text) => {
-                text.strip_prefix("HTTP ").and_then(|rest| status(rest.get(..3)?.parse().ok()?))
-            }
-            _ => None,
+    /// Makes `attempt` with `headers` and the server's token.
+    async fn authorized<T, F: Future<Output = Result<T, Error>>>(
+        &self,
+        headers: Headers,
+        attempt: impl Fn(Headers) -> F,
+    ) -> Result<T, Error> {
+        let with_token = |token: HeaderMap| {
+            let token = token.iter().map(|(name, value)| (name.clone(), value.clone()));
+            attempt(headers.clone().into_iter().chain(token).collect())
         };
-        let (failure, error) = match (refused, error) {
-            (Some(status), error) => (status.into(), error),
+        let is_refusal = |it: &Result<T, Error>| {
+            it.as_ref().err().and_then(status) == Some(StatusCode::UNAUTHORIZED)
+        };
+        match self.bearer.attempt(with_token, is_refusal).await {
+            Ok(outcome) => outcome.map_err(|error| self.note(error)),
+            Err(failure) => {
+                let error = Error::Io(std::io::Error::other(failure.clone()));
+                *self.seen.failure.lock() = Some(failure.into());
+                Err(error)
+            }
+        }
+    }
+
+    fn note(&self, error: Error) -> Error {
+        let (failure, error) = match (status(&error), error) {
+            (Some(status), error) => (status.into(), without_url(error)),
             (None, Error::Client(cause)) => {
                 let reason = describe(cause);
                 (Failure::new(&reason).into(), Error::Io(std::io::Error::other(reason)))
@@ -158,6 +173,18 @@ impl WatchedClient {
         };
         *self.seen.failure.lock() = Some(failure);
         error
+    }
+}
+
+fn status(error: &Error) -> Option<StatusCode> {
+    match error {
+        Error::AuthRequired(_) => Some(StatusCode::UNAUTHORIZED),
+        Error::InsufficientScope(_) => Some(StatusCode::FORBIDDEN),
+        Error::HttpStatus(error) => StatusCode::from_u16(error.status).ok(),
+        Error::Client(error) => error.status(),
+        // For other statuses rmcp has only this text: "HTTP 404 Not Found: <body>".
+        Error::UnexpectedServerResponse(text) => text.strip_prefix("HTTP ")?.get(..3)?.parse().ok(),
+        _ => None,
     }
 }
 
@@ -183,8 +210,16 @@ impl StreamableHttpClient for WatchedClient {
             &message,
             ClientJsonRpcMessage::Request(it) if matches!(it.request, ClientRequest::InitializeRequest(_))
         );
-        let posted = self.client.post_message(uri, message, session, auth, headers).await;
-        let response = posted.map_err(|error| self.note(error))?;
+        let post = |headers| {
+            self.client.post_message(
+                uri.clone(),
+                message.clone(),
+                session.clone(),
+                auth.clone(),
+                headers,
+            )
+        };
+        let response = self.authorized(headers, post).await?;
         if opens_session
             && let StreamableHttpPostResponse::Json(_, id) | StreamableHttpPostResponse::Sse(_, id) =
                 &response
@@ -206,7 +241,10 @@ impl StreamableHttpClient for WatchedClient {
         auth: Option<String>,
         headers: Headers,
     ) -> Result<(), Error> {
-        self.client.delete_session(uri, session, auth, headers).await.map_err(without_url)
+        let delete = |headers| {
+            self.client.delete_session(uri.clone(), session.clone(), auth.clone(), headers)
+        };
+        self.authorized(headers, delete).await
     }
 
     async fn get_stream(
@@ -217,10 +255,13 @@ impl StreamableHttpClient for WatchedClient {
         auth: Option<String>,
         headers: Headers,
     ) -> Result<Events, Error> {
-        let limit = self.max_message_bytes;
-        let opening = self
-            .client
-            .get_stream_with_max_sse_event_size(uri, session, last_event, auth, headers, limit);
-        Ok(self.sifted(opening.await.map_err(without_url)?))
+        let get = |headers| {
+            let (uri, session, last_event, auth) =
+                (uri.clone(), session.clone(), last_event.clone(), auth.clone());
+            let limit = self.max_message_bytes;
+            self.client
+                .get_stream_with_max_sse_event_size(uri, session, last_event, auth, headers, limit)
+        };
+        Ok(self.sifted(self.authorized(headers, get).await?))
     }
 }

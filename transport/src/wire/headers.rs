@@ -35,6 +35,12 @@ pub(crate) fn is_loopback_host(host: &str) -> bool {
     host.eq_ignore_ascii_case("localhost") || address.is_ok_and(|address| address.is_loopback())
 }
 
+/// Whether what is sent to `url`, or comes from it, is safe from others on the network.
+pub(crate) fn is_secure(url: &reqwest::Url) -> bool {
+    url.scheme() == "https"
+        || (url.scheme() == "http" && url.host_str().is_some_and(is_loopback_host))
+}
+
 /// Any text as the value of `Mcp-Name` or `Mcp-Param-*`: as it is where that is safe, else in Base64.
 pub(crate) fn encode(text: &str) -> HeaderValue {
     let safe = text.bytes().all(|byte| (b' '..=b'~').contains(&byte))
@@ -65,15 +71,21 @@ fn encoded_part(value: &str) -> Option<&str> {
 }
 
 /// A request's headers, for the services that ask for some of them.
-pub(crate) struct OfCaller(pub(crate) HeaderMap);
+pub(crate) struct OfCaller {
+    pub(crate) all: HeaderMap,
+    /// Whether its `Authorization` is the gateway's own token, which then goes on in no header.
+    pub(crate) has_our_token: bool,
+}
 
 impl CallerHeaders for OfCaller {
     fn get(&self, name: &str) -> Option<Secret> {
-        self.0.get(name)?.to_str().ok().map(Secret::from)
+        let ours = crate::access::bearer(&self.all).filter(|_| self.has_our_token);
+        let value = self.all.get(name)?.to_str().ok()?;
+        ours.is_none_or(|token| !value.contains(token)).then(|| value.into())
     }
 
     fn names(&self, prefix: &str) -> Vec<String> {
-        let names = self.0.keys().map(HeaderName::as_str);
+        let names = self.all.keys().map(HeaderName::as_str);
         names.filter(|name| name.starts_with(prefix)).map(str::to_owned).collect()
     }
 }
@@ -81,7 +93,7 @@ impl CallerHeaders for OfCaller {
 /// The values are left out, since they may be secrets.
 impl std::fmt::Debug for OfCaller {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_list().entries(self.0.keys()).finish()
+        f.debug_list().entries(self.all.keys()).finish()
     }
 }
 

@@ -43,6 +43,14 @@ pub(crate) fn identity() -> Implementation {
     Implementation::new("mcpweave", env!("CARGO_PKG_VERSION"))
 }
 
+/// The start of the name by which a client introduces itself.
+pub(crate) fn client_name(info: &Json) -> Option<std::sync::Arc<str>> {
+    const MAX_BYTES: usize = 100;
+    let info = info.to_object()?;
+    let name = info.get_str("name")?;
+    Some(name[..name.floor_char_boundary(MAX_BYTES)].into())
+}
+
 pub(crate) fn strip_reserved(meta: &mut Object) {
     meta.retain(|key, _| !key.starts_with(RESERVED_PREFIX));
 }

@@ -32,6 +32,13 @@ impl App {
             Command::Logs(logs) if logs.follow => {
                 stop.interrupt(logs.run(&self)).await.unwrap_or(Ok(ExitCode::SUCCESS))
             }
+            Command::Calls(calls) if calls.follow => {
+                stop.interrupt(calls.run(&self)).await.unwrap_or(Ok(ExitCode::SUCCESS))
+            }
+            Command::Calls(calls) => until(stop, calls.run(&self)).await,
+            Command::Login(login) => until(stop, login.run(&self)).await,
+            Command::Logout(logout) => until(stop, logout.run(&self)).await,
+            Command::Token(token) => until(stop, token.run(&self)).await,
             Command::Logs(logs) => until(stop, logs.run(&self)).await,
             Command::Add(add) => until(stop, add.run(&self)).await,
             Command::List => until(stop, list::run(&self)).await,
@@ -97,6 +104,18 @@ impl App {
             }
         };
         Ok(self.weave.get_or_init(|| weave))
+    }
+
+    /// The database's tokens and call records, and none of its services.
+    pub(crate) async fn open_empty(&self) -> Result<&Weave> {
+        let weave = Options::default().open_empty(self.database().as_deref()).await?;
+        Ok(self.weave.get_or_init(|| weave))
+    }
+
+    /// The surface that `--composite` or `--agent` names, as tokens and call records do.
+    pub(crate) fn surface_name(&self, composite: Option<&str>) -> Option<String> {
+        let agent = self.global.agent.as_ref().map(|id| format!("agents/{id}"));
+        composite.map(|name| format!("composites/{name}")).or(agent)
     }
 
     fn database(&self) -> Option<PathBuf> {

@@ -2,12 +2,12 @@
 
 use std::{ffi::OsString, fmt, path::PathBuf, time::Duration};
 
-use clap::{ArgAction, Args, Parser, Subcommand};
+use clap::{ArgAction, Args, Parser, Subcommand, ValueEnum};
 
 use crate::{
     commands::{
-        add, call, composite, config, edit, forge, import, logs, serve, status, tools, wait,
-        workflow,
+        add, call, calls, composite, config, edit, forge, import, login, logs, serve, status,
+        token, tools, wait, workflow,
     },
     front::Front,
 };
@@ -49,6 +49,11 @@ pub(crate) enum Command {
     /// Show what the servers printed
     #[command(after_help = "Example:\n  mcpweave logs weather -f")]
     Logs(logs::Logs),
+    /// Show what was called, by whom, and how it went
+    #[command(
+        after_help = "Examples:\n  mcpweave calls --failed --since 1h\n  mcpweave calls --summary"
+    )]
+    Calls(calls::Calls),
     /// Wait until a service has a status; with no gateway running it, try it here
     #[command(
         after_help = "Example:\n  mcpweave wait weather --status healthy,warning --timeout 60"
@@ -71,6 +76,15 @@ pub(crate) enum Command {
     /// Register and run series of tool calls
     #[command(subcommand)]
     Workflow(workflow::Workflow),
+    /// Sign in to a remote service with OAuth
+    #[command(after_help = "Example:\n  mcpweave login linear")]
+    Login(login::Login),
+    /// Forget a service's login
+    #[command(after_help = "Example:\n  mcpweave logout linear")]
+    Logout(login::Logout),
+    /// Create and revoke the tokens that HTTP clients need
+    #[command(subcommand)]
+    Token(token::Token),
     /// Take over the services, workflows and composites of fd-daas-mcp
     #[command(after_help = "Example:\n  mcpweave import --daas daas.db")]
     Import(import::Import),
@@ -113,6 +127,21 @@ pub(crate) struct Global {
     /// Log more; give it twice for still more
     #[arg(short, long, global = true, action = ArgAction::Count)]
     pub(crate) verbose: u8,
+    /// How logs are written; `json` also has a line for each call
+    #[arg(
+        long,
+        global = true,
+        value_name = "FORMAT",
+        env = "MCPWEAVE_LOG_FORMAT",
+        default_value = "text"
+    )]
+    pub(crate) log_format: LogFormat,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub(crate) enum LogFormat {
+    Text,
+    Json,
 }
 
 #[derive(Args)]
@@ -148,6 +177,9 @@ pub(crate) struct Services {
     /// A variable that workflows may read as $env.NAME
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     allow_env: Vec<String>,
+    /// Keep calls' arguments in their records, with what looks like a credential masked
+    #[arg(long)]
+    record_arguments: bool,
     /// How long a list waits for services that are still starting [default: 5]
     #[arg(long, value_name = "SECONDS", value_parser = seconds, help_heading = "Limits")]
     start_wait: Option<Duration>,
@@ -169,7 +201,7 @@ pub(crate) struct Services {
     /// The largest message that is taken from a server [default: 64 MiB]
     #[arg(long, value_name = "N", help_heading = "Limits")]
     max_message_bytes: Option<usize>,
-    /// How much of the servers' output the database keeps [default: 64 MiB]
+    /// How much of the logs and call records the database keeps [default: 64 MiB]
     #[arg(long, value_name = "N", help_heading = "Limits")]
     max_log_bytes: Option<u64>,
     /// How many items a workflow's for_each may have [default: 10000]
@@ -195,11 +227,18 @@ impl Services {
             self.max_call_bytes.unwrap_or(limits.call_bytes_per_service);
         limits.clients_per_service = self.max_isolated.unwrap_or(limits.clients_per_service);
         options.max_message_bytes = self.max_message_bytes;
+        options.record_arguments = self.record_arguments;
         options.max_log_bytes = self.max_log_bytes;
         options.workflows.allowed_env = self.allow_env.clone();
         options.workflows.max_items = self.max_items.unwrap_or(options.workflows.max_items);
         options
     }
+}
+
+pub(crate) fn duration(text: &str) -> Result<Duration, &'static str> {
+    seconds(text)
+        .or(humantime::parse_duration(text))
+        .map_err(|_| "give a time, such as 90s, 12h or 30d")
 }
 
 pub(crate) fn seconds(text: &str) -> Result<Duration, &'static str> {

@@ -1,10 +1,12 @@
 //! The flags of the commands that serve clients, and the front that they ask for.
 
-use std::{pin::pin, sync::Arc, time::Duration};
+use std::{env, pin::pin, sync::Arc, time::Duration};
 
 use anyhow::{Result, anyhow};
-use clap::Args;
-use mcpweave::{Directory, FrontOptions, HttpFront, Provider, ServeError, serve_stdio};
+use clap::{Args, builder::NonEmptyStringValueParser};
+use mcpweave::{
+    Directory, FrontOptions, HttpFront, IdentityProvider, Provider, ServeError, serve_stdio,
+};
 
 use crate::args::seconds;
 
@@ -13,9 +15,15 @@ pub(crate) struct Front {
     /// Serve streamable HTTP at /mcp, in place of stdio; a bare port is on loopback
     #[arg(long, value_name = "[HOST:]PORT", value_parser = address)]
     pub(crate) http: Option<String>,
-    /// Serve an address that other machines can reach, to anyone
+    /// Serve an address that other machines can reach, though no token has been set or created
     #[arg(long, requires = "http")]
     no_auth: bool,
+    /// Take the JWTs of this identity provider
+    #[arg(long, value_name = "URL", requires_all = ["http", "audience"], conflicts_with = "no_auth")]
+    oidc_issuer: Option<String>,
+    /// What those JWTs must have in `aud`: best, the URL by which clients reach the gateway
+    #[arg(long, value_name = "AUDIENCE", requires = "oidc_issuer", value_parser = NonEmptyStringValueParser::new())]
+    audience: Option<String>,
     /// A further name by which clients reach this machine
     #[arg(long, value_name = "NAME", requires = "http")]
     allow_host: Vec<String>,
@@ -46,13 +54,15 @@ impl Front {
     /// `provider` is awaited once the address is bound, so that a port in use starts no server.
     pub(crate) async fn serve(
         &self,
+        defaults: FrontOptions,
         provider: impl Future<Output = Result<Arc<dyn Provider>>>,
         directory: Option<Arc<dyn Directory>>,
         stop: impl Future<Output = ()>,
     ) -> Result<()> {
+        let options = self.apply_to(defaults)?;
         let bound = match &self.http {
             Some(address) => {
-                Some(HttpFront::bind(address, self.options()).await.map_err(with_fix)?)
+                Some(HttpFront::bind(address, options.clone()).await.map_err(with_fix)?)
             }
             None => None,
         };
@@ -62,18 +72,31 @@ impl Front {
             () = &mut stop => return Ok(()),
         };
         let Some(mut front) = bound else {
-            return Ok(serve_stdio(provider, &self.options(), stop).await?);
+            return Ok(serve_stdio(provider, &options, stop).await?);
         };
         if let Some(directory) = directory {
             front = front.with_directory(directory);
         }
-        tracing::info!("listening on http://{}/mcp", front.address());
+        let door = if front.needs_token() { " (with a token)" } else { "" };
+        tracing::info!("listening on http://{}/mcp{door}", front.address());
         front.serve(provider, stop).await;
         Ok(())
     }
 
-    fn options(&self) -> FrontOptions {
-        let mut options = FrontOptions::default();
+    fn apply_to(&self, mut options: FrontOptions) -> Result<FrontOptions> {
+        if let Some(token) = env::var_os("MCPWEAVE_TOKEN").filter(|_| self.http.is_some()) {
+            // An empty one is most likely a secret that failed to arrive, and must not open the door.
+            let token = token
+                .to_str()
+                .map(str::trim)
+                .filter(|it| !it.is_empty() && it.bytes().all(|it| it.is_ascii_graphic()));
+            let problem =
+                "MCPWEAVE_TOKEN is empty, or is not one word of ASCII; correct it or unset it";
+            options.token = Some(token.ok_or_else(|| anyhow!(problem))?.into());
+        }
+        let provider = self.oidc_issuer.as_ref().zip(self.audience.as_ref());
+        options.identity_provider =
+            provider.map(|(issuer, audience)| IdentityProvider::new(issuer, audience));
         options.no_auth = self.no_auth;
         options.allowed_hosts = self.allow_host.clone();
         options.allowed_origins = self.allow_origin.clone();
@@ -83,7 +106,7 @@ impl Front {
         options.max_sessions = self.max_sessions.unwrap_or(options.max_sessions);
         options.session_idle = self.session_idle.unwrap_or(options.session_idle);
         options.drain = self.drain.unwrap_or(options.drain);
-        options
+        Ok(options)
     }
 }
 
@@ -95,8 +118,11 @@ fn address(text: &str) -> Result<String, &'static str> {
 fn with_fix(error: ServeError) -> anyhow::Error {
     match error {
         ServeError::Unprotected(_) => {
-            anyhow!("{error}; give only a port to stay on loopback, or add --no-auth")
+            anyhow!(
+                "{error}; give only a port to stay on loopback, run `mcpweave token create`, or add --no-auth"
+            )
         }
-        _ => anyhow!("{error}; give --http a free PORT or HOST:PORT"),
+        ServeError::Listen { .. } => anyhow!("{error}; give --http a free PORT or HOST:PORT"),
+        _ => error.into(),
     }
 }

@@ -11,12 +11,21 @@ use tracing_subscriber::{
     registry::LookupSpan,
 };
 
-use crate::args::Global;
+use crate::args::{Global, LogFormat};
 
 const QUEUED_LINES: usize = 4_096;
 
-/// Dropping the guard writes out what is queued.
-pub(crate) fn start(global: &Global, talkative: bool) -> WorkerGuard {
+/// The target of each call's span, and of the event at its end.
+pub(crate) const CALLS: &str = "mcpweave::call";
+
+/// Dropping it writes out what is queued.
+pub(crate) struct Logs {
+    #[cfg(feature = "otlp")]
+    _export: Option<crate::otlp::Export>,
+    _writer: WorkerGuard,
+}
+
+pub(crate) fn start(global: &Global, talkative: bool) -> Logs {
     let level = match global.verbose.saturating_add(talkative.into()) {
         0 => Level::WARN,
         1 => Level::INFO,
@@ -27,9 +36,25 @@ pub(crate) fn start(global: &Global, talkative: bool) -> WorkerGuard {
         NonBlockingBuilder::default().buffered_lines_limit(QUEUED_LINES).finish(std::io::stderr());
     // Only our own: the libraries below quote URLs and messages, which hold secrets.
     let ours = Targets::new().with_target("mcpweave", level);
-    let lines = tracing_subscriber::fmt::layer().event_format(Plain).with_writer(writer);
-    tracing_subscriber::registry().with(lines).with(ours).init();
-    guard
+    let lines = tracing_subscriber::fmt::layer().with_writer(writer);
+    let lines = match global.log_format {
+        LogFormat::Text => lines.event_format(Plain).with_filter(ours).boxed(),
+        LogFormat::Json => {
+            let json = lines.json().flatten_event(true).with_span_list(false);
+            json.with_filter(ours.with_target(CALLS, Level::DEBUG)).boxed()
+        }
+    };
+    let subscriber = tracing_subscriber::registry().with(lines);
+    #[cfg(feature = "otlp")]
+    let (export, spans) = crate::otlp::start().unzip();
+    #[cfg(feature = "otlp")]
+    let subscriber = subscriber.with(spans);
+    subscriber.init();
+    Logs {
+        #[cfg(feature = "otlp")]
+        _export: export,
+        _writer: guard,
+    }
 }
 
 struct Plain;

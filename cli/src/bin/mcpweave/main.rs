@@ -6,6 +6,8 @@ mod commands;
 mod front;
 mod input;
 mod logging;
+#[cfg(feature = "otlp")]
+mod otlp;
 mod output;
 mod services;
 mod signals;

@@ -2,7 +2,7 @@
 
 use std::{
     fmt::Display,
-    io::{self, IsTerminal, Write},
+    io::{self, Write},
     process::ExitCode,
 };
 
@@ -23,10 +23,8 @@ impl Output {
 
     /// Prints whichever form was asked for.
     pub(crate) fn print(self, json: impl Display, text: impl FnOnce() -> String) -> Result<()> {
-        let mut printed = if self.json { json.to_string() } else { text() };
-        if io::stdout().is_terminal() {
-            printed = harmless(&printed);
-        }
+        // Also in a pipe, which may end at a terminal. JSON has the text as it was, in escapes.
+        let mut printed = if self.json { escaped(&json.to_string()) } else { harmless(&text()) };
         if !printed.is_empty() && !printed.ends_with('\n') {
             printed.push('\n');
         }
@@ -69,6 +67,18 @@ pub(crate) fn complain(severity: impl Display, message: &str) {
 /// `text` without the characters by which a server could command a terminal.
 pub(crate) fn harmless(text: &str) -> String {
     text.replace(|c: char| c.is_control() && !matches!(c, '\n' | '\t'), "")
+}
+
+/// JSON allows some control characters in its strings as they are.
+fn escaped(json: &str) -> String {
+    let mut escaped = String::with_capacity(json.len());
+    for c in json.chars() {
+        match c {
+            '\u{7f}'..='\u{9f}' => escaped += &format!("\\u{:04x}", u32::from(c)),
+            _ => escaped.push(c),
+        }
+    }
+    escaped
 }
 
 /// As much of `text` as fits a table's cell.

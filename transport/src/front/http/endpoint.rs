@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use base64::{Engine, prelude::BASE64_STANDARD};
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
 use http::{
@@ -13,7 +12,6 @@ use http::{
 use http_body_util::{BodyExt, Full};
 use mcpweave_registry_core::{Object, Provider};
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
-use sha2::{Digest, Sha256};
 
 use super::{
     guard::Refusal,
@@ -23,6 +21,7 @@ use super::{
     site::Site,
 };
 use crate::{
+    access::{self, Pass},
     front::{batch, exchange::Exchange, handler::Handler, relayed::Relayed, session::Session},
     wire::{
         headers,
@@ -34,7 +33,9 @@ use crate::{
 pub(super) struct Endpoint<'a> {
     pub(super) site: &'a Site,
     pub(super) provider: Arc<dyn Provider>,
-    /// Of the session that the request names, if that is open at this path.
+    pub(super) surface: Option<Arc<str>>,
+    pub(super) pass: &'a Arc<Pass>,
+    /// Of the session that the request names, if that is open at this path and to this pass.
     pub(super) visit: Option<Visit>,
 }
 
@@ -45,7 +46,7 @@ impl Endpoint<'_> {
         }
         let (site, session) = (self.site, self.visit.as_ref().map(Visit::session));
         if let Some(batch) = session.and_then(|session| {
-            let admit = |request: &mut Relayed| identify(request, head.headers.clone());
+            let admit = |request: &mut Relayed| self.identify(request, head.headers.clone());
             batch::begin(&site.common, &self.provider, session, &body, admit)
         }) {
             let is_request = |text| {
@@ -79,14 +80,26 @@ impl Endpoint<'_> {
         else {
             return self.hand_over(head, body).await;
         };
+        request.route = head.uri;
+        self.identify(&mut request, head.headers);
         // A request that names its revision is in no session, whatever its headers say.
         let visit = self.visit.filter(|_| request.version.is_none());
         request.caller.session.take_if(|_| visit.is_none());
-        request.route = head.uri;
-        identify(&mut request, head.headers);
         let session = visit.as_ref().map(Visit::session);
         let exchange = Exchange::begin(&site.common, self.provider, request, session);
         Ok(relay::respond(exchange, visit, &site.leftovers).await)
+    }
+
+    fn identify(&self, request: &mut Relayed, all: HeaderMap) {
+        let (caller, Pass { holder, name, .. }) = (&mut request.caller, &**self.pass);
+        // Credentials that we do not check still tell one client from another.
+        let unchecked = || all.get(AUTHORIZATION).map(|value| access::digest(value).into());
+        caller.token = holder.clone().or_else(unchecked);
+        if holder.is_some() {
+            caller.name = name.clone();
+        }
+        caller.surface = self.surface.clone();
+        caller.headers = Some(Arc::new(headers::OfCaller { all, has_our_token: holder.is_some() }));
     }
 
     async fn open_session(
@@ -105,7 +118,7 @@ impl Endpoint<'_> {
         let path = head.uri.path().trim_end_matches('/').to_owned();
         let (answering, params, sessions) =
             (self.rmcp(head, body), params.clone(), site.sessions.clone());
-        let backlog = site.common.backlog.clone();
+        let (backlog, pass) = (site.common.backlog.clone(), self.pass.clone());
         // In a task, since rmcp opens the session before it answers: were this dropped in between,
         // the session would be in no table of ours, and never expire.
         let opening = site.leftovers.spawn(async move {
@@ -113,7 +126,7 @@ impl Endpoint<'_> {
             if let Some(id) = headers::single(response.headers(), &headers::SESSION_ID) {
                 let session = Session::new(id.into(), backlog);
                 session.initialize(&params);
-                sessions.insert(session, &path, place);
+                sessions.insert(session, &path, pass, place);
             }
             response
         });
@@ -162,14 +175,6 @@ impl Endpoint<'_> {
         let request = Request::from_parts(head, Full::new(body));
         Box::pin(async move { service.handle(request).await.map(BodyExt::boxed_unsync) })
     }
-}
-
-fn identify(request: &mut Relayed, all: HeaderMap) {
-    let digest = |credentials: &http::HeaderValue| {
-        BASE64_STANDARD.encode(Sha256::digest(credentials)).into()
-    };
-    request.caller.token = all.get(AUTHORIZATION).map(digest);
-    request.caller.headers = Some(Arc::new(headers::OfCaller(all)));
 }
 
 fn has_media_types(all: &HeaderMap) -> bool {

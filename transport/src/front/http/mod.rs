@@ -22,11 +22,11 @@ use tokio::{
     task::JoinSet,
     time::{sleep, timeout},
 };
-
 use tokio_io_timeout::TimeoutWriter;
 
 use self::site::Site;
 use super::{FrontOptions, ServeError};
+use crate::access::Gate;
 
 /// How long a client may take over a request's head or body, or keep an idle connection.
 const READ_TIMEOUT: Duration = Duration::from_secs(120);
@@ -39,6 +39,7 @@ pub struct HttpFront {
     listener: TcpListener,
     address: SocketAddr,
     options: FrontOptions,
+    gate: Gate,
     directory: Option<Arc<dyn Directory>>,
 }
 
@@ -53,14 +54,19 @@ impl HttpFront {
         // `localhost` is both, and more clients try IPv4.
         candidates.sort_by_key(SocketAddr::is_ipv6);
         let exposed = candidates.iter().find(|candidate| !candidate.ip().is_loopback());
+        let mut gate = Gate::open(&options).await?;
         if let Some(exposed) = exposed.filter(|_| !options.no_auth) {
-            return Err(ServeError::Unprotected(*exposed));
+            if !gate.is_locked() {
+                return Err(ServeError::Unprotected(*exposed));
+            }
+            gate.stay_locked();
         }
         let listener = TcpListener::bind(&candidates[..]).await.map_err(failed)?;
         Ok(Self {
             address: listener.local_addr().map_err(failed)?,
             listener,
             options,
+            gate,
             directory: None,
         })
     }
@@ -68,6 +74,11 @@ impl HttpFront {
     /// The address, with the port that was chosen if 0 was asked for.
     pub fn address(&self) -> SocketAddr {
         self.address
+    }
+
+    /// Whether requests need a token now.
+    pub fn needs_token(&self) -> bool {
+        self.gate.is_locked()
     }
 
     /// Also serves what `directory` finds, each at `/KIND/NAME/mcp`.
@@ -79,7 +90,7 @@ impl HttpFront {
     /// Serves `provider` until `stop` resolves, then lets calls in flight finish for a while.
     pub async fn serve(self, provider: Arc<dyn Provider>, stop: impl Future<Output = ()>) {
         let (drain, loopback) = (self.options.drain, self.address.ip().is_loopback());
-        let site = Arc::new(Site::new(provider, self.directory, self.options, loopback));
+        let site = Arc::new(Site::new(provider, self.directory, self.options, self.gate, loopback));
         let mut connections = JoinSet::new();
         let accepting = async {
             loop {
@@ -96,6 +107,7 @@ impl HttpFront {
         tokio::select! {
             () = accepting => {}
             () = site.sessions.expire_idle() => {}
+            () = site.gate.follow(|| site.sessions.close_revoked()) => {}
             () = stop => {}
         }
         drop(self.listener);

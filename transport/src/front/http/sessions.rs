@@ -12,7 +12,7 @@ use tokio::{
     time::{Instant, sleep},
 };
 
-use crate::{FrontOptions, front::session::Session};
+use crate::{FrontOptions, access::Pass, front::session::Session};
 
 pub(super) struct Sessions {
     pub(super) manager: Arc<LocalSessionManager>,
@@ -25,6 +25,8 @@ struct Entry {
     session: Arc<Session>,
     /// The path at which it was opened, and the only one at which it is known.
     path: String,
+    /// Likewise, it is known only to whoever opened it.
+    pass: Arc<Pass>,
     /// How many visits are under way, and when the last one ended.
     activity: Mutex<(usize, Instant)>,
     _place: OwnedSemaphorePermit,
@@ -61,21 +63,32 @@ impl Sessions {
         }
     }
 
+    pub(super) fn count(&self) -> usize {
+        self.open.read().len()
+    }
+
     /// `None` if there are as many sessions as there may be.
     pub(super) fn reserve(&self) -> Option<OwnedSemaphorePermit> {
         self.places.clone().try_acquire_owned().ok()
     }
 
-    pub(super) fn insert(&self, session: Session, path: &str, place: OwnedSemaphorePermit) {
+    pub(super) fn insert(
+        &self,
+        session: Session,
+        path: &str,
+        pass: Arc<Pass>,
+        place: OwnedSemaphorePermit,
+    ) {
         let (id, activity) = (session.id.clone(), Mutex::new((0, Instant::now())));
         let entry =
-            Entry { session: Arc::new(session), path: path.into(), activity, _place: place };
+            Entry { session: Arc::new(session), path: path.into(), pass, activity, _place: place };
         self.open.write().insert(id, Arc::new(entry));
     }
 
-    pub(super) fn visit(&self, id: &str, path: &str) -> Option<Visit> {
+    pub(super) fn visit(&self, id: &str, path: &str, pass: &Pass) -> Option<Visit> {
         let open = self.open.read();
-        let entry = open.get(id).filter(|entry| entry.path == path)?;
+        let entry =
+            open.get(id).filter(|entry| entry.path == path && entry.pass.holder == pass.holder)?;
         entry.activity.lock().0 += 1;
         Some(Visit(entry.clone()))
     }
@@ -88,6 +101,12 @@ impl Sessions {
     pub(super) async fn close_all(&self) {
         let removed = std::mem::take(&mut *self.open.write());
         self.end(removed.into_values()).await;
+    }
+
+    pub(super) async fn close_revoked(&self) {
+        let is_revoked = |_: &Arc<str>, entry: &mut Arc<Entry>| entry.pass.revoked.is_cancelled();
+        let revoked: Vec<_> = self.open.write().extract_if(is_revoked).map(|(_, it)| it).collect();
+        self.end(revoked).await;
     }
 
     /// Runs for ever.

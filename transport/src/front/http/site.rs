@@ -3,10 +3,11 @@
 use std::{sync::Arc, time::Duration};
 
 use bytes::Bytes;
-use http::{Request, StatusCode};
+use futures_util::StreamExt;
+use http::{HeaderValue, Request, StatusCode, request::Parts};
 use http_body_util::BodyExt;
 use hyper::body::Body;
-use mcpweave_registry_core::{Directory, Error, Provider};
+use mcpweave_registry_core::{Directory, Error, Provider, monitor::Monitor};
 use percent_encoding::percent_decode_str;
 use tokio::time::timeout;
 use tokio_util::task::TaskTracker;
@@ -17,16 +18,14 @@ use super::{
     response::{self, Response},
     sessions::Sessions,
 };
-use crate::{FrontOptions, front::Common, wire::headers};
+use crate::{
+    FrontOptions,
+    access::{Denial, Gate, Pass, Target},
+    front::Common,
+    wire::headers,
+};
 
 const DISCARD_BODY_FOR: Duration = Duration::from_secs(5);
-
-fn metrics() -> String {
-    let tasks = tokio::runtime::Handle::current().metrics().num_alive_tasks();
-    format!(
-        "# HELP mcpweave_tasks Tasks that are alive.\n# TYPE mcpweave_tasks gauge\nmcpweave_tasks {tasks}\n"
-    )
-}
 
 pub(super) struct Site {
     pub(super) options: FrontOptions,
@@ -34,8 +33,10 @@ pub(super) struct Site {
     pub(super) common: Arc<Common>,
     /// Work that goes on after its response.
     pub(super) leftovers: TaskTracker,
+    pub(super) gate: Gate,
     loopback_only: bool,
     main: Arc<dyn Provider>,
+    main_target: Target,
     directory: Option<Arc<dyn Directory>>,
 }
 
@@ -44,12 +45,18 @@ impl Site {
         main: Arc<dyn Provider>,
         directory: Option<Arc<dyn Directory>>,
         options: FrontOptions,
+        gate: Gate,
         loopback_only: bool,
     ) -> Self {
         Self {
             sessions: Arc::new(Sessions::new(&options)),
             common: Common::new(&options),
+            main_target: options
+                .surface
+                .as_deref()
+                .map_or(Target::Everything, |it| Target::Surface(it.into())),
             options,
+            gate,
             leftovers: TaskTracker::new(),
             loopback_only,
             main,
@@ -62,25 +69,41 @@ impl Site {
         B: Body<Data = Bytes> + Unpin + Send + 'static,
     {
         let (head, mut body) = request.into_parts();
-        let (status, reason) = match self.admit(head, &mut body).await {
+        let Denial { status, reason, header } = match self.admit(head, &mut body).await {
             Ok(response) => return response,
-            Err(refusal) => refusal,
+            Err(denial) => denial,
         };
         // A client that is still sending would get a reset, not our answer, if we stopped reading.
         if !body.is_end_stream() {
             let discard = async move { while body.frame().await.is_some_and(|it| it.is_ok()) {} };
             self.leftovers.spawn(timeout(DISCARD_BODY_FOR, discard));
         }
-        response::refusal(status, &reason)
+        let mut response = response::refusal(status, &reason);
+        let header =
+            header.and_then(|(name, value)| Some((name, HeaderValue::try_from(value).ok()?)));
+        response.headers_mut().extend(header);
+        response
     }
 
-    async fn find(&self, path: &str) -> Result<Arc<dyn Provider>, Refusal> {
-        let nothing = || (StatusCode::NOT_FOUND, "nothing is here; MCP is at /mcp".to_owned());
+    /// Found without a look at what exists, of which a stranger is to learn nothing.
+    fn target(&self, path: &str) -> Target {
         // A name may have slashes of its own.
-        let parts = path.strip_prefix('/').and_then(|it| it.strip_suffix("/mcp")?.split_once('/'));
+        let named = path.strip_prefix('/').and_then(|it| it.strip_suffix("/mcp")?.split_once('/'));
+        let named = named
+            .and_then(|(kind, name)| Some((kind, percent_decode_str(name).decode_utf8().ok()?)));
+        match (path, named) {
+            ("/mcp", _) => self.main_target.clone(),
+            ("/metrics", _) => Target::Metrics,
+            (_, Some((kind, name))) => Target::Surface(format!("{kind}/{name}").into()),
+            _ => Target::Everything,
+        }
+    }
+
+    async fn find(&self, surface: Option<&str>) -> Result<Arc<dyn Provider>, Refusal> {
+        let nothing = || (StatusCode::NOT_FOUND, "nothing is here; MCP is at /mcp".to_owned());
+        let parts = surface.and_then(|surface| surface.split_once('/'));
         let (directory, (kind, name)) = self.directory.as_ref().zip(parts).ok_or_else(nothing)?;
-        let name = percent_decode_str(name).decode_utf8().map_err(|_| nothing())?;
-        match directory.find(kind, &name).await {
+        match directory.find(kind, name).await {
             Ok(found) => found.ok_or_else(nothing),
             Err(error @ Error::Storage(_)) => {
                 tracing::error!("{error}");
@@ -92,20 +115,83 @@ impl Site {
 
     async fn admit(
         &self,
-        head: http::request::Parts,
+        head: Parts,
         body: &mut (impl Body<Data = Bytes> + Unpin),
-    ) -> Result<Response, Refusal> {
+    ) -> Result<Response, Denial> {
         guard::check_source(&head.headers, &self.options, self.loopback_only)?;
         let path = head.uri.path().trim_end_matches('/');
-        let provider = match path {
-            "/mcp" => self.main.clone(),
-            "/healthz" => return Ok(response::json(StatusCode::OK, r#"{"status":"ok"}"#.into())),
-            "/metrics" => return Ok(response::metrics(metrics())),
-            _ => self.find(path).await?,
+        if path == "/healthz" {
+            return Ok(response::json(StatusCode::OK, r#"{"status":"ok"}"#.into()));
+        }
+        if let Some(verifier) = &self.gate.verifier
+            && let Some(route) = verifier.described_route(path)
+        {
+            let metadata = verifier.metadata(&head.headers, route, &self.target(route));
+            return Ok(response::json(StatusCode::OK, metadata.to_string().into()));
+        }
+        let target = self.target(path);
+        let pass = self.gate.admit(&head.headers, path, &target).await?;
+        let response = tokio::select! {
+            biased;
+            response = self.answer(head, body, target, &pass) => response?,
+            () = pass.ended() => return Err((StatusCode::UNAUTHORIZED, "the token has ended".into()).into()),
         };
+        if !headers::has_content_type(response.headers(), headers::EVENT_STREAM) {
+            return Ok(response);
+        }
+        let (head, events) = response.into_parts();
+        let events = events.into_data_stream().take_until(async move { pass.ended().await });
+        Ok(Response::from_parts(
+            head,
+            response::event_stream(events.map(|Ok(event)| event)).into_body(),
+        ))
+    }
+
+    async fn answer(
+        &self,
+        head: Parts,
+        body: &mut (impl Body<Data = Bytes> + Unpin),
+        target: Target,
+        pass: &Arc<Pass>,
+    ) -> Result<Response, Refusal> {
+        let surface = match target {
+            Target::Metrics => return Ok(response::metrics(self.metrics())),
+            Target::Surface(surface) => Some(surface),
+            Target::Everything => None,
+        };
+        let path = head.uri.path().trim_end_matches('/');
+        let mut provider = match path {
+            "/mcp" => self.main.clone(),
+            _ => self.find(surface.as_deref()).await.map_err(|(status, reason)| {
+                // The reason may name the surfaces that there are.
+                (
+                    status,
+                    if pass.is_limited() {
+                        "the token's surface is not here".into()
+                    } else {
+                        reason
+                    },
+                )
+            })?,
+        };
+        if pass.is_limited() {
+            provider = provider.confined().unwrap_or(provider);
+        }
         let visit = headers::single(&head.headers, &headers::SESSION_ID)
-            .and_then(|id| self.sessions.visit(id, path));
+            .and_then(|id| self.sessions.visit(id, path, pass));
         let body = guard::read_body(body, &self.options).await?;
-        Endpoint { site: self, provider, visit }.answer(head, body).await
+        Endpoint { site: self, provider, surface, pass, visit }.answer(head, body).await
+    }
+
+    fn metrics(&self) -> String {
+        let tasks = tokio::runtime::Handle::current().metrics().num_alive_tasks();
+        let gauges = [
+            ("tasks", "Tasks that are alive.", tasks),
+            ("sessions", "HTTP sessions.", self.sessions.count()),
+        ];
+        let gauges = gauges.map(|(name, help, value)| {
+            format!("# HELP mcpweave_{name} {help}\n# TYPE mcpweave_{name} gauge\nmcpweave_{name} {value}\n")
+        });
+        self.options.monitor.as_ref().map(Monitor::metrics).unwrap_or_default() + &gauges.concat()
     }
 }

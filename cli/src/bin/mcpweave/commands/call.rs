@@ -2,7 +2,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::Args;
-use mcpweave::{CallContext, Json, Object, Request};
+use mcpweave::{CallContext, Caller, Json, Object, Request};
 
 use crate::{app::App, args::Services, input, surface::Surface};
 
@@ -24,7 +24,11 @@ impl Call {
         let weave = app.open(&self.services, App::patient()).await?;
         let request = Request::call_tool(self.tool, Json::from(&self.arguments));
         let surface = self.surface.provider(app, weave).await?;
-        let result = surface.request(request, &CallContext::new()).await?;
+        let mut caller = Caller::default();
+        caller.name = Some("mcpweave call".into());
+        caller.surface = app.surface_name(self.surface.composite.as_deref()).map(Into::into);
+        let context = CallContext::new().with_caller(caller);
+        let result = weave.monitor().request(&*surface, request, &context).await?;
         app.output.print(&result, || as_text(&result))?;
         let failed = result.get("isError").is_some_and(|flag| flag.text() == "true");
         Ok(if failed { ExitCode::FAILURE } else { ExitCode::SUCCESS })

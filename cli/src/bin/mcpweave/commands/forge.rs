@@ -79,7 +79,11 @@ impl Forge {
                 options.forward_headers = vec!["Authorization".into()];
                 let opened =
                     async { Ok(Arc::new(forge::Forge::open(folder, options).await?) as _) };
-                self.front.serve(opened, None, stop.requested()).await?;
+                let front = match self.front.http {
+                    Some(_) => app.open_empty().await?.front_options(),
+                    None => Default::default(),
+                };
+                self.front.serve(front, opened, None, stop.requested()).await?;
                 Ok(ExitCode::SUCCESS)
             }
         }

@@ -2,6 +2,7 @@
 
 pub(crate) mod add;
 pub(crate) mod call;
+pub(crate) mod calls;
 pub(crate) mod composite;
 pub(crate) mod config;
 pub(crate) mod edit;
@@ -9,9 +10,11 @@ pub(crate) mod forge;
 pub(crate) mod import;
 pub(crate) mod info;
 pub(crate) mod list;
+pub(crate) mod login;
 pub(crate) mod logs;
 pub(crate) mod serve;
 pub(crate) mod status;
+pub(crate) mod token;
 pub(crate) mod tools;
 pub(crate) mod wait;
 pub(crate) mod workflow;

@@ -35,7 +35,10 @@ impl Serve {
             stop.requested().await;
             composites.begin_shutdown();
         };
-        self.front.serve(self.provider(app, weave), directory, stop).await?;
+        let mut options = weave.front_options();
+        let service = self.service.as_ref().map(|name| format!("services/{name}"));
+        options.surface = service.or(app.surface_name(self.surface.composite.as_deref()));
+        self.front.serve(options, self.provider(app, weave), directory, stop).await?;
         Ok(ExitCode::SUCCESS)
     }
 

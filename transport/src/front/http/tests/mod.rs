@@ -38,7 +38,7 @@ impl Provider for Agreeable {
 }
 
 fn site(options: FrontOptions) -> Arc<Site> {
-    Arc::new(Site::new(Arc::new(Agreeable), None, options, true))
+    Arc::new(Site::new(Arc::new(Agreeable), None, options, Default::default(), true))
 }
 
 /// A POST with the usual headers, unless `headers` has others of those names.

@@ -1,0 +1,147 @@
+use std::{
+    process::ExitCode,
+    time::{Duration, SystemTime},
+};
+
+use anyhow::Result;
+use clap::Args;
+use mcpweave::{
+    Json, Object,
+    monitor::{CallQuery, CallRecord, ToolSummary},
+};
+use serde_json::{Value, json};
+
+use crate::{app::App, args::duration, output::table};
+
+const LOOK_EVERY: Duration = Duration::from_millis(100);
+const NO_CALLS: &str = "no call is on record";
+const HEADS: [&str; 9] = ["TIME", "CALLER", "SURFACE", "TOOL", "OUTCOME", "TOOK", "IN", "OUT", ""];
+
+#[derive(Args)]
+pub(crate) struct Calls {
+    /// Only this tool's, by its served name or its service's own
+    #[arg(long, value_name = "NAME")]
+    tool: Option<String>,
+    /// Only those that reached this service
+    #[arg(long, value_name = "NAME")]
+    service: Option<String>,
+    /// Only this token's or client's
+    #[arg(long, value_name = "NAME")]
+    caller: Option<String>,
+    /// Only those on this composite; --agent does so for an agent's
+    #[arg(long, value_name = "NAME", conflicts_with = "agent")]
+    composite: Option<String>,
+    /// Only those that failed
+    #[arg(long)]
+    failed: bool,
+    /// Only those of this last while, such as 10m or 2h
+    #[arg(long, value_name = "TIME", value_parser = duration)]
+    since: Option<Duration>,
+    /// Go on printing calls as they end; with --json, one object a line
+    #[arg(short, long)]
+    pub(crate) follow: bool,
+    /// How many of the last calls to print
+    #[arg(short = 'n', long, value_name = "N", default_value_t = 200)]
+    limit: usize,
+    /// Print each tool's count, error rate, median and 99th percentile
+    #[arg(long, conflicts_with_all = ["follow", "limit"])]
+    summary: bool,
+}
+
+impl Calls {
+    pub(crate) async fn run(self, app: &App) -> Result<ExitCode> {
+        let (monitor, mut query) = (app.weave().await?.monitor(), CallQuery::default());
+        (query.tool, query.service, query.caller) = (self.tool, self.service, self.caller);
+        (query.surface, query.failed) = (app.surface_name(self.composite.as_deref()), self.failed);
+        query.since = self.since.and_then(|since| SystemTime::now().checked_sub(since));
+        if self.summary {
+            return summary(app, &monitor.summary(&query).await?);
+        }
+        let mut page = monitor.calls(&query, self.limit).await?;
+        if !self.follow {
+            let all: Vec<_> = page.records.iter().map(json).collect();
+            app.output.print(Object::new().with("calls", Json::array(&all)), || {
+                match &page.records[..] {
+                    [] => NO_CALLS.into(),
+                    all => table([HEADS.map(String::from)].into_iter().chain(all.iter().map(row))),
+                }
+            })?;
+            return Ok(ExitCode::SUCCESS);
+        }
+        loop {
+            page.records
+                .iter()
+                .try_for_each(|it| app.output.print(json(it), || table([row(it)])))?;
+            let position = page.position;
+            page = monitor.calls_after(&query, position).await?;
+            if page.position == position {
+                tokio::time::sleep(LOOK_EVERY).await;
+            }
+        }
+    }
+}
+
+fn millis(duration: Duration) -> f64 {
+    duration.as_micros() as f64 / 1_000.0
+}
+
+fn json(call: &CallRecord) -> Object {
+    let fields = json!({
+        "time": humantime::format_rfc3339_millis(call.time()).to_string(),
+        "caller": call.caller,
+        "surface": call.surface,
+        "tool": call.tool,
+        "service": call.service,
+        "service_tool": call.service_tool,
+        "duration_ms": millis(call.duration()),
+        "request_bytes": call.request_bytes,
+        "result_bytes": call.result_bytes,
+        "outcome": call.outcome,
+    });
+    let object = Object::try_from(fields).unwrap_or_default();
+    call.arguments.iter().fold(object, |object, it| object.with("arguments", it.clone()))
+}
+
+fn row(call: &CallRecord) -> [String; 9] {
+    let cell = |text: Option<&str>| text.unwrap_or("-").replace(['\n', '\t'], " ");
+    [
+        humantime::format_rfc3339_seconds(call.time()).to_string(),
+        cell(call.caller.as_deref()),
+        cell(call.surface.as_deref()),
+        cell(Some(&call.tool)),
+        call.outcome.to_string(),
+        format!("{:.1} ms", millis(call.duration())),
+        call.request_bytes.to_string(),
+        call.result_bytes.to_string(),
+        call.arguments.as_ref().map(Json::to_string).unwrap_or_default(),
+    ]
+}
+
+fn summary(app: &App, tools: &[ToolSummary]) -> Result<ExitCode> {
+    let rate = |tool: &ToolSummary| tool.errors as f64 / tool.calls as f64;
+    let json = |it: &ToolSummary| {
+        json!({
+            "service": it.service, "tool": it.tool, "calls": it.calls, "errors": it.errors,
+            "error_rate": rate(it), "p50_ms": millis(it.p50), "p99_ms": millis(it.p99),
+        })
+    };
+    let row = |it: &ToolSummary| {
+        [
+            it.service.clone().unwrap_or("-".into()),
+            it.tool.replace(['\n', '\t'], " "),
+            it.calls.to_string(),
+            format!("{:.1}%", rate(it) * 100.0),
+            format!("{:.1} ms", millis(it.p50)),
+            format!("{:.1} ms", millis(it.p99)),
+        ]
+    };
+    let heads = ["SERVICE", "TOOL", "CALLS", "ERRORS", "P50", "P99"].map(String::from);
+    app.output.print(
+        json!({"tools": tools.iter().map(json).collect::<Value>()}),
+        || match tools {
+            [] => NO_CALLS.into(),
+            _ => table([heads].into_iter().chain(tools.iter().map(row))),
+        },
+    )?;
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,109 @@
+use std::{
+    env,
+    io::{self, IsTerminal},
+    process::ExitCode,
+};
+
+use anyhow::Result;
+use clap::Args;
+use mcpweave::{ServiceInfo, Weave};
+use serde_json::json;
+
+use crate::{
+    app::App,
+    args::{ConfigFile, Name},
+};
+
+#[derive(Args)]
+pub(crate) struct Login {
+    #[command(flatten)]
+    service: Service,
+    /// A scope to ask for, in place of the entry's or the server's
+    #[arg(long, value_name = "SCOPE")]
+    scope: Vec<String>,
+    /// Only print the URL
+    #[arg(long)]
+    no_browser: bool,
+}
+
+#[derive(Args)]
+pub(crate) struct Logout {
+    #[command(flatten)]
+    service: Service,
+}
+
+#[derive(Args)]
+struct Service {
+    #[command(flatten)]
+    name: Name,
+    #[command(flatten)]
+    file: ConfigFile,
+}
+
+impl Service {
+    async fn find(self, app: &App) -> Result<(&Weave, ServiceInfo)> {
+        let weave = app.open(&self.file.into(), App::transient()).await?;
+        Ok((weave, app.scope_of(weave).get_service_info(&self.name.name).await?.info))
+    }
+}
+
+impl Login {
+    pub(crate) async fn run(self, app: &App) -> Result<ExitCode> {
+        let (weave, service) = self.service.find(app).await?;
+        let login = weave.logins().begin(&service, &self.scope).await?;
+        if let Some(url) = login.url().map(str::to_owned) {
+            eprintln!("To sign in to {}, open:\n\n{url}\n", service.id());
+            if io::stdin().is_terminal() {
+                eprintln!(
+                    "If your browser is on another machine, paste here the address at which it ends."
+                );
+            }
+            if !self.no_browser && has_browser() {
+                // It may wait until the browser is closed.
+                std::thread::spawn(move || webbrowser::open(&url));
+            }
+        }
+        login.finish(pasted()).await?;
+        done(app, weave, &service, "logged_in", format!("logged in to {}", service.id())).await
+    }
+}
+
+impl Logout {
+    pub(crate) async fn run(self, app: &App) -> Result<ExitCode> {
+        let (weave, service) = self.service.find(app).await?;
+        let text = match weave.logins().logout(service.id()).await? {
+            true => format!("logged out of {}", service.id()),
+            false => format!("{} had no login", service.id()),
+        };
+        done(app, weave, &service, "logged_out", text).await
+    }
+}
+
+/// The server's session, and the tools that it lists, belong to whoever was signed in.
+async fn done(
+    app: &App,
+    weave: &Weave,
+    service: &ServiceInfo,
+    what: &str,
+    text: String,
+) -> Result<ExitCode> {
+    let scope =
+        service.id().agent.as_ref().map_or_else(|| weave.for_store(), |id| weave.for_agent(id));
+    scope.restart_service(service.name()).await?;
+    app.output.print(json!({what: service.name()}), || text)?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn has_browser() -> bool {
+    let is_set = |name: &&str| env::var_os(name).is_some_and(|value| !value.is_empty());
+    cfg!(any(windows, target_os = "macos"))
+        || ["BROWSER", "DISPLAY", "WAYLAND_DISPLAY"].iter().any(is_set)
+}
+
+async fn pasted() -> String {
+    let read = || io::stdin().lines().map_while(Result::ok).find(|line| !line.trim().is_empty());
+    match tokio::task::spawn_blocking(read).await {
+        Ok(Some(line)) => line,
+        _ => std::future::pending().await,
+    }
+}

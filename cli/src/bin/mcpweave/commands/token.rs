@@ -1,0 +1,141 @@
+use std::{
+    num::NonZeroU32,
+    process::ExitCode,
+    time::{Duration, SystemTime},
+};
+
+use anyhow::Result;
+use clap::Subcommand;
+use mcpweave::{NewToken, TokenInfo, Weave};
+use serde_json::{Value, json};
+
+use crate::{
+    app::App,
+    args::{Usage, duration},
+    output::table,
+};
+
+/// Gateways look at the database every 0.1 s. With this, a change holds once its command has ended.
+const GATEWAYS_FOLLOW_WITHIN: Duration = Duration::from_millis(250);
+
+#[derive(Subcommand)]
+pub(crate) enum Token {
+    /// Create a token, and show it once. From then on, every HTTP request needs a token
+    #[command(
+        after_help = "Example:\n  mcpweave token create ci --composite analyst --expires 30d --rate 600"
+    )]
+    Create {
+        /// Whose it is; call records show this
+        name: String,
+        /// Let it reach only this composite; --agent does so for an agent's services
+        #[arg(long, value_name = "NAME", conflicts_with = "agent")]
+        composite: Option<String>,
+        /// How long it lasts, such as 12h or 30d [default: for ever]
+        #[arg(long, value_name = "TIME", value_parser = duration)]
+        expires: Option<Duration>,
+        /// How many requests it may make in a minute [default: any number]
+        #[arg(long, value_name = "N")]
+        rate: Option<NonZeroU32>,
+    },
+    /// List the tokens, without their secrets
+    #[command(visible_alias = "ls", after_help = "Example:\n  mcpweave token list")]
+    List,
+    /// End a token at once, with its sessions and streams
+    #[command(after_help = "Example:\n  mcpweave token revoke ci")]
+    Revoke {
+        /// The token's name
+        name: String,
+    },
+    /// Revoke all tokens, and let clients on loopback in without one again
+    #[command(after_help = "Example:\n  mcpweave token reset --yes")]
+    Reset {
+        /// Confirm it
+        #[arg(long)]
+        yes: bool,
+    },
+}
+
+impl Token {
+    pub(crate) async fn run(self, app: &App) -> Result<ExitCode> {
+        let weave = app.weave().await?;
+        let (json, text) = match self {
+            Self::List => return list(app, &weave.tokens().list().await?),
+            Self::Create { name, composite, expires, rate } => {
+                // Clap does not see the conflict if --agent stands before the subcommand.
+                if composite.is_some() {
+                    app.refuse_agent()?;
+                }
+                let mut new = NewToken::default();
+                (new.surface, new.lifetime, new.rate) =
+                    (app.surface_name(composite.as_deref()), expires, rate);
+                let token = weave.tokens().create(&name, new).await?;
+                warn_if_unknown(app, weave, composite.as_deref()).await;
+                (json!({"name": name, "token": token.expose()}), token.expose().to_owned())
+            }
+            Self::Revoke { name } => {
+                weave.tokens().revoke(&name).await?;
+                (json!({"revoked": name}), format!("revoked {name}"))
+            }
+            Self::Reset { yes: false } => {
+                return Err(
+                    Usage("this lets anyone on this machine call every tool; add --yes").into()
+                );
+            }
+            Self::Reset { yes: true } => {
+                weave.tokens().reset().await?;
+                (json!({"reset": true}), "revoked all tokens".to_owned())
+            }
+        };
+        app.output.print(json, || text)?;
+        tokio::time::sleep(GATEWAYS_FOLLOW_WITHIN).await;
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+/// It is no error, since the surface may be in a config file, or be yet to come.
+async fn warn_if_unknown(app: &App, weave: &Weave, composite: Option<&str>) {
+    if let Some(name) = composite
+        && let Err(error) = weave.composites().get(name).await
+    {
+        tracing::warn!("{error}");
+    } else if let Some(agent) = &app.global.agent
+        && weave.for_agent(agent).list_services().await.is_ok_and(|all| all.is_empty())
+    {
+        tracing::warn!("the agent {agent} has no services yet");
+    }
+}
+
+fn list(app: &App, tokens: &[TokenInfo]) -> Result<ExitCode> {
+    let time = |time| humantime::format_rfc3339_seconds(time).to_string();
+    let has_expired = |token: &TokenInfo| token.expires.is_some_and(|it| it <= SystemTime::now());
+    let json = |it: &TokenInfo| {
+        json!({
+            "name": it.name, "surface": it.surface, "created": time(it.created),
+            "expires": it.expires.map(time), "expired": has_expired(it), "rate": it.rate,
+        })
+    };
+    let row = |it: &TokenInfo| {
+        [
+            it.name.clone(),
+            it.surface.clone().unwrap_or("everything".into()),
+            if has_expired(it) {
+                "expired".into()
+            } else {
+                it.expires.map_or("never".into(), time)
+            },
+            it.rate.map(|rate| format!("{rate} a minute")).unwrap_or_default(),
+        ]
+    };
+    app.output.print(
+        json!({"tokens": tokens.iter().map(json).collect::<Value>()}),
+        || match tokens {
+            [] => "there are no tokens; `mcpweave token create` makes one".into(),
+            _ => table(
+                [["NAME", "REACHES", "EXPIRES", "RATE"].map(String::from)]
+                    .into_iter()
+                    .chain(tokens.iter().map(row)),
+            ),
+        },
+    )?;
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,64 @@
+use std::{
+    sync::Arc,
+    time::{Duration, SystemTime},
+};
+
+use governor::{DefaultDirectRateLimiter, clock::Clock};
+use tokio_util::sync::CancellationToken;
+
+/// The system's clock can be set, and a machine can sleep, while a stream is open.
+const LOOK_AT_THE_CLOCK_EVERY: Duration = Duration::from_secs(60);
+
+/// What a request's credentials are good for. The default is that of an open door.
+#[derive(Default)]
+pub(crate) struct Pass {
+    /// Whose it is, for sessions and the like to belong to. `None` if no credentials were needed.
+    pub(crate) holder: Option<Arc<str>>,
+    pub(crate) name: Option<Arc<str>>,
+    /// `None` for everything.
+    pub(super) reach: Option<Vec<Target>>,
+    pub(super) expires: Option<SystemTime>,
+    pub(crate) revoked: CancellationToken,
+    pub(super) limiter: Option<DefaultDirectRateLimiter>,
+}
+
+/// What a route leads to.
+#[derive(Clone, PartialEq)]
+pub(crate) enum Target {
+    /// Such as `composites/analyst`.
+    Surface(Arc<str>),
+    Metrics,
+    /// All global services, or a route that does not exist.
+    Everything,
+}
+
+impl Pass {
+    pub(crate) fn is_limited(&self) -> bool {
+        self.reach.is_some()
+    }
+
+    pub(super) fn reaches(&self, target: &Target) -> bool {
+        self.reach.as_ref().is_none_or(|reach| reach.contains(target))
+    }
+
+    pub(super) fn has_expired(&self) -> bool {
+        self.expires.is_some_and(|expires| expires <= SystemTime::now())
+    }
+
+    /// Counts a request. An error is how long it is until there is room for one.
+    pub(super) fn spend(&self) -> Result<(), Duration> {
+        let Some(limiter) = &self.limiter else { return Ok(()) };
+        limiter.check().map_err(|until| until.wait_time_from(limiter.clock().now()))
+    }
+
+    /// Resolves once it is revoked or has expired.
+    pub(crate) async fn ended(&self) {
+        let expiry = async {
+            let Some(expires) = self.expires else { return std::future::pending().await };
+            while let Ok(left) = expires.duration_since(SystemTime::now()) {
+                tokio::time::sleep(left.min(LOOK_AT_THE_CLOCK_EVERY)).await;
+            }
+        };
+        self.revoked.run_until_cancelled(expiry).await;
+    }
+}

@@ -1,0 +1,89 @@
+//! Signing in to servers with OAuth. rmcp speaks it; what it gets is kept in a store.
+
+mod callback;
+mod flow;
+mod renewal;
+mod stored;
+
+use std::{fmt, sync::Arc};
+
+use mcpweave_registry_core::{
+    ServiceId, TokenSource,
+    config::OAuth,
+    storage::{Batch, Key, StorageError, Store},
+};
+use reqwest::Url;
+
+pub use self::flow::PendingLogin;
+
+/// The logins in a store. Each is for one service at one URL, and serves every gateway on that store.
+#[derive(Clone)]
+pub struct Logins {
+    store: Arc<dyn Store>,
+}
+
+/// Why there is no login.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum LoginError {
+    /// The service's entry does not allow for one.
+    #[error("{0}")]
+    Unsuitable(String),
+    /// The server, its authorization server or the user said no, or could not be reached.
+    #[error("the login failed: {0}")]
+    Failed(String),
+    /// The store failed.
+    #[error(transparent)]
+    Storage(#[from] StorageError),
+}
+
+impl fmt::Debug for Logins {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Logins")
+    }
+}
+
+impl Logins {
+    /// The logins in `store`.
+    pub fn new(store: Arc<dyn Store>) -> Self {
+        Self { store }
+    }
+
+    /// Forgets a service's tokens, at whichever URL, and says whether it had any.
+    pub async fn logout(&self, service: &ServiceId) -> Result<bool, LoginError> {
+        let Key { kind, owner, .. } = Key::of_credentials(service, "");
+        let snapshot = self.store.snapshot(&kind, Some(&owner)).await?;
+        if snapshot.documents.is_empty() {
+            return Ok(false);
+        }
+        let mut batch = Batch::default();
+        snapshot.documents.iter().for_each(|document| _ = batch.delete(&document.key));
+        Ok(self.store.apply(batch).await.map(|_| true)?)
+    }
+
+    pub(crate) fn source(
+        &self,
+        service: &ServiceId,
+        url: &Url,
+        oauth: &OAuth,
+    ) -> Arc<dyn TokenSource> {
+        Arc::new(renewal::Source::new(
+            self.store.clone(),
+            stored::key(service, url, oauth),
+            url,
+            oauth,
+        ))
+    }
+
+    pub(crate) async fn next_login(&self) {
+        let (mut signal, key) = (self.store.signal(), stored::last_login());
+        let last = async || self.store.get(&key).await.ok().flatten().map(|it| it.generation);
+        let before = last().await;
+        while signal.changed().await.is_ok() {
+            if last().await > before {
+                return;
+            }
+        }
+        std::future::pending().await
+    }
+}
