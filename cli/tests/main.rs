@@ -2,6 +2,16 @@
 
 mod support;
 
+mod access {
+    mod calls;
+    mod door;
+    mod identity;
+    mod login;
+    #[cfg(unix)]
+    mod secrets;
+    mod tokens;
+}
+
 mod behaviour {
     mod ambiguity;
     mod batches;

@@ -5,6 +5,7 @@ use mcpweave_registry_core::{
     config::{self, Secret},
 };
 use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
 
 use crate::workflow::ROOTS;
 
@@ -15,6 +16,11 @@ pub(crate) fn masked(value: &Value) -> Value {
 
 pub(crate) fn has_secret(value: &Value) -> bool {
     masked(value) != *value
+}
+
+/// Tells whether `value` has changed, without showing what is in it.
+pub(crate) fn digest(value: &Value) -> String {
+    Sha256::digest(value.to_string()).iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 /// A longer row of stars is only text.
@@ -28,13 +34,22 @@ pub(crate) fn has_mask(value: &Value) -> bool {
 }
 
 /// `text` with a mask in place of each credential that `arguments` have.
-pub(crate) fn scrubbed(mut text: String, arguments: &Json) -> String {
+pub(crate) fn scrubbed(text: String, arguments: &Json) -> String {
     const LARGEST: usize = 1 << 20;
     let arguments =
         Some(arguments).filter(|it| it.text().len() <= LARGEST).and_then(|it| it.to().ok());
-    let arguments: Value = arguments.unwrap_or_default();
-    let shown = masked(&arguments);
-    let mut pairs = vec![(&arguments, &shown)];
+    let found = with_masks(&arguments.unwrap_or_default());
+    found.iter().fold(text, |text, (plain, shown)| hidden(&text, plain, shown))
+}
+
+/// The texts in `value` that are, or hold, a credential.
+pub(crate) fn within(value: &Value) -> impl Iterator<Item = Secret> + use<> {
+    with_masks(value).into_iter().map(|(plain, _)| plain.into())
+}
+
+fn with_masks(value: &Value) -> Vec<(String, String)> {
+    let shown = masked(value);
+    let (mut pairs, mut found) = (vec![(value, &shown)], Vec::new());
     while let Some(pair) = pairs.pop() {
         match pair {
             (Value::Object(plain), Value::Object(shown)) => {
@@ -42,12 +57,12 @@ pub(crate) fn scrubbed(mut text: String, arguments: &Json) -> String {
             }
             (Value::Array(plain), Value::Array(shown)) => pairs.extend(plain.iter().zip(shown)),
             (Value::String(plain), Value::String(shown)) if plain != shown => {
-                text = hidden(&text, plain, shown)
+                found.push((plain.clone(), shown.clone()))
             }
             _ => {}
         }
     }
-    text
+    found
 }
 
 /// `text` with `shown` in place of `secret`, also where JSON has escaped that.

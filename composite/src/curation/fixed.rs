@@ -5,7 +5,7 @@ use std::{cell::OnceCell, collections::HashSet, sync::Arc};
 use async_trait::async_trait;
 use mcpweave_registry_core::{
     CallContext, CallError, Catalog, Definition, Json, ListKind, Object, Provider, Request,
-    config::{Diagnostic, closest},
+    config::{Diagnostic, Secret, closest},
     routing::Offer,
 };
 use tokio::sync::watch;
@@ -40,8 +40,12 @@ impl<'a> Fixing<'a> {
         let schema = offer.definition.body().get_object("inputSchema").unwrap_or_default();
         let properties = schema.get_object("properties").unwrap_or_default();
         let is_closed = schema.get("additionalProperties").is_some_and(|it| it.text() == "false");
-        let mut fixed =
-            Fixed { provider: self.provider.clone(), names: Vec::new(), values: Object::new() };
+        let mut fixed = Fixed {
+            provider: self.provider.clone(),
+            names: Vec::new(),
+            secrets: Vec::new(),
+            values: Object::new(),
+        };
         for (rule, (name, value)) in
             rules.iter().flat_map(|it| std::iter::repeat(it).zip(&it.arguments))
         {
@@ -62,6 +66,7 @@ impl<'a> Fixing<'a> {
             if is_declared || !is_closed && (!rule.is_glob() || schema.get("properties").is_none())
             {
                 fixed.values.set(name, value.clone().into());
+                fixed.secrets.extend(secrets::within(&serde_json::json!({name: value})));
             }
         }
         let schema = Json::from(&without(schema, &fixed.names));
@@ -102,6 +107,7 @@ struct Fixed {
     /// What a caller cannot set. The tool may lack some, which then have no value.
     names: Vec<String>,
     values: Object,
+    secrets: Vec<Secret>,
 }
 
 #[async_trait]
@@ -132,6 +138,7 @@ impl Provider for Fixed {
             }
         }
         request.params.set("arguments", Json::from(&arguments));
+        request.secrets.extend_from_slice(&self.secrets);
         // A server that refuses a call may quote it, with what the caller is not to see.
         let scrubbed = |message: Object| {
             let text = secrets::scrubbed(message.to_string(), &Json::from(&self.values));

@@ -1,9 +1,9 @@
 //! One call of a tool, and the value that its result stands for.
 
-use mcpweave_registry_core::{CallContext, CallError, Json, Object, Request};
+use mcpweave_registry_core::{CallError, Json, Object, Request, config::Secret};
 use serde_json::Value;
 
-use super::Tool;
+use super::{Shared, Tool};
 use crate::{results::as_text, workflow::Keep};
 
 pub(super) struct Failure {
@@ -23,10 +23,15 @@ impl Tool {
         &self,
         arguments: Json,
         keep: Keep,
-        context: &CallContext,
+        shared: &Shared,
     ) -> Result<Option<Json>, Failure> {
-        let outcome =
-            self.provider.request(Request::call_tool(&self.name, arguments), context).await;
+        let is_sent = |it: &&Secret| {
+            arguments.text().contains(Json::string(it.expose()).text().trim_matches('"'))
+        };
+        let secrets = shared.secrets.iter().filter(is_sent).cloned().collect();
+        let mut request = Request::call_tool(&self.name, arguments);
+        request.secrets = secrets;
+        let outcome = self.provider.request(request, &shared.context).await;
         let result = outcome.map_err(|error| Failure {
             may_pass: !matches!(error, CallError::NotFound { .. } | CallError::Cancelled),
             reason: error.to_string(),

@@ -47,6 +47,8 @@ pub(crate) struct Shared {
     context: CallContext,
     /// Those of the variables that the workflows read which are set.
     env: HashMap<String, String>,
+    /// Those values, and the credentials in the workflows.
+    secrets: Vec<Secret>,
     max_items: usize,
     kept_bytes: AtomicUsize,
 }
@@ -96,7 +98,15 @@ impl Shared {
             env.extend(std::env::var(name).map(|value| (name.clone(), value)));
         }
         let context = progress::context_of_steps(caller);
-        Ok(Self { context, env, max_items: settings.max_items, kept_bytes: AtomicUsize::new(0) })
+        let secrets =
+            env.values().cloned().map(Secret::from).chain(program.secrets.clone()).collect();
+        Ok(Self {
+            context,
+            env,
+            secrets,
+            max_items: settings.max_items,
+            kept_bytes: AtomicUsize::new(0),
+        })
     }
 
     fn keep(&self, result: &Json) -> Result<(), String> {

@@ -2,15 +2,20 @@
 
 use std::{collections::HashMap, sync::Arc};
 
-use mcpweave_registry_core::Provider;
+use mcpweave_registry_core::{Provider, config::Secret};
 
-use crate::workflow::{Action, Library, Workflow};
+use crate::{
+    secrets,
+    workflow::{Action, Library, Workflow},
+};
 
 pub(crate) struct Program {
     /// Only the outermost program has the nested workflows.
     pub(crate) library: Library,
     /// If it has secrets and is embedded, a digest of where its steps go and what is fixed in them.
     pub(crate) destinations: Option<String>,
+    /// The credentials that are written into the library's workflows. Only the outermost has them.
+    pub(super) secrets: Vec<Secret>,
     pub(super) actions: Vec<Bound>,
 }
 
@@ -34,7 +39,8 @@ impl Program {
     pub(crate) fn bind(library: Library, find_tool: &mut FindTool<'_>) -> Result<Self, String> {
         library.check().map_err(|problem| problem.to_string())?;
         let actions = actions(&library.root, &library, find_tool, &mut HashMap::new())?;
-        Ok(Self { library, destinations: None, actions })
+        let secrets = library.all().flat_map(|it| secrets::within(&it.source)).collect();
+        Ok(Self { library, destinations: None, secrets, actions })
     }
 }
 
@@ -57,6 +63,7 @@ fn actions<'l>(
             let program = Arc::new(Program {
                 library: Library::of(nested.clone()),
                 destinations: None,
+                secrets: Vec::new(),
                 actions,
             });
             bound.insert(name, program.clone());

@@ -169,7 +169,7 @@ impl StepRun<'_> {
         let work = async {
             let result = match self.action {
                 Bound::Tool(tool) => {
-                    return tool.call(arguments, keeps, &self.shared.context).await;
+                    return tool.call(arguments, keeps, self.shared).await;
                 }
                 Bound::Workflow(program) => nested(program, arguments, self.shared).await?,
                 Bound::Nothing => Value::Null.into(),

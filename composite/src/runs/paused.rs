@@ -2,22 +2,22 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use mcpweave_registry_core::{Json, Object};
+use mcpweave_registry_core::{Json, Object, config::Diagnostic};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
     Error, Run,
     engine::{Program, State},
-    shelf,
+    secrets,
+    shelf::{self, Shelf},
     workflow::{Library, Workflow},
 };
 
-/// It has its own copy of each manifest, so that no later edit changes it.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Paused {
-    manifest: Value,
-    nested: BTreeMap<String, Value>,
+    manifest: Pinned,
+    nested: BTreeMap<String, Pinned>,
     pub(crate) destinations: Option<String>,
     params: Json,
     results: Object,
@@ -25,13 +25,60 @@ pub(crate) struct Paused {
     ended_steps: usize,
 }
 
+/// A manifest as it was when the run began, whatever is edited later.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Pinned {
+    Copy(Value),
+    /// It has a credential written into it, which stays out of the journal.
+    Stored {
+        version: Option<u32>,
+        sha256: String,
+    },
+}
+
+impl Pinned {
+    fn new(workflow: &Workflow) -> Self {
+        match secrets::has_secret(&workflow.source) {
+            true => Self::Stored {
+                version: workflow.version,
+                sha256: secrets::digest(&workflow.source),
+            },
+            false => Self::Copy(workflow.source.clone()),
+        }
+    }
+
+    async fn read(
+        &self,
+        name: &str,
+        version: Option<u32>,
+        shelf: Shelf<'_>,
+    ) -> Result<Arc<Workflow>, Error> {
+        let (version, sha256) = match self {
+            Self::Copy(manifest) => {
+                return shelf::read_workflow(name, version, manifest).map(Arc::new);
+            }
+            Self::Stored { version, sha256 } => (*version, sha256),
+        };
+        let workflow =
+            shelf::read_workflow(name, version, &shelf.workflow(name, version).await?.manifest)?;
+        if secrets::digest(&workflow.source) != *sha256 {
+            let problem = Diagnostic::error(format!(
+                "`{name}` has secrets, and has changed since the run began"
+            ));
+            return Err(problem.with_fix("change it back, or reject the run").into());
+        }
+        Ok(Arc::new(workflow))
+    }
+}
+
 impl Paused {
     pub(super) fn new(program: &Program, state: &State) -> Self {
         let library = &program.library;
         let (params, results) = state.values();
-        let nested = library.nested.iter().map(|(name, it)| (name.clone(), it.source.clone()));
+        let nested = library.nested.iter().map(|(name, it)| (name.clone(), Pinned::new(it)));
         Self {
-            manifest: library.root.source.clone(),
+            manifest: Pinned::new(&library.root),
             nested: nested.collect(),
             destinations: program.destinations.clone(),
             params,
@@ -40,13 +87,10 @@ impl Paused {
         }
     }
 
-    pub(crate) fn library(&self, run: &Run) -> Result<Library, Error> {
-        let read = |name: &str, version, manifest| -> Result<Arc<Workflow>, Error> {
-            shelf::read_workflow(name, version, manifest).map(Arc::new)
-        };
-        let mut library = Library::of(read(&run.workflow, run.version, &self.manifest)?);
+    pub(crate) async fn library(&self, run: &Run, shelf: Shelf<'_>) -> Result<Library, Error> {
+        let mut library = Library::of(self.manifest.read(&run.workflow, run.version, shelf).await?);
         for (name, manifest) in &self.nested {
-            library.nested.insert(name.clone(), read(name, None, manifest)?);
+            library.nested.insert(name.clone(), manifest.read(name, None, shelf).await?);
         }
         Ok(library)
     }

@@ -10,7 +10,6 @@ use mcpweave_registry_core::{
     routing::{Mount, Surface},
 };
 use serde_json::json;
-use sha2::{Digest, Sha256};
 
 use crate::{
     Error, Manifest,
@@ -67,7 +66,7 @@ impl<'a> Assembly<'a> {
     /// A workflow whose steps call this composite's upstreams, and nothing else.
     pub(crate) fn bind(&mut self, library: Library) -> Result<Program, String> {
         let is_chain = library.root.is_chain();
-        let mut digest = library.has_secrets().then(Sha256::new);
+        let mut destinations = library.has_secrets().then(Vec::new);
         let mut program = Program::bind(library, &mut |server, tool| {
             let upstream = match is_chain {
                 true => self.manifest.upstream(server).map_err(|error| error.to_string())?,
@@ -75,17 +74,15 @@ impl<'a> Assembly<'a> {
                     self.registered.upstream(self.manifest, server).map_err(|it| it.to_string())?
                 }
             };
-            if let Some(digest) = &mut digest {
+            if let Some(destinations) = &mut destinations {
                 let rules = self.manifest.fixing_rules(&upstream.key, tool);
                 let fixed: Vec<_> =
                     rules.iter().map(|rule| (&rule.alias, &rule.arguments)).collect();
-                digest.update(json!([upstream.to_value(false), fixed]).to_string());
+                destinations.push(json!([upstream.to_value(false), fixed]));
             }
             Ok(self.tool(&upstream.key, tool))
         })?;
-        let hex =
-            |digest: Sha256| digest.finalize().iter().map(|byte| format!("{byte:02x}")).collect();
-        program.destinations = digest.map(hex);
+        program.destinations = destinations.map(|all| crate::secrets::digest(&all.into()));
         Ok(program)
     }
 

@@ -69,7 +69,9 @@ impl Workflows {
         if let Ok(record) = self.get(&run.workflow, run.version).await {
             record.check_enabled()?;
         }
-        let program = self.bind(paused.library(run)?, run.composite.as_deref()).await?;
+        let program = self
+            .bind(paused.library(run, self.hub.shelf()).await?, run.composite.as_deref())
+            .await?;
         if program.destinations != paused.destinations {
             let problem = Diagnostic::error(
                 "the run has secrets, and the upstreams of its steps have changed",

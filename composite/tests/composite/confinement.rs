@@ -139,3 +139,24 @@ async fn no_other_destination_for_the_secret_of_a_paused_run() {
     edit.call("workflow_resume", resume).await;
     assert_eq!(gateway.servers.calls(), ["a.echo"]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_paused_run_with_a_written_credential_goes_on_only_as_it_began() {
+    let gateway = Gateway::new().await;
+    let manifest = |token| {
+        let sending = format!("{{id: s, server: up, tool: echo, args: {{token: {token}}}}}");
+        format!("name: w\nsteps: [{{id: ask, type: checkpoint}}, {sending}]")
+    };
+    let full = gateway.manager(Manage::Full).await;
+    full.call("workflow_register", json!({"name": "w", "manifest_yaml": manifest("first-secret")}))
+        .await;
+    let paused = gateway.serve("workflows: [w]").await.call("w", json!({})).await;
+    let resume = json!({"run_id": paused["run_id"]});
+    let update = |token| json!({"name": "w", "manifest_yaml": manifest(token)});
+
+    full.call("workflow_update", update("second-secret")).await;
+    assert_says(full.failure("workflow_resume", resume.clone()).await, &["has changed"]);
+    full.call("workflow_update", update("first-secret")).await;
+    full.call("workflow_resume", resume).await;
+    assert_eq!(gateway.servers.calls(), ["a.echo"]);
+}

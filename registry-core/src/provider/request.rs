@@ -4,7 +4,7 @@ use std::{
 };
 
 use super::ListKind;
-use crate::{Json, Object, monitor::Reached};
+use crate::{Json, Object, config::Secret, monitor::Reached};
 
 const METHOD_NOT_FOUND: i32 = -32601;
 
@@ -49,6 +49,8 @@ pub struct Request {
     pub target: String,
     /// The other parameters, such as `arguments`. `_meta` is in the call's context.
     pub params: Object,
+    /// Credentials in `params` that are not the caller's own, for the service's log to mask.
+    pub secrets: Vec<Secret>,
     /// Set while a record is being made of it, for its service to say that it was reached.
     pub(crate) reached: Option<Arc<OnceLock<Reached>>>,
 }
@@ -56,7 +58,7 @@ pub struct Request {
 impl Request {
     /// A request with any parameters.
     pub fn new(method: Method, target: impl Into<String>, params: Object) -> Self {
-        Self { method, target: target.into(), params, reached: None }
+        Self { method, target: target.into(), params, secrets: Vec::new(), reached: None }
     }
 
     /// A call of `tool`.

@@ -6,7 +6,7 @@ use tokio::time::Instant;
 use crate::{Json, Object, config::Secret};
 
 const MAX_LINE_BYTES: usize = 2_000;
-const MAX_LEARNT_SECRETS: usize = 16;
+const MAX_LEARNT_SECRETS: usize = 64;
 const TAIL_LINES: usize = 20;
 const LINES_A_SECOND: u32 = 500;
 /// Shorter values (`1`, `true`, `debug`) are settings, and masking them would garble every line.

@@ -247,7 +247,8 @@ impl Provider for Upstream {
         if let Some(level) = caller.log_level.filter(|_| self.era() == Era::Legacy) {
             Box::pin(shared.ask_for_logs(level)).await;
         }
-        let Request { method, target, mut params, .. } = request;
+        let Request { method, target, mut params, secrets, .. } = request;
+        secrets.iter().for_each(|secret| shared.relay.inbound.log.hide(secret));
         let mut call =
             Call { method: methods::COMPLETE, target: None, headers: HeaderMap::new(), context };
         if let Some((_, name)) = CALLS.iter().find(|(known, _)| *known == method) {
