@@ -183,6 +183,53 @@ async fn a_token_is_renewed_when_its_time_is_up_without_a_refusal() {
 }
 
 #[tokio::test]
+async fn a_gateway_that_stops_during_a_renewal_does_not_lose_the_login() {
+    let svc = Guarded::plain().await;
+    svc.login().await;
+    let [gateway, _] = svc.two_gateways().await;
+    svc.auth.set_stalled(true);
+    svc.auth.expire_access_tokens(0);
+    let id = gateway.start_call("svc_echo", "{}", None).await;
+    eventually(async || (svc.renewals() == 1).then_some(()).ok_or(String::new())).await;
+
+    gateway.cancel(&id).await;
+    gateway.close_input().await;
+    svc.home.until_status("svc", "disconnected").await;
+    svc.auth.set_stalled(false);
+    gateway.process().wait_exit().await;
+
+    svc.assert_works().await;
+    assert_eq!(svc.renewals(), 1);
+}
+
+#[tokio::test]
+async fn no_call_waits_for_the_renewal_of_a_token_that_is_still_good() {
+    let svc = Guarded::plain().await;
+    svc.login().await;
+    let database = rusqlite::Connection::open(svc.home.database()).unwrap();
+    let make_due =
+        "UPDATE documents SET body = json_set(body, '$.renew_at_ms', 0) WHERE kind = 'credentials'";
+    assert_eq!(database.execute(make_due, []).unwrap(), 1);
+    svc.auth.set_stalled(true);
+
+    let client = svc.home.serve(&["--call-timeout", "10", "--start-timeout", "10"]).await;
+    eventually(async || (svc.renewals() == 1).then_some(()).ok_or(String::new())).await;
+    assert_eq!(client.call("svc_echo", "{}").await.text(), "{}");
+}
+
+#[tokio::test]
+async fn a_registration_that_has_lapsed_is_not_tried_again() {
+    let svc = Guarded::plain().await;
+    svc.login().await;
+    svc.auth.only_client("another", GIVEN_SECRET);
+    svc.auth.expire_access_tokens(0);
+    for _ in 0..2 {
+        svc.home.run(&["call", "svc_echo"]).await.assert_failed(1, &["mcpweave login"]);
+    }
+    assert_eq!(svc.renewals(), 1);
+}
+
+#[tokio::test]
 async fn only_this_logins_own_answer_ends_it() {
     let svc = Guarded::plain().await;
     let login = svc.begin().await;

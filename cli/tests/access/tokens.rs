@@ -62,6 +62,9 @@ async fn a_token_is_shown_once_and_stored_only_as_a_hash() {
     home.run(&["token", "create", "x", "--expires", "0"]).await.assert_failed(1, &["last"]);
     home.run(&["token", "create", "x", "--expires", "soon"]).await.assert_failed(2, &["30d"]);
     home.run(&["token", "revoke", "cj"]).await.assert_failed(1, &["no token `cj`"]);
+    home.run(&["token", "create", "x", "--composite", ""]).await.assert_failed(2, &["--composite"]);
+    assert_eq!(home.json(&["token", "revoke", &token]).await, json!({"revoked": "ci"}));
+    home.run(&["token", "revoke", &token]).await.assert_failed(1, &["no token `********`"]);
 }
 
 #[tokio::test]
@@ -140,6 +143,29 @@ async fn a_stream_ends_when_its_token_expires() {
         }
     }
     panic!("no stream was opened");
+}
+
+#[tokio::test]
+async fn a_call_in_a_session_is_cancelled_when_its_token_expires() {
+    let (home, upstream) = home().await;
+    let (_gateway, origin) = home.serve_http(&[]).await;
+    let url = format!("{origin}/mcp");
+    Client::http(&url, Era::Modern).await.tool_names().await;
+    let hello = json!({"protocolVersion": Era::Legacy.version(), "capabilities": {}, "clientInfo": {"name": "x", "version": "0"}});
+    let client = Client::http_without_handshake(&url, Era::Legacy);
+    for life in ["1s", "4s", "16s"] {
+        let token = format!("Bearer {}", home.token(life, &["--expires", life]).await);
+        until_status(&url, "", 401).await;
+        let hello = client.envelope("1", "initialize", &hello.to_string());
+        let opened = client.open("POST", &url, &hello, &[("authorization", &token)]).await;
+        let headers =
+            [("authorization", &*token), ("mcp-session-id", opened.header("mcp-session-id"))];
+        client.post(&client.envelope("2", "tools/call", r#"{"name":"svc_hang"}"#), &headers).await;
+        if let Some(call) = upstream.log().calls("hang").first() {
+            return upstream.log().wait_cancelled(call).await;
+        }
+    }
+    panic!("no call was made");
 }
 
 #[tokio::test]

@@ -35,6 +35,9 @@ pub trait Connector: Send + Sync {
     async fn next_login(&self) {
         std::future::pending().await
     }
+
+    /// Awaited last at shutdown, for work that must not be cut short, such as renewing a login.
+    async fn finish(&self) {}
 }
 
 /// Gives the bearer token for a server's requests.

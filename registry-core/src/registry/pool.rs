@@ -105,6 +105,9 @@ impl Pool {
     pub(super) async fn shutdown(&self) {
         self.host.stopping.cancel();
         self.chores.wait().await;
+        for connector in &self.host.connectors {
+            connector.finish().await;
+        }
     }
 
     pub(super) fn reader(&self) -> Reader {

@@ -32,6 +32,7 @@ fn settings_that_cannot_work_are_refused() {
     for (oauth, words) in [
         (json!({"grant_type": "client_credentials", "client_id": "c"}), "`client_secret`"),
         (json!({"grant_type": "password"}), "client_credentials"),
+        (json!({"callbackPort": 80.5}), "must be a port"),
         (json!({"client_id": ["c"]}), "client_id"),
     ] {
         let reading = read(json!({"svc": {"url": URL, "oauth": oauth}}));

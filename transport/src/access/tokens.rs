@@ -149,12 +149,22 @@ impl Tokens {
         Ok(self.issued().await?.tokens.into_iter().map(|(_, info)| info).collect())
     }
 
-    /// Ends a token, with its sessions and streams. Revoking the last does not let anyone in.
-    pub async fn revoke(&self, name: &str) -> Result<(), TokenError> {
-        let (key, mut batch) = (Key::new(KIND, "", name), Batch::default());
-        self.store.get(&key).await?.ok_or_else(|| TokenError::Unknown(name.to_owned()))?;
+    /// Ends a token, with its sessions and streams, and returns its name. The token itself will do
+    /// for its name. Revoking the last does not let anyone in.
+    pub async fn revoke(&self, name: &str) -> Result<String, TokenError> {
+        let given = digest(name.trim());
+        let by_secret = self.issued().await?.tokens.into_iter().find(|(known, _)| *known == given);
+        let name = by_secret.map_or_else(|| name.to_owned(), |(_, info)| info.name);
+        let (key, mut batch) = (Key::new(KIND, "", &name), Batch::default());
+        if self.store.get(&key).await?.is_none() {
+            return Err(TokenError::Unknown(if name.contains(PREFIX) {
+                Secret::MASK.into()
+            } else {
+                name
+            }));
+        }
         batch.delete(&key);
-        Ok(self.store.apply(batch).await.map(drop)?)
+        Ok(self.store.apply(batch).await.map(|_| name)?)
     }
 
     /// Revokes them all, and lets gateways on loopback take requests without one again.

@@ -59,7 +59,7 @@ impl Callback {
                 },
                 text = &mut pasted => {
                     let url = Url::parse(text.trim()).ok().filter(is_ours);
-                    return url.ok_or_else(|| "that is not the address at which this login ended".into());
+                    return url.ok_or_else(|| "that is not the address at which this login ended; try again, and paste all of it".into());
                 }
             }
         }

@@ -131,8 +131,9 @@ impl Logins {
         let (url, oauth) =
             (Url::parse(&remote.url).map_err(|it| unsuitable(&it))?, remote.oauth.clone());
         let secrets = entry.secrets();
-        let mut authority =
-            Authority::discover(&url, &oauth).await.map_err(|it| failed(&it, &secrets))?;
+        let unfound =
+            |error| failed(&format!("{error}; check the URL, and that the server is up"), &secrets);
+        let mut authority = Authority::discover(&url, &oauth).await.map_err(unfound)?;
         let consent = match oauth.client_credentials {
             true => None,
             false => {

@@ -13,6 +13,7 @@ use mcpweave_registry_core::{
     storage::{Batch, Key, StorageError, Store},
 };
 use reqwest::Url;
+use tokio_util::task::TaskTracker;
 
 pub use self::flow::PendingLogin;
 
@@ -20,6 +21,8 @@ pub use self::flow::PendingLogin;
 #[derive(Clone)]
 pub struct Logins {
     store: Arc<dyn Store>,
+    /// A refresh token is lost if its answer is not awaited.
+    renewals: TaskTracker,
 }
 
 /// Why there is no login.
@@ -46,7 +49,7 @@ impl fmt::Debug for Logins {
 impl Logins {
     /// The logins in `store`.
     pub fn new(store: Arc<dyn Store>) -> Self {
-        Self { store }
+        Self { store, renewals: TaskTracker::new() }
     }
 
     /// Forgets a service's tokens, at whichever URL, and says whether it had any.
@@ -56,9 +59,11 @@ impl Logins {
         if snapshot.documents.is_empty() {
             return Ok(false);
         }
+        let had_tokens =
+            snapshot.documents.iter().any(|it| stored::Login::read(it).access_token.is_some());
         let mut batch = Batch::default();
         snapshot.documents.iter().for_each(|document| _ = batch.delete(&document.key));
-        Ok(self.store.apply(batch).await.map(|_| true)?)
+        Ok(self.store.apply(batch).await.map(|_| had_tokens)?)
     }
 
     pub(crate) fn source(
@@ -67,12 +72,12 @@ impl Logins {
         url: &Url,
         oauth: &OAuth,
     ) -> Arc<dyn TokenSource> {
-        Arc::new(renewal::Source::new(
-            self.store.clone(),
-            stored::key(service, url, oauth),
-            url,
-            oauth,
-        ))
+        Arc::new(renewal::Source::new(self.clone(), stored::key(service, url, oauth), url, oauth))
+    }
+
+    pub(crate) async fn finish_renewals(&self) {
+        self.renewals.close();
+        self.renewals.wait().await;
     }
 
     pub(crate) async fn next_login(&self) {

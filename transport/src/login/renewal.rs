@@ -9,17 +9,18 @@ use async_trait::async_trait;
 use mcpweave_registry_core::{
     Failure, TokenSource,
     config::{OAuth, Secret},
-    storage::{Batch, Key, StorageError, Store},
+    storage::{Batch, Key, StorageError},
 };
 use parking_lot::Mutex;
 use reqwest::Url;
 use rmcp::transport::auth::AuthError;
 use tokio::{
     sync::watch,
+    task::JoinHandle,
     time::{Instant, sleep, timeout},
 };
 
-use super::{flow::Authority, stored::Login};
+use super::{Logins, flow::Authority, stored::Login};
 use crate::access::unix_millis;
 
 const RENEWAL_TIMEOUT: Duration = Duration::from_secs(30);
@@ -33,7 +34,7 @@ const FAILURE_LASTS: Duration = Duration::from_secs(2);
 pub(super) struct Source(Arc<Shared>);
 
 struct Shared {
-    store: Arc<dyn Store>,
+    logins: Logins,
     key: Key,
     url: Url,
     oauth: OAuth,
@@ -44,42 +45,67 @@ struct Shared {
 }
 
 impl Source {
-    pub(super) fn new(store: Arc<dyn Store>, key: Key, url: &Url, oauth: &OAuth) -> Self {
-        let (known, renewing) = (Mutex::new((store.signal(), None)), Default::default());
-        Self(Arc::new(Shared {
-            store,
-            key,
-            url: url.clone(),
-            oauth: oauth.clone(),
-            known,
-            renewing,
-        }))
+    pub(super) fn new(logins: Logins, key: Key, url: &Url, oauth: &OAuth) -> Self {
+        let (known, renewing) = (Mutex::new((logins.store.signal(), None)), Default::default());
+        let (url, oauth) = (url.clone(), oauth.clone());
+        Self(Arc::new(Shared { logins, key, url, oauth, known, renewing }))
+    }
+
+    /// In a task, since a refresh token would be lost with a call that is cancelled meanwhile.
+    fn start_renewal(
+        &self,
+        refused: Option<&Secret>,
+    ) -> JoinHandle<Result<Option<Secret>, Failure>> {
+        let (shared, refused) = (self.0.clone(), refused.cloned());
+        self.0.logins.renewals.spawn(async move { shared.renewed(refused.as_ref()).await })
     }
 }
 
 #[async_trait]
 impl TokenSource for Source {
     async fn token(&self, refused: Option<&Secret>) -> Result<Option<Secret>, Failure> {
-        let known = {
-            let (signal, known) = &mut *self.0.known.lock();
-            if signal.has_changed().unwrap_or(false) {
-                signal.mark_unchanged();
-                *known = None;
+        if refused.is_none() {
+            let login = self.0.current().await.map_err(unkept)?;
+            let is_due = self.0.needs_renewal(&login, None);
+            // While the token is still good, no call waits for the next.
+            if is_due && login.is_usable() && self.0.renewing.try_lock().is_ok() {
+                self.start_renewal(None);
             }
-            known.clone()
-        };
-        if let Some(login) = known.filter(|it| refused.is_none() && !self.0.needs_renewal(it, None))
-        {
-            return Ok(login.access_token.as_deref().map(Secret::from));
+            if !is_due || login.is_usable() {
+                return Ok(login.access_token.as_deref().map(Secret::from));
+            }
         }
-        // In a task, since a refresh token would be lost with a call that is cancelled meanwhile.
-        let (shared, refused) = (self.0.clone(), refused.cloned());
-        let looking = tokio::spawn(async move { shared.look_up(refused.as_ref()).await });
-        looking.await.map_err(|error| Failure::new(error.to_string()))?
+        self.start_renewal(refused).await.map_err(|error| Failure::new(error.to_string()))?
     }
 }
 
+fn unkept(error: StorageError) -> Failure {
+    Failure::new(format!("cannot keep its login: {error}"))
+}
+
+/// A claim that lasts too long is from before the clock was set back.
+fn is_claimed(login: &Login) -> bool {
+    let now = unix_millis(SystemTime::now());
+    let left = login.claimed_until_ms.unwrap_or(0).saturating_sub(now);
+    left > 0 && Duration::from_millis(left) <= CLAIM_LASTS
+}
+
 impl Shared {
+    async fn current(&self) -> Result<Arc<Login>, StorageError> {
+        {
+            let (signal, known) = &mut *self.known.lock();
+            if signal.has_changed().unwrap_or(false) {
+                signal.mark_unchanged();
+                *known = None;
+            } else if let Some(login) = known {
+                return Ok(login.clone());
+            }
+        }
+        let document = self.logins.store.get(&self.key).await?;
+        let login = Arc::new(document.as_ref().map(Login::read).unwrap_or_default());
+        Ok(self.known.lock().1.insert(login).clone())
+    }
+
     fn needs_renewal(&self, login: &Login, refused: Option<&Secret>) -> bool {
         let is_good =
             login.access_token.as_deref().is_some_and(|it| Some(it) != refused.map(Secret::expose));
@@ -87,42 +113,33 @@ impl Shared {
             && (!is_good || login.is_due())
     }
 
-    async fn look_up(&self, refused: Option<&Secret>) -> Result<Option<Secret>, Failure> {
+    /// The next token, whichever call or process gets it.
+    async fn renewed(&self, refused: Option<&Secret>) -> Result<Option<Secret>, Failure> {
         let mut last_failure = self.renewing.lock().await;
-        let unreadable =
-            |error: StorageError| Failure::new(format!("cannot keep its login: {error}"));
         let login = loop {
-            let document = self.store.get(&self.key).await.map_err(unreadable)?;
+            let document = self.logins.store.get(&self.key).await.map_err(unkept)?;
             let login = document.as_ref().map(Login::read).unwrap_or_default();
-            let now = unix_millis(SystemTime::now());
-            if !self.needs_renewal(&login, refused) {
+            let failure = last_failure.as_ref().filter(|it| it.0.elapsed() < FAILURE_LASTS);
+            if !self.needs_renewal(&login, refused) || self.logins.renewals.is_closed() {
                 break login;
-            } else if let Some((_, failure)) =
-                last_failure.as_ref().filter(|it| it.0.elapsed() < FAILURE_LASTS)
-            {
-                // A token that is only about to expire may well work still.
-                let usable = login.access_token.filter(|_| refused.is_none());
-                return usable.map(|token| Some(token.into())).ok_or_else(|| failure.clone());
-            } else if login.claimed_until_ms.is_some_and(|until| {
-                (1..=CLAIM_LASTS.as_millis() as u64).contains(&until.saturating_sub(now))
-            }) {
+            } else if let Some((_, failure)) = failure {
+                return Err(failure.clone());
+            } else if is_claimed(&login) {
                 sleep(LOOK_EVERY).await;
                 continue;
             }
             let mut claimed = login.clone();
             claimed.claimed_until_ms = Some(unix_millis(SystemTime::now() + CLAIM_LASTS));
-            let Some(claim) = self
-                .replace(document.map(|it| it.generation), &claimed)
-                .await
-                .map_err(unreadable)?
-            else {
-                continue;
-            };
+            let claim = self.replace(document.map(|it| it.generation), &claimed).await;
+            let Some(claim) = claim.map_err(unkept)? else { continue };
             let (next, failure) = self.renew(login).await;
-            let stored = self.replace(Some(claim), &next).await.map_err(unreadable)?;
-            *last_failure = failure.map(|failure| (Instant::now(), failure));
-            if stored.is_some() && last_failure.is_none() {
-                break next;
+            let stored = self.replace(Some(claim), &next).await.map_err(unkept)?;
+            *last_failure = failure.clone().map(|failure| (Instant::now(), failure));
+            match (stored, failure) {
+                (Some(_), None) => break next,
+                (Some(_), Some(failure)) => return Err(failure),
+                // Someone has logged in or out meanwhile.
+                (None, _) => {}
             }
         };
         let token = login.access_token.as_deref().map(Secret::from);
@@ -139,7 +156,7 @@ impl Shared {
         let mut batch = Batch::default();
         batch.expected.push((self.key.clone(), generation));
         batch.put(&self.key, login.body());
-        match self.store.apply(batch).await {
+        match self.logins.store.apply(batch).await {
             Err(StorageError::Conflict) => Ok(None),
             applied => applied.map(Some),
         }
@@ -165,7 +182,13 @@ impl Shared {
             reason = reason.replace(secret, Secret::MASK);
         }
         login.claimed_until_ms = None;
-        let is_final = matches!(error, AuthError::TokenRefreshRejected(_));
+        // A registration can lapse too, and rmcp has only text for that. A given client can be put right.
+        let is_registered = self.oauth.client_id.is_none();
+        let is_final = matches!(error, AuthError::TokenRefreshRejected(_))
+            || (is_registered && reason.contains("invalid_client"));
+        if is_final {
+            reason += "; run `mcpweave login` for it";
+        }
         (if is_final { Login::default() } else { login }, Some(Failure::needing_login(reason)))
     }
 }

@@ -41,6 +41,7 @@ pub(super) struct Login {
     pub(super) access_token: Option<String>,
     pub(super) refresh_token: Option<String>,
     renew_at_ms: Option<u64>,
+    expires_ms: Option<u64>,
     /// Until then a process has the sole right to use the refresh token, which may work only once.
     pub(super) claimed_until_ms: Option<u64>,
 }
@@ -58,6 +59,11 @@ impl Login {
         self.renew_at_ms.is_some_and(|due| due <= unix_millis(SystemTime::now()))
     }
 
+    pub(super) fn is_usable(&self) -> bool {
+        self.access_token.is_some()
+            && self.expires_ms.is_none_or(|end| end > unix_millis(SystemTime::now()))
+    }
+
     pub(super) fn of(credentials: StoredCredentials, client_secret: Option<String>) -> Self {
         let tokens = json!(credentials.token_response);
         let text = |field: &str| tokens[field].as_str().map(str::to_owned);
@@ -72,6 +78,7 @@ impl Login {
             access_token: text("access_token"),
             refresh_token: text("refresh_token"),
             renew_at_ms: usable.map(|usable| unix_millis(SystemTime::now()).saturating_add(usable)),
+            expires_ms: life.map(|life| unix_millis(SystemTime::now()).saturating_add(life)),
             claimed_until_ms: None,
         }
     }

@@ -159,6 +159,12 @@ impl Connector for RemoteConnector {
             .map_err(|second| if second.wrong_transport { first } else { second }.failure)
     }
 
+    async fn finish(&self) {
+        if let Some(logins) = &self.logins {
+            logins.finish_renewals().await;
+        }
+    }
+
     async fn next_login(&self) {
         match &self.logins {
             Some(logins) => logins.next_login().await,

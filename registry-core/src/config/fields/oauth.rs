@@ -20,9 +20,12 @@ pub(super) fn read(whole: Member<'_>, problems: &mut Problems) -> OAuth {
             "clientid" => oauth.client_id = text(),
             "clientsecret" => oauth.client_secret = text().map(Into::into),
             "redirecturi" => oauth.redirect_uri = text(),
-            "callbackport" => {
-                oauth.redirect_uri = text().map(|port| format!("http://localhost:{port}/callback"));
-            }
+            "callbackport" => match node.scalar().and_then(|it| it.trim().parse::<u16>().ok()) {
+                Some(port) => {
+                    oauth.redirect_uri = Some(format!("http://localhost:{port}/callback"))
+                }
+                None => problems.push(member.error("must be a port, such as 8080")),
+            },
             "scope" | "scopes" if node.is_list() => {
                 oauth.scopes = problems.keep(member.texts()).unwrap_or_default();
             }

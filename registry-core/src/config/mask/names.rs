@@ -52,6 +52,7 @@ pub(super) fn is_token(text: &str) -> bool {
         "github_pat_",
         "glpat-",
         "hf_",
+        "mcpw_",
         "sbp_",
         "sk-",
         "sk_",

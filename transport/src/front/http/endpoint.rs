@@ -56,7 +56,7 @@ impl Endpoint<'_> {
                 )
             };
             return Ok(match message::unbatched(body).any(is_request) {
-                true => relay::respond(batch, self.visit, &site.leftovers).await,
+                true => relay::respond(batch, self.visit, self.pass, &site.leftovers).await,
                 false => response::empty(StatusCode::ACCEPTED),
             });
         }
@@ -87,7 +87,7 @@ impl Endpoint<'_> {
         request.caller.session.take_if(|_| visit.is_none());
         let session = visit.as_ref().map(Visit::session);
         let exchange = Exchange::begin(&site.common, self.provider, request, session);
-        Ok(relay::respond(exchange, visit, &site.leftovers).await)
+        Ok(relay::respond(exchange, visit, self.pass, &site.leftovers).await)
     }
 
     fn identify(&self, request: &mut Relayed, all: HeaderMap) {

@@ -5,7 +5,7 @@ use std::{
 };
 
 use anyhow::Result;
-use clap::Subcommand;
+use clap::{Subcommand, builder::NonEmptyStringValueParser};
 use mcpweave::{NewToken, TokenInfo, Weave};
 use serde_json::{Value, json};
 
@@ -28,7 +28,7 @@ pub(crate) enum Token {
         /// Whose it is; call records show this
         name: String,
         /// Let it reach only this composite; --agent does so for an agent's services
-        #[arg(long, value_name = "NAME", conflicts_with = "agent")]
+        #[arg(long, value_name = "NAME", conflicts_with = "agent", value_parser = NonEmptyStringValueParser::new())]
         composite: Option<String>,
         /// How long it lasts, such as 12h or 30d [default: for ever]
         #[arg(long, value_name = "TIME", value_parser = duration)]
@@ -43,7 +43,7 @@ pub(crate) enum Token {
     /// End a token at once, with its sessions and streams
     #[command(after_help = "Example:\n  mcpweave token revoke ci")]
     Revoke {
-        /// The token's name
+        /// The token's name, or the token itself
         name: String,
     },
     /// Revoke all tokens, and let clients on loopback in without one again
@@ -73,7 +73,7 @@ impl Token {
                 (json!({"name": name, "token": token.expose()}), token.expose().to_owned())
             }
             Self::Revoke { name } => {
-                weave.tokens().revoke(&name).await?;
+                let name = weave.tokens().revoke(&name).await?;
                 (json!({"revoked": name}), format!("revoked {name}"))
             }
             Self::Reset { yes: false } => {
