@@ -71,7 +71,12 @@ pub(crate) fn hidden(text: &str, secret: &str, shown: &str) -> String {
     if secret.len() < SHORTEST {
         return text.to_owned();
     }
-    text.replace(secret, shown).replace(Json::string(secret).text().trim_matches('"'), shown)
+    text.replace(secret, shown).replace(&escaped(secret), shown)
+}
+
+/// `secret` as it stands inside a JSON string.
+pub(crate) fn escaped(secret: &str) -> String {
+    Json::string(secret).text().trim_matches('"').to_owned()
 }
 
 fn under(name: &str, value: &Value) -> Value {

@@ -4,7 +4,7 @@ use mcpweave_registry_core::{CallError, Json, Object, Request, config::Secret};
 use serde_json::Value;
 
 use super::{Shared, Tool};
-use crate::{results::as_text, workflow::Keep};
+use crate::{results::as_text, secrets::escaped, workflow::Keep};
 
 pub(super) struct Failure {
     pub(super) reason: String,
@@ -25,9 +25,7 @@ impl Tool {
         keep: Keep,
         shared: &Shared,
     ) -> Result<Option<Json>, Failure> {
-        let is_sent = |it: &&Secret| {
-            arguments.text().contains(Json::string(it.expose()).text().trim_matches('"'))
-        };
+        let is_sent = |it: &&Secret| arguments.text().contains(&escaped(it.expose()));
         let secrets = shared.secrets.iter().filter(is_sent).cloned().collect();
         let mut request = Request::call_tool(&self.name, arguments);
         request.secrets = secrets;

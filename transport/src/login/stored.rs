@@ -69,6 +69,7 @@ impl Login {
         let text = |field: &str| tokens[field].as_str().map(str::to_owned);
         let life =
             tokens["expires_in"].as_u64().filter(|&it| it > 0).map(|it| it.saturating_mul(1_000));
+        let now = unix_millis(SystemTime::now());
         let usable = life.map(|life| life - RENEW_EARLY_MS.min(life / 10));
         Self {
             client_id: credentials.client_id,
@@ -77,8 +78,8 @@ impl Login {
             scopes: credentials.granted_scopes,
             access_token: text("access_token"),
             refresh_token: text("refresh_token"),
-            renew_at_ms: usable.map(|usable| unix_millis(SystemTime::now()).saturating_add(usable)),
-            expires_ms: life.map(|life| unix_millis(SystemTime::now()).saturating_add(life)),
+            renew_at_ms: usable.map(|usable| now.saturating_add(usable)),
+            expires_ms: life.map(|life| now.saturating_add(life)),
             claimed_until_ms: None,
         }
     }
