@@ -6,8 +6,8 @@ use reqwest::{Client, Url, redirect::Policy};
 
 use super::ApiError;
 
-/// Node closes an idle connection after 5 s, and a mutation that crosses that cannot be resent.
-const IDLE_TIMEOUT: Duration = Duration::from_secs(4);
+/// gunicorn closes an idle connection after 2 s, and a mutation that crosses that cannot be resent.
+const IDLE_TIMEOUT: Duration = Duration::from_millis(1_500);
 const MAX_REDIRECTS: usize = 5;
 
 pub(super) async fn for_url(url: &Url) -> Result<Client, ApiError> {

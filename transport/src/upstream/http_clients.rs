@@ -7,9 +7,9 @@ use reqwest::{Client, StatusCode, Url, redirect};
 use tokio::sync::OnceCell;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
-/// Below the 5 s after which Node and uvicorn close an idle connection. A request that crosses such
-/// a close fails, and may not be sent again, since it could have had an effect.
-const IDLE_TIMEOUT: Duration = Duration::from_secs(4);
+/// Below the 2 s after which gunicorn closes an idle connection; Node and uvicorn wait 5. A request
+/// that crosses such a close fails, and may not be sent again, since it could have had an effect.
+const IDLE_TIMEOUT: Duration = Duration::from_millis(1_500);
 const MAX_REDIRECTS: usize = 5;
 
 /// Each is made when first needed: loading the system's certificates costs time and memory.

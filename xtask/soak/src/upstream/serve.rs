@@ -22,8 +22,8 @@ use tokio::net::TcpSocket;
 use crate::client::SESSION;
 
 pub(super) const SSE_PATH: &str = "/sse";
-/// Empties the gateway's pool soon, but spares a connection with a request or a stream on it.
-const KEEP_ALIVE: Duration = Duration::from_secs(1);
+/// gunicorn's, the shortest in common use. It spares a connection with a request or a stream on it.
+const KEEP_ALIVE: Duration = Duration::from_secs(2);
 
 pub(crate) fn stdio(script: &str) -> Result<()> {
     process::exit(serve_stdio(read(script)?)?.into())
