@@ -13,9 +13,10 @@ pub use mcpweave_graphql_forge as forge;
 pub use mcpweave_registry_core::{
     Added, CallContext, CallError, Caller, CallerChannel, CallerHeaders, Catalog, Change,
     ClientSession, Definition, Difference, Directory, Error, Features, FileService, Freshness,
-    Json, JsonError, Limits, ListKind, LogLevel, Method, NewServices, Notice, Object, Provider,
-    Question, Registry, Request, Scope, ServiceDetails, ServiceId, ServiceInfo, ServiceStatus,
-    Status, Wait, config, monitor, storage::LogLine,
+    Json, JsonError, Limits, ListKind, LogLevel, Method, NewServices, Notice, Object, Origin,
+    OutputFormat, Provider, Question, Registry, Request, ResultEncoder, Scope, ServiceDetails,
+    ServiceId, ServiceInfo, ServiceStatus, Status, Wait, Withheld, config, monitor,
+    storage::LogLine,
 };
 pub use mcpweave_transport::{
     FrontOptions, HttpFront, IdentityProvider, LoginError, Logins, NewToken, PendingLogin,

@@ -1,7 +1,7 @@
 use std::{path::Path, sync::Arc};
 
-use mcpweave_composite::{CompositeExtension, Settings};
-use mcpweave_graphql_forge::{GraphqlConnector, token_source};
+use mcpweave_composite::{CompositeExtension, Pins, Settings};
+use mcpweave_graphql_forge::{Encoder, GraphqlConnector, token_source};
 use mcpweave_registry_core::{
     Error, Limits, Registry, RegistryBuilder,
     storage::{MemoryStore, StorageError, Store},
@@ -17,8 +17,10 @@ use crate::Weave;
 pub struct Options {
     /// The bounds on starts and calls.
     pub limits: Limits,
-    /// What workflows may do.
-    pub workflows: Settings,
+    /// How composites and workflows are run. Without an `encoder` there, it is the forge's.
+    pub composites: Settings,
+    /// Whether tools that are not as the lock has them are withheld. There has to be a lock.
+    pub locked: bool,
     /// The largest message that is taken from a server, in place of 64 MiB.
     pub max_message_bytes: Option<usize>,
     /// How much of the log and the call records is kept, in place of 64 MiB.
@@ -35,8 +37,11 @@ impl Options {
     pub async fn open(&self, database: impl AsRef<Path>) -> Result<Weave, Error> {
         let (store, journal) = sqlite::open(database).await.map_err(StorageError::from)?;
         let store: Arc<dyn Store> = Arc::new(store);
-        let registry = self.builder(&store, Some(journal)).store(store.clone()).open().await?;
-        Ok(Weave::new(registry, self.workflows.clone(), store))
+        let mut builder = self.builder(&store, Some(journal)).store(store.clone());
+        if self.locked {
+            builder = builder.screen(Pins::in_store(store.clone()).await?);
+        }
+        Ok(self.weave(builder.open().await?, store))
     }
 
     /// Opens the services, composites and workflows of a config file, and follows edits to it.
@@ -48,14 +53,23 @@ impl Options {
         database: Option<&Path>,
     ) -> Result<Weave, Error> {
         let (store, journal) = beside(database).await?;
-        let registry = self.builder(&store, journal).open_config(file).await?;
-        Ok(Weave::new(registry, self.workflows.clone(), store))
+        let mut builder = self.builder(&store, journal);
+        if self.locked {
+            builder = builder.screen(Pins::beside(&file).await?);
+        }
+        Ok(self.weave(builder.open_config(file).await?, store))
     }
 
     /// Opens `database` only for its tokens and call records, to serve a provider of one's own.
     pub async fn open_empty(&self, database: Option<&Path>) -> Result<Weave, Error> {
         let (store, journal) = beside(database).await?;
-        Ok(Weave::new(self.builder(&store, journal).open().await?, self.workflows.clone(), store))
+        Ok(self.weave(self.builder(&store, journal).open().await?, store))
+    }
+
+    fn weave(&self, registry: Registry, database: Arc<dyn Store>) -> Weave {
+        let mut settings = self.composites.clone();
+        settings.encoder.get_or_insert_with(|| Arc::new(Encoder::default()));
+        Weave::new(registry, settings, database)
     }
 
     fn builder(

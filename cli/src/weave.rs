@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use mcpweave_composite::{Composites, Settings, Workflows};
-use mcpweave_registry_core::{Registry, Scope, monitor::Monitor, storage::Store};
+use mcpweave_registry_core::{Error, Registry, Scope, monitor::Monitor, storage::Store};
 use mcpweave_transport::{FrontOptions, Logins, Tokens};
 
 /// A registry with its composites and workflows. Clones share them.
@@ -28,6 +28,11 @@ impl Weave {
     /// One agent's services: the global ones that it has attached, and its private ones.
     pub fn for_agent(&self, id: impl Into<String>) -> Scope {
         self.registry.for_agent(id)
+    }
+
+    /// The ids of the agents that have any service.
+    pub async fn agents(&self) -> Result<Vec<String>, Error> {
+        self.registry.agents().await
     }
 
     /// The composites.

@@ -53,6 +53,15 @@ mod composite {
     mod walkthrough;
 }
 
+mod context {
+    mod budgets;
+    mod check;
+    mod lock;
+    mod pins;
+    mod results;
+    mod search;
+}
+
 mod forge {
     mod command;
     mod service;

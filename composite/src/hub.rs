@@ -9,6 +9,7 @@ use crate::{Error, Settings, runs::Runner, serving::Served, shelf::Shelf};
 
 pub(crate) struct Hub {
     pub(crate) registry: Registry,
+    pub(crate) settings: Settings,
     pub(crate) runner: Arc<Runner>,
     pub(crate) served: Arc<Served>,
     /// The services that standalone runs have called, which stay up for the next run.
@@ -17,9 +18,9 @@ pub(crate) struct Hub {
 
 impl Hub {
     pub(crate) fn new(registry: Registry, settings: Settings) -> Self {
-        let runner = Arc::new(Runner::new(registry.clone(), settings));
-        let served = Served::new(registry.clone(), runner.clone());
-        Self { registry, runner, served, held: Mutex::default() }
+        let runner = Arc::new(Runner::new(registry.clone(), settings.clone()));
+        let served = Served::new(registry.clone(), runner.clone(), settings.clone());
+        Self { registry, settings, runner, served, held: Mutex::default() }
     }
 
     pub(crate) fn shelf(&self) -> Shelf<'_> {

@@ -1,15 +1,23 @@
-/// What workflows may do in this process.
-#[derive(Debug, Clone, PartialEq, Eq)]
+use std::sync::Arc;
+
+use mcpweave_registry_core::ResultEncoder;
+
+/// How composites and workflows are run in this process.
+#[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct Settings {
     /// The variables that `$env` may read: none.
     pub allowed_env: Vec<String>,
     /// How many items one `for_each` may have: 10,000.
     pub max_items: usize,
+    /// Whether every composite, and every route of a directory, is in [search mode](crate::search).
+    pub search: bool,
+    /// Carries out a manifest's `output` and `select`, which are refused without one.
+    pub encoder: Option<Arc<dyn ResultEncoder>>,
 }
 
 impl Default for Settings {
     fn default() -> Self {
-        Self { allowed_env: Vec::new(), max_items: 10_000 }
+        Self { allowed_env: Vec::new(), max_items: 10_000, search: false, encoder: None }
     }
 }

@@ -8,7 +8,7 @@ use mcpweave_registry_core::{
     config::{Diagnostic, Endpoint, Entry},
 };
 
-use crate::{Forge, ForgeOptions, files};
+use crate::{Forge, ForgeError, ForgeOptions, check, files, folder::check_offline};
 
 /// Runs the services that are written `{"graphql": "FOLDER"}`.
 #[derive(Debug, Clone, Default)]
@@ -30,6 +30,21 @@ impl Connector for GraphqlConnector {
 
     fn check(&self, entry: &Entry) -> Vec<Diagnostic> {
         folder(entry).and_then(|folder| files::settings(&folder)).err().into_iter().collect()
+    }
+
+    async fn examine(&self, entry: &Entry, offline: bool) -> Vec<Diagnostic> {
+        let examined = async {
+            let options =
+                ForgeOptions { command_folder: entry.base_dir.clone(), ..Default::default() };
+            match offline {
+                true => check_offline(folder(entry)?).await,
+                false => Ok(check(folder(entry)?, &options).await?.diagnostics),
+            }
+        };
+        examined.await.unwrap_or_else(|error| match error {
+            ForgeError::Invalid(diagnostics) => diagnostics,
+            other => vec![Diagnostic::error(other.to_string())],
+        })
     }
 
     async fn connect(

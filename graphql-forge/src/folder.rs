@@ -18,7 +18,7 @@ use crate::{
     inputs::InputTypes,
     operation::{Operation, Origin, SharedFragments, Text},
     schema::{self, Schema},
-    settings::Settings,
+    settings::{SchemaSource, Settings},
     tool::{Compiler, Tool, ToolFile},
 };
 
@@ -61,9 +61,25 @@ pub(crate) struct Folder {
     pub(crate) diagnostics: Vec<Diagnostic>,
 }
 
+/// As [`check`], but a schema that would have to be asked for is done without.
+pub(crate) async fn check_offline(path: PathBuf) -> Result<Vec<Diagnostic>, ForgeError> {
+    let options = ForgeOptions::default();
+    let mut base = Base::read(&path, &options, None).await?;
+    base.settings.schema.take_if(|source| matches!(source, SchemaSource::Introspect));
+    Ok(base.with_schema().await?.compile().await?.diagnostics)
+}
+
 impl Base {
     /// The token and the connections of an `earlier` load are kept if its settings still hold.
     pub(crate) async fn load(
+        path: &Path,
+        options: &ForgeOptions,
+        earlier: Option<&Folder>,
+    ) -> Result<Self, ForgeError> {
+        Self::read(path, options, earlier).await?.with_schema().await
+    }
+
+    async fn read(
         path: &Path,
         options: &ForgeOptions,
         earlier: Option<&Folder>,
@@ -75,11 +91,14 @@ impl Base {
             Some(earlier) => earlier.api.clone(),
             None => Arc::new(Api::new(settings.access.clone(), options)),
         };
-        let schema = match &settings.schema {
-            Some(source) => Some(schema::load(source, &api).await?),
-            None => None,
-        };
-        Ok(Self { path: path.to_owned(), settings, schema, api, diagnostics })
+        Ok(Self { path: path.to_owned(), settings, schema: None, api, diagnostics })
+    }
+
+    async fn with_schema(mut self) -> Result<Self, ForgeError> {
+        if let Some(source) = &self.settings.schema {
+            self.schema = Some(schema::load(source, &self.api).await?);
+        }
+        Ok(self)
     }
 
     pub(crate) async fn compile(mut self) -> Result<Folder, ForgeError> {

@@ -21,5 +21,6 @@ pub use self::{
     error::ForgeError,
     folder::{Report, check},
     forge::{Forge, ForgeOptions},
+    reply::Encoder,
     scaffold::{Existing, scaffold},
 };

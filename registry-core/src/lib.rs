@@ -28,7 +28,8 @@ pub use self::{
     provider::{
         CallContext, CallError, Caller, CallerChannel, CallerHeaders, Catalog, ClientSession,
         ConnectContext, Connection, Connector, Definition, Directory, Failure, Features, Freshness,
-        ListKind, LogLevel, Method, Notice, Provider, Question, Request, ServiceLog, TokenSource,
+        ListKind, LogLevel, Method, Notice, Origin, OutputFormat, Provider, Question, Request,
+        ResultEncoder, Screen, ServiceLog, TokenSource, Withheld,
     },
     registry::{
         Added, Change, Difference, Error, Extension, FileService, HeldService, NewServices,

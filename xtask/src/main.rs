@@ -5,6 +5,7 @@ mod crate_graph;
 mod demo;
 mod interop;
 mod lint;
+mod search_quality;
 mod soak;
 mod test;
 mod workspace;
@@ -20,6 +21,7 @@ usage: cargo xtask TASK
   interop                check against the official MCP and GraphQL packages (needs Node 22 and Python 3.11)
   demo                   show the gateway in front of two sample servers
   bench [ROUNDS]         measure the gateway beside a bare relay (Linux)
+  search-quality FOLDER  measure search mode on a folder of tools and labelled tasks
   soak [SECONDS] [SEED]  drive many clients over upstreams that fail at random (Linux)";
 
 fn main() -> ExitCode {
@@ -30,6 +32,7 @@ fn main() -> ExitCode {
         Some(("interop", [])) => interop::run(),
         Some(("demo", [])) => demo::run(),
         Some(("bench", rest)) => bench::run(rest),
+        Some(("search-quality", [data])) => search_quality::run(data),
         Some(("soak", rest)) => soak::run(rest),
         _ => {
             eprintln!("{USAGE}");

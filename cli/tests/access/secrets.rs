@@ -313,6 +313,11 @@ async fn no_command_prints_a_secret_and_no_journal_holds_one() {
         "forge check --forgeConfig api",
     ];
     it.read_all(&readings, 0).await;
+    it.read_all(&["lock local remote api", "tools --tokens"], 0).await;
+    it.read_all(&["lock", "check", "check --locked", "check --offline"], 1).await;
+    let stored = rusqlite::Connection::open(it.home.database()).unwrap();
+    let lock = "SELECT body FROM documents WHERE kind = 'lock'";
+    it.saw("the lock", stored.query_row(lock, [], |row| row.get::<_, String>(0)).unwrap());
     gateway.signal("TERM");
     gateway.wait_exit().await;
     it.saw("serve", gateway.stderr());

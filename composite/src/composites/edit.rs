@@ -1,13 +1,18 @@
 //! Storing and deleting whole manifests.
 
 use mcpweave_registry_core::{
-    Freshness, Provider,
+    Freshness, Provider as _,
     config::{Parsed, Source},
     storage::Batch,
 };
 
 use super::{Composites, Saved, confine::confine, vet};
-use crate::{Error, Manifest, Subject, binding::Registered, findings::Findings, shelf};
+use crate::{
+    Error, Manifest, Subject,
+    binding::{Registered, unlisted},
+    findings::Findings,
+    shelf,
+};
 
 impl Composites {
     /// Stores a new composite. This starts nothing.
@@ -48,11 +53,16 @@ impl Composites {
             if old.is_none() {
                 self.check_free(&manifest.name).await?;
             }
+            manifest.check_encoder(&self.hub.settings)?;
             let registered = Registered::read(registry).await?;
             if self.is_confined {
                 confine(registry, &registered, manifest, old).await?;
             }
-            vet(registry, &registered, manifest, old, &mut findings).await?;
+            for (key, tools) in vet(registry, &registered, manifest, old, &mut findings).await? {
+                for problem in unlisted(registry, manifest.upstream(&key)?, &tools).await {
+                    findings.add("", problem);
+                }
+            }
         }
         let (value, diagnostics) = findings.finish(manifest)?;
         Ok(Saved { value, diagnostics })

@@ -12,7 +12,10 @@ use mcpweave_registry_core::{
 use serde_json::{Value, json};
 
 use super::{Composites, Saved};
-use crate::{Error, Manifest, curation::Picks, manifest::Upstream, serving::hold};
+use crate::{
+    Error, Manifest, binding::Registered, curation::Picks, inventory::Reach, manifest::Upstream,
+    serving::hold,
+};
 
 impl Composites {
     /// The tools of one of a composite's upstreams whose own names contain `query`, in any case.
@@ -32,9 +35,12 @@ impl Composites {
     /// The key and the status of each of a composite's upstreams. This starts nothing.
     pub async fn statuses(&self, composite: &str) -> Result<Vec<(String, ServiceStatus)>, Error> {
         let (registry, mut statuses) = (&self.hub.registry, Vec::new());
-        for upstream in self.get(composite).await?.upstreams {
-            let held = hold(registry, &upstream).await?;
-            let status = match registry.status_of(&held).await {
+        let (registered, manifest) =
+            (Registered::read(registry).await?, self.get(composite).await?);
+        let reach = Reach::of(self.hub.shelf(), &registered, manifest).await?;
+        for upstream in &reach.manifest.upstreams {
+            let held = hold(registry, upstream).await?;
+            let mut status = match registry.status_of(&held).await {
                 Err(error @ core::Error::UnknownService { .. }) => {
                     let mut status = ServiceStatus::new(Status::Unreachable);
                     status.error = Some(error.to_string());
@@ -42,7 +48,13 @@ impl Composites {
                 }
                 status => status?,
             };
-            statuses.push((upstream.key, status));
+            if held.id().inline.is_some() {
+                status
+                    .withheld
+                    .retain(|it| it.tool.as_ref().is_none_or(|it| reach.has(&upstream.key, it)));
+                status.warn_of_withheld();
+            }
+            statuses.push((upstream.key.clone(), status));
         }
         Ok(statuses)
     }

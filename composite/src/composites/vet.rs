@@ -9,20 +9,24 @@ use mcpweave_registry_core::{
 
 use crate::{
     Error, Manifest, WorkflowRecord,
-    binding::{Registered, unlisted},
+    binding::Registered,
     findings::Findings,
     manifest::{Target, Upstream},
     shelf::Shelf,
 };
 
+type Calls = BTreeMap<String, BTreeSet<String>>;
+
 /// What `old` had already gives only warnings, or one lost part would block every later change.
+///
+/// Returns the tools that steps call, by upstream.
 pub(crate) async fn vet(
     registry: &Registry,
     registered: &Registered,
     manifest: &Manifest,
     old: Option<&Manifest>,
     findings: &mut Findings<'_>,
-) -> Result<(), Error> {
+) -> Result<Calls, Error> {
     let none = Manifest::default();
     let old = old.unwrap_or(&none);
     let mut report = |path: String, was_there: bool, mut problem: Diagnostic| {
@@ -37,7 +41,7 @@ pub(crate) async fn vet(
         }
     }
     let old_chains: HashSet<_> = old.chains.iter().map(|chain| &chain.name).collect();
-    let mut calls = BTreeMap::<String, BTreeSet<_>>::new();
+    let mut calls = Calls::new();
     let mut note_call = |upstream: Option<&Upstream>, tool: &str| {
         if let Some(upstream) = upstream {
             calls.entry(upstream.key.clone()).or_default().insert(tool.to_owned());
@@ -81,10 +85,5 @@ pub(crate) async fn vet(
             }
         }
     }
-    for (key, tools) in calls {
-        for problem in unlisted(registry, manifest.upstream(&key)?, &tools).await {
-            report(String::new(), true, problem);
-        }
-    }
-    Ok(())
+    Ok(calls)
 }

@@ -31,7 +31,7 @@ impl<'a> Fixing<'a> {
         &self,
         offer: &mut Offer,
         rules: &[&Rule],
-        warn: &mut impl FnMut(Diagnostic),
+        warn: &mut impl FnMut(&Rule, Diagnostic),
     ) -> bool {
         if rules.iter().all(|rule| rule.arguments.is_empty()) {
             return true;
@@ -55,11 +55,12 @@ impl<'a> Fixing<'a> {
                 let problem = Diagnostic::warning(format!("`{tool}` has no argument `{name}`"));
                 if let Some(meant) = closest(name, properties.iter().map(|(key, _)| key)) {
                     warn(
+                        rule,
                         problem.with_fix(format!("did you mean `{meant}`? It is left out for now")),
                     );
                     return false;
                 } else if !properties.is_empty() {
-                    warn(problem);
+                    warn(rule, problem);
                 }
             }
             fixed.names.push(name.clone());

@@ -2,6 +2,8 @@
 
 mod fixed;
 mod picks;
+mod shape;
+mod truncate;
 
 use std::{collections::HashMap, sync::Arc};
 
@@ -12,20 +14,22 @@ use mcpweave_registry_core::{
 };
 use serde_json::json;
 
-pub(crate) use self::picks::Picks;
-use crate::{Error, Manifest, manifest::Target};
+pub(crate) use self::{picks::Picks, shape::Shape};
+use crate::{Error, Manifest, Settings, manifest::Target, search::Searching};
 
 /// Serves what a manifest selects from `providers`, which stand for the services that its
 /// upstreams name. This takes no registry, and so no inline upstreams, workflows or chains.
 pub fn curate(
     manifest: impl Into<Source>,
     providers: &HashMap<String, Arc<dyn Provider>>,
+    settings: &Settings,
 ) -> Result<Arc<dyn Provider>, Error> {
     let (manifest, _) = Manifest::read_alone(&Parsed::read(&manifest.into())?, &Reader::default())?;
     if !manifest.workflows.is_empty() || !manifest.chains.is_empty() {
         return Err(Error::invalid("workflows and chains need a registry"));
     }
-    let mut mounts = Vec::new();
+    manifest.check_encoder(settings)?;
+    let (mut mounts, shape) = (Vec::new(), Shape::of(&manifest, settings));
     for upstream in &manifest.upstreams {
         let provider = match &upstream.target {
             Target::Service(name) => providers.get(name),
@@ -35,16 +39,22 @@ pub fn curate(
             let (key, names) = (&upstream.key, json!(providers.keys().collect::<Vec<_>>()));
             Error::invalid(format!("the `service` of `{key}` must be one of {names}"))
         })?;
-        mounts.extend(mount(&manifest, &upstream.key, provider.clone()));
+        mounts.extend(mount(&manifest, &upstream.key, provider.clone(), Some(&shape)));
     }
     let surface = Surface::new(Limits::default().start_wait);
     surface.set(mounts, Some(about(&manifest)));
-    Ok(surface)
+    Ok(Searching::new(surface, manifest.listed_in_search(settings)))
 }
 
-/// What `manifest` selects from its upstream `key`, unless that is nothing.
-pub(crate) fn mount(manifest: &Manifest, key: &str, provider: Arc<dyn Provider>) -> Option<Mount> {
-    let picks = Picks::new(manifest, key, provider.clone());
+/// What `manifest` selects from its upstream `key`, unless that is nothing. Without a `shape`,
+/// results stay whole whatever it says.
+pub(crate) fn mount(
+    manifest: &Manifest,
+    key: &str,
+    provider: Arc<dyn Provider>,
+    shape: Option<&Shape>,
+) -> Option<Mount> {
+    let picks = Picks::new(manifest, key, provider.clone()).shaping(shape.cloned());
     (!picks.is_empty()).then(|| Mount::new(key, provider).selecting(Arc::new(picks)))
 }
 

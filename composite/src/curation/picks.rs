@@ -10,7 +10,7 @@ use mcpweave_registry_core::{
 use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
-use super::fixed::Fixing;
+use super::{Shape, fixed::Fixing};
 use crate::{Manifest, manifest::Rule};
 
 /// A suggestion takes a look at every name, so only so many misses get one.
@@ -23,6 +23,7 @@ pub(crate) struct Picks {
     tools: Vec<Rule>,
     prompts: Vec<Rule>,
     resources: Vec<Rule>,
+    shape: Option<Shape>,
 }
 
 /// The rules that select one thing.
@@ -38,7 +39,11 @@ impl Picks {
             .rule_lists()
             .map(|(_, rules)| rules.iter().filter(|rule| rule.upstream == key).cloned().collect());
         let label = format!("composite {}, upstream {key}", manifest.name);
-        Self { label, provider, tools, prompts, resources }
+        Self { label, provider, tools, prompts, resources, shape: None }
+    }
+
+    pub(super) fn shaping(self, shape: Option<Shape>) -> Self {
+        Self { shape, ..self }
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -49,7 +54,7 @@ impl Picks {
         &'a self,
         kind: ListKind,
         listed: &'a [Definition],
-        warn: &mut impl FnMut(Diagnostic),
+        warn: &mut impl FnMut(&Rule, Diagnostic),
     ) -> HashMap<&'a str, Matches<'a>> {
         let rules = match kind {
             ListKind::Tools => &self.tools,
@@ -65,7 +70,15 @@ impl Picks {
             ListKind::ResourceTemplates => catalog.list(ListKind::Resources),
             _ => &[],
         };
-        let names: Vec<_> = listed.iter().chain(twin).map(Definition::key).collect();
+        let withheld = catalog.withheld.iter().filter(|_| kind == ListKind::Tools);
+        let withheld = withheld.filter_map(|it| Some((it.tool.as_deref()?, it)));
+        for (tool, withheld) in withheld.clone() {
+            if let Some(rule) = rules.iter().find(|rule| rule.selects(tool)) {
+                warn(rule, Diagnostic::warning(withheld.to_string()));
+            }
+        }
+        let names = listed.iter().chain(twin).map(Definition::key);
+        let names: Vec<_> = names.chain(withheld.map(|(tool, _)| tool)).collect();
         let mut misses = 0;
         for rule in rules {
             if let Some(found) = matches.get_mut(rule.pattern.as_str()).filter(|_| !rule.is_glob())
@@ -74,7 +87,7 @@ impl Picks {
             } else if rule.is_glob() || misses < MAX_MISSES {
                 misses += usize::from(!rule.is_glob());
                 let (selected, warnings) = rule.filter().apply(&names);
-                warnings.into_iter().for_each(&mut *warn);
+                warnings.into_iter().for_each(|warning| warn(rule, warning));
                 for name in selected {
                     matches.get_mut(name).into_iter().for_each(|found| found.globs.push(rule));
                 }
@@ -82,20 +95,14 @@ impl Picks {
         }
         matches
     }
-}
 
-impl Selection for Picks {
-    fn offers(
+    /// What is served of one list. `warn` takes each problem with the rule that has it.
+    pub(crate) fn select(
         &self,
         kind: ListKind,
         listed: &[Definition],
-        warnings: &mut Vec<Diagnostic>,
+        mut warn: impl FnMut(&Rule, Diagnostic),
     ) -> Vec<Offer> {
-        let mut warn = |mut warning: Diagnostic| {
-            let noun = kind.noun().trim_end_matches(" template");
-            warning.message = format!("{}: among its {noun}s, {}", self.label, warning.message);
-            warnings.push(warning);
-        };
         let matches = self.matches(kind, listed, &mut warn);
         let fixing = Fixing::new(listed, &self.provider);
         let mut offers = Vec::new();
@@ -106,12 +113,38 @@ impl Selection for Picks {
                 let rules: Vec<_> = globs.iter().copied().chain(own).collect();
                 let mut offer = Offer::from(described(kind, definition, &rules));
                 offer.alias = own.and_then(|rule| rule.alias.clone());
-                if fixing.apply(&mut offer, &rules, &mut warn) {
-                    offers.push(offer);
+                if !fixing.apply(&mut offer, &rules, &mut warn) {
+                    continue;
                 }
+                if let Some(shape) = self.shape.as_ref().filter(|_| kind == ListKind::Tools) {
+                    let shape = shape.under(&rules);
+                    offer.definition = shape.define(offer.definition);
+                    offer.via =
+                        shape.around(offer.via.as_ref().unwrap_or(&self.provider)).or(offer.via);
+                }
+                offers.push(offer);
             }
         }
         offers
+    }
+}
+
+impl Selection for Picks {
+    fn offers(
+        &self,
+        kind: ListKind,
+        listed: &[Definition],
+        warnings: &mut Vec<Diagnostic>,
+    ) -> Vec<Offer> {
+        self.select(kind, listed, |_, mut warning| {
+            let noun = kind.noun().trim_end_matches(" template");
+            warning.message = format!("{}: among its {noun}s, {}", self.label, warning.message);
+            warnings.push(warning);
+        })
+    }
+
+    fn would_offer(&self, tool: &str, alias: Option<&str>) -> bool {
+        self.tools.iter().any(|rule| rule.alias.as_deref() == alias && rule.selects(tool))
     }
 
     fn has_alias(&self, name: &str) -> bool {

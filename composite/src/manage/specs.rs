@@ -53,7 +53,7 @@ const UPSTREAMS: Argument = (
 const TOOLS: Argument = (
     "tools",
     Objects,
-    "Each is {upstream, tool}, optionally with alias, description, annotations or fixed arguments. \
+    "Each is {upstream, tool}, optionally with alias, description, annotations, fixed arguments, output, select or max_bytes. \
      A tool may be a glob, with exclude",
 );
 const WORKFLOWS: Argument = ("workflows", Texts, "Registered workflows, each served as a tool");
@@ -61,6 +61,11 @@ const PROMPT: Argument = ("prompt", Text, "The server's instructions");
 const PROMPTS: Argument = ("prompts", Objects, "Each is {upstream, prompt}");
 const RESOURCES: Argument = ("resources", Objects, "Each is {upstream, uri}");
 const CHAINS: Argument = ("chains", Objects, "Each is {name, description, steps}");
+const SEARCH: Argument = ("search", Flag, "List search_tools and call_tool in place of the tools");
+const LISTED: Argument = ("listed", Texts, "The tools that stay listed with search");
+const BUDGET: Argument = ("budget", Number, "The most tokens for the list of tools");
+const OUTPUT: Argument = ("output", Text, "How JSON results are spelled: raw, json, toon or auto");
+const MAX_BYTES: Argument = ("max_bytes", Number, "Where results are truncated");
 const MANIFEST: Argument = (
     "manifest_yaml",
     Document,
@@ -114,10 +119,12 @@ pub(super) const ALL: &[Spec] = &[
     spec("composite_remove_chained_tool", (Edit, Destroys), "Removes a chain.", &[COMPOSITE, NAME], &[]),
     spec("composite_list_chained_tools", (Edit, Reads), "Lists a composite's chains.", &[COMPOSITE], &[]),
     spec("composite_create_manifest", (Edit, Adds), "Creates a composite from a whole manifest.",
-        &[NAME, UPSTREAMS, TOOLS], &[WORKFLOWS, PROMPT, DESCRIPTION, PROMPTS, RESOURCES, CHAINS]),
+        &[NAME, UPSTREAMS, TOOLS],
+        &[WORKFLOWS, PROMPT, DESCRIPTION, PROMPTS, RESOURCES, CHAINS, SEARCH, LISTED, BUDGET, OUTPUT, MAX_BYTES]),
     spec("composite_update_manifest", (Edit, Destroys),
         "Changes a composite. A list that is given replaces the whole of the old one; what is left out stays.",
-        &[NAME], &[UPSTREAMS, TOOLS, WORKFLOWS, PROMPT, DESCRIPTION, PROMPTS, RESOURCES, CHAINS]),
+        &[NAME],
+        &[UPSTREAMS, TOOLS, WORKFLOWS, PROMPT, DESCRIPTION, PROMPTS, RESOURCES, CHAINS, SEARCH, LISTED, BUDGET, OUTPUT, MAX_BYTES]),
     spec("composite_delete_manifest", (Edit, Destroys),
         "Deletes a composite with its upstreams, tools and chains.", &[NAME], &[]),
     spec("composite_list_manifests", (Read, Reads), "Lists composites' manifests, with secrets masked.", &[], &[]),

@@ -1,55 +1,38 @@
 //! A surface with management tools beside its own.
 
-use std::sync::{Arc, OnceLock, Weak};
+use std::sync::{Arc, OnceLock};
 
 use async_trait::async_trait;
 use mcpweave_registry_core::{
     CallContext, CallError, Catalog, Definition, Freshness, ListKind, Method, Object, Provider,
     Request,
 };
-use parking_lot::Mutex;
 use tokio::sync::watch;
-use tokio_util::task::AbortOnDropHandle;
 
 use super::{Manage, Manager, specs::Spec};
+use crate::derived::Derived;
 
 pub(super) struct Managed {
     surface: Arc<dyn Provider>,
     manager: Manager,
-    tools: Vec<Definition>,
-    /// The surface's catalog that ours was last made from.
-    source: Mutex<Option<Arc<Catalog>>>,
-    catalog: watch::Sender<Arc<Catalog>>,
-    follower: OnceLock<AbortOnDropHandle<()>>,
+    derived: Arc<Derived>,
     confined: OnceLock<Arc<dyn Provider>>,
 }
 
 impl Managed {
     pub(super) fn new(surface: Arc<dyn Provider>, manager: Manager) -> Arc<Self> {
-        let (changes, tools) =
-            (surface.catalog(), manager.specs().filter_map(Spec::definition).collect());
-        let (source, catalog, follower, confined) = Default::default();
-        let managed =
-            Arc::new(Self { surface, manager, tools, source, catalog, follower, confined });
-        managed.refresh();
-        let follower = tokio::spawn(follow(Arc::downgrade(&managed), changes));
-        managed.follower.get_or_init(|| AbortOnDropHandle::new(follower));
-        managed
-    }
-
-    fn refresh(&self) {
-        let mut source = self.source.lock();
-        let current = self.surface.catalog().borrow().clone();
-        if source.replace(current.clone()).is_some_and(|last| Arc::ptr_eq(&last, &current)) {
-            return;
-        }
-        let mut catalog = Catalog::clone(&current);
-        let tools = catalog.list_mut(ListKind::Tools);
-        for hidden in tools.extract_if(.., |tool| self.spec(tool.key()).is_some()) {
-            tracing::warn!("the management tool {} hides a service's tool", hidden.key());
-        }
-        tools.extend(self.tools.iter().cloned());
-        self.catalog.send_replace(Arc::new(catalog));
+        let ours: Vec<Definition> = manager.specs().filter_map(Spec::definition).collect();
+        let derived = Derived::new(&*surface, move |source| {
+            let mut catalog = Catalog::clone(source);
+            let tools = catalog.list_mut(ListKind::Tools);
+            for hidden in tools.extract_if(.., |tool| ours.iter().any(|it| it.key() == tool.key()))
+            {
+                tracing::warn!("the management tool {} hides a service's tool", hidden.key());
+            }
+            tools.extend(ours.iter().cloned());
+            Arc::new(catalog)
+        });
+        Arc::new(Self { surface, manager, derived, confined: OnceLock::new() })
     }
 
     fn spec(&self, name: &str) -> Option<&'static Spec> {
@@ -59,22 +42,15 @@ impl Managed {
     }
 }
 
-async fn follow(managed: Weak<Managed>, mut changes: watch::Receiver<Arc<Catalog>>) {
-    while changes.changed().await.is_ok() {
-        let Some(managed) = managed.upgrade() else { return };
-        managed.refresh();
-    }
-}
-
 #[async_trait]
 impl Provider for Managed {
     fn catalog(&self) -> watch::Receiver<Arc<Catalog>> {
-        self.catalog.subscribe()
+        self.derived.catalog()
     }
 
     async fn ready(&self, freshness: Freshness) {
         self.surface.ready(freshness).await;
-        self.refresh();
+        self.derived.refresh();
     }
 
     /// `edit` would let it widen its own surface, and outside a composite `read` shows all of them.

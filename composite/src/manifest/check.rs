@@ -8,7 +8,12 @@ use mcpweave_registry_core::{
 };
 
 use super::{Manifest, Rule};
-use crate::{findings::Findings, manage, workflow::Workflow};
+use crate::{
+    findings::Findings,
+    manage,
+    search::{CALL_TOOL, SEARCH_TOOLS},
+    workflow::Workflow,
+};
 
 pub(super) fn all(manifest: &Manifest, findings: &mut Findings<'_>) {
     name(&manifest.name, "name", findings);
@@ -41,7 +46,8 @@ pub(super) fn all(manifest: &Manifest, findings: &mut Findings<'_>) {
     let tools = named("tools", &manifest.tools)
         .chain(workflows.map(|workflow| own("workflows", workflow)))
         .chain(chains.map(|chain| own("chains", chain)));
-    distinct(tools, manage::is_tool, findings);
+    let is_of_search = |name: &str| manifest.search && [SEARCH_TOOLS, CALL_TOOL].contains(&name);
+    distinct(tools, |name| manage::is_tool(name) || is_of_search(name), findings);
     distinct(named("prompts", &manifest.prompts), |_| false, findings);
 }
 
@@ -78,6 +84,12 @@ fn check_rule(rule: &Rule, keys: &HashSet<&str>, path: &str, findings: &mut Find
         let problem = Diagnostic::warning("`${…}` in a fixed argument is sent as it stands");
         report("arguments", problem.with_fix("only an upstream's settings take variables"));
     }
+    if rule.select.as_ref().is_some_and(|path| {
+        path.split('.').any(|key| key.trim().is_empty() || key.contains(['[', '*']))
+    }) {
+        let problem = Diagnostic::error("`select` is no path");
+        report("select", problem.with_fix("write keys with dots between them; a list is passed through by itself, as in `items.title`"));
+    }
     const HINTS: [&str; 4] = ["readOnlyHint", "destructiveHint", "idempotentHint", "openWorldHint"];
     for (key, value) in &rule.annotations {
         let known = HINTS.into_iter().chain(["title"]);
@@ -108,14 +120,16 @@ fn named<'m>(list: &'m str, rules: &'m [Rule]) -> impl Iterator<Item = (String, 
 
 fn distinct(
     names: impl Iterator<Item = (String, String)>,
-    is_reserved: fn(&str) -> bool,
+    is_reserved: impl Fn(&str) -> bool,
     findings: &mut Findings<'_>,
 ) {
     let mut seen = HashSet::new();
     for (path, name) in names {
         let message = match seen.insert(name.clone()) {
             false => format!("`{name}` would be served twice"),
-            true if is_reserved(&name) => format!("`{name}` is the name of a management tool"),
+            true if is_reserved(&name) => {
+                format!("`{name}` is the name of a search or management tool")
+            }
             true => continue,
         };
         findings.add(&path, Diagnostic::error(message).with_fix("remove it, or use an `alias`"));

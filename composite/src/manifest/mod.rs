@@ -8,6 +8,7 @@ mod upstream;
 
 use std::fmt;
 
+use mcpweave_registry_core::{OutputFormat, config::Diagnostic};
 use serde_json::{Value, json};
 
 pub(crate) use self::{
@@ -15,7 +16,7 @@ pub(crate) use self::{
     rule::Rule,
     upstream::{Target, Upstream, same_server},
 };
-use crate::{Error, Subject, secrets};
+use crate::{Error, Settings, Subject, secrets};
 
 /// A composite's checked manifest.
 #[derive(Clone, Default, PartialEq)]
@@ -29,12 +30,23 @@ pub struct Manifest {
     pub(crate) workflows: Vec<String>,
     pub(crate) chains: Vec<Chain>,
     pub(crate) prompt: Option<String>,
+    pub(crate) search: bool,
+    /// The served names, or globs, of the tools that search mode keeps listed.
+    pub(crate) listed: Vec<String>,
+    pub(crate) budget: Option<usize>,
+    pub(crate) output: Option<OutputFormat>,
+    pub(crate) max_bytes: Option<usize>,
 }
 
 impl Manifest {
     /// Its name.
     pub fn name(&self) -> &str {
         &self.name
+    }
+
+    /// How many tokens its list of tools may cost.
+    pub fn budget(&self) -> Option<usize> {
+        self.budget
     }
 
     /// As JSON, secrets included. Reading that gives an equal manifest.
@@ -61,6 +73,29 @@ impl Manifest {
         let selects = |rule: &&Rule| rule.upstream == key && rule.selects(tool);
         let rules: Vec<_> = self.tools.iter().filter(selects).collect();
         if rules.iter().all(|rule| rule.arguments.is_empty()) { Vec::new() } else { rules }
+    }
+
+    /// The one of those by whose name a step calls the tool.
+    pub(crate) fn step_rule(&self, key: &str, tool: &str) -> Option<&Rule> {
+        let rules = self.fixing_rules(key, tool);
+        let exact = || rules.iter().filter(|rule| !rule.is_glob());
+        exact().find(|rule| rule.alias.is_none()).or(exact().next()).or(rules.first()).copied()
+    }
+
+    /// `None` unless it is served in search mode.
+    pub(crate) fn listed_in_search(&self, settings: &Settings) -> Option<&[String]> {
+        (self.search || settings.search).then_some(&self.listed)
+    }
+
+    pub(crate) fn check_encoder(&self, settings: &Settings) -> Result<(), Diagnostic> {
+        let encodes = |output: Option<_>| output.is_some_and(|it| it != OutputFormat::Raw);
+        let needs_one = |rule: &Rule| encodes(rule.output) || rule.select.is_some();
+        if settings.encoder.is_none() && (encodes(self.output) || self.tools.iter().any(needs_one))
+        {
+            let problem = Diagnostic::error("this program cannot do `output` and `select`");
+            return Err(problem.with_fix("give its `Settings` an `encoder`"));
+        }
+        Ok(())
     }
 
     pub(crate) fn rule_lists(&self) -> [(&'static str, &[Rule]); 3] {
@@ -93,6 +128,17 @@ impl Manifest {
         ] {
             if list.get(0).is_some() {
                 value[key] = list;
+            }
+        }
+        for (key, is_set, setting) in [
+            ("search", self.search, json!(true)),
+            ("listed", !self.listed.is_empty(), json!(self.listed)),
+            ("budget", self.budget.is_some(), json!(self.budget)),
+            ("output", self.output.is_some(), json!(self.output)),
+            ("max_bytes", self.max_bytes.is_some(), json!(self.max_bytes)),
+        ] {
+            if is_set {
+                value[key] = setting;
             }
         }
         value

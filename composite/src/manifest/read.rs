@@ -2,7 +2,10 @@
 
 use std::{cell::OnceCell, collections::HashSet};
 
-use mcpweave_registry_core::config::{Diagnostic, Parsed, Reader, Secret};
+use mcpweave_registry_core::{
+    OutputFormat,
+    config::{Diagnostic, Parsed, Reader, Secret},
+};
 use serde::{
     Deserialize,
     de::{DeserializeOwned, IgnoredAny},
@@ -28,6 +31,11 @@ struct Outline {
     workflows: Option<Vec<String>>,
     chains: List,
     prompt: Option<String>,
+    search: Option<bool>,
+    listed: Option<Vec<String>>,
+    budget: Option<usize>,
+    output: Option<OutputFormat>,
+    max_bytes: Option<usize>,
 }
 
 struct Lists<'a, 'd> {
@@ -83,6 +91,7 @@ impl Manifest {
         let chains =
             lists.read("chains", &outline.chains, &base.chains, |path, to| to.decode(path));
         let text = |given: Option<String>, old| given.or(old).filter(|text| !text.is_empty());
+        let number = |given: Option<usize>, old| given.or(old).filter(|&number| number > 0);
         let mut manifest = Self {
             name,
             description: text(outline.description, base.description),
@@ -93,6 +102,11 @@ impl Manifest {
             workflows: outline.workflows.unwrap_or(base.workflows),
             chains: chains?,
             prompt: text(outline.prompt, base.prompt),
+            search: outline.search.unwrap_or(base.search),
+            listed: outline.listed.unwrap_or(base.listed),
+            budget: number(outline.budget, base.budget),
+            output: outline.output.or(base.output).filter(|it| *it != OutputFormat::Raw),
+            max_bytes: number(outline.max_bytes, base.max_bytes),
         };
         manifest.drop_rules_of_former_upstreams(
             [outline.tools, outline.prompts, outline.resources].map(|given| given.is_none()),

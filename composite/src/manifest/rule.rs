@@ -1,6 +1,6 @@
 //! One entry of a manifest's `tools`, `prompts` or `resources`.
 
-use mcpweave_registry_core::{config::ToolFilter, routing::served_name};
+use mcpweave_registry_core::{OutputFormat, config::ToolFilter, routing::served_name};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
@@ -18,6 +18,10 @@ pub(crate) struct Rule {
     pub(crate) annotations: Map<String, Value>,
     #[serde(default)]
     pub(crate) arguments: Map<String, Value>,
+    pub(crate) output: Option<OutputFormat>,
+    /// Keys, with dots between them.
+    pub(crate) select: Option<String>,
+    pub(crate) max_bytes: Option<usize>,
 }
 
 #[derive(Deserialize)]
@@ -80,6 +84,9 @@ impl Rule {
             ("description", self.description.is_some(), json!(self.description)),
             ("annotations", !self.annotations.is_empty(), json!(self.annotations)),
             ("arguments", !self.arguments.is_empty(), json!(self.arguments)),
+            ("output", self.output.is_some(), json!(self.output)),
+            ("select", self.select.is_some(), json!(self.select)),
+            ("max_bytes", self.max_bytes.is_some(), json!(self.max_bytes)),
         ] {
             if is_set {
                 value[key] = setting;

@@ -14,7 +14,7 @@ use serde_json::json;
 use crate::{
     Error, Manifest,
     binding::Registered,
-    curation,
+    curation::{self, Shape},
     engine::{Program, Tool},
     manifest::{Target, Upstream},
     workflow::Library,
@@ -54,9 +54,10 @@ impl<'a> Assembly<'a> {
     }
 
     /// The tools, prompts and resources that are selected.
-    pub(super) fn mounts(&mut self) -> Vec<Mount> {
+    pub(super) fn mounts(&mut self, shape: &Shape) -> Vec<Mount> {
         let mount = |key| {
-            let mount = curation::mount(self.manifest, key, self.upstreams[key].clone())?;
+            let mount =
+                curation::mount(self.manifest, key, self.upstreams[key].clone(), Some(shape))?;
             self.used.insert(key);
             Some(mount)
         };
@@ -94,13 +95,15 @@ impl<'a> Assembly<'a> {
     fn tool(&mut self, key: &'a str, tool: &str) -> Tool {
         self.used.insert(key);
         let service = self.upstreams[key].clone();
-        let rules = self.manifest.fixing_rules(key, tool);
-        let exact = || rules.iter().filter(|rule| !rule.is_glob());
-        let rule = exact().find(|rule| rule.alias.is_none()).or(exact().next()).or(rules.first());
-        let Some(rule) = rule else { return Tool { provider: service, name: tool.to_owned() } };
+        let Some(rule) = self.manifest.step_rule(key, tool) else {
+            return Tool { provider: service, name: tool.to_owned() };
+        };
         let selection = self.selections.entry(key).or_insert_with(|| {
             let surface = Surface::new(self.registry.limits().start_wait);
-            surface.set(curation::mount(self.manifest, key, service).into_iter().collect(), None);
+            surface.set(
+                curation::mount(self.manifest, key, service, None).into_iter().collect(),
+                None,
+            );
             surface
         });
         Tool { provider: selection.clone(), name: rule.served_name(tool) }

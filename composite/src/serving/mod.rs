@@ -17,14 +17,25 @@ use parking_lot::RwLock;
 use tokio::sync::{Mutex, watch};
 use tokio_util::task::AbortOnDropHandle;
 
-pub(crate) use self::assembly::{Assembly, hold};
-use crate::{Error, curation, runs::Runner, shelf, shelf::Shelf};
+pub(crate) use self::{
+    assembly::{Assembly, hold},
+    workflow_tools::definition,
+};
+use crate::{
+    Error, Settings,
+    curation::{self, Shape},
+    runs::Runner,
+    search::Searching,
+    shelf,
+    shelf::Shelf,
+};
 
 const RETRY_READ_AFTER: Duration = Duration::from_secs(1);
 
 pub(crate) struct Served {
     registry: Registry,
     runner: Arc<Runner>,
+    settings: Settings,
     /// The store's revision that they are up to. Whoever changes one holds this.
     revision: Mutex<u64>,
     open: RwLock<HashMap<String, Arc<Open>>>,
@@ -32,8 +43,9 @@ pub(crate) struct Served {
 }
 
 struct Open {
-    /// It stays the same through edits and deletion, so that sessions can hold on to it.
     surface: Arc<Surface>,
+    /// What is served. It stays the same through edits and deletion, for sessions to hold on to.
+    front: Arc<Searching>,
     /// `None` while there is no such composite.
     parts: parking_lot::Mutex<Option<Parts>>,
     /// Whether its upstreams run without being asked for.
@@ -46,9 +58,9 @@ struct Parts {
 }
 
 impl Served {
-    pub(crate) fn new(registry: Registry, runner: Arc<Runner>) -> Arc<Self> {
+    pub(crate) fn new(registry: Registry, runner: Arc<Runner>, settings: Settings) -> Arc<Self> {
         let (revision, open, follower) = Default::default();
-        Arc::new(Self { registry, runner, revision, open, follower })
+        Arc::new(Self { registry, runner, settings, revision, open, follower })
     }
 
     /// The composite as a provider. With `hosted`, its upstreams run from now on.
@@ -56,10 +68,10 @@ impl Served {
         self: &Arc<Self>,
         name: &str,
         hosted: bool,
-    ) -> Result<Arc<Surface>, Error> {
+    ) -> Result<Arc<Searching>, Error> {
         let known = self.open.read().get(name).cloned();
         if let Some(open) = known.filter(|open| open.is_ready(hosted)) {
-            return Ok(open.surface.clone());
+            return Ok(open.front.clone());
         }
         self.follower.get_or_init(|| {
             let signal = self.registry.store().signal();
@@ -72,7 +84,8 @@ impl Served {
         }
         let open = known.unwrap_or_else(|| {
             let surface = Surface::new(self.registry.limits().start_wait);
-            Arc::new(Open { surface, parts: Default::default(), hosted: Default::default() })
+            let front = Searching::new(surface.clone(), None);
+            Arc::new(Open { surface, front, parts: Default::default(), hosted: Default::default() })
         });
         // Another request may have opened it meanwhile.
         if !open.is_ready(hosted) {
@@ -80,12 +93,12 @@ impl Served {
             self.load(name, &open).await?;
             self.open.write().insert(name.to_owned(), open.clone());
         }
-        Ok(open.surface.clone())
+        Ok(open.front.clone())
     }
 
     /// The composite as a provider, if it is being served here.
-    pub(crate) fn hosted(&self, name: &str) -> Option<Arc<Surface>> {
-        self.open.read().get(name).filter(|open| open.is_ready(true)).map(|it| it.surface.clone())
+    pub(crate) fn hosted(&self, name: &str) -> Option<Arc<Searching>> {
+        self.open.read().get(name).filter(|open| open.is_ready(true)).map(|it| it.front.clone())
     }
 
     /// Applies what has changed in the store.
@@ -111,6 +124,7 @@ impl Served {
                 Err(error) => {
                     tracing::warn!("composite {name} now serves nothing: {error}");
                     open.surface.set(Vec::new(), None);
+                    open.front.set(None);
                     open.parts.lock().take();
                 }
             }
@@ -122,13 +136,16 @@ impl Served {
     async fn load(&self, name: &str, open: &Open) -> Result<(), Error> {
         let manifest = Shelf(&self.registry).composite(name).await?;
         let mut assembly = Assembly::new(&self.registry, &manifest).await?;
-        let mut mounts = assembly.mounts();
-        mounts.extend(workflow_tools::mount(&mut assembly, self.runner.clone()).await?);
+        manifest.check_encoder(&self.settings)?;
+        let shape = Shape::of(&manifest, &self.settings);
+        let mut mounts = assembly.mounts(&shape);
+        mounts.extend(workflow_tools::mount(&mut assembly, self.runner.clone(), shape).await?);
         let upstreams = assembly.used_upstreams();
         if open.hosted.load(SeqCst) {
             upstreams.iter().for_each(|upstream| upstream.start());
         }
         open.surface.set(mounts, Some(curation::about(&manifest)));
+        open.front.set(manifest.listed_in_search(&self.settings));
         // The former parts go only now, so that an upstream that stays is held all along.
         *open.parts.lock() =
             Some(Parts { _upstreams: upstreams, has_workflows: !manifest.workflows.is_empty() });

@@ -13,6 +13,7 @@ use tokio::sync::watch;
 use super::Assembly;
 use crate::{
     Error, RunStatus,
+    curation::Shape,
     engine::Program,
     results,
     runs::Runner,
@@ -32,6 +33,7 @@ struct WorkflowTools {
 pub(super) async fn mount(
     assembly: &mut Assembly<'_>,
     runner: Arc<Runner>,
+    shape: Shape,
 ) -> Result<Option<Mount>, Error> {
     let (manifest, mut libraries) = (assembly.manifest, Vec::new());
     let composite = manifest.name.clone();
@@ -59,11 +61,11 @@ pub(super) async fn mount(
         return Ok(None);
     }
     let catalog = watch::Sender::new(Arc::new(catalog));
-    let tools = WorkflowTools { composite, programs, catalog, runner };
-    Ok(Some(Mount::new("the workflows", Arc::new(tools)).unprefixed()))
+    let tools: Arc<dyn Provider> = Arc::new(WorkflowTools { composite, programs, catalog, runner });
+    Ok(Some(Mount::new("the workflows", shape.around(&tools).unwrap_or(tools)).unprefixed()))
 }
 
-fn definition(workflow: &Workflow) -> Option<Definition> {
+pub(crate) fn definition(workflow: &Workflow) -> Option<Definition> {
     let Workflow { name, description, params, .. } = workflow;
     let description = description.clone().unwrap_or_else(|| format!("Runs the workflow {name}."));
     let body = json!({"name": name, "description": description, "inputSchema": params.schema});

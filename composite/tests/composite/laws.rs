@@ -74,7 +74,7 @@ async fn check(rules: Vec<Rule>) {
         "upstreams": KEYS.map(|key| json!({"key": key, "service": key})),
         "tools": rules.iter().map(entry).collect::<Value>(),
     });
-    let client = match curate(manifest, &KEYS.map(provider).into()) {
+    let client = match curate(manifest, &KEYS.map(provider).into(), &Default::default()) {
         Ok(surface) => Client(surface),
         Err(error) => return assert!(error.to_string().contains("served twice"), "{error}"),
     };

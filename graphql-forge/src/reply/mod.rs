@@ -1,11 +1,13 @@
 //! From the API's reply to the text that a model reads.
 
+mod encoder;
 mod format;
 mod pages;
 mod reshape;
 
 use mcpweave_registry_core::{Json, Object};
 
+pub use self::encoder::Encoder;
 pub(crate) use self::{
     format::Format,
     pages::{Next, Paging, Walk},

@@ -31,6 +31,16 @@ pub(crate) fn path(select: &str, operation: &Operation<'_>) -> Result<Vec<String
     Ok(keys.into_iter().map(str::to_owned).collect())
 }
 
+/// Whether `path` leads to anything, a null too, or else through an empty list.
+pub(super) fn has(value: &Json, path: &[String], depth: usize) -> bool {
+    let Some((key, rest)) = path.split_first().filter(|_| depth < MAX_DEPTH) else { return true };
+    match value.to_items() {
+        Some(items) => items.is_empty() || items.iter().any(|item| has(item, path, depth + 1)),
+        None => (value.to_object())
+            .is_some_and(|object| object.get(key).is_some_and(|it| has(it, rest, depth + 1))),
+    }
+}
+
 /// What is at `path`; of each item, where it leads through a list.
 pub(super) fn select(value: &Json, path: &[String], depth: usize) -> Json {
     let Some((key, rest)) = path.split_first().filter(|_| depth < MAX_DEPTH) else {

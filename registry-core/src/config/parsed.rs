@@ -127,7 +127,7 @@ impl Parsed {
         self.place_at(within().or(node.offset), diagnostic)
     }
 
-    fn place_at(&self, offset: Option<usize>, diagnostic: Diagnostic) -> Diagnostic {
+    pub(super) fn place_at(&self, offset: Option<usize>, diagnostic: Diagnostic) -> Diagnostic {
         let place = Problem::error(offset, "").placed(&self.tree.text, self.tree.file.as_deref());
         Diagnostic { file: place.file, line: place.line, column: place.column, ..diagnostic }
     }

@@ -1,6 +1,6 @@
 //! Collects what is wrong with a config, by byte offset, and turns it into diagnostics.
 
-use std::path::Path;
+use std::{collections::HashMap, path::Path};
 
 use super::{Diagnostic, Severity};
 
@@ -65,7 +65,11 @@ pub(super) struct Problems {
     errors: usize,
     others: usize,
     service: Option<String>,
+    /// Where each service stands, by its name and agent, for what is found later.
+    pub(super) places: Places,
 }
+
+pub(super) type Places = HashMap<(String, Option<String>), usize>;
 
 impl Problems {
     pub(super) fn push(&mut self, problem: Problem) {

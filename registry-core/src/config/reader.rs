@@ -70,6 +70,7 @@ impl Reader {
         Reading {
             unreadable: services.is_none(),
             services: services.unwrap_or_default(),
+            places: std::mem::take(&mut problems.places),
             diagnostics: problems.placed(&tree.text, file),
             document: Some(Parsed::of(tree)),
         }

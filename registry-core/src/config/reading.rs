@@ -1,4 +1,4 @@
-use super::{Diagnostic, Entry, Parsed};
+use super::{Diagnostic, Entry, Parsed, problem::Places};
 
 /// What a config holds, and what is wrong with it.
 #[derive(Debug, Clone, Default)]
@@ -10,6 +10,7 @@ pub struct Reading {
     pub diagnostics: Vec<Diagnostic>,
     pub(super) unreadable: bool,
     pub(super) document: Option<Parsed>,
+    pub(super) places: Places,
 }
 
 impl Reading {
@@ -21,6 +22,13 @@ impl Reading {
     /// Whether the config failed as a whole, so that it says nothing about which services exist.
     pub fn is_unreadable(&self) -> bool {
         self.unreadable
+    }
+
+    /// Puts `diagnostic` at the entry of a service, which is `agent`'s own or else global.
+    pub fn place(&self, service: &str, agent: Option<&str>, diagnostic: Diagnostic) -> Diagnostic {
+        let Some(document) = &self.document else { return diagnostic };
+        let offset = self.places.get(&(service.to_owned(), agent.map(str::to_owned)));
+        document.place_at(offset.copied(), diagnostic)
     }
 
     /// What the config has under `key` beside its services, such as a project's `composites`.

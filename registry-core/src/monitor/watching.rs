@@ -15,6 +15,14 @@ use crate::{CallContext, CallError, Json, Method, Object, Provider, Request, con
 const MAX_NAME_BYTES: usize = 200;
 const MAX_KEPT_ARGUMENT_BYTES: usize = 4 * 1024;
 
+/// What is learnt of a call on its way.
+#[derive(Debug, Default)]
+pub(crate) struct Trail {
+    /// The tool that it was passed on to.
+    pub(crate) meant: OnceLock<String>,
+    pub(crate) reached: OnceLock<Reached>,
+}
+
 /// What a service says of a call that has reached it.
 #[derive(Debug)]
 pub(crate) struct Reached {
@@ -43,7 +51,7 @@ struct Watch<'a> {
     monitor: &'a Monitor,
     record: Option<CallRecord>,
     began: Instant,
-    reached: Arc<OnceLock<Reached>>,
+    trail: Arc<Trail>,
     span: Span,
 }
 
@@ -99,9 +107,9 @@ impl Monitor {
             service = field::Empty,
             outcome = field::Empty,
         );
-        let reached = request.reached.insert(Arc::default()).clone();
+        let trail = request.trail.insert(Arc::default()).clone();
         let mut watch =
-            Watch { monitor: self, record: Some(record), began: Instant::now(), reached, span };
+            Watch { monitor: self, record: Some(record), began: Instant::now(), trail, span };
         let outcome = provider.request(request, context).instrument(watch.span.clone()).await;
         if let Some(record) = &mut watch.record {
             record.outcome = CallOutcome::of(&outcome);
@@ -117,7 +125,11 @@ impl Drop for Watch<'_> {
         record.duration_us = self.began.elapsed().as_micros() as u64;
         let mut is_known =
             !matches!(record.outcome, CallOutcome::NotFound | CallOutcome::Cancelled);
-        if let Some(reached) = self.reached.get() {
+        if let Some(meant) = self.trail.meant.get() {
+            (record.tool, is_known) =
+                (shortened(meant), is_known && record.outcome == CallOutcome::Ok);
+        }
+        if let Some(reached) = self.trail.reached.get() {
             (record.service, record.service_tool) =
                 (Some(reached.service.clone()), Some(shortened(&reached.tool)));
             is_known = reached.is_listed;

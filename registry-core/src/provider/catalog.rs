@@ -5,7 +5,7 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Json, Object};
+use crate::{Json, Object, Withheld, config::Diagnostic};
 
 /// The four lists that MCP has.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -55,13 +55,25 @@ impl ListKind {
 pub struct Definition {
     key: Arc<str>,
     body: Arc<Object>,
+    #[serde(skip)]
+    origin: Option<Arc<Origin>>,
+}
+
+/// The part of a surface that a tool or prompt comes from.
+#[derive(Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Origin {
+    /// The name of its service, or the key of its upstream.
+    pub key: String,
+    /// What that is [for](Catalog::purpose).
+    pub purpose: String,
 }
 
 impl Definition {
     /// `None` if `body` lacks the field that an item of this kind is asked for by.
     pub fn new(kind: ListKind, body: Object) -> Option<Self> {
         let key = body.get_str(kind.key_field()).filter(|key| !key.is_empty())?.into();
-        Some(Self { key, body: Arc::new(body) })
+        Some(Self { key, body: Arc::new(body), origin: None })
     }
 
     /// Its name, URI or URI template.
@@ -74,9 +86,18 @@ impl Definition {
         &self.body
     }
 
+    /// Where it comes from, if it is in a surface's list under a key.
+    pub fn origin(&self) -> Option<&Origin> {
+        self.origin.as_deref()
+    }
+
+    pub(crate) fn with_origin(self, origin: Option<Arc<Origin>>) -> Self {
+        Self { origin, ..self }
+    }
+
     pub(crate) fn renamed(&self, kind: ListKind, key: &str) -> Self {
         let body = Object::clone(&self.body).with(kind.key_field(), Json::string(key));
-        Self { key: key.into(), body: Arc::new(body) }
+        Self { key: key.into(), body: Arc::new(body), origin: None }
     }
 }
 
@@ -136,6 +157,15 @@ pub struct Catalog {
     /// Why the lists are not known, if they are not: still starting, or a failure.
     #[serde(skip)]
     pub missing: Option<String>,
+    /// What its entry says that it is for.
+    #[serde(skip)]
+    pub description: Option<String>,
+    /// What it has and may not serve.
+    #[serde(skip)]
+    pub withheld: Vec<Withheld>,
+    /// What seems misspelled in its entry's tool filter.
+    #[serde(skip)]
+    pub filter_warnings: Vec<Diagnostic>,
     tools: Vec<Definition>,
     prompts: Vec<Definition>,
     resources: Vec<Definition>,
@@ -159,6 +189,17 @@ impl Catalog {
     pub fn tool(&self, name: &str) -> Option<&Definition> {
         let places = || self.tools.iter().enumerate().map(|(place, it)| (it.key.clone(), place));
         self.tools.get(*self.tool_index.0.get_or_init(|| places().collect()).get(name)?)
+    }
+
+    /// Its description and its instructions, as one text.
+    pub fn purpose(&self) -> String {
+        let texts: Vec<_> = self.description.iter().chain(&self.instructions).cloned().collect();
+        texts.join("\n")
+    }
+
+    /// Why the tool of that name is withheld, if it is.
+    pub fn withholds(&self, tool: &str) -> Option<&Withheld> {
+        self.withheld.iter().find(|it| it.tool.as_deref() == Some(tool))
     }
 
     /// One of the lists, to change.

@@ -22,6 +22,12 @@ pub trait Connector: Send + Sync {
     /// What is wrong with an entry whose variables are resolved, found without connecting.
     fn check(&self, entry: &Entry) -> Vec<Diagnostic>;
 
+    /// As [`check`](Self::check), and as thorough as it can be without running the service. Unless
+    /// it is `offline`, it may ask others.
+    async fn examine(&self, entry: &Entry, _offline: bool) -> Vec<Diagnostic> {
+        self.check(entry)
+    }
+
     /// Connects to an entry whose variables are resolved, and learns its catalog.
     ///
     /// Dropping the future must leave nothing running.
@@ -54,6 +60,11 @@ pub trait Connection: Provider {
     /// Asks for a sign of life. The supervisor bounds the wait.
     async fn probe(&self) -> Result<(), Failure>;
 
+    /// Waits until its catalog has the changes to tools that the far end has announced so far.
+    async fn confirm_tools(&self) -> Result<(), Failure> {
+        Ok(())
+    }
+
     /// Resolves as soon as the far end is known to be gone.
     async fn lost(&self) -> Failure;
 
@@ -73,12 +84,17 @@ pub struct ConnectContext {
     pub memo: Option<String>,
     /// If the connection is for one client alone, the call that it is opened for.
     pub owner: Option<CallContext>,
+    /// Whether a [`Screen`](crate::Screen) has to pass its tools before any is called. A call that
+    /// finds the server to be another than was listed must then be
+    /// [turned away](crate::CallError::TurnedAway).
+    pub screened: bool,
 }
 
 impl ConnectContext {
     /// A context for the global service that `log` is of.
     pub fn new(log: ServiceLog) -> Self {
-        Self { service: ServiceId::global(log.service()), log, memo: None, owner: None }
+        let service = ServiceId::global(log.service());
+        Self { service, log, memo: None, owner: None, screened: false }
     }
 }
 

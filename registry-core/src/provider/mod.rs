@@ -5,7 +5,9 @@ mod catalog;
 mod channel;
 mod connector;
 mod context;
+mod encoder;
 mod request;
+mod screen;
 mod service_log;
 
 use std::sync::Arc;
@@ -14,11 +16,13 @@ use async_trait::async_trait;
 use tokio::sync::watch;
 
 pub use caller::{Caller, CallerHeaders, ClientSession, LogLevel};
-pub use catalog::{Catalog, Definition, Features, ListKind};
+pub use catalog::{Catalog, Definition, Features, ListKind, Origin};
 pub use channel::{CallerChannel, Notice, Question};
 pub use connector::{ConnectContext, Connection, Connector, Failure, TokenSource};
 pub use context::CallContext;
+pub use encoder::{OutputFormat, ResultEncoder};
 pub use request::{CallError, Method, Request};
+pub use screen::{Screen, Withheld};
 pub use service_log::ServiceLog;
 
 use crate::{Error, Object};

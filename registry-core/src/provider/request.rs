@@ -1,10 +1,7 @@
-use std::{
-    sync::{Arc, OnceLock},
-    time::Duration,
-};
+use std::{sync::Arc, time::Duration};
 
 use super::ListKind;
-use crate::{Json, Object, config::Secret, monitor::Reached};
+use crate::{Json, Object, config::Secret, monitor::Trail};
 
 const METHOD_NOT_FOUND: i32 = -32601;
 
@@ -51,19 +48,26 @@ pub struct Request {
     pub params: Object,
     /// Credentials in `params` that are not the caller's own, for the service's log to mask.
     pub secrets: Vec<Secret>,
-    /// Set while a record is being made of it, for its service to say that it was reached.
-    pub(crate) reached: Option<Arc<OnceLock<Reached>>>,
+    /// Set while a record is being made of it, for what happens on its way.
+    pub(crate) trail: Option<Arc<Trail>>,
 }
 
 impl Request {
     /// A request with any parameters.
     pub fn new(method: Method, target: impl Into<String>, params: Object) -> Self {
-        Self { method, target: target.into(), params, secrets: Vec::new(), reached: None }
+        Self { method, target: target.into(), params, secrets: Vec::new(), trail: None }
     }
 
     /// A call of `tool`.
     pub fn call_tool(tool: impl Into<String>, arguments: Json) -> Self {
         Self::new(Method::CallTool, tool, Object::new().with("arguments", arguments))
+    }
+
+    /// Has its call record name `tool`, in place of the tool that it came through.
+    pub fn record_as(&self, tool: &str) {
+        if let Some(trail) = &self.trail {
+            trail.meant.get_or_init(|| tool.to_owned());
+        }
     }
 }
 

@@ -4,7 +4,7 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use super::{Error, Extension, Registry, config_file, pool::Pool};
 use crate::{
-    Connector, Limits,
+    Connector, Limits, Screen,
     monitor::Monitor,
     storage::{Journal, MemoryJournal, MemoryStore, Store},
     supervision::{Host, Recorder},
@@ -17,6 +17,7 @@ pub struct RegistryBuilder {
     journal: Arc<dyn Journal>,
     connectors: Vec<Arc<dyn Connector>>,
     extensions: Vec<Arc<dyn Extension>>,
+    screen: Option<Arc<dyn Screen>>,
     limits: Limits,
     source: Option<String>,
     transient: bool,
@@ -30,6 +31,7 @@ impl Default for RegistryBuilder {
             journal: Arc::new(MemoryJournal::default()),
             connectors: Vec::new(),
             extensions: Vec::new(),
+            screen: None,
             limits: Limits::default(),
             source: None,
             transient: false,
@@ -60,6 +62,11 @@ impl RegistryBuilder {
     pub fn extension(mut self, extension: impl Extension + 'static) -> Self {
         self.extensions.push(Arc::new(extension));
         self
+    }
+
+    /// Serves only what `screen` passes, by whichever way it is asked for.
+    pub fn screen(self, screen: Arc<dyn Screen>) -> Self {
+        Self { screen: Some(screen), ..self }
     }
 
     /// Other bounds than the defaults.
@@ -94,6 +101,7 @@ impl RegistryBuilder {
     pub async fn open(self) -> Result<Registry, Error> {
         let host = Host {
             connectors: self.connectors,
+            screen: self.screen,
             monitor: Monitor::new(self.journal.clone(), self.keeps_arguments),
             journal: self.journal,
             recorder: Arc::new(Recorder::new(!self.transient, self.source.clone())),

@@ -63,7 +63,7 @@ async fn reload_on_change(pool: Weak<Pool>, file: PathBuf, mut loaded: Stamp) {
 async fn load(pool: &Arc<Pool>, file: &Path) -> Result<(), Error> {
     let (reader, source) = (pool.reader(), Source::from(file));
     let reading = tokio::task::spawn_blocking(move || reader.read(&source)).await;
-    let reading = reading.map_err(|error| Error::Runtime(error.into()))?;
+    let mut reading = reading.map_err(|error| Error::Runtime(error.into()))?;
     if reading.is_unreadable() {
         return Err(Error::Config(reading.diagnostics));
     }
@@ -98,8 +98,11 @@ async fn load(pool: &Arc<Pool>, file: &Path) -> Result<(), Error> {
     pool.store.apply(batch).await?;
     pool.converge().await?;
     for extension in &pool.extensions {
-        extension.load(&Registry { pool: pool.clone() }, &reading).await?.iter().for_each(log);
+        let found = extension.load(&Registry { pool: pool.clone() }, &reading).await?;
+        found.iter().for_each(log);
+        reading.diagnostics.extend(found);
     }
+    *pool.config.write() = Some(Arc::new(reading));
     Ok(())
 }
 

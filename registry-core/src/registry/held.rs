@@ -5,10 +5,13 @@ use std::sync::{Arc, Weak};
 use async_trait::async_trait;
 use tokio::{runtime::Handle, sync::watch};
 
-use super::{Error, Registry, pool::Pool, status::Survey};
+use super::{Error, Registry, ServiceInfo, pool::Pool, status::Survey};
 use crate::{
     CallContext, CallError, Catalog, Freshness, Object, Provider, Request, ServiceId,
-    ServiceStatus, config::Entry, digest::hex_digest, supervision::Service,
+    ServiceStatus,
+    config::{Diagnostic, Entry},
+    digest::hex_digest,
+    supervision::Service,
 };
 
 const ID_DIGITS: usize = 32;
@@ -25,6 +28,11 @@ impl Registry {
     /// The global service `name`, whenever there is one.
     pub async fn hold(&self, name: &str) -> Result<HeldService, Error> {
         self.held(&ServiceId::global(name), None).await
+    }
+
+    /// A stored service, which may be an agent's own.
+    pub async fn hold_stored(&self, service: &ServiceInfo) -> Result<HeldService, Error> {
+        self.held(service.id(), None).await
     }
 
     /// A service that is not stored. All who give an equal name and entry share it.
@@ -59,6 +67,17 @@ impl HeldService {
     /// Has it run in this process from now on, without waiting for that.
     pub fn start(&self) {
         self.service.set_hosted(true);
+    }
+
+    /// How it is in this process; `None` unless it has been started here.
+    pub fn status(&self) -> Option<ServiceStatus> {
+        self.service.status()
+    }
+
+    /// What its variables and its [connector](crate::Connector::examine) say is wrong with it. This
+    /// does not start it.
+    pub async fn examine(&self, offline: bool) -> Vec<Diagnostic> {
+        self.service.examine(offline).await
     }
 
     /// Its catalog here, or else as any gateway last saw it. This starts nothing.

@@ -35,7 +35,7 @@ pub use self::{
 };
 use crate::{
     Directory, Limits, Provider,
-    config::Reader,
+    config::{Reader, Reading},
     monitor::Monitor,
     storage::{Journal, Store},
 };
@@ -66,6 +66,15 @@ impl Registry {
         Scope { pool: self.pool.clone(), agent: Some(id.into()) }
     }
 
+    /// The ids of the agents that have any service, in order.
+    pub async fn agents(&self) -> Result<Vec<String>, Error> {
+        let documents = self.pool.store.snapshot(record::KIND, None).await?.documents;
+        let mut agents: Vec<_> =
+            documents.iter().filter_map(|document| record::id(&document.key)?.agent).collect();
+        agents.dedup();
+        Ok(agents)
+    }
+
     /// Its store, for an [`Extension`]'s documents.
     pub fn store(&self) -> &Arc<dyn Store> {
         &self.pool.store
@@ -89,6 +98,11 @@ impl Registry {
     /// The config file that it follows, if it is of one.
     pub fn config_file(&self) -> Option<&str> {
         self.pool.host.source.as_deref()
+    }
+
+    /// That file as it was last loaded, with what the [`Extension`]s found among its diagnostics.
+    pub fn config(&self) -> Option<Arc<Reading>> {
+        self.pool.config.read().clone()
     }
 
     /// A reader that knows its kinds of service.

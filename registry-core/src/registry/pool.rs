@@ -13,7 +13,7 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use super::{Extension, record};
 use crate::{
     ServiceId, ServiceStatus,
-    config::{Entry, Reader},
+    config::{Entry, Reader, Reading},
     routing::{Mount, Surface},
     storage::{Document, StorageError, Store},
     supervision::{Host, Service, Wanted},
@@ -26,6 +26,7 @@ pub(super) struct Pool {
     pub(super) host: Arc<Host>,
     pub(super) transient: bool,
     pub(super) extensions: Vec<Arc<dyn Extension>>,
+    pub(super) config: RwLock<Option<Arc<Reading>>>,
     state: Mutex<State>,
     /// The scopes that are in use. Calls read this, never `state`.
     surfaces: RwLock<HashMap<Option<String>, InUse>>,
@@ -81,6 +82,7 @@ impl Pool {
             host: Arc::new(host),
             transient,
             extensions,
+            config: RwLock::default(),
             state: Mutex::new(State { revision, ..State::default() }),
             surfaces: RwLock::default(),
             served: RwLock::default(),

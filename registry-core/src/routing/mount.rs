@@ -28,6 +28,9 @@ pub trait Selection: Send + Sync {
     /// Whether some offer may have this [`alias`](Offer::alias), once the lists are known.
     fn has_alias(&self, name: &str) -> bool;
 
+    /// Whether it would offer the `tool` under this `alias`, or without one, if that were listed.
+    fn would_offer(&self, tool: &str, alias: Option<&str>) -> bool;
+
     /// Whether an unlisted `uri` may be read, given that it fits an offered template.
     fn admits(&self, uri: &str) -> bool;
 }
@@ -84,6 +87,13 @@ impl Mount {
             Some(alias) => Namespace::NONE.served_name(alias),
             None => self.namespace.served_name(offer.definition.key()),
         }
+    }
+
+    /// Whether its provider's `tool`, if that were listed, would be served as `name`.
+    pub(super) fn would_serve(&self, tool: &str, name: &str) -> bool {
+        let offers = |alias| self.selection.as_ref().map(|it| it.would_offer(tool, alias));
+        offers(Some(name)).unwrap_or(false)
+            || self.namespace.served_name(tool) == name && offers(None).unwrap_or(true)
     }
 
     pub(super) fn could_serve(&self, request: &Request) -> bool {

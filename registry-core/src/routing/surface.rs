@@ -18,7 +18,10 @@ use super::{
     links::{self, Links, QualifiedUpdates},
     table::{Destination, Layout, RouteTable},
 };
-use crate::{CallContext, CallError, Catalog, Freshness, Method, Object, Provider, Request};
+use crate::{
+    CallContext, CallError, Catalog, Freshness, Method, Object, Provider, Request,
+    config::Diagnostic,
+};
 
 /// Many providers as one, following both its mounts and their catalogs.
 pub struct Surface {
@@ -68,6 +71,11 @@ impl Surface {
         self.refresh();
     }
 
+    /// What is amiss in it now. The errors are names that clash, each for one of the two mounts.
+    pub fn warnings(&self) -> Vec<Diagnostic> {
+        self.table.load().warnings.values().cloned().collect()
+    }
+
     /// Brings the route table up to date, without waiting for the follower's turn.
     fn refresh(&self) {
         let _rebuilding = self.rebuilding.lock();
@@ -77,7 +85,7 @@ impl Surface {
             return;
         }
         let table = RouteTable::build(layout);
-        for warning in table.warnings.difference(&old.warnings) {
+        for warning in table.warnings.keys().filter(|it| !old.warnings.contains_key(*it)) {
             tracing::warn!("{warning}");
         }
         let catalog = table.catalog.clone();

@@ -1,11 +1,12 @@
 use std::{
-    collections::{BTreeSet, HashMap, hash_map},
+    collections::{BTreeMap, HashMap, hash_map},
     sync::Arc,
 };
 
 use super::{About, Mount, Offer, links::Links, resources::Resources};
 use crate::{
-    Catalog, Definition, Features, ListKind, Provider, Request, config::Diagnostic, config::closest,
+    Catalog, Definition, Features, ListKind, Origin, Provider, Request, config::Diagnostic,
+    config::closest,
 };
 
 /// What a table is built from, besides the mounts' catalogs.
@@ -58,7 +59,8 @@ pub(super) struct RouteTable {
     routes: HashMap<ListKind, HashMap<String, Route>>,
     pub(super) resources: Resources,
     pub(super) catalog: Arc<Catalog>,
-    pub(super) warnings: BTreeSet<String>,
+    /// By their text.
+    pub(super) warnings: BTreeMap<String, Diagnostic>,
 }
 
 impl RouteTable {
@@ -97,13 +99,18 @@ impl RouteTable {
                 offers.extend(own.into_iter().map(|offer| (index, offer)));
             }
         }
-        self.warnings.extend(warnings.iter().map(Diagnostic::to_string));
+        self.warnings.extend(warnings.into_iter().map(|it| (it.to_string(), it)));
         offers
     }
 
     /// Routes tools or prompts, and returns the list that is served.
     fn add_names(&mut self, kind: ListKind, offers: Vec<(usize, Offer)>) -> Vec<Definition> {
         let mut routes = HashMap::<String, Route>::new();
+        let origin = |(mount, source): (&Mount, &Arc<Catalog>)| {
+            let origin = || Origin { key: mount.key.clone(), purpose: source.purpose() };
+            mount.uri_prefix.is_some().then(origin).map(Arc::new)
+        };
+        let origins: Vec<_> = self.layout.mounts.iter().zip(&self.sources).map(origin).collect();
         let mut served = Vec::new();
         for (index, offer) in offers {
             let mount = &self.layout.mounts[index];
@@ -111,7 +118,8 @@ impl RouteTable {
             let mut taken = match routes.entry(name) {
                 hash_map::Entry::Occupied(taken) => taken,
                 hash_map::Entry::Vacant(free) => {
-                    served.push(original.renamed(kind, free.key()));
+                    let renamed = original.renamed(kind, free.key());
+                    served.push(renamed.with_origin(origins[index].clone()));
                     let provider = offer.via.unwrap_or_else(|| mount.provider.clone());
                     free.insert(Route { mount: index, original, provider, clash: None });
                     continue;
@@ -132,7 +140,7 @@ impl RouteTable {
                 Some(_) => "give one of them an `alias`",
                 None => "rename one of the two services",
             });
-            self.warnings.insert(clash.to_string());
+            self.warnings.insert(clash.to_string(), clash.clone().for_service(&mount.key));
             taken.get_mut().clash = Some(clash);
         }
         served.retain(|definition| routes[definition.key()].clash.is_none());
@@ -187,6 +195,16 @@ impl RouteTable {
     pub(super) fn hint(&self, request: &Request) -> Option<String> {
         if let Some(route) = self.route(request) {
             return route.clash.as_ref().map(Diagnostic::to_string);
+        }
+        let mut mounts = self.layout.mounts.iter().zip(&self.sources);
+        let withheld = mounts.find_map(|(mount, source)| {
+            let is_meant = |tool: &str| mount.would_serve(tool, &request.target);
+            let found =
+                source.withheld.iter().find(|it| it.tool.as_deref().is_some_and(is_meant))?;
+            Some(format!("{}: {found}", mount.key))
+        });
+        if withheld.is_some() && request.method.list() == ListKind::Tools {
+            return withheld;
         }
         let down =
             self.unknown.iter().find(|&&index| self.layout.mounts[index].could_serve(request));

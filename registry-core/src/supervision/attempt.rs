@@ -1,9 +1,9 @@
-use std::{collections::HashSet, sync::Arc};
+use std::sync::Arc;
 
 use super::Service;
 use crate::{
-    Catalog, ConnectContext, Connection, Definition, Failure, ListKind, ServiceLog,
-    config::{Diagnostic, Entry, Environment, ToolFilter},
+    Catalog, ConnectContext, Connection, Failure, ServiceLog,
+    config::{Diagnostic, Entry, Environment},
     digest::hex_digest,
 };
 
@@ -15,11 +15,14 @@ pub(super) struct Attempt<'a> {
 
 impl<'a> Attempt<'a> {
     pub(super) async fn prepare(service: &'a Service, entry: &Arc<Entry>) -> Result<Self, Failure> {
+        Ok(Self { service, entry: Self::resolve(entry).await? })
+    }
+
+    pub(super) async fn resolve(entry: &Arc<Entry>) -> Result<Entry, Diagnostic> {
         let entry = entry.clone();
         // Resolving may read files.
         let resolved = tokio::task::spawn_blocking(move || entry.resolve(&Environment::current()));
-        let resolved = resolved.await.map_err(|error| Failure::new(error.to_string()))?;
-        Ok(Self { service, entry: resolved.map_err(|error| Failure::new(error.to_string()))? })
+        Ok(resolved.await.map_err(|error| Diagnostic::error(error.to_string()))??)
     }
 
     /// A log that masks the secrets of `entry` and feeds the journal.
@@ -32,6 +35,7 @@ impl<'a> Attempt<'a> {
     pub(super) fn context(&self) -> ConnectContext {
         let mut context = ConnectContext::new(Self::log(self.service, &self.entry));
         context.service = self.service.id.clone();
+        context.screened = self.service.host.screen.is_some();
         context
     }
 
@@ -44,7 +48,7 @@ impl<'a> Attempt<'a> {
         format!("catalog:{}", hex_digest(&[&reach.to_value().to_string()]))
     }
 
-    /// The catalog that `entry` gave when it last ran. Without it the first list is slower, and
+    /// The whole catalog that `entry` gave when it last ran. Without it the first list is slower, and
     /// that is all.
     pub(super) async fn cached_catalog(
         service: &'a Service,
@@ -52,7 +56,7 @@ impl<'a> Attempt<'a> {
     ) -> Option<Catalog> {
         let fingerprint = Self::prepare(service, entry).await.ok()?.fingerprint();
         let text = service.host.journal.recall(&fingerprint).await.ok()??;
-        Some(filtered(&entry.tools, serde_json::from_str(&text).ok()?).0)
+        serde_json::from_str(&text).ok()
     }
 
     pub(super) async fn connect(
@@ -77,14 +81,4 @@ impl<'a> Attempt<'a> {
             )))
         })
     }
-}
-
-/// `catalog` less the tools that `filter` leaves out, and what seems misspelled in the filter.
-pub(super) fn filtered(filter: &ToolFilter, mut catalog: Catalog) -> (Catalog, Vec<Diagnostic>) {
-    let tools = catalog.list_mut(ListKind::Tools);
-    let names: Vec<_> = tools.iter().map(Definition::key).collect();
-    let (served, warnings) = filter.apply(&names);
-    let served: HashSet<_> = served.into_iter().map(str::to_owned).collect();
-    tools.retain(|tool| served.contains(tool.key()));
-    (catalog, warnings)
 }

@@ -54,6 +54,13 @@ enum Way {
 }
 
 impl Way {
+    async fn connection(&self) -> Result<Arc<dyn Connection>, CallError> {
+        match self {
+            Self::Shared(connection) => Ok(connection.clone()),
+            Self::Own(lease) => lease.started().await,
+        }
+    }
+
     async fn request(&self, request: Request, context: &CallContext) -> Result<Object, CallError> {
         match self {
             Self::Shared(connection) => connection.request(request, context).await,
@@ -79,16 +86,17 @@ impl Service {
             self.setting(|entry| (entry.call_timeout, entry.tools != ToolFilter::default()));
         let patience = patience.unwrap_or(limits.call_timeout);
         // The list decides, not the filter: a server may take another spelling of an excluded name.
-        if filtered
-            && request.method == Method::CallTool
-            && self.current_catalog().tool(&request.target).is_none()
-        {
-            return Err(CallError::not_found(&request, None));
+        if filtered && request.method == Method::CallTool {
+            let catalog = self.current_catalog();
+            if catalog.tool(&request.target).is_none() {
+                let hint = catalog.withholds(&request.target).map(ToString::to_string);
+                return Err(CallError::not_found(&request, hint));
+            }
         }
-        let mut outcome = context.bound(patience, way.request(request.clone(), context)).await;
+        let mut outcome = context.bound(patience, self.send(&way, request.clone(), context)).await;
         if let Err(CallError::TurnedAway(_)) = outcome {
             way = Box::pin(self.way(context, Some(&way))).await?;
-            outcome = Box::pin(context.bound(patience, way.request(request, context))).await;
+            outcome = Box::pin(context.bound(patience, self.send(&way, request, context))).await;
         }
         match (&outcome, &way) {
             (Err(CallError::TimedOut(_)), Way::Own(lease)) => lease.note_timeout(),
@@ -96,6 +104,18 @@ impl Service {
             _ => {}
         }
         outcome
+    }
+
+    async fn send(
+        &self,
+        way: &Way,
+        request: Request,
+        context: &CallContext,
+    ) -> Result<Object, CallError> {
+        if self.host.screen.is_some() && request.method == Method::CallTool {
+            Box::pin(async { self.verify(&*way.connection().await?, &request).await }).await?;
+        }
+        way.request(request, context).await
     }
 
     /// Once it is in place, a subscription lasts through the service's restarts.

@@ -6,19 +6,19 @@ use std::{
     time::Duration,
 };
 
-use tokio::time::{Instant, sleep, sleep_until, timeout, timeout_at};
+use tokio::{
+    sync::watch,
+    time::{Instant, sleep, sleep_until, timeout, timeout_at},
+};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::{
     Service, ServiceStatus, Status,
-    attempt::{self, Attempt},
+    attempt::Attempt,
     machine::{Effect, Event, State},
     service::{Link, STARTING},
 };
-use crate::{
-    Catalog, Connection, Failure, ListKind, ServiceLog,
-    config::{Diagnostic, Entry},
-};
+use crate::{Catalog, Connection, Failure, ListKind, ServiceLog, Withheld, config::Entry};
 
 pub(super) const PROBE_TIMEOUT: Duration = Duration::from_secs(10);
 /// Calls wait for a service that was lost if it is tried again within this time.
@@ -44,8 +44,10 @@ pub(super) async fn supervise(service: Arc<Service>, run: Run) {
         connection: None,
         closed: run.previous_ended.clone(),
         fingerprint: None,
+        listed: None,
+        verdicts: service.host.screen.as_ref().map(|screen| screen.changes()),
         catalog: Arc::new(Catalog::missing(STARTING)),
-        filter_warnings: Vec::new(),
+        warnings: Vec::new(),
         failure: None,
         last_loss: None,
         lost_just_now: false,
@@ -69,9 +71,13 @@ struct Driver<'a> {
     /// port or a file.
     closed: CancellationToken,
     fingerprint: Option<String>,
+    /// All that it last listed, of which `catalog` is what is served.
+    listed: Option<Arc<Catalog>>,
+    /// The screen's changes of mind.
+    verdicts: Option<watch::Receiver<()>>,
     catalog: Arc<Catalog>,
-    /// What has been said of its tool filter.
-    filter_warnings: Vec<Diagnostic>,
+    /// What has been said of the tools that are not served.
+    warnings: Vec<String>,
     /// The last failure, with what the service had printed by then.
     failure: Option<(Failure, Vec<String>)>,
     /// The same of the last connection that was lost, until the next has passed a probe.
@@ -86,9 +92,8 @@ struct Driver<'a> {
 
 impl Driver<'_> {
     async fn drive(&mut self) {
-        if let Some(cached) = Attempt::cached_catalog(self.service, &self.run.entry).await {
-            self.catalog = Arc::new(cached);
-        }
+        self.listed = Attempt::cached_catalog(self.service, &self.run.entry).await.map(Arc::new);
+        self.screen();
         // Even a lazy service has to run once after each change or restart, to list its tools.
         let last = async || self.service.host.last_status(&self.service.id).await;
         if !self.run.entry.lazy
@@ -127,16 +132,20 @@ impl Driver<'_> {
         let outcome = match (self.state, self.connection.clone()) {
             (_, Some(connection)) => self.watch(&*connection).await,
             (State::Idle, None) => {
-                self.service.demanded().await;
+                self.screening_until(self.service.demanded()).await;
                 Ok(Event::Demand)
             }
             (State::Waiting { .. }, None) => {
                 let needs_login = self.failure.as_ref().is_some_and(|(it, _)| it.needs_login);
                 let connector = self.service.host.connector(self.run.entry.endpoint.kind());
-                match connector.filter(|_| needs_login) {
-                    Some(connector) => _ = timeout_at(self.timer, connector.next_login()).await,
-                    None => sleep_until(self.timer).await,
-                }
+                let due = self.timer;
+                self.screening_until(async {
+                    match connector.filter(|_| needs_login) {
+                        Some(connector) => _ = timeout_at(due, connector.next_login()).await,
+                        None => sleep_until(due).await,
+                    }
+                })
+                .await;
                 Ok(Event::RetryDue)
             }
             (_, None) => self.connect().await,
@@ -146,6 +155,19 @@ impl Driver<'_> {
             self.last_loss = self.failure.clone().filter(|_| self.connection.is_some());
             Event::Failed { jitter: fastrand::f64() }
         })
+    }
+
+    /// Follows the screen while there is no connection to watch.
+    async fn screening_until(&mut self, end: impl Future<Output = ()>) {
+        let mut end = std::pin::pin!(end);
+        loop {
+            tokio::select! {
+                () = &mut end => return,
+                () = next_verdict(&mut self.verdicts) => {}
+            }
+            self.screen();
+            self.publish();
+        }
     }
 
     async fn connect(&mut self) -> Result<Event, Failure> {
@@ -169,7 +191,7 @@ impl Driver<'_> {
         let mut catalog = connection.catalog();
         // It may have changed since it was last adopted, with no one subscribed.
         catalog.mark_changed();
-        let due = self.timer;
+        let (due, mut verdicts) = (self.timer, self.verdicts.clone());
         let mut probe = std::pin::pin!(async {
             sleep_until(due).await;
             let silent = || Err(Failure::new(format!("no answer within {PROBE_TIMEOUT:?}")));
@@ -181,11 +203,13 @@ impl Driver<'_> {
                 failure = connection.lost() => return Err(failure),
                 answer = &mut probe => break answer,
                 () = self.unused() => return Ok(Event::Unused),
-                Ok(()) = catalog.changed() => {
-                    self.adopt_catalog();
-                    self.publish();
+                Ok(()) = catalog.changed() => self.adopt_catalog(),
+                () = next_verdict(&mut verdicts) => {
+                    self.verdicts = verdicts.clone();
+                    self.screen();
                 }
             }
+            self.publish();
         };
         let usage = &self.service.usage;
         let Err(failure) = answer else {
@@ -237,18 +261,30 @@ impl Driver<'_> {
             return;
         };
         let listed = connection.catalog().borrow().clone();
-        let (catalog, warnings) = attempt::filtered(&self.run.entry.tools, Catalog::clone(&listed));
-        for warning in warnings.iter().filter(|it| !self.filter_warnings.contains(it)) {
-            self.log.warn(format_args!("in its tool filter, {warning}"));
-        }
-        self.filter_warnings = warnings;
-        if catalog == *self.catalog {
+        if self.listed.as_ref().is_some_and(|known| Arc::ptr_eq(known, &listed)) {
             return;
         }
-        self.catalog = Arc::new(catalog);
-        if let Ok(text) = serde_json::to_string(&*listed) {
+        if self.listed.as_ref() != Some(&listed)
+            && let Ok(text) = serde_json::to_string(&*listed)
+        {
             self.service.host.recorder.memo(fingerprint.clone(), text);
         }
+        self.listed = Some(listed);
+        self.screen();
+    }
+
+    fn screen(&mut self) {
+        let Some(listed) = &self.listed else { return };
+        let catalog = self.service.screened(&self.run.entry, Catalog::clone(listed));
+        // What was cached may be out of date, and is no reason for a warning.
+        if self.connection.is_some() {
+            let withheld = Withheld::summary(&catalog.withheld).filter(|_| self.serves_all());
+            let in_filter =
+                catalog.filter_warnings.iter().map(|it| format!("in its tool filter, {it}"));
+            let said = std::mem::replace(&mut self.warnings, in_filter.chain(withheld).collect());
+            self.warnings.iter().filter(|it| !said.contains(it)).for_each(|it| self.log.warn(it));
+        }
+        self.catalog = Arc::new(catalog);
     }
 
     fn note(&mut self, mut failure: Failure) {
@@ -263,6 +299,11 @@ impl Driver<'_> {
             self.catalog = Arc::new(Catalog::missing(&failure.reason));
         }
         self.failure = Some((failure, self.log.tail()));
+    }
+
+    /// Only its manifests know which tools of an inline upstream are of any use.
+    fn serves_all(&self) -> bool {
+        self.service.id.inline.is_none()
     }
 
     fn publish(&self) {
@@ -282,6 +323,10 @@ impl Driver<'_> {
             status.restarted_after = Some(loss.reason.clone());
             (status.exit_code, status.stderr) = (loss.exit_code, tail.clone());
         }
+        status.withheld = self.catalog.withheld.clone();
+        if self.serves_all() {
+            status.warn_of_withheld();
+        }
         let link = match (&self.connection, self.state) {
             (Some(connection), _) => Link::Up(connection.clone()),
             (None, State::Idle) => Link::Asleep,
@@ -291,5 +336,12 @@ impl Driver<'_> {
             (None, _) => Link::Coming,
         };
         self.service.publish(&self.run.stop, &self.catalog, link, status);
+    }
+}
+
+async fn next_verdict(verdicts: &mut Option<watch::Receiver<()>>) {
+    let Some(verdicts) = verdicts else { return pending().await };
+    if verdicts.changed().await.is_err() {
+        pending().await
     }
 }

@@ -3,7 +3,7 @@ use std::{sync::Arc, time::Duration};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use super::{Recorder, ServiceId, ServiceStatus, recorder::last_status_key};
-use crate::{Connector, monitor::Monitor, storage::Journal};
+use crate::{Connector, Screen, monitor::Monitor, storage::Journal};
 
 /// The bounds that a registry keeps, where a service's entry does not set its own.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -42,6 +42,7 @@ impl Default for Limits {
 /// What all the services of one registry share.
 pub(crate) struct Host {
     pub(crate) connectors: Vec<Arc<dyn Connector>>,
+    pub(crate) screen: Option<Arc<dyn Screen>>,
     pub(crate) journal: Arc<dyn Journal>,
     pub(crate) recorder: Arc<Recorder>,
     pub(crate) monitor: Monitor,

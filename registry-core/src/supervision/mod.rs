@@ -7,6 +7,7 @@ mod host;
 mod isolation;
 mod machine;
 mod recorder;
+mod screening;
 mod service;
 mod status;
 

@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     CallContext, CallError, Catalog, Connection, Freshness, Method, Object, Provider, Request,
-    config::{self, Entry},
+    config::{self, Diagnostic, Entry},
     monitor::Reached,
 };
 
@@ -154,10 +154,33 @@ impl Service {
     pub(crate) async fn last_catalog(&self) -> Arc<Catalog> {
         let current = self.current_catalog();
         let entry = self.view.borrow().wanted.as_ref().and_then(|it| it.entry.clone().ok());
-        match entry.filter(|_| current.missing.is_some()) {
-            Some(entry) => Attempt::cached_catalog(self, &entry).await.map_or(current, Arc::new),
-            None => current,
-        }
+        let Some(entry) = entry.filter(|_| current.missing.is_some()) else { return current };
+        let cached = Attempt::cached_catalog(self, &entry).await;
+        cached.map_or(current, |cached| Arc::new(self.screened(&entry, cached)))
+    }
+
+    /// Its entry, with the catalog if that was made for this entry and not for an earlier one.
+    pub(super) fn published(&self) -> Option<(Arc<Entry>, Option<Arc<Catalog>>)> {
+        let view = self.view.borrow();
+        let is_current = view.status.as_ref().is_some_and(|status| status.tools.is_some());
+        Some((
+            view.wanted.as_ref()?.entry.clone().ok()?,
+            is_current.then(|| self.current_catalog()),
+        ))
+    }
+
+    /// What its variables and its connector say is wrong with it. This does not start it.
+    pub(crate) async fn examine(&self, offline: bool) -> Vec<Diagnostic> {
+        let Some((entry, _)) = self.published() else { return Vec::new() };
+        let entry = match Attempt::resolve(&entry).await {
+            Ok(entry) => entry,
+            Err(problem) => return vec![problem],
+        };
+        let Some(connector) = self.host.connector(entry.endpoint.kind()) else { return Vec::new() };
+        let (mut findings, log) =
+            (connector.examine(&entry, offline).await, Attempt::log(self, &entry));
+        findings.iter_mut().for_each(|found| found.message = log.clean(&found.message));
+        findings
     }
 
     /// Its status here; `None` unless it is hosted.
@@ -347,12 +370,12 @@ impl Provider for Service {
 
     async fn request(&self, request: Request, context: &CallContext) -> Result<Object, CallError> {
         if request.method == Method::CallTool {
-            let Some(reached) = &request.reached else {
+            let Some(trail) = &request.trail else {
                 // A step's arguments may hold what its workflow keeps secret.
                 return Box::pin(self.host.monitor.watch(self, request, context, false)).await;
             };
             let is_listed = self.catalog.borrow().tool(&request.target).is_some();
-            reached.get_or_init(|| Reached {
+            trail.reached.get_or_init(|| Reached {
                 service: self.label.clone(),
                 tool: request.target.clone(),
                 is_listed,

@@ -2,6 +2,8 @@ use std::{fmt, str::FromStr};
 
 use serde::{Deserialize, Serialize};
 
+use crate::Withheld;
+
 /// A service's name, with the agent whose private service it is.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -56,7 +58,7 @@ pub enum Status {
     Disconnected,
     /// Starting for the first time.
     Initializing,
-    /// Connected, but it missed a health probe.
+    /// Connected, but it missed a health probe, or something of it is withheld.
     Warning,
     /// It failed, and is being tried again.
     Reconnecting,
@@ -127,6 +129,9 @@ pub struct ServiceStatus {
     pub failures: u32,
     /// How many tools it serves, if that is known.
     pub tools: Option<usize>,
+    /// What it has and may not serve.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub withheld: Vec<Withheld>,
     /// The MCP revision in use with it, if that is known.
     pub protocol: Option<String>,
     /// The generation of the stored settings that this is about.
@@ -145,8 +150,19 @@ impl ServiceStatus {
             stderr: Vec::new(),
             failures: 0,
             tools: None,
+            withheld: Vec::new(),
             protocol: None,
             generation: 0,
+        }
+    }
+
+    /// Makes what is [`withheld`](Self::withheld) its error, unless it has a worse one.
+    pub fn warn_of_withheld(&mut self) {
+        if self.error.is_none() {
+            self.error = Withheld::summary(&self.withheld);
+        }
+        if self.status == Status::Healthy && !self.withheld.is_empty() {
+            self.status = Status::Warning;
         }
     }
 }

@@ -70,6 +70,16 @@ impl BothEras {
                 && !self.modern.catalog().borrow().features.subscriptions)
     }
 
+    /// Whether `legacy` has the tool just as it was screened, which is as `modern` has it.
+    async fn agrees(&self, legacy: &Upstream, request: &Request) -> bool {
+        let tool = |upstream: &Upstream| {
+            let catalog = upstream.catalog().borrow().clone();
+            Json::from(catalog.tool(&request.target)?.body()).to::<serde_json::Value>().ok()
+        };
+        request.method != Method::CallTool
+            || legacy.confirm_tools().await.is_ok() && tool(legacy) == tool(&self.modern)
+    }
+
     async fn legacy(&self) -> Option<Arc<Upstream>> {
         let mut legacy = self.legacy.lock().await;
         match &*legacy {
@@ -112,6 +122,7 @@ impl Provider for BothEras {
     async fn request(&self, request: Request, context: &CallContext) -> Result<Object, CallError> {
         if self.would_miss_something(&request, context)
             && let Some(legacy) = Box::pin(self.legacy()).await.filter(|it| !lacks(it, &request))
+            && (!self.context.screened || Box::pin(self.agrees(&legacy, &request)).await)
         {
             return legacy.request(request, context).await;
         }
@@ -123,6 +134,10 @@ impl Provider for BothEras {
 impl Connection for BothEras {
     async fn probe(&self) -> Result<(), Failure> {
         self.modern.probe().await
+    }
+
+    async fn confirm_tools(&self) -> Result<(), Failure> {
+        self.modern.confirm_tools().await
     }
 
     async fn lost(&self) -> Failure {

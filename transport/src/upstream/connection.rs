@@ -176,10 +176,11 @@ impl Shared {
         loop {
             let stale = inbound.stale.take().await;
             let mut catalog = Catalog::clone(&self.catalog.borrow());
-            let mut pause = PAUSE_BETWEEN_LISTS;
+            let (mut pause, mut has_tools) = (PAUSE_BETWEEN_LISTS, true);
             for (list, fetched) in
                 self.fetch_all(|k| stale.contains(&k).then_some(LIST_TIMEOUT)).await
             {
+                has_tools &= list.kind != ListKind::Tools || fetched.is_ok();
                 match fetched {
                     Ok(definitions) => {
                         *catalog.list_mut(list.kind) = definitions;
@@ -196,6 +197,9 @@ impl Shared {
             }
             if catalog != **self.catalog.borrow() {
                 self.catalog.send_replace(Arc::new(catalog));
+            }
+            if stale.contains(&ListKind::Tools) {
+                inbound.stale.tools_fetched(has_tools);
             }
             sleep(pause).await;
         }
@@ -280,6 +284,18 @@ impl Connection for Upstream {
             // One that does not know `ping` has still answered. A modern one has changed its era.
             Err(CallError::Refused(_)) if era == Era::Legacy => Ok(()),
             Err(error) => Err(Failure::new(error.to_string())),
+        }
+    }
+
+    async fn confirm_tools(&self) -> Result<(), Failure> {
+        let Relay { inbound, wire, .. } = &self.shared.relay;
+        tokio::select! {
+            biased;
+            confirmed = inbound.stale.tools_confirmed() => match confirmed {
+                true => Ok(()),
+                false => Err(Failure::new("its tools have changed, and cannot be listed again")),
+            },
+            loss = wire.loss().wait() => Err(loss),
         }
     }
 

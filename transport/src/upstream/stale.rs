@@ -2,7 +2,10 @@ use std::collections::{HashMap, HashSet};
 
 use mcpweave_registry_core::ListKind;
 use parking_lot::Mutex;
-use tokio::{sync::Notify, time::Instant};
+use tokio::{
+    sync::{Notify, watch},
+    time::Instant,
+};
 
 /// The lists that have to be fetched again.
 #[derive(Default)]
@@ -11,11 +14,28 @@ pub(super) struct StaleLists {
     /// For the lists whose changes the server does not announce, how long it said that they hold.
     expiries: Mutex<HashMap<ListKind, Instant>>,
     wake: Notify,
+    tools: watch::Sender<ToolNews>,
+}
+
+/// The times that the list of tools went stale, and how many of them have been followed up.
+#[derive(Default)]
+struct ToolNews {
+    marked: u64,
+    /// By the fetch that is under way.
+    taken: u64,
+    tried: u64,
+    listed: u64,
 }
 
 impl StaleLists {
     pub(super) fn mark(&self, kinds: impl IntoIterator<Item = ListKind>) {
-        self.kinds.lock().extend(kinds);
+        let mut stale = self.kinds.lock();
+        for kind in kinds {
+            stale.insert(kind);
+            if kind == ListKind::Tools {
+                self.tools.send_modify(|news| news.marked += 1);
+            }
+        }
         self.wake.notify_one();
     }
 
@@ -34,9 +54,37 @@ impl StaleLists {
         }
     }
 
+    /// Says how the fetch of tools after the last [`take`](Self::take) went, once it is published.
+    pub(super) fn tools_fetched(&self, succeeded: bool) {
+        self.tools.send_modify(|news| {
+            news.tried = news.taken;
+            if succeeded {
+                news.listed = news.taken;
+            }
+        });
+    }
+
+    /// Waits for the tools to be fetched, if they are stale, and says whether they were.
+    pub(super) async fn tools_confirmed(&self) -> bool {
+        let mut news = self.tools.subscribe();
+        let was_given_up = {
+            let news = news.borrow();
+            news.listed < news.marked && news.tried == news.marked
+        };
+        if was_given_up {
+            self.mark([ListKind::Tools]);
+        }
+        let wanted = news.borrow().marked;
+        news.wait_for(|news| news.tried >= wanted).await.is_ok_and(|news| news.listed >= wanted)
+    }
+
     pub(super) async fn take(&self) -> HashSet<ListKind> {
         loop {
-            let kinds = std::mem::take(&mut *self.kinds.lock());
+            let kinds = {
+                let mut stale = self.kinds.lock();
+                self.tools.send_modify(|news| news.taken = news.marked);
+                std::mem::take(&mut *stale)
+            };
             if !kinds.is_empty() {
                 return kinds;
             }

@@ -56,6 +56,7 @@ pub(super) async fn connect(
     let wire = Arc::new(StreamableWire {
         sender,
         era: Era::of(version).unwrap_or(Era::Legacy),
+        screened: context.screened,
         peer: session.peer.clone(),
         renewing: tokio::sync::Mutex::default(),
         inbound: inbound.clone(),
@@ -69,6 +70,7 @@ pub(super) async fn connect(
 struct StreamableWire {
     sender: Sender,
     era: Era,
+    screened: bool,
     peer: Peer<RoleClient>,
     renewing: tokio::sync::Mutex<()>,
     inbound: Arc<Inbound>,
@@ -161,6 +163,12 @@ impl StreamableWire {
         let session = self.sender.session();
         let response = post(session.clone()).await?;
         match response.status() {
+            // It may be a new version, whose tools have to be listed before any is called.
+            StatusCode::NOT_FOUND if session.is_some() && self.screened => {
+                let reason = "it no longer knows our session";
+                self.loss.declare(Failure::new(reason));
+                Err(CallError::TurnedAway(reason.into()))
+            }
             // The server has forgotten the session, so it did nothing and may be asked again.
             StatusCode::NOT_FOUND if session.is_some() => {
                 self.renew(&session).await?;

@@ -13,17 +13,16 @@ use hyper_util::rt::TokioIo;
 use mcpweave_fixture::Era;
 use tokio::net::TcpStream;
 
-use crate::upstream::{SERVICE, Tool};
+use crate::upstream::Tool;
 
 pub(crate) const INITIALIZE: &str = r#"{"jsonrpc":"2.0","id":0,"method":"initialize","params":{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"bench","version":"0"}}}"#;
 const INITIALIZED: &str = r#"{"jsonrpc":"2.0","method":"notifications/initialized","params":{}}"#;
 const MODERN_META: &str = r#","_meta":{"io.modelcontextprotocol/protocolVersion":"2026-07-28","io.modelcontextprotocol/clientInfo":{"name":"bench","version":"0"},"io.modelcontextprotocol/clientCapabilities":{}}"#;
 
-pub(crate) fn call_text(era: Era, id: u64, tool: &str) -> String {
-    let (arguments, meta) =
-        (Tool::arguments(id), if era == Era::Modern { MODERN_META } else { "" });
+pub(crate) fn call_text(era: Era, id: u64, tool: Tool, name: &str) -> String {
+    let (arguments, meta) = (tool.arguments(id), if era == Era::Modern { MODERN_META } else { "" });
     format!(
-        r#"{{"jsonrpc":"2.0","id":{id},"method":"tools/call","params":{{"name":"{tool}","arguments":{arguments}{meta}}}}}"#
+        r#"{{"jsonrpc":"2.0","id":{id},"method":"tools/call","params":{{"name":"{name}","arguments":{arguments}{meta}}}}}"#
     )
 }
 
@@ -61,7 +60,7 @@ impl Client {
     /// Makes `count` calls, keeping every connection busy, and returns the time of each.
     pub(crate) async fn call(&mut self, tool: Tool, count: u64) -> Result<Vec<Duration>> {
         let Client { era, connections, last_id, .. } = self;
-        let name = format!("{SERVICE}_{}", tool.name());
+        let name = tool.served_name();
         let mut headers = self.headers.clone();
         if *era == Era::Modern {
             headers.insert("mcp-method", HeaderValue::from_static("tools/call"));
@@ -74,7 +73,7 @@ impl Client {
             while last_id.get() < final_id {
                 let id = last_id.get() + 1;
                 last_id.set(id);
-                let request = call_text(*era, id, &name);
+                let request = call_text(*era, id, tool, &name);
                 let started = Instant::now();
                 let (_, body) = connection.post(&headers, request).await?;
                 latencies.push(started.elapsed());

@@ -5,9 +5,11 @@
 
 mod api;
 mod case;
+mod catalog;
 mod client;
 mod registry;
 mod report;
+mod search;
 mod subject;
 mod upstream;
 mod usage;
@@ -34,6 +36,7 @@ async fn main() -> Result<()> {
     let mut report = Report::new(SUBJECTS.map(|subject| subject.name).into());
     let mut sizes = Report::new(registry::SIZES.map(|(name, _)| name).into());
     let mut steps = Report::new(workflow::STEP_COLUMNS.into());
+    let mut searches = Report::new(search::COLUMNS.into());
     let mut items = Report::new(workflow::ITEM_COUNTS.map(|(name, _)| name).into());
 
     for round in 0..rounds {
@@ -56,6 +59,9 @@ async fn main() -> Result<()> {
         for (column, figures) in workflow::measure_steps(&upstream).await?.into_iter().enumerate() {
             steps.add(column, figures);
         }
+        for (column, figures) in search::measure(&upstream).await?.into_iter().enumerate() {
+            searches.add(column, figures);
+        }
         for (column, (_, count)) in workflow::ITEM_COUNTS.into_iter().enumerate() {
             items.add(column, workflow::measure_items(&upstream, count).await?);
         }
@@ -63,6 +69,6 @@ async fn main() -> Result<()> {
 
     let cores = std::thread::available_parallelism()?;
     println!("\nMedian (least–most) of {rounds} rounds on {cores} cores.\n");
-    println!("{report}\n{sizes}\n{steps}\n{items}");
+    println!("{report}\n{sizes}\n{steps}\n{items}\n{searches}");
     Ok(())
 }

@@ -15,6 +15,7 @@ use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 
 use crate::api::{Api, reply_to};
 use crate::client::{INITIALIZE, call_text};
+use crate::{catalog, search::TOOLS};
 
 pub(crate) const SERVICE: &str = "bench";
 const TEXT_BYTES: usize = 5_000_000;
@@ -28,6 +29,7 @@ pub(crate) enum Tool {
     Graphql,
     /// Gives its `message` back, as `Echo` does.
     Workflow,
+    Search,
 }
 
 impl Tool {
@@ -38,12 +40,25 @@ impl Tool {
             Tool::Rows => "rows",
             Tool::Graphql => "graphql",
             Tool::Workflow => "workflow",
+            Tool::Search => "search_tools",
+        }
+    }
+
+    pub(crate) fn served_name(self) -> String {
+        match self {
+            Tool::Search => self.name().to_owned(),
+            _ => format!("{SERVICE}_{}", self.name()),
         }
     }
 
     /// Different for each call, so that a reply to another call cannot pass the check.
-    pub(crate) fn arguments(id: u64) -> String {
-        format!(r#"{{"message":"hello {id}"}}"#)
+    pub(crate) fn arguments(self, id: u64) -> String {
+        match self {
+            Tool::Search => {
+                format!(r#"{{"query":"{}"}}"#, catalog::query(&catalog::tool(id % TOOLS)))
+            }
+            _ => format!(r#"{{"message":"hello {id}"}}"#),
+        }
     }
 
     pub(crate) fn check(self, id: u64, reply: &str) -> Result<()> {
@@ -53,9 +68,12 @@ impl Tool {
             let text = result.content.first().map_or("", |block| &block.text);
             Ok(answered == id
                 && match self {
-                    Tool::Echo | Tool::Workflow => structured == Tool::arguments(id),
+                    Tool::Echo | Tool::Workflow => structured == self.arguments(id),
+                    Tool::Search => {
+                        structured.contains(&format!(r#"_{}","description""#, id % TOOLS))
+                    }
                     Tool::Text => text.len() == TEXT_BYTES,
-                    Tool::Graphql => text == reply_to(&Tool::arguments(id)),
+                    Tool::Graphql => text == reply_to(&self.arguments(id)),
                     Tool::Rows => serde_json::from_str::<Rows>(structured)?.rows.len() == ROWS,
                 })
         };
@@ -132,7 +150,7 @@ impl Upstream {
         }
         let mut latencies = Vec::new();
         for id in 1..=count {
-            let request = call_text(era, id, Tool::Echo.name());
+            let request = call_text(era, id, Tool::Echo, Tool::Echo.name());
             let started = Instant::now();
             let reply = exchange(request).await?;
             latencies.push(started.elapsed());

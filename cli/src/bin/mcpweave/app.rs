@@ -49,6 +49,8 @@ impl App {
             Command::Config(config) => until(stop, config.run(&self)).await,
             Command::Tools(tools) => until(stop, tools.run(&self)).await,
             Command::Call(call) => until(stop, call.run(&self)).await,
+            Command::Check(check) => until(stop, check.run(&self)).await,
+            Command::Lock(lock) => until(stop, lock.run(&self)).await,
             Command::Composite(composite) => until(stop, composite.run(&self)).await,
             Command::Workflow(workflow) => until(stop, workflow.run(&self)).await,
             Command::Import(import) => until(stop, import.run(&self)).await,

@@ -6,8 +6,8 @@ use clap::{ArgAction, Args, Parser, Subcommand, ValueEnum};
 
 use crate::{
     commands::{
-        add, call, calls, composite, config, edit, forge, import, login, logs, serve, status,
-        token, tools, wait, workflow,
+        add, call, calls, check, composite, config, edit, forge, import, lock, login, logs, serve,
+        status, token, tools, wait, workflow,
     },
     front::Front,
 };
@@ -65,11 +65,21 @@ pub(crate) enum Command {
     #[command(subcommand)]
     Config(config::Config),
     /// List the tools, as a client would get them
-    #[command(after_help = "Example:\n  mcpweave tools --config mcp.json")]
+    #[command(after_help = "Example:\n  mcpweave tools --config mcp.json --tokens")]
     Tools(tools::Tools),
     /// Call a tool
     #[command(after_help = "Example:\n  mcpweave call weather_forecast '{\"city\": \"Oslo\"}'")]
     Call(call::Call),
+    /// Find what is wrong with the services, composites and workflows
+    #[command(after_help = "Examples:
+  mcpweave check
+  mcpweave check --config mcpweave.yaml --locked")]
+    Check(check::Check),
+    /// Record the upstreams' tools, so that --locked can withhold any that change
+    #[command(
+        after_help = "Examples:\n  mcpweave lock --config mcpweave.yaml\n  mcpweave lock weather"
+    )]
+    Lock(lock::Lock),
     /// Curate tools, workflows and a prompt for an agent
     #[command(subcommand)]
     Composite(composite::Composite),
@@ -103,9 +113,14 @@ impl Command {
         }
     }
 
-    /// Whether it logs what it does, and not only what goes wrong, without `--verbose`.
-    pub(crate) fn is_talkative(&self) -> bool {
-        self.front().is_some() || matches!(self, Command::Forge(forge) if forge.is_debugging())
+    /// How much it logs without `--verbose`: 0 for nothing, 1 for what goes wrong, 2 for what it does.
+    pub(crate) fn verbosity(&self) -> u8 {
+        match self {
+            // What goes wrong is in what they print.
+            Command::Check(_) | Command::Lock(_) => 0,
+            Command::Forge(forge) if forge.is_debugging() => 2,
+            _ => 1 + u8::from(self.front().is_some()),
+        }
     }
 }
 
@@ -174,6 +189,9 @@ pub(crate) struct ConfigFile {
 pub(crate) struct Services {
     #[command(flatten)]
     pub(crate) file: ConfigFile,
+    /// Hold the tools to the lock: withhold, or with `check` report, any that are new or changed
+    #[arg(long)]
+    pub(crate) locked: bool,
     /// A variable that workflows may read as $env.NAME
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     allow_env: Vec<String>,
@@ -226,11 +244,12 @@ impl Services {
         limits.call_bytes_per_service =
             self.max_call_bytes.unwrap_or(limits.call_bytes_per_service);
         limits.clients_per_service = self.max_isolated.unwrap_or(limits.clients_per_service);
+        options.locked = self.locked;
         options.max_message_bytes = self.max_message_bytes;
         options.record_arguments = self.record_arguments;
         options.max_log_bytes = self.max_log_bytes;
-        options.workflows.allowed_env = self.allow_env.clone();
-        options.workflows.max_items = self.max_items.unwrap_or(options.workflows.max_items);
+        options.composites.allowed_env = self.allow_env.clone();
+        options.composites.max_items = self.max_items.unwrap_or(options.composites.max_items);
         options
     }
 }

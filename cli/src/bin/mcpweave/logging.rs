@@ -5,7 +5,7 @@ use std::fmt;
 use tracing::{Event, Level, Subscriber};
 use tracing_appender::non_blocking::{NonBlockingBuilder, WorkerGuard};
 use tracing_subscriber::{
-    filter::Targets,
+    filter::{LevelFilter, Targets},
     fmt::{FmtContext, FormatEvent, FormatFields, format::Writer},
     prelude::*,
     registry::LookupSpan,
@@ -25,11 +25,12 @@ pub(crate) struct Logs {
     _writer: WorkerGuard,
 }
 
-pub(crate) fn start(global: &Global, talkative: bool) -> Logs {
-    let level = match global.verbose.saturating_add(talkative.into()) {
-        0 => Level::WARN,
-        1 => Level::INFO,
-        _ => Level::DEBUG,
+pub(crate) fn start(global: &Global, verbosity: u8) -> Logs {
+    let level = match global.verbose.saturating_add(verbosity) {
+        0 => LevelFilter::OFF,
+        1 => LevelFilter::WARN,
+        2 => LevelFilter::INFO,
+        _ => LevelFilter::DEBUG,
     };
     // A client that never reads our standard error must not stall its calls, so lines may be lost.
     let (writer, guard) =

@@ -27,7 +27,7 @@ fn main() -> ExitCode {
     let Cli { global, command } =
         Cli::parse_from(commands::forge::with_two_dashes(std::env::args_os()));
     let output = output::Output::new(&global);
-    let logs = logging::start(&global, command.is_talkative());
+    let logs = logging::start(&global, command.verbosity());
     let outcome = run(App::new(global, output), command);
     drop(logs);
     outcome.unwrap_or_else(|error| output.failure(&error))

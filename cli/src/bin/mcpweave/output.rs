@@ -81,6 +81,11 @@ fn escaped(json: &str) -> String {
     escaped
 }
 
+/// Such as `1 tool` and `2 tools`.
+pub(crate) fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
 /// As much of `text` as fits a table's cell.
 pub(crate) fn first_line(text: Option<&str>) -> String {
     text.and_then(|text| text.lines().next()).unwrap_or("").to_owned()

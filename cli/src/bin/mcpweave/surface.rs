@@ -4,7 +4,10 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use clap::Args;
-use mcpweave::{Provider, Weave, composite::Manage};
+use mcpweave::{
+    Options, Provider, Weave,
+    composite::{self, Focus, Manage},
+};
 
 use crate::app::App;
 
@@ -17,9 +20,17 @@ pub(crate) struct Surface {
     /// [default: read for a composite, else off]
     #[arg(long, value_name = "LEVEL")]
     pub(crate) manage: Option<Manage>,
+    /// List search_tools and call_tool in place of the tools
+    #[arg(long)]
+    search: bool,
 }
 
 impl Surface {
+    pub(crate) fn apply_to(&self, mut options: Options) -> Options {
+        options.composites.search = self.search;
+        options
+    }
+
     /// With services that start only once they are listed or called.
     pub(crate) async fn provider(&self, app: &App, weave: &Weave) -> Result<Arc<dyn Provider>> {
         let surface = match &self.composite {
@@ -30,6 +41,34 @@ impl Surface {
     }
 
     pub(crate) fn managed(&self, weave: &Weave, surface: Arc<dyn Provider>) -> Arc<dyn Provider> {
+        // A composite is in search mode by its manifest or by the options.
+        let surface = if self.composite.is_some() { surface } else { self.searched(surface) };
         weave.composites().manage(surface, self.composite.as_deref(), self.manage)
+    }
+
+    pub(crate) fn searched(&self, surface: Arc<dyn Provider>) -> Arc<dyn Provider> {
+        if self.search { composite::search(surface) } else { surface }
+    }
+}
+
+/// The flags that say which part of the registry a command is about.
+#[derive(Args)]
+pub(crate) struct Part {
+    /// Only these global services
+    #[arg(value_name = "SERVICE", conflicts_with_all = ["agent", "composite"])]
+    services: Vec<String>,
+    /// Only this composite, with its upstreams
+    #[arg(long, value_name = "NAME", conflicts_with = "agent")]
+    composite: Option<String>,
+}
+
+impl Part {
+    pub(crate) fn focus(self, app: &App) -> Focus {
+        match (self.composite, app.global.agent.clone()) {
+            (Some(name), _) => Focus::Composite(name),
+            (_, Some(agent)) => Focus::Agent(agent),
+            _ if self.services.is_empty() => Focus::All,
+            _ => Focus::Services(self.services),
+        }
     }
 }

@@ -214,6 +214,7 @@ impl<'p> Collector<'p> {
         }
         let entry =
             self.problems.of_service(name, |problems| fields::read(node, context, problems))?;
+        self.problems.places.extend(node.offset.map(|at| ((name.to_owned(), agent.clone()), at)));
         self.services.push(Service { agent, ..Service::new(name, entry) });
         self.services.last_mut()
     }

@@ -1,6 +1,6 @@
 use std::fmt;
 
-use crate::config::problem::quoted;
+use crate::config::{Diagnostic, problem::quoted};
 
 /// Everything that kept an entry from being resolved. It prints as one line, with the fixes.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -36,10 +36,10 @@ impl ResolveError {
     }
 }
 
-impl fmt::Display for ResolveError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+impl From<ResolveError> for Diagnostic {
+    fn from(error: ResolveError) -> Self {
         let mut parts = Vec::new();
-        for Fault { field, cause } in &self.faults {
+        for Fault { field, cause } in &error.faults {
             parts.push(match cause {
                 Cause::Unset(name) => {
                     format!(
@@ -51,12 +51,19 @@ impl fmt::Display for ResolveError {
                 Cause::Other(reason) => format!("{} {reason}", quoted(field)),
             });
         }
-        let unset = self.unset_variables();
-        if !unset.is_empty() {
-            let which = if unset.len() == 1 { "it" } else { "them" };
-            parts.push(format!("set {which} where mcpweave runs, or write `${{NAME:-default}}`"));
-        }
-        f.write_str(&parts.join("; "))
+        let problem = Self::error(parts.join("; "));
+        let which = match error.unset_variables().len() {
+            0 => return problem,
+            1 => "it",
+            _ => "them",
+        };
+        problem.with_fix(format!("set {which} where mcpweave runs, or write `${{NAME:-default}}`"))
+    }
+}
+
+impl fmt::Display for ResolveError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        Diagnostic::from(self.clone()).fmt(f)
     }
 }
 

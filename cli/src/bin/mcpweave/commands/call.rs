@@ -21,7 +21,7 @@ pub(crate) struct Call {
 
 impl Call {
     pub(crate) async fn run(self, app: &App) -> Result<ExitCode> {
-        let weave = app.open(&self.services, App::patient()).await?;
+        let weave = app.open(&self.services, self.surface.apply_to(App::patient())).await?;
         let request = Request::call_tool(self.tool, Json::from(&self.arguments));
         let surface = self.surface.provider(app, weave).await?;
         let mut caller = Caller::default();

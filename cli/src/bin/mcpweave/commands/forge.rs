@@ -8,6 +8,7 @@ use serde_json::json;
 use crate::{
     app::{App, until},
     front::Front,
+    output::count,
     signals::Stop,
 };
 
@@ -94,7 +95,6 @@ async fn check(app: &App, folder: PathBuf, options: ForgeOptions) -> Result<Exit
     let report = forge::check(folder, &options).await?;
     app.output.diagnostics(&report.diagnostics);
     app.output.print(json!(report), || {
-        let count = |n: usize, noun| format!("{n} {noun}{}", if n == 1 { "" } else { "s" });
         let (tools, problems) = (report.tools.len(), report.diagnostics.len());
         let caveat = match report.has_schema {
             true => "",

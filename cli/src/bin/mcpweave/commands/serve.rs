@@ -27,7 +27,7 @@ impl Serve {
             let name = env::var_os("COMPOSITE").filter(|name| !name.is_empty());
             self.surface.composite = name.map(|name| name.to_string_lossy().into_owned());
         }
-        let weave = app.open(&self.services, Options::default()).await?;
+        let weave = app.open(&self.services, self.surface.apply_to(Options::default())).await?;
         let serves_all = !names_another && self.surface.composite.is_none();
         let directory = serves_all.then(|| weave.composites().directory(self.surface.manage));
         let composites = weave.composites();
@@ -45,7 +45,7 @@ impl Serve {
     async fn provider(&self, app: &App, weave: &Weave) -> Result<Arc<dyn Provider>> {
         let scope = app.scope_of(weave);
         let surface = match (&self.service, &self.surface.composite) {
-            (Some(name), _) => return Ok(scope.serve_service(name).await?),
+            (Some(name), _) => return Ok(self.surface.searched(scope.serve_service(name).await?)),
             (None, Some(name)) => weave.composites().serve(name).await?,
             (None, None) => {
                 if scope.list_services().await?.is_empty() {

@@ -10,6 +10,9 @@ const SUMMARY_CHARS: usize = 80;
 
 #[derive(Args)]
 pub(crate) struct Tools {
+    /// Show what each tool and each surface costs in a model's context, largest first
+    #[arg(long)]
+    tokens: bool,
     #[command(flatten)]
     surface: Surface,
     #[command(flatten)]
@@ -18,7 +21,7 @@ pub(crate) struct Tools {
 
 impl Tools {
     pub(crate) async fn run(self, app: &App) -> Result<ExitCode> {
-        let weave = app.open(&self.services, App::transient()).await?;
+        let weave = app.open(&self.services, self.surface.apply_to(App::transient())).await?;
         let surface = self.surface.provider(app, weave).await?;
         surface.ready(Freshness::Live).await;
         let tools = surface.catalog().borrow().list(ListKind::Tools).to_vec();
@@ -28,6 +31,10 @@ impl Tools {
         };
         if statuses.iter().any(|(_, it)| it.status == Status::Initializing && it.tools.is_none()) {
             tracing::warn!("the list is not whole; give slow servers more time with --start-wait");
+        }
+        if self.tokens {
+            super::tokens::print(app, weave, &self.surface, &tools).await?;
+            return Ok(ExitCode::SUCCESS);
         }
         let json = Object::new().with("tools", Json::array(tools.iter().map(Definition::body)));
         app.output.print(json, || tool_table(&tools))?;

@@ -1,0 +1,100 @@
+//! `tools --tokens`.
+
+use std::cmp::Reverse;
+
+use anyhow::Result;
+use mcpweave::{Definition, Freshness, Json, ListKind, Object, Provider, Weave, composite::Cost};
+use serde_json::json;
+
+use crate::{
+    app::App,
+    output::{complain, table},
+    surface::Surface,
+};
+
+const ALL_SERVICES: &str = "all services";
+
+struct Row {
+    name: String,
+    cost: Cost,
+    budget: Option<usize>,
+}
+
+/// The cost of each of `tools`, which are those of `chosen`. Unless that is one composite or agent,
+/// the sum for each of those follows.
+pub(super) async fn print(
+    app: &App,
+    weave: &Weave,
+    chosen: &Surface,
+    tools: &[Definition],
+) -> Result<()> {
+    let (name, cost) = (app.surface_name(chosen.composite.as_deref()), Cost::of(tools));
+    let budget = match &chosen.composite {
+        Some(name) => weave.composites().get(name).await?.budget(),
+        None => None,
+    };
+    let mut rows = if name.is_none() { others(weave, chosen).await? } else { Vec::new() };
+    rows.insert(0, Row { name: name.unwrap_or(ALL_SERVICES.into()), cost: cost.clone(), budget });
+    rows.sort_by_key(|row| Reverse(row.cost.tokens));
+    for Row { name, cost, budget } in &rows {
+        let over = budget.filter(|&budget| cost.tokens > budget);
+        let over =
+            over.map(|budget| format!("{} tokens are over its budget of {budget}", cost.tokens));
+        for warning in over.into_iter().chain(cost.beyond_clients()) {
+            complain("warning", &format!("{name}: {warning}"));
+        }
+    }
+    app.output.print(json(&cost, &rows), || text(&cost, &rows))
+}
+
+async fn others(weave: &Weave, chosen: &Surface) -> Result<Vec<Row>> {
+    let (composites, mut surfaces) = (weave.composites(), Vec::new());
+    for agent in weave.agents().await? {
+        let surface = chosen.managed(weave, weave.for_agent(&agent).provider().await?);
+        surfaces.push((format!("agents/{agent}"), surface, None));
+    }
+    for manifest in composites.list().await? {
+        let name = manifest.name();
+        let surface =
+            composites.manage(composites.provider(name).await?, Some(name), chosen.manage);
+        surfaces.push((format!("composites/{name}"), surface, manifest.budget()));
+    }
+    let mut rows = Vec::new();
+    for (name, surface, budget) in surfaces {
+        surface.ready(Freshness::Live).await;
+        rows.push(Row { name, cost: cost_of(&*surface), budget });
+    }
+    Ok(rows)
+}
+
+fn cost_of(surface: &dyn Provider) -> Cost {
+    let catalog = surface.catalog().borrow().clone();
+    Cost::of(catalog.list(ListKind::Tools))
+}
+
+fn json(cost: &Cost, rows: &[Row]) -> Object {
+    let tool = |(tool, tokens): &(Definition, usize)| {
+        Json::from(&tool.body().clone().with("tokens", json!(tokens).into()))
+    };
+    let surface = |Row { name, cost, budget }: &Row| {
+        Json::from(
+            json!({"name": name, "tools": cost.tools.len(), "tokens": cost.tokens, "budget": budget, "warnings": cost.beyond_clients()}),
+        )
+    };
+    Object::new()
+        .with("tools", cost.tools.iter().map(tool).collect())
+        .with("tokens", json!(cost.tokens).into())
+        .with("tokenizer", Json::string(Cost::TOKENIZER))
+        .with("surfaces", rows.iter().map(surface).collect())
+}
+
+fn text(cost: &Cost, rows: &[Row]) -> String {
+    let tools = cost.tools.iter().map(|(tool, tokens)| [format!("{tokens:>6}"), tool.key().into()]);
+    let surfaces = rows.iter().map(|Row { name, cost, budget }| {
+        let budget = budget.map_or("-".into(), |budget| budget.to_string());
+        [format!("{:>6}", cost.tokens), name.clone(), cost.tools.len().to_string(), budget]
+    });
+    let tools = table([["TOKENS", "TOOL"].map(String::from)].into_iter().chain(tools));
+    let head = ["TOKENS", "SURFACE", "TOOLS", "BUDGET"].map(String::from);
+    format!("{tools}\n{}", table([head].into_iter().chain(surfaces)))
+}

@@ -1,0 +1,119 @@
+//! A step's arguments against its tool's schema, as far as they are known before a run.
+
+use jsonschema::{ValidationError, error::ValidationErrorKind as Kind};
+use mcpweave_registry_core::{
+    Definition,
+    config::{Diagnostic, closest},
+};
+use serde_json::{Map, Value};
+
+use crate::workflow::Template;
+
+const MAX_FINDINGS: usize = 10;
+
+/// A value that only a run can give.
+struct Open {
+    pointer: String,
+    is_text: bool,
+}
+
+/// `fixed` are the arguments that the step's composite sets.
+pub(super) fn findings(
+    arguments: &Template,
+    tool: &Definition,
+    fixed: &Map<String, Value>,
+) -> Vec<Diagnostic> {
+    let schema: Value =
+        tool.body().get("inputSchema").and_then(|it| it.to().ok()).unwrap_or_default();
+    let mut open = Vec::new();
+    let Value::Object(mut given) = sketch(arguments, String::new(), &mut open) else {
+        return Vec::new();
+    };
+    let (name, properties) =
+        (tool.key(), schema["properties"].as_object().cloned().unwrap_or_default());
+    given.retain(|key, _| !fixed.contains_key(key));
+    given.extend(fixed.clone().into_iter().filter(|(key, _)| properties.contains_key(key)));
+
+    let (mut findings, is_closed) = (Vec::new(), schema["additionalProperties"] == false);
+    let takes_others =
+        schema["additionalProperties"].is_object() || schema.get("patternProperties").is_some();
+    let unknown: Vec<_> = given
+        .keys()
+        .filter(|key| !takes_others && !properties.contains_key(*key))
+        .cloned()
+        .collect();
+    for key in unknown {
+        let problem = Diagnostic::error(format!("`{name}` has no argument `{key}`"));
+        let value = given.remove(&key).unwrap_or_default();
+        let unused = properties.keys().filter(|it| !given.contains_key(*it));
+        match closest(&key, unused.map(String::as_str).collect::<Vec<_>>()) {
+            Some(meant) => {
+                findings.push(problem.with_fix(format!("did you mean `{meant}`?")));
+                // It is one mistake, and not also a missing argument.
+                open.push(Open { pointer: format!("/{meant}"), is_text: false });
+                given.insert(meant.to_owned(), value);
+            }
+            None if is_closed => findings.push(problem.with_fix("remove it")),
+            None if properties.is_empty() || schema["additionalProperties"] == true => {
+                drop(given.insert(key, value))
+            }
+            None => findings.push(Diagnostic::warning(problem.message).with_fix("remove it")),
+        }
+    }
+    // A schema that is none is a finding about its server.
+    let Ok(validator) = jsonschema::validator_for(&schema) else { return findings };
+    let given = Value::from(given);
+    for error in
+        validator.iter_errors(&given).filter(|error| is_certain(error, &open)).take(MAX_FINDINGS)
+    {
+        let path = error.instance_path().as_str().replace('/', ".");
+        // Without the value, which may be a credential.
+        let problem = Diagnostic::error(format!("for `{name}`, args{path}: {}", error.masked()));
+        findings.push(match error.kind() {
+            Kind::Required { .. } => problem.with_fix("add it to the step's arguments"),
+            _ => problem,
+        });
+    }
+    findings
+}
+
+/// Whether `error` holds whatever a run puts in the open places.
+fn is_certain(error: &ValidationError<'_>, open: &[Open]) -> bool {
+    let at = error.instance_path().as_str();
+    let is_type = matches!(error.kind(), Kind::Type { .. });
+    let is_about_keys =
+        matches!(error.kind(), Kind::Required { .. } | Kind::AdditionalProperties { .. });
+    let is_conditional =
+        ["/then/", "/else/"].iter().any(|it| error.schema_path().as_str().contains(it));
+    open.iter().all(|open| match open.pointer.strip_prefix(at) {
+        _ if is_conditional => false,
+        Some("") => open.is_text && is_type,
+        Some(below) if below.starts_with('/') => is_type || is_about_keys,
+        _ => !at.strip_prefix(&open.pointer).is_some_and(|below| below.starts_with('/')),
+    })
+}
+
+/// The arguments with a stand-in for each open value.
+fn sketch(template: &Template, pointer: String, open: &mut Vec<Open>) -> Value {
+    match template {
+        Template::Literal(json) => json.to().unwrap_or_default(),
+        Template::Reference(_) | Template::Text(_) => {
+            let is_text = matches!(template, Template::Text(_));
+            open.push(Open { pointer, is_text });
+            if is_text { "".into() } else { Value::Null }
+        }
+        Template::List(items) => items
+            .iter()
+            .zip(0..)
+            .map(|(it, n)| sketch(it, format!("{pointer}/{n}"), open))
+            .collect(),
+        Template::Map(members) => {
+            let member = |(key, value): &(mcpweave_registry_core::Json, _)| {
+                let key = key.as_str().unwrap_or_default().into_owned();
+                let pointer = format!("{pointer}/{}", key.replace('~', "~0").replace('/', "~1"));
+                (key, sketch(value, pointer, open))
+            };
+            members.iter().map(member).collect()
+        }
+    }
+}

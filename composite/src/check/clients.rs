@@ -1,0 +1,137 @@
+//! What known clients and model APIs do not take in a tool's schema.
+
+use std::collections::BTreeMap;
+
+use mcpweave_registry_core::{
+    Definition,
+    config::{Diagnostic, Severity},
+};
+use serde_json::Value;
+
+/// A tool's name and a schema's words come from its server, and may be of any length.
+const QUOTED_CHARS: usize = 80;
+const NAMED_TOOLS: usize = 3;
+
+/// A warning for each tool that a client refuses. What only some models or versions refuse is in
+/// most real servers, so of each such thing there is one note.
+pub(super) fn findings(tools: &[Definition]) -> Vec<Diagnostic> {
+    let (mut findings, mut doubts) = (Vec::new(), BTreeMap::<_, Vec<_>>::new());
+    for tool in tools {
+        let name = quoted(tool.key());
+        let schema = |key| tool.body().get(key).map(|schema| schema.to::<Value>());
+        let mut refusals = Vec::new();
+        match schema("inputSchema") {
+            Some(Ok(schema)) => {
+                refusals = refused(&schema);
+                doubted(&schema)
+                    .into_iter()
+                    .for_each(|it| doubts.entry(it).or_default().push(name.clone()));
+            }
+            Some(Err(error)) => {
+                refusals.push(format!("has a schema that parsers refuse ({error})"))
+            }
+            None => {}
+        }
+        if schema("outputSchema").is_some_and(|it| it.is_ok_and(|it| it["type"] != "object")) {
+            refusals.push("has an `outputSchema` that is no `object`, for which the 2025 SDKs refuse the whole list".into());
+        }
+        findings.extend(refusals.iter().map(|why| Diagnostic::warning(format!("{name} {why}"))));
+    }
+    for (doubt, names) in doubts {
+        let more = names.len().checked_sub(NAMED_TOOLS).filter(|&more| more > 0);
+        let more = more.map_or(String::new(), |more| format!(" and {more} more"));
+        let names = names[..names.len().min(NAMED_TOOLS)].join(", ");
+        findings.push(Diagnostic::note(format!("{doubt}, as in {names}{more}")));
+    }
+    findings.sort_by_key(|finding| finding.severity == Severity::Note);
+    findings
+}
+
+fn quoted(text: &str) -> String {
+    format!("`{:.QUOTED_CHARS$}`", text.escape_debug().to_string())
+}
+
+fn refused(schema: &Value) -> Vec<String> {
+    let mut reasons = Vec::new();
+    if schema["type"] != "object" {
+        reasons.push(
+            "has an `inputSchema` that is no `object`, for which SDKs refuse the whole list".into(),
+        );
+    }
+    if let Err(error) = jsonschema::draft202012::meta::validate(schema) {
+        let place = quoted(error.instance_path().as_str());
+        reasons
+            .push(format!("is no valid JSON Schema 2020-12 at {place}, which Claude Code refuses"));
+    }
+    if let Some(key) = ["anyOf", "oneOf", "allOf"].into_iter().find(|key| schema.get(key).is_some())
+    {
+        reasons.push(format!(
+            "has `{key}` at the top of its schema, which Claude Code flattens or skips"
+        ));
+    }
+    let is_legal = |name: &str| {
+        (1..=64).contains(&name.len())
+            && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_.-".contains(&byte))
+    };
+    let mut names = schema["properties"].as_object().into_iter().flat_map(|it| it.keys());
+    if let Some(name) = names.find(|name| !is_legal(name)) {
+        reasons.push(format!("has a parameter named {}, which Claude Code refuses", quoted(name)));
+    }
+    let lacks_items = |(_, it): &(_, &Value)| has_type(it, "array") && it.get("items").is_none();
+    if let Some((path, _)) = parts(schema).into_iter().find(lacks_items) {
+        let place = quoted(&path);
+        reasons.push(format!(
+            "has an array without `items` at {place}, which VS Code and OpenAI refuse"
+        ));
+    }
+    reasons
+}
+
+fn doubted(schema: &Value) -> Vec<&'static str> {
+    let parts = parts(schema);
+    let any_has =
+        |keys: &[&str]| parts.iter().any(|(_, it)| keys.iter().any(|key| it.get(key).is_some()));
+    let doubts = [
+        (schema.get("properties").is_none(), "OpenAI may refuse a schema without `properties`"),
+        (any_has(&["$ref", "if"]), "Gemini models may refuse `$ref` and `if`"),
+        (
+            any_has(&["const", "exclusiveMinimum"]),
+            "Gemini models may refuse `const` and `exclusiveMinimum`",
+        ),
+        (
+            parts.iter().any(|(_, it)| it["type"].is_array()),
+            "Gemini models may refuse a list of types",
+        ),
+    ];
+    doubts.into_iter().filter(|(applies, _)| *applies).map(|(_, doubt)| doubt).collect()
+}
+
+fn has_type(schema: &Value, kind: &str) -> bool {
+    schema["type"] == kind
+        || schema["type"].as_array().is_some_and(|all| all.contains(&kind.into()))
+}
+
+/// A schema and all those within it, each with its path. A property that is named `if` is none.
+fn parts(schema: &Value) -> Vec<(String, &Value)> {
+    let (mut found, mut next) = (vec![(String::new(), schema)], 0);
+    while let Some((path, schema)) = found.get(next).cloned() {
+        next += 1;
+        for (key, value) in schema.as_object().into_iter().flatten() {
+            let at = |step: &str| format!("{path:.QUOTED_CHARS$}/{key}{step}");
+            match (key.as_str(), value) {
+                (
+                    "properties" | "patternProperties" | "$defs" | "definitions",
+                    Value::Object(named),
+                ) => {
+                    found.extend(named.iter().map(|(name, it)| (at(&format!("/{name}")), it)));
+                }
+                ("anyOf" | "oneOf" | "allOf" | "prefixItems" | "items", Value::Array(listed)) => {
+                    found.extend(listed.iter().zip(0..).map(|(it, n)| (at(&format!("/{n}")), it)));
+                }
+                ("items" | "additionalProperties", _) => found.push((at(""), value)),
+                _ => {}
+            }
+        }
+    }
+    found
+}

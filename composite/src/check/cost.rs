@@ -1,0 +1,25 @@
+//! The findings about the size of a list of tools.
+
+use mcpweave_registry_core::{Definition, config::Diagnostic};
+
+pub(super) fn notes(tools: &[Definition]) -> impl Iterator<Item = Diagnostic> + use<> {
+    crate::client_limits::beyond(tools.len()).into_iter().map(Diagnostic::note)
+}
+
+#[cfg(feature = "tokens")]
+pub(super) fn excess(tools: &[Definition], budget: usize) -> Option<Diagnostic> {
+    let cost = Some(crate::Cost::of(tools)).filter(|cost| cost.tokens > budget)?;
+    let largest =
+        cost.tools.iter().take(3).map(|(tool, tokens)| format!("`{}` {tokens}", tool.key()));
+    Some(Diagnostic::error(format!(
+        "its tools cost {} tokens, over the budget of {budget} (the largest: {})",
+        cost.tokens,
+        largest.collect::<Vec<_>>().join(", ")
+    )))
+}
+
+#[cfg(not(feature = "tokens"))]
+pub(super) fn excess(_: &[Definition], _: usize) -> Option<Diagnostic> {
+    let problem = Diagnostic::error("this program cannot count tokens for the budget");
+    Some(problem.with_fix("build it with the feature `tokens`"))
+}

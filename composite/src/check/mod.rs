@@ -1,0 +1,157 @@
+//! One look at all that can be wrong with a registry or a project file.
+
+mod arguments;
+mod clients;
+mod cost;
+mod places;
+mod steps;
+mod surfaces;
+mod upstreams;
+
+use std::{
+    collections::{BTreeMap, HashSet},
+    sync::Arc,
+};
+
+use mcpweave_registry_core::{
+    Catalog,
+    config::{Diagnostic, Severity},
+};
+use serde::Serialize;
+
+use self::places::Places;
+use crate::{
+    Composites, Drift, Error, Focus,
+    inventory::{Inventory, Slot},
+    lock::{Home, Lock},
+    shelf::Shelf,
+};
+
+/// How [`Composites::check`] looks.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct CheckOptions {
+    /// At what.
+    pub focus: Focus,
+    /// Take the upstreams' tools from the lock, and start nothing.
+    pub offline: bool,
+    /// Report whatever differs from the lock.
+    pub locked: bool,
+}
+
+/// What [`Composites::check`] found.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct Report {
+    /// Errors, then warnings, then notes, each with a place and a fix.
+    pub findings: Vec<Diagnostic>,
+    /// What differs from the lock.
+    pub changes: Vec<Drift>,
+    /// How many upstreams' tools were looked at.
+    pub upstreams: usize,
+}
+
+impl Report {
+    /// The findings that are more than notes.
+    pub fn problems(&self) -> usize {
+        self.findings.iter().filter(|finding| finding.severity != Severity::Note).count()
+    }
+}
+
+struct Checker<'a> {
+    composites: &'a Composites,
+    shelf: Shelf<'a>,
+    options: &'a CheckOptions,
+    inventory: &'a Inventory,
+    /// Of the upstreams whose tools are known.
+    catalogs: BTreeMap<Slot, Arc<Catalog>>,
+    places: Places,
+    changes: Vec<Drift>,
+}
+
+impl Composites {
+    /// Checks settings, starts, selections, names, steps, schemas, budgets and the lock. Unless it
+    /// is offline, this starts the upstreams, and waits for each as long as a list would.
+    pub async fn check(&self, options: &CheckOptions) -> Result<Report, Error> {
+        let registry = &self.hub.registry;
+        let inventory = Inventory::take(registry, &options.focus).await?;
+        let mut checker = Checker {
+            composites: self,
+            shelf: Shelf(registry),
+            options,
+            inventory: &inventory,
+            catalogs: BTreeMap::new(),
+            places: Places::new(registry.config()),
+            changes: Vec::new(),
+        };
+        checker.documents();
+        let lock = checker.lock().await?;
+        checker.upstreams(lock.as_ref()).await;
+        for (agent, slots) in &inventory.scopes {
+            checker.scope(agent.as_deref(), slots);
+        }
+        for reach in &inventory.composites {
+            checker.composite(reach).await?;
+            checker.embedded_steps(reach);
+        }
+        if options.focus == Focus::All {
+            checker.standalone_steps().await?;
+        }
+        Ok(checker.report())
+    }
+}
+
+impl Checker<'_> {
+    /// What could not even be read.
+    fn documents(&mut self) {
+        let fix = "correct or remove it";
+        let Some(config) = self.shelf.0.config() else {
+            for (name, error) in &self.inventory.unreadable {
+                self.places.in_manifest(
+                    "composites",
+                    name,
+                    "",
+                    Diagnostic::error(error.to_string()),
+                    fix,
+                );
+            }
+            return;
+        };
+        let is_in_focus = |finding: &&Diagnostic| {
+            let mut names = self.inventory.upstreams.keys().map(Slot::name);
+            self.options.focus == Focus::All
+                || names.any(|it| finding.service.as_deref() == Some(it))
+        };
+        for finding in config.diagnostics.iter().filter(is_in_focus) {
+            let fix =
+                if finding.severity == Severity::Note { "nothing has to be done" } else { fix };
+            self.places.add(finding.clone(), fix);
+        }
+    }
+
+    async fn lock(&mut self) -> Result<Option<Lock>, Error> {
+        if !self.options.offline && !self.options.locked {
+            return Ok(None);
+        }
+        match async { Home::of(self.shelf.0)?.load().await }.await {
+            Err(Error::Invalid(problems)) => self.places.findings.extend(problems),
+            lock => return lock.map(Some),
+        }
+        Ok(None)
+    }
+
+    fn missing_tool_fix(&self) -> &'static str {
+        match self.options.offline {
+            true => "correct the name, or run `mcpweave lock` if the lock does not have it yet",
+            false => "correct the name, or remove the entry",
+        }
+    }
+
+    fn report(self) -> Report {
+        let (mut findings, mut seen) = (self.places.findings, HashSet::new());
+        // A workflow is looked at in each composite, and a global service in each scope.
+        findings.retain(|finding| seen.insert(finding.to_string()));
+        findings.sort_by_key(|finding| (!finding.is_error(), finding.severity == Severity::Note));
+        Report { findings, changes: self.changes, upstreams: self.catalogs.len() }
+    }
+}

@@ -1,0 +1,125 @@
+//! Whether the steps of workflows and chains fit the tools that they call.
+
+use mcpweave_registry_core::{Definition, ListKind, config::Diagnostic};
+use serde_json::Map;
+
+use super::{Checker, arguments};
+use crate::{
+    Error, Manifest, WorkflowRecord,
+    inventory::{Reach, Slot, current_workflows},
+    serving,
+    workflow::{Action, Library, Step, Workflow},
+};
+
+const FIX: &str = "correct the step; `mcpweave tools --json` shows the tool's schema";
+
+impl Checker<'_> {
+    /// The workflows and chains of a composite, as it binds them.
+    pub(super) fn embedded_steps(&mut self, reach: &Reach) {
+        let manifest = &reach.manifest;
+        for (chain, index) in manifest.chains.iter().zip(0..) {
+            for (step, number) in
+                Workflow::of_chain(chain).iter().flat_map(|it| it.steps.iter().zip(0..))
+            {
+                for finding in self.embedded_step(manifest, step) {
+                    self.places.in_composite(
+                        manifest,
+                        &format!("chains/{index}/steps/{number}"),
+                        finding,
+                        FIX,
+                    );
+                }
+            }
+        }
+        for workflow in reach.workflows.iter().flat_map(Library::all) {
+            for (step, number) in workflow.steps.iter().zip(0..) {
+                for finding in self.embedded_step(manifest, step) {
+                    self.at_step(workflow, number, finding);
+                }
+            }
+        }
+    }
+
+    /// The workflows that no composite runs, as a standalone run binds them.
+    pub(super) async fn standalone_steps(&mut self) -> Result<(), Error> {
+        for record in current_workflows(self.shelf).await? {
+            let embedded = self.inventory.composites.iter().flat_map(|it| &it.workflows);
+            let is_embedded = embedded.flat_map(Library::all).any(|it| it.name == record.name);
+            let library = async {
+                let library = self.shelf.library(record.read()?, WorkflowRecord::runnable).await?;
+                Ok::<_, Error>(library.check().map(|()| library)?)
+            };
+            let workflow = match library.await {
+                Ok(library) => library.root,
+                Err(error) if error.is_storage() => return Err(error),
+                Err(error) => {
+                    let (problem, fix) =
+                        (Diagnostic::error(error.to_string()), "register or enable what it runs");
+                    self.places.in_manifest("workflows", &record.name, "steps", problem, fix);
+                    continue;
+                }
+            };
+            for finding in super::clients::findings(serving::definition(&workflow).as_slice()) {
+                self.places.in_manifest(
+                    "workflows",
+                    &record.name,
+                    "inputs",
+                    finding,
+                    "change its `inputs`",
+                );
+            }
+            for (step, number) in workflow.steps.iter().zip(0..).filter(|_| !is_embedded) {
+                let Action::Tool { server, tool } = &step.action else { continue };
+                let findings = match self.inventory.registered.check(server) {
+                    Ok(()) => self.call(&Slot::Service(server.clone()), tool, step, &Map::new()),
+                    Err(problem) if problem.fix.is_some() => vec![problem],
+                    Err(problem) => vec![
+                        problem
+                            .with_fix("add it, or embed the workflow in a composite that has it"),
+                    ],
+                };
+                findings.into_iter().for_each(|finding| self.at_step(&workflow, number, finding));
+            }
+        }
+        Ok(())
+    }
+
+    fn at_step(&mut self, workflow: &Workflow, number: usize, finding: Diagnostic) {
+        self.places.in_manifest(
+            "workflows",
+            &workflow.name,
+            &format!("steps/{number}"),
+            finding,
+            FIX,
+        );
+    }
+
+    /// A `server` that is none of the upstreams is a finding about the manifest.
+    fn embedded_step(&self, manifest: &Manifest, step: &Step) -> Vec<Diagnostic> {
+        let Action::Tool { server, tool } = &step.action else { return Vec::new() };
+        let Ok(upstream) = self.inventory.registered.upstream(manifest, server) else {
+            return Vec::new();
+        };
+        let rules = manifest.fixing_rules(&upstream.key, tool);
+        let own = manifest.step_rule(&upstream.key, tool).filter(|rule| !rule.is_glob());
+        let rules = rules.into_iter().filter(|rule| rule.is_glob()).chain(own);
+        let fixed = rules.flat_map(|rule| rule.arguments.clone()).collect();
+        self.call(&Slot::of_upstream(manifest, upstream), tool, step, &fixed)
+    }
+
+    fn call(
+        &self,
+        slot: &Slot,
+        tool: &str,
+        step: &Step,
+        fixed: &Map<String, serde_json::Value>,
+    ) -> Vec<Diagnostic> {
+        let Some(catalog) = self.catalogs.get(slot) else { return Vec::new() };
+        let Some(definition) = catalog.tool(tool) else {
+            let problem = Diagnostic::error(format!("`{}` has no tool `{tool}`", slot.name()));
+            let names = catalog.list(ListKind::Tools).iter().map(Definition::key);
+            return vec![problem.with_fix(self.missing_tool_fix()).suggesting(tool, names)];
+        };
+        arguments::findings(&step.args, definition, fixed)
+    }
+}

@@ -1,0 +1,19 @@
+//! How many tools clients take.
+
+/// A client, how many tools it takes, and what it does with more.
+const CLIENT_LIMITS: [(&str, usize, &str); 4] = [
+    ("Cursor", 40, "older versions leave out the rest"),
+    ("Cursor", 80, "it warns of more"),
+    ("Windsurf", 100, "it takes no more, from all servers together"),
+    ("VS Code", 128, "it sends no more in one request"),
+];
+
+/// A sentence for each client that does not take `count` tools.
+pub(crate) fn beyond(count: usize) -> Vec<String> {
+    let mut passed: Vec<_> = CLIENT_LIMITS.iter().rev().filter(|it| count > it.1).collect();
+    passed.dedup_by_key(|(client, ..)| client);
+    let sentence = |(client, limit, effect): &(_, _, _)| {
+        format!("{count} tools are over {client}'s limit of {limit}: {effect}")
+    };
+    passed.into_iter().map(sentence).collect()
+}

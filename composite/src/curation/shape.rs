@@ -1,0 +1,188 @@
+//! Smaller results: a manifest's `output`, `select` and `max_bytes`.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use mcpweave_registry_core::{
+    CallContext, CallError, Catalog, Definition, Json, ListKind, Object, OutputFormat, Provider,
+    Request, ResultEncoder,
+};
+use serde_json::Value;
+use tokio::sync::watch;
+
+use super::truncate::{text_block, truncate};
+use crate::manifest::Rule;
+
+/// A larger result is reshaped on a thread of its own, so that it holds up no other call.
+const LARGE_BYTES: usize = 64 * 1024;
+
+/// What is done to a tool's results.
+#[derive(Clone, Default)]
+pub(crate) struct Shape {
+    encoder: Option<Arc<dyn ResultEncoder>>,
+    output: Option<OutputFormat>,
+    select: Option<Vec<String>>,
+    max_bytes: Option<usize>,
+}
+
+impl Shape {
+    /// What a manifest does to the results of all its tools.
+    pub(crate) fn of(manifest: &crate::Manifest, settings: &crate::Settings) -> Self {
+        let (output, max_bytes) = (manifest.output, manifest.max_bytes);
+        Self { encoder: settings.encoder.clone(), output, select: None, max_bytes }
+    }
+
+    /// With the settings of `rules`, of which the last wins.
+    pub(super) fn under(&self, rules: &[&Rule]) -> Self {
+        rules.iter().fold(self.clone(), |shape, rule| {
+            let select =
+                rule.select.as_ref().map(|it| it.split('.').map(|it| it.trim().into()).collect());
+            Self {
+                output: rule.output.or(shape.output),
+                select: select.or(shape.select),
+                max_bytes: rule.max_bytes.or(shape.max_bytes).filter(|&limit| limit > 0),
+                ..shape
+            }
+        })
+    }
+
+    /// Whether a result is left as text alone. Some clients give a model the structure in its place.
+    fn flattens(&self) -> bool {
+        self.select.is_some()
+            || matches!(self.output, Some(OutputFormat::Toon | OutputFormat::Auto))
+    }
+
+    fn encodes(&self) -> bool {
+        self.flattens() || self.output == Some(OutputFormat::Json)
+    }
+
+    /// `tool` without a schema for results that these might not fit.
+    pub(crate) fn define(&self, tool: Definition) -> Definition {
+        let mut body = tool.body().clone();
+        match (self.flattens() || self.max_bytes.is_some()) && body.remove("outputSchema").is_some()
+        {
+            true => Definition::new(ListKind::Tools, body).unwrap_or(tool),
+            false => tool,
+        }
+    }
+
+    /// `None` if there is nothing to do, so that results pass unparsed.
+    pub(crate) fn around(self, provider: &Arc<dyn Provider>) -> Option<Arc<dyn Provider>> {
+        let is_needed = self.encodes() || self.max_bytes.is_some();
+        is_needed
+            .then(|| Arc::new(Shaped { provider: provider.clone(), shape: Arc::new(self) }) as _)
+    }
+
+    fn apply(&self, mut result: Object) -> Object {
+        if result.get_str("resultType").is_some_and(|kind| kind != "complete") {
+            return result;
+        }
+        let failed = result.get("isError").is_some_and(|flag| flag.text() == "true");
+        let mut blocks = result.get("content").and_then(Json::to_items).unwrap_or_default();
+        let mut structure = result.get("structuredContent").filter(|it| !it.is_null()).cloned();
+        let is_too_large = |blocks: &[Json], structure: &Option<Json>| {
+            let structure = structure.as_ref().map_or(0, |it| it.text().len());
+            self.max_bytes.is_some_and(|limit| super::truncate::size(blocks) + structure > limit)
+        };
+        match self.encoder.as_deref().filter(|_| self.encodes() && !failed) {
+            Some(encoder) => {
+                if let Some(structure) = structure.take_if(|_| self.flattens()) {
+                    self.flatten(&structure, &mut blocks);
+                }
+                self.encode(encoder, &mut blocks);
+            }
+            None if !is_too_large(&blocks, &structure) => return result,
+            None => {}
+        }
+        if let Some(limit) = self.max_bytes.filter(|_| is_too_large(&blocks, &structure)) {
+            structure.take().iter().for_each(|structure| self.flatten(structure, &mut blocks));
+            truncate(&mut blocks, limit);
+        }
+        if structure.is_none() {
+            result.remove("structuredContent");
+        }
+        result.with("content", blocks.into_iter().collect())
+    }
+
+    /// Has `blocks` say all that `structure` does, and once only.
+    fn flatten(&self, structure: &Json, blocks: &mut Vec<Json>) {
+        let whole: Option<Value> = structure.to().ok();
+        // FastMCP and others put what is no object under one key, and its items in a block each.
+        let wrapped = whole.as_ref().and_then(Value::as_object).filter(|it| it.len() == 1);
+        let wrapped = wrapped.and_then(|it| it.values().next());
+        let says = |block: &Json, value: &Value| {
+            text_of(block).is_some_and(|text| {
+                *value == *text || serde_json::from_str(&text).is_ok_and(|it: Value| it == *value)
+            })
+        };
+        let is_text = |value: &Value| value.is_string() && blocks.iter().any(|it| says(it, value));
+        if wrapped.is_some_and(is_text) {
+            return;
+        }
+        let items = wrapped.and_then(Value::as_array).filter(|items| items.len() == blocks.len());
+        if items.is_some_and(|items| blocks.iter().zip(items).all(|(block, it)| says(block, it))) {
+            blocks.clear();
+        }
+        blocks.retain(|block| {
+            !whole.iter().chain(wrapped).any(|value| says(block, value))
+                && text_of(block).is_none_or(|text| !text.is_empty() && text != structure.text())
+        });
+        blocks.push(text_block(structure.text()));
+    }
+
+    fn encode(&self, encoder: &dyn ResultEncoder, blocks: &mut Vec<Json>) {
+        let json_of = |block: &Json| {
+            let text = text_of(block).filter(|it| it.trim_start().starts_with(['{', '[']))?;
+            Json::parse(text).ok()
+        };
+        let (format, mut has_found) = (self.output.unwrap_or(OutputFormat::Json), false);
+        for block in &mut *blocks {
+            let Some((value, members)) = json_of(block).zip(block.to_object()) else { continue };
+            let selected = self.select.as_ref().and_then(|path| select(encoder, &value, path));
+            has_found |= selected.is_some();
+            let text = encoder.encode(&selected.unwrap_or(value), format);
+            *block = Json::from(&members.with("text", Json::string(&text)));
+        }
+        if let Some(path) = self.select.as_ref().filter(|_| !has_found) {
+            let path = path.join(".");
+            blocks.push(text_block(&format!(
+                "[this is the whole result: it has no `{path}` to select]"
+            )));
+        }
+    }
+}
+
+/// A path may leave out FastMCP's `result`, which a server's own text does not show.
+fn select(encoder: &dyn ResultEncoder, value: &Json, path: &[String]) -> Option<Json> {
+    encoder.select(value, path).or_else(|| {
+        let wrapper = value.to_object().filter(|it| it.iter().count() == 1)?;
+        encoder.select(wrapper.get("result")?, path)
+    })
+}
+
+pub(super) fn text_of(block: &Json) -> Option<String> {
+    let block = block.to_object().filter(|it| it.get_str("type").is_some_and(|it| it == "text"))?;
+    block.get_str("text").map(String::from)
+}
+
+struct Shaped {
+    provider: Arc<dyn Provider>,
+    shape: Arc<Shape>,
+}
+
+#[async_trait]
+impl Provider for Shaped {
+    fn catalog(&self) -> watch::Receiver<Arc<Catalog>> {
+        self.provider.catalog()
+    }
+
+    async fn request(&self, request: Request, context: &CallContext) -> Result<Object, CallError> {
+        let result = self.provider.request(request, context).await?;
+        if result.text_len() < LARGE_BYTES {
+            return Ok(self.shape.apply(result));
+        }
+        let shape = self.shape.clone();
+        let shaped = tokio::task::spawn_blocking(move || shape.apply(result)).await;
+        shaped.map_err(|error| CallError::Unavailable(format!("its result was lost: {error}")))
+    }
+}

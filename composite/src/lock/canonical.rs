@@ -1,0 +1,120 @@
+//! One spelling for all JSON texts that say the same. No number is rounded and no member lost.
+
+use std::fmt::Write;
+
+use mcpweave_registry_core::Json;
+
+/// Deeper parts keep their spelling. A lock's own nesting lies above that of a definition, so
+/// printing it opens nothing that comparing does not.
+const MAX_DEPTH: usize = 64;
+
+/// On one line, with sorted keys.
+pub(super) fn compact(json: &Json) -> String {
+    let mut out = String::with_capacity(json.text().len());
+    write(json, 0, false, &mut out);
+    out
+}
+
+/// With a line for each value.
+pub(super) fn pretty(json: &Json) -> String {
+    let mut out = String::new();
+    write(json, 0, true, &mut out);
+    out + "\n"
+}
+
+fn write(json: &Json, depth: usize, is_pretty: bool, out: &mut String) {
+    let (brackets, parts): (_, Vec<_>) = match json.text().as_bytes()[0] {
+        b'"' => {
+            return visible(
+                &json.as_str().map_or(json.clone(), |it| Json::string(&it)).to_string(),
+                out,
+            );
+        }
+        b'{' if depth < MAX_DEPTH => {
+            let object = json.to_object().unwrap_or_default();
+            let mut members: Vec<_> =
+                object.iter().map(|(key, it)| (Some(key.to_owned()), it.clone())).collect();
+            members.sort_by(|a, b| a.0.cmp(&b.0));
+            (['{', '}'], members)
+        }
+        b'[' if depth < MAX_DEPTH => {
+            (['[', ']'], json.to_items().into_iter().flatten().map(|it| (None, it)).collect())
+        }
+        _ => return visible(&json.text().replace(['\n', '\r'], " "), out),
+    };
+    let new_line = |depth: usize, out: &mut String| {
+        if is_pretty {
+            out.push('\n');
+            out.extend(std::iter::repeat_n("  ", depth));
+        }
+    };
+    out.push(brackets[0]);
+    for (index, (key, value)) in parts.iter().enumerate() {
+        out.push_str(if index == 0 { "" } else { "," });
+        new_line(depth + 1, out);
+        if let Some(key) = key {
+            visible(&format!("\"{key}\":{}", if is_pretty { " " } else { "" }), out);
+        }
+        write(value, depth + 1, is_pretty, out);
+    }
+    if !parts.is_empty() {
+        new_line(depth, out);
+    }
+    out.push(brackets[1]);
+}
+
+/// Escapes the characters that a model reads and a reviewer would not see.
+fn visible(text: &str, out: &mut String) {
+    for c in text.chars() {
+        match c {
+            '\u{7f}'..='\u{9f}'
+            | '\u{ad}'
+            | '\u{34f}'
+            | '\u{61c}'
+            | '\u{180e}'
+            | '\u{200b}'..='\u{200f}'
+            | '\u{2028}'..='\u{202e}'
+            | '\u{2060}'..='\u{206f}'
+            | '\u{fe00}'..='\u{fe0f}'
+            | '\u{feff}'
+            | '\u{e0000}'..='\u{e01ef}' => {
+                for unit in c.encode_utf16(&mut [0; 2]) {
+                    let _ = write!(out, "\\u{unit:04x}");
+                }
+            }
+            _ => out.push(c),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn of(text: &str) -> String {
+        compact(&Json::parse(text).unwrap())
+    }
+
+    #[test]
+    fn order_spacing_and_escapes_make_no_difference() {
+        assert_eq!(
+            of(r#"{ "b": [ {"y": "\u00e9\/", "x": 1} ], "\u0061": {} }"#),
+            r#"{"a":{},"b":[{"x":1,"y":"é/"}]}"#
+        );
+    }
+
+    #[test]
+    fn what_a_parser_would_lose_and_a_reader_overlook_is_kept_and_shown() {
+        let kept = r#"{"a":2,"a":1,"cut":"\ud83d","n":123456789012345678901234567891}"#;
+        assert_eq!(of(kept), kept);
+        assert_eq!(of("\"a\u{200b}\u{e0041}\""), r#""a\u200b\udb40\udc41""#);
+    }
+
+    #[test]
+    fn printing_changes_nothing_however_deep_it_goes() {
+        let deep = of(&format!("{}0{}", "{\"b\": 1,\n\"a\": [".repeat(300), "]}".repeat(300)));
+        let printed = pretty(&Json::parse(format!("[[{deep}]]")).unwrap());
+        let inner = printed.trim().trim_matches(['[', ']', ' ', '\n']);
+        assert_eq!(of(inner), deep);
+    }
+}

@@ -1,0 +1,87 @@
+//! The text of a lock. Locks that users keep depend on this format.
+
+use std::collections::BTreeMap;
+
+use mcpweave_registry_core::{Json, config::Diagnostic};
+use serde::{Deserialize, Serialize};
+
+use super::{Lock, Record, canonical};
+use crate::inventory::Slot;
+
+const VERSION: u64 = 1;
+
+type ByName = BTreeMap<String, Record>;
+
+#[derive(Default, Serialize, Deserialize)]
+struct Written {
+    version: u64,
+    #[serde(default)]
+    services: ByName,
+    /// Each agent's private services.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    agents: BTreeMap<String, ByName>,
+    /// Each composite's inline upstreams.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    composites: BTreeMap<String, ByName>,
+}
+
+#[derive(Deserialize)]
+struct Versioned {
+    version: u64,
+}
+
+fn without_bom(text: &str) -> &str {
+    text.trim_start_matches('\u{feff}')
+}
+
+/// Whether a later mcpweave wrote it, so that it is not ours to replace.
+pub(super) fn is_newer(text: &str) -> bool {
+    serde_json::from_str(without_bom(text)).is_ok_and(|it: Versioned| it.version > VERSION)
+}
+
+pub(super) fn read(text: &str) -> Result<Lock, Diagnostic> {
+    if is_newer(text) {
+        let problem = Diagnostic::error("the lock was written by a later mcpweave");
+        return Err(problem.with_fix("upgrade this one"));
+    }
+    let written: Written = serde_json::from_str(without_bom(text)).map_err(|error| {
+        let has_conflict = text.lines().any(|line| line.starts_with("<<<<<<<"));
+        let cause = if has_conflict { "it has a merge conflict".into() } else { error.to_string() };
+        Diagnostic::error(format!("the lock cannot be read: {cause:.200}"))
+            .with_fix("restore it, or run `mcpweave lock` to write it anew")
+    })?;
+    let mut lock: Lock =
+        written.services.into_iter().map(|(name, it)| (Slot::Service(name), it)).collect();
+    for (agent, services) in written.agents {
+        lock.extend(
+            services
+                .into_iter()
+                .map(|(name, it)| (Slot::Private { agent: agent.clone(), name }, it)),
+        );
+    }
+    for (composite, upstreams) in written.composites {
+        lock.extend(
+            upstreams
+                .into_iter()
+                .map(|(key, it)| (Slot::Inline { composite: composite.clone(), key }, it)),
+        );
+    }
+    Ok(lock)
+}
+
+pub(super) fn write(lock: &Lock) -> Result<String, Diagnostic> {
+    let mut written = Written { version: VERSION, ..Written::default() };
+    for (slot, record) in lock {
+        let group = match slot {
+            Slot::Service(_) => &mut written.services,
+            Slot::Private { agent, .. } => written.agents.entry(agent.clone()).or_default(),
+            Slot::Inline { composite, .. } => {
+                written.composites.entry(composite.clone()).or_default()
+            }
+        };
+        group.insert(slot.name().to_owned(), record.clone());
+    }
+    let text = serde_json::to_string(&written).map_err(|error| error.to_string());
+    let json = text.and_then(|text| Json::parse(text).map_err(|error| error.to_string()));
+    Ok(canonical::pretty(&json.map_err(Diagnostic::error)?))
+}

@@ -1,0 +1,110 @@
+//! The lock: what each upstream is and lists, as someone has reviewed it.
+
+mod canonical;
+mod drift;
+mod format;
+mod home;
+mod pins;
+mod record;
+
+use std::{collections::BTreeMap, path::PathBuf};
+
+use futures_util::future::join_all;
+use mcpweave_registry_core::config::Diagnostic;
+use serde::Serialize;
+
+pub use self::{
+    drift::{Change, Drift, Part},
+    pins::Pins,
+};
+pub(crate) use self::{
+    home::Home,
+    record::{Record, source},
+};
+use crate::{
+    Composites, Error, Focus,
+    inventory::{Inventory, Item, Slot},
+};
+
+pub(crate) type Lock = BTreeMap<Slot, Record>;
+
+/// What [`Composites::lock`] has done.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct Locked {
+    /// The lock, unless that is in the store.
+    #[serde(skip)]
+    pub file: Option<PathBuf>,
+    /// How many upstreams it has now.
+    pub upstreams: usize,
+    /// How many tools.
+    pub tools: usize,
+    /// How it differs from the lock before it; `None` if there was none to read.
+    pub changes: Option<Vec<Drift>>,
+}
+
+impl Composites {
+    /// Starts the upstreams in `focus`, and records what they list in `mcpweave.lock` beside the
+    /// registry's config file, or else in its store. The rest of the lock stays as it is.
+    ///
+    /// If any of them does not start, nothing is written.
+    pub async fn lock(&self, focus: &Focus) -> Result<Locked, Error> {
+        let registry = &self.hub.registry;
+        let (home, inventory) = (Home::of(registry)?, Inventory::take(registry, focus).await?);
+        let live = self.live_records(&inventory, focus).await?;
+
+        // Read only now, since the starts take long, and someone else may lock meanwhile.
+        let text = home.text().await?;
+        let old = match text.as_deref().map(|text| (format::read(text), format::is_newer(text))) {
+            Some((Err(problem), is_newer)) if is_newer || *focus != Focus::All => {
+                return Err(home.place(problem).into());
+            }
+            read => read.and_then(|(lock, _)| lock.ok()),
+        };
+        let mut lock = old.clone().unwrap_or_default();
+        lock.retain(|slot, _| *focus != Focus::All || inventory.upstreams.contains_key(slot));
+        lock.extend(live);
+        if old.as_ref() != Some(&lock) {
+            home.save(format::write(&lock)?).await?;
+        }
+        let changes = old.map(|old| {
+            let gone = old.keys().filter(|slot| !lock.contains_key(slot));
+            let drift = |slot| Drift::between(slot, old.get(slot), lock.get(slot));
+            lock.keys().chain(gone).flat_map(drift).collect()
+        });
+        let tools = lock.values().map(|record| record.tools.len()).sum();
+        Ok(Locked { file: home.file().map(Into::into), upstreams: lock.len(), tools, changes })
+    }
+
+    async fn live_records(&self, inventory: &Inventory, focus: &Focus) -> Result<Lock, Error> {
+        let record = async |slot: &Slot, item: &Item| {
+            let record = async {
+                let entry = item.entry.as_ref().map_err(Diagnostic::error)?;
+                Ok((slot.clone(), Record::of(entry, &item.served(&*item.live_catalog().await?))))
+            };
+            record.await.map_err(|problem: Diagnostic| problem.for_service(slot.to_string()))
+        };
+        let (mut lock, mut problems) = (Lock::new(), Vec::new());
+        for outcome in join_all(inventory.enabled().map(|(slot, item)| record(slot, item))).await {
+            match outcome {
+                Ok(record) => lock.extend([record]),
+                Err(problem) => problems.push(problem),
+            }
+        }
+        // What a config has and cannot be read would else be dropped from the lock.
+        let config = self.hub.registry.config().filter(|_| *focus == Focus::All);
+        let errors = config.iter().flat_map(|it| &it.diagnostics).filter(|it| it.is_error());
+        problems.extend(errors.filter(|error| error.service.is_none()).cloned());
+        if config.is_none() {
+            problems.extend(
+                inventory.unreadable.iter().map(|(_, it)| Diagnostic::error(it.to_string())),
+            );
+        }
+        if problems.is_empty() {
+            return Ok(lock);
+        }
+        let fix = "mend or disable what failed, or name the services to lock";
+        problems.push(Diagnostic::error("nothing was locked").with_fix(fix));
+        Err(Error::Invalid(problems))
+    }
+}

@@ -1,0 +1,108 @@
+//! What a lock holds of one upstream.
+
+use std::collections::{BTreeMap, HashSet};
+
+use mcpweave_registry_core::{
+    Catalog, Definition, Json, ListKind,
+    config::{Endpoint, Entry, Environment, Secret},
+};
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::{Map, Value, json};
+
+use super::canonical::compact;
+use crate::secrets;
+
+/// A shorter value is a setting, and would be found in any text.
+const SHORTEST_SECRET: usize = 8;
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Record {
+    /// Its command, URL or folder, as it was written and with credentials masked.
+    pub(crate) source: Canonical,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) instructions: Option<String>,
+    pub(super) tools: BTreeMap<String, Canonical>,
+}
+
+/// JSON that is equal to any other that says the same.
+#[derive(Clone, PartialEq, Serialize)]
+pub(crate) struct Canonical(pub(super) Json);
+
+impl Canonical {
+    fn of(json: &Json) -> Self {
+        Self(Json::parse(compact(json)).unwrap_or_else(|_| json.clone()))
+    }
+}
+
+impl<'de> Deserialize<'de> for Canonical {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Ok(Self::of(&Json::deserialize(deserializer)?))
+    }
+}
+
+impl Record {
+    pub(crate) fn of(entry: &Entry, catalog: &Catalog) -> Self {
+        // A server may quote its credentials, as in a parameter's default.
+        let hidden = credentials(&entry.resolve(&Environment::current()).unwrap_or(entry.clone()));
+        let tool =
+            |tool: &Definition| (tool.key().to_owned(), scrubbed(&tool.body().into(), &hidden));
+        let instructions = catalog.instructions.clone().filter(|text| !text.is_empty());
+        let hide = |text: String, it: &Secret| text.replace(it.expose(), Secret::MASK);
+        Self {
+            source: source(entry),
+            instructions: instructions.map(|text| hidden.iter().fold(text, hide)),
+            tools: catalog.list(ListKind::Tools).iter().map(tool).collect(),
+        }
+    }
+
+    /// What the upstream listed when it was locked.
+    pub(crate) fn catalog(&self) -> Catalog {
+        let mut catalog = Catalog::default();
+        catalog.instructions = self.instructions.clone();
+        let tools = self
+            .tools
+            .values()
+            .filter_map(|it| Definition::new(ListKind::Tools, it.0.to_object()?));
+        catalog.list_mut(ListKind::Tools).extend(tools);
+        catalog
+    }
+}
+
+pub(crate) fn source(entry: &Entry) -> Canonical {
+    let is_source =
+        |key: &str| matches!(key, "command" | "args" | "url") || key == entry.endpoint.kind();
+    let mut alone = Entry::new(entry.endpoint.clone());
+    alone.bare_variables = entry.bare_variables;
+    let mut settings: Map<_, _> = alone.to_masked_value().as_object().cloned().unwrap_or_default();
+    settings.retain(|key, _| is_source(key));
+    scrubbed(&Value::from(settings).into(), &credentials(entry))
+}
+
+/// An entry's secrets, less the variables such as `NODE_ENV` that are none by name or shape.
+fn credentials(entry: &Entry) -> Vec<Secret> {
+    let (mut plain, mut secret) = (HashSet::new(), HashSet::new());
+    if let Endpoint::Local(local) = &entry.endpoint {
+        for (name, value) in &local.env {
+            let is_secret = secrets::has_secret(&json!({name: value.expose()}));
+            if is_secret { &mut secret } else { &mut plain }.insert(value.expose());
+        }
+    }
+    let is_plain = |text: &str| plain.contains(text) && !secret.contains(text);
+    let mut all = entry.secrets();
+    all.retain(|it| it.expose().len() >= SHORTEST_SECRET && !is_plain(it.expose()));
+    all
+}
+
+fn scrubbed(json: &Json, hidden: &[Secret]) -> Canonical {
+    let whole = Canonical::of(json);
+    let hide = |text: String, it: &Secret| match text.contains(&secrets::escaped(it.expose())) {
+        // A secret that is a number need not stand inside a string.
+        true => Json::parse(text.replace(&secrets::escaped(it.expose()), Secret::MASK))
+            .map_or(text, |it| it.to_string()),
+        false => text,
+    };
+    match hidden.iter().fold(whole.0.to_string(), hide) {
+        text if text == whole.0.text() => whole,
+        text => Json::parse(text).map_or(whole, |json| Canonical::of(&json)),
+    }
+}

@@ -1,0 +1,161 @@
+//! For each term, the tools that have it and how strongly. The strengths are those of BM25F.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::Arc,
+};
+
+use mcpweave_registry_core::{Catalog, Definition, ListKind};
+
+use super::{
+    fields::{self, Fields},
+    terms::Analyzer,
+};
+
+/// BM25's `k1`: how soon more of the same term stops counting.
+const SATURATION: f32 = 2.2;
+/// BM25's `b`: how far a term in a long text counts for less.
+const LENGTH_EFFECT: f32 = 0.6;
+const MAX_MENTIONS: usize = 8;
+
+pub(super) struct Index {
+    pub(super) catalog: Arc<Catalog>,
+    pub(super) terms: BTreeMap<Box<str>, Term>,
+    /// In the order of the catalog's tools.
+    pub(super) tools: Vec<Tool>,
+    pub(super) services: usize,
+}
+
+#[derive(Default)]
+pub(super) struct Term {
+    /// BM25's inverse document frequency.
+    pub(super) rarity: f32,
+    /// In the order of the tools, which those of one service have in a row.
+    pub(super) postings: Vec<Posting>,
+}
+
+pub(super) struct Posting {
+    pub(super) tool: u32,
+    /// From 0 to 1.
+    pub(super) strength: f32,
+    /// How much of the tool's name this term is, by rarity.
+    pub(super) share_of_name: f32,
+}
+
+pub(super) struct Tool {
+    pub(super) service: u32,
+    /// The same for all tools whose own names are the same.
+    pub(super) namesake: u32,
+    /// The tools of its service that its texts name, as in "call `list_cities` first".
+    pub(super) mentions: Box<[u32]>,
+}
+
+/// Gives each term a number.
+struct Vocabulary {
+    analyzer: Analyzer,
+    numbers: HashMap<Box<str>, u32>,
+}
+
+impl Vocabulary {
+    fn numbers(&mut self, text: &str) -> Vec<u32> {
+        let mut numbers = Vec::new();
+        self.analyzer.terms(text, |term| {
+            let next = self.numbers.len() as u32;
+            let known = self.numbers.get(term).copied();
+            numbers.push(known.unwrap_or_else(|| *self.numbers.entry(term.into()).or_insert(next)));
+        });
+        numbers
+    }
+}
+
+impl Index {
+    pub(super) fn build(catalog: Arc<Catalog>) -> Self {
+        let mut vocabulary = Vocabulary { analyzer: Analyzer::new(), numbers: HashMap::new() };
+        let (mut tools, mut texts, mut purposes) = (Vec::new(), Vec::new(), Vec::new());
+        let mut namesakes = HashMap::new();
+        for service in by_service(catalog.list(ListKind::Tools)) {
+            let all: Vec<_> = service.iter().map(Fields::of).collect();
+            let siblings: HashMap<_, _> =
+                all.iter().map(|it| it.name).zip(tools.len() as u32..).collect();
+            for fields in &all {
+                let next = namesakes.len() as u32;
+                let namesake = *namesakes.entry(fields.name).or_insert(next);
+                let (service, mentions) = (purposes.len() as u32, mentions(fields, &siblings));
+                tools.push(Tool { service, namesake, mentions });
+                texts.push(fields.texts.each_ref().map(|text| vocabulary.numbers(text)));
+            }
+            let purpose = service[0].origin().map_or("", |origin| fields::cut(&origin.purpose));
+            purposes.push(vocabulary.numbers(purpose));
+        }
+        let mut terms = weigh(&tools, &texts, &purposes, vocabulary.numbers.len());
+        let take = |(term, number): (_, u32)| (term, std::mem::take(&mut terms[number as usize]));
+        let terms = vocabulary.numbers.into_iter().map(take).collect();
+        Self { terms, tools, services: purposes.len(), catalog }
+    }
+}
+
+pub(super) fn by_service(tools: &[Definition]) -> impl Iterator<Item = &[Definition]> {
+    tools.chunk_by(|a, b| a.origin().map(|it| &it.key) == b.origin().map(|it| &it.key))
+}
+
+fn mentions(fields: &Fields<'_>, siblings: &HashMap<&str, u32>) -> Box<[u32]> {
+    let is_part = |c: char| c.is_ascii_alphanumeric() || matches!(c, '_' | '-');
+    let words = fields.texts.iter().flat_map(|text| text.split(|c| !is_part(c)));
+    // A tool that is called `search` is not meant by each use of that word.
+    let is_name = |word: &&str| *word != fields.name && word.contains(|c: char| !c.is_lowercase());
+    let mut named: Vec<_> = words.filter(is_name).filter_map(|it| siblings.get(it)).collect();
+    named.sort();
+    named.dedup();
+    named.into_iter().take(MAX_MENTIONS).copied().collect()
+}
+
+fn weigh(
+    tools: &[Tool],
+    texts: &[[Vec<u32>; fields::COUNT]],
+    purposes: &[Vec<u32>],
+    term_count: usize,
+) -> Vec<Term> {
+    let count = tools.len() as f32;
+    let usual_lengths: [f32; fields::COUNT] = std::array::from_fn(|field| {
+        texts.iter().map(|texts| texts[field].len()).sum::<usize>() as f32 / count
+    });
+    let stated = purposes.iter().filter(|purpose| !purpose.is_empty());
+    let usual_purpose = stated.clone().map(Vec::len).sum::<usize>() as f32 / stated.count() as f32;
+
+    let mut terms: Vec<Term> = std::iter::repeat_with(Term::default).take(term_count).collect();
+    for ((tool, texts), number) in tools.iter().zip(texts).zip(0..) {
+        let purpose = (&purposes[tool.service as usize], (fields::PURPOSE_WEIGHT, usual_purpose));
+        let own = texts.iter().zip(fields::WEIGHTS.into_iter().zip(usual_lengths));
+        for (text, (weight, usual)) in own.chain([purpose]) {
+            let each = weight / (1.0 - LENGTH_EFFECT + LENGTH_EFFECT * text.len() as f32 / usual);
+            for &term in text {
+                let postings = &mut terms[term as usize].postings;
+                match postings.last_mut().filter(|last| last.tool == number) {
+                    Some(posting) => posting.strength += each,
+                    None => {
+                        postings.push(Posting { tool: number, strength: each, share_of_name: 0.0 })
+                    }
+                }
+            }
+        }
+    }
+    for Term { rarity, postings } in &mut terms {
+        let having = postings.len() as f32;
+        *rarity = ((count - having + 0.5) / (having + 0.5)).ln_1p();
+        postings.iter_mut().for_each(|it| it.strength /= it.strength + SATURATION);
+        postings.shrink_to_fit();
+    }
+    for (texts, number) in texts.iter().zip(0..) {
+        let mut name: Vec<_> = texts[fields::NAME].iter().map(|&term| term as usize).collect();
+        name.sort();
+        name.dedup();
+        let whole: f32 = name.iter().map(|&term| terms[term].rarity).sum();
+        for term in name {
+            let Term { rarity, postings } = &mut terms[term];
+            if let Ok(at) = postings.binary_search_by_key(&number, |posting| posting.tool) {
+                postings[at].share_of_name = *rarity / whole;
+            }
+        }
+    }
+    terms
+}

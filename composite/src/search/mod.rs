@@ -1,0 +1,141 @@
+//! Search mode: two tools that find and call the others, in place of a list of them all.
+
+mod fields;
+mod index;
+mod ranking;
+mod terms;
+mod thesaurus;
+mod tools;
+
+use std::sync::{
+    Arc,
+    atomic::{AtomicBool, Ordering::SeqCst},
+};
+
+use async_trait::async_trait;
+use mcpweave_registry_core::{
+    CallContext, CallError, Catalog, Definition, Freshness, Json, ListKind, Method, Object,
+    Provider, Request, config::ToolFilter,
+};
+use parking_lot::{Mutex, RwLock};
+use tokio::sync::{OnceCell, watch};
+
+use self::index::Index;
+pub(crate) use self::tools::{CALL_TOOL, SEARCH_TOOLS};
+use crate::{derived::Derived, results};
+
+/// `surface` with `search_tools` and `call_tool` listed in place of its tools.
+///
+/// This has to be called within a tokio runtime.
+pub fn search(surface: Arc<dyn Provider>) -> Arc<dyn Provider> {
+    Searching::new(surface, Some(&[]))
+}
+
+/// The tools that stay listed; `None` while the surface is served as it is.
+type Mode = RwLock<Option<ToolFilter>>;
+
+pub(crate) struct Searching {
+    surface: Arc<dyn Provider>,
+    mode: Arc<Mode>,
+    derived: Arc<Derived>,
+    /// Made at the first search in each catalog.
+    index: Mutex<(Arc<Catalog>, Arc<OnceCell<Index>>)>,
+    has_waited: AtomicBool,
+}
+
+impl Searching {
+    pub(crate) fn new(surface: Arc<dyn Provider>, listed: Option<&[String]>) -> Arc<Self> {
+        let mode = Arc::new(RwLock::new(listed.map(filter)));
+        let shared = mode.clone();
+        let derived = Derived::new(&*surface, move |source| match &*shared.read() {
+            Some(listed) => Arc::new(listing(source, listed)),
+            None => source.clone(),
+        });
+        let (index, has_waited) = Default::default();
+        Arc::new(Self { surface, mode, derived, index, has_waited })
+    }
+
+    /// `listed` has names or globs. Without it, search mode is off.
+    pub(crate) fn set(&self, listed: Option<&[String]>) {
+        *self.mode.write() = listed.map(filter);
+        self.derived.remake();
+    }
+
+    async fn search(&self, request: &Request) -> Result<Object, String> {
+        let (query, limit) = tools::read_search(request)?;
+        // A client without a session need not have listed.
+        if !self.has_waited.load(SeqCst) {
+            self.ready(Freshness::Cached).await;
+        }
+        let catalog = self.surface.catalog().borrow().clone();
+        let cell = {
+            let mut index = self.index.lock();
+            if !Arc::ptr_eq(&index.0, &catalog) {
+                *index = (catalog.clone(), Arc::default());
+            }
+            index.1.clone()
+        };
+        let build = || tokio::task::spawn_blocking(|| Index::build(catalog));
+        let index = cell.get_or_try_init(build).await.map_err(|error| error.to_string())?;
+        let found = Json::array(index.search(&query, limit).into_iter().map(Definition::body));
+        Ok(results::structured(Json::from(&Object::new().with("tools", found)), false))
+    }
+
+    async fn call(&self, mut request: Request, context: &CallContext) -> Result<Object, CallError> {
+        let (name, arguments) = match tools::read_call(&request) {
+            Ok(call) => call,
+            Err(reason) => return Ok(Object::text_result(&reason, true)),
+        };
+        request.record_as(&name);
+        request.target = name;
+        request.params.set("arguments", arguments);
+        match self.surface.request(request, context).await {
+            // To the client, `call_tool` exists. The model can do better if it hears of this.
+            Err(unknown @ CallError::NotFound { .. }) => {
+                Ok(Object::text_result(&unknown.to_string(), true))
+            }
+            outcome => outcome,
+        }
+    }
+}
+
+fn filter(listed: &[String]) -> ToolFilter {
+    let mut filter = ToolFilter::default();
+    filter.include = Some(listed.to_vec());
+    filter
+}
+
+fn listing(source: &Catalog, listed: &ToolFilter) -> Catalog {
+    let mut catalog = source.clone();
+    let tools = catalog.list_mut(ListKind::Tools);
+    tools.retain(|tool| {
+        listed.allows(tool.key()) && ![SEARCH_TOOLS, CALL_TOOL].contains(&tool.key())
+    });
+    *tools = tools::definitions(source).chain(tools.drain(..)).collect();
+    catalog
+}
+
+#[async_trait]
+impl Provider for Searching {
+    fn catalog(&self) -> watch::Receiver<Arc<Catalog>> {
+        self.derived.catalog()
+    }
+
+    async fn ready(&self, freshness: Freshness) {
+        self.surface.ready(freshness).await;
+        self.derived.refresh();
+        self.has_waited.store(true, SeqCst);
+    }
+
+    async fn request(&self, request: Request, context: &CallContext) -> Result<Object, CallError> {
+        let is_on = || request.method == Method::CallTool && self.mode.read().is_some();
+        match request.target.as_str() {
+            SEARCH_TOOLS if is_on() => {
+                let outcome = Box::pin(self.search(&request)).await;
+                Ok(outcome.unwrap_or_else(|reason| Object::text_result(&reason, true)))
+            }
+            CALL_TOOL if is_on() => Box::pin(self.call(request, context)).await,
+            _ => self.surface.request(request, context).await,
+        }
+    }
+}
