@@ -21,7 +21,7 @@ const ALLOWED: &[(&str, &[&str])] = &[
     (STORE, &[CORE]),
     ("mcpweave", &[CORE, TRANSPORT, FORGE, COMPOSITE, STORE]),
     (FIXTURE, &[]),
-    ("mcpweave-bench", &["mcpweave", FIXTURE]),
+    ("mcpweave-bench", &[FIXTURE]),
     ("mcpweave-soak", &[FIXTURE]),
     ("xtask", &[]),
 ];

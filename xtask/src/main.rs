@@ -5,6 +5,7 @@ mod crate_graph;
 mod demo;
 mod interop;
 mod lint;
+mod packages;
 mod search_quality;
 mod soak;
 mod test;
@@ -20,7 +21,7 @@ usage: cargo xtask TASK
   lint                   check formatting, clippy, rustdoc and the crate graph
   interop                check against the official MCP and GraphQL packages (needs Node 22 and Python 3.11)
   demo                   show the gateway in front of two sample servers
-  bench [ROUNDS]         measure the gateway beside a bare relay (Linux)
+  bench [ROUNDS]         measure the gateway beside a bare relay and its peers (Linux); see `bench --help`
   search-quality FOLDER  measure search mode on a folder of tools and labelled tasks
   soak [SECONDS] [SEED]  drive many clients over upstreams that fail at random (Linux)";
 

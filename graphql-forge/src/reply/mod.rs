@@ -19,6 +19,7 @@ use crate::api::Reply;
 const MAX_ERROR_PAGE_CHARS: usize = 2_000;
 
 /// What a tool does to a reply.
+#[derive(Clone)]
 pub(crate) struct Presentation {
     pub(crate) format: Format,
     pub(crate) select: Option<Vec<String>>,

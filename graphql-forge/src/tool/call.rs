@@ -6,8 +6,10 @@ use reqwest::header::HeaderMap;
 use super::Tool;
 use crate::{
     api::{Api, Effect, Reply},
-    reply::{Next, Outcome, Paging, Walk},
+    reply::{Next, Outcome, Paging, Presentation, Walk},
 };
+
+const QUICK_TO_PRESENT_BYTES: usize = 64 * 1024;
 
 pub(crate) struct Call<'a> {
     pub(crate) tool: &'a Tool,
@@ -27,8 +29,25 @@ impl Call<'_> {
 
     async fn once(&self, variables: &Object) -> Result<Outcome, Outcome> {
         let reply = self.send(variables).await?;
-        let envelope = self.tool.presentation.open(&reply, false)?;
-        Ok(self.tool.presentation.present(envelope, Some(reply.body)))
+        self.presenting(reply.body.len(), move |presentation| {
+            let envelope = presentation.open(&reply, false)?;
+            Ok(presentation.present(envelope, Some(reply.body)))
+        })
+        .await
+    }
+
+    /// Does `work` on that many `bytes`: on a thread of its own if it would hold up other calls.
+    async fn presenting(
+        &self,
+        bytes: usize,
+        work: impl FnOnce(&Presentation) -> Result<Outcome, Outcome> + Send + 'static,
+    ) -> Result<Outcome, Outcome> {
+        if bytes <= QUICK_TO_PRESENT_BYTES {
+            return work(&self.tool.presentation);
+        }
+        let presentation = self.tool.presentation.clone();
+        let outcome = tokio::task::spawn_blocking(move || work(&presentation)).await;
+        outcome.map_err(|error| Outcome::failure(format!("the reply was lost: {error}")))?
     }
 
     async fn all_pages(&self, paging: &Paging, mut variables: Object) -> Result<Outcome, Outcome> {
@@ -51,7 +70,10 @@ impl Call<'_> {
         }
         let note = if let Next::Stop(note) = next { Some(note) } else { None };
         let whole = walk.joined().map_or(first, Into::into);
-        Ok(Outcome { note, failed, ..presentation.present(whole, None) })
+        self.presenting(whole.members.text_len(), move |presentation| {
+            Ok(Outcome { note, failed, ..presentation.present(whole, None) })
+        })
+        .await
     }
 
     async fn send(&self, variables: &Object) -> Result<Reply, Outcome> {

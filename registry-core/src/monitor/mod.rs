@@ -116,22 +116,31 @@ impl Monitor {
         }
     }
 
+    /// What is to be written, with its number of records. Calls go on between two batches.
+    async fn take_batches(&self) -> (usize, Vec<String>) {
+        let records = {
+            let mut taken = self.0.taken.lock();
+            self.take_queued(&mut taken);
+            std::mem::take(&mut taken.unwritten)
+        };
+        let (count, mut records, mut batches) = (records.len(), records.into_iter(), Vec::new());
+        while records.len() > 0 {
+            let batch: Vec<_> = records.by_ref().take(RECORDS_A_BATCH).collect();
+            batches.extend(serde_json::to_string(&batch));
+            tokio::task::yield_now().await;
+        }
+        (count, batches)
+    }
+
     /// Writes until `finish`, and then once more.
     pub(crate) async fn run(self, finish: CancellationToken) {
         let mut reported = 0;
         loop {
             let last = finish.run_until_cancelled(self.0.wake.notified()).await.is_none();
             self.0.announced.store(false, SeqCst);
-            let records = {
-                let mut taken = self.0.taken.lock();
-                self.take_queued(&mut taken);
-                std::mem::take(&mut taken.unwritten)
-            };
-            let batches =
-                records.chunks(RECORDS_A_BATCH).filter_map(|it| serde_json::to_string(it).ok());
-            if !records.is_empty() && self.0.journal.append_calls(batches.collect()).await.is_err()
-            {
-                self.0.dropped.fetch_add(records.len() as u64, SeqCst);
+            let (count, batches) = self.take_batches().await;
+            if count > 0 && self.0.journal.append_calls(batches).await.is_err() {
+                self.0.dropped.fetch_add(count as u64, SeqCst);
             }
             let dropped = self.0.dropped.load(SeqCst);
             if dropped > reported * 2 {

@@ -25,7 +25,10 @@ impl Json {
 
     /// A JSON string holding `text`.
     pub fn string(text: &str) -> Self {
-        serde_json::Value::from(text).into()
+        match needs_escapes(text) {
+            true => serde_json::Value::from(text).into(),
+            false => Self(["\"", text, "\""].concat().into()),
+        }
     }
 
     /// A JSON array of `items`.
@@ -85,6 +88,11 @@ impl Json {
     pub(super) fn within(source: &ByteString, raw: &RawValue) -> Self {
         Self(source.slice_ref(raw.get()))
     }
+}
+
+pub(super) fn needs_escapes(text: &str) -> bool {
+    // With no early exit, many bytes are looked at in one step.
+    text.bytes().fold(false, |found, byte| found | matches!(byte, b'"' | b'\\' | ..=0x1f))
 }
 
 impl From<serde_json::Value> for Json {

@@ -8,7 +8,7 @@ use serde::{
 };
 use serde_json::value::RawValue;
 
-use super::{Json, JsonError};
+use super::{Json, JsonError, json::needs_escapes};
 
 /// A JSON object whose members are in order and whose values are unparsed.
 #[derive(Clone, Default, PartialEq, Eq)]
@@ -138,7 +138,7 @@ impl Object {
 
 /// `key` as it stands between quotes.
 fn spell(key: &str) -> Cow<'_, str> {
-    if key.bytes().any(|byte| matches!(byte, b'"' | b'\\' | ..=0x1f)) {
+    if needs_escapes(key) {
         unquote(Json::string(key).text()).to_owned().into()
     } else {
         key.into()

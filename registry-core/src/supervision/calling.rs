@@ -81,7 +81,10 @@ impl Service {
         let (bytes, limit) = (request.params.text_len(), limits.call_bytes_per_service);
         let _bytes = self.take(&usage.bytes_in_flight, bytes, limit, "bytes of calls in flight")?;
 
-        let mut way = self.way(context, None).await?;
+        let mut way = match self.shared_connection() {
+            Some(connection) => Way::Shared(connection),
+            None => Box::pin(self.way(context, None)).await?,
+        };
         let (patience, filtered) =
             self.setting(|entry| (entry.call_timeout, entry.tools != ToolFilter::default()));
         let patience = patience.unwrap_or(limits.call_timeout);

@@ -272,17 +272,20 @@ impl Service {
         });
     }
 
+    /// The connection, if it is up and for all clients.
+    pub(super) fn shared_connection(&self) -> Option<Arc<dyn Connection>> {
+        match &*self.view.borrow() {
+            View { link: Link::Up(connection), isolation: None, .. } => Some(connection.clone()),
+            _ => None,
+        }
+    }
+
     /// The connection, once there is one that is not `dead`.
     pub(super) async fn connection(
         &self,
         dead: Option<&Arc<dyn Connection>>,
     ) -> Result<Arc<dyn Connection>, CallError> {
         let is_alive = |connection: &_| dead.is_none_or(|dead| !Arc::ptr_eq(dead, connection));
-        if let Link::Up(connection) = &self.view.borrow().link
-            && dead.is_none()
-        {
-            return Ok(connection.clone());
-        }
         let mut view = self.view.subscribe();
         loop {
             let link = view.borrow_and_update().link.clone();

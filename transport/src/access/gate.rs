@@ -149,8 +149,8 @@ impl Gate {
         })?;
         let pass = match (self.find(token), &self.verifier) {
             (Some(pass), _) => pass,
-            (None, Some(verifier)) => {
-                verifier.verify(token, path).await.map_err(|rejection| match rejection {
+            (None, Some(verifier)) => Box::pin(verifier.verify(token, path)).await.map_err(
+                |rejection| match rejection {
                     Rejection::Invalid(reason) => {
                         invalid(&format!("the token is not valid: {reason}"))
                     }
@@ -159,8 +159,8 @@ impl Gate {
                         "the identity provider's keys cannot be had".into(),
                     )
                         .into(),
-                })?
-            }
+                },
+            )?,
             (None, None) => return Err(invalid("the token is not valid")),
         };
         if pass.has_expired() {

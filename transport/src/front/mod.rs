@@ -19,6 +19,8 @@ mod reply;
 mod retries;
 mod session;
 mod stdio;
+#[cfg(unix)]
+mod streams;
 
 use std::{sync::Arc, time::Duration};
 

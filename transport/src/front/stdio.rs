@@ -34,13 +34,17 @@ const MAX_OPEN_REQUESTS: usize = 4_096;
 
 /// Serves `provider` on standard input and output, until input ends or `stop` resolves.
 ///
-/// A read of standard input may be left waiting on one of tokio's blocking threads, so end the
-/// runtime with `shutdown_background` or `shutdown_timeout`.
+/// On Unix, pipes and sockets are non-blocking meanwhile. A read of any other input may be left waiting
+/// on one of tokio's threads, so end the runtime with `shutdown_background` or `shutdown_timeout`.
 pub async fn serve_stdio(
     provider: Arc<dyn Provider>,
     options: &FrontOptions,
     stop: impl Future<Output = ()>,
 ) -> Result<(), ServeError> {
+    #[cfg(unix)]
+    if let Some((input, output, _restore)) = super::streams::polled() {
+        return serve_streams(provider, input, output, options, stop).await;
+    }
     serve_streams(provider, tokio::io::stdin(), tokio::io::stdout(), options, stop).await
 }
 

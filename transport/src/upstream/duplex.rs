@@ -103,15 +103,12 @@ impl Duplex {
         let (reply, answer) = oneshot::channel();
         let waiter = Waiter { reply, progress: context.wants_progress().then(|| context.clone()) };
         if let Some((message, room)) = self.make_room(request.message).await {
-            if let Some(waiting) = &mut *self.waiting.lock() {
-                waiting.insert(request.id, waiter);
-            }
+            // Once the far end is lost, waiters are dropped, which ends the wait for an answer.
+            self.waiting.lock().as_mut().map(|waiting| waiting.insert(request.id, waiter));
             let _cancel = CancelUnanswered { duplex: self, id: request.id };
             room.send(message);
-            tokio::select! {
-                biased;
-                Ok(outcome) = answer => return outcome,
-                _ = self.loss.wait() => {}
+            if let Ok(outcome) = answer.await {
+                return outcome;
             }
         }
         Err(CallError::Unavailable(self.loss.wait().await.reason))

@@ -28,6 +28,8 @@ pub(super) struct Relay {
     pub(super) era: Era,
     /// What a modern request says about its sender.
     introduction: Object,
+    /// The whole `_meta` of most modern requests: that, for a caller who offers and asks nothing.
+    plain_meta: Json,
     next_id: AtomicU64,
 }
 
@@ -46,7 +48,16 @@ impl Relay {
             .with(hop::PROTOCOL_VERSION, Json::string(version))
             .with(hop::CLIENT_INFO, serde_json::json!(hop::identity()).into());
         let era = Era::of(version).unwrap_or(Era::Legacy);
-        Self { wire, inbound, era, introduction, next_id: AtomicU64::new(FIRST_RELAY_ID) }
+        let none = Json::from(&Object::new());
+        let plain_meta = Json::from(&introduction.clone().with(hop::CLIENT_CAPABILITIES, none));
+        Self {
+            wire,
+            inbound,
+            era,
+            introduction,
+            plain_meta,
+            next_id: AtomicU64::new(FIRST_RELAY_ID),
+        }
     }
 
     /// Sends a request of our own.
@@ -120,6 +131,25 @@ impl Relay {
         self.next_id.fetch_add(1, Ordering::Relaxed)
     }
 
+    fn meta(&self, id: u64, context: &CallContext) -> Option<Json> {
+        let (mut meta, caller) = (context.meta().clone(), context.caller());
+        if context.wants_progress() {
+            meta.set(hop::PROGRESS_TOKEN, id.into());
+        }
+        if self.era == Era::Modern {
+            let offers_nothing = caller.capabilities.as_ref().is_none_or(|it| it.text() == "{}");
+            if meta.is_empty() && offers_nothing && caller.log_level.is_none() {
+                return Some(self.plain_meta.clone());
+            }
+            self.introduction.iter().for_each(|(key, value)| meta.set(key, value.clone()));
+            meta.set(hop::CLIENT_CAPABILITIES, capabilities(caller, self.inbound.callers.private));
+            if let Some(level) = caller.log_level {
+                meta.set(hop::LOG_LEVEL, Json::string(level.name()));
+            }
+        }
+        (!meta.is_empty()).then(|| Json::from(&meta))
+    }
+
     async fn exchange(
         &self,
         id: u64,
@@ -127,21 +157,7 @@ impl Relay {
         mut params: Object,
     ) -> Result<Object, CallError> {
         let &Call { method, target, ref headers, context } = call;
-        let mut meta = context.meta().clone();
-        if context.wants_progress() {
-            meta.set(hop::PROGRESS_TOKEN, id.into());
-        }
-        if self.era == Era::Modern {
-            let caller = context.caller();
-            self.introduction.iter().for_each(|(key, value)| meta.set(key, value.clone()));
-            meta.set(hop::CLIENT_CAPABILITIES, capabilities(caller, self.inbound.callers.private));
-            if let Some(level) = caller.log_level {
-                meta.set(hop::LOG_LEVEL, Json::string(level.name()));
-            }
-        }
-        if !meta.is_empty() {
-            params.set(hop::META, Json::from(&meta));
-        }
+        self.meta(id, context).into_iter().for_each(|meta| params.set(hop::META, meta));
         let message = message::request(&id.into(), method, &params);
         drop(params);
         let request = Outbound { id, method, target, headers, message };

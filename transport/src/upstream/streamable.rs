@@ -171,12 +171,14 @@ impl StreamableWire {
             }
             // The server has forgotten the session, so it did nothing and may be asked again.
             StatusCode::NOT_FOUND if session.is_some() => {
-                self.renew(&session).await?;
+                Box::pin(self.renew(&session)).await?;
                 post(self.sender.session()).await
             }
             // Many servers say 400 instead. That could also be about this request alone, so it is
             // not sent again, and the supervisor reconnects only if a ping is refused too.
-            StatusCode::BAD_REQUEST if session.is_some() && self.ping().await.is_err() => {
+            StatusCode::BAD_REQUEST
+                if session.is_some() && Box::pin(self.ping()).await.is_err() =>
+            {
                 Err(self.lose(Failure::new("it no longer knows our session")))
             }
             _ => Ok(response),
@@ -320,7 +322,7 @@ impl Wire for StreamableWire {
         let mut cancel = CancelUnanswered(Some((self, id)));
         let outcome = match self.post(request, context.caller()).await {
             Ok(response) if is_event_stream(&response) => {
-                self.read_events(response, id, context).await
+                Box::pin(self.read_events(response, id, context)).await
             }
             Ok(response) => self.read_json(response).await,
             Err(error) => Err(error),

@@ -1,131 +1,126 @@
-//! The loads, and the figures that each yields.
+//! The loads that subjects are compared under, and the figures that each yields.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use mcpweave_fixture::{Era, Process};
+use mcpweave_fixture::Era;
 
-use crate::client::Client;
+use crate::client::{Client, Until};
+use crate::load::{IN_FLIGHT, cost, steady};
 use crate::report::{Figure, percentile};
-use crate::subject::Subject;
+use crate::running::{Launch, Running};
+use crate::subject::Route;
 use crate::upstream::{Tool, Upstream};
-use crate::usage::{cpu_time, peak_resident_megabytes, resident_megabytes};
+use crate::usage::{peak_resident_megabytes, resident_megabytes};
 
-pub(crate) const WARM_UP_CALLS: u64 = 500;
-const SEQUENTIAL_CALLS: u64 = 4_000;
-const CONCURRENT_CALLS: u64 = 12_000;
-pub(crate) const IN_FLIGHT: usize = 32;
-const LARGE_CALLS: u64 = 8;
+pub(crate) const IDLE_RSS: &str = "Idle RSS MB";
+pub(crate) const START: &str = "Start to first list, ms";
+const LARGE_CALLS: u64 = 4;
+const SETTLE: Duration = Duration::from_millis(300);
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Case {
+    Concurrent(Route, Era),
     Sequential(Era),
-    Concurrent(Era),
-    Idle,
     Large(Tool),
-    /// With this many calls in flight.
-    Graphql(Era, usize),
+    Start,
 }
 
-pub(crate) const CASES: [Case; 10] = [
-    Case::Concurrent(Era::Legacy),
-    Case::Concurrent(Era::Modern),
+pub(crate) const CASES: [Case; 12] = [
+    Case::Concurrent(Route::HttpToStdio, Era::Legacy),
+    Case::Concurrent(Route::HttpToStdio, Era::Modern),
+    Case::Concurrent(Route::HttpToHttp, Era::Legacy),
+    Case::Concurrent(Route::HttpToHttp, Era::Modern),
+    Case::Concurrent(Route::StdioToStdio, Era::Legacy),
+    Case::Concurrent(Route::StdioToStdio, Era::Modern),
+    Case::Concurrent(Route::HttpToGraphql, Era::Legacy),
     Case::Sequential(Era::Legacy),
     Case::Sequential(Era::Modern),
-    Case::Idle,
-    Case::Large(Tool::Text),
     Case::Large(Tool::Rows),
-    Case::Graphql(Era::Legacy, IN_FLIGHT),
-    Case::Graphql(Era::Modern, IN_FLIGHT),
-    Case::Graphql(Era::Legacy, 1),
+    Case::Large(Tool::Text),
+    // Last, so that the gateway has a catalog cached.
+    Case::Start,
 ];
 
+pub(crate) fn cpu_label(route: Route, era: Era) -> String {
+    let route = match route {
+        Route::HttpToStdio => "HTTP to stdio",
+        Route::HttpToHttp => "HTTP to HTTP",
+        Route::StdioToStdio => "stdio to stdio",
+        Route::HttpToGraphql => "HTTP to GraphQL",
+    };
+    format!("CPU µs a call, {route}, {:.4}", era.version())
+}
+
+pub(crate) fn added_label(percent: u8, era: Era) -> String {
+    format!("Added p{percent} µs, {:.4}", era.version())
+}
+
+pub(crate) fn large_labels(tool: Tool) -> [String; 2] {
+    ["CPU ms", "peak RSS growth MB"].map(|what| format!("5 MB of {}: {what}", tool.name()))
+}
+
 impl Case {
-    /// Runs on a fresh process, so that no case inherits another's memory.
-    pub(crate) async fn measure(
-        self,
-        subject: &Subject,
-        upstream: &Upstream,
-    ) -> Result<Vec<Figure>> {
-        let is_graphql = matches!(self, Case::Graphql(..));
-        let launch = if is_graphql { subject.for_graphql } else { subject.for_stdio };
-        let process = Process::spawn(launch(upstream)?);
-        let (pid, url) = (process.pid(), process.wait_url().await);
+    pub(crate) fn route_and_era(self) -> (Route, Era) {
         match self {
-            Case::Sequential(era) => sequential(pid, &url, era, upstream).await,
-            Case::Concurrent(era) => concurrent(pid, &url, era, Tool::Echo, IN_FLIGHT).await,
-            Case::Graphql(era, in_flight) => {
-                concurrent(pid, &url, era, Tool::Graphql, in_flight).await
+            Case::Concurrent(route, era) => (route, era),
+            Case::Sequential(era) => (Route::HttpToStdio, era),
+            Case::Large(_) | Case::Start => (Route::HttpToStdio, Era::Legacy),
+        }
+    }
+
+    /// Runs on a fresh process, so that no case inherits another's memory.
+    pub(crate) async fn measure(self, launch: Launch, upstream: &Upstream) -> Result<Vec<Figure>> {
+        let ((route, era), started) = (self.route_and_era(), Instant::now());
+        let mut subject = launch.start().await?;
+        let in_flight = if matches!(self, Case::Concurrent(..)) { IN_FLIGHT } else { 1 };
+        let mut client = [Client::connect(&mut subject, era, in_flight).await?];
+        if era == Era::Legacy && route != Route::HttpToGraphql {
+            client[0].wait_for_tools(1).await?;
+        }
+        match self {
+            Case::Concurrent(..) => {
+                let tool = if route == Route::HttpToGraphql { Tool::Graphql } else { Tool::Echo };
+                Ok(vec![(
+                    cpu_label(route, era),
+                    steady(subject.pid, &mut client, tool).await?.cpu_us,
+                )])
             }
-            Case::Idle => idle(pid, &url).await,
-            Case::Large(tool) => large(pid, &url, tool).await,
+            Case::Sequential(_) => sequential(&subject, &mut client, era, upstream).await,
+            Case::Large(tool) => large(&subject, &mut client, tool).await,
+            Case::Start => {
+                let start = started.elapsed().as_secs_f64() * 1e3;
+                client[0].call(Tool::Echo, Until::Calls(1)).await?;
+                tokio::time::sleep(SETTLE).await;
+                Ok(vec![(IDLE_RSS.into(), resident_megabytes(subject.pid)?), (START.into(), start)])
+            }
         }
     }
 }
 
-async fn sequential(pid: u32, url: &str, era: Era, upstream: &Upstream) -> Result<Vec<Figure>> {
-    let direct = upstream.direct_latencies(era, WARM_UP_CALLS + SEQUENTIAL_CALLS).await?;
-    let direct = microseconds(&direct[WARM_UP_CALLS as usize..]);
-
-    let mut client = Client::connect(url, era, 1).await?;
-    client.call(Tool::Echo, WARM_UP_CALLS).await?;
-    let (cpu, relayed) = cpu_per_call(pid, &mut client, Tool::Echo, SEQUENTIAL_CALLS).await?;
-    let relayed = microseconds(&relayed);
-
-    let added = |rank| percentile(&relayed, rank) - percentile(&direct, rank);
-    let client = era.version();
-    Ok(vec![
-        (format!("CPU µs a call, 1 in flight, {client} client"), cpu * 1e6),
-        (format!("Added p50 µs, {client} client"), added(0.5)),
-        (format!("Added p99 µs, {client} client"), added(0.99)),
-    ])
-}
-
-async fn concurrent(
-    pid: u32,
-    url: &str,
+async fn sequential(
+    subject: &Running,
+    client: &mut [Client],
     era: Era,
-    tool: Tool,
-    in_flight: usize,
+    upstream: &Upstream,
 ) -> Result<Vec<Figure>> {
-    let mut client = Client::connect(url, era, in_flight).await?;
-    client.call(tool, WARM_UP_CALLS).await?;
-    let (cpu, _) = cpu_per_call(pid, &mut client, tool, CONCURRENT_CALLS).await?;
-    let call = if matches!(tool, Tool::Graphql) { "forge call" } else { "call" };
-    Ok(vec![(
-        format!("CPU µs a {call}, {in_flight} in flight, {} client", era.version()),
-        cpu * 1e6,
-    )])
+    let relayed = steady(subject.pid, client, Tool::Echo).await?.latencies_us;
+    let mut server = upstream.alone().start().await?;
+    let mut alone = [Client::connect(&mut server, era, 1).await?];
+    cost(server.pid, &mut alone, Tool::Echo, Until::Calls(500)).await?;
+    let direct = cost(server.pid, &mut alone, Tool::Echo, Until::Calls(4_000)).await?.latencies_us;
+    let added = |percent| {
+        let rank = f64::from(percent) / 100.0;
+        (added_label(percent, era), percentile(&relayed, rank) - percentile(&direct, rank))
+    };
+    Ok(vec![added(50), added(99)])
 }
 
-async fn idle(pid: u32, url: &str) -> Result<Vec<Figure>> {
-    let mut client = Client::connect(url, Era::Legacy, 1).await?;
-    client.call(Tool::Echo, 1).await?;
-    Ok(vec![("Idle RSS MB".to_owned(), resident_megabytes(pid)?)])
-}
-
-async fn large(pid: u32, url: &str, tool: Tool) -> Result<Vec<Figure>> {
-    let mut client = Client::connect(url, Era::Legacy, 1).await?;
-    client.call(tool, 1).await?;
-    let (cpu, _) = cpu_per_call(pid, &mut client, tool, LARGE_CALLS).await?;
-    Ok(vec![
-        (format!("5 MB of {}: CPU ms a call", tool.name()), cpu * 1e3),
-        (format!("5 MB of {}: peak RSS MB", tool.name()), peak_resident_megabytes(pid)?),
-    ])
-}
-
-/// The subject's CPU seconds for each call, and the time that each took.
-pub(crate) async fn cpu_per_call(
-    pid: u32,
-    client: &mut Client,
-    tool: Tool,
-    count: u64,
-) -> Result<(f64, Vec<Duration>)> {
-    let before = cpu_time(pid)?;
-    let latencies = client.call(tool, count).await?;
-    Ok(((cpu_time(pid)? - before).as_secs_f64() / count as f64, latencies))
-}
-
-fn microseconds(times: &[Duration]) -> Vec<f64> {
-    times.iter().map(|time| time.as_secs_f64() * 1e6).collect()
+async fn large(subject: &Running, client: &mut [Client], tool: Tool) -> Result<Vec<Figure>> {
+    client[0].call(Tool::Echo, Until::Calls(1)).await?;
+    let before = resident_megabytes(subject.pid)?;
+    client[0].call(tool, Until::Calls(1)).await?;
+    let cpu = cost(subject.pid, client, tool, Until::Calls(LARGE_CALLS)).await?.cpu_us / 1e3;
+    let growth = peak_resident_megabytes(subject.pid)? - before;
+    Ok(large_labels(tool).into_iter().zip([cpu, growth]).collect())
 }

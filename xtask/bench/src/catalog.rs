@@ -1,7 +1,10 @@
 //! Made-up tools with the sizes and word frequencies of real ones.
 
 use fastrand::Rng;
+use mcpweave_fixture::{Script, Step};
 use serde_json::{Map, Value, json};
+
+use crate::upstream::Tool;
 
 const VERBS: [&str; 8] = ["get", "list", "create", "update", "delete", "search", "send", "run"];
 const VOCABULARY: f64 = 20_000.0;
@@ -40,4 +43,10 @@ pub(crate) fn query(tool: &Value) -> String {
     let [name, description] =
         ["name", "description"].map(|key| tool[key].as_str().unwrap_or_default());
     format!("{} {}", name.replace('_', " "), description.split('.').next().unwrap_or_default())
+}
+
+/// A server with the echo tool, and others up to `count`.
+pub(crate) fn script(count: u64) -> Script {
+    let echo = Script::new().tool(Tool::Echo.name(), [Step::Echo]);
+    (1..count).fold(echo, |all, number| all.raw_tool(&tool(number).to_string(), []))
 }

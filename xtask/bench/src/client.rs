@@ -1,119 +1,137 @@
-//! A lean MCP client over kept-alive HTTP connections, which checks every reply.
+//! A lean MCP client, which checks every reply.
 
 use std::cell::Cell;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use futures_util::future::try_join_all;
-use http_body_util::BodyExt;
-use hyper::client::conn::http1::{self, SendRequest};
 use hyper::header::{ACCEPT, CONTENT_TYPE, HOST, HeaderValue};
-use hyper::{HeaderMap, Request, Uri};
-use hyper_util::rt::TokioIo;
+use hyper::{HeaderMap, Uri};
 use mcpweave_fixture::Era;
-use tokio::net::TcpStream;
+use serde::Deserialize;
 
+use crate::link::Lane;
+use crate::running::{Front, Running};
 use crate::upstream::Tool;
 
-pub(crate) const INITIALIZE: &str = r#"{"jsonrpc":"2.0","id":0,"method":"initialize","params":{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"bench","version":"0"}}}"#;
+const INITIALIZE: &str = r#"{"jsonrpc":"2.0","id":0,"method":"initialize","params":{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"bench","version":"0"}}}"#;
 const INITIALIZED: &str = r#"{"jsonrpc":"2.0","method":"notifications/initialized","params":{}}"#;
-const MODERN_META: &str = r#","_meta":{"io.modelcontextprotocol/protocolVersion":"2026-07-28","io.modelcontextprotocol/clientInfo":{"name":"bench","version":"0"},"io.modelcontextprotocol/clientCapabilities":{}}"#;
+const MODERN_META: &str = r#""_meta":{"io.modelcontextprotocol/protocolVersion":"2026-07-28","io.modelcontextprotocol/clientInfo":{"name":"bench","version":"0"},"io.modelcontextprotocol/clientCapabilities":{}}"#;
 
-pub(crate) fn call_text(era: Era, id: u64, tool: Tool, name: &str) -> String {
-    let (arguments, meta) = (tool.arguments(id), if era == Era::Modern { MODERN_META } else { "" });
-    format!(
-        r#"{{"jsonrpc":"2.0","id":{id},"method":"tools/call","params":{{"name":"{name}","arguments":{arguments}{meta}}}}}"#
-    )
+/// When calling ends.
+#[derive(Clone, Copy)]
+pub(crate) enum Until {
+    Calls(u64),
+    Time(Instant),
 }
 
-/// One session, with a connection for each call in flight.
+impl Until {
+    pub(crate) fn after(time: Duration) -> Until {
+        Until::Time(Instant::now() + time)
+    }
+}
+
+/// One session, with a lane for each call in flight.
 pub(crate) struct Client {
+    pub(crate) prefix: String,
     era: Era,
     headers: HeaderMap,
-    connections: Vec<Connection>,
+    lanes: Vec<Lane>,
     last_id: Cell<u64>,
 }
 
-impl Client {
-    pub(crate) async fn connect(url: &str, era: Era, in_flight: usize) -> Result<Client> {
-        let url: Uri = url.parse()?;
-        let address = url.authority().context("the URL has no host")?.as_str();
-        let open = |_| Connection::open(address, url.path());
-        let mut connections = try_join_all((0..in_flight).map(open)).await?;
+#[derive(Deserialize)]
+struct Listed {
+    result: Tools,
+}
 
+#[derive(Deserialize)]
+struct Tools {
+    tools: Vec<serde::de::IgnoredAny>,
+}
+
+impl Client {
+    pub(crate) async fn connect(
+        subject: &mut Running,
+        era: Era,
+        in_flight: usize,
+    ) -> Result<Client> {
         let mut headers = HeaderMap::from_iter([
-            (HOST, address.parse()?),
             (CONTENT_TYPE, HeaderValue::from_static("application/json")),
             (ACCEPT, HeaderValue::from_static("application/json, text/event-stream")),
         ]);
         headers.insert("mcp-protocol-version", HeaderValue::from_static(era.version()));
+        let mut lanes = if subject.front == Front::Stdio {
+            Lane::stdio(&mut subject.child, in_flight)?
+        } else {
+            let url: Uri = subject.url.parse()?;
+            headers.insert(HOST, url.authority().context("the URL has no host")?.as_str().parse()?);
+            match subject.front {
+                Front::Sse => Lane::sse(&url, in_flight).await?,
+                _ => Lane::http(&url, in_flight).await?,
+            }
+        };
         if era == Era::Legacy {
-            let (reply_headers, _) = connections[0].post(&headers, INITIALIZE.into()).await?;
+            let (reply_headers, _) = lanes[0].send(&headers, Some(0), INITIALIZE.into()).await?;
             if let Some(session) = reply_headers.get("mcp-session-id") {
                 headers.insert("mcp-session-id", session.clone());
             }
-            connections[0].post(&headers, INITIALIZED.into()).await?;
+            lanes[0].send(&headers, None, INITIALIZED.into()).await?;
         }
-        Ok(Client { era, headers, connections, last_id: Cell::new(0) })
+        Ok(Client { prefix: subject.prefix.clone(), era, headers, lanes, last_id: Cell::new(0) })
     }
 
-    /// Makes `count` calls, keeping every connection busy, and returns the time of each.
-    pub(crate) async fn call(&mut self, tool: Tool, count: u64) -> Result<Vec<Duration>> {
-        let Client { era, connections, last_id, .. } = self;
-        let name = tool.served_name();
-        let mut headers = self.headers.clone();
+    /// How many tools a legacy client is given, and how long they took to arrive.
+    pub(crate) async fn list(&mut self) -> Result<(usize, Duration)> {
+        self.last_id.update(|id| id + 1);
+        let (id, started) = (self.last_id.get(), Instant::now());
+        let request =
+            format!(r#"{{"jsonrpc":"2.0","id":{id},"method":"tools/list","params":{{}}}}"#);
+        let (_, reply) = self.lanes[0].send(&self.headers, Some(id), request).await?;
+        let took = started.elapsed();
+        let Listed { result } =
+            serde_json::from_str(&reply).with_context(|| format!("{reply:.300}"))?;
+        Ok((result.tools.len(), took))
+    }
+
+    /// Waits for a subject that serves before its upstreams do.
+    pub(crate) async fn wait_for_tools(&mut self, count: usize) -> Result<()> {
+        while self.list().await?.0 < count {
+            tokio::time::sleep(Duration::from_millis(2)).await;
+        }
+        Ok(())
+    }
+
+    /// Keeps every lane busy, and returns the time of each call.
+    pub(crate) async fn call(&mut self, tool: Tool, until: Until) -> Result<Vec<Duration>> {
+        let Client { prefix, era, lanes, last_id, headers } = self;
+        let (name, mut headers, mut meta) =
+            (tool.served_name(prefix), headers.clone(), String::new());
         if *era == Era::Modern {
             headers.insert("mcp-method", HeaderValue::from_static("tools/call"));
             headers.insert("mcp-name", name.parse()?);
+            meta = format!(",{MODERN_META}");
         }
-
-        let final_id = last_id.get() + count;
-        let work = async |connection: &mut Connection| {
+        let first_id = last_id.get();
+        let goes_on = || match until {
+            Until::Calls(count) => last_id.get() < first_id + count,
+            Until::Time(end) => Instant::now() < end,
+        };
+        let work = async |lane: &mut Lane| {
             let mut latencies = Vec::new();
-            while last_id.get() < final_id {
-                let id = last_id.get() + 1;
-                last_id.set(id);
-                let request = call_text(*era, id, tool, &name);
+            while goes_on() {
+                last_id.update(|id| id + 1);
+                let (id, arguments) = (last_id.get(), tool.arguments(last_id.get()));
+                let request = format!(
+                    r#"{{"jsonrpc":"2.0","id":{id},"method":"tools/call","params":{{"name":"{name}","arguments":{arguments}{meta}}}}}"#
+                );
                 let started = Instant::now();
-                let (_, body) = connection.post(&headers, request).await?;
+                let (_, reply) = lane.send(&headers, Some(id), request).await?;
                 latencies.push(started.elapsed());
-                tool.check(id, last_message(&body))?;
+                tool.check(id, &reply)?;
             }
             anyhow::Ok(latencies)
         };
-        Ok(try_join_all(connections.iter_mut().map(work)).await?.concat())
-    }
-}
-
-/// A JSON body, or the last event of a stream.
-fn last_message(body: &str) -> &str {
-    if body.starts_with('{') {
-        return body;
-    }
-    body.lines().rev().find_map(|line| line.strip_prefix("data:")).unwrap_or(body)
-}
-
-struct Connection {
-    sender: SendRequest<String>,
-    path: Uri,
-}
-
-impl Connection {
-    async fn open(address: &str, path: &str) -> Result<Connection> {
-        let socket = TcpStream::connect(address).await?;
-        socket.set_nodelay(true)?;
-        let (sender, connection) = http1::handshake(TokioIo::new(socket)).await?;
-        tokio::spawn(connection);
-        Ok(Connection { sender, path: path.parse()? })
-    }
-
-    async fn post(&mut self, headers: &HeaderMap, body: String) -> Result<(HeaderMap, String)> {
-        let mut request = Request::post(&self.path).body(body)?;
-        request.headers_mut().clone_from(headers);
-        self.sender.ready().await?;
-        let (head, body) = self.sender.send_request(request).await?.into_parts();
-        let body = String::from_utf8(body.collect().await?.to_bytes().into())?;
-        ensure!(head.status.is_success(), "HTTP {}: {body:.300}", head.status);
-        Ok((head.headers, body))
+        Ok(try_join_all(lanes.iter_mut().map(work)).await?.concat())
     }
 }

@@ -1,74 +1,159 @@
-//! Measures the gateway beside a bare relay: `mcpweave-bench [ROUNDS]`.
-//!
-//! A [`Subject`](subject::Subject) is something to measure, and a [`Case`](case::Case) is a load
-//! with the figures that it yields. Each round runs every case on every subject.
+//! Measures the gateway beside a bare relay and its peers. `cargo xtask bench` runs this.
 
 mod api;
 mod case;
 mod catalog;
+mod chart;
 mod client;
+mod link;
+mod load;
+mod page;
 mod registry;
 mod report;
+mod running;
+mod scale;
 mod search;
 mod subject;
+mod targets;
 mod upstream;
 mod usage;
 mod workflow;
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use clap::{Parser, ValueEnum};
 use tokio::time::timeout;
 
 use crate::case::CASES;
-use crate::report::Report;
-use crate::subject::SUBJECTS;
+use crate::report::Table;
+use crate::subject::Subject;
 use crate::upstream::Upstream;
 
-const DEFAULT_ROUNDS: usize = 5;
-const CASE_DEADLINE: Duration = Duration::from_secs(60);
+const DEADLINE: Duration = Duration::from_secs(600);
+
+#[derive(Parser)]
+#[command(name = "cargo xtask bench")]
+struct Arguments {
+    /// How often everything is measured
+    #[arg(default_value_t = 5, value_parser = clap::value_parser!(u8).range(1..))]
+    rounds: u8,
+    /// Only these parts, without the peers, and without writing to the manual
+    #[arg(long, value_delimiter = ',')]
+    only: Vec<Part>,
+    #[arg(long, hide = true)]
+    peers: Option<PathBuf>,
+    #[arg(long, hide = true)]
+    page: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
+enum Part {
+    Relay,
+    Scale,
+    Endurance,
+    Search,
+    Workflows,
+    Registry,
+}
+
+#[derive(Default)]
+struct Tables {
+    compared: Table,
+    scale: Table,
+    endurance: Table,
+    search: Table,
+    steps: Table,
+    items: Table,
+    registry: Table,
+}
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<()> {
-    let rounds = std::env::args().nth(1).map_or(Ok(DEFAULT_ROUNDS), |rounds| rounds.parse());
-    let rounds = rounds.context("usage: mcpweave-bench [ROUNDS]")?;
-    let upstream = Upstream::prepare().await?;
-    let mut report = Report::new(SUBJECTS.map(|subject| subject.name).into());
-    let mut sizes = Report::new(registry::SIZES.map(|(name, _)| name).into());
-    let mut steps = Report::new(workflow::STEP_COLUMNS.into());
-    let mut searches = Report::new(search::COLUMNS.into());
-    let mut items = Report::new(workflow::ITEM_COUNTS.map(|(name, _)| name).into());
+    let arguments = Arguments::parse();
+    usage::allow_many_files()?;
+    let (upstream, mut tables) = (Upstream::prepare().await?, Tables::default());
+    let parts = if arguments.only.is_empty() { Part::value_variants() } else { &arguments.only };
+    for round in 0..usize::from(arguments.rounds) {
+        eprintln!("round {} of {}", round + 1, arguments.rounds);
+        for &part in parts {
+            let measured = timeout(DEADLINE, tables.measure(part, round, &arguments, &upstream));
+            measured.await.map_err(Into::into).flatten().with_context(|| format!("in {part:?}"))?;
+        }
+    }
+    let figures = tables.figures(arguments.rounds)?;
+    print!("\n{figures}");
+    arguments
+        .page
+        .map_or(Ok(()), |file| page::write(&file, &figures, &chart::svg(&tables.compared)))
+}
 
-    for round in 0..rounds {
-        eprintln!("round {} of {rounds}", round + 1);
-        for case in CASES {
-            // Subjects take turns going first, so that drift in the machine favours none.
-            for turn in 0..SUBJECTS.len() {
-                let column = (round + turn) % SUBJECTS.len();
-                let subject = &SUBJECTS[column];
-                let figures = timeout(CASE_DEADLINE, case.measure(subject, &upstream))
-                    .await
-                    .unwrap_or_else(|elapsed| Err(elapsed.into()))
-                    .with_context(|| format!("{} in {case:?}", subject.name))?;
-                report.add(column, figures);
+impl Tables {
+    async fn measure(
+        &mut self,
+        part: Part,
+        round: usize,
+        arguments: &Arguments,
+        upstream: &Upstream,
+    ) -> Result<()> {
+        match part {
+            Part::Relay => self.compare(round, arguments, upstream).await,
+            Part::Scale => scale::measure(upstream, &mut self.scale).await,
+            // It is about a trend, which one long run shows.
+            Part::Endurance if round > 0 => Ok(()),
+            Part::Endurance => scale::endure(upstream, &mut self.endurance).await,
+            Part::Search => search::measure(upstream, &mut self.search).await,
+            Part::Workflows => {
+                workflow::measure_steps(upstream, &mut self.steps).await?;
+                workflow::measure_items(upstream, &mut self.items).await
             }
-        }
-        for (column, (_, stored)) in registry::SIZES.into_iter().enumerate() {
-            sizes.add(column, registry::measure(stored, &upstream).await?);
-        }
-        for (column, figures) in workflow::measure_steps(&upstream).await?.into_iter().enumerate() {
-            steps.add(column, figures);
-        }
-        for (column, figures) in search::measure(&upstream).await?.into_iter().enumerate() {
-            searches.add(column, figures);
-        }
-        for (column, (_, count)) in workflow::ITEM_COUNTS.into_iter().enumerate() {
-            items.add(column, workflow::measure_items(&upstream, count).await?);
+            Part::Registry => registry::measure(upstream, &mut self.registry).await,
         }
     }
 
-    let cores = std::thread::available_parallelism()?;
-    println!("\nMedian (least–most) of {rounds} rounds on {cores} cores.\n");
-    println!("{report}\n{sizes}\n{steps}\n{items}\n{searches}");
-    Ok(())
+    async fn compare(
+        &mut self,
+        round: usize,
+        arguments: &Arguments,
+        upstream: &Upstream,
+    ) -> Result<()> {
+        // Subjects take turns going first, so that drift in the machine favours none.
+        let mut subjects = [Subject::OURS, Subject::PEERS].concat();
+        let first = round % subjects.len();
+        subjects.rotate_left(first);
+        for case in CASES {
+            let (route, era) = case.route_and_era();
+            for subject in &subjects {
+                let Some(launch) =
+                    subject.launch(route, era, upstream, arguments.peers.as_deref())?
+                else {
+                    continue;
+                };
+                let figures = case.measure(launch, upstream).await;
+                let figures = figures.with_context(|| format!("{} in {case:?}", subject.name()))?;
+                self.compared.add(subject.name(), figures);
+            }
+        }
+        Ok(())
+    }
+
+    fn figures(&self, rounds: u8) -> Result<String> {
+        let mut text =
+            format!("The median (least–most) of {rounds} rounds, on {}.\n\n", usage::machine()?);
+        for (title, table) in [
+            ("Beside the floor and the peers", &self.compared),
+            ("With 100 tools in each upstream", &self.scale),
+            ("Over one long run", &self.endurance),
+            ("Among 10,000 tools", &self.search),
+            ("Workflow steps", &self.steps),
+            ("One `for_each`", &self.items),
+            ("The registry", &self.registry),
+        ] {
+            if !table.is_empty() {
+                text += &format!("### {title}\n\n{table}\n");
+            }
+        }
+        Ok(format!("{text}### Targets\n\n{}\n", targets::table(self)))
+    }
 }

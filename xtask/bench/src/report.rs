@@ -1,66 +1,70 @@
-//! The rounds' figures as a Markdown table.
+//! The rounds' figures as Markdown tables.
 
 use std::fmt;
 
-/// A row's label, and one round's value for one subject.
+/// A row's label, and one round's value for one column.
 pub(crate) type Figure = (String, f64);
 
-pub(crate) struct Report {
-    subjects: Vec<&'static str>,
-    /// For each label, every subject's values.
-    rows: Vec<(String, Vec<Vec<f64>>)>,
+#[derive(Default)]
+pub(crate) struct Table {
+    columns: Vec<&'static str>,
+    labels: Vec<String>,
+    values: Vec<(&'static str, Figure)>,
 }
 
-impl Report {
-    pub(crate) fn new(subjects: Vec<&'static str>) -> Report {
-        Report { subjects, rows: Vec::new() }
-    }
-
-    pub(crate) fn add(&mut self, column: usize, figures: Vec<Figure>) {
-        for (label, value) in figures {
-            let row =
-                self.rows.iter().position(|(known, _)| *known == label).unwrap_or_else(|| {
-                    self.rows.push((label, vec![Vec::new(); self.subjects.len()]));
-                    self.rows.len() - 1
-                });
-            self.rows[row].1[column].push(value);
-        }
-    }
-
-    fn cells(&self) -> Vec<Vec<String>> {
-        let mut header = vec!["Measure".to_owned()];
-        header.extend(self.subjects.iter().map(ToString::to_string));
-        header.extend(self.subjects[1..].iter().map(|other| format!("Ratio to {other}")));
-
-        let mut table = vec![header];
-        for (label, columns) in &self.rows {
-            let ratio = |other: &Vec<f64>| percentile(&columns[0], 0.5) / percentile(other, 0.5);
-            let mut row = vec![label.clone()];
-            row.extend(columns.iter().map(|values| {
-                let [least, median, most] = [0.0, 0.5, 1.0].map(|rank| percentile(values, rank));
-                format!("{median:.1} ({least:.1}–{most:.1})")
-            }));
-            row.extend(columns[1..].iter().map(|other| format!("{:.2}", ratio(other))));
-            table.push(row);
-        }
-        table
-    }
-}
-
-impl fmt::Display for Report {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        let mut table = self.cells();
-        let width = |column: usize| table.iter().map(|row| row[column].chars().count()).max();
-        let widths: Vec<usize> = (0..table[0].len()).filter_map(width).collect();
-        table.insert(1, widths.iter().map(|&width| "-".repeat(width)).collect());
-        for row in table {
-            for (cell, &width) in row.iter().zip(&widths) {
-                write!(out, "| {cell:width$} ")?;
+impl Table {
+    pub(crate) fn add(&mut self, column: &'static str, figures: impl IntoIterator<Item = Figure>) {
+        for figure in figures {
+            if !self.columns.contains(&column) {
+                self.columns.push(column);
             }
-            writeln!(out, "|")?;
+            if !self.labels.contains(&figure.0) {
+                self.labels.push(figure.0.clone());
+            }
+            self.values.push((column, figure));
+        }
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.values.is_empty()
+    }
+
+    pub(crate) fn median(&self, label: &str, column: &str) -> Option<f64> {
+        Some(self.spread(label, column)?[1])
+    }
+
+    /// The least, the median and the most of the rounds.
+    fn spread(&self, label: &str, column: &str) -> Option<[f64; 3]> {
+        let cell = self.values.iter().filter(|(of, figure)| *of == column && figure.0 == label);
+        let values: Vec<_> = cell.map(|(_, figure)| figure.1).collect();
+        (!values.is_empty()).then(|| [0.0, 0.5, 1.0].map(|rank| percentile(&values, rank)))
+    }
+}
+
+impl fmt::Display for Table {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        writeln!(
+            out,
+            "| | {} |\n|{}",
+            self.columns.join(" | "),
+            "---|".repeat(self.columns.len() + 1)
+        )?;
+        for label in &self.labels {
+            write!(out, "| {label} |")?;
+            for column in &self.columns {
+                match self.spread(label, column).map(|spread| spread.map(rounded)) {
+                    Some([least, median, most]) => write!(out, " {median} ({least}–{most}) |")?,
+                    None => write!(out, " |")?,
+                }
+            }
+            writeln!(out)?;
         }
         Ok(())
     }
+}
+
+pub(crate) fn rounded(value: f64) -> String {
+    format!("{value:.*}", usize::from(value < 99.95))
 }
 
 /// The value nearest to `rank`, from 0 for the least to 1 for the most.
@@ -75,12 +79,13 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_row_shows_medians_with_their_spread_and_ratio() {
-        let mut report = Report::new(vec!["ours", "floor"]);
-        for (ours, floor) in [(90.0, 20.0), (10.0, 21.0), (30.0, 19.0)] {
-            report.add(1, vec![("CPU".to_owned(), floor)]);
-            report.add(0, vec![("CPU".to_owned(), ours)]);
+    fn a_cell_has_the_median_with_its_spread_or_else_nothing() {
+        let mut table = Table::default();
+        for ours in [900.0, 10.0, 30.0] {
+            table.add("ours", [("CPU".to_owned(), ours)]);
         }
-        assert_eq!(report.cells()[1], ["CPU", "30.0 (10.0–90.0)", "20.0 (19.0–21.0)", "1.50"]);
+        table.add("floor", [("RSS".to_owned(), 4.0)]);
+        let expected = "| | ours | floor |\n|---|---|---|\n| CPU | 30.0 (10.0–900) | |\n| RSS | | 4.0 (4.0–4.0) |\n";
+        assert_eq!(table.to_string(), expected);
     }
 }

@@ -1,21 +1,20 @@
 //! The servers behind every subject, and the calls that they answer.
 
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
-use std::time::{Duration, Instant};
+use std::process::Command;
 use std::{env, fs};
 
-use anyhow::{Context, Result, ensure};
-use mcpweave_fixture::{Era, Message, Script, Step};
+use anyhow::{Result, ensure};
+use mcpweave_fixture::{Script, Step};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
-use serde_json::value::RawValue;
+use serde_json::{Value, json, value::RawValue};
 use tempfile::TempDir;
-use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 
 use crate::api::{Api, reply_to};
-use crate::client::{INITIALIZE, call_text};
-use crate::{catalog, search::TOOLS};
+use crate::catalog;
+use crate::running::{Front, Launch, Running};
+use crate::search::TOOLS;
 
 pub(crate) const SERVICE: &str = "bench";
 const TEXT_BYTES: usize = 5_000_000;
@@ -44,10 +43,10 @@ impl Tool {
         }
     }
 
-    pub(crate) fn served_name(self) -> String {
+    pub(crate) fn served_name(self, prefix: &str) -> String {
         match self {
             Tool::Search => self.name().to_owned(),
-            _ => format!("{SERVICE}_{}", self.name()),
+            _ => format!("{prefix}{}", self.name()),
         }
     }
 
@@ -55,7 +54,7 @@ impl Tool {
     pub(crate) fn arguments(self, id: u64) -> String {
         match self {
             Tool::Search => {
-                format!(r#"{{"query":"{}"}}"#, catalog::query(&catalog::tool(id % TOOLS)))
+                format!(r#"{{"query":"{}"}}"#, catalog::query(&catalog::tool(1 + id % (TOOLS - 1))))
             }
             _ => format!(r#"{{"message":"hello {id}"}}"#),
         }
@@ -70,7 +69,7 @@ impl Tool {
                 && match self {
                     Tool::Echo | Tool::Workflow => structured == self.arguments(id),
                     Tool::Search => {
-                        structured.contains(&format!(r#"_{}","description""#, id % TOOLS))
+                        structured.contains(&format!(r#"_{}","description""#, 1 + id % (TOOLS - 1)))
                     }
                     Tool::Text => text.len() == TEXT_BYTES,
                     Tool::Graphql => text == reply_to(&self.arguments(id)),
@@ -109,21 +108,26 @@ struct Rows {
 pub(crate) struct Upstream {
     pub(crate) program: PathBuf,
     pub(crate) script: PathBuf,
+    /// Where the same script is served over HTTP.
+    pub(crate) url: String,
     pub(crate) api: Api,
+    _server: Running,
     folder: TempDir,
 }
 
 impl Upstream {
     pub(crate) async fn prepare() -> Result<Upstream> {
-        let script = Script::new()
+        let tools = Script::new()
             .tool(Tool::Echo.name(), [Step::Echo])
             .tool(Tool::Text.name(), [Step::BigText(TEXT_BYTES)])
             .tool(Tool::Rows.name(), [Step::BigRows(ROWS)]);
-        let folder = TempDir::new()?;
-        let path = folder.path().join("script.json");
-        fs::write(&path, serde_json::to_string(&script)?)?;
+        let (program, folder) = (sibling("mcpweave-fixture")?, TempDir::new()?);
+        let script = write_script(folder.path(), &tools)?;
+        let mut command = Command::new(&program);
+        command.arg(&script).arg("--http");
+        let server = Launch::new(command, Front::Http).start().await?;
         let api = Api::start(folder.path()).await?;
-        Ok(Upstream { program: sibling("mcpweave-fixture")?, script: path, api, folder })
+        Ok(Upstream { program, script, url: server.url.clone(), api, _server: server, folder })
     }
 
     /// A folder for the run's other files.
@@ -131,33 +135,23 @@ impl Upstream {
         self.folder.path()
     }
 
-    /// The time of each of `count` echo calls with nothing in between client and server.
-    pub(crate) async fn direct_latencies(&self, era: Era, count: u64) -> Result<Vec<Duration>> {
-        let mut command = tokio::process::Command::new(&self.program);
-        command.arg(&self.script).stdin(Stdio::piped()).stdout(Stdio::piped()).kill_on_drop(true);
-        let mut child = command.spawn()?;
-        let (mut input, output) =
-            child.stdin.take().zip(child.stdout.take()).context("no pipes")?;
-        let mut lines = BufReader::new(output).lines();
-        let mut exchange = async |request: String| {
-            input.write_all((request + "\n").as_bytes()).await?;
-            lines.next_line().await?.context("the fixture ended")
-        };
-
-        if era == Era::Legacy {
-            let reply = Message::new(exchange(INITIALIZE.to_owned()).await?);
-            ensure!(reply.at("/result").is_some(), "initialize failed: {reply:?}");
-        }
-        let mut latencies = Vec::new();
-        for id in 1..=count {
-            let request = call_text(era, id, Tool::Echo, Tool::Echo.name());
-            let started = Instant::now();
-            let reply = exchange(request).await?;
-            latencies.push(started.elapsed());
-            Tool::Echo.check(id, &reply)?;
-        }
-        Ok(latencies)
+    /// A config's entry for a stdio server of `script`.
+    pub(crate) fn entry(&self, script: &Path) -> Value {
+        json!({"command": self.program, "args": [script]})
     }
+
+    /// The stdio server, with nothing before it.
+    pub(crate) fn alone(&self) -> Launch {
+        let mut command = Command::new(&self.program);
+        command.arg(&self.script);
+        Launch { prefix: String::new(), ..Launch::new(command, Front::Stdio) }
+    }
+}
+
+pub(crate) fn write_script(folder: &Path, script: &Script) -> Result<PathBuf> {
+    let path = folder.join("script.json");
+    fs::write(&path, serde_json::to_string(script)?)?;
+    Ok(path)
 }
 
 /// A program that was built beside this one.

@@ -17,6 +17,24 @@ pub(crate) fn cpu_time(_pid: u32) -> Result<Duration> {
     anyhow::bail!("the benchmark needs Linux")
 }
 
+/// A thousand clients take more descriptors than a process has by default.
+pub(crate) fn allow_many_files() -> Result<()> {
+    rlimit::increase_nofile_limit(8_192)?;
+    Ok(())
+}
+
+/// Such as `2 cores of AMD EPYC 7B13`.
+pub(crate) fn machine() -> Result<String> {
+    let processors = fs::read_to_string("/proc/cpuinfo").context("the benchmark needs Linux")?;
+    let model =
+        processors.lines().find_map(|line| line.strip_prefix("model name")?.split_once(':'));
+    let cores = std::thread::available_parallelism()?;
+    Ok(format!(
+        "{cores} cores of {}",
+        model.map_or("an unnamed processor", |(_, name)| name.trim())
+    ))
+}
+
 pub(crate) fn resident_megabytes(pid: u32) -> Result<f64> {
     status_megabytes(pid, "VmRSS:")
 }

@@ -1,44 +1,52 @@
 //! What a workflow costs: a step beside a relayed call, and `for_each` by its number of items.
 
-use std::fs;
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
-use mcpweave::composite::RunStatus;
-use mcpweave_fixture::{Era, Process, Script, Step};
+use mcpweave_fixture::{Era, Script, Step};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::case::{IN_FLIGHT, WARM_UP_CALLS, cpu_per_call};
-use crate::client::Client;
-use crate::report::Figure;
-use crate::subject::{SUBJECTS, serve};
-use crate::upstream::{SERVICE, Tool, Upstream};
+use crate::client::{Client, Until};
+use crate::load::{IN_FLIGHT, cost, steady};
+use crate::report::{Figure, Table};
+use crate::running::{Front, Running};
+use crate::subject::{Route, gateway, run, serve};
+use crate::upstream::{SERVICE, Tool, Upstream, write_script};
 use crate::usage::{peak_resident_megabytes, resident_megabytes};
 
-pub(crate) const STEP_COLUMNS: [&str; 2] = ["a step", "a relayed call"];
-pub(crate) const ITEM_COUNTS: [(&str, usize); 3] =
-    [("10,000 items", 10_000), ("1,000 items", 1_000), ("100,000 items", 100_000)];
-const UPSTREAM_CALLS: u64 = 10_000;
+const ITEM_COUNTS: [(&str, usize); 3] =
+    [("1,000 items", 1_000), ("10,000 items", 10_000), ("100,000 items", 100_000)];
 const CONCURRENCY: usize = 32;
+const SOME_CALLS: u64 = 500;
 
-/// The figures for each of [`STEP_COLUMNS`].
-pub(crate) async fn measure_steps(upstream: &Upstream) -> Result<[Vec<Figure>; 2]> {
-    let mut columns = [Vec::new(), Vec::new()];
-    for (steps, in_flight) in [(1, IN_FLIGHT), (10, IN_FLIGHT), (1, 1), (10, 1)] {
-        let label = format!("CPU µs, {steps} a run, {in_flight} in flight");
-        let gateway = Gateway::start(upstream, series(steps), 0)?;
-        let run = cpu(&gateway.process, Tool::Workflow, in_flight, UPSTREAM_CALLS / steps).await?;
-        gateway.check_records().await?;
-        columns[0].push((label.clone(), run / steps as f64));
-        let relay = Process::spawn((SUBJECTS[0].for_stdio)(upstream)?);
-        columns[1].push((label, cpu(&relay, Tool::Echo, in_flight, UPSTREAM_CALLS).await?));
+pub(crate) async fn measure_steps(upstream: &Upstream, table: &mut Table) -> Result<()> {
+    for in_flight in [IN_FLIGHT, 1] {
+        let label = format!("CPU µs, {in_flight} in flight");
+        let mut relay = gateway(Route::HttpToStdio, upstream)?.start().await?;
+        table.add(
+            "a relayed call",
+            [(label.clone(), cpu(&mut relay, Tool::Echo, in_flight).await?)],
+        );
+        for (column, steps) in [("the step of a run of 1", 1), ("a step of a run of 10", 10)] {
+            let mut gateway = Gateway::start(upstream, series(steps), 0).await?;
+            let run = cpu(&mut gateway.running, Tool::Workflow, in_flight).await?;
+            gateway.check_records().await?;
+            table.add(column, [(label.clone(), run / steps as f64)]);
+        }
     }
-    Ok(columns)
+    Ok(())
+}
+
+pub(crate) async fn measure_items(upstream: &Upstream, table: &mut Table) -> Result<()> {
+    for (column, items) in ITEM_COUNTS {
+        table.add(column, for_each(upstream, items).await?);
+    }
+    Ok(())
 }
 
 /// The figures for one run over `items` items, in a fresh gateway.
-pub(crate) async fn measure_items(upstream: &Upstream, items: usize) -> Result<Vec<Figure>> {
+async fn for_each(upstream: &Upstream, items: usize) -> Result<Vec<Figure>> {
     let each = json!({
         "id": "each", "server": SERVICE, "tool": "echo", "concurrency": CONCURRENCY,
         "for_each": "$steps.list.rows", "args": {"row": "$item", "message": "$params.message"},
@@ -47,12 +55,12 @@ pub(crate) async fn measure_items(upstream: &Upstream, items: usize) -> Result<V
         "steps": [{"id": "list", "server": SERVICE, "tool": "rows"}, each],
         "outputs": {"message": format!("$steps.each.{}.message", items - 1)},
     });
-    let gateway = Gateway::start(upstream, workflow, items)?;
-    let (pid, url) = (gateway.process.pid(), gateway.process.wait_url().await);
-    let mut client = Client::connect(&url, Era::Legacy, 1).await?;
-    client.call(Tool::Echo, WARM_UP_CALLS).await?;
+    let mut gateway = Gateway::start(upstream, workflow, items).await?;
+    let mut client = [Client::connect(&mut gateway.running, Era::Legacy, 1).await?];
+    client[0].call(Tool::Echo, Until::Calls(SOME_CALLS)).await?;
+    let pid = gateway.running.pid;
     let (before, start) = (resident_megabytes(pid)?, Instant::now());
-    let (cpu, _) = cpu_per_call(pid, &mut client, Tool::Workflow, 1).await?;
+    let cpu = cost(pid, &mut client, Tool::Workflow, Until::Calls(1)).await?.cpu_us / 1e6;
     let (time, grown) = (start.elapsed().as_secs_f64(), peak_resident_megabytes(pid)? - before);
     let figures = [("CPU µs", cpu), ("Elapsed µs", time), ("Peak RSS growth, bytes", grown)];
     Ok(figures.map(|(what, total)| (format!("{what} an item"), total * 1e6 / items as f64)).into())
@@ -69,24 +77,22 @@ fn series(steps: u64) -> Value {
 }
 
 /// Microseconds of CPU a call.
-async fn cpu(process: &Process, tool: Tool, in_flight: usize, calls: u64) -> Result<f64> {
-    let mut client = Client::connect(&process.wait_url().await, Era::Legacy, in_flight).await?;
-    client.call(tool, WARM_UP_CALLS).await?;
-    Ok(cpu_per_call(process.pid(), &mut client, tool, calls).await?.0 * 1e6)
+async fn cpu(subject: &mut Running, tool: Tool, in_flight: usize) -> Result<f64> {
+    let mut client = [Client::connect(subject, Era::Legacy, in_flight).await?];
+    Ok(steady(subject.pid, &mut client, tool).await?.cpu_us)
 }
 
 /// A gateway that serves a composite of one workflow.
 struct Gateway {
-    process: Process,
+    running: Running,
     folder: TempDir,
 }
 
 impl Gateway {
-    fn start(upstream: &Upstream, mut workflow: Value, rows: usize) -> Result<Self> {
+    async fn start(upstream: &Upstream, mut workflow: Value, rows: usize) -> Result<Self> {
         let folder = TempDir::new()?;
-        let [script, project] = ["script.json", "project.json"].map(|it| folder.path().join(it));
         let tools = Script::new().tool("echo", [Step::Echo]).tool("rows", [Step::BigRows(rows)]);
-        fs::write(&script, serde_json::to_string(&tools)?)?;
+        let script = write_script(folder.path(), &tools)?;
         workflow["name"] = format!("{SERVICE}_{}", Tool::Workflow.name()).into();
         let composite = json!({
             "name": SERVICE,
@@ -95,19 +101,18 @@ impl Gateway {
             "workflows": [workflow["name"]],
         });
         let all = json!({"mcpServers": {}, "composites": [composite], "workflows": [workflow]});
-        fs::write(&project, all.to_string())?;
-        let mut command = serve(&folder.path().join("mcpweave.db"))?;
-        command.args(["--composite", SERVICE, "--max-items", "100000", "--config"]).arg(project);
-        Ok(Self { process: Process::spawn(command), folder })
+        let mut launch = serve(folder.path(), Some(&all), Front::Http)?;
+        launch.command.args(["--composite", SERVICE, "--max-items", "100000"]);
+        Ok(Self { running: launch.start().await?, folder })
     }
 
     /// The cost of records is only in the figures if they were written.
     async fn check_records(self) -> Result<()> {
-        let weave = mcpweave::open(self.folder.path().join("mcpweave.db")).await?;
-        let runs = weave.workflows().runs(None, usize::MAX).await?;
-        let completed = runs.iter().filter(|run| run.status == RunStatus::Completed).count();
-        ensure!(completed as u64 >= WARM_UP_CALLS, "only {completed} runs were recorded");
-        weave.shutdown().await;
+        let listed =
+            run(self.folder.path(), &["workflow", "runs", "-n", &SOME_CALLS.to_string()]).await?;
+        let runs = listed["runs"].as_array().into_iter().flatten();
+        let completed = runs.filter(|run| run["status"] == "completed").count();
+        ensure!(completed as u64 > SOME_CALLS / 2, "only {completed} runs were recorded");
         Ok(())
     }
 }

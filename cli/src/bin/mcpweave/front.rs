@@ -10,6 +10,9 @@ use mcpweave::{
 
 use crate::args::seconds;
 
+/// Two for each session that there may be, and more to spare. The usual default is 1,024 or 256.
+const OPEN_FILES: u64 = 65_536;
+
 #[derive(Args)]
 pub(crate) struct Front {
     /// Serve streamable HTTP at /mcp, in place of stdio; a bare port is on loopback
@@ -30,6 +33,9 @@ pub(crate) struct Front {
     /// A further origin, such as https://app.example.com, from which requests may come
     #[arg(long, value_name = "ORIGIN", requires = "http")]
     allow_origin: Vec<String>,
+    /// How many threads relay calls. One costs the least, and is enough for tens of thousands a second
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u8).range(1..), help_heading = "Limits")]
+    pub(crate) threads: u8,
     /// The largest request that is taken from a client [default: 16 MiB]
     #[arg(long, value_name = "N", help_heading = "Limits")]
     max_request_bytes: Option<usize>,
@@ -62,6 +68,8 @@ impl Front {
         let options = self.apply_to(defaults)?;
         let bound = match &self.http {
             Some(address) => {
+                // Where that is not allowed, accepting a connection says so when it comes to it.
+                let _ = rlimit::increase_nofile_limit(OPEN_FILES);
                 Some(HttpFront::bind(address, options.clone()).await.map_err(with_fix)?)
             }
             None => None,

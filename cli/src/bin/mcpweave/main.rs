@@ -34,11 +34,12 @@ fn main() -> ExitCode {
 }
 
 fn run(app: App, command: Command) -> anyhow::Result<ExitCode> {
-    // One client is served fastest on one thread. Many need more, or one large result stalls all.
-    let mut builder = match command.front() {
-        Some(front) if front.http.is_some() => runtime::Builder::new_multi_thread(),
-        _ => runtime::Builder::new_current_thread(),
-    };
+    // Handing a call from one thread to another costs as much as relaying it.
+    let mut builder = runtime::Builder::new_current_thread();
+    if let Some(threads @ 2..) = command.front().map(|front| front.threads) {
+        builder = runtime::Builder::new_multi_thread();
+        builder.worker_threads(threads.into());
+    }
     let runtime = builder.enable_all().build()?;
     let outcome = runtime.block_on(app.run(command));
     // A read of standard input cannot be cancelled, and would keep the runtime from ending.

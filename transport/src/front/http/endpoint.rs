@@ -56,7 +56,9 @@ impl Endpoint<'_> {
                 )
             };
             return Ok(match message::unbatched(body).any(is_request) {
-                true => relay::respond(batch, self.visit, self.pass, &site.leftovers).await,
+                true => {
+                    Box::pin(relay::respond(batch, self.visit, self.pass, &site.leftovers)).await
+                }
                 false => response::empty(StatusCode::ACCEPTED),
             });
         }
@@ -73,7 +75,7 @@ impl Endpoint<'_> {
             return self.hand_over(head, body).await;
         };
         if method == "initialize" {
-            return self.open_session(head, body, &params).await;
+            return Box::pin(self.open_session(head, body, &params)).await;
         }
         let relayed = Relayed::read(id, &method, params, session);
         let Some(mut request) = relayed.filter(|it| headers_agree(&head.headers, &method, it))
@@ -133,7 +135,12 @@ impl Endpoint<'_> {
         opening.await.map_err(|error| (StatusCode::INTERNAL_SERVER_ERROR, error.to_string()))
     }
 
-    async fn hand_over(self, mut head: Parts, body: Bytes) -> Result<Response, Refusal> {
+    /// Boxed, as is all that a call passes by: its future is copied whole, and has room for the largest.
+    async fn hand_over(self, head: Parts, body: Bytes) -> Result<Response, Refusal> {
+        Box::pin(self.answer_by_rmcp(head, body)).await
+    }
+
+    async fn answer_by_rmcp(self, mut head: Parts, body: Bytes) -> Result<Response, Refusal> {
         let version = headers::single(&head.headers, &headers::PROTOCOL_VERSION);
         if version.and_then(Era::of) == Some(Era::Modern) {
             head.headers.remove(headers::SESSION_ID);

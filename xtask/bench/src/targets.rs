@@ -1,0 +1,66 @@
+//! The ratios that the gateway is held to.
+
+use mcpweave_fixture::Era;
+
+use crate::case::{IDLE_RSS, START, added_label, cpu_label, large_labels};
+use crate::load::IN_FLIGHT;
+use crate::subject::{Route, Subject};
+use crate::upstream::Tool;
+use crate::{Tables, scale, search};
+
+const PAYLOAD_MB: f64 = 5.0;
+
+/// A Markdown table, with a row for each target whose figures were taken.
+pub(crate) fn table(tables: &Tables) -> String {
+    let mut text =
+        String::from("| Measure | Against | Ratio | At most | Met |\n|---|---|---|---|---|\n");
+    let mut row =
+        |label: &str, ours: Option<f64>, (name, other): (&str, Option<f64>), limit: f64| {
+            if let Some(ratio) = ours.zip(other).map(|(ours, other)| ours / other) {
+                let met = if ratio <= limit { "yes" } else { "**no**" };
+                text += &format!("| {label} | {name} | {ratio:.2} | {limit:.2} | {met} |\n");
+            }
+        };
+    let of = |label: &str, subject: Subject| {
+        (subject.name(), tables.compared.median(label, subject.name()))
+    };
+    let ours = |label: &str| of(label, Subject::Gateway).1;
+    // Most peers know only the older era, so theirs is the figure to beat in both.
+    let best_peer = |labels: [String; 2]| {
+        let all = labels.iter().flat_map(|label| Subject::PEERS.map(|peer| of(label, peer)));
+        all.filter(|(_, value)| value.is_some())
+            .min_by(|a, b| a.1.partial_cmp(&b.1).unwrap())
+            .unwrap_or_default()
+    };
+    for route in [Route::HttpToStdio, Route::HttpToHttp, Route::StdioToStdio] {
+        for label in Era::BOTH.map(|era| cpu_label(route, era)) {
+            row(&label, ours(&label), best_peer(Era::BOTH.map(|era| cpu_label(route, era))), 0.25);
+            row(&label, ours(&label), of(&label, Subject::Floor), 1.5);
+        }
+    }
+    for labels in [50, 99].map(|percent| Era::BOTH.map(|era| added_label(percent, era))) {
+        labels.iter().for_each(|label| row(label, ours(label), best_peer(labels.clone()), 0.5));
+    }
+    let [cpu, growth] = large_labels(Tool::Rows);
+    row(&cpu, ours(&cpu), of(&cpu, Subject::McpHub), 0.2);
+    row(&cpu, ours(&cpu), of(&cpu, Subject::Floor), 2.0);
+    row(&growth, ours(&growth), ("the payload", Some(PAYLOAD_MB)), 4.0);
+    row(IDLE_RSS, ours(IDLE_RSS), of(IDLE_RSS, Subject::McpHub), 1.0 / 3.0);
+    row(START, ours(START), of(START, Subject::McpHub), 0.1);
+
+    let [small, tenth, large] = scale::SIZES.map(|(column, ..)| column);
+    for (label, (other, limit)) in
+        scale::LABELS.into_iter().zip([(small, 1.3), (tenth, 10.0), (tenth, 10.0)])
+    {
+        let at = |column| tables.scale.median(label, column);
+        row(&format!("{label}, 100 upstreams"), at(large), (other, at(other)), limit);
+    }
+    let [warm, _, end] =
+        scale::MARKS.map(|(column, _)| (column, tables.endurance.median(scale::RSS, column)));
+    row("RSS MB after a million calls", end.1, warm, 1.05);
+    let label = search::cpu_label(IN_FLIGHT);
+    let [call, searching] =
+        search::COLUMNS.map(|(column, _)| (column, tables.search.median(&label, column)));
+    row("CPU µs a search among 10,000 tools", searching.1, call, 10.0);
+    text
+}
