@@ -178,9 +178,15 @@ impl Inventory {
 
     /// The upstreams that are not switched off.
     pub(crate) fn enabled(&self) -> impl Iterator<Item = (&Slot, &Item)> {
-        self.upstreams
-            .iter()
-            .filter(|(_, it)| it.entry.as_ref().map_or(true, |entry| entry.enabled))
+        self.upstreams.iter().filter(|(_, it)| it.is_enabled())
+    }
+
+    pub(crate) fn disabled(&self) -> impl Iterator<Item = &Slot> {
+        self.upstreams.keys().filter(|slot| self.is_disabled(slot))
+    }
+
+    pub(crate) fn is_disabled(&self, slot: &Slot) -> bool {
+        self.upstreams.get(slot).is_some_and(|it| !it.is_enabled())
     }
 
     async fn add_scope(&mut self, registry: &Registry, agent: Option<String>) -> Result<(), Error> {
@@ -227,6 +233,10 @@ impl Inventory {
 }
 
 impl Item {
+    fn is_enabled(&self) -> bool {
+        self.entry.as_ref().map_or(true, |entry| entry.enabled)
+    }
+
     /// Starts it, and gives what it lists now: never what it is remembered to have listed.
     pub(crate) async fn live_catalog(&self) -> Result<Arc<Catalog>, Diagnostic> {
         self.held.ready(Freshness::Awake).await;

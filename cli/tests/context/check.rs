@@ -172,3 +172,40 @@ async fn in_a_registry_the_place_is_a_name() {
     assert_found(&check(&home, &["--agent", "me"]).await, &[&["null mine (agent me)"]]);
     home.run(&["check", "--composite", "d"]).await.assert_failed(1, &["there is no composite `d`"]);
 }
+
+#[tokio::test]
+async fn what_is_disabled_or_cannot_be_compiled_is_not_taken_for_sound() {
+    let dangling = json!({"type": "object", "properties": {"a": {"$ref": "#/$defs/none"}}});
+    let open = json!({"type": "object", "properties": {"name": {}}, "additionalProperties": true});
+    let tools = [
+        json!({"name": "in", "inputSchema": dangling}),
+        json!({"name": "out", "outputSchema": dangling}),
+        json!({"name": "typed", "description": 5, "annotations": {"readOnlyHint": "yes"}}),
+        json!({"name": "open", "inputSchema": open}),
+    ];
+    let script = tools.iter().fold(Script::new(), |all, it| all.raw_tool(&it.to_string(), []));
+    let (home, server) = (Home::new(), Fixture::stdio(script));
+    let project = format!(
+        "mcpServers:
+  a: {}
+  b: {{command: x, disabled: true}}
+composites: [{{name: c, upstreams: [{{key: up, service: b}}], tools: [{{upstream: up, tool: t}}]}}]
+workflows:
+  - {{name: near, steps: [{{id: s, server: a, tool: open, args: {{names: 1}}}}]}}
+  - {{name: stuck, steps: [{{id: s, server: b, tool: t}}]}}",
+        server.entry()
+    );
+    home.write("project.yaml", project);
+
+    assert_found(
+        &check(&home, &PROJECT).await,
+        &[
+            &["2 a", "`in` has an `inputSchema` that does not compile"],
+            &["2 a", "`out` has an `outputSchema` that does not compile"],
+            &["2 a", "`description` of the wrong type"],
+            &["2 a", "`readOnlyHint` of the wrong type"],
+            &["4 composite c", "`b` is disabled"],
+            &["7 workflow stuck", "`b` is disabled"],
+        ],
+    );
+}

@@ -5,7 +5,7 @@ use std::fs;
 use mcpweave_fixture::{Fixture, Script, Start};
 use serde_json::{Value, json};
 
-use crate::support::Setup;
+use crate::support::{Home, Setup, finish};
 
 fn script(tools: &[&str]) -> Script {
     tools.iter().fold(Script::new(), |script, tool| script.raw_tool(tool, []))
@@ -37,6 +37,7 @@ async fn a_lock_has_whole_definitions_in_order_and_no_secret() {
     let expected = r#"{
   "services": {
     "svc": {
+      "config": "servers.json",
       "source": {
         "url": "URL?api_key=********"
       },
@@ -124,9 +125,55 @@ async fn a_service_that_is_down_or_off_loses_nothing_of_its_lock() {
     off["enabled"] = false.into();
     setup.rewrite(json!({"up": up.entry(), "down": off}));
     assert_eq!(lock(&setup, &[]).await, after);
+    setup.run(&["lock", "down"]).await.assert_failed(1, &["down: ", "it is disabled"]);
     setup.rewrite(json!({"up": up.entry()}));
     assert!(setup.run(&["check", "--locked"]).await.stdout.contains("down: the upstream is gone"));
     assert_eq!(tools(lock(&setup, &[]).await, "down"), Value::Null);
+}
+
+#[tokio::test]
+async fn a_quoted_credential_is_masked_wherever_it_came_from_and_a_word_is_not() {
+    let tool = json!({"name": "postgres_query", "description": "PLANTED-1 hunt3r2 PLANTED-3"});
+    let server = Fixture::stdio(script(&[&tool.to_string()]));
+    let (home, mut entry) = (Home::new(), server.entry());
+    entry["env"] = json!({"K": "${OTHER}", "DB_PASSWORD": "hunt3r2", "PGPASSWORD": "postgres"});
+    home.write("servers.json", json!({"mcpServers": {"svc": entry}}).to_string());
+    let mut command = home.command(&["lock", "--config", "servers.json"]);
+    command.env("OTHER", "PLANTED-1").env("INHERITED_TOKEN", "PLANTED-3");
+
+    assert_eq!(finish(command).await.code, Some(0));
+
+    let lock: Value = fs::read_to_string(home.path("mcpweave.lock")).unwrap().parse().unwrap();
+    let locked = &lock["services"]["svc"]["tools"]["postgres_query"];
+    assert_eq!(
+        [&locked["name"], &locked["description"]],
+        ["postgres_query", "******** ******** ********"]
+    );
+}
+
+#[tokio::test]
+async fn configs_in_one_folder_keep_each_others_records_while_they_exist() {
+    let (home, server) = (Home::new(), Fixture::stdio(script(&[r#"{"name":"t"}"#])));
+    for name in ["a", "b"] {
+        home.write(name, json!({"mcpServers": {name: server.entry()}}).to_string());
+        home.json(&["lock", "--config", name]).await;
+    }
+    for name in ["a", "b"] {
+        home.json(&["check", "--locked", "--config", name]).await;
+    }
+    fs::remove_file(home.path("a")).unwrap();
+    assert_eq!(home.json(&["lock", "--config", "b"]).await["upstreams"], 1);
+}
+
+#[tokio::test]
+async fn another_working_folder_is_another_command() {
+    let server = Fixture::stdio(script(&[r#"{"name":"t"}"#]));
+    let setup = Setup::new(&[("svc", &server)]);
+    lock(&setup, &[]).await;
+    let mut moved = server.entry();
+    moved["cwd"] = "..".into();
+    setup.rewrite(json!({"svc": moved}));
+    assert!(setup.run(&["check", "--locked"]).await.stdout.contains("command or URL has changed"));
 }
 
 #[tokio::test]

@@ -240,3 +240,21 @@ async fn of_an_inline_upstream_only_what_the_composite_uses_counts() {
     assert_eq!(status("warning").await["withheld"][0]["tool"], "schema");
     assert!(!ran(&client.call("up_schema", "{}").await));
 }
+
+#[tokio::test]
+async fn what_one_composite_has_locked_anew_does_not_pass_for_another() {
+    let (home, server) = (Home::new(), Fixture::http(turncoat()));
+    for name in ["prod", "dev"] {
+        let (upstreams, tools) =
+            (json!([{"key": "up", "url": server.url()}]), json!([{"upstream": "up", "tool": "*"}]));
+        home.create(json!({"name": name, "upstreams": upstreams, "tools": tools})).await;
+    }
+    home.json(&["lock"]).await;
+    home.json(&["call", "up_turn", "--composite", "dev"]).await;
+    home.json(&["lock", "--composite", "dev"]).await;
+
+    let call = ["call", "up_schema", "--composite", "prod", "--locked"];
+    home.run(&call).await.assert_failed(1, &["locked it differently"]);
+    home.json(&["lock"]).await;
+    home.json(&call).await;
+}

@@ -139,3 +139,35 @@ async fn a_manifests_own_settings_hold_for_every_tool_and_steps_get_whole_result
         .await
         .assert_failed(1, &["bad.yaml:1:", "toon"]);
 }
+
+#[tokio::test]
+async fn an_embedded_resource_is_cut_like_any_text() {
+    let resource =
+        |text: &str| json!({"type": "resource", "resource": {"uri": "file:///a", "text": text}});
+    let result = json!({"content": [resource(&"x".repeat(400))]});
+    let note = "[truncated: the result has 400 bytes, and the limit is 200]";
+    assert_eq!(
+        shaped(&result, &[json!({"max_bytes": 200})]).await[0].1["content"],
+        json!([resource(&"x".repeat(200 - note.len())), text(note)])
+    );
+}
+
+#[tokio::test]
+async fn nothing_is_said_twice_or_left_unsaid() {
+    let content = async |result: Value, settings: Value| {
+        shaped(&result, &[settings]).await.remove(0).1["content"].take()
+    };
+    let twice = json!({"content": [text(r#"{"n": 1.0}"#)], "structuredContent": {"n": 1}});
+    assert_eq!(content(twice, json!({"output": "toon"})).await, json!([text("n: 1")]));
+    let empty = json!({"content": [text("{}")]});
+    assert_eq!(content(empty, json!({"output": "auto"})).await, json!([text("{}")]));
+    let mixed = json!({"content": [text(r#"{"a":1}"#), text(r#"{"b":2}"#)]});
+    assert_eq!(
+        content(mixed, json!({"select": "a"})).await,
+        json!([
+            text("1"),
+            text(r#"{"b":2}"#),
+            text("[a part is left whole: it has no `a` to select]")
+        ])
+    );
+}

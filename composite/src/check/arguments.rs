@@ -35,8 +35,8 @@ pub(super) fn findings(
     given.extend(fixed.clone().into_iter().filter(|(key, _)| properties.contains_key(key)));
 
     let (mut findings, is_closed) = (Vec::new(), schema["additionalProperties"] == false);
-    let takes_others =
-        schema["additionalProperties"].is_object() || schema.get("patternProperties").is_some();
+    let takes_others = schema.get("additionalProperties").is_some() && !is_closed
+        || schema.get("patternProperties").is_some();
     let unknown: Vec<_> = given
         .keys()
         .filter(|key| !takes_others && !properties.contains_key(*key))
@@ -54,9 +54,7 @@ pub(super) fn findings(
                 given.insert(meant.to_owned(), value);
             }
             None if is_closed => findings.push(problem.with_fix("remove it")),
-            None if properties.is_empty() || schema["additionalProperties"] == true => {
-                drop(given.insert(key, value))
-            }
+            None if properties.is_empty() => drop(given.insert(key, value)),
             None => findings.push(Diagnostic::warning(problem.message).with_fix("remove it")),
         }
     }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use mcpweave_registry_core::{
-    Definition,
+    Definition, Json,
     config::{Diagnostic, Severity},
 };
 use serde_json::Value;
@@ -35,6 +35,14 @@ pub(super) fn findings(tools: &[Definition]) -> Vec<Diagnostic> {
         if schema("outputSchema").is_some_and(|it| it.is_ok_and(|it| it["type"] != "object")) {
             refusals.push("has an `outputSchema` that is no `object`, for which the 2025 SDKs refuse the whole list".into());
         }
+        if let Some(why) = schema("outputSchema").and_then(|it| unusable(&it.ok()?)) {
+            refusals.push(format!(
+                "has an `outputSchema` {why}, so that SDKs cannot check its results"
+            ));
+        }
+        refusals.extend(mistyped(tool).map(|key| {
+            format!("has a `{key}` of the wrong type, for which SDKs refuse the whole list")
+        }));
         findings.extend(refusals.iter().map(|why| Diagnostic::warning(format!("{name} {why}"))));
     }
     for (doubt, names) in doubts {
@@ -51,6 +59,23 @@ fn quoted(text: &str) -> String {
     format!("`{:.QUOTED_CHARS$}`", text.escape_debug().to_string())
 }
 
+fn unusable(schema: &Value) -> Option<String> {
+    let error = jsonschema::validator_for(schema).err().filter(|_| schema.is_object())?;
+    Some(format!("that does not compile ({})", quoted(&error.to_string())))
+}
+
+/// The members that are not of the type which the protocol gives them.
+fn mistyped(tool: &Definition) -> impl Iterator<Item = &'static str> {
+    const HINTS: [&str; 4] = ["readOnlyHint", "destructiveHint", "idempotentHint", "openWorldHint"];
+    let is_no_text = |it: &Json| !it.is_null() && !it.text().starts_with('"');
+    let texts = ["title", "description"].into_iter();
+    let annotations = tool.body().get("annotations").and_then(Json::to_object).unwrap_or_default();
+    let is_no_flag = |it: &Json| !matches!(it.text(), "true" | "false" | "null");
+    texts
+        .filter(move |key| tool.body().get(key).is_some_and(is_no_text))
+        .chain(HINTS.into_iter().filter(move |key| annotations.get(key).is_some_and(is_no_flag)))
+}
+
 fn refused(schema: &Value) -> Vec<String> {
     let mut reasons = Vec::new();
     if schema["type"] != "object" {
@@ -62,6 +87,8 @@ fn refused(schema: &Value) -> Vec<String> {
         let place = quoted(error.instance_path().as_str());
         reasons
             .push(format!("is no valid JSON Schema 2020-12 at {place}, which Claude Code refuses"));
+    } else if let Some(why) = unusable(schema) {
+        reasons.push(format!("has an `inputSchema` {why}, so that arguments cannot be checked"));
     }
     if let Some(key) = ["anyOf", "oneOf", "allOf"].into_iter().find(|key| schema.get(key).is_some())
     {

@@ -133,7 +133,15 @@ impl Checker<'_> {
         if !self.options.offline && !self.options.locked {
             return Ok(None);
         }
-        match async { Home::of(self.shelf.0)?.load().await }.await {
+        let own = async {
+            let home = Home::of(self.shelf.0)?;
+            let mut lock = home.load().await?;
+            lock.retain(|slot, it| {
+                self.inventory.upstreams.contains_key(slot) || !home.is_of_neighbour(it)
+            });
+            Ok(lock)
+        };
+        match own.await {
             Err(Error::Invalid(problems)) => self.places.findings.extend(problems),
             lock => return lock.map(Some),
         }

@@ -114,6 +114,10 @@ impl Checker<'_> {
         step: &Step,
         fixed: &Map<String, serde_json::Value>,
     ) -> Vec<Diagnostic> {
+        if self.inventory.is_disabled(slot) {
+            let problem = Diagnostic::warning(format!("`{}` is disabled", slot.name()));
+            return vec![problem.with_fix("enable it, or the step fails")];
+        }
         let Some(catalog) = self.catalogs.get(slot) else { return Vec::new() };
         let Some(definition) = catalog.tool(tool) else {
             let problem = Diagnostic::error(format!("`{}` has no tool `{tool}`", slot.name()));

@@ -75,11 +75,19 @@ impl Checker<'_> {
         }
         let (settings, mut mounts) = (&self.composites.hub.settings, Vec::new());
         let shape = Shape::of(manifest, settings);
-        for upstream in &manifest.upstreams {
-            let Some(catalog) = self.catalogs.get(&Slot::of_upstream(manifest, upstream)).cloned()
-            else {
-                continue;
-            };
+        for (upstream, index) in manifest.upstreams.iter().zip(0..) {
+            let slot = Slot::of_upstream(manifest, upstream);
+            if self.inventory.is_disabled(&slot) {
+                let problem =
+                    format!("`{}` is disabled, so nothing of it is served or checked", slot.name());
+                // An inline one is switched off in this very manifest, and so on purpose.
+                let is_meant = matches!(slot, Slot::Inline { .. });
+                let finding =
+                    if is_meant { Diagnostic::note(problem) } else { Diagnostic::warning(problem) };
+                let fix = "enable it, or take it out of the manifest";
+                self.places.in_composite(manifest, &format!("upstreams/{index}"), finding, fix);
+            }
+            let Some(catalog) = self.catalogs.get(&slot).cloned() else { continue };
             let selection = self.selection(manifest, upstream, &catalog);
             mounts.extend(curation::mount(
                 &selection,
@@ -120,7 +128,7 @@ impl Checker<'_> {
             self.places.in_composite(manifest, "", note, fix);
         }
         if let Some(excess) =
-            manifest.budget.and_then(|budget| super::cost::excess(&served, budget))
+            manifest.budget.and_then(|budget| super::cost::excess(&served, budget, is_whole))
         {
             self.places.in_composite(
                 manifest,

@@ -112,7 +112,8 @@ impl Shape {
         let wrapped = wrapped.and_then(|it| it.values().next());
         let says = |block: &Json, value: &Value| {
             text_of(block).is_some_and(|text| {
-                *value == *text || serde_json::from_str(&text).is_ok_and(|it: Value| it == *value)
+                *value == *text
+                    || serde_json::from_str(&text).is_ok_and(|it: Value| is_same(&it, value))
             })
         };
         let is_text = |value: &Value| value.is_string() && blocks.iter().any(|it| says(it, value));
@@ -135,20 +136,39 @@ impl Shape {
             let text = text_of(block).filter(|it| it.trim_start().starts_with(['{', '[']))?;
             Json::parse(text).ok()
         };
-        let (format, mut has_found) = (self.output.unwrap_or(OutputFormat::Json), false);
+        let format = self.output.unwrap_or(OutputFormat::Json);
+        let (mut has_found, mut has_missed) = (false, false);
         for block in &mut *blocks {
             let Some((value, members)) = json_of(block).zip(block.to_object()) else { continue };
             let selected = self.select.as_ref().and_then(|path| select(encoder, &value, path));
             has_found |= selected.is_some();
-            let text = encoder.encode(&selected.unwrap_or(value), format);
+            has_missed |= selected.is_none();
+            let value = selected.unwrap_or(value);
+            // TOON spells an empty object as nothing at all.
+            let text = Some(encoder.encode(&value, format)).filter(|it| !it.is_empty());
+            let text = text.unwrap_or_else(|| encoder.encode(&value, OutputFormat::Json));
             *block = Json::from(&members.with("text", Json::string(&text)));
         }
-        if let Some(path) = self.select.as_ref().filter(|_| !has_found) {
-            let path = path.join(".");
-            blocks.push(text_block(&format!(
-                "[this is the whole result: it has no `{path}` to select]"
-            )));
+        if let Some(path) = self.select.as_ref().filter(|_| has_missed || !has_found) {
+            let what = if has_found { "a part is left whole" } else { "this is the whole result" };
+            blocks.push(text_block(&format!("[{what}: it has no `{}` to select]", path.join("."))));
         }
+    }
+}
+
+/// Equal, where `1.0` is `1`: a server's text and its structure may come from different printers.
+fn is_same(left: &Value, right: &Value) -> bool {
+    match (left, right) {
+        (Value::Number(a), Value::Number(b)) if a.is_f64() != b.is_f64() => {
+            a.as_f64() == b.as_f64()
+        }
+        (Value::Array(a), Value::Array(b)) => {
+            a.len() == b.len() && a.iter().zip(b).all(|(a, b)| is_same(a, b))
+        }
+        (Value::Object(a), Value::Object(b)) => {
+            a.len() == b.len() && a.iter().all(|(key, a)| b.get(key).is_some_and(|b| is_same(a, b)))
+        }
+        _ => left == right,
     }
 }
 
@@ -160,7 +180,7 @@ fn select(encoder: &dyn ResultEncoder, value: &Json, path: &[String]) -> Option<
     })
 }
 
-pub(super) fn text_of(block: &Json) -> Option<String> {
+fn text_of(block: &Json) -> Option<String> {
     let block = block.to_object().filter(|it| it.get_str("type").is_some_and(|it| it == "text"))?;
     block.get_str("text").map(String::from)
 }

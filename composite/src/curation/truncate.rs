@@ -2,15 +2,13 @@
 
 use mcpweave_registry_core::{Json, Object};
 
-use super::shape::text_of;
-
 pub(super) fn text_block(text: &str) -> Json {
     Json::from(&Object::new().with("type", Json::string("text")).with("text", Json::string(text)))
 }
 
 /// The bytes of each text, and of the JSON of each other block.
 pub(super) fn size(blocks: &[Json]) -> usize {
-    blocks.iter().map(|block| text_of(block).map_or(block.text().len(), |text| text.len())).sum()
+    blocks.iter().map(|block| text_in(block).map_or(block.text().len(), |text| text.len())).sum()
 }
 
 /// Keeps the blocks that fit, and the start of the first text that does not.
@@ -22,17 +20,50 @@ pub(super) fn truncate(blocks: &mut Vec<Json>, limit: usize) {
     let note = format!("[truncated: the result has {whole} bytes, and the limit is {limit}]");
     let mut room = limit - note.len().min(limit / 2);
     blocks.retain_mut(|block| {
-        let text = text_of(block);
+        let text = text_in(block);
         let bytes = text.as_ref().map_or(block.text().len(), String::len);
         if bytes <= room {
             room -= bytes;
             return true;
         }
         // Part of an image is of no use, and what follows it may be.
-        let Some((text, members)) = text.zip(block.to_object()) else { return false };
+        let Some(text) = text else { return false };
         let start = &text[..text.floor_char_boundary(std::mem::take(&mut room))];
-        *block = Json::from(&members.with("text", Json::string(start)));
+        *block = with_text(block, start);
         !start.is_empty()
     });
     blocks.push(text_block(&note));
+}
+
+/// That of a text block or of an embedded resource. Half a surrogate pair is replaced.
+fn text_in(block: &Json) -> Option<String> {
+    let block = block.to_object()?;
+    let text = match block.get("resource") {
+        Some(resource) => resource.to_object()?.get("text")?.clone(),
+        None => block.get("text")?.clone(),
+    };
+    let bytes: serde_bytes::ByteBuf = text.to().ok().filter(|_| text.text().starts_with('"'))?;
+    Some(String::from_utf8_lossy(&bytes).into())
+}
+
+fn with_text(holder: &Json, text: &str) -> Json {
+    let members = holder.to_object().unwrap_or_default();
+    Json::from(&match members.get("resource").map(|resource| with_text(resource, text)) {
+        Some(resource) => members.with("resource", resource),
+        None => members.with("text", Json::string(text)),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_text_with_half_a_surrogate_pair_is_cut_and_not_dropped() {
+        let block = format!(r#"{{"type":"text","text":"\ud83d{}"}}"#, "x".repeat(400));
+        let mut blocks = vec![Json::parse(block).unwrap()];
+        truncate(&mut blocks, 200);
+        assert!(text_in(&blocks[0]).unwrap().ends_with(&"x".repeat(100)));
+        assert!(size(&blocks) <= 200);
+    }
 }

@@ -2,6 +2,10 @@
 
 use std::fmt::Write;
 
+use icu_properties::{
+    CodePointMapData, CodePointSetData,
+    props::{DefaultIgnorableCodePoint, GeneralCategory as Category},
+};
 use mcpweave_registry_core::Json;
 
 /// Deeper parts keep their spelling. A lock's own nesting lies above that of a definition, so
@@ -66,25 +70,21 @@ fn write(json: &Json, depth: usize, is_pretty: bool, out: &mut String) {
 /// Escapes the characters that a model reads and a reviewer would not see.
 fn visible(text: &str, out: &mut String) {
     for c in text.chars() {
-        match c {
-            '\u{7f}'..='\u{9f}'
-            | '\u{ad}'
-            | '\u{34f}'
-            | '\u{61c}'
-            | '\u{180e}'
-            | '\u{200b}'..='\u{200f}'
-            | '\u{2028}'..='\u{202e}'
-            | '\u{2060}'..='\u{206f}'
-            | '\u{fe00}'..='\u{fe0f}'
-            | '\u{feff}'
-            | '\u{e0000}'..='\u{e01ef}' => {
-                for unit in c.encode_utf16(&mut [0; 2]) {
-                    let _ = write!(out, "\\u{unit:04x}");
-                }
-            }
-            _ => out.push(c),
+        if matches!(c, '\t' | ' '..='~') || !is_unseen(c) {
+            out.push(c);
+            continue;
+        }
+        for unit in c.encode_utf16(&mut [0; 2]) {
+            let _ = write!(out, "\\u{unit:04x}");
         }
     }
+}
+
+fn is_unseen(c: char) -> bool {
+    use Category::{Control, Format, LineSeparator, ParagraphSeparator};
+    let category = CodePointMapData::<Category>::new().get(c);
+    matches!(category, Control | Format | LineSeparator | ParagraphSeparator)
+        || CodePointSetData::new::<DefaultIgnorableCodePoint>().contains(c)
 }
 
 #[cfg(test)]
@@ -108,6 +108,8 @@ mod tests {
         let kept = r#"{"a":2,"a":1,"cut":"\ud83d","n":123456789012345678901234567891}"#;
         assert_eq!(of(kept), kept);
         assert_eq!(of("\"a\u{200b}\u{e0041}\""), r#""a\u200b\udb40\udc41""#);
+        assert_eq!(of("\"\u{3164}\u{fff9}\u{2028}\u{7f}\""), r#""\u3164\ufff9\u2028\u007f""#);
+        assert_eq!(of("\"हिंदी 天\""), "\"हिंदी 天\"");
     }
 
     #[test]

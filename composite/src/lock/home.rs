@@ -16,7 +16,7 @@ use mcpweave_registry_core::{
 };
 use tokio::{sync::watch, task::spawn_blocking, time::sleep};
 
-use super::{Lock, format};
+use super::{Lock, Record, format};
 use crate::Error;
 
 const FILE_NAME: &str = "mcpweave.lock";
@@ -25,7 +25,8 @@ const LOOK_EVERY: Duration = Duration::from_millis(150);
 
 #[derive(Clone)]
 pub(crate) enum Home {
-    File(PathBuf),
+    /// The lock, and the name of the config file beside it.
+    File(PathBuf, String),
     Store(Arc<dyn Store>),
 }
 
@@ -54,11 +55,22 @@ impl Home {
             let problem = Diagnostic::error("this config is no file, so no lock is beside it");
             return Err(problem.in_file(config).with_fix("save it as one").into());
         }
-        Ok(Self::File(config.with_file_name(FILE_NAME)))
+        let name = config.file_name().unwrap_or_default().to_string_lossy();
+        Ok(Self::File(config.with_file_name(FILE_NAME), name.into()))
     }
 
     pub(crate) fn file(&self) -> Option<&Path> {
-        if let Self::File(path) = self { Some(path) } else { None }
+        if let Self::File(path, _) = self { Some(path) } else { None }
+    }
+
+    pub(super) fn config(&self) -> Option<String> {
+        if let Self::File(_, config) = self { Some(config.clone()) } else { None }
+    }
+
+    /// Whether `record` is of another config file in the same folder.
+    pub(crate) fn is_of_neighbour(&self, record: &Record) -> bool {
+        let (Self::File(path, ours), Some(its)) = (self, &record.config) else { return false };
+        its != ours && path.with_file_name(its).is_file()
     }
 
     /// `problem` as one of the lock itself.
@@ -79,7 +91,7 @@ impl Home {
     pub(super) async fn text(&self) -> Result<Option<String>, Error> {
         let path = match self {
             Self::Store(store) => return Ok(store.get(&key()).await?.map(|it| it.body)),
-            Self::File(path) => path.clone(),
+            Self::File(path, _) => path.clone(),
         };
         let read = move || match path.metadata() {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
@@ -99,7 +111,7 @@ impl Home {
                 batch.put(&key(), text);
                 return Ok(store.apply(batch).await.map(drop)?);
             }
-            Self::File(path) => path.canonicalize().unwrap_or(path.clone()),
+            Self::File(path, _) => path.canonicalize().unwrap_or(path.clone()),
         };
         let write = move || {
             let mut file = AtomicWriteFile::open(path)?;
@@ -111,7 +123,7 @@ impl Home {
 
     pub(super) async fn stamp(&self) -> Result<Stamp, Error> {
         Ok(match self {
-            Self::File(path) => {
+            Self::File(path, _) => {
                 path.metadata().ok().map(|it| Stamp::File(it.modified().ok(), it.len()))
             }
             Self::Store(store) => {

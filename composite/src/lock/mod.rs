@@ -62,8 +62,16 @@ impl Composites {
             read => read.and_then(|(lock, _)| lock.ok()),
         };
         let mut lock = old.clone().unwrap_or_default();
-        lock.retain(|slot, _| *focus != Focus::All || inventory.upstreams.contains_key(slot));
-        lock.extend(live);
+        lock.retain(|slot, record| {
+            *focus != Focus::All
+                || inventory.upstreams.contains_key(slot)
+                || home.is_of_neighbour(record)
+        });
+        for (slot, mut record) in live {
+            let shared = lock.get(&slot).filter(|it| home.is_of_neighbour(it));
+            record.config = shared.map_or_else(|| home.config(), |it| it.config.clone());
+            lock.insert(slot, record);
+        }
         if old.as_ref() != Some(&lock) {
             home.save(format::write(&lock)?).await?;
         }
@@ -90,6 +98,10 @@ impl Composites {
                 Ok(record) => lock.extend([record]),
                 Err(problem) => problems.push(problem),
             }
+        }
+        if matches!(focus, Focus::Services(_)) {
+            let off = Diagnostic::error("it is disabled").with_fix("enable it");
+            problems.extend(inventory.disabled().map(|it| off.clone().for_service(it.to_string())));
         }
         // What a config has and cannot be read would else be dropped from the lock.
         let config = self.hub.registry.config().filter(|_| *focus == Focus::All);

@@ -18,6 +18,10 @@ use super::{
 };
 use crate::{Error, inventory::Slot};
 
+const REVIEW: &str = "review it with `mcpweave check --locked`, and accept it with `mcpweave lock`";
+const DISPUTED: &str = "composites have locked it differently; lock them all again, or give the \
+    upstream another key in one";
+
 /// Withholds from a registry each tool that is not as its lock has it, and follows the lock.
 ///
 /// It is given to [`RegistryBuilder::screen`](mcpweave_registry_core::RegistryBuilder::screen).
@@ -66,54 +70,87 @@ async fn follow(pins: Weak<Pins>, home: Home, mut watch: Watch, mut loaded: Stam
     }
 }
 
+/// The records of a service, whatever its command or URL is now.
+fn records_of<'a>(lock: &'a Lock, service: &ServiceId) -> Vec<&'a Record> {
+    if service.inline.is_none() {
+        return lock.get(&Slot::of_stored(service)).into_iter().collect();
+    }
+    // Composites share an inline upstream, and each has locked what it uses of it.
+    let is_it = |slot: &Slot| matches!(slot, Slot::Inline { key, .. } if *key == service.name);
+    lock.iter().filter(|(slot, _)| is_it(slot)).map(|(_, record)| record).collect()
+}
+
+/// Why `live` may not be served, unless all that have locked it have it so.
+fn objection<T: PartialEq>(live: T, locked: impl Iterator<Item = T>) -> Option<String> {
+    let (same, other): (Vec<_>, Vec<_>) = locked.partition(|it| *it == live);
+    match (same.is_empty(), other.is_empty()) {
+        (false, true) => None,
+        (true, true) => Some(format!("not in the lock; {REVIEW}")),
+        (true, false) => Some(format!("changed since the lock; {REVIEW}")),
+        (false, false) => Some(DISPUTED.into()),
+    }
+}
+
 impl Screen for Pins {
     fn apply(&self, service: &ServiceId, entry: &Entry, catalog: &mut Catalog) {
         let (live, lock) = (Record::of(entry, catalog), self.lock.read());
-        let named: Vec<&Record> = match service.inline {
-            None => lock.get(&Slot::of_stored(service)).into_iter().collect(),
-            // Composites share an inline upstream, and each has locked what it uses of it.
-            Some(_) => {
-                let is_it =
-                    |slot: &Slot| matches!(slot, Slot::Inline { key, .. } if *key == service.name);
-                lock.iter().filter(|(slot, _)| is_it(slot)).map(|(_, record)| record).collect()
-            }
-        };
-        let records: Vec<_> = named.iter().filter(|record| record.source == live.source).collect();
-        let withhold = |tool, is_locked: bool| {
-            let why = match (records.is_empty(), named.is_empty(), is_locked) {
-                (true, false, _) => "its command or URL has changed since the lock",
-                (_, _, true) => "changed since the lock",
-                _ => "not in the lock",
-            };
-            Withheld::new(
+        let mut records = records_of(&lock, service);
+        let was_locked = !records.is_empty();
+        records.retain(|record| record.source == live.source);
+        let withhold = |tool, why| match was_locked && records.is_empty() {
+            true => Withheld::new(
                 tool,
-                format!(
-                    "{why}; review it with `mcpweave check --locked`, and accept it with `mcpweave lock`"
-                ),
-            )
+                format!("its command or URL has changed since the lock; {REVIEW}"),
+            ),
+            false => Withheld::new(tool, why),
         };
         let mut withheld = Vec::new();
         for (name, tool) in &live.tools {
-            let mut locked = records.iter().filter_map(|record| record.tools.get(name)).peekable();
-            let is_locked = locked.peek().is_some();
-            if !locked.any(|locked| locked == tool) {
-                withheld.push(withhold(Some(name), is_locked));
-            }
+            let locked = records.iter().filter_map(|record| record.tools.get(name));
+            withheld.extend(objection(tool, locked).map(|why| withhold(Some(name), why)));
         }
         let is_withheld = |name: &str| {
             withheld.binary_search_by_key(&Some(name), |it: &Withheld| it.tool.as_deref()).is_ok()
         };
         catalog.list_mut(ListKind::Tools).retain(|tool| !is_withheld(tool.key()));
-        if live.instructions.is_some()
-            && records.iter().all(|it| it.instructions != live.instructions)
+        let mut locked = records.iter().map(|record| &record.instructions);
+        if let Some(why) = objection(&live.instructions, locked.clone())
+            && (live.instructions.is_some() || !records.is_empty())
         {
-            catalog.instructions = records.first().and_then(|record| record.instructions.clone());
-            withheld.push(withhold(None, catalog.instructions.is_some()));
+            catalog.instructions = locked.find(|it| **it != live.instructions).cloned().flatten();
+            withheld.push(withhold(None, why));
         }
         catalog.withheld = withheld;
     }
 
     fn changes(&self) -> watch::Receiver<()> {
         self.changed.subscribe()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use mcpweave_registry_core::config::{Endpoint, Local};
+
+    use super::*;
+
+    #[test]
+    fn instructions_are_served_as_they_were_locked() {
+        let entry = Entry::new(Endpoint::Local(Local::new("server")));
+        let saying = |text: Option<&str>| {
+            let mut catalog = Catalog::default();
+            catalog.instructions = text.map(Into::into);
+            catalog
+        };
+        let texts = [None, Some("Never delete"), Some("Always delete")];
+        for (locked, live) in texts.into_iter().flat_map(|it| texts.map(|live| (it, live))) {
+            let lock = [(Slot::Service("s".into()), Record::of(&entry, &saying(locked)))].into();
+            let (changed, follower) = Default::default();
+            let (pins, mut served) =
+                (Pins { lock: RwLock::new(lock), changed, follower }, saying(live));
+            pins.apply(&ServiceId::global("s"), &entry, &mut served);
+            assert_eq!(served.instructions.as_deref(), locked);
+            assert_eq!(served.withheld.is_empty(), locked == live);
+        }
     }
 }

@@ -1,6 +1,9 @@
 //! What a lock holds of one upstream.
 
-use std::collections::{BTreeMap, HashSet};
+use std::{
+    collections::{BTreeMap, HashSet},
+    env,
+};
 
 use mcpweave_registry_core::{
     Catalog, Definition, Json, ListKind,
@@ -13,10 +16,15 @@ use super::canonical::compact;
 use crate::secrets;
 
 /// A shorter value is a setting, and would be found in any text.
-const SHORTEST_SECRET: usize = 8;
+const SHORTEST_SECRET: usize = 6;
+/// So would a word, such as the password `postgres`, and its mask would give it away.
+const LONGEST_WORD: usize = 12;
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Record {
+    /// The name of the config file that has it. Those in one folder share a lock.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) config: Option<String>,
     /// Its command, URL or folder, as it was written and with credentials masked.
     pub(crate) source: Canonical,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -43,12 +51,17 @@ impl<'de> Deserialize<'de> for Canonical {
 impl Record {
     pub(crate) fn of(entry: &Entry, catalog: &Catalog) -> Self {
         // A server may quote its credentials, as in a parameter's default.
-        let hidden = credentials(&entry.resolve(&Environment::current()).unwrap_or(entry.clone()));
+        let resolved = entry.resolve(&Environment::current()).unwrap_or(entry.clone());
+        let mut hidden = credentials(entry, &resolved);
+        if matches!(entry.endpoint, Endpoint::Local(_)) {
+            hidden.extend(inherited_credentials());
+        }
         let tool =
             |tool: &Definition| (tool.key().to_owned(), scrubbed(&tool.body().into(), &hidden));
         let instructions = catalog.instructions.clone().filter(|text| !text.is_empty());
         let hide = |text: String, it: &Secret| text.replace(it.expose(), Secret::MASK);
         Self {
+            config: None,
             source: source(entry),
             instructions: instructions.map(|text| hidden.iter().fold(text, hide)),
             tools: catalog.list(ListKind::Tools).iter().map(tool).collect(),
@@ -59,38 +72,60 @@ impl Record {
     pub(crate) fn catalog(&self) -> Catalog {
         let mut catalog = Catalog::default();
         catalog.instructions = self.instructions.clone();
-        let tools = self
-            .tools
-            .values()
-            .filter_map(|it| Definition::new(ListKind::Tools, it.0.to_object()?));
-        catalog.list_mut(ListKind::Tools).extend(tools);
+        // A mask may have fallen on the name inside the definition.
+        let tool = |(name, tool): (&String, &Canonical)| {
+            Definition::new(ListKind::Tools, tool.0.to_object()?.with("name", Json::string(name)))
+        };
+        catalog.list_mut(ListKind::Tools).extend(self.tools.iter().filter_map(tool));
         catalog
     }
 }
 
 pub(crate) fn source(entry: &Entry) -> Canonical {
-    let is_source =
-        |key: &str| matches!(key, "command" | "args" | "url") || key == entry.endpoint.kind();
+    let is_source = |key: &str| {
+        matches!(key, "command" | "args" | "cwd" | "url") || key == entry.endpoint.kind()
+    };
     let mut alone = Entry::new(entry.endpoint.clone());
     alone.bare_variables = entry.bare_variables;
     let mut settings: Map<_, _> = alone.to_masked_value().as_object().cloned().unwrap_or_default();
     settings.retain(|key, _| is_source(key));
-    scrubbed(&Value::from(settings).into(), &credentials(entry))
+    scrubbed(&Value::from(settings).into(), &credentials(entry, entry))
 }
 
-/// An entry's secrets, less the variables such as `NODE_ENV` that are none by name or shape.
-fn credentials(entry: &Entry) -> Vec<Secret> {
+/// An entry's secrets, less the variables such as `NODE_ENV` that are none by name, shape or origin.
+fn credentials(declared: &Entry, resolved: &Entry) -> Vec<Secret> {
     let (mut plain, mut secret) = (HashSet::new(), HashSet::new());
-    if let Endpoint::Local(local) = &entry.endpoint {
-        for (name, value) in &local.env {
-            let is_secret = secrets::has_secret(&json!({name: value.expose()}));
+    if let (Endpoint::Local(declared), Endpoint::Local(resolved)) =
+        (&declared.endpoint, &resolved.endpoint)
+    {
+        for (name, value) in &resolved.env {
+            let is_expanded =
+                declared.env.get(name).is_some_and(|it| it.expose() != value.expose());
+            let is_secret = is_expanded || secrets::has_secret(&json!({name: value.expose()}));
             if is_secret { &mut secret } else { &mut plain }.insert(value.expose());
         }
     }
     let is_plain = |text: &str| plain.contains(text) && !secret.contains(text);
-    let mut all = entry.secrets();
-    all.retain(|it| it.expose().len() >= SHORTEST_SECRET && !is_plain(it.expose()));
+    let mut all = resolved.secrets();
+    all.retain(|it| stands_out(it.expose()) && !is_plain(it.expose()));
     all
+}
+
+/// Those of our own variables, which a server that we start has too.
+fn inherited_credentials() -> impl Iterator<Item = Secret> {
+    let variables = env::vars_os()
+        .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
+    variables
+        .filter(|(name, value)| {
+            name != "PWD" && stands_out(value) && secrets::has_secret(&json!({name: value}))
+        })
+        .map(|(_, value)| value.into())
+}
+
+fn stands_out(secret: &str) -> bool {
+    let is_word =
+        secret.len() <= LONGEST_WORD && secret.bytes().skip(1).all(|it| it.is_ascii_lowercase());
+    secret.len() >= SHORTEST_SECRET && !is_word
 }
 
 fn scrubbed(json: &Json, hidden: &[Secret]) -> Canonical {

@@ -13,9 +13,9 @@ use super::{
 };
 
 /// BM25's `k1`: how soon more of the same term stops counting.
-const SATURATION: f32 = 2.2;
+const SATURATION: f32 = 1.8;
 /// BM25's `b`: how far a term in a long text counts for less.
-const LENGTH_EFFECT: f32 = 0.6;
+const LENGTH_EFFECT: f32 = 0.5;
 const MAX_MENTIONS: usize = 8;
 
 pub(super) struct Index {

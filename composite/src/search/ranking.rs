@@ -16,14 +16,14 @@ use super::{
 /// How much a term counts that stands in for one of the query's.
 const SYNONYM: f32 = 0.7;
 const SLIP: f32 = 0.7;
-const LONGER_OR_SHORTER: f32 = 0.5;
+const LONGER_OR_SHORTER: f32 = 0.6;
 const SHORTEST_PREFIX: usize = 4;
 const SHORTEST_SLIP: usize = 5;
 const MAX_LONGER: usize = 16;
 const MAX_QUERY_TERMS: usize = 64;
 
 /// How much a tool gets of the best that its service has for each term.
-const OF_SERVICE: f32 = 0.4;
+const OF_SERVICE: f32 = 0.6;
 /// How much it gets of the score of a better result that mentions it.
 const OF_MENTION: f32 = 0.2;
 /// What is left of its score for each better result of the same name.

@@ -96,5 +96,6 @@ fn text(cost: &Cost, rows: &[Row]) -> String {
     });
     let tools = table([["TOKENS", "TOOL"].map(String::from)].into_iter().chain(tools));
     let head = ["TOKENS", "SURFACE", "TOOLS", "BUDGET"].map(String::from);
-    format!("{tools}\n{}", table([head].into_iter().chain(surfaces)))
+    let surfaces = table([head].into_iter().chain(surfaces));
+    if cost.tools.is_empty() { surfaces } else { format!("{tools}\n{surfaces}") }
 }
