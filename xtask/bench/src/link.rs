@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use http_body_util::BodyExt;
@@ -58,10 +59,17 @@ impl Lane {
 
     pub(crate) async fn sse(url: &Uri, count: usize) -> Result<Vec<Lane>> {
         let host = url.authority().context("the URL has no host")?.as_str();
-        let request =
-            Request::get(url.path()).header(HOST, host).header(ACCEPT, "text/event-stream");
-        let mut stream = Connection::open(url, url.path()).await?;
-        let body = stream.sender.send_request(request.body(String::new())?).await?.into_body();
+        // mcp-hub listens before it is ready, and answers 500 until then.
+        let body = loop {
+            let request = Request::get(url.path()).header(HOST, host);
+            let request = request.header(ACCEPT, "text/event-stream").body(String::new())?;
+            let mut stream = Connection::open(url, url.path()).await?;
+            let response = stream.sender.send_request(request).await?;
+            if !response.status().is_server_error() {
+                break response.into_body();
+            }
+            tokio::time::sleep(Duration::from_millis(2)).await;
+        };
         let mut events = Events { body, buffer: Vec::new(), searched: 0 };
         let (endpoint, replies) = (events.next().await.context("no endpoint")?, Replies::default());
         let mut lanes = Vec::new();

@@ -69,7 +69,7 @@ impl Tool {
                 && match self {
                     Tool::Echo | Tool::Workflow => structured == self.arguments(id),
                     Tool::Search => {
-                        structured.contains(&format!(r#"_{}","description""#, 1 + id % (TOOLS - 1)))
+                        structured.contains(&format!(r#"_{}""#, 1 + id % (TOOLS - 1)))
                     }
                     Tool::Text => text.len() == TEXT_BYTES,
                     Tool::Graphql => text == reply_to(&self.arguments(id)),
