@@ -30,17 +30,17 @@ pub(super) struct Index {
 pub(super) struct Term {
     /// BM25's inverse document frequency.
     pub(super) rarity: f32,
-    /// In the order of the tools, which those of one service have in a row.
-    pub(super) postings: Vec<Posting>,
+    /// The tools that have it, each with a strength from 0 to 1.
+    pub(super) tools: Vec<Posting>,
+    /// The services that have it, each with the greatest strength among its tools.
+    pub(super) services: Vec<Posting>,
+    /// The tools whose names have it, each with how much of the name that is, by rarity.
+    pub(super) names: Vec<Posting>,
 }
 
-pub(super) struct Posting {
-    pub(super) tool: u32,
-    /// From 0 to 1.
-    pub(super) strength: f32,
-    /// How much of the tool's name this term is, by rarity.
-    pub(super) share_of_name: f32,
-}
+/// The number of a tool or a service, and its weight.
+#[derive(Clone, Copy)]
+pub(super) struct Posting(pub(super) u32, pub(super) f32);
 
 pub(super) struct Tool {
     pub(super) service: u32,
@@ -129,21 +129,18 @@ fn weigh(
         for (text, (weight, usual)) in own.chain([purpose]) {
             let each = weight / (1.0 - LENGTH_EFFECT + LENGTH_EFFECT * text.len() as f32 / usual);
             for &term in text {
-                let postings = &mut terms[term as usize].postings;
-                match postings.last_mut().filter(|last| last.tool == number) {
-                    Some(posting) => posting.strength += each,
-                    None => {
-                        postings.push(Posting { tool: number, strength: each, share_of_name: 0.0 })
-                    }
-                }
+                add(&mut terms[term as usize].tools, Posting(number, each), |a, b| a + b);
             }
         }
     }
-    for Term { rarity, postings } in &mut terms {
-        let having = postings.len() as f32;
-        *rarity = ((count - having + 0.5) / (having + 0.5)).ln_1p();
-        postings.iter_mut().for_each(|it| it.strength /= it.strength + SATURATION);
-        postings.shrink_to_fit();
+    for term in &mut terms {
+        let having = term.tools.len() as f32;
+        term.rarity = ((count - having + 0.5) / (having + 0.5)).ln_1p();
+        for Posting(tool, strength) in &mut term.tools {
+            *strength /= *strength + SATURATION;
+            add(&mut term.services, Posting(tools[*tool as usize].service, *strength), f32::max);
+        }
+        term.tools.shrink_to_fit();
     }
     for (texts, number) in texts.iter().zip(0..) {
         let mut name: Vec<_> = texts[fields::NAME].iter().map(|&term| term as usize).collect();
@@ -151,11 +148,17 @@ fn weigh(
         name.dedup();
         let whole: f32 = name.iter().map(|&term| terms[term].rarity).sum();
         for term in name {
-            let Term { rarity, postings } = &mut terms[term];
-            if let Ok(at) = postings.binary_search_by_key(&number, |posting| posting.tool) {
-                postings[at].share_of_name = *rarity / whole;
-            }
+            let Term { rarity, names, .. } = &mut terms[term];
+            names.push(Posting(number, *rarity / whole));
         }
     }
     terms
+}
+
+/// Postings come in the order of their numbers, so only the last can have this one's.
+fn add(postings: &mut Vec<Posting>, new: Posting, join: fn(f32, f32) -> f32) {
+    match postings.last_mut().filter(|last| last.0 == new.0) {
+        Some(last) => last.1 = join(last.1, new.1),
+        None => postings.push(new),
+    }
 }

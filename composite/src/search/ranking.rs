@@ -1,6 +1,7 @@
 //! From a query to the tools that fit it best.
 
 use std::{
+    cmp::Ordering,
     collections::{BTreeMap, BTreeSet},
     ops::Bound,
 };
@@ -8,7 +9,7 @@ use std::{
 use mcpweave_registry_core::{Definition, ListKind};
 
 use super::{
-    index::{Index, Term},
+    index::{Index, Posting, Term},
     terms::Analyzer,
     thesaurus::THESAURUS,
 };
@@ -31,26 +32,56 @@ const AFTER_NAMESAKE: f32 = 0.7;
 /// How many tools beyond the limit may move up by those two.
 const RUNNERS_UP: usize = 35;
 
-#[derive(Clone, Copy, Default)]
+/// A score for each tool, or each service.
 struct Tally {
-    score: f32,
+    scores: Vec<f32>,
     /// The most that any stand-in for the query's present term has given.
-    for_term: f32,
-    term: u8,
-    /// How much of its name the query has.
-    of_name: f32,
+    for_term: Vec<f32>,
+}
+
+impl Tally {
+    fn new(count: usize) -> Self {
+        Self { scores: vec![0.0; count], for_term: vec![0.0; count] }
+    }
+
+    /// Most of a search is spent here, on the words that most tools have.
+    fn count(&mut self, postings: &[Posting], weight: f32) {
+        let (scores, for_term) = (&mut self.scores[..], &mut self.for_term[..]);
+        for &Posting(number, strength) in postings {
+            let (score, earlier) = (weight * strength, for_term[number as usize]);
+            let best = if score > earlier { score } else { earlier };
+            for_term[number as usize] = best;
+            scores[number as usize] += best - earlier;
+        }
+    }
+}
+
+fn order(a: &(u32, f32), b: &(u32, f32)) -> Ordering {
+    b.1.total_cmp(&a.1).then(a.0.cmp(&b.0))
+}
+
+/// The `count` best of those above 0.
+fn best(scores: impl Iterator<Item = (u32, f32)>, count: usize) -> Vec<(u32, f32)> {
+    let (mut kept, mut threshold) = (Vec::new(), 0.0);
+    for scored in scores {
+        if scored.1 > threshold {
+            kept.push(scored);
+            if kept.len() > 2 * count {
+                threshold = kept.select_nth_unstable_by(count, order).1.1;
+                kept.truncate(count);
+            }
+        }
+    }
+    kept.sort_unstable_by(order);
+    kept.truncate(count);
+    kept
 }
 
 impl Index {
     /// The best first. A tool that has nothing of the query is none of them.
     pub(super) fn search(&self, query: &str, limit: usize) -> Vec<&Definition> {
-        let mut scores = self.scores(query);
+        let mut scores = self.candidates(query, limit + RUNNERS_UP);
         let tools = self.catalog.list(ListKind::Tools);
-        let order = |a: &(u32, f32), b: &(u32, f32)| b.1.total_cmp(&a.1).then(a.0.cmp(&b.0));
-        if scores.len() > limit + RUNNERS_UP {
-            scores.select_nth_unstable_by(limit + RUNNERS_UP, order);
-            scores.truncate(limit + RUNNERS_UP);
-        }
         let mut found = Vec::new();
         while found.len() < limit
             && let Some((best, score)) = scores.iter().copied().min_by(order)
@@ -76,18 +107,18 @@ impl Index {
         named.into_iter().chain(others).take(limit).collect()
     }
 
-    fn scores(&self, query: &str) -> Vec<(u32, f32)> {
+    fn candidates(&self, query: &str, count: usize) -> Vec<(u32, f32)> {
         let mut wanted = BTreeSet::new();
         Analyzer::new().terms(query, |term| {
             if wanted.len() < MAX_QUERY_TERMS {
                 wanted.insert(term.to_owned());
             }
         });
-        let mut tallies = vec![Tally::default(); self.tools.len()];
-        let (mut services, mut best) = (vec![0.0; self.services], vec![0.0_f32; self.services]);
+        let (mut tools, mut services) = (Tally::new(self.tools.len()), Tally::new(self.services));
+        let mut of_names = vec![0.0; self.tools.len()];
         // A term that stands in for several of the query's is still only one part of a name.
         let mut counted = BTreeMap::new();
-        for (wanted, number) in wanted.iter().zip(1..) {
+        for wanted in &wanted {
             // A rare word for a common one says no more than that does.
             let ceiling = self.terms.get(&**wanted).map_or(f32::MAX, |term| term.rarity);
             for (text, term, closeness) in self.stand_ins(wanted) {
@@ -95,25 +126,21 @@ impl Index {
                 let before: &mut f32 = counted.entry(text).or_default();
                 let of_name =
                     (closeness - std::mem::replace(before, before.max(closeness))).max(0.0);
-                for posting in &term.postings {
-                    let (tool, score) = (posting.tool as usize, weight * posting.strength);
-                    let tally = &mut tallies[tool];
-                    let earlier = if tally.term == number { tally.for_term } else { 0.0 };
-                    (tally.term, tally.for_term) = (number, score.max(earlier));
-                    tally.score += tally.for_term - earlier;
-                    tally.of_name += of_name * posting.share_of_name;
-                    let best = &mut best[self.tools[tool].service as usize];
-                    *best = best.max(score);
+                tools.count(&term.tools, weight);
+                services.count(&term.services, weight);
+                for &Posting(tool, share) in &term.names {
+                    of_names[tool as usize] += of_name * share;
                 }
             }
-            services.iter_mut().zip(&mut best).for_each(|(all, it)| *all += std::mem::take(it));
+            tools.for_term.fill(0.0);
+            services.for_term.fill(0.0);
         }
-        let matching = tallies.iter().zip(&self.tools).zip(0..).filter(|((it, _), _)| it.term > 0);
-        let score = |((tally, tool), number): ((&Tally, &super::index::Tool), u32)| {
-            let of_service = OF_SERVICE * services[tool.service as usize];
-            (number, tally.score * (1.0 + tally.of_name) + of_service)
-        };
-        matching.map(score).collect()
+        let mut scores = tools.scores;
+        for ((score, of_name), tool) in scores.iter_mut().zip(of_names).zip(&self.tools) {
+            let of_service = OF_SERVICE * services.scores[tool.service as usize];
+            *score = if *score > 0.0 { *score * (1.0 + of_name) + of_service } else { 0.0 };
+        }
+        best((0..).zip(scores), count)
     }
 
     /// The terms of the index that `wanted` may mean, each with how close it is.
