@@ -8,6 +8,10 @@ use serde_json::value::RawValue;
 use tokio::net::TcpListener;
 use tokio::runtime::Builder;
 
+// The gateway's, so that no ratio comes from the allocator.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// A request or a notification.
 #[derive(Deserialize, Serialize)]
 pub struct Request<'a, Id> {

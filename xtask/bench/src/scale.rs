@@ -15,8 +15,9 @@ use crate::upstream::{Tool, Upstream, write_script};
 use crate::usage::resident_megabytes;
 
 /// A name, the upstreams, the clients, and each client's calls in flight.
-pub(crate) const SIZES: [(&str, usize, usize, usize); 3] = [
+pub(crate) const SIZES: [(&str, usize, usize, usize); 4] = [
     ("1 upstream, 1 client", 1, 1, IN_FLIGHT),
+    ("100, 1 client", 100, 1, IN_FLIGHT),
     ("10, 100 clients", 10, 100, 1),
     ("100, 1,000 clients", 100, 1_000, 1),
 ];

@@ -48,7 +48,7 @@ pub(crate) fn table(tables: &Tables) -> String {
     row(IDLE_RSS, ours(IDLE_RSS), of(IDLE_RSS, Subject::McpHub), 1.0 / 3.0);
     row(START, ours(START), of(START, Subject::McpHub), 0.1);
 
-    let [small, tenth, large] = scale::SIZES.map(|(column, ..)| column);
+    let [small, _, tenth, large] = scale::SIZES.map(|(column, ..)| column);
     for (label, (other, limit)) in
         scale::LABELS.into_iter().zip([(small, 1.3), (tenth, 10.0), (tenth, 10.0)])
     {

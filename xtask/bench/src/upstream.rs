@@ -68,9 +68,7 @@ impl Tool {
             Ok(answered == id
                 && match self {
                     Tool::Echo | Tool::Workflow => structured == self.arguments(id),
-                    Tool::Search => {
-                        structured.contains(&format!(r#"_{}""#, 1 + id % (TOOLS - 1)))
-                    }
+                    Tool::Search => structured.contains(&format!(r#"_{}""#, 1 + id % (TOOLS - 1))),
                     Tool::Text => text.len() == TEXT_BYTES,
                     Tool::Graphql => text == reply_to(&self.arguments(id)),
                     Tool::Rows => serde_json::from_str::<Rows>(structured)?.rows.len() == ROWS,

@@ -38,9 +38,8 @@ impl Gateway {
         ] {
             serve.arg(flag).arg(limit.as_secs().to_string());
         }
-        // The allocator keeps an arena for each thread, so its allowance would depend on the cores.
-        serve.env("TOKIO_WORKER_THREADS", "2");
-        // By default glibc keeps freed buffers, and resident memory would only show the peak load.
+        // By default allocators keep freed buffers, and resident memory would only show the peak load.
+        serve.env("MIMALLOC_PURGE_DELAY", "0");
         serve.env("MALLOC_MMAP_THRESHOLD_", "4096").env("MALLOC_TRIM_THRESHOLD_", "4096");
         serve.env("MALLOC_TOP_PAD_", "0");
         let process = Process::spawn(serve);

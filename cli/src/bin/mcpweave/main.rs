@@ -23,6 +23,10 @@ use crate::{
     args::{Cli, Command},
 };
 
+// The system's allocator takes a seventh of a relayed call's time.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> ExitCode {
     let Cli { global, command } =
         Cli::parse_from(commands::forge::with_two_dashes(std::env::args_os()));
