@@ -5,6 +5,10 @@ mod daas;
 mod options;
 mod weave;
 
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/library.md")]
+struct LibraryGuide;
+
 use std::path::{Path, PathBuf};
 
 pub use daas::Imported;

@@ -43,6 +43,12 @@ mod behaviour {
     mod upstream_failures;
 }
 
+#[cfg(target_os = "linux")]
+mod clients {
+    mod import;
+    mod install;
+}
+
 mod composite {
     mod commands;
     mod daas;
@@ -65,6 +71,13 @@ mod context {
 mod forge {
     mod command;
     mod service;
+}
+
+mod manual {
+    #[cfg(target_os = "linux")]
+    mod guides;
+    mod schemas;
+    mod terminal;
 }
 
 mod registry {

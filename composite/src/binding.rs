@@ -62,6 +62,13 @@ impl Registered {
         self.0.iter().filter_map(|(name, entry)| Some((name.as_str(), entry.as_ref()?)))
     }
 
+    pub(crate) fn entry_of<'a>(&'a self, upstream: &'a Upstream) -> Option<&'a Entry> {
+        match &upstream.target {
+            Target::Inline(own) => Some(own),
+            Target::Service(service) => self.0.get(service)?.as_ref(),
+        }
+    }
+
     pub(crate) fn check_servers(
         &self,
         manifest: &Manifest,
@@ -80,10 +87,7 @@ impl Registered {
         let refers =
             |upstream: &&Upstream| matches!(&upstream.target, Target::Service(it) if it == server);
         let equals = |upstream: &&Upstream| {
-            let own = match &upstream.target {
-                Target::Inline(own) => Some(&**own),
-                Target::Service(service) => entry(service),
-            };
+            let own = self.entry_of(upstream);
             own.zip(entry(server)).is_some_and(|(own, named)| same_server(own, named))
         };
         let is_daas = server == DAAS_SERVER.0 && !self.0.contains_key(server);

@@ -126,6 +126,12 @@ impl Reach {
         Ok(Self { manifest, workflows, calls })
     }
 
+    /// Whether it serves or calls anything of its upstream `key`.
+    pub(crate) fn uses(&self, key: &str) -> bool {
+        let mut rules = self.manifest.rule_lists().into_iter().flat_map(|(_, rules)| rules);
+        rules.any(|rule| rule.upstream == key) || self.calls.iter().any(|(it, _)| it == key)
+    }
+
     /// Whether it serves or calls that tool of its upstream `key`.
     pub(crate) fn has(&self, key: &str, tool: &str) -> bool {
         self.manifest.tools.iter().any(|rule| rule.upstream == key && rule.selects(tool))

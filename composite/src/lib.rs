@@ -13,6 +13,7 @@ mod error;
 mod findings;
 mod hub;
 mod inventory;
+pub mod json_schemas;
 mod lock;
 mod manage;
 mod manifest;

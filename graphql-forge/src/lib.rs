@@ -7,6 +7,7 @@ mod files;
 mod folder;
 mod forge;
 mod inputs;
+pub mod json_schemas;
 mod operation;
 mod reload;
 mod reply;

@@ -13,34 +13,52 @@ use reqwest::{
     Url,
     header::{HeaderMap, HeaderName, HeaderValue},
 };
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use crate::{ForgeError, files, inputs::JsonType, reply::Format, schema::Schema};
 
-#[derive(Deserialize)]
-struct SettingsFile {
+#[derive(Deserialize, JsonSchema)]
+pub(crate) struct SettingsFile {
+    /// The server's name.
     name: Option<String>,
+    /// The GraphQL endpoint. It takes variables.
     url: String,
+    /// A shell command that prints a bearer token.
     token_command: Option<String>,
+    /// That command's environment.
     #[serde(default)]
+    #[schemars(schema_with = "crate::json_schemas::scalars_by_name")]
     env: BTreeMap<String, String>,
+    /// Whether our environment is added to it.
     #[serde(default)]
     env_passthrough: bool,
+    /// How long a token is kept; `5m` by default.
     token_ttl: Option<Time>,
+    /// Sent with each request. They take variables.
     #[serde(default)]
+    #[schemars(schema_with = "crate::json_schemas::scalars_by_name")]
     headers: BTreeMap<String, String>,
+    /// For the token command, and for each request; `30s` by default.
     timeout: Option<Time>,
+    /// For a reply, and for all the pages of a call.
     max_reply_bytes: Option<u64>,
+    /// For a query that gets 429 or 503 with `Retry-After`.
     retries: Option<u32>,
+    /// A file of SDL or introspection JSON, or `introspect`.
     schema: Option<String>,
+    /// For each custom scalar, a JSON type or a JSON Schema.
     #[serde(default)]
     scalars: Map<String, Value>,
+    /// How replies are spelled, for tools that do not say.
+    #[schemars(schema_with = "crate::json_schemas::output", default)]
     output: Option<String>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
+#[schemars(extend("type" = ["number", "string"]))]
 struct Time(Duration);
 
 impl TryFrom<String> for Time {

@@ -7,6 +7,6 @@ mod upstream;
 mod wire;
 
 pub use access::{IdentityProvider, NewToken, TokenError, TokenInfo, Tokens};
-pub use front::{FrontOptions, HttpFront, ServeError, serve_stdio, serve_streams};
+pub use front::{FrontOptions, HttpFront, ServeError, serve_stdio};
 pub use login::{LoginError, Logins, PendingLogin};
 pub use upstream::{LocalConnector, RemoteConnector};

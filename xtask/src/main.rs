@@ -2,11 +2,16 @@
 
 mod bench;
 mod crate_graph;
+mod crates;
 mod demo;
+mod dist;
+mod generate;
 mod interop;
 mod lint;
+mod outside;
 mod packages;
 mod search_quality;
+mod semver;
 mod soak;
 mod test;
 mod workspace;
@@ -18,7 +23,11 @@ const USAGE: &str = "\
 usage: cargo xtask TASK
 
   test [ARGS]            run every test; ARGS go to `cargo test`
-  lint                   check formatting, clippy, rustdoc and the crate graph
+  lint                   check formatting, clippy, rustdoc, the crate graph and the generated files
+  generate [--check]     write the JSON Schemas and the command reference
+  crates [FOLDER…]       test each crate alone with no, default and all features, and use its package
+  semver REV             compare the public APIs with those of a commit
+  dist                   make a release archive for this machine
   interop                check against the official MCP and GraphQL packages (needs Node 22 and Python 3.11)
   demo                   show the gateway in front of two sample servers
   bench [ROUNDS]         measure the gateway beside a bare relay and its peers (Linux); see `bench --help`
@@ -30,6 +39,11 @@ fn main() -> ExitCode {
     let outcome = match arguments.split_first().map(|(task, rest)| (task.as_str(), rest)) {
         Some(("test", rest)) => test::run(rest),
         Some(("lint", [])) => lint::run(),
+        Some(("generate", [])) => generate::write(),
+        Some(("generate", [flag])) if flag == "--check" => generate::check(),
+        Some(("crates", folders)) => crates::run(folders),
+        Some(("semver", [revision])) => semver::run(revision),
+        Some(("dist", [])) => dist::run(),
         Some(("interop", [])) => interop::run(),
         Some(("demo", [])) => demo::run(),
         Some(("bench", rest)) => bench::run(rest),

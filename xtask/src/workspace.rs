@@ -29,6 +29,36 @@ pub(crate) fn metadata() -> Result<Value> {
     Ok(serde_json::from_str(&cargo("metadata --no-deps --format-version 1").read()?)?)
 }
 
+/// A crate that is published.
+pub(crate) struct Published {
+    pub(crate) name: String,
+    pub(crate) version: String,
+    pub(crate) folder: PathBuf,
+    /// Each feature, with those that it turns on.
+    pub(crate) features: Value,
+}
+
+pub(crate) fn published() -> Result<Vec<Published>> {
+    let read = |package: &Value| {
+        Some(Published {
+            name: package["name"].as_str()?.into(),
+            version: package["version"].as_str()?.into(),
+            folder: Path::new(package["manifest_path"].as_str()?).parent()?.into(),
+            features: package["features"].clone(),
+        })
+    };
+    let metadata = metadata()?;
+    let packages = metadata["packages"].as_array().into_iter().flatten();
+    let published = packages.filter(|package| package["publish"].is_null());
+    published.map(read).collect::<Option<_>>().context("cargo's metadata has another form")
+}
+
+/// A folder of that name under `target/`, with nothing in it.
+pub(crate) fn empty_folder(name: &str) -> Result<PathBuf> {
+    std::fs::remove_dir_all(scratch_folder(name)?)?;
+    scratch_folder(name)
+}
+
 /// A folder of that name under `target/`, created if need be.
 pub(crate) fn scratch_folder(name: &str) -> Result<PathBuf> {
     let metadata = metadata()?;

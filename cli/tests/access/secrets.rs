@@ -245,6 +245,12 @@ async fn no_command_prints_a_secret_and_no_journal_holds_one() {
             (2, 'bad', 'stdio', 'x', NULL, '[]', '{"K": "PLANTED-old', NULL, 0, NULL);"#;
     daas.execute_batch(tables).unwrap();
     it.run_all(&["import --daas daas.db"], 0).await;
+    let rival = json!({"url": "http://127.0.0.1:9/?token=PLANTED-rival", "headers": {"K": "PLANTED-rival"}});
+    let theirs = json!({"mcpServers": {"local": local_entry(&local), "remote": rival}});
+    it.home.write(".cursor/mcp.json", theirs.to_string());
+    it.read_all(&["import", "install cursor --replace --dry-run", "install cursor --replace"], 0)
+        .await;
+    it.run_all(&["install cursor --undo", "schema project", "completions bash"], 0).await;
 
     // The one command whose job is to show a secret.
     let token = it.home.token("t", &[]).await;

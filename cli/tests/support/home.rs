@@ -45,6 +45,10 @@ impl Home {
         path
     }
 
+    pub(crate) fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.path(name)).unwrap()
+    }
+
     pub(crate) fn database(&self) -> PathBuf {
         self.path("mcpweave.db")
     }
@@ -53,7 +57,17 @@ impl Home {
         let mut command = Command::new(env!("CARGO_BIN_EXE_mcpweave"));
         command.args(arguments).current_dir(&self.folder).stdin(Stdio::null());
         command.env("MCPWEAVE_DB", self.database());
+        // `import` and `install` must never see the clients of whoever runs the tests.
+        for variable in ["HOME", "USERPROFILE", "APPDATA", "LOCALAPPDATA"] {
+            command.env(variable, self.folder.path());
+        }
         for inherited in [
+            "XDG_CONFIG_HOME",
+            "CLAUDE_CONFIG_DIR",
+            "CODEX_HOME",
+            "OPENCODE_CONFIG",
+            "NO_COLOR",
+            "CLICOLOR_FORCE",
             "MCPWEAVE_TOKEN",
             "COMPOSITE",
             "RUST_LOG",

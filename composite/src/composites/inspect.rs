@@ -5,7 +5,7 @@ use std::{collections::HashSet, sync::Arc};
 use futures_util::future::join_all;
 use mcpweave_registry_core::{
     self as core, CallError, Definition, Freshness, ListKind, Provider, ServiceStatus, Status,
-    config::{Diagnostic, check_name},
+    config::{Diagnostic, Entry, check_name},
     routing::{Selection, served_name},
     storage::{LogLine, LogQuery},
 };
@@ -30,6 +30,14 @@ impl Composites {
         let query = query.to_lowercase();
         tools.retain(|tool| tool.key().to_lowercase().contains(&query));
         Ok(tools)
+    }
+
+    /// The settings of those of a composite's upstreams from which it serves anything.
+    pub async fn entries(&self, composite: &str) -> Result<Vec<Entry>, Error> {
+        let registered = Registered::read(&self.hub.registry).await?;
+        let reach = Reach::of(self.hub.shelf(), &registered, self.get(composite).await?).await?;
+        let used = reach.manifest.upstreams.iter().filter(|upstream| reach.uses(&upstream.key));
+        Ok(used.filter_map(|upstream| registered.entry_of(upstream).cloned()).collect())
     }
 
     /// The key and the status of each of a composite's upstreams. This starts nothing.

@@ -59,5 +59,7 @@ pub(crate) fn mount(
 }
 
 pub(crate) fn about(manifest: &Manifest) -> About {
-    About { name: manifest.name.clone(), instructions: manifest.prompt.clone() }
+    let mut about = About::default();
+    (about.name, about.instructions) = (manifest.name.clone(), manifest.prompt.clone());
+    about
 }

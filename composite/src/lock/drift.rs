@@ -43,6 +43,7 @@ pub enum Part {
 /// How something differs from its lock.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
+#[non_exhaustive]
 pub enum Change {
     /// The lock does not have it.
     Added,

@@ -13,6 +13,7 @@ use serde_json::{Value, json};
 
 pub(crate) use self::{
     chain::{Chain, ChainStep},
+    read::Outline,
     rule::Rule,
     upstream::{Target, Upstream, same_server},
 };

@@ -6,35 +6,56 @@ use mcpweave_registry_core::{
     OutputFormat,
     config::{Diagnostic, Parsed, Reader, Secret},
 };
+use schemars::JsonSchema;
 use serde::{
     Deserialize,
     de::{DeserializeOwned, IgnoredAny},
 };
 
 use super::{
-    Manifest, Rule, Upstream, check,
+    Chain, Manifest, Rule, Upstream, check,
     rule::{PromptRule, ResourceRule},
 };
 use crate::{Error, findings::Findings, secrets};
 
 type List = Option<Vec<IgnoredAny>>;
 
-/// The items of lists are read one by one, so that each problem is found.
-#[derive(Deserialize)]
-struct Outline {
+// The items of lists are read one by one, so that each problem is found.
+#[derive(Deserialize, JsonSchema)]
+pub(crate) struct Outline {
+    /// The composite's name.
     name: Option<String>,
+    /// What it is for.
     description: Option<String>,
+    /// The servers that it takes tools from.
+    #[schemars(schema_with = "crate::json_schemas::upstreams", default)]
     upstreams: List,
+    /// The tools that it serves.
+    #[schemars(with = "Option<Vec<Rule>>")]
     tools: List,
+    /// The prompts that it serves.
+    #[schemars(with = "Option<Vec<PromptRule>>")]
     prompts: List,
+    /// The resources that it serves.
+    #[schemars(with = "Option<Vec<ResourceRule>>")]
     resources: List,
+    /// The registered workflows that it serves as tools.
     workflows: Option<Vec<String>>,
+    /// Fixed series of calls, each served as one tool.
+    #[schemars(with = "Option<Vec<Chain>>")]
     chains: List,
+    /// The server's instructions to a model.
     prompt: Option<String>,
+    /// List `search_tools` and `call_tool` in place of the tools.
     search: Option<bool>,
+    /// The served names, or globs, of the tools that search mode keeps listed.
     listed: Option<Vec<String>>,
+    /// How many tokens its list of tools may cost.
     budget: Option<usize>,
+    /// How JSON results are spelled.
+    #[schemars(schema_with = "crate::json_schemas::output", default)]
     output: Option<OutputFormat>,
+    /// The size to which results are cut.
     max_bytes: Option<usize>,
 }
 

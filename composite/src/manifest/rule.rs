@@ -1,44 +1,62 @@
 //! One entry of a manifest's `tools`, `prompts` or `resources`.
 
 use mcpweave_registry_core::{OutputFormat, config::ToolFilter, routing::served_name};
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-#[derive(Clone, Default, PartialEq, Deserialize)]
+#[derive(Clone, Default, PartialEq, Deserialize, JsonSchema)]
 pub(crate) struct Rule {
+    /// The key of an upstream.
     pub(crate) upstream: String,
-    /// A name or URI, or a glob.
+    /// The upstream's own name for it, or a glob.
     #[serde(rename = "tool")]
     pub(crate) pattern: String,
+    /// Names or globs that this glob leaves out.
     #[serde(default)]
     pub(crate) exclude: Vec<String>,
+    /// The whole name to serve it under.
     pub(crate) alias: Option<String>,
+    /// Replaces its description.
     pub(crate) description: Option<String>,
+    /// Merged into its annotations.
     #[serde(default)]
     pub(crate) annotations: Map<String, Value>,
+    /// Fixed values, which win over a caller's.
     #[serde(default)]
     pub(crate) arguments: Map<String, Value>,
+    /// How a JSON result is spelled.
+    #[schemars(schema_with = "crate::json_schemas::output", default)]
     pub(crate) output: Option<OutputFormat>,
-    /// Keys, with dots between them.
+    /// The part of a result to keep: keys, with dots between them.
     pub(crate) select: Option<String>,
+    /// The size to which a result is cut; 0 is no limit.
     pub(crate) max_bytes: Option<usize>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 pub(super) struct PromptRule {
+    /// The key of an upstream.
     upstream: String,
+    /// The upstream's own name for it, or a glob.
     prompt: String,
+    /// Names or globs that this glob leaves out.
     #[serde(default)]
     exclude: Vec<String>,
+    /// The whole name to serve it under.
     alias: Option<String>,
+    /// Replaces its description.
     description: Option<String>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 pub(super) struct ResourceRule {
+    /// The key of an upstream.
     upstream: String,
+    /// A URI or template, or a glob.
     #[serde(alias = "resource")]
     uri: String,
+    /// Names or globs that this glob leaves out.
     #[serde(default)]
     exclude: Vec<String>,
 }

@@ -121,6 +121,11 @@ impl Provider for Searching {
         self.derived.catalog()
     }
 
+    async fn find_tool(&self, name: &str) -> Option<Definition> {
+        let listed = self.catalog().borrow().tool(name).cloned();
+        if listed.is_some() { listed } else { self.surface.find_tool(name).await }
+    }
+
     async fn ready(&self, freshness: Freshness) {
         self.surface.ready(freshness).await;
         self.derived.refresh();

@@ -11,6 +11,7 @@ mod template;
 
 use std::{collections::BTreeSet, time::Duration};
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -18,6 +19,7 @@ pub(crate) use self::{
     condition::Condition,
     library::Library,
     params::Params,
+    read::Outline,
     reference::{ROOTS, Reference, Root, Segment},
     template::{Piece, Template},
 };
@@ -73,7 +75,7 @@ pub(crate) struct Each {
     pub(crate) filter: Option<Condition>,
 }
 
-#[derive(Clone, Copy, Default, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum OnFailure {
     #[default]

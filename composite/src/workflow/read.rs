@@ -3,6 +3,7 @@
 use std::{collections::HashSet, time::Duration};
 
 use mcpweave_registry_core::config::{Diagnostic, Parsed, Secret, check_name};
+use schemars::JsonSchema;
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::{Map, Value, json};
 
@@ -14,52 +15,77 @@ use crate::{Error, findings::Findings, secrets};
 
 const MAX_RETRIES: u32 = 100;
 
-#[derive(Deserialize)]
-struct Outline {
+#[derive(Deserialize, JsonSchema)]
+pub(crate) struct Outline {
+    /// The workflow's name.
     name: Option<String>,
+    /// By default the highest that is stored, plus 1.
     version: Option<u32>,
+    /// What it is for.
     description: Option<String>,
+    /// The default values of its parameters.
     #[serde(default)]
     params: Map<String, Value>,
+    /// A JSON Schema of its parameters.
     inputs: Option<Map<String, Value>>,
+    /// What the caller gets, made after the last step.
     #[serde(default)]
     outputs: Map<String, Value>,
+    /// The steps, in their order.
+    #[schemars(with = "Vec<WrittenStep>", length(min = 1, max = MAX_STEPS))]
     steps: Vec<IgnoredAny>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct WrittenStep {
+    /// What `$steps.ID` calls it.
     id: String,
+    /// A service, or in a composite an upstream.
     server: Option<String>,
+    /// The server's own name for the tool.
     tool: Option<String>,
+    /// Another workflow to run, in place of a tool.
     workflow: Option<String>,
+    /// An object, or a reference to one.
     args: Option<Value>,
+    /// What it is for.
     #[serde(rename = "description")]
     _description: Option<String>,
+    /// What a failure does to the run.
     #[serde(default)]
     on_failure: OnFailure,
+    /// `checkpoint` pauses the run after this step.
     #[serde(rename = "type")]
     kind: Option<StepKind>,
+    /// A reference, or `equals`, `greater`, `less`, `not`, `all` or `any`.
     when: Option<Value>,
+    /// A list, or a reference to one. The step runs for each `$item`.
     for_each: Option<Value>,
+    /// How many items run at once.
     concurrency: Option<u32>,
+    /// Start together with the neighbouring steps that have this.
     #[serde(default)]
     parallel: bool,
+    /// For each attempt: seconds, or text such as `500ms`.
     timeout: Option<Seconds>,
+    /// Further attempts after a failure.
     #[serde(default)]
+    #[schemars(range(max = MAX_RETRIES))]
     retry: u32,
+    /// The first wait between attempts, which then doubles.
     retry_delay: Option<Seconds>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 enum StepKind {
     Checkpoint,
 }
 
 /// A number of seconds, or text with a unit.
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
+#[schemars(extend("type" = ["number", "string"]))]
 struct Seconds(Duration);
 
 impl TryFrom<String> for Seconds {

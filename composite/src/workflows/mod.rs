@@ -8,6 +8,7 @@ mod run;
 use std::sync::Arc;
 
 use mcpweave_registry_core::storage::RunQuery;
+use serde_json::Value;
 
 pub use self::{edit::Revision, record::WorkflowRecord, run::RunRequest};
 use crate::{Error, Run, hub::Hub};
@@ -23,6 +24,11 @@ impl Workflows {
     /// One version of a workflow, by default the highest.
     pub async fn get(&self, name: &str, version: Option<u32>) -> Result<WorkflowRecord, Error> {
         self.hub.shelf().workflow(name, version).await
+    }
+
+    /// The JSON Schema of the parameters of one version, by default the highest.
+    pub async fn input_schema(&self, name: &str, version: Option<u32>) -> Result<Value, Error> {
+        Ok(self.hub.shelf().runnable(name, version).await?.root.params.schema.clone())
     }
 
     /// Every version of every workflow, by name and then version.

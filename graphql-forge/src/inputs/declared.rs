@@ -7,18 +7,23 @@ use apollo_compiler::{
     ast::{Type, VariableDefinition},
 };
 use mcpweave_registry_core::config::Diagnostic;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Input, InputTypes, Inputs, JsonType};
 use crate::operation::{Operation, Usage};
 
 /// An item of `inputs`.
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 pub(crate) struct Declared {
+    /// The variable, without its `$`.
     name: String,
+    /// A JSON type, or the variable's own.
     #[serde(rename = "type")]
     ty: Option<String>,
+    /// What a model should give.
     description: Option<String>,
+    /// Whether a caller has to give it.
     #[serde(default)]
     required: bool,
 }

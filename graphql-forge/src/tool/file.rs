@@ -1,6 +1,7 @@
 //! The keys of a YAML tool file.
 
 use mcpweave_registry_core::config::{Diagnostic, Parsed};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -8,21 +9,32 @@ use crate::inputs::Declared;
 
 const DEFAULT_MAX_PAGES: u64 = 10;
 
-/// An operation in a `.graphql` file is one of these with nothing but a name.
-#[derive(Deserialize, Default)]
+// An operation in a `.graphql` file is one of these with nothing but a name.
+#[derive(Deserialize, Default, JsonSchema)]
 pub(crate) struct ToolFile {
+    /// The tool's name.
     pub(crate) name: String,
+    /// What it does.
     pub(super) description: Option<String>,
+    /// Its one query or mutation.
     pub(crate) query: String,
+    /// What the operation's variables do not say by themselves.
     pub(super) inputs: Option<Vec<Declared>>,
+    /// Hints for clients.
     #[serde(default)]
     pub(super) annotations: Annotations,
+    /// How a reply is spelled.
+    #[schemars(schema_with = "crate::json_schemas::output", default)]
     pub(super) output: Option<String>,
+    /// A dotted path below `data`. Only that part is sent.
     pub(super) select: Option<String>,
+    /// Take Relay's `edges` and `node` wrappers away.
     #[serde(default)]
     pub(super) unwrap: bool,
+    /// The most pages to fetch, or `true` for 10.
     #[serde(default)]
     pub(super) paginate: MaxPages,
+    /// Also serve it as a resource: `true`, or a URI template.
     #[serde(default)]
     pub(super) resource: Resource,
     /// Where findings are placed; `None` for a `.graphql` file.
@@ -52,8 +64,8 @@ impl ToolFile {
     }
 }
 
-/// What is left out is not sent either. MCP's defaults are those of mcp-graphql-forge.
-#[derive(Deserialize, Serialize, Default)]
+// What is left out is not sent either. MCP's defaults are those of mcp-graphql-forge.
+#[derive(Deserialize, Serialize, Default, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Annotations {
     pub(super) title: Option<String>,
@@ -63,8 +75,9 @@ pub(super) struct Annotations {
     open_world_hint: Option<bool>,
 }
 
-#[derive(Deserialize, Default)]
+#[derive(Deserialize, Default, JsonSchema)]
 #[serde(try_from = "Value")]
+#[schemars(extend("type" = ["boolean", "integer"], "minimum" = 1))]
 pub(super) struct MaxPages(pub(super) Option<u64>);
 
 impl TryFrom<Value> for MaxPages {
@@ -79,8 +92,9 @@ impl TryFrom<Value> for MaxPages {
     }
 }
 
-#[derive(Deserialize, Default)]
+#[derive(Deserialize, Default, JsonSchema)]
 #[serde(try_from = "Value")]
+#[schemars(extend("type" = ["boolean", "string"]))]
 pub(super) enum Resource {
     #[default]
     No,

@@ -20,12 +20,15 @@
 //! ```
 
 mod canonical;
+#[cfg(feature = "clients")]
+pub mod clients;
 mod decode;
 mod diagnostic;
 mod document;
 mod entry;
 mod fields;
 mod filter;
+mod json_schema;
 mod mask;
 mod name;
 mod parsed;

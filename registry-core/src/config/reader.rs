@@ -53,6 +53,23 @@ impl Reader {
 
     /// Reads every service of a config.
     pub fn read(&self, source: &Source) -> Reading {
+        self.read_with(source, document::read)
+    }
+
+    /// Reads a client's own file, in which nothing outside its list of servers is one.
+    #[cfg(feature = "clients")]
+    pub(super) fn read_settings(&self, file: &Path) -> Reading {
+        let reading = self.read_with(&file.into(), document::read_containers);
+        // Clients create such files before they have anything to put in them.
+        let is_empty = reading.diagnostics.iter().any(|it| it.message == super::syntax::EMPTY);
+        if is_empty { Reading::default() } else { reading }
+    }
+
+    fn read_with(
+        &self,
+        source: &Source,
+        read: fn(&Node, Context<'_>, &Path, &mut Problems) -> Option<Vec<Service>>,
+    ) -> Reading {
         let tree = match Tree::read(source) {
             Ok(tree) => tree,
             Err(error) => return unreadable(error),
@@ -66,7 +83,7 @@ impl Reader {
             ..self.context()
         };
         let mut problems = Problems::default();
-        let services = document::read(&tree.root, context, current, &mut problems);
+        let services = read(&tree.root, context, current, &mut problems);
         Reading {
             unreadable: services.is_none(),
             services: services.unwrap_or_default(),

@@ -198,7 +198,7 @@ impl Catalog {
     }
 
     /// Why the tool of that name is withheld, if it is.
-    pub fn withholds(&self, tool: &str) -> Option<&Withheld> {
+    pub(crate) fn withholds(&self, tool: &str) -> Option<&Withheld> {
         self.withheld.iter().find(|it| it.tool.as_deref() == Some(tool))
     }
 

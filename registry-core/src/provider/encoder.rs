@@ -27,3 +27,8 @@ pub enum OutputFormat {
     /// The shorter of minified JSON and TOON.
     Auto,
 }
+
+impl OutputFormat {
+    /// All of them.
+    pub const ALL: &[Self] = &[Self::Raw, Self::Json, Self::Toon, Self::Auto];
+}

@@ -39,6 +39,12 @@ pub trait Provider: Send + Sync {
     /// Starts what has to run, and waits a bounded time for the catalog to be worth listing.
     async fn ready(&self, _freshness: Freshness) {}
 
+    /// The definition of one tool. This starts no more than a call to it would.
+    async fn find_tool(&self, name: &str) -> Option<Definition> {
+        self.ready(Freshness::Awake).await;
+        self.catalog().borrow().tool(name).cloned()
+    }
+
     /// This provider as a caller may have it whose token is limited to it, if that is any less.
     fn confined(&self) -> Option<Arc<dyn Provider>> {
         None

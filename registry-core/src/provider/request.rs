@@ -77,6 +77,7 @@ impl Request {
 pub enum CallError {
     /// Nothing of that name is served, and nothing ran.
     #[error("unknown {} `{target}`{}", kind.noun(), hint.as_deref().map_or(String::new(), |hint| format!("; {hint}")))]
+    #[non_exhaustive]
     NotFound {
         /// What was looked for.
         kind: ListKind,

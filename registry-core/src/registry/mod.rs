@@ -8,6 +8,8 @@ mod edit;
 mod error;
 mod extension;
 mod held;
+#[cfg(feature = "clients")]
+mod import;
 mod inspect;
 mod new_services;
 mod pool;

@@ -19,8 +19,8 @@ use super::{
     table::{Destination, Layout, RouteTable},
 };
 use crate::{
-    CallContext, CallError, Catalog, Freshness, Method, Object, Provider, Request,
-    config::Diagnostic,
+    CallContext, CallError, Catalog, Definition, Freshness, Json, Method, Object, Provider,
+    Request, config::Diagnostic,
 };
 
 /// Many providers as one, following both its mounts and their catalogs.
@@ -38,7 +38,8 @@ pub struct Surface {
 }
 
 /// What a [`Surface`] says of itself, in place of its mounts' instructions.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
 pub struct About {
     /// Its name as a server.
     pub name: String,
@@ -198,6 +199,12 @@ impl Provider for Surface {
             let _ = tokio::time::timeout(self.start_wait.saturating_sub(waited), all).await;
         }
         self.refresh();
+    }
+
+    async fn find_tool(&self, name: &str) -> Option<Definition> {
+        let call = Request::call_tool(name, Json::from(&Object::new()));
+        self.find_after_waiting(&call).await.ok()?;
+        self.table.load().catalog.tool(name).cloned()
     }
 
     async fn request(

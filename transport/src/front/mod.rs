@@ -29,10 +29,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{IdentityProvider, Tokens};
 
-pub use self::{
-    http::HttpFront,
-    stdio::{serve_stdio, serve_streams},
-};
+pub use self::{http::HttpFront, stdio::serve_stdio};
 
 /// The limits and guards of a front.
 #[derive(Debug, Clone)]

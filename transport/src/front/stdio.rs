@@ -48,8 +48,7 @@ pub async fn serve_stdio(
     serve_streams(provider, tokio::io::stdin(), tokio::io::stdout(), options, stop).await
 }
 
-/// As [`serve_stdio`], on any pair of streams.
-pub async fn serve_streams(
+async fn serve_streams(
     provider: Arc<dyn Provider>,
     input: impl AsyncRead + Unpin,
     output: impl AsyncWrite + Unpin,

@@ -9,7 +9,7 @@ use std::{
     time::Duration,
 };
 
-use mcpweave_registry_core::config::{Diagnostic, Local};
+use mcpweave_registry_core::config::{Diagnostic, Local, closest};
 use process_wrap::tokio::{ChildWrapper, CommandWrap};
 use tokio::{
     process::{ChildStderr, ChildStdin, ChildStdout},
@@ -66,16 +66,25 @@ pub(super) fn locate(local: &Local) -> Result<PathBuf, Diagnostic> {
     let own_path = local.env.iter().find(|(name, _)| same_variable(name.as_ref(), "PATH"));
     let path = own_path.map(|(_, path)| path.expose().into()).or_else(|| env::var_os("PATH"));
     // Unlike the system's own search, this finds `npx.cmd` for `npx` on Windows.
-    which::which_in(&local.command, path, folder).map_err(|_| {
+    which::which_in(&local.command, path.as_ref(), folder).map_err(|_| {
         let command = &local.command;
         if folder.join(command).is_file() && Path::new(command).components().count() > 1 {
             Diagnostic::error(format!("`{command}` is not executable"))
                 .with_fix("make it so, or put its interpreter in `command` and it in `args`")
         } else {
+            let slip = similar_program(command, &path.unwrap_or_default());
+            let slip = slip.map(|meant| format!("; did you mean `{meant}`?")).unwrap_or_default();
             Diagnostic::error(format!("the program `{command}` was not found"))
-                .with_fix("install it, or give its full path in `command`")
+                .with_fix(format!("install it, or give its full path in `command`{slip}"))
         }
     })
+}
+
+fn similar_program(typed: &str, path: &OsStr) -> Option<String> {
+    let files = env::split_paths(path).filter_map(|folder| folder.read_dir().ok()).flatten();
+    let names: Vec<_> =
+        files.filter_map(|file| file.ok()?.file_name().into_string().ok()).collect();
+    closest(typed, names.iter().map(String::as_str)).filter(|it| *it != typed).map(str::to_owned)
 }
 
 fn same_variable(name: &OsStr, known: &str) -> bool {

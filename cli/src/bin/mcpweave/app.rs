@@ -6,10 +6,11 @@ use anyhow::{Context, Result, anyhow};
 use mcpweave::{Options, Scope, Weave};
 
 use crate::{
-    args::{Command, Global, Services, Usage},
+    args::{Command, Global, Usage},
     commands::{info, list},
     output::Output,
     signals::Stop,
+    source::Services,
 };
 
 pub(crate) struct App {
@@ -54,6 +55,9 @@ impl App {
             Command::Composite(composite) => until(stop, composite.run(&self)).await,
             Command::Workflow(workflow) => until(stop, workflow.run(&self)).await,
             Command::Import(import) => until(stop, import.run(&self)).await,
+            Command::Install(install) => until(stop, install.run(&self)).await,
+            Command::Schema(schema) => schema.run(&self),
+            Command::Completions(completions) => completions.run(&self),
         };
         if let Some(weave) = self.weave.get() {
             weave.shutdown().await;
@@ -91,7 +95,9 @@ impl App {
 
     pub(crate) fn refuse_agent(&self) -> Result<(), Usage> {
         match self.global.agent {
-            Some(_) => Err(Usage("composites and workflows belong to no agent; leave out --agent")),
+            Some(_) => {
+                Err(Usage::new("composites and workflows belong to no agent; leave out --agent"))
+            }
             None => Ok(()),
         }
     }
@@ -120,7 +126,7 @@ impl App {
         composite.map(|name| format!("composites/{name}")).or(agent)
     }
 
-    fn database(&self) -> Option<PathBuf> {
+    pub(crate) fn database(&self) -> Option<PathBuf> {
         let given = self.global.db.as_ref().filter(|path| !path.is_empty());
         given.map(PathBuf::from).or_else(mcpweave::default_database)
     }

@@ -1,13 +1,13 @@
 //! The commands and the flags that they share.
 
-use std::{ffi::OsString, fmt, path::PathBuf, time::Duration};
+use std::{ffi::OsString, fmt, time::Duration};
 
 use clap::{ArgAction, Args, Parser, Subcommand, ValueEnum};
 
 use crate::{
     commands::{
-        add, call, calls, check, composite, config, edit, forge, import, lock, login, logs, serve,
-        status, token, tools, wait, workflow,
+        add, call, calls, check, completions, composite, config, edit, forge, import, install,
+        lock, login, logs, schema, serve, status, token, tools, wait, workflow,
     },
     front::Front,
 };
@@ -15,6 +15,10 @@ use crate::{
 /// Puts many MCP servers behind one endpoint.
 #[derive(Parser)]
 #[command(name = "mcpweave", version, max_term_width = 100)]
+#[command(after_help = "Examples:
+  mcpweave import                      # take the servers from your clients
+  mcpweave check                       # see that they start
+  mcpweave install cursor --replace    # give a client the gateway in their place")]
 pub(crate) struct Cli {
     #[command(subcommand)]
     pub(crate) command: Command,
@@ -24,6 +28,18 @@ pub(crate) struct Cli {
 
 #[derive(Subcommand)]
 pub(crate) enum Command {
+    /// Add the servers of the MCP clients on this machine
+    #[command(after_help = "Examples:
+  mcpweave import
+  mcpweave import cursor zed --dry-run
+  mcpweave import --daas daas.db")]
+    Import(import::Import),
+    /// Add the gateway to a client's config
+    #[command(after_help = "Examples:
+  mcpweave install cursor --replace
+  mcpweave install claude-code --composite analyst --project
+  mcpweave install cursor --undo")]
+    Install(install::Install),
     /// Serve the tools to MCP clients, on stdio or HTTP
     #[command(after_help = "Examples:
   mcpweave serve --config mcp.json --http 8080
@@ -62,13 +78,15 @@ pub(crate) enum Command {
     #[command(flatten)]
     Edit(edit::Edit),
     /// Show or clear the whole config
-    #[command(subcommand)]
+    #[command(subcommand, after_help = "Example:\n  mcpweave config show")]
     Config(config::Config),
     /// List the tools, as a client would get them
     #[command(after_help = "Example:\n  mcpweave tools --config mcp.json --tokens")]
     Tools(tools::Tools),
     /// Call a tool
-    #[command(after_help = "Example:\n  mcpweave call weather_forecast '{\"city\": \"Oslo\"}'")]
+    #[command(after_help = r#"Examples:
+  mcpweave call weather_forecast city=Oslo days=3
+  mcpweave call weather_forecast '{"city": "Oslo", "days": 3}'"#)]
     Call(call::Call),
     /// Find what is wrong with the services, composites and workflows
     #[command(after_help = "Examples:
@@ -81,10 +99,20 @@ pub(crate) enum Command {
     )]
     Lock(lock::Lock),
     /// Curate tools, workflows and a prompt for an agent
-    #[command(subcommand)]
+    #[command(
+        subcommand,
+        after_help = "Examples:
+  mcpweave composite init analyst weather github > analyst.json
+  mcpweave composite create analyst.json"
+    )]
     Composite(composite::Composite),
     /// Register and run series of tool calls
-    #[command(subcommand)]
+    #[command(
+        subcommand,
+        after_help = "Examples:
+  mcpweave workflow register triage.yaml
+  mcpweave workflow run triage label=bug"
+    )]
     Workflow(workflow::Workflow),
     /// Sign in to a remote service with OAuth
     #[command(after_help = "Example:\n  mcpweave login linear")]
@@ -93,14 +121,19 @@ pub(crate) enum Command {
     #[command(after_help = "Example:\n  mcpweave logout linear")]
     Logout(login::Logout),
     /// Create and revoke the tokens that HTTP clients need
-    #[command(subcommand)]
+    #[command(subcommand, after_help = "Example:\n  mcpweave token create laptop")]
     Token(token::Token),
-    /// Take over the services, workflows and composites of fd-daas-mcp
-    #[command(after_help = "Example:\n  mcpweave import --daas daas.db")]
-    Import(import::Import),
     /// Serve a folder of GraphQL operations as tools, in place of mcp-graphql-forge
     #[command(after_help = "Example:\n  mcpweave forge --forgeConfig ./github --http 8080")]
     Forge(forge::Forge),
+    /// Print the JSON Schema of a kind of file, for an editor
+    #[command(after_help = "Example:\n  mcpweave schema project > mcpweave.schema.json")]
+    Schema(schema::Schema),
+    /// Print a shell's completions
+    #[command(
+        after_help = "Example:\n  mcpweave completions fish > ~/.config/fish/completions/mcpweave.fish"
+    )]
+    Completions(completions::Completions),
 }
 
 impl Command {
@@ -167,92 +200,21 @@ pub(crate) struct Name {
 
 /// Wrong usage that clap cannot see.
 #[derive(Debug)]
-pub(crate) struct Usage(pub(crate) &'static str);
+pub(crate) struct Usage(String);
+
+impl Usage {
+    pub(crate) fn new(message: impl Into<String>) -> Self {
+        Self(message.into())
+    }
+}
 
 impl fmt::Display for Usage {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.0)
+        f.write_str(&self.0)
     }
 }
 
 impl std::error::Error for Usage {}
-
-#[derive(Args, Default)]
-pub(crate) struct ConfigFile {
-    /// Work from this project file, or the config of any MCP client, in place of the registry
-    #[arg(long, value_name = "FILE")]
-    pub(crate) config: Option<PathBuf>,
-}
-
-/// Where the services come from, and the bounds on running them.
-#[derive(Args, Default)]
-pub(crate) struct Services {
-    #[command(flatten)]
-    pub(crate) file: ConfigFile,
-    /// Hold the tools to the lock: withhold, or with `check` report, any that are new or changed
-    #[arg(long)]
-    pub(crate) locked: bool,
-    /// A variable that workflows may read as $env.NAME
-    #[arg(long, value_name = "NAME", value_delimiter = ',')]
-    allow_env: Vec<String>,
-    /// Keep calls' arguments in their records, with what looks like a credential masked
-    #[arg(long)]
-    record_arguments: bool,
-    /// How long a list waits for services that are still starting [default: 5]
-    #[arg(long, value_name = "SECONDS", value_parser = seconds, help_heading = "Limits")]
-    start_wait: Option<Duration>,
-    /// How long a service may take to start [default: 120]
-    #[arg(long, value_name = "SECONDS", value_parser = seconds, help_heading = "Limits")]
-    start_timeout: Option<Duration>,
-    /// How long a call may go without a result or progress [default: 120]
-    #[arg(long, value_name = "SECONDS", value_parser = seconds, help_heading = "Limits")]
-    call_timeout: Option<Duration>,
-    /// How many calls one service may have in flight [default: 1024]
-    #[arg(long, value_name = "N", help_heading = "Limits")]
-    max_calls: Option<usize>,
-    /// How many bytes of calls one service may have in flight [default: 128 MiB]
-    #[arg(long, value_name = "N", help_heading = "Limits")]
-    max_call_bytes: Option<usize>,
-    /// For how many clients at once a per-client service runs [default: 32]
-    #[arg(long, value_name = "N", help_heading = "Limits")]
-    max_isolated: Option<usize>,
-    /// The largest message that is taken from a server [default: 64 MiB]
-    #[arg(long, value_name = "N", help_heading = "Limits")]
-    max_message_bytes: Option<usize>,
-    /// How much of the logs and call records the database keeps [default: 64 MiB]
-    #[arg(long, value_name = "N", help_heading = "Limits")]
-    max_log_bytes: Option<u64>,
-    /// How many items a workflow's for_each may have [default: 10000]
-    #[arg(long, value_name = "N", help_heading = "Limits")]
-    max_items: Option<usize>,
-}
-
-impl From<ConfigFile> for Services {
-    fn from(file: ConfigFile) -> Self {
-        Self { file, ..Self::default() }
-    }
-}
-
-impl Services {
-    /// `options`, with the limits that were given in place of its own.
-    pub(crate) fn apply_to(&self, mut options: mcpweave::Options) -> mcpweave::Options {
-        let limits = &mut options.limits;
-        limits.start_wait = self.start_wait.unwrap_or(limits.start_wait);
-        limits.start_timeout = self.start_timeout.unwrap_or(limits.start_timeout);
-        limits.call_timeout = self.call_timeout.unwrap_or(limits.call_timeout);
-        limits.calls_per_service = self.max_calls.unwrap_or(limits.calls_per_service);
-        limits.call_bytes_per_service =
-            self.max_call_bytes.unwrap_or(limits.call_bytes_per_service);
-        limits.clients_per_service = self.max_isolated.unwrap_or(limits.clients_per_service);
-        options.locked = self.locked;
-        options.max_message_bytes = self.max_message_bytes;
-        options.record_arguments = self.record_arguments;
-        options.max_log_bytes = self.max_log_bytes;
-        options.composites.allowed_env = self.allow_env.clone();
-        options.composites.max_items = self.max_items.unwrap_or(options.composites.max_items);
-        options
-    }
-}
 
 pub(crate) fn duration(text: &str) -> Result<Duration, &'static str> {
     seconds(text)
@@ -263,4 +225,34 @@ pub(crate) fn duration(text: &str) -> Result<Duration, &'static str> {
 pub(crate) fn seconds(text: &str) -> Result<Duration, &'static str> {
     let duration = text.parse().ok().and_then(|number| Duration::try_from_secs_f64(number).ok());
     duration.ok_or("give a number of seconds, such as 30 or 0.5")
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    use super::*;
+
+    #[test]
+    fn every_help_has_examples_that_parse_as_its_own_command() {
+        let mut unseen = vec![(Vec::new(), Cli::command())];
+        while let Some((path, command)) = unseen.pop() {
+            let help = command.get_after_help().unwrap_or_default().to_string();
+            assert!(help.starts_with("Example") && help.contains("mcpweave "), "{path:?}");
+            for line in help.lines().skip(1) {
+                let words = shlex::split(line).unwrap().into_iter();
+                let words = words.skip_while(|it| it != "mcpweave").take_while(|it| it != ">");
+                let words: Vec<_> = words.collect();
+                assert!(words[1..].starts_with(&path), "{line}");
+                assert_eq!(
+                    Cli::try_parse_from(words).err().map(|it| it.to_string()),
+                    None,
+                    "{line}"
+                );
+            }
+            let child =
+                |it: &clap::Command| ([&path[..], &[it.get_name().into()]].concat(), it.clone());
+            unseen.extend(command.get_subcommands().map(child));
+        }
+    }
 }

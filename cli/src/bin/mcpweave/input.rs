@@ -1,9 +1,9 @@
-//! What commands read: documents, and JSON arguments.
+//! The documents that commands read.
 
 use std::{io, path::Path};
 
 use anyhow::{Result, anyhow};
-use mcpweave::{Object, config::Source};
+use mcpweave::config::Source;
 
 /// The file, or for `-` standard input.
 pub(crate) async fn document(file: &Path) -> Result<Source> {
@@ -16,14 +16,4 @@ pub(crate) async fn document(file: &Path) -> Result<Source> {
     let text =
         tokio::task::spawn_blocking(|| io::read_to_string(io::Read::take(io::stdin(), ENOUGH)));
     Ok(text.await?.map_err(|error| anyhow!("cannot read standard input: {error}"))?.into())
-}
-
-/// The JSON object in `text`, or for `-` on standard input.
-pub(crate) fn object(text: &str) -> Result<Object, String> {
-    let text = match text {
-        "-" => io::read_to_string(io::stdin()).map_err(|error| error.to_string())?,
-        text => text.to_owned(),
-    };
-    Object::parse(text.trim_start_matches('\u{feff}'))
-        .map_err(|error| format!(r#"{error}; write an object, such as '{{"city": "Oslo"}}'"#))
 }

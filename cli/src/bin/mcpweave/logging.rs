@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use mcpweave::config::Severity;
 use tracing::{Event, Level, Subscriber};
 use tracing_appender::non_blocking::{NonBlockingBuilder, WorkerGuard};
 use tracing_subscriber::{
@@ -11,7 +12,11 @@ use tracing_subscriber::{
     registry::LookupSpan,
 };
 
-use crate::args::{Global, LogFormat};
+use crate::{
+    args::{Global, LogFormat},
+    spinner,
+    styled::label,
+};
 
 const QUEUED_LINES: usize = 4_096;
 
@@ -34,7 +39,7 @@ pub(crate) fn start(global: &Global, verbosity: u8) -> Logs {
     };
     // A client that never reads our standard error must not stall its calls, so lines may be lost.
     let (writer, guard) =
-        NonBlockingBuilder::default().buffered_lines_limit(QUEUED_LINES).finish(std::io::stderr());
+        NonBlockingBuilder::default().buffered_lines_limit(QUEUED_LINES).finish(spinner::Stderr);
     // Only our own: the libraries below quote URLs and messages, which hold secrets.
     let ours = Targets::new().with_target("mcpweave", level);
     let lines = tracing_subscriber::fmt::layer().with_writer(writer);
@@ -71,11 +76,11 @@ where
         mut writer: Writer<'_>,
         event: &Event<'_>,
     ) -> fmt::Result {
-        writer.write_str(match *event.metadata().level() {
-            Level::ERROR => "error: ",
-            Level::WARN => "warning: ",
-            _ => "",
-        })?;
+        match *event.metadata().level() {
+            Level::ERROR => write!(writer, "{}", label(Severity::Error))?,
+            Level::WARN => write!(writer, "{}", label(Severity::Warning))?,
+            _ => {}
+        }
         context.format_fields(writer.by_ref(), event)?;
         writeln!(writer)
     }

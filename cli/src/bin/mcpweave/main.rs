@@ -2,6 +2,7 @@
 
 mod app;
 mod args;
+mod arguments;
 mod commands;
 mod front;
 mod input;
@@ -11,6 +12,9 @@ mod otlp;
 mod output;
 mod services;
 mod signals;
+mod source;
+mod spinner;
+mod styled;
 mod surface;
 
 use std::process::ExitCode;

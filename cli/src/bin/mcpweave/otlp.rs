@@ -2,6 +2,7 @@
 
 use std::{collections::HashMap, env, fmt, time::SystemTime};
 
+use mcpweave::config::Severity;
 use opentelemetry::{
     KeyValue,
     propagation::TextMapPropagator,
@@ -33,7 +34,9 @@ pub(crate) fn start<S: Subscriber + for<'a> LookupSpan<'a>>() -> Option<(Export,
         .find_map(env::var_os)?;
     let exporter = opentelemetry_otlp::SpanExporter::builder().with_http().build();
     let exporter = exporter
-        .map_err(|_| complain("warning", "the OTEL_* settings are not valid, so no spans are sent"))
+        .map_err(|_| {
+            complain(Severity::Warning, "the OTEL_* settings are not valid, so no spans are sent")
+        })
         .ok()?;
     let name = env::var("OTEL_SERVICE_NAME").unwrap_or_else(|_| "mcpweave".into());
     let resource = Resource::builder().with_service_name(name).build();

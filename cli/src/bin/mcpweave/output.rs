@@ -3,13 +3,22 @@
 use std::{
     fmt::Display,
     io::{self, Write},
+    path::Path,
     process::ExitCode,
 };
 
 use anyhow::Result;
-use mcpweave::{Error, composite, config::Diagnostic, forge::ForgeError};
+use mcpweave::{
+    Error, composite,
+    config::{Diagnostic, Severity},
+    forge::ForgeError,
+};
 
-use crate::args::{Global, Usage};
+use crate::{
+    args::{Global, Usage},
+    spinner,
+    styled::{Styled, label},
+};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Output {
@@ -22,13 +31,15 @@ impl Output {
     }
 
     /// Prints whichever form was asked for.
-    pub(crate) fn print(self, json: impl Display, text: impl FnOnce() -> String) -> Result<()> {
-        // Also in a pipe, which may end at a terminal. JSON has the text as it was, in escapes.
-        let mut printed = if self.json { escaped(&json.to_string()) } else { harmless(&text()) };
-        if !printed.is_empty() && !printed.ends_with('\n') {
-            printed.push('\n');
+    pub(crate) fn print<T: Into<Styled>>(
+        self,
+        json: impl Display,
+        text: impl FnOnce() -> T,
+    ) -> Result<()> {
+        if self.json {
+            return Ok(writeln!(io::stdout(), "{}", escaped(&json.to_string()))?);
         }
-        Ok(io::stdout().lock().write_all(printed.as_bytes())?)
+        Ok(write!(anstream::stdout().lock(), "{}", text().into().ended())?)
     }
 
     pub(crate) fn diagnostics(self, diagnostics: &[Diagnostic]) {
@@ -51,22 +62,16 @@ impl Output {
                 self.diagnostics(diagnostics);
                 json["diagnostics"] = serde_json::json!(diagnostics);
             }
-            _ => complain("error", &error.to_string()),
+            _ => complain(Severity::Error, &error.to_string()),
         }
         let _ = self.print(json, String::new);
         if error.is::<Usage>() { ExitCode::from(2) } else { ExitCode::FAILURE }
     }
 }
 
-pub(crate) fn complain(severity: impl Display, message: &str) {
-    for line in harmless(message).lines() {
-        let _ = writeln!(io::stderr(), "{severity}: {line}");
-    }
-}
-
-/// `text` without the characters by which a server could command a terminal.
-pub(crate) fn harmless(text: &str) -> String {
-    text.replace(|c: char| c.is_control() && !matches!(c, '\n' | '\t'), "")
+pub(crate) fn complain(severity: Severity, message: &str) {
+    let lines: Styled = message.lines().map(|line| label(severity) + line + "\n").collect();
+    let _ = spinner::Stderr.write_all(lines.to_string().as_bytes());
 }
 
 /// JSON allows some control characters in its strings as they are.
@@ -91,19 +96,9 @@ pub(crate) fn first_line(text: Option<&str>) -> String {
     text.and_then(|text| text.lines().next()).unwrap_or("").to_owned()
 }
 
-/// Rows in aligned columns.
-pub(crate) fn table<const N: usize>(rows: impl IntoIterator<Item = [String; N]>) -> String {
-    use unicode_width::UnicodeWidthStr;
-
-    let rows: Vec<_> = rows.into_iter().map(|row| row.map(|cell| harmless(&cell))).collect();
-    let widths: [usize; N] =
-        std::array::from_fn(|column| rows.iter().map(|row| row[column].width()).max().unwrap_or(0));
-    let line = |row: &[String; N]| {
-        let padded = row
-            .iter()
-            .zip(widths)
-            .map(|(cell, width)| format!("{cell}{}", " ".repeat(width - cell.width() + 2)));
-        padded.collect::<String>().trim_end().to_owned() + "\n"
-    };
-    rows.iter().map(line).collect()
+/// With `~` for the home folder.
+pub(crate) fn short_path(path: &Path) -> String {
+    let home = std::env::home_dir().filter(|home| cfg!(unix) && home.parent().is_some());
+    let within = home.and_then(|home| Some(Path::new("~").join(path.strip_prefix(home).ok()?)));
+    within.as_deref().unwrap_or(path).display().to_string()
 }

@@ -60,6 +60,21 @@ pub(super) fn read(
     Some(collector.finish())
 }
 
+/// As [`read`], of a file that may be all about other things.
+#[cfg(feature = "clients")]
+pub(super) fn read_containers(
+    root: &Node,
+    context: Context<'_>,
+    current: &Path,
+    problems: &mut Problems,
+) -> Option<Vec<Service>> {
+    let containers = containers::find(root, context.kinds);
+    if containers.is_empty() && root.get("projects").is_none() {
+        return Some(Vec::new());
+    }
+    read_settings(root, &containers, context, current, problems)
+}
+
 /// Whether a member of a bare map of services is not meant as one.
 fn is_aside(key: &str, node: &Node) -> bool {
     PROJECT_KEYS.contains(&key) && !fields::has_endpoint(node, &[])

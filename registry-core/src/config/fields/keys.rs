@@ -100,7 +100,7 @@ pub(super) struct Known {
     pub(super) rank: usize,
 }
 
-fn all() -> impl Iterator<Item = Known> {
+pub(super) fn all() -> impl Iterator<Item = Known> {
     KEYS.iter().flat_map(|&(field, keys)| {
         keys.iter().enumerate().map(move |(rank, key)| Known { field, key, rank })
     })

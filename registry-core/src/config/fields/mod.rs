@@ -4,6 +4,7 @@ pub(super) mod check;
 mod client;
 pub(super) mod command_line;
 mod endpoint;
+mod json_schema;
 mod keys;
 mod local;
 mod members;

@@ -14,7 +14,7 @@ impl Environment {
         unicode.collect()
     }
 
-    pub(super) fn get(&self, name: &str) -> Option<&str> {
+    pub(in crate::config) fn get(&self, name: &str) -> Option<&str> {
         self.variables.get(&key(name)).map(String::as_str)
     }
 

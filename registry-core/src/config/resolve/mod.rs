@@ -52,7 +52,7 @@ impl Entry {
     }
 
     /// Whether another base folder could give the entry another meaning.
-    pub fn depends_on_base_dir(&self) -> bool {
+    pub(crate) fn depends_on_base_dir(&self) -> bool {
         let has_relative_path = match &self.endpoint {
             Endpoint::Local(local) => {
                 local.cwd.as_deref().is_none_or(is_relative)
@@ -68,8 +68,11 @@ impl Entry {
 
     /// Whether any value has a `$NAME`, so that `bare_variables` makes a difference.
     pub(super) fn has_bare_reference(&self) -> bool {
-        let mut references = self.expandable().into_iter().flat_map(variable::references);
-        references.any(|reference| matches!(reference, Reference::Bare(_)))
+        self.references().any(|reference| matches!(reference, Reference::Bare(_)))
+    }
+
+    pub(super) fn references(&self) -> impl Iterator<Item = Reference<'_>> {
+        self.expandable().into_iter().flat_map(variable::references)
     }
 
     /// Every value in which references are replaced.

@@ -13,6 +13,7 @@ use super::problem::Problem;
 
 pub(super) const MAX_BYTES: usize = 8 << 20;
 pub(super) const TOO_LARGE: &str = "larger than the size limit of 8 MiB";
+pub(super) const EMPTY: &str = "the config is empty";
 const MAX_DEPTH: usize = 64;
 const NO_BREAK_SPACE: char = '\u{a0}';
 
@@ -116,7 +117,7 @@ fn no_break_space(offset: Option<usize>) -> Problem {
 }
 
 fn empty() -> Problem {
-    Problem::error(None, "the config is empty")
+    Problem::error(None, EMPTY)
 }
 
 fn too_large() -> Problem {

@@ -92,7 +92,7 @@ impl Add {
                 } else if app.global.agent.is_some() && entry.is_empty() {
                     NewServices::attach(name)
                 } else {
-                    return Err(Usage(
+                    return Err(Usage::new(
                         "give a URL, `--` and a command, or --graphql DIR, after the name",
                     )
                     .into());
@@ -103,7 +103,7 @@ impl Add {
 
     fn entry(&self) -> Result<Map<String, Value>> {
         if !self.command.is_empty() && !self.header.is_empty() {
-            return Err(Usage("--header is for a URL; a local server takes --env").into());
+            return Err(Usage::new("--header is for a URL; a local server takes --env").into());
         }
         let env = pairs(&self.env, '=', "--env takes NAME=VALUE")?;
         let env: Map<_, _> =
@@ -153,5 +153,5 @@ fn pairs<'a>(
         let (name, value) = text.split_once(between)?;
         Some((name.trim(), value)).filter(|(name, _)| !name.is_empty())
     };
-    Ok(given.iter().map(pair).collect::<Option<_>>().ok_or(Usage(usage))?)
+    Ok(given.iter().map(pair).collect::<Option<_>>().ok_or(Usage::new(usage))?)
 }

@@ -1,18 +1,18 @@
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use clap::Args;
-use mcpweave::{CallContext, Caller, Json, Object, Request};
+use mcpweave::{CallError, Caller, Json, Object, Request, Scope, config::closest};
+use mcpweave_registry_core::routing::served_name;
 
-use crate::{app::App, args::Services, input, surface::Surface};
+use crate::{app::App, arguments::Arguments, source::Services, spinner, surface::Surface};
 
 #[derive(Args)]
 pub(crate) struct Call {
     /// The tool, as `tools` lists it
     tool: String,
-    /// Its arguments, as a JSON object; `-` reads them from standard input
-    #[arg(value_name = "JSON", value_parser = input::object, default_value = "{}")]
-    arguments: Object,
+    #[command(flatten)]
+    arguments: Arguments,
     #[command(flatten)]
     surface: Surface,
     #[command(flatten)]
@@ -22,17 +22,46 @@ pub(crate) struct Call {
 impl Call {
     pub(crate) async fn run(self, app: &App) -> Result<ExitCode> {
         let weave = app.open(&self.services, self.surface.apply_to(App::patient())).await?;
-        let request = Request::call_tool(self.tool, Json::from(&self.arguments));
         let surface = self.surface.provider(app, weave).await?;
         let mut caller = Caller::default();
         caller.name = Some("mcpweave call".into());
         caller.surface = app.surface_name(self.surface.composite.as_deref()).map(Into::into);
-        let context = CallContext::new().with_caller(caller);
-        let result = weave.monitor().request(&*surface, request, &context).await?;
+        let context = spinner::context().with_caller(caller);
+        let schema = async {
+            let tool = surface.find_tool(&self.tool).await;
+            Ok(tool.and_then(|it| it.body().get("inputSchema")?.to().ok()).unwrap_or_default())
+        };
+        let call = async {
+            let arguments = Json::from(&self.arguments.typed(schema).await?);
+            let request = Request::call_tool(&self.tool, arguments);
+            anyhow::Ok(weave.monitor().request(&*surface, request, &context).await)
+        };
+        let result = match spinner::during(&format!("calling {}", self.tool), call).await? {
+            Err(error @ CallError::NotFound { hint: None, .. }) => {
+                let scope = self.surface.composite.is_none().then(|| app.scope_of(weave));
+                return Err(anyhow!("{error}; {}", advice(scope, &self.tool).await?));
+            }
+            result => result?,
+        };
         app.output.print(&result, || as_text(&result))?;
         let failed = result.get("isError").is_some_and(|flag| flag.text() == "true");
         Ok(if failed { ExitCode::FAILURE } else { ExitCode::SUCCESS })
     }
+}
+
+/// A call starts only the services that its name points to, so the others' last lists are asked.
+async fn advice(scope: Option<Scope>, typed: &str) -> Result<String> {
+    let mut names = Vec::new();
+    if let Some(scope) = scope {
+        for service in scope.list_services().await? {
+            let tools = scope.get_service_info(service.name()).await?.tools;
+            names.extend(tools.iter().map(|tool| served_name(Some(service.name()), tool.key())));
+        }
+    }
+    Ok(match closest(typed, names.iter().map(String::as_str)).filter(|meant| *meant != typed) {
+        Some(meant) => format!("did you mean `{meant}`?"),
+        None => "`mcpweave tools` lists them, as SERVICE_TOOL".into(),
+    })
 }
 
 /// Text content as it is, and anything else as JSON.

@@ -11,7 +11,11 @@ use mcpweave::{
 };
 use serde_json::{Value, json};
 
-use crate::{app::App, args::duration, output::table};
+use crate::{
+    app::App,
+    args::duration,
+    styled::{columns, table},
+};
 
 const LOOK_EVERY: Duration = Duration::from_millis(100);
 const NO_CALLS: &str = "no call is on record";
@@ -63,7 +67,7 @@ impl Calls {
             app.output.print(Object::new().with("calls", Json::array(&all)), || {
                 match &page.records[..] {
                     [] => NO_CALLS.into(),
-                    all => table([HEADS.map(String::from)].into_iter().chain(all.iter().map(row))),
+                    all => table(HEADS, all.iter().map(row)),
                 }
             })?;
             return Ok(ExitCode::SUCCESS);
@@ -71,7 +75,7 @@ impl Calls {
         loop {
             page.records
                 .iter()
-                .try_for_each(|it| app.output.print(json(it), || table([row(it)])))?;
+                .try_for_each(|it| app.output.print(json(it), || columns([row(it)])))?;
             let position = page.position;
             page = monitor.calls_after(&query, position).await?;
             if page.position == position {
@@ -103,7 +107,7 @@ fn json(call: &CallRecord) -> Object {
 }
 
 fn row(call: &CallRecord) -> [String; 9] {
-    let cell = |text: Option<&str>| text.unwrap_or("-").replace(['\n', '\t'], " ");
+    let cell = |text: Option<&str>| text.unwrap_or("-").to_owned();
     [
         humantime::format_rfc3339_seconds(call.time()).to_string(),
         cell(call.caller.as_deref()),
@@ -128,19 +132,19 @@ fn summary(app: &App, tools: &[ToolSummary]) -> Result<ExitCode> {
     let row = |it: &ToolSummary| {
         [
             it.service.clone().unwrap_or("-".into()),
-            it.tool.replace(['\n', '\t'], " "),
+            it.tool.clone(),
             it.calls.to_string(),
             format!("{:.1}%", rate(it) * 100.0),
             format!("{:.1} ms", millis(it.p50)),
             format!("{:.1} ms", millis(it.p99)),
         ]
     };
-    let heads = ["SERVICE", "TOOL", "CALLS", "ERRORS", "P50", "P99"].map(String::from);
+    let heads = ["SERVICE", "TOOL", "CALLS", "ERRORS", "P50", "P99"];
     app.output.print(
         json!({"tools": tools.iter().map(json).collect::<Value>()}),
         || match tools {
             [] => NO_CALLS.into(),
-            _ => table([heads].into_iter().chain(tools.iter().map(row))),
+            _ => table(heads, tools.iter().map(row)),
         },
     )?;
     Ok(ExitCode::SUCCESS)

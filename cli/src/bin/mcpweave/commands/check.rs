@@ -5,7 +5,14 @@ use clap::Args;
 use mcpweave::composite::{CheckOptions, Drift, Report};
 use serde_json::json;
 
-use crate::{app::App, args::Services, output::count, surface::Part};
+use crate::{
+    app::App,
+    output::count,
+    source::Services,
+    spinner,
+    styled::{Styled, diff, label},
+    surface::Part,
+};
 
 #[derive(Args)]
 pub(crate) struct Check {
@@ -25,23 +32,21 @@ impl Check {
         // To compare the tools, it has to see those that would be withheld.
         options.locked = std::mem::take(&mut self.services.locked);
         let weave = app.open(&self.services, App::patient()).await?;
-        let report = weave.composites().check(&options).await?;
+        let report = spinner::during("checking", weave.composites().check(&options)).await?;
         app.output.print(json!(report), || text(&report))?;
         Ok(if report.problems() == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
     }
 }
 
-fn text(report: &Report) -> String {
-    let findings = report.findings.iter().map(|it| format!("{}: {it}\n", it.severity));
+fn text(report: &Report) -> Styled {
+    let findings = report.findings.iter().map(|it| label(it.severity) + format!("{it}\n"));
     let (upstreams, problems) =
         (count(report.upstreams, "upstream"), count(report.problems(), "problem"));
-    format!(
-        "{}{}{upstreams} checked, {problems}",
-        diffs(&report.changes),
-        findings.collect::<String>()
-    )
+    diffs(&report.changes)
+        + findings.collect::<Styled>()
+        + format!("{upstreams} checked, {problems}")
 }
 
-pub(super) fn diffs(changes: &[Drift]) -> String {
-    changes.iter().map(|change| format!("{change}\n{}\n", change.diff)).collect()
+pub(super) fn diffs(changes: &[Drift]) -> Styled {
+    changes.iter().map(|change| Styled::from(format!("{change}\n")) + diff(&change.diff)).collect()
 }

@@ -122,7 +122,7 @@ async fn scaffold(
             },
         )?;
     let files: Vec<_> = files.iter().map(|file| file.display().to_string()).collect();
-    let lines = || files.iter().map(|file| format!("wrote {file}\n")).collect();
+    let lines = || files.iter().map(|file| format!("wrote {file}\n")).collect::<String>();
     app.output.print(json!({"files": files}), lines)?;
     Ok(ExitCode::SUCCESS)
 }

@@ -1,38 +1,154 @@
-use std::{path::PathBuf, process::ExitCode};
+use std::{
+    path::{Path, PathBuf},
+    process::ExitCode,
+};
 
 use anyhow::Result;
 use clap::Args;
-use mcpweave::Imported;
-use serde_json::json;
+use mcpweave::{
+    Imported,
+    config::{
+        Diagnostic,
+        clients::{Client, Found, Machine, OnConflict, Outcome, Survey},
+    },
+};
+use serde_json::{Value, json};
 
-use crate::app::App;
+use super::install::ClientName;
+use crate::{
+    app::App,
+    output::{count, short_path},
+    styled::{Styled, table},
+};
 
 #[derive(Args)]
 pub(crate) struct Import {
-    /// The database of fd-daas-mcp, which is only read
+    /// Only these clients [default: all]
+    #[arg(value_name = "CLIENT", value_parser = ClientName::ANY)]
+    clients: Vec<Client>,
+    /// Where a name is taken by another server, add this one as NAME-CLIENT
+    #[arg(long)]
+    keep_both: bool,
+    /// Overwrite a registered service that has other settings
+    #[arg(long, conflicts_with = "keep_both")]
+    replace: bool,
+    /// Show what would be added, and store nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// In place of clients, the database of fd-daas-mcp, which is only read
     #[arg(long, value_name = "FILE")]
-    daas: PathBuf,
+    #[arg(conflicts_with_all = ["clients", "keep_both", "replace", "dry_run"])]
+    daas: Option<PathBuf>,
 }
 
 impl Import {
     pub(crate) async fn run(self, app: &App) -> Result<ExitCode> {
-        let Imported { added, unchanged, skipped, warnings, .. } =
-            app.weave().await?.import_daas(&self.daas).await?;
-        let json = json!({"added": added, "unchanged": unchanged, "skipped": skipped, "warnings": warnings});
-        let lists = [
-            ("added", added),
-            ("unchanged", unchanged),
-            ("skipped", skipped),
-            ("warning:", warnings),
-        ];
-        app.output.print(json, || {
-            let lines = lists
-                .iter()
-                .flat_map(|(verb, list)| list.iter().map(move |it| format!("{verb} {it}\n")));
-            Some(lines.collect::<String>())
-                .filter(|text| !text.is_empty())
-                .unwrap_or("it holds nothing".into())
-        })?;
-        Ok(ExitCode::SUCCESS)
+        if let Some(database) = &self.daas {
+            return daas(app, database).await;
+        }
+        let clients = if self.clients.is_empty() { Client::ALL } else { &self.clients };
+        let survey = Machine::current()?.servers(clients);
+        let on_conflict = match (self.keep_both, self.replace) {
+            (true, _) => OnConflict::KeepBoth,
+            (_, true) => OnConflict::Replace,
+            _ => OnConflict::Report,
+        };
+        let scope = app.scope().await?;
+        let outcomes = match self.dry_run {
+            true => scope.plan_import(&survey, on_conflict).await?,
+            false => scope.import(&survey, on_conflict).await?,
+        };
+        app.output.diagnostics(&survey.diagnostics);
+        let row = |(found, outcome)| Row::new(&survey, found, outcome);
+        let rows: Vec<_> = survey.servers.iter().zip(&outcomes).map(row).collect();
+        let json = json!({
+            "servers": rows.iter().map(Row::json).collect::<Value>(),
+            "files": survey.files.iter().map(|it| it.to_string_lossy()).collect::<Value>(),
+            "diagnostics": survey.diagnostics,
+        });
+        app.output.print(json, || self.text(&survey, &rows))?;
+        let failed = survey.diagnostics.iter().any(Diagnostic::is_error);
+        Ok(if failed { ExitCode::FAILURE } else { ExitCode::SUCCESS })
     }
+
+    fn text(&self, survey: &Survey, rows: &[Row<'_>]) -> Styled {
+        match (rows.len(), survey.files.len()) {
+            (0, 0) => {
+                return "no client's config was found; `mcpweave add --file` reads any".into();
+            }
+            (0, files) => {
+                return format!("there are no servers in {}", count(files, "file")).into();
+            }
+            _ => {}
+        }
+        let cells = |row: &Row<'_>| {
+            let is_change = ["added", "replaced"].contains(&row.outcome);
+            let mood = if self.dry_run && is_change { "would be " } else { "" };
+            let (outcome, file) = (format!("{mood}{}", row.outcome), short_path(&row.found.file));
+            [row.name.to_owned(), outcome, file, row.detail.clone().unwrap_or_default()]
+        };
+        let advice = match rows.iter().filter(|row| row.outcome == "conflict").count() {
+            0 => String::new(),
+            conflicts => format!(
+                "{} left out; --keep-both adds each as NAME-CLIENT, and `import CLIENT --replace` takes one client's",
+                count(conflicts, "conflict")
+            ),
+        };
+        table(["NAME", "OUTCOME", "FROM", ""], rows.iter().map(cells)) + advice
+    }
+}
+
+struct Row<'a> {
+    found: &'a Found,
+    name: &'a str,
+    outcome: &'static str,
+    detail: Option<String>,
+}
+
+impl<'a> Row<'a> {
+    fn new(survey: &Survey, found: &'a Found, outcome: &'a Outcome) -> Self {
+        let name =
+            if let Outcome::Added { name, .. } = outcome { name } else { &found.service.name };
+        let (outcome, detail) = match outcome {
+            Outcome::Added { twin, .. } => {
+                ("added", twin.as_ref().map(|twin| format!("the same server as `{twin}`")))
+            }
+            Outcome::Replaced => ("replaced", None),
+            Outcome::Merged => ("merged", None),
+            Outcome::Conflict { keys, other, .. } => {
+                let other = other.map_or("the registry", |it| survey.servers[it].client.as_str());
+                ("conflict", Some(format!("differs from {other}'s in `{}`", keys.join("`, `"))))
+            }
+            _ => ("unchanged", None),
+        };
+        Self { found, name, outcome, detail }
+    }
+
+    fn json(&self) -> Value {
+        json!({
+            "name": self.name,
+            "outcome": self.outcome,
+            "client": self.found.client.as_str(),
+            "file": self.found.file.to_string_lossy(),
+            "detail": self.detail,
+        })
+    }
+}
+
+async fn daas(app: &App, database: &Path) -> Result<ExitCode> {
+    let Imported { added, unchanged, skipped, warnings, .. } =
+        app.weave().await?.import_daas(database).await?;
+    let json =
+        json!({"added": added, "unchanged": unchanged, "skipped": skipped, "warnings": warnings});
+    let lists =
+        [("added", added), ("unchanged", unchanged), ("skipped", skipped), ("warning:", warnings)];
+    app.output.print(json, || {
+        let lines = lists
+            .iter()
+            .flat_map(|(verb, list)| list.iter().map(move |it| format!("{verb} {it}\n")));
+        Some(lines.collect::<String>())
+            .filter(|text| !text.is_empty())
+            .unwrap_or("it holds nothing".into())
+    })?;
+    Ok(ExitCode::SUCCESS)
 }

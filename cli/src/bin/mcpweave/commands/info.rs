@@ -5,7 +5,11 @@ use mcpweave::{Definition, Json, Object, ServiceDetails};
 use serde_json::{Map, Value, json};
 
 use super::status;
-use crate::{app::App, output::table, services};
+use crate::{
+    app::App,
+    services,
+    styled::{Styled, columns},
+};
 
 pub(crate) async fn run(app: &App, name: &str) -> Result<ExitCode> {
     let details = app.scope().await?.get_service_info(name).await?;
@@ -21,7 +25,7 @@ pub(crate) async fn run(app: &App, name: &str) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn text(details: &ServiceDetails, entry: &Map<String, Value>) -> String {
+fn text(details: &ServiceDetails, entry: &Map<String, Value>) -> Styled {
     let tools: Vec<_> = details.tools.iter().map(Definition::key).collect();
     let state = [
         ("name", services::with_agent(&details.info)),
@@ -34,5 +38,5 @@ fn text(details: &ServiceDetails, entry: &Map<String, Value>) -> String {
     let plain = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
     let settings = entry.iter().map(|(key, value)| (key.as_str(), plain(value)));
     let rows = state.into_iter().chain(settings).filter(|(_, value)| !value.is_empty());
-    table(rows.map(|(key, value)| [key.to_owned(), value])) + &status::last_output(&details.status)
+    columns(rows.map(|(key, value)| [key.to_owned(), value])) + status::last_output(&details.status)
 }

@@ -3,20 +3,20 @@ use std::process::ExitCode;
 use anyhow::Result;
 use mcpweave::ServiceInfo;
 
-use crate::{app::App, output::table, services};
+use crate::{app::App, services, styled::table};
 
 pub(crate) async fn run(app: &App) -> Result<ExitCode> {
     let all = app.scope().await?.list_services().await?;
     app.output.print(services::json(app, all.iter()), || {
         if all.is_empty() {
-            return super::NO_SERVICES.to_owned();
+            return super::NO_SERVICES.into();
         }
-        let head = ["NAME", "TRANSPORT", "NOTES", "TARGET"].map(String::from);
+        let head = ["NAME", "TRANSPORT", "NOTES", "TARGET"];
         let row = |info: &ServiceInfo| {
             let transport = info.transport().unwrap_or("?");
             [info.name().into(), transport.into(), notes(info), services::target(app, info)]
         };
-        table([head].into_iter().chain(all.iter().map(row)))
+        table(head, all.iter().map(row))
     })?;
     Ok(ExitCode::SUCCESS)
 }

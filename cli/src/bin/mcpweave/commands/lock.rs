@@ -4,12 +4,7 @@ use anyhow::{Result, ensure};
 use clap::Args;
 use serde_json::json;
 
-use crate::{
-    app::App,
-    args::{Services, Usage},
-    output::count,
-    surface::Part,
-};
+use crate::{app::App, args::Usage, output::count, source::Services, spinner, surface::Part};
 
 #[derive(Args)]
 #[command(mut_arg("locked", |flag| flag.hide(true)))]
@@ -22,9 +17,10 @@ pub(crate) struct Lock {
 
 impl Lock {
     pub(crate) async fn run(self, app: &App) -> Result<ExitCode> {
-        ensure!(!self.services.locked, Usage("`check --locked` compares without writing"));
+        ensure!(!self.services.locked, Usage::new("`check --locked` compares without writing"));
         let weave = app.open(&self.services, App::patient()).await?;
-        let locked = weave.composites().lock(&self.part.focus(app)).await?;
+        let (composites, focus) = (weave.composites(), self.part.focus(app));
+        let locked = spinner::during(super::STARTING, composites.lock(&focus)).await?;
         let file = locked.file.as_ref().map(|file| file.display().to_string());
         let mut json = json!(locked);
         json["file"] = json!(file);
@@ -34,9 +30,9 @@ impl Lock {
             let summary =
                 format!("{tools} of {upstreams} in {}", file.as_deref().unwrap_or("the database"));
             match locked.changes.as_deref() {
-                Some([]) => format!("unchanged: {summary}"),
+                Some([]) => format!("unchanged: {summary}").into(),
                 changes => {
-                    format!("{}locked {summary}", super::check::diffs(changes.unwrap_or_default()))
+                    super::check::diffs(changes.unwrap_or_default()) + format!("locked {summary}")
                 }
             }
         })?;

@@ -9,10 +9,7 @@ use clap::Args;
 use mcpweave::{ServiceInfo, Weave};
 use serde_json::json;
 
-use crate::{
-    app::App,
-    args::{ConfigFile, Name},
-};
+use crate::{app::App, args::Name, source::ConfigFile};
 
 #[derive(Args)]
 pub(crate) struct Login {

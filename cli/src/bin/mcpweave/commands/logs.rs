@@ -40,7 +40,7 @@ impl Logs {
         lines.truncate(self.lines);
         if !self.follow {
             let all = json!({"logs": lines.iter().map(json).collect::<Vec<_>>()});
-            app.output.print(all, || lines.iter().map(text).collect())?;
+            app.output.print(all, || lines.iter().map(text).collect::<String>())?;
             return Ok(ExitCode::SUCCESS);
         }
         loop {

@@ -4,7 +4,7 @@ use anyhow::Result;
 use clap::Args;
 use mcpweave::{Options, Provider, Weave};
 
-use crate::{app::App, args::Services, front::Front, signals::Stop, surface::Surface};
+use crate::{app::App, front::Front, signals::Stop, source::Services, surface::Surface};
 
 #[derive(Args)]
 pub(crate) struct Serve {

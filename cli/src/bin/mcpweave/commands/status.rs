@@ -5,7 +5,10 @@ use clap::Args;
 use mcpweave::{Error, ServiceStatus, Status};
 use serde_json::{Map, Value, json};
 
-use crate::{app::App, output::table};
+use crate::{
+    app::App,
+    styled::{Styled, table},
+};
 
 #[derive(Args)]
 pub(crate) struct ShowStatus {
@@ -62,22 +65,19 @@ fn json(rows: &BTreeMap<String, Row>) -> Value {
     json!({"services": rows.iter().map(service).collect::<Map<_, _>>()})
 }
 
-fn text(rows: &BTreeMap<String, Row>, with_output: bool) -> String {
+fn text(rows: &BTreeMap<String, Row>, with_output: bool) -> Styled {
     if rows.is_empty() {
-        return super::NO_SERVICES.to_owned();
+        return super::NO_SERVICES.into();
     }
-    let head = ["NAME", "STATUS", "TOOLS", "DETAIL"].map(String::from);
+    let head = ["NAME", "STATUS", "TOOLS", "DETAIL"];
     let row = |(name, (status, file)): (&String, &Row)| {
         let tools = status.tools.map_or("-".to_owned(), |tools| tools.to_string());
         let source = file.as_ref().map(|file| format!("(in {file})"));
         let detail: Vec<_> = detail(status).into_iter().chain(source).collect();
         [name.clone(), status.status.to_string(), tools, detail.join(" ")]
     };
-    let mut text = table([head].into_iter().chain(rows.iter().map(row)));
-    if with_output {
-        text.extend(rows.values().map(|(status, _)| last_output(status)));
-    }
-    text
+    let outputs = rows.values().filter(|_| with_output).map(|(status, _)| last_output(status));
+    table(head, rows.iter().map(row)) + outputs.collect::<String>()
 }
 
 pub(super) fn detail(status: &ServiceStatus) -> Option<String> {

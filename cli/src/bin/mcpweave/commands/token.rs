@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use crate::{
     app::App,
     args::{Usage, duration},
-    output::table,
+    styled::table,
 };
 
 /// Gateways look at the database every 0.1 s. With this, a change holds once its command has ended.
@@ -77,9 +77,10 @@ impl Token {
                 (json!({"revoked": name}), format!("revoked {name}"))
             }
             Self::Reset { yes: false } => {
-                return Err(
-                    Usage("this lets anyone on this machine call every tool; add --yes").into()
-                );
+                return Err(Usage::new(
+                    "this lets anyone on this machine call every tool; add --yes",
+                )
+                .into());
             }
             Self::Reset { yes: true } => {
                 weave.tokens().reset().await?;
@@ -130,11 +131,7 @@ fn list(app: &App, tokens: &[TokenInfo]) -> Result<ExitCode> {
         json!({"tokens": tokens.iter().map(json).collect::<Value>()}),
         || match tokens {
             [] => "there are no tokens; `mcpweave token create` makes one".into(),
-            _ => table(
-                [["NAME", "REACHES", "EXPIRES", "RATE"].map(String::from)]
-                    .into_iter()
-                    .chain(tokens.iter().map(row)),
-            ),
+            _ => table(["NAME", "REACHES", "EXPIRES", "RATE"], tokens.iter().map(row)),
         },
     )?;
     Ok(ExitCode::SUCCESS)

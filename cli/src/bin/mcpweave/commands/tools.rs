@@ -4,7 +4,13 @@ use anyhow::Result;
 use clap::Args;
 use mcpweave::{Definition, Freshness, Json, ListKind, Object, Status};
 
-use crate::{app::App, args::Services, output::table, surface::Surface};
+use crate::{
+    app::App,
+    source::Services,
+    spinner,
+    styled::{Styled, columns},
+    surface::Surface,
+};
 
 const SUMMARY_CHARS: usize = 80;
 
@@ -23,7 +29,7 @@ impl Tools {
     pub(crate) async fn run(self, app: &App) -> Result<ExitCode> {
         let weave = app.open(&self.services, self.surface.apply_to(App::transient())).await?;
         let surface = self.surface.provider(app, weave).await?;
-        surface.ready(Freshness::Live).await;
+        spinner::during(super::STARTING, surface.ready(Freshness::Live)).await;
         let tools = surface.catalog().borrow().list(ListKind::Tools).to_vec();
         let statuses = match &self.surface.composite {
             Some(name) => weave.composites().statuses(name).await?,
@@ -33,7 +39,7 @@ impl Tools {
             tracing::warn!("the list is not whole; give slow servers more time with --start-wait");
         }
         if self.tokens {
-            super::tokens::print(app, weave, &self.surface, &tools).await?;
+            super::costs::print(app, weave, &self.surface, &tools).await?;
             return Ok(ExitCode::SUCCESS);
         }
         let json = Object::new().with("tools", Json::array(tools.iter().map(Definition::body)));
@@ -42,8 +48,8 @@ impl Tools {
     }
 }
 
-pub(super) fn tool_table(tools: &[Definition]) -> String {
-    table(tools.iter().map(|tool| [tool.key().into(), summary(tool)]))
+pub(super) fn tool_table(tools: &[Definition]) -> Styled {
+    columns(tools.iter().map(|tool| [tool.key().into(), summary(tool)]))
 }
 
 fn summary(tool: &Definition) -> String {

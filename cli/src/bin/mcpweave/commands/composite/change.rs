@@ -8,11 +8,7 @@ use mcpweave::config::Parsed;
 use serde_json::json;
 
 use super::{Upstream, shown};
-use crate::{
-    app::App,
-    args::{Services, Usage},
-    input::document,
-};
+use crate::{app::App, args::Usage, input::document, source::Services};
 
 #[derive(Subcommand)]
 pub(crate) enum Change {
@@ -113,7 +109,7 @@ impl Change {
                     None => json!({"service": service.as_ref().unwrap_or(&key)}),
                 };
                 let not_an_entry =
-                    Usage("give the server as a JSON object, or name one with --service");
+                    Usage::new("give the server as a JSON object, or name one with --service");
                 upstream.as_object_mut().ok_or(not_an_entry)?.insert("key".into(), key.into());
                 all.add_upstream(&name, upstream).await
             }

@@ -7,7 +7,13 @@ use clap::Args;
 use dialoguer::{Input, MultiSelect, console::Term};
 use serde_json::Value;
 
-use crate::{app::App, args::Services, commands::NO_SERVICES, output::harmless};
+use crate::{
+    app::App,
+    commands::{NO_SERVICES, STARTING},
+    source::Services,
+    spinner,
+    styled::harmless,
+};
 
 #[derive(Args)]
 pub(crate) struct Init {
@@ -26,7 +32,8 @@ pub(crate) struct Init {
 impl Init {
     pub(super) async fn run(self, app: &App) -> Result<()> {
         let weave = app.open(&self.services, App::patient()).await?;
-        let starter = weave.composites().starter(&self.name, &self.from).await?;
+        let composites = weave.composites();
+        let starter = spinner::during(STARTING, composites.starter(&self.name, &self.from)).await?;
         ensure!(starter.value["upstreams"].get(0).is_some(), NO_SERVICES);
         app.output.diagnostics(&starter.diagnostics);
         let mut manifest = starter.value;

@@ -13,8 +13,10 @@ use serde_json::{Value, json};
 use super::tools::tool_table;
 use crate::{
     app::App,
-    args::{ConfigFile, Services},
-    output::{first_line, table},
+    output::first_line,
+    source::{ConfigFile, Services},
+    spinner,
+    styled::{Styled, table},
 };
 
 #[derive(Subcommand)]
@@ -77,7 +79,12 @@ impl Composite {
             }
             Self::Available { upstream: Upstream { name, key }, query, services } => {
                 let weave = app.open(&services, App::patient()).await?;
-                let tools = weave.composites().available_tools(&name, &key, &query).await?;
+                let composites = weave.composites();
+                let tools = spinner::during(
+                    super::STARTING,
+                    composites.available_tools(&name, &key, &query),
+                )
+                .await?;
                 let names: Value = tools.iter().map(Definition::key).collect();
                 app.output
                     .print(json!({"total": tools.len(), "tools": names}), || tool_table(&tools))?;
@@ -91,11 +98,11 @@ fn shown(app: &App, manifest: &Manifest) -> Value {
     if app.global.show_secrets { manifest.to_value() } else { manifest.to_masked_value() }
 }
 
-fn overview(manifests: &[Value]) -> String {
+fn overview(manifests: &[Value]) -> Styled {
     if manifests.is_empty() {
-        return "there are no composites; `mcpweave composite init` begins one".to_owned();
+        return "there are no composites; `mcpweave composite init` begins one".into();
     }
-    let head = ["NAME", "UPSTREAMS", "TOOLS", "WORKFLOWS", "DESCRIPTION"].map(String::from);
+    let head = ["NAME", "UPSTREAMS", "TOOLS", "WORKFLOWS", "DESCRIPTION"];
     let row = |manifest: &Value| {
         let list = |key: &str| manifest[key].as_array().cloned().unwrap_or_default();
         let text = |value: &Value| first_line(value.as_str());
@@ -105,5 +112,5 @@ fn overview(manifests: &[Value]) -> String {
         let (name, description) = (text(&manifest["name"]), text(&manifest["description"]));
         [name, keys.join(", "), list("tools").len().to_string(), workflows.to_string(), description]
     };
-    table([head].into_iter().chain(manifests.iter().map(row)))
+    table(head, manifests.iter().map(row))
 }

@@ -11,9 +11,10 @@ use serde_json::{Value, json};
 
 use crate::{
     app::App,
-    args::ConfigFile,
     input::document,
-    output::{first_line, table},
+    output::first_line,
+    source::ConfigFile,
+    styled::{Styled, table},
 };
 
 #[derive(Subcommand)]
@@ -140,15 +141,15 @@ fn print_saved(app: &App, done: &str, saved: Saved<WorkflowRecord>) -> Result<()
     app.output.print(shown(app, &saved.value), || format!("{done} {name}, version {version}"))
 }
 
-fn overview(records: &[WorkflowRecord]) -> String {
+fn overview(records: &[WorkflowRecord]) -> Styled {
     if records.is_empty() {
-        return "there are no workflows; `mcpweave workflow register` adds one".to_owned();
+        return "there are no workflows; `mcpweave workflow register` adds one".into();
     }
-    let head = ["NAME", "VERSION", "NOTES", "DESCRIPTION"].map(String::from);
+    let head = ["NAME", "VERSION", "NOTES", "DESCRIPTION"];
     let row = |record: &WorkflowRecord| {
         let notes = if record.enabled { "" } else { "disabled" };
         let description = first_line(record.description.as_deref());
         [record.name.clone(), record.version.to_string(), notes.to_owned(), description]
     };
-    table([head].into_iter().chain(records.iter().map(row)))
+    table(head, records.iter().map(row))
 }

@@ -5,29 +5,31 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::Subcommand;
 use mcpweave::{
-    CallContext, Object,
+    Object,
     composite::{Run, RunRequest, RunStatus},
+    config::Severity,
 };
 use serde_json::{Value, json};
 
 use super::Versioned;
 use crate::{
     app::App,
-    args::{ConfigFile, Services},
-    input,
-    output::{complain, first_line, table},
+    arguments::Arguments,
+    output::{complain, first_line},
+    source::{ConfigFile, Services},
+    spinner,
+    styled::{Styled, table},
 };
 
 #[derive(Subcommand)]
 pub(crate) enum Runs {
     /// Run a workflow, to its end or its first checkpoint
-    #[command(after_help = "Example:\n  mcpweave workflow run triage '{\"label\": \"bug\"}'")]
+    #[command(after_help = "Example:\n  mcpweave workflow run triage label=bug")]
     Run {
         #[command(flatten)]
         workflow: Versioned,
-        /// Its parameters, as a JSON object; `-` reads them from standard input
-        #[arg(value_name = "JSON", value_parser = input::object, default_value = "{}")]
-        params: Object,
+        #[command(flatten)]
+        params: Arguments,
         /// Call the upstreams of this composite, which embeds it, in place of registered services
         #[arg(long, value_name = "NAME")]
         composite: Option<String>,
@@ -63,17 +65,22 @@ pub(crate) enum Runs {
 
 impl Runs {
     pub(super) async fn run(self, app: &App) -> Result<ExitCode> {
-        let context = CallContext::new();
+        let context = spinner::context();
         let (run, was_rejected) = match self {
             Self::Run { workflow: Versioned { name, version }, params, composite, services } => {
-                let mut request = RunRequest::new(name, params);
-                (request.version, request.composite) = (version, composite);
                 let workflows = app.open(&services, App::patient()).await?.workflows();
-                (workflows.run(request, &context).await?, false)
+                let schema = async { Ok(workflows.input_schema(&name, version).await?) };
+                let mut request = RunRequest::new(&name, params.typed(schema).await?);
+                (request.version, request.composite) = (version, composite);
+                let run = workflows.run(request, &context);
+                (spinner::during(&format!("running {name}"), run).await?, false)
             }
             Self::Resume { run, reject, services } => {
                 let workflows = app.open(&services, App::patient()).await?.workflows();
-                (workflows.resume(&run, !reject, &context).await?, reject)
+                (
+                    spinner::during("resuming", workflows.resume(&run, !reject, &context)).await?,
+                    reject,
+                )
             }
             Self::Past { name, paused, limit, config } => {
                 let workflows = app.open(&config.into(), App::transient()).await?.workflows();
@@ -90,14 +97,15 @@ impl Runs {
         app.output.print(json, || report(&run))?;
         let failed = run.has_failed() && !was_rejected;
         if let Some(error) = run.error.as_ref().filter(|_| failed) {
-            complain("error", error);
+            complain(Severity::Error, error);
         }
         Ok(if failed { ExitCode::FAILURE } else { ExitCode::SUCCESS })
     }
 }
 
-fn report(run: &Run) -> String {
+fn report(run: &Run) -> Styled {
     let steps = table(
+        ["STEP", "STATUS", ""],
         run.steps
             .iter()
             .map(|it| [it.id.clone(), it.status.to_string(), first_line(it.error.as_deref())]),
@@ -108,14 +116,14 @@ fn report(run: &Run) -> String {
         (None, RunStatus::Paused) => format!("`mcpweave workflow resume {run_id}` goes on with it"),
         (None, _) => String::new(),
     };
-    format!("{steps}run {run_id}: {status}\n{then}")
+    steps + format!("run {run_id}: {status}\n{then}")
 }
 
-fn overview(runs: &[Run]) -> String {
+fn overview(runs: &[Run]) -> Styled {
     if runs.is_empty() {
-        return "there are no such runs".to_owned();
+        return "there are no such runs".into();
     }
-    let head = ["RUN", "WORKFLOW", "COMPOSITE", "STARTED", "STATUS", "DETAIL"].map(String::from);
+    let head = ["RUN", "WORKFLOW", "COMPOSITE", "STARTED", "STATUS", "DETAIL"];
     let row = |run: &Run| {
         let version = run.version.map_or(String::new(), |version| format!(" {version}"));
         [
@@ -127,5 +135,5 @@ fn overview(runs: &[Run]) -> String {
             first_line(run.error.as_deref()),
         ]
     };
-    table([head].into_iter().chain(runs.iter().map(row)))
+    table(head, runs.iter().map(row))
 }

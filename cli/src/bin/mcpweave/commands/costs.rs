@@ -3,12 +3,16 @@
 use std::cmp::Reverse;
 
 use anyhow::Result;
-use mcpweave::{Definition, Freshness, Json, ListKind, Object, Provider, Weave, composite::Cost};
+use mcpweave::{
+    Definition, Freshness, Json, ListKind, Object, Provider, Weave, composite::Cost,
+    config::Severity,
+};
 use serde_json::json;
 
 use crate::{
     app::App,
-    output::{complain, table},
+    output::complain,
+    styled::{Styled, table},
     surface::Surface,
 };
 
@@ -41,7 +45,7 @@ pub(super) async fn print(
         let over =
             over.map(|budget| format!("{} tokens are over its budget of {budget}", cost.tokens));
         for warning in over.into_iter().chain(cost.beyond_clients()) {
-            complain("warning", &format!("{name}: {warning}"));
+            complain(Severity::Warning, &format!("{name}: {warning}"));
         }
     }
     app.output.print(json(&cost, &rows), || text(&cost, &rows))
@@ -88,14 +92,14 @@ fn json(cost: &Cost, rows: &[Row]) -> Object {
         .with("surfaces", rows.iter().map(surface).collect())
 }
 
-fn text(cost: &Cost, rows: &[Row]) -> String {
+fn text(cost: &Cost, rows: &[Row]) -> Styled {
     let tools = cost.tools.iter().map(|(tool, tokens)| [format!("{tokens:>6}"), tool.key().into()]);
     let surfaces = rows.iter().map(|Row { name, cost, budget }| {
         let budget = budget.map_or("-".into(), |budget| budget.to_string());
         [format!("{:>6}", cost.tokens), name.clone(), cost.tools.len().to_string(), budget]
     });
-    let tools = table([["TOKENS", "TOOL"].map(String::from)].into_iter().chain(tools));
-    let head = ["TOKENS", "SURFACE", "TOOLS", "BUDGET"].map(String::from);
-    let surfaces = table([head].into_iter().chain(surfaces));
-    if cost.tools.is_empty() { surfaces } else { format!("{tools}\n{surfaces}") }
+    let tools = table(["TOKENS", "TOOL"], tools);
+    let head = ["TOKENS", "SURFACE", "TOOLS", "BUDGET"];
+    let surfaces = table(head, surfaces);
+    if cost.tools.is_empty() { surfaces } else { tools + "\n" + surfaces }
 }

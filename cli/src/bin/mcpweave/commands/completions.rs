@@ -1,0 +1,26 @@
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{Args, CommandFactory};
+use clap_complete::Shell;
+use serde_json::json;
+
+use crate::{app::App, args::Cli};
+
+#[derive(Args)]
+pub(crate) struct Completions {
+    /// The shell
+    #[arg(ignore_case = true)]
+    shell: Shell,
+}
+
+impl Completions {
+    pub(crate) fn run(self, app: &App) -> Result<ExitCode> {
+        // Not straight to standard output, where the generator panics if the pipe is closed.
+        let mut script = Vec::new();
+        clap_complete::generate(self.shell, &mut Cli::command(), "mcpweave", &mut script);
+        let script = String::from_utf8(script)?;
+        app.output.print(json!({"script": script}), || script.as_str())?;
+        Ok(ExitCode::SUCCESS)
+    }
+}

@@ -1,0 +1,181 @@
+//! `install`, into the files of clients in a home folder.
+
+use std::fs;
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::process::Command;
+
+use mcpweave_fixture::{Client, Era, Fixture, Script, Step};
+use serde_json::{Value, json};
+
+use crate::support::Home;
+
+const CURSOR: &str = ".cursor/mcp.json";
+
+/// Each client with its file, and that file with the servers `served` and `other`.
+fn files() -> Vec<(&'static str, &'static str, String)> {
+    let json = |key: &str, command: fn(&str) -> String| {
+        let (served, other) = (command("served"), command("other"));
+        format!(
+            "// first\n{{\n\t\"thème\": 1.50, // second\n\t\"{key}\": {{\n\t\t// third\n\t\t\"served\": {{{served}}},\n\t\t/* fourth */\n\t\t\"other\": {{{other}}},\n\t}},\n}}\n"
+        )
+    };
+    let plain = |name: &str| format!(r#""command": "{name}""#);
+    let listed = |name: &str| format!(r#""type": "local", "command": ["{name}"]"#);
+    let toml = "# first\n\"thème\" = 1.50 # second\n\n# third\n[mcp_servers.served]\ncommand = 'served'\n\n# fourth\n[mcp_servers.other]\ncommand = 'other'\n";
+    vec![
+        ("claude-desktop", ".config/Claude/claude_desktop_config.json", json("mcpServers", plain)),
+        ("claude-code", ".claude.json", json("mcpServers", plain)),
+        ("cursor", CURSOR, json("mcpServers", plain)),
+        ("vscode", ".config/Code/User/mcp.json", json("servers", plain)),
+        ("zed", ".config/zed/settings.json", json("context_servers", plain)),
+        ("gemini", ".gemini/settings.json", json("mcpServers", plain)),
+        ("windsurf", ".codeium/windsurf/mcp_config.json", json("mcpServers", plain)),
+        ("opencode", ".config/opencode/opencode.json", json("mcp", listed)),
+        ("codex", ".codex/config.toml", toml.into()),
+    ]
+}
+
+/// The entries of a file, as the config reader sees them.
+async fn entries(home: &Home, file: &str) -> Value {
+    home.json(&["add", "--file", file, "--dry-run", "--replace"]).await["services"].take()
+}
+
+async fn names(home: &Home, file: &str) -> Vec<String> {
+    entries(home, file).await.as_object().unwrap().keys().cloned().collect()
+}
+
+#[tokio::test]
+async fn each_clients_file_keeps_all_else_and_is_restored_byte_for_byte() {
+    let home = Home::new();
+    home.add("mine", json!({"command": "served"})).await;
+    for (client, file, clean) in files() {
+        for original in [format!("\u{feff}{}", clean.replace('\n', "\r\n")), clean] {
+            home.write(file, &original);
+            let planned = home.json(&["install", client, "--replace", "--dry-run"]).await;
+            assert_eq!(
+                (home.read(file), &planned["removed"]),
+                (original.clone(), &json!(["served"]))
+            );
+
+            let done = home.json(&["install", client, "--replace"]).await;
+            assert_eq!(home.read(done["backup"].as_str().unwrap()), original);
+            assert_eq!(names(&home, file).await, ["other", "mcpweave"], "{client}");
+            let text = home.read(file);
+            for kept in ["first", "thème", "1.50", "second", "third", "fourth"] {
+                assert!(text.contains(kept), "{kept}: {text}");
+            }
+            assert_eq!(
+                text.replace("\r\n", "").contains('\n'),
+                !original.contains('\r'),
+                "{text:?}"
+            );
+            assert_eq!(home.json(&["install", client, "--replace"]).await["changed"], false);
+
+            assert_eq!(home.json(&["install", client, "--undo"]).await["backup"], Value::Null);
+            assert_eq!(home.read(file), original);
+        }
+    }
+    home.run(&["install", "zed", "--undo"]).await.assert_failed(1, &["no install to undo"]);
+}
+
+#[tokio::test]
+async fn a_new_files_entry_serves_the_composite_from_any_folder_and_environment() {
+    let home = Home::new();
+    let server = Fixture::stdio(Script::new().tool("a", [Step::Echo]).tool("b", [Step::Echo]));
+    home.add("s", server.entry()).await;
+    let upstreams = json!([{"key": "s", "service": "s"}]);
+    home.create(
+        json!({"name": "c", "upstreams": upstreams, "tools": [{"upstream": "s", "tool": "a"}]}),
+    )
+    .await;
+    home.run(&["install", "zed", "--composite", "d"]).await.assert_failed(1, &["no composite `d`"]);
+    home.run(&["install", "zed", "--locked"]).await.assert_failed(1, &["lock"]);
+
+    for (client, file, _) in files() {
+        home.json(&["install", client, "--composite", "c", "--db", "mcpweave.db"]).await;
+        let entry = entries(&home, file).await["mcpweave-c"].take();
+        let mut command = Command::new(entry["command"].as_str().unwrap());
+        command.args(entry["args"].as_array().unwrap().iter().filter_map(Value::as_str));
+        command.args(["--manage", "off", "--start-wait", "100"]).env_clear().current_dir("/");
+        assert_eq!(Client::stdio(command, Era::Legacy).await.tool_names().await, ["s_a"]);
+
+        home.json(&["install", client, "--undo"]).await;
+        assert!(!home.path(file).exists(), "{file}");
+    }
+}
+
+#[tokio::test]
+async fn an_undo_keeps_what_was_edited_since() {
+    let home = Home::new();
+    home.add("served", json!({"command": "served"})).await;
+    for (client, file, original) in files() {
+        home.write(file, original);
+        home.json(&["install", client, "--replace"]).await;
+        home.write(file, home.read(file).replace("1.50", "2.75").replace("other", "later"));
+        home.json(&["install", client, "--undo"]).await;
+        let names = names(&home, file).await;
+        assert!(
+            home.read(file).contains("2.75") && !names.contains(&"mcpweave".into()),
+            "{client}"
+        );
+        assert!(["served", "later"].iter().all(|it| names.contains(&it.to_string())), "{names:?}");
+    }
+}
+
+#[tokio::test]
+async fn replace_leaves_what_the_gateway_would_not_serve_alike() {
+    let home = Home::new();
+    let servers = json!({
+        "same": {"command": "a"},
+        "off": {"command": "b"},
+        "differs": {"command": "c", "env": {"KEY": "theirs"}},
+        "asks": {"command": "d", "env": {"KEY": "${input:key}"}},
+    });
+    home.write(CURSOR, json!({"mcpServers": servers}).to_string());
+    home.json(&["import"]).await;
+    home.json(&["disable", "off"]).await;
+    home.json(&["patch", "differs", r#"{"env": {"KEY": "ours"}}"#]).await;
+
+    home.create(json!({"name": "c", "upstreams": [{"key": "k", "service": "same"}]})).await;
+    let unselected = ["install", "cursor", "--replace", "--dry-run", "--composite", "c"];
+    assert_eq!(home.json(&unselected).await["removed"], json!([]));
+    assert_eq!(home.json(&["install", "cursor", "--replace"]).await["removed"], json!(["same"]));
+}
+
+#[tokio::test]
+async fn a_link_stays_a_link_with_its_permissions_and_a_backup_is_private() {
+    let home = Home::new();
+    let real = home.write("dotfiles/mcp.json", "{}");
+    fs::set_permissions(&real, fs::Permissions::from_mode(0o640)).unwrap();
+    fs::create_dir(home.path(".cursor")).unwrap();
+    symlink(&real, home.path(CURSOR)).unwrap();
+
+    let backup = home.json(&["install", "cursor"]).await["backup"].take();
+    let mode = |file: &str| fs::metadata(home.path(file)).unwrap().permissions().mode() & 0o777;
+    assert!(home.path(CURSOR).is_symlink() && home.read("dotfiles/mcp.json").contains("serve"));
+    assert_eq!((mode(CURSOR), mode(backup.as_str().unwrap())), (0o640, 0o600));
+}
+
+#[tokio::test]
+async fn a_file_that_cannot_be_edited_safely_is_left_as_it_is() {
+    let home = Home::new();
+    for (text, flags, code, cause) in [
+        (r#"{"mcpServers": {"a": {"command": "x"}"#, &[][..], 1, "mcp.json:1:"),
+        (r#"{"mcpServers": []}"#, &[], 1, "`mcpServers` is no JSON object"),
+        (
+            r#"{"mcpServers": {"mcpweave": {"command": "x"}}}"#,
+            &[],
+            1,
+            "another server has the name",
+        ),
+        (r#"{"mcpServers": {}}"#, &["--config", CURSOR], 2, "would start itself"),
+    ] {
+        home.write(CURSOR, text);
+        home.run(&[&["install", "cursor"], flags].concat()).await.assert_failed(code, &[cause]);
+        assert_eq!(
+            (home.read(CURSOR), fs::read_dir(home.path(".cursor")).unwrap().count()),
+            (text.into(), 1)
+        );
+    }
+    home.run(&["install", "goose"]).await.assert_failed(1, &["only read"]);
+}
