@@ -1,0 +1,2 @@
+mcpServers:
+  greeter: {command: mcpweave-fixture, args: [greeter.json]}
