@@ -15,12 +15,14 @@ pub use daas::Imported;
 pub use mcpweave_composite as composite;
 pub use mcpweave_graphql_forge as forge;
 pub use mcpweave_registry_core::{
-    Added, CallContext, CallError, Caller, CallerChannel, CallerHeaders, Catalog, Change,
-    ClientSession, Definition, Difference, Directory, Error, Features, FileService, Freshness,
-    Json, JsonError, Limits, ListKind, LogLevel, Method, NewServices, Notice, Object, Origin,
-    OutputFormat, Provider, Question, Registry, Request, ResultEncoder, Scope, ServiceDetails,
-    ServiceId, ServiceInfo, ServiceStatus, Status, Wait, Withheld, config, monitor,
-    storage::LogLine,
+    Added, CallContext, CallError, Caller, CallerChannel, CallerHeaders, Cancellation, Catalog,
+    Change, ClientSession, Definition, Difference, Directory, Error, Features, FileService,
+    Freshness, Json, JsonError, Limits, ListKind, LogLevel, Method, NewServices, Notice, Object,
+    Origin, OutputFormat, Provider, Question, Registry, Request, ResultEncoder, Scope,
+    ServiceDetails, ServiceId, ServiceInfo, ServiceStatus, Status, UnknownStatus, Wait, Withheld,
+    config, monitor,
+    routing::served_name,
+    storage::{LogLine, StorageError},
 };
 pub use mcpweave_transport::{
     FrontOptions, HttpFront, IdentityProvider, LoginError, Logins, NewToken, PendingLogin,

@@ -60,7 +60,8 @@ impl Weave {
         self.registry.monitor()
     }
 
-    /// The default options of a front, with its tokens and its monitor.
+    /// The default options of a front, with its tokens and its monitor. `MCPWEAVE_TOKEN` is not
+    /// read; a fixed token goes in [`FrontOptions::token`].
     pub fn front_options(&self) -> FrontOptions {
         let mut options = FrontOptions::default();
         (options.tokens, options.monitor) = (Some(self.tokens()), Some(self.monitor().clone()));

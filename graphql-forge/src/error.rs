@@ -17,6 +17,7 @@ pub enum ForgeError {
     Exists(PathBuf),
     /// A tool file could not be written.
     #[error("cannot write {}: {source}", path.display())]
+    #[non_exhaustive]
     Write {
         /// The file.
         path: PathBuf,

@@ -206,11 +206,8 @@ impl Provider for Forge {
     }
 
     async fn request(&self, request: Request, context: &CallContext) -> Result<Object, CallError> {
-        let _place = self.calls.try_acquire().map_err(|_| CallError::Busy {
-            service: "the forge".into(),
-            limit: self.options.max_calls,
-            unit: "calls in flight",
-        })?;
+        let busy = |_| CallError::busy("the forge", self.options.max_calls, "calls in flight");
+        let _place = self.calls.try_acquire().map_err(busy)?;
         let folder = self.served.folder.load_full();
         let work = async {
             match request.method {

@@ -26,10 +26,10 @@ mod supervision;
 pub use self::{
     payload::{Json, JsonError, Object},
     provider::{
-        CallContext, CallError, Caller, CallerChannel, CallerHeaders, Catalog, ClientSession,
-        ConnectContext, Connection, Connector, Definition, Directory, Failure, Features, Freshness,
-        ListKind, LogLevel, Method, Notice, Origin, OutputFormat, Provider, Question, Request,
-        ResultEncoder, Screen, ServiceLog, TokenSource, Withheld,
+        CallContext, CallError, Caller, CallerChannel, CallerHeaders, Cancellation, Catalog,
+        ClientSession, ConnectContext, Connection, Connector, Definition, Directory, Failure,
+        Features, Freshness, ListKind, LogLevel, Method, Notice, Origin, OutputFormat, Provider,
+        Question, Request, ResultEncoder, Screen, ServiceLog, TokenSource, Withheld,
     },
     registry::{
         Added, Change, Difference, Error, Extension, FileService, HeldService, NewServices,

@@ -68,7 +68,7 @@ fn enlisted(connection: &Connection) -> rusqlite::Result<Vec<GatewayReport>> {
     let mut statement = connection.prepare_cached("SELECT id, source, revision FROM gateways")?;
     let rows = statement.query_map([], |row| {
         let (gateway, source, revision) = row.try_into()?;
-        Ok(GatewayReport { gateway, source, revision, services: Vec::new() })
+        Ok(GatewayReport::new(gateway, source, revision))
     })?;
     rows.collect()
 }

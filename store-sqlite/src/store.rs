@@ -61,7 +61,7 @@ fn revision(connection: &Connection) -> rusqlite::Result<u64> {
 fn read_row(row: &Row<'_>) -> rusqlite::Result<(Key, Option<Document>)> {
     let key = Key { kind: row.get("kind")?, owner: row.get("owner")?, name: row.get("name")? };
     let (generation, body): (_, Option<String>) = (row.get("generation")?, row.get("body")?);
-    Ok((key.clone(), body.map(|body| Document { key, generation, body })))
+    Ok((key.clone(), body.map(|body| Document::new(key, generation, body))))
 }
 
 fn get(connection: &Connection, key: &Key) -> rusqlite::Result<Option<Document>> {
@@ -113,7 +113,7 @@ impl Store for SqliteStore {
                 let mut statement = transaction.prepare_cached(query)?;
                 let rows = statement.query_map(filter, |row| Ok(read_row(row)?.1))?;
                 let documents = rows.filter_map(Result::transpose).collect::<Result<_, _>>()?;
-                Ok(Snapshot { revision: revision(transaction)?, documents })
+                Ok(Snapshot::new(revision(transaction)?, documents))
             })
             .await
     }
@@ -121,8 +121,7 @@ impl Store for SqliteStore {
     async fn changes_since(&self, since: u64) -> Result<Changes, StorageError> {
         self.database
             .read(move |transaction| {
-                let mut changes =
-                    Changes { revision: revision(transaction)?, ..Changes::default() };
+                let mut changes = Changes::at(revision(transaction)?);
                 let query = "SELECT * FROM documents WHERE generation > ?";
                 for row in transaction.prepare_cached(query)?.query_map([since], read_row)? {
                     match row? {

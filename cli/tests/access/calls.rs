@@ -226,3 +226,17 @@ async fn a_collector_gets_each_calls_span_in_its_callers_trace() {
     };
     timeout(mcpweave_fixture::DEADLINE, export).await.unwrap();
 }
+
+#[tokio::test]
+async fn a_library_call_in_an_agents_scope_is_recorded_as_that_agents() {
+    let (home, server) = (Home::new(), Fixture::stdio(Script::new().tool("echo", [Step::Echo])));
+    home.add("s", server.entry()).await;
+    let weave = mcpweave::open(home.database()).await.unwrap();
+    weave.for_agent("a").add_service("s").await.unwrap();
+    for scope in [weave.for_store(), weave.for_agent("a")] {
+        scope.call_tool("s_echo", json!({})).await.unwrap();
+    }
+    weave.shutdown().await;
+    let calls = home.json(&["calls", "--agent", "a"]).await["calls"].take();
+    assert_eq!((&calls[0]["surface"], calls.get(1)), (&json!("agents/a"), None));
+}

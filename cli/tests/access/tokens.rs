@@ -326,3 +326,15 @@ async fn the_gateways_own_token_reaches_no_upstream() {
     );
     assert!(!seen.contains(&stored) && !seen.contains(fixed), "{seen}");
 }
+
+#[tokio::test]
+async fn a_surface_that_no_route_has_the_form_of_is_refused() {
+    let home = Home::new();
+    let tokens = mcpweave::open(home.database()).await.unwrap().tokens();
+    for surface in ["analyst", "composites/", "/analyst"] {
+        let mut new = mcpweave::NewToken::default();
+        new.surface = Some(surface.into());
+        let outcome = tokens.create("ci", new).await;
+        assert!(matches!(outcome, Err(mcpweave::TokenError::InvalidSurface)), "{surface}");
+    }
+}

@@ -92,11 +92,12 @@ async fn a_new_files_entry_serves_the_composite_from_any_folder_and_environment(
     home.run(&["install", "zed", "--locked"]).await.assert_failed(1, &["lock"]);
 
     for (client, file, _) in files() {
-        home.json(&["install", client, "--composite", "c", "--db", "mcpweave.db"]).await;
+        let flags = ["--composite", "c", "--db", "mcpweave.db", "--manage", "off"];
+        home.json(&[&["install", client][..], &flags].concat()).await;
         let entry = entries(&home, file).await["mcpweave-c"].take();
         let mut command = Command::new(entry["command"].as_str().unwrap());
         command.args(entry["args"].as_array().unwrap().iter().filter_map(Value::as_str));
-        command.args(["--manage", "off", "--start-wait", "100"]).env_clear().current_dir("/");
+        command.args(["--start-wait", "100"]).env_clear().current_dir("/");
         assert_eq!(Client::stdio(command, Era::Legacy).await.tool_names().await, ["s_a"]);
 
         home.json(&["install", client, "--undo"]).await;
@@ -140,6 +141,57 @@ async fn replace_leaves_what_the_gateway_would_not_serve_alike() {
     let unselected = ["install", "cursor", "--replace", "--dry-run", "--composite", "c"];
     assert_eq!(home.json(&unselected).await["removed"], json!([]));
     assert_eq!(home.json(&["install", "cursor", "--replace"]).await["removed"], json!(["same"]));
+}
+
+#[tokio::test]
+async fn tools_that_a_client_has_switched_off_do_not_come_back_unsaid() {
+    let home = Home::new();
+    home.add("s", json!({"command": "a"})).await;
+    home.add("filtered", json!({"command": "b", "exclude_tools": ["x"]})).await;
+    for (entry, comes_back) in [
+        (json!({"command": "a", "disabledTools": ["x"]}), true),
+        (json!({"command": "a", "includeTools": ["x"]}), true),
+        (json!({"command": "a", "disabled": true}), true),
+        (json!({"command": "b", "disabledTools": ["x"]}), false),
+        (json!({"command": "b"}), false),
+    ] {
+        home.write(CURSOR, json!({"mcpServers": {"mine": entry}}).to_string());
+        let added = home.run(&["install", "cursor", "--dry-run"]).await;
+        assert_eq!(added.stderr.contains("mine: the gateway may serve"), comes_back, "{entry}");
+        let replaced = home.json(&["install", "cursor", "--replace"]).await;
+        assert_eq!(replaced["removed"] == json!([]), comes_back, "{entry}");
+    }
+}
+
+#[tokio::test]
+async fn a_gateway_that_would_serve_nothing_of_a_server_is_not_installed() {
+    let (home, server) = (Home::new(), Fixture::stdio(Script::new().tool("a", [Step::Echo])));
+    for name in ["locked", "later"] {
+        home.add(name, server.entry()).await;
+    }
+    home.json(&["add", "later", "--agent", "analyst"]).await;
+    home.create(json!({"name": "c", "upstreams": [{"key": "k", "service": "later"}]})).await;
+    home.json(&["lock", "locked"]).await;
+    let surfaces = [&[][..], &["--agent", "analyst"], &["--composite", "c"]];
+    let installs = surfaces.map(|surface| [&["install", "cursor", "--locked"], surface].concat());
+    for install in &installs {
+        home.run(install).await.assert_failed(1, &["the lock does not cover `later`;"]);
+    }
+    home.run(&["install", "cursor", "--agent", "analist"]).await.assert_failed(1, &["`analyst`?"]);
+    assert!(!home.path(CURSOR).exists());
+
+    home.json(&["lock"]).await;
+    for install in &installs {
+        home.json(install).await;
+    }
+}
+
+#[tokio::test]
+async fn codex_is_told_to_pass_on_the_variables_that_the_services_read() {
+    let home = Home::new();
+    home.add("s", json!({"command": "a", "env": {"A": "${TOKEN}", "B": "${input:api-key}"}})).await;
+    let entry = home.json(&["install", "codex"]).await["entry"].take();
+    assert_eq!(entry["env_vars"], json!(["API_KEY", "TOKEN"]));
 }
 
 #[tokio::test]

@@ -61,6 +61,19 @@ async fn pairs_are_typed_by_the_schema_and_start_no_other_service() {
 }
 
 #[tokio::test]
+async fn a_slip_in_an_agents_id_is_pointed_out() {
+    let home = Home::new();
+    home.json(&["add", "s", "--agent", "analyst", "--", "server"]).await;
+    for command in ["list", "status", "tools"] {
+        let outcome = home.run(&[command, "--agent", "analist"]).await;
+        assert!(
+            (outcome.stdout + &outcome.stderr).contains("did you mean `analyst`?"),
+            "{command}"
+        );
+    }
+}
+
+#[tokio::test]
 async fn each_shell_gets_completions_and_a_closed_pipe_ends_a_command_quietly() {
     let home = Home::new();
     for shell in ["bash", "zsh", "fish", "powershell", "elvish"] {

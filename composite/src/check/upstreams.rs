@@ -85,6 +85,8 @@ impl Checker<'_> {
     fn locked_catalog(&mut self, slot: &Slot, entry: &Entry, lock: &Lock) -> Option<Arc<Catalog>> {
         let Some(locked) = lock.get(slot) else {
             self.places.at_upstream(slot, Diagnostic::error("it is not in the lock"), LOCK_AGAIN);
+            let unseen = Record::of(entry, &Catalog::default());
+            self.changes.extend(Drift::between(slot, None, Some(&unseen)));
             return None;
         };
         let mut now = locked.clone();

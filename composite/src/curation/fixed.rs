@@ -146,9 +146,7 @@ impl Provider for Fixed {
             Object::parse(text).map_err(|_| CallError::Unavailable("the tool failed".into()))
         };
         match self.provider.request(request, context).await {
-            Ok(result) if result.get("isError").is_some_and(|it| it.text() == "true") => {
-                scrubbed(result)
-            }
+            Ok(result) if result.is_error() => scrubbed(result),
             Err(CallError::Refused(error)) => Err(CallError::Refused(scrubbed(error)?)),
             outcome => outcome,
         }

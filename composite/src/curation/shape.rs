@@ -77,7 +77,7 @@ impl Shape {
         if result.get_str("resultType").is_some_and(|kind| kind != "complete") {
             return result;
         }
-        let failed = result.get("isError").is_some_and(|flag| flag.text() == "true");
+        let failed = result.is_error();
         let mut blocks = result.get("content").and_then(Json::to_items).unwrap_or_default();
         let mut structure = result.get("structuredContent").filter(|it| !it.is_null()).cloned();
         let is_too_large = |blocks: &[Json], structure: &Option<Json>| {

@@ -38,7 +38,7 @@ impl Tool {
             let reason = "the tool asks for input, which a workflow cannot give".into();
             return Err(Failure { reason, may_pass: false });
         }
-        if result.get("isError").is_some_and(|flag| flag.text() == "true") {
+        if result.is_error() {
             return Err(complaint(&result).into());
         }
         Ok(match keep {

@@ -1,4 +1,6 @@
 //! The pooled HTTP client, and its errors in plain words.
+//!
+//! Its rules are those of the transport crate's `http_clients.rs`, which this crate may not import.
 
 use std::{error::Error, net::IpAddr, time::Duration};
 

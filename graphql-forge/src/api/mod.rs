@@ -22,7 +22,7 @@ use self::token::Tokens;
 pub use self::token::token_source;
 use crate::{ForgeOptions, settings::Access};
 
-/// Shorter values are settings, and masking them would garble the message.
+/// Shorter values are settings, and masking them would garble the message. As in a service's log.
 const MIN_SECRET_BYTES: usize = 8;
 
 pub(crate) struct Api {

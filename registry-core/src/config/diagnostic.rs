@@ -5,6 +5,7 @@ use serde::Serialize;
 /// How much a [`Diagnostic`] matters.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
+#[non_exhaustive]
 pub enum Severity {
     /// The service, or the whole config, cannot be used.
     Error,

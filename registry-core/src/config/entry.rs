@@ -81,6 +81,7 @@ pub enum Endpoint {
     /// An MCP server at a URL.
     Remote(Remote),
     /// A kind that a connector brings, written `{"<kind>": "<source>"}`.
+    #[non_exhaustive]
     Other {
         /// The key that names the kind, such as `graphql`.
         kind: String,
@@ -90,6 +91,11 @@ pub enum Endpoint {
 }
 
 impl Endpoint {
+    /// One of a kind that a connector brings.
+    pub fn other(kind: impl Into<String>, source: impl Into<String>) -> Self {
+        Self::Other { kind: kind.into(), source: source.into() }
+    }
+
     /// The kind of connector that serves it: `local`, `remote`, or another connector's own.
     pub fn kind(&self) -> &str {
         match self {

@@ -82,11 +82,10 @@ pub enum CallOutcome {
 
 impl CallOutcome {
     pub(super) fn of(outcome: &Result<Object, CallError>) -> Self {
-        let is =
-            |result: &Object, field, value| result.get(field).is_some_and(|it| it.text() == value);
+        let asks = |kind: &Json| kind.text() == r#""input_required""#;
         match outcome {
-            Ok(result) if is(result, "isError", "true") => Self::ToolError,
-            Ok(result) if is(result, "resultType", r#""input_required""#) => Self::InputRequired,
+            Ok(result) if result.is_error() => Self::ToolError,
+            Ok(result) if result.get("resultType").is_some_and(asks) => Self::InputRequired,
             Ok(_) => Self::Ok,
             Err(CallError::Cancelled) => Self::Cancelled,
             Err(CallError::NotFound { .. }) => Self::NotFound,

@@ -33,7 +33,11 @@ impl Json {
 
     /// A JSON array of `items`.
     pub fn array<'a>(items: impl IntoIterator<Item = &'a Object>) -> Self {
-        let mut text = String::from("[");
+        // A list of tools may be megabytes, which growing would copy again and again.
+        let items = Vec::from_iter(items);
+        let mut text =
+            String::with_capacity(items.iter().map(|it| it.text_len() + 1).sum::<usize>() + 1);
+        text.push('[');
         for item in items {
             if text.len() > 1 {
                 text.push(',');

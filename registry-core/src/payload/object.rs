@@ -30,6 +30,11 @@ impl Object {
         if failed { result.with("isError", serde_json::Value::Bool(true).into()) } else { result }
     }
 
+    /// Whether this is the result of a tool that failed.
+    pub fn is_error(&self) -> bool {
+        self.get("isError").is_some_and(|flag| flag.text() == "true")
+    }
+
     /// Checks that `text` is one JSON object.
     pub fn parse(text: impl Into<String>) -> Result<Self, JsonError> {
         Self::from_text(&text.into().into())

@@ -192,7 +192,7 @@ impl Catalog {
     }
 
     /// Its description and its instructions, as one text.
-    pub fn purpose(&self) -> String {
+    pub(crate) fn purpose(&self) -> String {
         let texts: Vec<_> = self.description.iter().chain(&self.instructions).cloned().collect();
         texts.join("\n")
     }

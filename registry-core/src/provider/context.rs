@@ -2,9 +2,8 @@ use std::{fmt, sync::Arc, time::Duration};
 
 use parking_lot::Mutex;
 use tokio::time::{Instant, sleep_until};
-use tokio_util::sync::CancellationToken;
 
-use super::{CallError, Caller, CallerChannel, Notice, Question};
+use super::{CallError, Caller, CallerChannel, Cancellation, Notice, Question};
 use crate::Object;
 
 /// What travels with a call besides its parameters. Clones belong to the same call.
@@ -13,7 +12,7 @@ pub struct CallContext {
     caller: Caller,
     meta: Object,
     deadline: Option<Instant>,
-    cancellation: CancellationToken,
+    cancellation: Cancellation,
     channel: Option<Arc<dyn CallerChannel>>,
     activity: Arc<Mutex<Activity>>,
 }
@@ -85,7 +84,7 @@ impl CallContext {
     }
 
     /// Cancel this to end the call; watch it in work that outlives the call's future.
-    pub fn cancellation(&self) -> &CancellationToken {
+    pub fn cancellation(&self) -> &Cancellation {
         &self.cancellation
     }
 

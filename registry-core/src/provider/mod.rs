@@ -1,6 +1,7 @@
 //! The contracts between those who serve tools and those who call them.
 
 mod caller;
+mod cancellation;
 mod catalog;
 mod channel;
 mod connector;
@@ -16,6 +17,7 @@ use async_trait::async_trait;
 use tokio::sync::watch;
 
 pub use caller::{Caller, CallerHeaders, ClientSession, LogLevel};
+pub use cancellation::Cancellation;
 pub use catalog::{Catalog, Definition, Features, ListKind, Origin};
 pub use channel::{CallerChannel, Notice, Question};
 pub use connector::{ConnectContext, Connection, Connector, Failure, TokenSource};

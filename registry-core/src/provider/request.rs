@@ -97,6 +97,7 @@ pub enum CallError {
     TurnedAway(String),
     /// A limit is reached. The request was not sent.
     #[error("{service} is busy: it has {limit} {unit}, which is the limit; try again later")]
+    #[non_exhaustive]
     Busy {
         /// The service that was called.
         service: String,
@@ -117,6 +118,11 @@ impl CallError {
     /// The caller has no way to answer a request of this method.
     pub fn cannot_answer(method: &str) -> Self {
         Self::Unavailable(format!("the caller cannot answer `{method}`"))
+    }
+
+    /// `service` has `limit` of `unit` already, such as `calls in flight`.
+    pub fn busy(service: impl Into<String>, limit: usize, unit: &'static str) -> Self {
+        Self::Busy { service: service.into(), limit, unit }
     }
 
     /// The provider does not have the method of `request` at all.

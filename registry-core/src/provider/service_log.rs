@@ -61,7 +61,7 @@ impl ServiceLog {
     }
 
     /// The service's name.
-    pub fn service(&self) -> &str {
+    pub(crate) fn service(&self) -> &str {
         &self.0.service
     }
 

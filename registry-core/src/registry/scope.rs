@@ -2,8 +2,8 @@ use std::sync::Arc;
 
 use super::{Error, pool::Pool, record};
 use crate::{
-    CallContext, Definition, Freshness, Json, ListKind, Object, Provider, Request, ServiceId,
-    config::closest, storage::Document,
+    CallContext, Caller, Definition, Freshness, Json, ListKind, Object, Provider, Request,
+    ServiceId, config::closest, storage::Document,
 };
 
 /// The services that one party sees: the global ones, or an agent's.
@@ -54,10 +54,12 @@ impl Scope {
     ///
     /// It starts only the services that could have a tool of that name.
     pub async fn call_tool(&self, tool: &str, arguments: impl Into<Json>) -> Result<Object, Error> {
-        self.request(Request::call_tool(tool, arguments.into()), &CallContext::new()).await
+        let surface = self.agent.as_ref().map(|id| format!("agents/{id}").into());
+        let context = CallContext::new().with_caller(Caller { surface, ..Caller::default() });
+        self.request(Request::call_tool(tool, arguments.into()), &context).await
     }
 
-    /// Makes any request, with progress, a deadline or cancellation as `context` has them.
+    /// Makes any request, with the caller, progress, a deadline or cancellation as `context` has them.
     pub async fn request(&self, request: Request, context: &CallContext) -> Result<Object, Error> {
         let surface = self.pool.surface(&self.agent, false).await?;
         Ok(self.pool.host.monitor.request(&*surface, request, context).await?)

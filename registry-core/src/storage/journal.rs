@@ -82,6 +82,7 @@ pub enum Cursor {
 
 /// What one live gateway last reported.
 #[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
 pub struct GatewayReport {
     /// Its id.
     pub gateway: u64,
@@ -91,6 +92,13 @@ pub struct GatewayReport {
     pub revision: u64,
     /// The services that it hosts.
     pub services: Vec<(ServiceId, ServiceStatus)>,
+}
+
+impl GatewayReport {
+    /// One with no services so far.
+    pub fn new(gateway: u64, source: Option<String>, revision: u64) -> Self {
+        Self { gateway, source, revision, services: Vec::new() }
+    }
 }
 
 /// A line that a service printed, or that a gateway noted about it.

@@ -53,6 +53,7 @@ impl Key {
 
 /// A stored text. It may hold secrets, so it has no `Debug`.
 #[derive(Clone, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Document {
     /// Its address.
     pub key: Key,
@@ -62,7 +63,15 @@ pub struct Document {
     pub body: String,
 }
 
+impl Document {
+    /// As a store has read it.
+    pub fn new(key: Key, generation: u64, body: String) -> Self {
+        Self { key, generation, body }
+    }
+}
+
 /// The answer to [`Store::snapshot`].
+#[non_exhaustive]
 pub struct Snapshot {
     /// The revision at which it was read.
     pub revision: u64,
@@ -70,8 +79,15 @@ pub struct Snapshot {
     pub documents: Vec<Document>,
 }
 
+impl Snapshot {
+    /// These documents, read at `revision`.
+    pub fn new(revision: u64, documents: Vec<Document>) -> Self {
+        Self { revision, documents }
+    }
+}
+
 /// The answer to [`Store::changes_since`].
-#[derive(Default)]
+#[non_exhaustive]
 pub struct Changes {
     /// The revision at which it was read.
     pub revision: u64,
@@ -79,6 +95,13 @@ pub struct Changes {
     pub written: Vec<Document>,
     /// The keys that were deleted and not written again.
     pub deleted: Vec<Key>,
+}
+
+impl Changes {
+    /// None so far, read at `revision`.
+    pub fn at(revision: u64) -> Self {
+        Self { revision, written: Vec::new(), deleted: Vec::new() }
+    }
 }
 
 /// Writes that happen together, provided that what they were based on has not changed.

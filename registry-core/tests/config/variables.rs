@@ -113,7 +113,9 @@ fn the_error_names_every_unset_variable_and_its_field() {
     let error = entry.resolve(&Environment::default()).unwrap_err();
     assert_eq!(error.unset_variables(), ["BASE", "KEY"]);
     assert!(error.to_string().starts_with("`url` needs the variable `BASE`, which is not set; "));
-    assert!(error.to_string().contains("`headers.H` needs the variable `KEY`"));
+    assert!(
+        error.to_string().contains("`headers.H` takes the input `key` from the variable `KEY`")
+    );
 }
 
 #[test]

@@ -25,7 +25,8 @@ const DOOR: &str = "door";
 const PREFIX: &str = "mcpw_";
 const MAX_NAME_CHARS: usize = 100;
 
-/// The tokens that open a store's gateways. Running gateways follow each change.
+/// The tokens that open a store's gateways. Running gateways follow each change; one in another
+/// process, on SQLite, takes about 0.1 s to.
 #[derive(Clone)]
 pub struct Tokens {
     pub(super) store: Arc<dyn Store>,
@@ -75,6 +76,9 @@ pub enum TokenError {
     /// The lifetime is zero, or more than a hundred years.
     #[error("a token must last for more than no time, and at most 100 years")]
     InvalidLifetime,
+    /// The surface is not of the form `KIND/NAME`, so no route would take the token.
+    #[error("a token's surface must be KIND/NAME, such as `composites/analyst`")]
+    InvalidSurface,
     /// The system has no randomness to give.
     #[error("cannot get random bytes from the system")]
     NoRandomness,
@@ -123,6 +127,10 @@ impl Tokens {
         }
         if new.lifetime.is_some_and(|it| it.is_zero() || it > LONGEST) {
             return Err(TokenError::InvalidLifetime);
+        }
+        let parts = new.surface.as_ref().map(|it| it.split_once('/').unwrap_or_default());
+        if parts.is_some_and(|(kind, name)| kind.is_empty() || name.is_empty()) {
+            return Err(TokenError::InvalidSurface);
         }
         let mut random = [0; 32];
         getrandom::fill(&mut random).map_err(|_| TokenError::NoRandomness)?;

@@ -9,9 +9,9 @@ use std::{
 
 use bytes::Bytes;
 use futures_util::{FutureExt, Stream, future::BoxFuture};
-use mcpweave_registry_core::{CallContext, Json, Object, Provider};
+use mcpweave_registry_core::{CallContext, Cancellation, Json, Object, Provider};
 use tokio::time::{Sleep, sleep};
-use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
+use tokio_util::task::AbortOnDropHandle;
 
 use super::{
     Common,
@@ -66,7 +66,7 @@ pub(super) struct Running {
     work: Option<BoxFuture<'static, Option<Admitted>>>,
     has_own_task: bool,
     outbox: Arc<Outbox>,
-    cancellation: CancellationToken,
+    cancellation: Cancellation,
 }
 
 impl Running {
@@ -75,8 +75,8 @@ impl Running {
         let backlog = at.common.backlog.clone();
         let work = async move {
             let cancellation = context.cancellation();
-            let _tells_spawned_work_when_dropped = cancellation.drop_guard_ref();
-            Some(admit(cancellation.run_until_cancelled(job.run(at, &context)).await??, &backlog))
+            let _tells_spawned_work_when_dropped = cancellation.cancel_on_drop();
+            Some(admit(cancellation.unless_cancelled(job.run(at, &context)).await??, &backlog))
         };
         Self { work: Some(work.boxed()), has_own_task: false, outbox, cancellation }
     }

@@ -108,12 +108,7 @@ pub(super) async fn subscribe(
             return Ok(());
         }
         if all.len() >= MAX_SUBSCRIPTIONS {
-            let service = "this session".into();
-            return Err(CallError::Busy {
-                service,
-                limit: MAX_SUBSCRIPTIONS,
-                unit: "subscriptions",
-            });
+            return Err(CallError::busy("this session", MAX_SUBSCRIPTIONS, "subscriptions"));
         }
         let client = Arc::downgrade(session);
         let (following, verdict) = follow(provider, &uri, origin, move |params| {

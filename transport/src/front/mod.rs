@@ -120,6 +120,7 @@ impl Common {
 pub enum ServeError {
     /// The address could not be listened on.
     #[error("cannot listen on {address}: {source}")]
+    #[non_exhaustive]
     Listen {
         /// The address, as it was given.
         address: String,

@@ -132,7 +132,7 @@ fn failure(era: Era, method: Method, error: CallError) -> Outcome {
 
 /// A call that failed after a modern client could not be asked has failed for that reason.
 pub(super) fn unless_for_want_of(capabilities: &Object, outcome: Outcome) -> Outcome {
-    if capabilities.is_empty() || outcome.as_ref().is_ok_and(|it| !message::is_failure(it)) {
+    if capabilities.is_empty() || outcome.as_ref().is_ok_and(|it| !it.is_error()) {
         return outcome;
     }
     let reason = format!("the server needs the client capabilities {capabilities}");

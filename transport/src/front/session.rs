@@ -10,10 +10,9 @@ use std::{
 };
 
 use bytes::Bytes;
-use mcpweave_registry_core::{ClientSession, Json, LogLevel, Object};
+use mcpweave_registry_core::{Cancellation, ClientSession, Json, LogLevel, Object};
 use parking_lot::Mutex;
 use tokio::sync::{Notify, oneshot};
-use tokio_util::sync::CancellationToken;
 
 use super::{
     backlog::{Backlog, Queue, Weight},
@@ -33,7 +32,7 @@ pub(super) struct Session {
     pub(super) subscriptions: Mutex<HashMap<String, Following>>,
     /// Set by a legacy client's `initialize`.
     greeting: OnceLock<Greeting>,
-    calls: Mutex<HashMap<Json, CancellationToken>>,
+    calls: Mutex<HashMap<Json, Cancellation>>,
     questions: Mutex<HashMap<Json, oneshot::Sender<Outcome>>>,
     questions_asked: AtomicU64,
     news: Mutex<Queue>,
@@ -92,7 +91,7 @@ impl Session {
         self.greeting.get().is_some_and(|greeting| greeting.has_batches)
     }
 
-    pub(super) fn begin_call(self: &Arc<Self>, id: &Json, cancel: &CancellationToken) -> OpenCall {
+    pub(super) fn begin_call(self: &Arc<Self>, id: &Json, cancel: &Cancellation) -> OpenCall {
         self.calls.lock().insert(id.clone(), cancel.clone());
         OpenCall { session: self.clone(), id: id.clone() }
     }
@@ -111,7 +110,7 @@ impl Session {
         match message {
             Message::Notification { method, params } if method == methods::CANCELLED => {
                 let call = params.get("requestId").and_then(|id| self.calls.lock().remove(id));
-                call.inspect(CancellationToken::cancel);
+                call.inspect(Cancellation::cancel);
             }
             Message::Notification { method, .. } if method == methods::ROOTS_CHANGED => {
                 self.client.change_roots();
@@ -144,7 +143,7 @@ impl Session {
     }
 
     pub(super) fn end(&self) {
-        std::mem::take(&mut *self.calls.lock()).values().for_each(CancellationToken::cancel);
+        std::mem::take(&mut *self.calls.lock()).values().for_each(Cancellation::cancel);
         self.give_up_questions();
         self.subscriptions.lock().clear();
         *self.news.lock() = Queue::default();

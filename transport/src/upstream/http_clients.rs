@@ -77,6 +77,10 @@ pub(super) fn describe(error: reqwest::Error) -> String {
         cause = source;
     }
     match origin {
+        // How rustls reports an answer in plain HTTP.
+        Some(origin) if cause.to_string().contains("InvalidContentType") => {
+            format!("{origin} does not speak TLS; check the port, or write http:// for https://")
+        }
         Some(origin) if error.is_connect() => {
             format!("cannot connect to {origin}: {cause}; check the URL, and that the server is up")
         }

@@ -188,7 +188,7 @@ fn exit_failure(status: Option<ExitStatus>, log: &ServiceLog) -> Failure {
         (None, Some(status)) => format!("it was ended ({status})"),
         (None, None) => "it closed its standard input or output".to_owned(),
     };
-    if let Some(line) = log.tail().last() {
+    if let Some(line) = super::last_words::among(&log.tail()) {
         reason = format!("{reason}; its last output: {line}");
     }
     let mut failure = Failure::new(reason);

@@ -12,6 +12,7 @@ mod events;
 mod http_clients;
 mod inbound;
 mod inference;
+mod last_words;
 mod listing;
 mod local;
 mod opening;

@@ -106,7 +106,7 @@ impl Relay {
         let Inbound { log, stale, .. } = &*self.inbound;
         // A server that refuses credentials may quote them, and the caller is not to learn them.
         match outcome {
-            Ok(result) if message::is_failure(&result) => Ok(log.masked(result)),
+            Ok(result) if result.is_error() => Ok(log.masked(result)),
             Err(CallError::Refused(refusal)) => {
                 for elicitation in message::required_elicitations(&refusal) {
                     self.inbound.note_elicitation(&elicitation, call.context);

@@ -1,6 +1,6 @@
 //! Servers at a URL.
 
-use std::sync::Arc;
+use std::{fmt, sync::Arc};
 
 use async_trait::async_trait;
 use http::{HeaderMap, HeaderName, HeaderValue, header};
@@ -31,15 +31,21 @@ const MANAGED_HEADERS: [HeaderName; 6] = [
 ///
 /// Unless the entry declares its transport, a URL with the path segment `sse` is tried as HTTP+SSE
 /// and any other as streamable HTTP. If the server refuses that guess, the other is tried.
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 pub struct RemoteConnector {
     clients: Arc<HttpClients>,
     max_message_bytes: usize,
     logins: Option<Logins>,
-    token_commands: Option<TokenCommands>,
+    token_commands: Option<Arc<SourceOf>>,
 }
 
-type TokenCommands = fn(&Entry) -> Option<Arc<dyn TokenSource>>;
+type SourceOf = dyn Fn(&Entry) -> Option<Arc<dyn TokenSource>> + Send + Sync;
+
+impl fmt::Debug for RemoteConnector {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("RemoteConnector").finish_non_exhaustive()
+    }
+}
 
 impl Default for RemoteConnector {
     fn default() -> Self {
@@ -67,8 +73,11 @@ impl RemoteConnector {
 
     /// Has `source_of` give the tokens of an entry that has a `token_command`.
     #[must_use]
-    pub fn token_commands(self, source_of: fn(&Entry) -> Option<Arc<dyn TokenSource>>) -> Self {
-        Self { token_commands: Some(source_of), ..self }
+    pub fn token_commands(
+        self,
+        source_of: impl Fn(&Entry) -> Option<Arc<dyn TokenSource>> + Send + Sync + 'static,
+    ) -> Self {
+        Self { token_commands: Some(Arc::new(source_of)), ..self }
     }
 
     fn bearer(
@@ -79,7 +88,7 @@ impl RemoteConnector {
     ) -> Result<Bearer, Failure> {
         let remote = remote(entry)?;
         let source = match (&remote.token_command, &self.logins) {
-            (Some(_), _) => self.token_commands.and_then(|source_of| source_of(entry)),
+            (Some(_), _) => self.token_commands.as_ref().and_then(|source_of| source_of(entry)),
             (None, logins) => {
                 logins.as_ref().map(|it| it.source(&context.service, url, &remote.oauth))
             }

@@ -132,11 +132,6 @@ pub(crate) fn error_code(error: &Object) -> Option<i32> {
     error.get("code")?.to().ok()
 }
 
-/// Whether a tool's result says that it failed.
-pub(crate) fn is_failure(result: &Object) -> bool {
-    result.get("isError").is_some_and(|flag| flag.text() == "true")
-}
-
 /// The parameters of the elicitations by URL that a legacy error calls for.
 pub(crate) fn required_elicitations(error: &Object) -> Vec<Object> {
     let data =

@@ -3,11 +3,11 @@
 use std::{cell::OnceCell, path::PathBuf, process::ExitCode, time::Duration};
 
 use anyhow::{Context, Result, anyhow};
-use mcpweave::{Options, Scope, Weave};
+use mcpweave::{Options, Scope, Weave, config::closest};
 
 use crate::{
     args::{Command, Global, Usage},
-    commands::{info, list},
+    commands::{NO_SERVICES, info, list},
     output::Output,
     signals::Stop,
     source::Services,
@@ -91,6 +91,19 @@ impl App {
 
     pub(crate) fn scope_of(&self, weave: &Weave) -> Scope {
         self.global.agent.as_ref().map_or_else(|| weave.for_store(), |id| weave.for_agent(id))
+    }
+
+    /// What to say of the scope if it is empty, as an agent's is if its id has a slip in it.
+    pub(crate) async fn no_services(&self) -> Result<String> {
+        let (Some(id), Some(weave)) = (&self.global.agent, self.weave.get()) else {
+            return Ok(NO_SERVICES.into());
+        };
+        let agents = weave.agents().await?;
+        let fix = match closest(id, agents.iter().map(String::as_str)) {
+            Some(meant) => format!("did you mean `{meant}`?"),
+            None => "`mcpweave add NAME --agent ID` gives it one".into(),
+        };
+        Ok(format!("the agent `{id}` has no services; {fix}"))
     }
 
     pub(crate) fn refuse_agent(&self) -> Result<(), Usage> {

@@ -11,7 +11,8 @@ use super::{
     settings::{self, Changes, Entries},
 };
 use crate::config::{
-    Diagnostic, Endpoint, Entry, Reader, Service, check_name, variable::Reference,
+    Diagnostic, Endpoint, Entry, Reader, Service, Severity, ToolFilter, check_name,
+    variable::{self, Reference},
 };
 
 /// The entry that a client gets.
@@ -35,15 +36,16 @@ impl Gateway {
     }
 
     /// The variables that its servers read. Codex passes on only those that an entry names.
-    fn variables(&self) -> BTreeSet<&str> {
+    fn variables(&self) -> BTreeSet<String> {
         let mut names = BTreeSet::new();
         for entry in &self.serves {
             names.extend(entry.references().filter_map(|reference| match reference {
-                Reference::Variable { name, .. } | Reference::Bare(name) => Some(name),
+                Reference::Variable { name, .. } | Reference::Bare(name) => Some(name.into()),
+                Reference::Input(id) => Some(variable::name_for(id)),
                 _ => None,
             }));
             if let Endpoint::Local(local) = &entry.endpoint {
-                names.extend(local.env_vars.iter().map(String::as_str));
+                names.extend(local.env_vars.iter().cloned());
             }
         }
         names
@@ -77,18 +79,17 @@ impl Machine {
             notes.push(problem.in_file(file).with_fix("save it as UTF-8 without one"));
         }
         let is_of_project = !self.user_files(client).contains(file);
-        for (name, _) in
-            entries.iter().filter(|(name, _)| gateway.replaces && *name != gateway.name)
-        {
+        for (name, _) in entries.iter().filter(|(name, _)| *name != gateway.name) {
             let Some(service) = services.iter().find(|it| it.name == *name && !self.is_gateway(it))
             else {
                 continue;
             };
             match why_it_stays(&service.entry, is_of_project, gateway) {
-                None => changes.remove.push(name.clone()),
-                Some(why) => {
-                    notes.push(Diagnostic::note(format!("it stays, since {why}")).for_service(name))
+                None if gateway.replaces => changes.remove.push(name.clone()),
+                Some(why) if gateway.replaces || why.severity == Severity::Warning => {
+                    notes.push(why.for_service(name));
                 }
+                _ => {}
             }
         }
         let entry = self.entry(client, gateway, old);
@@ -167,7 +168,7 @@ impl Machine {
         entry.extend([("command".into(), program.into()), ("args".into(), json!(args))]);
         let named = old.and_then(|old| old.get("env_vars")?.as_array()).into_iter().flatten();
         let mut variables = gateway.variables();
-        variables.extend(named.filter_map(Value::as_str));
+        variables.extend(named.filter_map(Value::as_str).map(String::from));
         if client == Client::Codex && !variables.is_empty() {
             entry.insert("env_vars".into(), json!(variables));
         }
@@ -196,13 +197,24 @@ fn uneditable(file: &Path) -> impl Fn(String) -> Diagnostic {
     move |cause| Diagnostic::error(format!("the file cannot be edited: {cause}")).in_file(file)
 }
 
-fn why_it_stays(entry: &Entry, is_of_project: bool, gateway: &Gateway) -> Option<&'static str> {
-    let is_it = |served: &Entry| sameness::differences(entry, is_of_project, served).is_empty();
-    if !gateway.serves.iter().any(|served| served.enabled && is_it(served)) {
-        Some("the gateway does not serve it")
+fn why_it_stays(entry: &Entry, is_of_project: bool, gateway: &Gateway) -> Option<Diagnostic> {
+    let is_it =
+        |it: &&Entry| it.enabled && sameness::differences(entry, is_of_project, it).is_empty();
+    let served: Vec<_> = gateway.serves.iter().filter(is_it).collect();
+    let is_filtered = entry.tools != ToolFilter::default();
+    if served.is_empty() {
+        Some(Diagnostic::note("it stays, since the gateway does not serve it"))
+    } else if !entry.enabled || is_filtered && served.iter().any(|it| it.tools != entry.tools) {
+        let problem =
+            Diagnostic::warning("the gateway may serve tools of it that are switched off here");
+        Some(
+            problem.with_fix(
+                "give this client a composite without them, or the service `exclude_tools`",
+            ),
+        )
     } else if sameness::needs_client(entry) || !is_of_project && sameness::follows_workspace(entry)
     {
-        Some("it takes a value that only the client has")
+        Some(Diagnostic::note("it stays, since it takes a value that only the client has"))
     } else {
         None
     }

@@ -119,7 +119,7 @@ fn read_settings(
             project = Some((settings, servers));
         } else if let Some(servers) = servers {
             let message = format!("the servers of the project {} are left out", quoted(folder));
-            let fix = "read this file from that folder to get them";
+            let fix = "run this command in that folder to get them";
             problems.push(Problem::note(servers.offset, message).fix(fix));
         }
     }

@@ -83,7 +83,7 @@ pub(super) fn read(
             format!("{} must be text, not {}", quoted(kind), node.describe()),
         )
     }))?;
-    Some(Endpoint::Other { kind: kind.to_owned(), source: source.to_owned() })
+    Some(Endpoint::other(kind, source))
 }
 
 /// Cherry Studio, Gemini CLI and Windsurf each let their own key win over `url`.

@@ -18,6 +18,11 @@ pub(super) struct Fault {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(super) enum Cause {
     Unset(String),
+    /// The variable that stands in for the input `id`, which a client would ask for.
+    Unasked {
+        id: String,
+        variable: String,
+    },
     /// What follows the field's name in the message.
     Other(String),
 }
@@ -28,7 +33,11 @@ impl ResolveError {
         let mut names = Vec::new();
         for fault in &self.faults {
             match &fault.cause {
-                Cause::Unset(name) if !names.contains(&name.as_str()) => names.push(name),
+                Cause::Unset(name) | Cause::Unasked { variable: name, .. }
+                    if !names.contains(&name.as_str()) =>
+                {
+                    names.push(name)
+                }
                 _ => {}
             }
         }
@@ -48,6 +57,12 @@ impl From<ResolveError> for Diagnostic {
                         quoted(name)
                     )
                 }
+                Cause::Unasked { id, variable } => format!(
+                    "{} takes the input {} from the variable {}, which is not set",
+                    quoted(field),
+                    quoted(id),
+                    quoted(variable)
+                ),
                 Cause::Other(reason) => format!("{} {reason}", quoted(field)),
             });
         }

@@ -51,7 +51,7 @@ impl Store for MemoryStore {
 
     async fn changes_since(&self, revision: u64) -> Result<Changes, StorageError> {
         let content = self.content.lock();
-        let mut changes = Changes { revision: content.revision, ..Changes::default() };
+        let mut changes = Changes::at(content.revision);
         for (key, row) in content.rows.iter().filter(|(_, row)| row.0 > revision) {
             match document(key, row) {
                 Some(document) => changes.written.push(document),

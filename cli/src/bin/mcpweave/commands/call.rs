@@ -2,8 +2,7 @@ use std::process::ExitCode;
 
 use anyhow::{Result, anyhow};
 use clap::Args;
-use mcpweave::{CallError, Caller, Json, Object, Request, Scope, config::closest};
-use mcpweave_registry_core::routing::served_name;
+use mcpweave::{CallError, Caller, Json, Object, Request, Scope, config::closest, served_name};
 
 use crate::{app::App, arguments::Arguments, source::Services, spinner, surface::Surface};
 
@@ -44,8 +43,7 @@ impl Call {
             result => result?,
         };
         app.output.print(&result, || as_text(&result))?;
-        let failed = result.get("isError").is_some_and(|flag| flag.text() == "true");
-        Ok(if failed { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+        Ok(if result.is_error() { ExitCode::FAILURE } else { ExitCode::SUCCESS })
     }
 }
 

@@ -10,9 +10,13 @@ use clap::{
     Args,
     builder::{PossibleValue, StringValueParser, TypedValueParser},
 };
-use mcpweave::config::{
-    Entry,
-    clients::{Client, Edit, Gateway, Machine},
+use mcpweave::{
+    Weave,
+    composite::{CheckOptions, Focus, Manage},
+    config::{
+        Entry,
+        clients::{Client, Edit, Gateway, Machine},
+    },
 };
 use serde_json::json;
 
@@ -37,6 +41,9 @@ pub(crate) struct Install {
     /// Have the gateway list search_tools and call_tool in place of the tools
     #[arg(long)]
     search: bool,
+    /// The gateway's management tools: off, read, edit or full [default: read for a composite, else off]
+    #[arg(long, value_name = "LEVEL")]
+    manage: Option<Manage>,
     /// Have the gateway hold the tools to the lock
     #[arg(long)]
     locked: bool,
@@ -107,6 +114,7 @@ impl Install {
         let options = [
             ("--composite", self.composite.clone()),
             ("--agent", app.global.agent.clone()),
+            ("--manage", self.manage.map(|level| level.to_string())),
             ("--config", config.map(whole_path).transpose()?),
             ("--db", database.as_deref().map(whole_path).transpose()?),
         ];
@@ -130,13 +138,37 @@ impl Install {
         services.locked = self.locked;
         let weave = app.open(&services, App::transient()).await?;
         if let Some(name) = &self.composite {
+            self.require_lock(weave, Focus::Composite(name.clone())).await?;
             return Ok(weave.composites().entries(name).await?);
         }
         let services = app.scope_of(weave).list_services().await?;
         if services.is_empty() {
-            tracing::warn!("{}", super::NO_SERVICES);
+            let message = app.no_services().await?;
+            ensure!(app.global.agent.is_none(), message);
+            tracing::warn!("{message}");
         }
+        let global = || Focus::Services(services.iter().map(|it| it.name().into()).collect());
+        self.require_lock(weave, app.global.agent.clone().map_or_else(global, Focus::Agent))
+            .await?;
         Ok(services.iter().filter_map(|service| service.entry().ok().cloned()).collect())
+    }
+
+    /// The gateway would withhold every tool of an upstream that the lock does not have as it is.
+    async fn require_lock(&self, weave: &Weave, focus: Focus) -> Result<()> {
+        if !self.locked {
+            return Ok(());
+        }
+        let mut options = CheckOptions::default();
+        (options.focus, options.offline) = (focus, true);
+        let changes = weave.composites().check(&options).await?.changes;
+        let unlocked: Vec<_> = changes.into_iter().map(|it| it.upstream).collect();
+        let flag = self.composite.as_ref().map_or(String::new(), |it| format!(" --composite {it}"));
+        ensure!(
+            unlocked.is_empty(),
+            "the lock does not cover `{}`; run `mcpweave lock{flag}` first",
+            unlocked.join("`, `")
+        );
+        Ok(())
     }
 
     fn text(&self, edit: &Edit) -> String {

@@ -7,9 +7,10 @@ use crate::{app::App, services, styled::table};
 
 pub(crate) async fn run(app: &App) -> Result<ExitCode> {
     let all = app.scope().await?.list_services().await?;
+    let no_services = app.no_services().await?;
     app.output.print(services::json(app, all.iter()), || {
         if all.is_empty() {
-            return super::NO_SERVICES.into();
+            return no_services.into();
         }
         let head = ["NAME", "TRANSPORT", "NOTES", "TARGET"];
         let row = |info: &ServiceInfo| {

@@ -25,5 +25,6 @@ pub(crate) mod tools;
 pub(crate) mod wait;
 pub(crate) mod workflow;
 
-const NO_SERVICES: &str = "there are no services; `mcpweave import` or `mcpweave add` adds some";
+pub(crate) const NO_SERVICES: &str =
+    "there are no services; `mcpweave import` or `mcpweave add` adds some";
 const STARTING: &str = "starting the servers";

@@ -31,7 +31,11 @@ impl ShowStatus {
             }
             None => self.services(app).await?,
         };
-        app.output.print(json(&rows), || text(&rows, self.name.is_some()))?;
+        let no_services = app.no_services().await?;
+        app.output.print(json(&rows), || match rows.is_empty() {
+            true => no_services.into(),
+            false => text(&rows, self.name.is_some()),
+        })?;
         Ok(ExitCode::SUCCESS)
     }
 
@@ -66,9 +70,6 @@ fn json(rows: &BTreeMap<String, Row>) -> Value {
 }
 
 fn text(rows: &BTreeMap<String, Row>, with_output: bool) -> Styled {
-    if rows.is_empty() {
-        return super::NO_SERVICES.into();
-    }
     let head = ["NAME", "STATUS", "TOOLS", "DETAIL"];
     let row = |(name, (status, file)): (&String, &Row)| {
         let tools = status.tools.map_or("-".to_owned(), |tools| tools.to_string());

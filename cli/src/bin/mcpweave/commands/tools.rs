@@ -35,6 +35,9 @@ impl Tools {
             Some(name) => weave.composites().statuses(name).await?,
             None => app.scope_of(weave).list_statuses().await?,
         };
+        if statuses.is_empty() && tools.is_empty() && self.surface.composite.is_none() {
+            tracing::warn!("{}", app.no_services().await?);
+        }
         if statuses.iter().any(|(_, it)| it.status == Status::Initializing && it.tools.is_none()) {
             tracing::warn!("the list is not whole; give slow servers more time with --start-wait");
         }

@@ -2,7 +2,7 @@
 
 use std::io::{self, IsTerminal};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use clap::Args;
 use dialoguer::{Input, MultiSelect, console::Term};
 use serde_json::Value;
@@ -62,13 +62,20 @@ impl Drop for ShowCursor {
 fn ask(mut manifest: Value, workflows: Vec<String>) -> Result<Value> {
     let text = |value: &Value| harmless(value.as_str().unwrap_or_default());
     let tools = manifest["tools"].as_array().cloned().unwrap_or_default();
-    let label = |tool: &Value| format!("{}: {}", text(&tool["upstream"]), text(&tool["tool"]));
+    let label = |tool: &Value| match (text(&tool["upstream"]), text(&tool["tool"])) {
+        (upstream, tool) if tool == "*" => {
+            format!("{upstream}: all its tools, which are not known yet")
+        }
+        (upstream, tool) => format!("{upstream}: {tool}"),
+    };
     manifest["tools"] = pick("Tools", tools, label)?;
     manifest["workflows"] =
         pick("Workflows", workflows.into_iter().map(Value::from).collect(), text)?;
+    let has_any = ["tools", "workflows"].iter().any(|key| manifest[key].get(0).is_some());
+    ensure!(has_any, "nothing was picked; press space on each line that you want, and then enter");
     let prompt =
         Input::<String>::new().with_prompt("Prompt, in a sentence or two").allow_empty(true);
-    manifest["prompt"] = prompt.interact_text()?.into();
+    manifest["prompt"] = prompt.interact_text().map_err(plainly)?.into();
     Ok(manifest)
 }
 
@@ -78,6 +85,13 @@ fn pick(what: &str, items: Vec<Value>, label: impl Fn(&Value) -> String) -> Resu
     }
     let prompt = format!("{what} (space picks, a picks all, enter ends)");
     let list = MultiSelect::new().with_prompt(prompt).items(items.iter().map(label));
-    let picked = list.interact_opt()?.context("cancelled")?;
+    let picked = list.interact_opt().map_err(plainly)?.context("cancelled")?;
     Ok(picked.into_iter().map(|index| items[index].clone()).collect())
+}
+
+fn plainly(error: dialoguer::Error) -> anyhow::Error {
+    match io::Error::from(error) {
+        error if error.kind() == io::ErrorKind::Interrupted => anyhow!("interrupted"),
+        error => error.into(),
+    }
 }
