@@ -65,7 +65,7 @@ pub struct Definition {
 pub struct Origin {
     /// The name of its service, or the key of its upstream.
     pub key: String,
-    /// What that is [for](Catalog::purpose).
+    /// Its description and its instructions, as one text.
     pub purpose: String,
 }
 
