@@ -65,6 +65,7 @@ impl Weave {
     pub fn front_options(&self) -> FrontOptions {
         let mut options = FrontOptions::default();
         (options.tokens, options.monitor) = (Some(self.tokens()), Some(self.monitor().clone()));
+        options.instance = Some(self.registry.instance().clone());
         options
     }
 

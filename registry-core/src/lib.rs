@@ -29,7 +29,8 @@ pub use self::{
         CallContext, CallError, Caller, CallerChannel, CallerHeaders, Cancellation, Catalog,
         ClientSession, ConnectContext, Connection, Connector, Definition, Directory, Failure,
         Features, Freshness, ListKind, LogLevel, Method, Notice, Origin, OutputFormat, Provider,
-        Question, Request, ResultEncoder, Screen, ServiceLog, TokenSource, Withheld,
+        Question, Request, RequestObserver, ResultEncoder, Screen, ServiceLog, TokenSource,
+        Withheld,
     },
     registry::{
         Added, Change, Difference, Error, Extension, FileService, HeldService, NewServices,

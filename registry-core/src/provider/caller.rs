@@ -17,6 +17,8 @@ pub struct Caller {
     pub surface: Option<Arc<str>>,
     /// What tells its credentials from anyone else's. It is no secret.
     pub token: Option<Arc<str>>,
+    /// Whether that is a token which the gateway has checked, and which names one person or program.
+    pub has_personal_token: bool,
     /// The MCP capabilities that it declared.
     pub capabilities: Option<Json>,
     /// Whether it answers an `input_required` result by calling again, as in MCP 2026-07-28.
@@ -45,6 +47,15 @@ pub trait CallerHeaders: fmt::Debug + Send + Sync {
     }
 }
 
+/// Is told who makes each request to a front.
+pub trait RequestObserver: fmt::Debug + Send + Sync {
+    /// Whether it wants to be told now. This is asked on every request, so it has to be quick.
+    fn is_active(&self) -> bool;
+
+    /// Takes note of a request that has been admitted. This must not block.
+    fn observe(&self, caller: Caller);
+}
+
 /// One client's stay at a front. Clones are equal, and no others.
 #[derive(Debug, Clone, Default)]
 pub struct ClientSession(Arc<Signals>);
@@ -64,6 +75,10 @@ impl ClientSession {
     /// Resolves once the client is gone.
     pub async fn ended(&self) {
         self.0.ended.cancelled().await;
+    }
+
+    pub(crate) fn has_ended(&self) -> bool {
+        self.0.ended.is_cancelled()
     }
 
     /// Says that the client's roots have changed.

@@ -88,13 +88,25 @@ pub struct ConnectContext {
     /// finds the server to be another than was listed must then be
     /// [turned away](crate::CallError::TurnedAway).
     pub screened: bool,
+    /// The [id](crate::Registry::instance) of the registry. A server that gives it is that registry.
+    pub instance: Option<Arc<str>>,
+    /// The variables of this process that a program which is started for it must not inherit.
+    pub withheld_variables: Vec<String>,
 }
 
 impl ConnectContext {
     /// A context for the global service that `log` is of.
     pub fn new(log: ServiceLog) -> Self {
         let service = ServiceId::global(log.service());
-        Self { service, log, memo: None, owner: None, screened: false }
+        Self {
+            service,
+            log,
+            memo: None,
+            owner: None,
+            screened: false,
+            instance: None,
+            withheld_variables: Vec::new(),
+        }
     }
 }
 

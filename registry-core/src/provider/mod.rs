@@ -16,7 +16,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use tokio::sync::watch;
 
-pub use caller::{Caller, CallerHeaders, ClientSession, LogLevel};
+pub use caller::{Caller, CallerHeaders, ClientSession, LogLevel, RequestObserver};
 pub use cancellation::Cancellation;
 pub use catalog::{Catalog, Definition, Features, ListKind, Origin};
 pub use channel::{CallerChannel, Notice, Question};

@@ -107,6 +107,7 @@ impl RegistryBuilder {
             recorder: Arc::new(Recorder::new(!self.transient, self.source.clone())),
             limits: self.limits,
             source: self.source,
+            instance: format!("{:032x}", fastrand::u128(..)).into(),
             tasks: TaskTracker::new(),
             stopping: CancellationToken::new(),
         };

@@ -97,6 +97,11 @@ impl Registry {
         &self.pool.host.limits
     }
 
+    /// A random id of this running registry, by which it knows a server that leads back to it.
+    pub fn instance(&self) -> &Arc<str> {
+        &self.pool.host.instance
+    }
+
     /// The config file that it follows, if it is of one.
     pub fn config_file(&self) -> Option<&str> {
         self.pool.host.source.as_deref()

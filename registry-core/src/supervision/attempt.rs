@@ -36,6 +36,7 @@ impl<'a> Attempt<'a> {
         let mut context = ConnectContext::new(Self::log(self.service, &self.entry));
         context.service = self.service.id.clone();
         context.screened = self.service.host.screen.is_some();
+        context.instance = Some(self.service.host.instance.clone());
         context
     }
 

@@ -49,6 +49,7 @@ pub(crate) struct Host {
     pub(crate) limits: Limits,
     /// The config file that the services come from, for messages.
     pub(crate) source: Option<String>,
+    pub(crate) instance: Arc<str>,
     /// Owns the supervisors, and the connections that are closing.
     pub(crate) tasks: TaskTracker,
     pub(crate) stopping: CancellationToken,

@@ -1,23 +1,28 @@
 //! From a request's `Authorization` to its pass.
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{collections::HashMap, net::SocketAddr, sync::Arc, time::Duration};
 
 use governor::{Quota, RateLimiter};
 use http::{
     HeaderMap, HeaderName, StatusCode,
     header::{AUTHORIZATION, RETRY_AFTER, WWW_AUTHENTICATE},
+    request::Parts,
 };
 use mcpweave_registry_core::storage::StorageError;
 use subtle::ConstantTimeEq;
 use tokio::sync::watch;
 
 use super::{
-    Pass, Target, TokenInfo, Tokens, digest,
+    Pass, Peer, Target, TokenInfo, Tokens, digest,
     identity::{Rejection, Verifier, scope_for},
+    peer,
 };
 use crate::{FrontOptions, ServeError, wire::headers};
 
 const RETRY_READ_AFTER: Duration = Duration::from_secs(1);
+
+const REMEDIES: &str = "run `mcpweave token create` and send that token, or start the gateway with \
+                        --no-auth to let everyone in";
 
 /// The default lets everyone in.
 #[derive(Default)]
@@ -27,8 +32,18 @@ pub(crate) struct Gate {
     /// The token that is given, and not stored.
     fixed: Option<(String, Arc<Pass>)>,
     pub(crate) verifier: Option<Verifier>,
-    /// Whatever becomes of the stored tokens.
-    always_locked: bool,
+    /// Who is admitted without a token while none has been set or created.
+    without_token: WithoutToken,
+}
+
+#[derive(Default)]
+enum WithoutToken {
+    #[default]
+    Everyone,
+    /// Requests that no proxy has relayed, from this user if the system can tell.
+    Local { user: Option<u32> },
+    /// Other machines can reach the gateway.
+    Nobody,
 }
 
 #[derive(Default)]
@@ -64,24 +79,44 @@ impl Gate {
             (digest, Arc::new(pass))
         });
         let verifier = options.identity_provider.as_ref().map(Verifier::new).transpose()?;
-        let always_locked = fixed.is_some() || verifier.is_some();
-        let gate = Self {
-            tokens: options.tokens.clone(),
-            fixed,
-            verifier,
-            always_locked,
-            ..Self::default()
-        };
+        let gate = Self { tokens: options.tokens.clone(), fixed, verifier, ..Self::default() };
         gate.read_tokens().await.map_err(ServeError::Tokens)?;
         Ok(gate)
     }
 
-    pub(crate) fn is_locked(&self) -> bool {
-        self.always_locked || self.table.borrow().anonymous.revoked.is_cancelled()
+    /// Whether there is any way to get a credential that is accepted, or there has been.
+    pub(crate) fn has_credentials(&self) -> bool {
+        self.fixed.is_some()
+            || self.verifier.is_some()
+            || self.table.borrow().anonymous.revoked.is_cancelled()
     }
 
-    pub(crate) fn stay_locked(&mut self) {
-        self.always_locked = true;
+    pub(crate) fn needs_token(&self) -> bool {
+        matches!(self.without_token, WithoutToken::Nobody) || self.has_credentials()
+    }
+
+    /// Requires a token from now on, whatever becomes of the stored ones.
+    pub(crate) fn always_require_token(&mut self) {
+        self.without_token = WithoutToken::Nobody;
+    }
+
+    /// Admits without a token only the user who listens at `address`.
+    pub(crate) fn admit_only_owner_of(&mut self, address: SocketAddr) {
+        self.without_token = WithoutToken::Local { user: peer::listening_user(address) };
+    }
+
+    /// Why a request is refused although no token has been set or created, if it is.
+    fn objection(&self, request: &Parts, peer: &Peer) -> Option<&'static str> {
+        match self.without_token {
+            WithoutToken::Nobody => Some("this gateway can be reached from other machines"),
+            WithoutToken::Local { .. } if peer::is_proxied(request) => {
+                Some("the request came through a proxy")
+            }
+            WithoutToken::Local { user: Some(user) } if !peer.is_user(user) => {
+                Some("the request is not from the user who runs this gateway")
+            }
+            WithoutToken::Local { .. } | WithoutToken::Everyone => None,
+        }
     }
 
     /// Follows the store for ever, and runs `after_change` each time that it has.
@@ -126,14 +161,12 @@ impl Gate {
     /// The pass of a request for `target`, whose path is `path`.
     pub(crate) async fn admit(
         &self,
-        all: &HeaderMap,
+        request: &Parts,
+        peer: &Peer,
         path: &str,
         target: &Target,
     ) -> Result<Arc<Pass>, Denial> {
-        let anonymous = self.table.borrow().anonymous.clone();
-        if !self.always_locked && !anonymous.revoked.is_cancelled() {
-            return Ok(anonymous);
-        }
+        let all = &request.headers;
         let deny = |status, error: Option<&str>, reason: &str| {
             let mut challenge = r#"Bearer realm="mcpweave""#.to_owned();
             challenge.extend(error.map(|error| format!(r#", error="{error}""#)));
@@ -143,6 +176,13 @@ impl Gate {
             }
             Denial { status, reason: reason.into(), header: Some((WWW_AUTHENTICATE, challenge)) }
         };
+        if !self.has_credentials() {
+            let Some(objection) = self.objection(request, peer) else {
+                return Ok(self.table.borrow().anonymous.clone());
+            };
+            let reason = format!("a token is needed, since {objection}; {REMEDIES}");
+            return Err(deny(StatusCode::UNAUTHORIZED, None, &reason));
+        }
         let invalid = |reason: &str| deny(StatusCode::UNAUTHORIZED, Some("invalid_token"), reason);
         let token = bearer(all).ok_or_else(|| {
             deny(StatusCode::UNAUTHORIZED, None, "send a token, as `Authorization: Bearer …`")
@@ -194,6 +234,7 @@ fn pass_of(digest: &str, info: TokenInfo) -> Arc<Pass> {
     Arc::new(Pass {
         holder: Some(digest.into()),
         name: Some(info.name.into()),
+        is_personal: true,
         reach: info.surface.map(|surface| vec![Target::Surface(surface.into())]),
         expires: info.expires,
         limiter: info.rate.map(|rate| RateLimiter::direct(Quota::per_minute(rate))),

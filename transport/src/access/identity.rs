@@ -194,6 +194,7 @@ fn pass_of(claims: &Value, token: &str) -> Result<Pass, Rejection> {
                 .into(),
         ),
         name: user.or(client).map(Arc::from),
+        is_personal: true,
         reach: (!scopes.contains(&EVERYTHING))
             .then(|| scopes.into_iter().filter_map(target_of).collect()),
         expires: Some(expires.ok_or(Rejection::Invalid("its `exp` is no time"))?),

@@ -4,6 +4,9 @@ mod gate;
 mod identity;
 mod keys;
 mod pass;
+mod peer;
+#[cfg(target_os = "linux")]
+mod socket_owner;
 mod tokens;
 
 use std::time::{SystemTime, UNIX_EPOCH};
@@ -14,6 +17,7 @@ use sha2::{Digest, Sha256};
 pub(crate) use self::{
     gate::{Denial, Gate, bearer},
     pass::{Pass, Target},
+    peer::Peer,
 };
 pub use self::{
     identity::IdentityProvider,

@@ -15,6 +15,8 @@ pub(crate) struct Pass {
     /// Whose it is, for sessions and the like to belong to. `None` if no credentials were needed.
     pub(crate) holder: Option<Arc<str>>,
     pub(crate) name: Option<Arc<str>>,
+    /// Whether it was issued to one person or program, which the fixed token is not.
+    pub(crate) is_personal: bool,
     /// `None` for everything.
     pub(super) reach: Option<Vec<Target>>,
     pub(super) expires: Option<SystemTime>,
@@ -43,6 +45,10 @@ impl Pass {
 
     pub(super) fn has_expired(&self) -> bool {
         self.expires.is_some_and(|expires| expires <= SystemTime::now())
+    }
+
+    pub(crate) fn has_ended(&self) -> bool {
+        self.has_expired() || self.revoked.is_cancelled()
     }
 
     /// Counts a request. An error is how long it is until there is room for one.

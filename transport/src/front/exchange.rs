@@ -16,6 +16,7 @@ use tokio_util::task::AbortOnDropHandle;
 use super::{
     Common,
     backlog::{Backlog, Charge, SMALL_ANSWER_BYTES},
+    interruption::JobKind,
     job::{Job, Workplace},
     outbox::{Interest, Outbox},
     relayed::Relayed,
@@ -23,9 +24,12 @@ use super::{
     retries::{Binding, Brought},
     session::{OpenCall, Session},
 };
-use crate::wire::{
-    hop::{self, Era},
-    message::{self, INTERNAL_ERROR, Outcome},
+use crate::{
+    access::Pass,
+    wire::{
+        hop::{self, Era},
+        message::{self, INTERNAL_ERROR, Outcome},
+    },
 };
 
 /// Questions that are asked together reach a modern client together.
@@ -70,13 +74,19 @@ pub(super) struct Running {
 }
 
 impl Running {
-    fn begin(job: Job, at: Workplace, context: CallContext) -> Self {
+    fn begin(job: Job, at: Workplace, context: CallContext, pass: Option<Arc<Pass>>) -> Self {
         let (outbox, cancellation) = (at.outbox.clone(), context.cancellation().clone());
-        let backlog = at.common.backlog.clone();
         let work = async move {
-            let cancellation = context.cancellation();
+            let (cancellation, common, era) = (context.cancellation(), at.common.clone(), at.era);
             let _tells_spawned_work_when_dropped = cancellation.cancel_on_drop();
-            Some(admit(cancellation.unless_cancelled(job.run(at, &context)).await??, &backlog))
+            let kind = JobKind::of(&job);
+            // An interruption comes first, since a revoked token's session is cancelled as well.
+            let outcome = tokio::select! {
+                biased;
+                reason = kind.interruption(&common, pass.as_deref()) => kind.answer(era, reason),
+                outcome = cancellation.unless_cancelled(job.run(at, &context)) => outcome?,
+            };
+            Some(admit(outcome?, &common.backlog))
         };
         Self { work: Some(work.boxed()), has_own_task: false, outbox, cancellation }
     }
@@ -105,7 +115,7 @@ impl Exchange {
         request: Relayed,
         session: Option<&Arc<Session>>,
     ) -> Self {
-        let Relayed { id, era, route, caller, progress_token, meta, mut job, .. } = request;
+        let Relayed { id, era, route, caller, pass, progress_token, meta, mut job, .. } = request;
         let interest = Interest { progress_token, log_level: caller.log_level };
         let (mut binding, mut held) = (None, None);
         if let (Era::Modern, Job::Call(request)) = (era, &mut job) {
@@ -136,7 +146,7 @@ impl Exchange {
             let context =
                 CallContext::new().with_caller(caller).with_meta(meta).with_channel(outbox.clone());
             let at = Workplace { common: common.clone(), provider, outbox, era, id: id.clone() };
-            Running::begin(job, at, context)
+            Running::begin(job, at, context, pass)
         };
         Self {
             // Now, not when the work first runs: a cancellation may be the very next message.

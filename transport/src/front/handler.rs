@@ -28,12 +28,13 @@ const GREETING_WAIT: Duration = Duration::from_secs(1);
 /// One for each session, and one for each modern request that the relay path leaves.
 pub(super) struct Handler {
     provider: Arc<dyn Provider>,
+    instance: Option<Arc<str>>,
     notifier: OnceLock<AbortOnDropHandle<()>>,
 }
 
 impl Handler {
-    pub(super) fn new(provider: Arc<dyn Provider>) -> Self {
-        Self { provider, notifier: OnceLock::new() }
+    pub(super) fn new(provider: Arc<dyn Provider>, instance: Option<Arc<str>>) -> Self {
+        Self { provider, instance, notifier: OnceLock::new() }
     }
 
     async fn await_instructions(&self) {
@@ -74,6 +75,9 @@ impl ServerHandler for Handler {
         info.instructions = catalog.instructions.clone();
         if let Some(name) = &catalog.name {
             info.server_info.name = name.clone();
+        }
+        if let Some(instance) = &self.instance {
+            info.meta.get_or_insert_default().insert(hop::INSTANCE.into(), (**instance).into());
         }
         info
     }

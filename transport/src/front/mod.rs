@@ -11,6 +11,7 @@ mod exchange;
 mod following;
 mod handler;
 mod http;
+mod interruption;
 mod job;
 mod outbox;
 mod questions;
@@ -24,12 +25,18 @@ mod streams;
 
 use std::{sync::Arc, time::Duration};
 
-use mcpweave_registry_core::{config::Secret, monitor::Monitor, storage::StorageError};
+use mcpweave_registry_core::{
+    RequestObserver, config::Secret, monitor::Monitor, storage::StorageError,
+};
+use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
 use crate::{IdentityProvider, Tokens};
 
 pub use self::{http::HttpFront, stdio::serve_stdio};
+
+/// How long the answers to interrupted calls may take to be written.
+const LAST_ANSWERS_WAIT: Duration = Duration::from_secs(1);
 
 /// The limits and guards of a front.
 #[derive(Debug, Clone)]
@@ -47,11 +54,13 @@ pub struct FrontOptions {
     pub max_sessions: usize,
     /// HTTP: how long a session lasts with no request and no open stream: one hour.
     pub session_idle: Duration,
-    /// HTTP: the names, besides those of this machine, that `Host` may have.
+    /// HTTP: the names, besides those of this machine, that `Host` may have. With one,
+    /// every request needs a token, unless [`no_auth`](Self::no_auth) is set.
     pub allowed_hosts: Vec<String>,
     /// HTTP: the origins, such as `https://app.example.com`, that may call besides loopback ones.
     pub allowed_origins: Vec<String>,
-    /// HTTP: whether an address other than loopback may be served while no token is needed.
+    /// HTTP: whether everyone is admitted while there is no token. Otherwise only this user is, on
+    /// loopback and not through a proxy.
     pub no_auth: bool,
     /// HTTP: stored tokens. Once one has been created, every request needs a token.
     pub tokens: Option<Tokens>,
@@ -64,6 +73,11 @@ pub struct FrontOptions {
     pub surface: Option<String>,
     /// Records the calls, and over HTTP gives `/metrics`.
     pub monitor: Option<Monitor>,
+    /// HTTP: is told who makes each request, so that their approved workflow runs can go on.
+    pub observer: Option<Arc<dyn RequestObserver>>,
+    /// HTTP: the [id](mcpweave_registry_core::Registry::instance) of the registry that is served, by
+    /// which that notices if one of its services is this front.
+    pub instance: Option<Arc<str>>,
 }
 
 impl Default for FrontOptions {
@@ -83,6 +97,8 @@ impl Default for FrontOptions {
             identity_provider: None,
             surface: None,
             monitor: None,
+            observer: None,
+            instance: None,
         }
     }
 }
@@ -100,6 +116,8 @@ struct Common {
     backlog: Arc<backlog::Backlog>,
     retries: retries::Retries,
     stopping: CancellationToken,
+    /// Cancelled once calls in flight have had their time to finish.
+    out_of_time: CancellationToken,
 }
 
 impl Common {
@@ -110,7 +128,18 @@ impl Common {
             backlog: backlog::Backlog::new(options.max_unread_bytes),
             retries: retries::Retries::new(options.input_wait),
             stopping: CancellationToken::new(),
+            out_of_time: CancellationToken::new(),
         })
+    }
+
+    /// Waits for the calls in flight to be `finished`. Those that outlast `limit` are interrupted.
+    async fn drain<T>(&self, limit: Duration, finished: impl Future<Output = T>) -> Option<T> {
+        let mut finished = std::pin::pin!(finished);
+        if let Ok(outcome) = timeout(limit, &mut finished).await {
+            return Some(outcome);
+        }
+        self.out_of_time.cancel();
+        timeout(LAST_ANSWERS_WAIT, finished).await.ok()
     }
 }
 

@@ -8,9 +8,12 @@ use super::{
     job::{self, Job},
     session::Session,
 };
-use crate::wire::{
-    hop::{self, Era},
-    message,
+use crate::{
+    access::Pass,
+    wire::{
+        hop::{self, Era},
+        message,
+    },
 };
 
 pub(super) struct Relayed {
@@ -21,6 +24,8 @@ pub(super) struct Relayed {
     /// Where it was sent, if that was over HTTP.
     pub(super) route: http::Uri,
     pub(super) caller: Caller,
+    /// What it was admitted with, if it came over HTTP.
+    pub(super) pass: Option<Arc<Pass>>,
     pub(super) progress_token: Option<Json>,
     /// The part of `_meta` that is passed on.
     pub(super) meta: Object,
@@ -72,6 +77,17 @@ impl Relayed {
         let job = Job::read(method, era, params, session.filter(|_| version.is_none()))?;
         let job = problem.map_or(job, Err).unwrap_or_else(|problem| Job::invalid(&problem));
         let route = http::Uri::default();
-        Some(Self { id, era, version, route, caller, progress_token, meta, target, job })
+        Some(Self {
+            id,
+            era,
+            version,
+            route,
+            caller,
+            pass: None,
+            progress_token,
+            meta,
+            target,
+            job,
+        })
     }
 }

@@ -10,7 +10,6 @@ use tokio::{
     io::{AsyncRead, AsyncWrite},
     sync::mpsc,
     task::JoinSet,
-    time::timeout,
 };
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
@@ -57,7 +56,7 @@ async fn serve_streams(
 ) -> Result<(), ServeError> {
     let (outgoing, to_write) = mpsc::channel(QUEUED_MESSAGES);
     let (typed, to_typed) = TypedEnd::<RoleServer>::new(outgoing.clone());
-    let (handler, abandon) = (Handler::new(provider.clone()), CancellationToken::new());
+    let (handler, abandon) = (Handler::new(provider.clone(), None), CancellationToken::new());
     let _abandon_on_return = abandon.clone().drop_guard();
     let _rmcp = AbortOnDropHandle::new(tokio::spawn(async move {
         if let Ok(running) = handler.serve_with_ct(typed, abandon).await {
@@ -89,8 +88,8 @@ async fn serve_streams(
     client.session.give_up_questions();
     // The writer ends when the last request, and rmcp, have dropped their senders.
     drop(news);
-    let Client { requests, .. } = { client };
-    let written = timeout(options.drain, writing).await.unwrap_or(Ok(()));
+    let Client { requests, common, .. } = { client };
+    let written = common.drain(options.drain, writing).await.unwrap_or(Ok(()));
     drop(requests);
     client_is_gone(outcome.and(written))
 }

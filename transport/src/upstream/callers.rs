@@ -2,6 +2,7 @@
 
 use std::{
     collections::{BTreeMap, VecDeque},
+    sync::Arc,
     time::Duration,
 };
 
@@ -69,7 +70,7 @@ impl Callers {
         state.open.insert(id, call);
         match &state.audience {
             Audience::Nobody => state.audience = Audience::One(context.clone()),
-            Audience::One(first) if !self.private && !same(&first.caller().session, context) => {
+            Audience::One(first) if !self.private && !is_same_client(first, context) => {
                 state.audience = Audience::Several;
             }
             _ => {}
@@ -84,25 +85,11 @@ impl Callers {
 
     /// The calls of the one who is to answer a question, newest first. It may be about any of them.
     pub(super) fn to_ask(&self) -> Result<Vec<CallContext>, Untied> {
-        self.tie(|_| true, self.private, usize::MAX)
-    }
-
-    /// The one who is to get a log message. Between calls that is the only client that there has been.
-    pub(super) fn to_tell(&self) -> Option<CallContext> {
-        self.tie(|call| call.may_log, true, 1).ok()?.pop()
-    }
-
-    fn tie(
-        &self,
-        counts: fn(&Call) -> bool,
-        between_calls: bool,
-        most: usize,
-    ) -> Result<Vec<CallContext>, Untied> {
         let state = self.state.lock();
-        let open = state.open.values().rev().filter(|it| counts(it)).map(|it| &it.context);
+        let open = state.open.values().rev().map(|call| &call.context);
         let Some(newest) = open.clone().next() else {
             return match &state.audience {
-                Audience::One(only) if between_calls => Ok(vec![only.clone()]),
+                Audience::One(owner) if self.private => Ok(vec![owner.clone()]),
                 _ => Err(Untied::NoCall),
             };
         };
@@ -111,10 +98,23 @@ impl Callers {
         let others = open.clone().skip(1).map(|it| &it.caller().session);
         if self.private || others.chain(abandoned.map(|it| &it.session)).all(|it| same(it, newest))
         {
-            Ok(open.take(most).cloned().collect())
+            Ok(open.cloned().collect())
         } else {
             Err(Untied::SeveralClients)
         }
+    }
+
+    /// The one who is to get a log message, which is no one once several clients have called: the
+    /// message may be about a call that ended long ago.
+    pub(super) fn to_tell(&self) -> Option<CallContext> {
+        let state = self.state.lock();
+        let Audience::One(only) = &state.audience else { return None };
+        let newest = state.open.values().rev().find(|call| call.may_log);
+        Some(newest.map_or(only, |call| &call.context).clone())
+    }
+
+    pub(super) fn has_had_several_clients(&self) -> bool {
+        matches!(self.state.lock().audience, Audience::Several)
     }
 
     /// Resolves once no call is in flight.
@@ -127,6 +127,17 @@ impl Callers {
             emptied.await;
         }
     }
+}
+
+/// Without sessions, the same token makes the same client, and so does the same request.
+fn is_same_client(one: &CallContext, other: &CallContext) -> bool {
+    let (one, other) = (one.caller(), other.caller());
+    let is_same_request =
+        || one.headers.as_ref().zip(other.headers.as_ref()).is_some_and(|(a, b)| Arc::ptr_eq(a, b));
+    one.session == other.session
+        && (one.session.is_some()
+            || one.has_personal_token && one.token == other.token
+            || is_same_request())
 }
 
 /// Two calls without a session may be anyone's.
@@ -202,6 +213,8 @@ mod tests {
         assert_eq!(shared.to_ask().unwrap_err(), Untied::NoCall);
         shared.enter(2, &client(), true).answered();
         assert!(shared.to_tell().is_none());
+        let _open = shared.enter(3, &one, true);
+        assert!(shared.to_tell().is_none(), "it may be about the other's call");
         assert!(is(Callers::new(Some(one.clone())).to_ask(), &one));
     }
 }

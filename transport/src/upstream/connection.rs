@@ -24,7 +24,7 @@ use super::{
     session::Session,
 };
 use crate::wire::{
-    hop::Era,
+    hop::{self, Era},
     methods::{self, CALLS, COMPLETIONS, LISTS, List},
     mirrored,
 };
@@ -69,6 +69,13 @@ impl Upstream {
         context: &ConnectContext,
     ) -> Result<Arc<Self>, Failure> {
         let Opened { wire, inbound, session, memo } = opened;
+        let instance = session.server.meta.as_ref().and_then(|it| it.get(hop::INSTANCE)?.as_str());
+        if instance.is_some() && instance == context.instance.as_deref() {
+            join(session.close(), wire.close()).await;
+            return Err(Failure::new(
+                "it is this gateway, which would serve itself without end; remove the entry",
+            ));
+        }
         let relay = Relay::new(wire, inbound, session.server.protocol_version.as_str());
         let shared = Arc::new(Shared { relay, session, catalog: watch::Sender::default() });
         let spawn = |chore| AbortOnDropHandle::new(tokio::spawn(chore));

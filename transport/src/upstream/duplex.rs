@@ -42,6 +42,8 @@ pub(super) struct Duplex {
     loss: Loss,
     inbound: Arc<Inbound>,
     answers_to_rmcp: AtomicUsize,
+    /// The headers of a caller that the entry wants passed on, and that this wire cannot carry.
+    refused_headers: Vec<String>,
 }
 
 struct Queued(Vec<u8>, #[expect(dead_code, reason = "it is held")] OwnedSemaphorePermit);
@@ -78,8 +80,14 @@ impl Duplex {
             waiting: Mutex::new(Some(HashMap::new())),
             loss: Loss::default(),
             answers_to_rmcp: AtomicUsize::new(0),
+            refused_headers: Vec::new(),
         };
         (duplex, Ends { typed, to_typed, outgoing })
+    }
+
+    /// Refuses a call that has one of these headers, which would else run as the service's own user.
+    pub(super) fn refusing_headers(self, refused_headers: Vec<String>) -> Self {
+        Self { refused_headers, ..self }
     }
 
     async fn make_room(&self, message: Vec<u8>) -> Option<(Bytes, mpsc::Permit<'_, Bytes>)> {
@@ -100,6 +108,13 @@ impl Duplex {
         request: Outbound<'_>,
         context: &CallContext,
     ) -> Result<Object, CallError> {
+        if let Some((name, _)) = context.caller().forwarded(&self.refused_headers).next() {
+            let reason = format!(
+                "the call was not sent, since HTTP+SSE cannot pass on the caller's `{name}`; use \
+                 the server's streamable HTTP address, or remove `forward_headers`"
+            );
+            return Err(CallError::Refused(message::error(message::INVALID_REQUEST, &reason)));
+        }
         let (reply, answer) = oneshot::channel();
         let waiter = Waiter { reply, progress: context.wants_progress().then(|| context.clone()) };
         if let Some((message, room)) = self.make_room(request.message).await {
@@ -160,6 +175,10 @@ impl Duplex {
         self.waiting.lock().take();
         self.room.close();
         self.inbound.withdraw_questions();
+    }
+
+    pub(super) fn has_had_several_clients(&self) -> bool {
+        self.inbound.callers.has_had_several_clients()
     }
 
     fn take_waiter(&self, id: u64) -> Option<Waiter> {

@@ -151,7 +151,9 @@ fn start(
                 status
             }
         };
-        duplex.lose(if by_itself { exit_failure(status, &log) } else { super::stopped() });
+        // Callers are given the reason, and the output may be about another's call.
+        let output = if duplex.has_had_several_clients() { Vec::new() } else { log.tail() };
+        duplex.lose(if by_itself { exit_failure(status, &output) } else { super::stopped() });
     });
     Ok((wire, typed))
 }
@@ -181,14 +183,14 @@ async fn read_log(stderr: ChildStderr, log: &ServiceLog) {
     }
 }
 
-fn exit_failure(status: Option<ExitStatus>, log: &ServiceLog) -> Failure {
+fn exit_failure(status: Option<ExitStatus>, output: &[String]) -> Failure {
     let exit_code = status.and_then(|status| status.code());
     let mut reason = match (exit_code, status) {
         (Some(code), _) => format!("it exited with code {code}"),
         (None, Some(status)) => format!("it was ended ({status})"),
         (None, None) => "it closed its standard input or output".to_owned(),
     };
-    if let Some(line) = super::last_words::among(&log.tail()) {
+    if let Some(line) = super::last_words::among(output) {
         reason = format!("{reason}; its last output: {line}");
     }
     let mut failure = Failure::new(reason);

@@ -36,11 +36,12 @@ pub(super) async fn connect(
 ) -> Result<Arc<dyn Connection>, Rebuff> {
     let (stream, endpoint) = open_stream(address).await?;
     if !address.forward_headers.is_empty() {
-        context.log.warn(
-            "`forward_headers` has no effect over HTTP+SSE, whose one stream serves all callers",
-        );
+        context
+            .log
+            .warn("HTTP+SSE cannot pass on `forward_headers`, so calls that have one are refused");
     }
     let (duplex, Ends { typed, to_typed, outgoing }) = Duplex::new(context, &address.capabilities);
+    let duplex = duplex.refusing_headers(address.forward_headers.clone());
     let capabilities = address.capabilities.clone();
     let address = Address { url: endpoint, ..address.clone() };
     let wire = DuplexWire::start(duplex, move |duplex, stop| async move {

@@ -56,7 +56,7 @@ pub(super) async fn connect(
     let wire = Arc::new(StreamableWire {
         sender,
         era: Era::of(version).unwrap_or(Era::Legacy),
-        screened: context.screened,
+        renews_sessions: !context.screened && context.owner.is_none(),
         peer: session.peer.clone(),
         renewing: tokio::sync::Mutex::default(),
         inbound: inbound.clone(),
@@ -70,7 +70,8 @@ pub(super) async fn connect(
 struct StreamableWire {
     sender: Sender,
     era: Era,
-    screened: bool,
+    /// Whether a session that the server has forgotten is replaced without telling the supervisor.
+    renews_sessions: bool,
     peer: Peer<RoleClient>,
     renewing: tokio::sync::Mutex<()>,
     inbound: Arc<Inbound>,
@@ -163,8 +164,9 @@ impl StreamableWire {
         let session = self.sender.session();
         let response = post(session.clone()).await?;
         match response.status() {
-            // It may be a new version, whose tools have to be listed before any is called.
-            StatusCode::NOT_FOUND if session.is_some() && self.screened => {
+            // It may be a new version, whose tools have to be listed before any is called. And a
+            // client that has the session to itself has to be told that its state is gone.
+            StatusCode::NOT_FOUND if session.is_some() && !self.renews_sessions => {
                 let reason = "it no longer knows our session";
                 self.loss.declare(Failure::new(reason));
                 Err(CallError::TurnedAway(reason.into()))
@@ -244,7 +246,8 @@ impl StreamableWire {
                     .builder(Method::GET, self.sender.session())
                     .header(headers::LAST_EVENT_ID, last)
             };
-            let response = self.send(resume, &HeaderMap::new()).await?;
+            let names = &self.sender.address.forward_headers;
+            let response = self.send(resume, &headers::forwarded(context.caller(), names)).await?;
             if !is_event_stream(&response) {
                 break;
             }

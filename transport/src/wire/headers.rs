@@ -80,7 +80,7 @@ pub(crate) struct OfCaller {
 impl CallerHeaders for OfCaller {
     fn get(&self, name: &str) -> Option<Secret> {
         let ours = crate::access::bearer(&self.all).filter(|_| self.has_our_token);
-        let value = self.all.get(name)?.to_str().ok()?;
+        let value = str::from_utf8(self.all.get(name)?.as_bytes()).ok()?;
         ours.is_none_or(|token| !value.contains(token)).then(|| value.into())
     }
 

@@ -10,6 +10,8 @@ pub(crate) const CLIENT_INFO: &str = "io.modelcontextprotocol/clientInfo";
 pub(crate) const CLIENT_CAPABILITIES: &str = "io.modelcontextprotocol/clientCapabilities";
 pub(crate) const LOG_LEVEL: &str = "io.modelcontextprotocol/logLevel";
 pub(crate) const SUBSCRIPTION_ID: &str = "io.modelcontextprotocol/subscriptionId";
+/// In the `_meta` of our handshake: which running registry is served.
+pub(crate) const INSTANCE: &str = "mcpweave/instance";
 pub(crate) const ELICITATION_ID: &str = "elicitationId";
 pub(crate) const TTL: &str = "ttlMs";
 pub(crate) const INPUT_REQUIRED: &str = "input_required";

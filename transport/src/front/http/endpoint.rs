@@ -10,7 +10,7 @@ use http::{
     request::Parts,
 };
 use http_body_util::{BodyExt, Full};
-use mcpweave_registry_core::{Object, Provider};
+use mcpweave_registry_core::{Caller, Object, Provider};
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 
 use super::{
@@ -41,6 +41,11 @@ pub(super) struct Endpoint<'a> {
 
 impl Endpoint<'_> {
     pub(super) async fn answer(self, head: Parts, body: Bytes) -> Result<Response, Refusal> {
+        if let Some(observer) = self.site.options.observer.as_ref().filter(|it| it.is_active()) {
+            let mut caller = Caller::default();
+            self.describe(&mut caller, head.headers.clone());
+            observer.observe(caller);
+        }
         if head.method != Method::POST || !has_media_types(&head.headers) {
             return self.hand_over(head, body).await;
         }
@@ -56,9 +61,7 @@ impl Endpoint<'_> {
                 )
             };
             return Ok(match message::unbatched(body).any(is_request) {
-                true => {
-                    Box::pin(relay::respond(batch, self.visit, self.pass, &site.leftovers)).await
-                }
+                true => Box::pin(relay::respond(batch, self.visit, &site.leftovers)).await,
                 false => response::empty(StatusCode::ACCEPTED),
             });
         }
@@ -89,11 +92,17 @@ impl Endpoint<'_> {
         request.caller.session.take_if(|_| visit.is_none());
         let session = visit.as_ref().map(Visit::session);
         let exchange = Exchange::begin(&site.common, self.provider, request, session);
-        Ok(relay::respond(exchange, visit, self.pass, &site.leftovers).await)
+        Ok(relay::respond(exchange, visit, &site.leftovers).await)
     }
 
     fn identify(&self, request: &mut Relayed, all: HeaderMap) {
-        let (caller, Pass { holder, name, .. }) = (&mut request.caller, &**self.pass);
+        self.describe(&mut request.caller, all);
+        request.pass = Some(self.pass.clone());
+    }
+
+    fn describe(&self, caller: &mut Caller, all: HeaderMap) {
+        let Pass { holder, name, is_personal, .. } = &**self.pass;
+        caller.has_personal_token = *is_personal;
         // Credentials that we do not check still tell one client from another.
         let unchecked = || all.get(AUTHORIZATION).map(|value| access::digest(value).into());
         caller.token = holder.clone().or_else(unchecked);
@@ -177,7 +186,8 @@ impl Endpoint<'_> {
             .with_sse_retry(None)
             .with_cancellation_token(self.site.common.stopping.child_token());
         let (provider, manager) = (self.provider.clone(), self.site.sessions.manager.clone());
-        let handler = move || Ok(Handler::new(provider.clone()));
+        let instance = self.site.options.instance.clone();
+        let handler = move || Ok(Handler::new(provider.clone(), instance.clone()));
         let service = StreamableHttpService::new(handler, manager, config);
         let request = Request::from_parts(head, Full::new(body));
         Box::pin(async move { service.handle(request).await.map(BodyExt::boxed_unsync) })

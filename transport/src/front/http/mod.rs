@@ -14,19 +14,23 @@ use std::{
     time::Duration,
 };
 
+use http::uri::Authority;
 use hyper::{server::conn::http1, service::service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use mcpweave_registry_core::{Directory, Provider};
 use tokio::{
     net::{TcpListener, TcpStream, lookup_host},
     task::JoinSet,
-    time::{sleep, timeout},
+    time::sleep,
 };
 use tokio_io_timeout::TimeoutWriter;
 
 use self::site::Site;
 use super::{FrontOptions, ServeError};
-use crate::access::Gate;
+use crate::{
+    access::{Gate, Peer},
+    wire::headers::is_loopback_host,
+};
 
 /// How long a client may take over a request's head or body, or keep an idle connection.
 const READ_TIMEOUT: Duration = Duration::from_secs(120);
@@ -55,20 +59,24 @@ impl HttpFront {
         candidates.sort_by_key(SocketAddr::is_ipv6);
         let exposed = candidates.iter().find(|candidate| !candidate.ip().is_loopback());
         let mut gate = Gate::open(&options).await?;
-        if let Some(exposed) = exposed.filter(|_| !options.no_auth) {
-            if !gate.is_locked() {
-                return Err(ServeError::Unprotected(*exposed));
-            }
-            gate.stay_locked();
+        if let Some(exposed) = exposed.filter(|_| !options.no_auth && !gate.has_credentials()) {
+            return Err(ServeError::Unprotected(*exposed));
         }
         let listener = TcpListener::bind(&candidates[..]).await.map_err(failed)?;
-        Ok(Self {
-            address: listener.local_addr().map_err(failed)?,
-            listener,
-            options,
-            gate,
-            directory: None,
-        })
+        let address = listener.local_addr().map_err(failed)?;
+        let public_name = options.allowed_hosts.iter().find(|host| !is_loopback_name(host));
+        match (options.no_auth, exposed.is_some() || public_name.is_some()) {
+            (true, _) => {}
+            (false, true) => gate.always_require_token(),
+            (false, false) => gate.admit_only_owner_of(address),
+        }
+        if let Some(name) = public_name.filter(|_| gate.needs_token() && !gate.has_credentials()) {
+            tracing::warn!(
+                "every request is refused, since others can reach the gateway as {name} and there \
+                 is no token; run `mcpweave token create`, or add --no-auth"
+            );
+        }
+        Ok(Self { address, listener, options, gate, directory: None })
     }
 
     /// The address, with the port that was chosen if 0 was asked for.
@@ -78,7 +86,7 @@ impl HttpFront {
 
     /// Whether requests need a token now.
     pub fn needs_token(&self) -> bool {
-        self.gate.is_locked()
+        self.gate.needs_token()
     }
 
     /// Also serves what `directory` finds, each at `/KIND/NAME/mcp`.
@@ -113,12 +121,15 @@ impl HttpFront {
         drop(self.listener);
         site.common.stopping.cancel();
         site.leftovers.close();
-        let _ =
-            timeout(drain, async { tokio::join!(connections.join_all(), site.leftovers.wait()) })
-                .await;
+        let finished = async { _ = tokio::join!(connections.join_all(), site.leftovers.wait()) };
+        site.common.drain(drain, finished).await;
         site.common.retries.give_up_all();
         site.sessions.close_all().await;
     }
+}
+
+fn is_loopback_name(host: &str) -> bool {
+    host.parse::<Authority>().is_ok_and(|authority| is_loopback_host(authority.host()))
 }
 
 async fn accept(listener: &TcpListener) -> std::io::Result<TcpStream> {
@@ -132,9 +143,10 @@ async fn accept(listener: &TcpListener) -> std::io::Result<TcpStream> {
 async fn converse(site: Arc<Site>, stream: TcpStream) {
     // A token of its own, so that connections do not share a lock.
     let stopping = site.common.stopping.child_token();
-    let site = &*site;
+    let peer = Peer::new(stream.peer_addr().ok().zip(stream.local_addr().ok()));
+    let (site, peer) = (&*site, &peer);
     let service =
-        service_fn(|request| async move { Ok::<_, Infallible>(site.handle(request).await) });
+        service_fn(|request| async move { Ok::<_, Infallible>(site.handle(request, peer).await) });
     let mut builder = http1::Builder::new();
     builder.timer(TokioTimer::new()).header_read_timeout(READ_TIMEOUT);
     let mut stream = Box::pin(TimeoutWriter::new(stream));

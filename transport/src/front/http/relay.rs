@@ -1,7 +1,5 @@
 //! The messages of a relayed request, as an HTTP response.
 
-use std::sync::Arc;
-
 use futures_util::{Stream, StreamExt, stream};
 use http::StatusCode;
 use http_body_util::BodyExt;
@@ -13,7 +11,6 @@ use super::{
     sessions::Visit,
 };
 use crate::{
-    access::Pass,
     front::{backlog::Weight, exchange::Outgoing, session::News},
     wire::message::{HEADER_MISMATCH, METHOD_NOT_FOUND, MISSING_CAPABILITY, UNSUPPORTED_VERSION},
 };
@@ -26,14 +23,11 @@ impl<S: Stream<Item = Outgoing> + Unpin + Send + 'static> Messages for S {}
 pub(super) async fn respond(
     messages: impl Messages,
     visit: Option<Visit>,
-    pass: &Arc<Pass>,
     leftovers: &TaskTracker,
 ) -> Response {
     let stateless = visit.is_none();
-    let mut call = Call {
-        messages: Some(messages),
-        session: visit.map(|it| (it, pass.clone(), leftovers.clone())),
-    };
+    let mut call =
+        Call { messages: Some(messages), session: visit.map(|it| (it, leftovers.clone())) };
     let first = match timeout(KEEP_ALIVE_EVERY, call.next()).await {
         Ok(Some(Outgoing::Answer { message, error_code })) => {
             let status = match error_code.filter(|_| stateless) {
@@ -75,7 +69,7 @@ pub(super) fn with_news(response: Response, news: News) -> Response {
 struct Call<M: Messages> {
     /// `None` after the last.
     messages: Option<M>,
-    session: Option<(Visit, Arc<Pass>, TaskTracker)>,
+    session: Option<(Visit, TaskTracker)>,
 }
 
 impl<M: Messages> Call<M> {
@@ -88,10 +82,10 @@ impl<M: Messages> Call<M> {
 
 impl<M: Messages> Drop for Call<M> {
     /// A modern client cancels by disconnecting. In a session, the specification says that a
-    /// disconnect is no cancellation, so the call runs on until it ends or is cancelled, or its token ends.
+    /// disconnect is no cancellation, so the call runs on until it ends or is cancelled.
     fn drop(&mut self) {
         if let Some(mut messages) = self.messages.take()
-            && let Some((visit, pass, leftovers)) = self.session.take()
+            && let Some((visit, leftovers)) = self.session.take()
             && let Ok(runtime) = tokio::runtime::Handle::try_current()
         {
             let finishing = async move {
@@ -100,13 +94,7 @@ impl<M: Messages> Drop for Call<M> {
                     visit.session().tell(message.into(), Weight::Passing);
                 }
             };
-            let allowed = async move {
-                tokio::select! {
-                    () = finishing => {}
-                    () = pass.ended() => {}
-                }
-            };
-            leftovers.spawn_on(allowed, &runtime);
+            leftovers.spawn_on(finishing, &runtime);
         }
     }
 }

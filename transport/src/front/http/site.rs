@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use bytes::Bytes;
 use futures_util::StreamExt;
-use http::{HeaderValue, Request, StatusCode, request::Parts};
+use http::{HeaderValue, Method, Request, StatusCode, request::Parts};
 use http_body_util::BodyExt;
 use hyper::body::Body;
 use mcpweave_registry_core::{Directory, Error, Provider, monitor::Monitor};
@@ -20,7 +20,7 @@ use super::{
 };
 use crate::{
     FrontOptions,
-    access::{Denial, Gate, Pass, Target},
+    access::{Denial, Gate, Pass, Peer, Target},
     front::Common,
     wire::headers,
 };
@@ -64,12 +64,12 @@ impl Site {
         }
     }
 
-    pub(super) async fn handle<B>(&self, request: Request<B>) -> Response
+    pub(super) async fn handle<B>(&self, request: Request<B>, peer: &Peer) -> Response
     where
         B: Body<Data = Bytes> + Unpin + Send + 'static,
     {
         let (head, mut body) = request.into_parts();
-        let Denial { status, reason, header } = match self.admit(head, &mut body).await {
+        let Denial { status, reason, header } = match self.admit(head, &mut body, peer).await {
             Ok(response) => return response,
             Err(denial) => denial,
         };
@@ -117,6 +117,7 @@ impl Site {
         &self,
         head: Parts,
         body: &mut (impl Body<Data = Bytes> + Unpin),
+        peer: &Peer,
     ) -> Result<Response, Denial> {
         guard::check_source(&head.headers, &self.options, self.loopback_only)?;
         let path = head.uri.path().trim_end_matches('/');
@@ -130,13 +131,13 @@ impl Site {
             return Ok(response::json(StatusCode::OK, metadata.to_string().into()));
         }
         let target = self.target(path);
-        let pass = self.gate.admit(&head.headers, path, &target).await?;
-        let response = tokio::select! {
-            biased;
-            response = self.answer(head, body, target, &pass) => response?,
-            () = pass.ended() => return Err((StatusCode::UNAUTHORIZED, "the token has ended".into()).into()),
-        };
-        if !headers::has_content_type(response.headers(), headers::EVENT_STREAM) {
+        let pass = self.gate.admit(&head, peer, path, &target).await?;
+        // A session's own stream ends with its token. What a POST began has an end of its own.
+        let is_session_stream = head.method == Method::GET;
+        let response = self.answer(head, body, target, &pass).await?;
+        if !is_session_stream
+            || !headers::has_content_type(response.headers(), headers::EVENT_STREAM)
+        {
             return Ok(response);
         }
         let (head, events) = response.into_parts();
@@ -180,6 +181,10 @@ impl Site {
         let visit = headers::single(&head.headers, &headers::SESSION_ID)
             .and_then(|id| self.sessions.visit(id, path, pass));
         let body = guard::read_body(body, &self.options).await?;
+        // This is the last moment for a 401, which invites the client to send the request again.
+        if pass.has_ended() {
+            return Err((StatusCode::UNAUTHORIZED, "the token has ended".into()));
+        }
         Endpoint { site: self, provider, surface, pass, visit }.answer(head, body).await
     }
 

@@ -124,7 +124,7 @@ proptest! {
             let manager = Arc::new(LocalSessionManager::default());
             let config = StreamableHttpServerConfig::default();
             let rmcp = StreamableHttpService::new(|| Ok(Typed), manager, config);
-            let ours = verdict(async |request| site.handle(request).await, &case).await;
+            let ours = verdict(async |request| site.handle_without_socket(request).await, &case).await;
             (ours, verdict(async |request| rmcp.handle(request).await, &case).await)
         });
         prop_assert_eq!(ours, theirs);

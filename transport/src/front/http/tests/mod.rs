@@ -41,6 +41,15 @@ fn site(options: FrontOptions) -> Arc<Site> {
     Arc::new(Site::new(Arc::new(Agreeable), None, options, Default::default(), true))
 }
 
+impl Site {
+    async fn handle_without_socket(
+        &self,
+        request: Request<Full<Bytes>>,
+    ) -> super::response::Response {
+        self.handle(request, &Default::default()).await
+    }
+}
+
 /// A POST with the usual headers, unless `headers` has others of those names.
 fn post(headers: &[(&str, &str)], body: &str) -> Request<Full<Bytes>> {
     let usual = [
@@ -85,7 +94,7 @@ async fn only_known_hosts_and_origins_get_in() {
         ("origin", "http://127.0.0.1.example.com", false),
         ("origin", "null", false),
     ] {
-        let status = site.handle(post(&[(name, value)], INITIALIZE)).await.status();
+        let status = site.handle_without_socket(post(&[(name, value)], INITIALIZE)).await.status();
         let expected = if admitted { StatusCode::OK } else { StatusCode::FORBIDDEN };
         assert_eq!(status, expected, "{name}: {value}");
     }

@@ -18,19 +18,19 @@ fn expiring_site(max_sessions: usize) -> Arc<Site> {
 }
 
 async fn open(site: &Site) -> String {
-    let id = session_id(&site.handle(post(&[], INITIALIZE)).await);
+    let id = session_id(&site.handle_without_socket(post(&[], INITIALIZE)).await);
     assert_eq!(status(site, &id, INITIALIZED).await, StatusCode::ACCEPTED);
     id
 }
 
 async fn status(site: &Site, session: &str, body: &str) -> StatusCode {
-    site.handle(post(&[("mcp-session-id", session)], body)).await.status()
+    site.handle_without_socket(post(&[("mcp-session-id", session)], body)).await.status()
 }
 
 async fn bodiless(site: &Site, session: &str, method: Method) -> super::super::response::Response {
     let mut request = post(&[("mcp-session-id", session)], "");
     *request.method_mut() = method;
-    site.handle(request).await
+    site.handle_without_socket(request).await
 }
 
 #[tokio::test(start_paused = true)]
@@ -64,7 +64,10 @@ async fn a_session_lasts_while_its_stream_is_open() {
 async fn sessions_past_the_limit_are_refused_until_one_is_deleted() {
     let site = expiring_site(1);
     let first = open(&site).await;
-    assert_eq!(site.handle(post(&[], INITIALIZE)).await.status(), StatusCode::SERVICE_UNAVAILABLE);
+    assert_eq!(
+        site.handle_without_socket(post(&[], INITIALIZE)).await.status(),
+        StatusCode::SERVICE_UNAVAILABLE
+    );
     assert!(bodiless(&site, &first, Method::DELETE).await.status().is_success());
     assert_eq!(status(&site, &first, CALL).await, StatusCode::NOT_FOUND);
     open(&site).await;
