@@ -4,7 +4,7 @@ use mcpweave_composite::{CompositeExtension, Pins, Settings};
 use mcpweave_graphql_forge::{Encoder, GraphqlConnector, token_source};
 use mcpweave_registry_core::{
     Error, Limits, Registry, RegistryBuilder,
-    storage::{MemoryStore, StorageError, Store},
+    storage::{Journal, MemoryStore, StorageError, Store},
 };
 use mcpweave_store_sqlite::{self as sqlite, SqliteJournal};
 use mcpweave_transport::{LocalConnector, Logins, RemoteConnector};
@@ -23,13 +23,19 @@ pub struct Options {
     pub locked: bool,
     /// The largest message that is taken from a server, in place of 64 MiB.
     pub max_message_bytes: Option<usize>,
-    /// How much of the log and the call records is kept, in place of 64 MiB.
+    /// How much of the logs is kept, and as much of the call records. This is stored, and holds for
+    /// every process from then on. It is 64 MiB at first.
     pub max_log_bytes: Option<u64>,
     /// Whether call records keep callers' arguments.
     pub record_arguments: bool,
     /// For a short-lived command: adding a service does not start it, and other processes do not
     /// count this one as a gateway.
     pub transient: bool,
+    /// For a gateway that others use, as over HTTP: a server inherits no credential from this process
+    /// that its entry does not name, unless that says `inherit_env: true`.
+    pub shared: bool,
+    /// Environment variables that every local server gets.
+    pub server_variables: Vec<(String, String)>,
 }
 
 impl Options {
@@ -37,7 +43,7 @@ impl Options {
     pub async fn open(&self, database: impl AsRef<Path>) -> Result<Weave, Error> {
         let (store, journal) = sqlite::open(database).await.map_err(StorageError::from)?;
         let store: Arc<dyn Store> = Arc::new(store);
-        let mut builder = self.builder(&store, Some(journal)).store(store.clone());
+        let mut builder = self.builder(&store, Some(journal)).await?.store(store.clone());
         if self.locked {
             builder = builder.screen(Pins::in_store(store.clone()).await?);
         }
@@ -53,7 +59,7 @@ impl Options {
         database: Option<&Path>,
     ) -> Result<Weave, Error> {
         let (store, journal) = beside(database).await?;
-        let mut builder = self.builder(&store, journal);
+        let mut builder = self.builder(&store, journal).await?;
         if self.locked {
             builder = builder.screen(Pins::beside(&file).await?);
         }
@@ -63,7 +69,7 @@ impl Options {
     /// Opens `database` only for its tokens and call records, to serve a provider of one's own.
     pub async fn open_empty(&self, database: Option<&Path>) -> Result<Weave, Error> {
         let (store, journal) = beside(database).await?;
-        Ok(self.weave(self.builder(&store, journal).open().await?, store))
+        Ok(self.weave(self.builder(&store, journal).await?.open().await?, store))
     }
 
     fn weave(&self, registry: Registry, database: Arc<dyn Store>) -> Weave {
@@ -72,30 +78,37 @@ impl Options {
         Weave::new(registry, settings, database)
     }
 
-    fn builder(
+    async fn builder(
         &self,
         database: &Arc<dyn Store>,
         journal: Option<SqliteJournal>,
-    ) -> RegistryBuilder {
+    ) -> Result<RegistryBuilder, Error> {
         let (mut local, mut remote) = (LocalConnector::default(), RemoteConnector::default());
         if let Some(limit) = self.max_message_bytes {
             (local, remote) = (local.max_message_bytes(limit), remote.max_message_bytes(limit));
+        }
+        for (name, value) in &self.server_variables {
+            local = local.variable(name, value);
         }
         let mut builder = Registry::builder()
             .connector(local)
             .connector(remote.logins(Logins::new(database.clone())).token_commands(token_source))
             .connector(GraphqlConnector::default())
             .extension(CompositeExtension::default());
-        builder = match (journal, self.max_log_bytes) {
-            (Some(journal), Some(limit)) => builder.journal(Arc::new(journal.max_log_bytes(limit))),
-            (Some(journal), None) => builder.journal(Arc::new(journal)),
-            (None, _) => builder,
-        };
+        if let Some(journal) = journal {
+            if let Some(limit) = self.max_log_bytes {
+                journal.set_retention(limit).await?;
+            }
+            builder = builder.journal(Arc::new(journal));
+        }
+        if self.shared {
+            builder = builder.shared();
+        }
         builder = builder.limits(self.limits.clone());
         if self.record_arguments {
             builder = builder.record_arguments();
         }
-        if self.transient { builder.transient() } else { builder }
+        Ok(if self.transient { builder.transient() } else { builder })
     }
 }
 

@@ -65,6 +65,7 @@ impl Weave {
     pub fn front_options(&self) -> FrontOptions {
         let mut options = FrontOptions::default();
         (options.tokens, options.monitor) = (Some(self.tokens()), Some(self.monitor().clone()));
+        options.observer = Some(self.workflows().observer());
         options.instance = Some(self.registry.instance().clone());
         options
     }

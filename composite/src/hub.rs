@@ -5,13 +5,16 @@ use std::{collections::HashMap, sync::Arc};
 use mcpweave_registry_core::{HeldService, Registry, storage::Batch};
 use parking_lot::Mutex;
 
-use crate::{Error, Settings, runs::Runner, serving::Served, shelf::Shelf};
+use crate::{
+    Error, Settings, runs::Runner, serving::Served, shelf::Shelf, workflows::Continuations,
+};
 
 pub(crate) struct Hub {
     pub(crate) registry: Registry,
     pub(crate) settings: Settings,
     pub(crate) runner: Arc<Runner>,
     pub(crate) served: Arc<Served>,
+    pub(crate) continuations: Continuations,
     /// The services that standalone runs have called, which stay up for the next run.
     held: Mutex<HashMap<String, Arc<HeldService>>>,
 }
@@ -20,7 +23,14 @@ impl Hub {
     pub(crate) fn new(registry: Registry, settings: Settings) -> Self {
         let runner = Arc::new(Runner::new(registry.clone(), settings.clone()));
         let served = Served::new(registry.clone(), runner.clone(), settings.clone());
-        Self { registry, settings, runner, served, held: Mutex::default() }
+        Self {
+            registry,
+            settings,
+            runner,
+            served,
+            continuations: Continuations::default(),
+            held: Mutex::default(),
+        }
     }
 
     pub(crate) fn shelf(&self) -> Shelf<'_> {

@@ -32,6 +32,10 @@ pub struct CompositeExtension;
 
 #[async_trait]
 impl Extension for CompositeExtension {
+    fn kinds_with_variables(&self) -> Vec<String> {
+        vec![shelf::COMPOSITE.into(), shelf::WORKFLOW.into()]
+    }
+
     async fn load(
         &self,
         registry: &Registry,

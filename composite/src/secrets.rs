@@ -2,7 +2,7 @@
 
 use mcpweave_registry_core::{
     Json,
-    config::{self, Secret},
+    config::{self, Redactor, Secret},
 };
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
@@ -34,20 +34,22 @@ pub(crate) fn has_mask(value: &Value) -> bool {
 }
 
 /// `text` with a mask in place of each credential that `arguments` have.
-pub(crate) fn scrubbed(text: String, arguments: &Json) -> String {
+pub(crate) fn scrubbed(text: &str, arguments: &Json) -> String {
+    redactor(arguments).text(text).into_owned()
+}
+
+/// Masks the credentials that `arguments` have.
+pub(crate) fn redactor(arguments: &Json) -> Redactor {
     const LARGEST: usize = 1 << 20;
     let arguments =
         Some(arguments).filter(|it| it.text().len() <= LARGEST).and_then(|it| it.to().ok());
-    let found = with_masks(&arguments.unwrap_or_default());
-    found.iter().fold(text, |text, (plain, shown)| hidden(&text, plain, shown))
+    let mut redactor = Redactor::default();
+    within(&arguments.unwrap_or_default()).for_each(|secret| redactor.add(secret.expose()));
+    redactor
 }
 
-/// The texts in `value` that are, or hold, a credential.
+/// The credentials that are written out in `value`.
 pub(crate) fn within(value: &Value) -> impl Iterator<Item = Secret> + use<> {
-    with_masks(value).into_iter().map(|(plain, _)| plain.into())
-}
-
-fn with_masks(value: &Value) -> Vec<(String, String)> {
     let shown = masked(value);
     let (mut pairs, mut found) = (vec![(value, &shown)], Vec::new());
     while let Some(pair) = pairs.pop() {
@@ -56,22 +58,14 @@ fn with_masks(value: &Value) -> Vec<(String, String)> {
                 pairs.extend(plain.values().zip(shown.values()))
             }
             (Value::Array(plain), Value::Array(shown)) => pairs.extend(plain.iter().zip(shown)),
-            (Value::String(plain), Value::String(shown)) if plain != shown => {
-                found.push((plain.clone(), shown.clone()))
+            (Value::String(plain), shown) if shown == Secret::MASK => found.push(plain.into()),
+            (Value::String(plain), shown) if shown != plain => {
+                found.extend(config::credentials_in(plain.as_str().into()));
             }
             _ => {}
         }
     }
-    found
-}
-
-/// `text` with `shown` in place of `secret`, also where JSON has escaped that.
-pub(crate) fn hidden(text: &str, secret: &str, shown: &str) -> String {
-    const SHORTEST: usize = 4;
-    if secret.len() < SHORTEST {
-        return text.to_owned();
-    }
-    text.replace(secret, shown).replace(&escaped(secret), shown)
+    found.into_iter()
 }
 
 /// `secret` as it stands inside a JSON string.

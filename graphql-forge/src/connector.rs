@@ -5,7 +5,7 @@ use std::{path::PathBuf, sync::Arc};
 use async_trait::async_trait;
 use mcpweave_registry_core::{
     ConnectContext, Connection, Connector, Failure,
-    config::{Diagnostic, Endpoint, Entry},
+    config::{Diagnostic, Endpoint, Entry, Parsed},
 };
 
 use crate::{Forge, ForgeError, ForgeOptions, check, files, folder::check_offline};
@@ -30,6 +30,11 @@ impl Connector for GraphqlConnector {
 
     fn check(&self, entry: &Entry) -> Vec<Diagnostic> {
         folder(entry).and_then(|folder| files::settings(&folder)).err().into_iter().collect()
+    }
+
+    fn settings(&self, entry: &Entry) -> Option<serde_json::Value> {
+        let file = files::settings(&folder(entry).ok()?).ok()?;
+        Some(Parsed::read(&file.as_path().into()).ok()?.to_value())
     }
 
     async fn examine(&self, entry: &Entry, offline: bool) -> Vec<Diagnostic> {

@@ -10,8 +10,8 @@ use std::{
 use arc_swap::ArcSwap;
 use async_trait::async_trait;
 use mcpweave_registry_core::{
-    CallContext, CallError, Catalog, Definition, Json, Method, Object, Provider, Request,
-    ServiceLog, config::closest,
+    CallContext, CallError, Catalog, Json, Method, Object, Provider, Request, ServiceLog,
+    config::closest,
 };
 use serde_json::json;
 use tokio::sync::{Semaphore, watch};
@@ -87,10 +87,10 @@ fn catalog(folder: &Folder) -> Catalog {
     let mut catalog = Catalog::default();
     catalog.name = folder.settings.name.clone();
     let mut listed = HashSet::new();
-    for (kind, body) in folder.tools.values().flat_map(Tool::definitions) {
-        let definition = Definition::new(kind, body);
-        let is_new = |it: &Definition| listed.insert((kind, it.key().to_owned()));
-        catalog.list_mut(kind).extend(definition.filter(is_new));
+    for (kind, definition) in folder.tools.values().flat_map(Tool::definitions) {
+        if listed.insert((kind, definition.key().to_owned())) {
+            catalog.list_mut(kind).push(definition);
+        }
     }
     catalog
 }
@@ -122,10 +122,12 @@ impl Forge {
         folder: &Folder,
         tool: &Tool,
         variables: Object,
+        request: &Request,
         context: &CallContext,
     ) -> Outcome {
         let forwarded = api::forwarded(context.caller().forwarded(&self.options.forward_headers));
-        Call { tool, api: &folder.api, context, forwarded }.run(variables).await
+        let presentation = tool.presentation(request.wants_data);
+        Call { tool, presentation, api: &folder.api, context, forwarded }.run(variables).await
     }
 
     async fn call(
@@ -148,7 +150,7 @@ impl Forge {
             None => Ok(Object::new()),
         };
         let outcome = match arguments.and_then(|arguments| tool.inputs.variables(&arguments)) {
-            Ok(variables) => self.run(folder, tool, variables, context).await,
+            Ok(variables) => self.run(folder, tool, variables, request, context).await,
             Err(problems) => Outcome::failure(problems),
         };
         let block = |text| {
@@ -157,6 +159,7 @@ impl Forge {
         let mut result = Object::text_result(&outcome.text, outcome.failed);
         if let Some(note) = &outcome.note {
             result.set("content", Json::array(&[block(&outcome.text), block(note)]));
+            result.set("_meta", json!({Object::INCOMPLETE: note}).into());
         }
         Ok(result)
     }
@@ -174,13 +177,14 @@ impl Forge {
         });
         let (_, tool, values) = fitting
             .max_by_key(|(fit, ..)| *fit)
+            .filter(|(_, tool, _)| !request.forbidden_tools.contains(&tool.name))
             .ok_or_else(|| CallError::not_found(request, None))?;
         let arguments = values.iter().fold(Object::new(), |arguments, (name, given)| {
             arguments.with(name, tool.inputs.argument_from_uri(name, given))
         });
         let variables =
             tool.inputs.variables(&arguments).map_err(|it| refusal(INVALID_PARAMS, &it))?;
-        let outcome = self.run(folder, tool, variables, context).await;
+        let outcome = self.run(folder, tool, variables, request, context).await;
         if outcome.failed {
             return Err(refusal(INTERNAL_ERROR, outcome.note.as_ref().unwrap_or(&outcome.text)));
         }

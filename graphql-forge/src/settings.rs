@@ -7,7 +7,7 @@ use std::{
 };
 
 use mcpweave_registry_core::config::{
-    Diagnostic, Endpoint, Entry, Environment, Parsed, Remote, Secret,
+    Diagnostic, Endpoint, Entry, Environment, Parsed, Redactor, Remote, Secret,
 };
 use reqwest::{
     Url,
@@ -88,6 +88,8 @@ pub(crate) struct Settings {
 pub(crate) struct Access {
     pub(crate) url: Url,
     pub(crate) headers: HeaderMap,
+    /// Masks those in the URL and the headers.
+    pub(crate) credentials: Redactor,
     pub(crate) token_command: Option<TokenCommand>,
     pub(crate) timeout: Duration,
     pub(crate) max_reply_bytes: usize,
@@ -128,7 +130,8 @@ impl Settings {
         if timeout.is_zero() {
             findings.push(parsed.place("timeout", Diagnostic::error("`timeout` must be above 0")));
         }
-        let (Ok((url, headers)), false) = (address, findings.iter().any(Diagnostic::is_error))
+        let (Ok((url, headers, credentials)), false) =
+            (address, findings.iter().any(Diagnostic::is_error))
         else {
             return Err(ForgeError::Invalid(findings));
         };
@@ -145,6 +148,7 @@ impl Settings {
         let access = Access {
             url,
             headers,
+            credentials,
             token_command,
             timeout,
             max_reply_bytes: max_reply_bytes.try_into().unwrap_or(usize::MAX),
@@ -188,7 +192,7 @@ fn address(
     file: &SettingsFile,
     folder: &Path,
     parsed: &Parsed,
-) -> Result<(Url, HeaderMap), Diagnostic> {
+) -> Result<(Url, HeaderMap, Redactor), Diagnostic> {
     let problem = |key: &str, message: String| parsed.place(key, Diagnostic::error(message));
     let mut remote = Remote::new(&file.url);
     remote.headers = secret_values(&file.headers);
@@ -198,6 +202,7 @@ fn address(
         let message = error.to_string();
         problem(if message.starts_with("`url`") { "url" } else { "headers" }, message)
     })?;
+    let credentials = resolved.redactor();
     let Endpoint::Remote(remote) = resolved.endpoint else {
         return Err(problem("url", "`url` is not an address".into()));
     };
@@ -211,7 +216,7 @@ fn address(
         value.set_sensitive(true);
         Ok((name, value))
     };
-    Ok((url, remote.headers.iter().map(header).collect::<Result<_, Diagnostic>>()?))
+    Ok((url, remote.headers.iter().map(header).collect::<Result<_, Diagnostic>>()?, credentials))
 }
 
 fn scalars(

@@ -27,10 +27,10 @@ pub use self::{
     payload::{Json, JsonError, Object},
     provider::{
         CallContext, CallError, Caller, CallerChannel, CallerHeaders, Cancellation, Catalog,
-        ClientSession, ConnectContext, Connection, Connector, Definition, Directory, Failure,
-        Features, Freshness, ListKind, LogLevel, Method, Notice, Origin, OutputFormat, Provider,
-        Question, Request, RequestObserver, ResultEncoder, Screen, ServiceLog, TokenSource,
-        Withheld,
+        ClientSession, ConnectContext, Connection, Connector, Definition, Delivery, Directory,
+        Failure, Features, Freshness, ListKind, LogLevel, Method, Notice, Origin, OutputFormat,
+        Provider, Question, Request, RequestObserver, ResultEncoder, Screen, ServiceLog,
+        TokenSource, Withheld,
     },
     registry::{
         Added, Change, Difference, Error, Extension, FileService, HeldService, NewServices,

@@ -8,7 +8,8 @@ use async_trait::async_trait;
 use mcpweave_registry_core::{
     ServiceId, ServiceStatus,
     storage::{
-        Cursor, GatewayReport, Journal, Lease, LogLine, LogQuery, RunQuery, RunRecord, StorageError,
+        Cursor, GatewayReport, Journal, Lease, LogLine, LogQuery, Retention, RunQuery, RunRecord,
+        StorageError,
     },
 };
 use rusqlite::{Connection, OptionalExtension, params};
@@ -17,31 +18,23 @@ use serde_json::json;
 use crate::{
     Error,
     database::Database,
-    history::{self, Count},
+    history,
     lease::{self, LifeLock},
-    runs, schema,
+    retention, runs, schema,
 };
 
-const MAX_LOG_BYTES: u64 = 64 * 1024 * 1024;
 const MEMO_LIFE: Duration = Duration::from_secs(90 * 24 * 60 * 60);
 
 /// Statuses, catalogs, logs, calls and runs in a SQLite file.
 pub struct SqliteJournal {
     database: Arc<Database>,
     folder: Arc<Path>,
-    max_log_bytes: u64,
 }
 
 impl SqliteJournal {
     pub(crate) fn open(folder: PathBuf) -> Result<Self, Error> {
         let database = Database::open(&folder.join("journal.db"), &schema::JOURNAL)?;
-        Ok(Self { database, folder: folder.into(), max_log_bytes: MAX_LOG_BYTES })
-    }
-
-    /// Sets how much of the log and the call records is kept, in place of 64 MiB.
-    #[must_use]
-    pub fn max_log_bytes(self, max_log_bytes: u64) -> Self {
-        Self { max_log_bytes, ..self }
+        Ok(Self { database, folder: folder.into() })
     }
 }
 
@@ -151,18 +144,14 @@ impl Journal for SqliteJournal {
     }
 
     async fn append_logs(&self, lines: Vec<LogLine>) -> Result<(), StorageError> {
-        let limit = self.max_log_bytes;
         self.database
             .write(move |transaction| {
-                let mut count = Count::read(transaction)?;
                 let mut write =
-                    transaction.prepare_cached("INSERT INTO logs VALUES (?, ?, ?, ?)")?;
+                    transaction.prepare_cached("INSERT INTO logs VALUES (NULL, ?, ?, ?)")?;
                 for line in lines {
-                    let service = encode(&line.service);
-                    let sequence = count.add(service.len() + line.text.len());
-                    write.execute((sequence, milliseconds(line.time), service, line.text))?;
+                    write.execute((milliseconds(line.time), encode(&line.service), line.text))?;
                 }
-                count.keep_last(limit, transaction)
+                retention::trim_logs(transaction)
             })
             .await
     }
@@ -199,8 +188,7 @@ impl Journal for SqliteJournal {
     }
 
     async fn append_calls(&self, batches: Vec<String>) -> Result<(), StorageError> {
-        let limit = self.max_log_bytes;
-        self.database.write(move |it| history::append_calls(it, batches, limit)).await
+        self.database.write(move |it| history::append_calls(it, batches)).await
     }
 
     async fn calls(
@@ -209,6 +197,14 @@ impl Journal for SqliteJournal {
         limit: usize,
     ) -> Result<Vec<(u64, String)>, StorageError> {
         self.database.read(move |it| history::calls(it, cursor, limit)).await
+    }
+
+    async fn retention(&self) -> Result<Retention, StorageError> {
+        self.database.read(|it| retention::read(it)).await
+    }
+
+    async fn set_retention(&self, max_bytes: u64) -> Result<(), StorageError> {
+        self.database.write(move |it| retention::set(it, max_bytes)).await
     }
 
     async fn save_runs(&self, records: Vec<RunRecord>) -> Result<(), StorageError> {

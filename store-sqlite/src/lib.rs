@@ -7,6 +7,7 @@ mod files;
 mod history;
 mod journal;
 mod lease;
+mod retention;
 mod runs;
 mod schema;
 mod store;

@@ -33,18 +33,18 @@ pub(crate) fn find(
 ) -> Result<Vec<RunRecord>> {
     let mut statement = connection.prepare_cached(&format!(
         "SELECT id, workflow, summary, gateway FROM runs
-         WHERE {} AND (?2 IS NULL OR workflow = ?2) AND NOT (?3 AND state IS NULL)
-         ORDER BY id DESC LIMIT ?4",
-        if query.id.is_some() { "id = ?1" } else { "?1 IS NULL" }
+         WHERE {} AND (?2 IS NULL OR workflow = ?2) AND {}
+         ORDER BY id DESC LIMIT ?3",
+        if query.id.is_some() { "id = ?1" } else { "?1 IS NULL" },
+        if query.paused { "state IS NOT NULL" } else { "TRUE" }
     ))?;
     let limit = i64::try_from(query.limit).unwrap_or(i64::MAX);
-    let rows =
-        statement.query_map(params![query.id, query.workflow, query.paused, limit], |row| {
-            let (id, workflow, summary, gateway): (_, _, _, Option<u64>) = row.try_into()?;
-            let mut run = RunRecord::new(id, workflow, summary);
-            run.gateway = gateway.filter(|&gateway| lease::is_alive(leases, gateway));
-            Ok(run)
-        })?;
+    let rows = statement.query_map(params![query.id, query.workflow, limit], |row| {
+        let (id, workflow, summary, gateway): (_, _, _, Option<u64>) = row.try_into()?;
+        let mut run = RunRecord::new(id, workflow, summary);
+        run.gateway = gateway.filter(|&gateway| lease::is_alive(leases, gateway));
+        Ok(run)
+    })?;
     rows.collect()
 }
 

@@ -35,6 +35,7 @@ pub(crate) const JOURNAL: Schema = Schema {
         include_str!("migrations/journal-1.sql"),
         include_str!("migrations/journal-2.sql"),
         include_str!("migrations/journal-3.sql"),
+        include_str!("migrations/journal-4.sql"),
     ],
     synchronous: "NORMAL",
     checked_up_to: 0,

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use mcpweave_registry_core::{
-    Definition, Json,
+    Definition,
     config::{Diagnostic, Severity},
 };
 use serde_json::Value;
@@ -18,9 +18,8 @@ pub(super) fn findings(tools: &[Definition]) -> Vec<Diagnostic> {
     let (mut findings, mut doubts) = (Vec::new(), BTreeMap::<_, Vec<_>>::new());
     for tool in tools {
         let name = quoted(tool.key());
-        let schema = |key| tool.body().get(key).map(|schema| schema.to::<Value>());
         let mut refusals = Vec::new();
-        match schema("inputSchema") {
+        match tool.body().get("inputSchema").map(|schema| schema.to::<Value>()) {
             Some(Ok(schema)) => {
                 refusals = refused(&schema);
                 doubted(&schema)
@@ -32,17 +31,6 @@ pub(super) fn findings(tools: &[Definition]) -> Vec<Diagnostic> {
             }
             None => {}
         }
-        if schema("outputSchema").is_some_and(|it| it.is_ok_and(|it| it["type"] != "object")) {
-            refusals.push("has an `outputSchema` that is no `object`, for which the 2025 SDKs refuse the whole list".into());
-        }
-        if let Some(why) = schema("outputSchema").and_then(|it| unusable(&it.ok()?)) {
-            refusals.push(format!(
-                "has an `outputSchema` {why}, so that SDKs cannot check its results"
-            ));
-        }
-        refusals.extend(mistyped(tool).map(|key| {
-            format!("has a `{key}` of the wrong type, for which SDKs refuse the whole list")
-        }));
         findings.extend(refusals.iter().map(|why| Diagnostic::warning(format!("{name} {why}"))));
     }
     for (doubt, names) in doubts {
@@ -64,25 +52,8 @@ fn unusable(schema: &Value) -> Option<String> {
     Some(format!("that does not compile ({})", quoted(&error.to_string())))
 }
 
-/// The members that are not of the type which the protocol gives them.
-fn mistyped(tool: &Definition) -> impl Iterator<Item = &'static str> {
-    const HINTS: [&str; 4] = ["readOnlyHint", "destructiveHint", "idempotentHint", "openWorldHint"];
-    let is_no_text = |it: &Json| !it.is_null() && !it.text().starts_with('"');
-    let texts = ["title", "description"].into_iter();
-    let annotations = tool.body().get("annotations").and_then(Json::to_object).unwrap_or_default();
-    let is_no_flag = |it: &Json| !matches!(it.text(), "true" | "false" | "null");
-    texts
-        .filter(move |key| tool.body().get(key).is_some_and(is_no_text))
-        .chain(HINTS.into_iter().filter(move |key| annotations.get(key).is_some_and(is_no_flag)))
-}
-
 fn refused(schema: &Value) -> Vec<String> {
     let mut reasons = Vec::new();
-    if schema["type"] != "object" {
-        reasons.push(
-            "has an `inputSchema` that is no `object`, for which SDKs refuse the whole list".into(),
-        );
-    }
     if let Err(error) = jsonschema::draft202012::meta::validate(schema) {
         let place = quoted(error.instance_path().as_str());
         reasons

@@ -1,12 +1,15 @@
 //! Whether the steps of workflows and chains fit the tools that they call.
 
-use mcpweave_registry_core::{Definition, ListKind, config::Diagnostic};
-use serde_json::Map;
+use mcpweave_registry_core::{
+    Definition, ListKind,
+    config::{Diagnostic, Endpoint},
+};
 
 use super::{Checker, arguments};
 use crate::{
-    Error, Manifest, WorkflowRecord,
+    Error, Manifest, WorkflowRecord, curation,
     inventory::{Reach, Slot, current_workflows},
+    manifest::Rule,
     serving,
     workflow::{Action, Library, Step, Workflow},
 };
@@ -71,7 +74,7 @@ impl Checker<'_> {
             for (step, number) in workflow.steps.iter().zip(0..).filter(|_| !is_embedded) {
                 let Action::Tool { server, tool } = &step.action else { continue };
                 let findings = match self.inventory.registered.check(server) {
-                    Ok(()) => self.call(&Slot::Service(server.clone()), tool, step, &Map::new()),
+                    Ok(()) => self.call(&Slot::Service(server.clone()), tool, step, &[]),
                     Err(problem) if problem.fix.is_some() => vec![problem],
                     Err(problem) => vec![
                         problem
@@ -100,20 +103,11 @@ impl Checker<'_> {
         let Ok(upstream) = self.inventory.registered.upstream(manifest, server) else {
             return Vec::new();
         };
-        let rules = manifest.fixing_rules(&upstream.key, tool);
-        let own = manifest.step_rule(&upstream.key, tool).filter(|rule| !rule.is_glob());
-        let rules = rules.into_iter().filter(|rule| rule.is_glob()).chain(own);
-        let fixed = rules.flat_map(|rule| rule.arguments.clone()).collect();
-        self.call(&Slot::of_upstream(manifest, upstream), tool, step, &fixed)
+        let rules = manifest.rules_of_step(&upstream.key, tool);
+        self.call(&Slot::of_upstream(manifest, upstream), tool, step, &rules)
     }
 
-    fn call(
-        &self,
-        slot: &Slot,
-        tool: &str,
-        step: &Step,
-        fixed: &Map<String, serde_json::Value>,
-    ) -> Vec<Diagnostic> {
+    fn call(&self, slot: &Slot, tool: &str, step: &Step, rules: &[&Rule]) -> Vec<Diagnostic> {
         if self.inventory.is_disabled(slot) {
             let problem = Diagnostic::warning(format!("`{}` is disabled", slot.name()));
             return vec![problem.with_fix("enable it, or the step fails")];
@@ -124,6 +118,28 @@ impl Checker<'_> {
             let names = catalog.list(ListKind::Tools).iter().map(Definition::key);
             return vec![problem.with_fix(self.missing_tool_fix()).suggesting(tool, names)];
         };
-        arguments::findings(&step.args, definition, fixed)
+        let fixed = rules.iter().flat_map(|rule| rule.arguments.clone()).collect();
+        let mut findings = arguments::findings(&step.args, definition, &fixed);
+        let described = curation::described(definition, rules.iter().copied());
+        if step.retries > 0
+            && !step.is_idempotent
+            && !described.is_safe_to_repeat()
+            && self.knows_effects(slot)
+        {
+            let problem = Diagnostic::warning(format!(
+                "`retry` does nothing once `{tool}` may have run, since that is neither read-only \
+                 nor idempotent"
+            ));
+            let fix = "remove `retry`, or add `idempotent: true` if the call is safe to repeat";
+            findings.push(problem.with_fix(fix));
+        }
+        findings
+    }
+
+    /// A lock has only annotations, and so does not tell which GraphQL tools are queries.
+    fn knows_effects(&self, slot: &Slot) -> bool {
+        let entry = self.inventory.upstreams.get(slot).and_then(|item| item.entry.as_ref().ok());
+        !self.options.offline
+            || entry.is_some_and(|entry| !matches!(entry.endpoint, Endpoint::Other { .. }))
     }
 }

@@ -61,11 +61,15 @@ impl Checker<'_> {
             };
             let served = item.served(&catalog);
             if let Some(lock) = lock.filter(|_| !offline) {
-                self.compare(slot, lock.get(slot), Some(&Record::of(entry, &served)));
+                let locked = lock.get(slot).map(|record| record.migrated(entry));
+                self.compare(slot, locked.as_ref(), Some(&Record::of(entry, &served)));
             }
             for mut finding in catalog.filter_warnings.clone() {
                 finding.message = format!("in its tool filter, {}", finding.message);
                 self.places.at_upstream(slot, finding, "correct or remove that name");
+            }
+            for finding in catalog.definition_warnings.clone() {
+                self.places.at_upstream(slot, finding, "have its author correct the definition");
             }
             for finding in clients::findings(served.list(ListKind::Tools)) {
                 let fix =
@@ -83,7 +87,7 @@ impl Checker<'_> {
     }
 
     fn locked_catalog(&mut self, slot: &Slot, entry: &Entry, lock: &Lock) -> Option<Arc<Catalog>> {
-        let Some(locked) = lock.get(slot) else {
+        let Some(locked) = lock.get(slot).map(|record| record.migrated(entry)) else {
             self.places.at_upstream(slot, Diagnostic::error("it is not in the lock"), LOCK_AGAIN);
             let unseen = Record::of(entry, &Catalog::default());
             self.changes.extend(Drift::between(slot, None, Some(&unseen)));
@@ -91,7 +95,7 @@ impl Checker<'_> {
         };
         let mut now = locked.clone();
         now.source = lock::source(entry);
-        self.compare(slot, Some(locked), Some(&now));
+        self.compare(slot, Some(&locked), Some(&now));
         let mut catalog = locked.catalog();
         catalog.list_mut(ListKind::Tools).retain(|tool| entry.tools.allows(tool.key()));
         Some(Arc::new(catalog))

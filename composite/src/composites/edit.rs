@@ -3,7 +3,7 @@
 use mcpweave_registry_core::{
     Freshness, Provider as _,
     config::{Parsed, Source},
-    storage::Batch,
+    storage::{Batch, Document},
 };
 
 use super::{Composites, Saved, confine::confine, vet};
@@ -31,14 +31,40 @@ impl Composites {
         self.store(|| async { self.plan(&document, Some(&self.get(name).await?)).await }).await
     }
 
-    /// Deletes a composite with its upstreams, tools and chains. Services and workflows stay.
+    /// Deletes a composite with its upstreams, tools, chains and tokens. Services and workflows stay.
     pub async fn delete(&self, name: &str) -> Result<(), Error> {
         let plan = || async {
             let mut batch = Batch::default();
             batch.delete(&self.hub.shelf().composite_document(name).await?.key);
-            Ok((batch, ()))
+            let tokens = self.tokens_of(name).await?;
+            tokens.iter().for_each(|token| _ = batch.delete(&token.key));
+            Ok((batch, tokens))
         };
-        self.hub.commit(plan).await
+        for token in self.hub.commit(plan).await? {
+            tracing::warn!("revoked the token {}, which reached only {name}", token.key.name);
+        }
+        Ok(())
+    }
+
+    async fn tokens_of(&self, name: &str) -> Result<Vec<Document>, Error> {
+        Ok(self.hub.registry.tokens_of(&format!("composites/{name}")).await?)
+    }
+
+    /// Revokes the tokens that an earlier release left behind when it deleted a composite `name`.
+    async fn revoke_tokens_of_predecessor(
+        &self,
+        name: &str,
+        batch: &mut Batch,
+    ) -> Result<(), Error> {
+        let (store, key) = (self.hub.registry.store(), shelf::composite_key(name));
+        if store.get(&key).await?.is_none() {
+            for token in self.tokens_of(name).await? {
+                if store.changes_since(token.generation).await?.deleted.contains(&key) {
+                    batch.delete(&token.key);
+                }
+            }
+        }
+        Ok(())
     }
 
     /// What `document` makes of `old`, or without that the new composite.
@@ -81,6 +107,7 @@ impl Composites {
     {
         let write = || async {
             let (saved, mut batch) = (plan().await?, Batch::default());
+            self.revoke_tokens_of_predecessor(&saved.value.name, &mut batch).await?;
             batch.put(&shelf::composite_key(&saved.value.name), saved.value.to_value().to_string());
             Ok((batch, saved))
         };

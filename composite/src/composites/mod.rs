@@ -81,6 +81,7 @@ impl Composites {
     /// Writes out the records of runs. The registry's own shutdown stops the upstreams.
     pub async fn shutdown(&self) {
         self.begin_shutdown();
+        self.hub.continuations.stop().await;
         self.hub.runner.flush().await;
     }
 }

@@ -4,7 +4,7 @@ use std::{cell::OnceCell, collections::HashSet, sync::Arc};
 
 use async_trait::async_trait;
 use mcpweave_registry_core::{
-    CallContext, CallError, Catalog, Definition, Json, ListKind, Object, Provider, Request,
+    CallContext, CallError, Catalog, Definition, Json, Object, Provider, Request,
     config::{Diagnostic, Secret, closest},
     routing::Offer,
 };
@@ -25,8 +25,8 @@ impl<'a> Fixing<'a> {
         Self { tools, provider, known: OnceCell::new() }
     }
 
-    /// Says whether `offer` may be served. It may not where a fixed argument looks misspelled,
-    /// since the one that was meant would be the caller's to choose.
+    /// Says whether `offer` may be served. It may not where a fixed argument looks misspelled
+    /// or cannot be sent, since the one that was meant would be the caller's to choose.
     pub(super) fn apply(
         &self,
         offer: &mut Offer,
@@ -59,6 +59,12 @@ impl<'a> Fixing<'a> {
                         problem.with_fix(format!("did you mean `{meant}`? It is left out for now")),
                     );
                     return false;
+                } else if is_closed {
+                    warn(
+                        rule,
+                        problem.with_fix("correct or remove it. The tool is left out for now"),
+                    );
+                    return false;
                 } else if !properties.is_empty() {
                     warn(rule, problem);
                 }
@@ -72,8 +78,8 @@ impl<'a> Fixing<'a> {
         }
         let schema = Json::from(&without(schema, &fixed.names));
         let body = offer.definition.body().clone().with("inputSchema", schema);
-        let Some(definition) = Definition::new(ListKind::Tools, body) else { return false };
-        (offer.definition, offer.via) = (definition, Some(Arc::new(fixed) as _));
+        (offer.definition, offer.via) =
+            (offer.definition.with_body(body), Some(Arc::new(fixed) as _));
         true
     }
 
@@ -142,8 +148,9 @@ impl Provider for Fixed {
         request.secrets.extend_from_slice(&self.secrets);
         // A server that refuses a call may quote it, with what the caller is not to see.
         let scrubbed = |message: Object| {
-            let text = secrets::scrubbed(message.to_string(), &Json::from(&self.values));
-            Object::parse(text).map_err(|_| CallError::Unavailable("the tool failed".into()))
+            let redactor = secrets::redactor(&Json::from(&self.values));
+            Object::parse(redactor.json(&message.to_string()))
+                .map_err(|_| CallError::Unavailable("the tool failed".into()))
         };
         match self.provider.request(request, context).await {
             Ok(result) if result.is_error() => scrubbed(result),

@@ -2,6 +2,7 @@
 
 mod fixed;
 mod picks;
+mod resources;
 mod shape;
 mod truncate;
 
@@ -14,7 +15,10 @@ use mcpweave_registry_core::{
 };
 use serde_json::json;
 
-pub(crate) use self::{picks::Picks, shape::Shape};
+pub(crate) use self::{
+    picks::{Picks, described},
+    shape::Shape,
+};
 use crate::{Error, Manifest, Settings, manifest::Target, search::Searching};
 
 /// Serves what a manifest selects from `providers`, which stand for the services that its

@@ -4,10 +4,9 @@ use std::{collections::HashMap, sync::Arc};
 
 use mcpweave_registry_core::{
     Definition, Json, ListKind, Object, Provider,
-    config::{Diagnostic, ToolFilter},
+    config::Diagnostic,
     routing::{Offer, Selection},
 };
-use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
 use super::{Shape, fixed::Fixing};
@@ -19,10 +18,10 @@ const MAX_MISSES: usize = 100;
 pub(crate) struct Picks {
     /// Whose they are, for messages.
     label: String,
-    provider: Arc<dyn Provider>,
-    tools: Vec<Rule>,
+    pub(super) provider: Arc<dyn Provider>,
+    pub(super) tools: Vec<Rule>,
     prompts: Vec<Rule>,
-    resources: Vec<Rule>,
+    pub(super) resources: Vec<Rule>,
     shape: Option<Shape>,
 }
 
@@ -111,7 +110,11 @@ impl Picks {
             let by_glob_alone = (exact.is_empty() && !globs.is_empty()).then_some(None);
             for own in exact.iter().copied().map(Some).chain(by_glob_alone) {
                 let rules: Vec<_> = globs.iter().copied().chain(own).collect();
-                let mut offer = Offer::from(described(kind, definition, &rules));
+                if let Some(objection) = self.objection(kind, definition, &rules) {
+                    warn(rules[0], objection);
+                    continue;
+                }
+                let mut offer = Offer::from(described(definition, rules.iter().copied()));
                 offer.alias = own.and_then(|rule| rule.alias.clone());
                 if !fixing.apply(&mut offer, &rules, &mut warn) {
                     continue;
@@ -121,6 +124,13 @@ impl Picks {
                     offer.definition = shape.define(offer.definition);
                     offer.via =
                         shape.around(offer.via.as_ref().unwrap_or(&self.provider)).or(offer.via);
+                }
+                if offer.definition != *definition {
+                    let mut warnings = Vec::new();
+                    let mended = offer.definition.mended(kind, &mut warnings);
+                    warnings.into_iter().for_each(|warning| warn(rules[rules.len() - 1], warning));
+                    let Some(mended) = mended else { continue };
+                    offer.definition = mended;
                 }
                 offers.push(offer);
             }
@@ -136,11 +146,13 @@ impl Selection for Picks {
         listed: &[Definition],
         warnings: &mut Vec<Diagnostic>,
     ) -> Vec<Offer> {
-        self.select(kind, listed, |_, mut warning| {
+        let mut offers = self.select(kind, listed, |_, mut warning| {
             let noun = kind.noun().trim_end_matches(" template");
             warning.message = format!("{}: among its {noun}s, {}", self.label, warning.message);
             warnings.push(warning);
-        })
+        });
+        self.guard_backing_tools(&mut offers);
+        offers
     }
 
     fn would_offer(&self, tool: &str, alias: Option<&str>) -> bool {
@@ -152,21 +164,15 @@ impl Selection for Picks {
     }
 
     fn admits(&self, uri: &str) -> bool {
-        let mut filter = ToolFilter::default();
-        filter.exclude = self.resources.iter().flat_map(|rule| rule.exclude.clone()).collect();
-        // A server would take these other spellings for the same resource, or for one further up.
-        let decoded = percent_decode_str(uri).decode_utf8_lossy();
-        let path = decoded.split(['?', '#']).next().unwrap_or_default();
-        [uri, &decoded, path.trim_end_matches('/')].iter().all(|spelling| filter.allows(spelling))
-            && !path.split(['/', '\\']).any(|segment| matches!(segment, "." | ".."))
+        self.admits_unlisted(uri)
     }
 }
 
 /// `definition` with the descriptions and annotations of `rules`, of which the last wins.
-fn described(kind: ListKind, definition: &Definition, rules: &[&Rule]) -> Definition {
-    if rules.iter().all(|rule| rule.description.is_none() && rule.annotations.is_empty()) {
-        return definition.clone();
-    }
+pub(crate) fn described<'r>(
+    definition: &Definition,
+    rules: impl Iterator<Item = &'r Rule>,
+) -> Definition {
     let mut body = definition.body().clone();
     for rule in rules {
         if let Some(description) = &rule.description {
@@ -179,5 +185,5 @@ fn described(kind: ListKind, definition: &Definition, rules: &[&Rule]) -> Defini
             body.set("annotations", Json::from(&rule.annotations.iter().fold(given, set)));
         }
     }
-    Definition::new(kind, body).unwrap_or_else(|| definition.clone())
+    if body == *definition.body() { definition.clone() } else { definition.with_body(body) }
 }

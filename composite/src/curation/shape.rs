@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use mcpweave_registry_core::{
-    CallContext, CallError, Catalog, Definition, Json, ListKind, Object, OutputFormat, Provider,
-    Request, ResultEncoder,
+    CallContext, CallError, Catalog, Definition, Json, Object, OutputFormat, Provider, Request,
+    ResultEncoder,
 };
 use serde_json::Value;
 use tokio::sync::watch;
@@ -61,7 +61,7 @@ impl Shape {
         let mut body = tool.body().clone();
         match (self.flattens() || self.max_bytes.is_some()) && body.remove("outputSchema").is_some()
         {
-            true => Definition::new(ListKind::Tools, body).unwrap_or(tool),
+            true => tool.with_body(body),
             false => tool,
         }
     }
@@ -96,7 +96,11 @@ impl Shape {
         }
         if let Some(limit) = self.max_bytes.filter(|_| is_too_large(&blocks, &structure)) {
             structure.take().iter().for_each(|structure| self.flatten(structure, &mut blocks));
-            truncate(&mut blocks, limit);
+            if let Some(note) = truncate(&mut blocks, limit) {
+                let meta = result.get_object("_meta").unwrap_or_default();
+                result
+                    .set("_meta", Json::from(&meta.with(Object::INCOMPLETE, Json::string(&note))));
+            }
         }
         if structure.is_none() {
             result.remove("structuredContent");

@@ -11,11 +11,12 @@ pub(super) fn size(blocks: &[Json]) -> usize {
     blocks.iter().map(|block| text_in(block).map_or(block.text().len(), |text| text.len())).sum()
 }
 
-/// Keeps the blocks that fit, and the start of the first text that does not.
-pub(super) fn truncate(blocks: &mut Vec<Json>, limit: usize) {
+/// Keeps the blocks that fit, and the start of the first text that does not. Gives the note that
+/// it has added, if anything was cut.
+pub(super) fn truncate(blocks: &mut Vec<Json>, limit: usize) -> Option<String> {
     let whole = size(blocks);
     if whole <= limit {
-        return;
+        return None;
     }
     let note = format!("[truncated: the result has {whole} bytes, and the limit is {limit}]");
     let mut room = limit - note.len().min(limit / 2);
@@ -33,6 +34,7 @@ pub(super) fn truncate(blocks: &mut Vec<Json>, limit: usize) {
         !start.is_empty()
     });
     blocks.push(text_block(&note));
+    Some(note)
 }
 
 /// That of a text block or of an embedded resource. Half a surrogate pair is replaced.

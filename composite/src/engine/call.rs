@@ -1,10 +1,19 @@
 //! One call of a tool, and the value that its result stands for.
 
-use mcpweave_registry_core::{CallError, Json, Object, Request, config::Secret};
+use std::sync::OnceLock;
+
+use mcpweave_registry_core::{
+    CallContext, CallError, Definition, Json, Object, Request, config::Secret,
+};
 use serde_json::Value;
 
 use super::{Shared, Tool};
-use crate::{results::as_text, secrets::escaped, workflow::Keep};
+use crate::{
+    curation,
+    results::as_text,
+    secrets::escaped,
+    workflow::{Keep, Step},
+};
 
 pub(super) struct Failure {
     pub(super) reason: String,
@@ -19,19 +28,26 @@ impl From<String> for Failure {
 }
 
 impl Tool {
+    /// If the value does not stand for all that was asked for, `gap` is set to why.
     pub(super) async fn call(
         &self,
         arguments: Json,
-        keep: Keep,
+        step: &Step,
         shared: &Shared,
+        context: &CallContext,
+        gap: &OnceLock<String>,
     ) -> Result<Option<Json>, Failure> {
         let is_sent = |it: &&Secret| arguments.text().contains(&escaped(it.expose()));
         let secrets = shared.secrets.iter().filter(is_sent).cloned().collect();
         let mut request = Request::call_tool(&self.name, arguments);
-        request.secrets = secrets;
-        let outcome = self.provider.request(request, &shared.context).await;
+        (request.secrets, request.wants_data) = (secrets, step.keeps != Keep::Whole);
+        let outcome = self.provider.request(request, context).await;
         let result = outcome.map_err(|error| Failure {
-            may_pass: !matches!(error, CallError::NotFound { .. } | CallError::Cancelled),
+            // Without the state of the earlier steps, a call would only seem to succeed.
+            may_pass: !matches!(
+                error,
+                CallError::NotFound { .. } | CallError::Cancelled | CallError::StateLost { .. }
+            ),
             reason: error.to_string(),
         })?;
         if result.get_str("resultType").is_some_and(|kind| kind != "complete") {
@@ -41,20 +57,46 @@ impl Tool {
         if result.is_error() {
             return Err(complaint(&result).into());
         }
-        Ok(match keep {
+        Ok(match step.keeps {
             Keep::Nothing => None,
             Keep::Whole => Some(Json::from(&result)),
             // A copy, since a slice would keep the whole of its message in memory.
-            Keep::Value => Json::parse(self.value(&result).text()).ok(),
+            Keep::Value => Json::parse(self.value(&result, step.accepts_partial, gap).text()).ok(),
         })
     }
 
+    /// Whether it declares that it only reads or is idempotent, or its composite does for it.
+    pub(super) fn is_safe_to_repeat(&self) -> bool {
+        let described = |it| curation::described(&it, self.rules.iter());
+        self.definition().is_some_and(|definition| described(definition).is_safe_to_repeat())
+    }
+
+    fn definition(&self) -> Option<Definition> {
+        self.provider.catalog().borrow().tool(&self.name).cloned()
+    }
+
     /// The structured content, or else the text, or else a list of the texts.
-    fn value(&self, result: &Object) -> Json {
+    fn value(&self, result: &Object, accepts_partial: bool, gap: &OnceLock<String>) -> Json {
+        let cut = result.get_object("_meta").and_then(|mut meta| meta.remove(Object::INCOMPLETE));
+        if let Some(note) = cut.as_ref().filter(|_| !accepts_partial) {
+            gap.get_or_init(|| {
+                let fix = "raise the limit, or give that step `partial: true`";
+                format!("the result was cut; {fix}. {}", as_text(note))
+            });
+        }
         if let Some(structured) = result.get("structuredContent").filter(|it| !it.is_null()) {
             return self.unwrapped(structured).unwrap_or_else(|| structured.clone());
         }
-        match texts(result).as_slice() {
+        let blocks = blocks(result);
+        let mut texts = texts(&blocks);
+        if texts.is_empty() && !blocks.is_empty() {
+            gap.get_or_init(|| "the result has neither text nor structured content".into());
+        }
+        if cut.is_some() && accepts_partial {
+            // The last one only says that it was cut.
+            texts.pop();
+        }
+        match texts.as_slice() {
             [] => Value::Null.into(),
             [text] => text.clone(),
             several => several.iter().cloned().collect(),
@@ -64,23 +106,21 @@ impl Tool {
     /// FastMCP sends what is no object as `{"result": …}`, and marks the tool's schema for that.
     fn unwrapped(&self, structured: &Json) -> Option<Json> {
         structured.text().strip_prefix('{')?.trim_start().strip_prefix("\"result\"")?;
-        let catalog = self.provider.catalog().borrow().clone();
-        catalog
-            .tool(&self.name)?
-            .body()
-            .get_object("outputSchema")?
-            .get("x-fastmcp-wrap-result")?;
+        self.definition()?.body().get_object("outputSchema")?.get("x-fastmcp-wrap-result")?;
         structured.to_object()?.remove("result")
     }
 }
 
-fn texts(result: &Object) -> Vec<Json> {
-    let blocks = result.get("content").and_then(Json::to_items).unwrap_or_default();
+fn blocks(result: &Object) -> Vec<Json> {
+    result.get("content").and_then(Json::to_items).unwrap_or_default()
+}
+
+fn texts(blocks: &[Json]) -> Vec<Json> {
     blocks.iter().filter_map(|block| block.to_object()?.remove("text")).collect()
 }
 
 fn complaint(result: &Object) -> String {
-    let texts = texts(result);
+    let texts = texts(&blocks(result));
     let texts: Vec<_> = texts.iter().map(as_text).collect();
     match result.get("structuredContent") {
         _ if !texts.is_empty() => texts.join("\n"),

@@ -1,6 +1,6 @@
-//! The values of references, templates and conditions at one point of a run.
+//! The values of references and templates at one point of a run.
 
-use std::{cmp::Ordering, fmt};
+use std::fmt;
 
 use mcpweave_registry_core::Json;
 use serde_json::Value;
@@ -9,7 +9,7 @@ use super::{Shared, State, node::Node};
 use crate::{
     StepStatus,
     results::as_text,
-    workflow::{Condition, Piece, Reference, Root, Segment, Template},
+    workflow::{Piece, Reference, Root, Segment, Template},
 };
 
 /// As large as a server's message may be. A template can repeat a large result any number of times.
@@ -22,19 +22,38 @@ pub(super) struct Scope<'a> {
     item: Option<(usize, &'a Node)>,
     /// Whether a step that was skipped stands for null. No tool should be sent that unasked.
     skipped_is_null: bool,
+    /// Whether a result that is not whole may be passed on as it is, with the note that says so.
+    passes_on_gaps: bool,
 }
 
 /// Why a reference leads to nothing. Saying so is left for later, since most misses are no errors.
-enum Miss<'r> {
+pub(super) enum Miss<'r> {
     Unset,
+    Gap(String),
     Step(StepStatus),
     Part(&'r Segment, Node),
+}
+
+impl Miss<'_> {
+    /// Whether the value is known not to be there, as against being in a form that cannot be read.
+    pub(super) fn is_absence(&self) -> bool {
+        match self {
+            Self::Unset | Self::Step(_) => true,
+            Self::Gap(_) => false,
+            Self::Part(segment, node) => node.could_have(segment),
+        }
+    }
+
+    pub(super) fn of(&self, reference: &Reference) -> String {
+        format!("`{}` leads to nothing: {self}", reference.text)
+    }
 }
 
 impl fmt::Display for Miss<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Unset => f.write_str("it is not set"),
+            Self::Gap(reason) => f.write_str(reason),
             Self::Step(status) => write!(f, "the step's status is `{status}`"),
             Self::Part(segment, node) => {
                 write!(f, "there is no `{}` in {}", segment.key, node.describe())
@@ -45,7 +64,7 @@ impl fmt::Display for Miss<'_> {
 
 impl<'a> Scope<'a> {
     pub(super) fn new(state: &'a State, shared: &'a Shared) -> Self {
-        Self { state, shared, item: None, skipped_is_null: false }
+        Self { state, shared, item: None, skipped_is_null: false, passes_on_gaps: false }
     }
 
     pub(super) fn with_item(self, index: usize, item: &'a Node) -> Self {
@@ -54,6 +73,14 @@ impl<'a> Scope<'a> {
 
     pub(super) fn for_outputs(self) -> Self {
         Self { skipped_is_null: true, ..self }
+    }
+
+    pub(super) fn passing_on_gaps(self, passes_on_gaps: bool) -> Self {
+        Self { passes_on_gaps, ..self }
+    }
+
+    pub(super) fn has_failed(&self, step: usize) -> bool {
+        self.state.reports[step].status == StepStatus::Failed
     }
 
     pub(super) fn render(&self, template: &Template) -> Result<Json, String> {
@@ -123,15 +150,15 @@ impl<'a> Scope<'a> {
         let is_skipped = |index: usize| self.state.reports[index].status == StepStatus::Skipped;
         match (self.follow(reference), &reference.root) {
             (Ok(node), _) => Ok(Some(node)),
-            (Err(_), _) if reference.optional => Ok(None),
+            (Err(miss), _) if reference.optional && miss.is_absence() => Ok(None),
             (Err(_), &Root::Step(index)) if self.skipped_is_null && is_skipped(index) => {
                 Ok(Some(Node::new(Value::Null.into())))
             }
-            (Err(reason), _) => Err(format!("`{}` leads to nothing: {reason}", reference.text)),
+            (Err(miss), _) => Err(miss.of(reference)),
         }
     }
 
-    fn follow<'r>(&self, reference: &'r Reference) -> Result<Node, Miss<'r>> {
+    pub(super) fn follow<'r>(&self, reference: &'r Reference) -> Result<Node, Miss<'r>> {
         let mut path = reference.path.as_slice();
         let mut node = match &reference.root {
             Root::Params => &self.state.params,
@@ -145,9 +172,14 @@ impl<'a> Scope<'a> {
                 return Ok(Node::new(Json::string(value)));
             }
             Root::Step(index) => {
-                let status = self.state.reports[*index].status;
-                let result = self.state.results[*index].as_ref();
-                let result = result.ok_or(Miss::Step(status))?;
+                let report = &self.state.reports[*index];
+                let result =
+                    self.state.results[*index].as_ref().ok_or(Miss::Step(report.status))?;
+                if let Some(gap) = self.state.gaps.get(&report.id)
+                    && !(path.is_empty() && self.passes_on_gaps)
+                {
+                    return Err(Miss::Gap(gap.clone()));
+                }
                 // A manifest may name the wrapper that FastMCP puts around a list or a scalar.
                 if let [first, rest @ ..] = path
                     && first.key == "result"
@@ -163,42 +195,6 @@ impl<'a> Scope<'a> {
         }
         Ok(node.clone())
     }
-
-    pub(super) fn holds(&self, condition: &Condition) -> Result<bool, String> {
-        let any_is = |conditions: &[Condition], wanted: bool| {
-            let mut outcomes = conditions.iter().map(|condition| self.holds(condition));
-            outcomes.find(|outcome| *outcome != Ok(!wanted)).transpose().map(|it| it.is_some())
-        };
-        match condition {
-            Condition::Truthy(template) => Ok(is_truthy(self.operand(template)?.1.json())),
-            Condition::Not(inner) => Ok(!self.holds(inner)?),
-            Condition::All(conditions) => Ok(!any_is(conditions, false)?),
-            Condition::Any(conditions) => any_is(conditions, true),
-            Condition::Compare(wanted, operands) => {
-                let (a, b) = (self.operand(&operands[0])?, self.operand(&operands[1])?);
-                if wanted.is_eq() {
-                    return Ok(
-                        are_equal(a.0.json(), b.0.json()) || are_equal(a.1.json(), b.1.json())
-                    );
-                }
-                Ok(order(&a.1, &b.1)? == Some(*wanted))
-            }
-        }
-    }
-
-    /// A value as it is, and with a step's text result read as JSON. What is absent is null.
-    fn operand(&self, template: &Template) -> Result<(Node, Node), String> {
-        let (node, is_whole_result) = match template {
-            Template::Reference(reference) => {
-                let is_result = matches!(reference.root, Root::Step(_));
-                (self.follow(reference).ok(), is_result && reference.path.is_empty())
-            }
-            other => (self.value(other)?, false),
-        };
-        let node = node.unwrap_or_else(|| Node::new(Value::Null.into()));
-        let content = if is_whole_result { node.content() } else { &node }.clone();
-        Ok((node, content))
-    }
 }
 
 fn append(out: &mut String, text: &str) -> Result<(), String> {
@@ -207,40 +203,4 @@ fn append(out: &mut String, text: &str) -> Result<(), String> {
     }
     *out += text;
     Ok(())
-}
-
-fn is_truthy(json: &Json) -> bool {
-    let text = json.text();
-    match text.strip_prefix(['[', '{']) {
-        Some(inside) => !inside.trim_start().starts_with([']', '}']),
-        None => !matches!(text, "null" | "false" | "\"\"") && text.parse() != Ok(0.0),
-    }
-}
-
-fn are_equal(a: &Json, b: &Json) -> bool {
-    let is_alike = || a.text().get(..1) == b.text().get(..1);
-    a == b
-        || order_of_numbers(a, b).is_some_and(Ordering::is_eq)
-        || is_alike()
-            && a.text().starts_with(['"', '[', '{'])
-            && a.to::<Value>().is_ok_and(|a| b.to::<Value>().is_ok_and(|b| a == b))
-}
-
-/// `None` if either is null.
-fn order(a: &Node, b: &Node) -> Result<Option<Ordering>, String> {
-    let of_texts = || Some(a.json().as_str()?.cmp(&b.json().as_str()?));
-    match order_of_numbers(a.content().json(), b.content().json()).or_else(of_texts) {
-        None if !a.json().is_null() && !b.json().is_null() => {
-            Err(format!("{} and {} have no order", a.describe(), b.describe()))
-        }
-        order => Ok(order),
-    }
-}
-
-fn order_of_numbers(a: &Json, b: &Json) -> Option<Ordering> {
-    // Long ids are whole numbers that a float cannot tell apart.
-    match (a.text().parse::<i128>(), b.text().parse::<i128>()) {
-        (Ok(a), Ok(b)) => Some(a.cmp(&b)),
-        _ => a.text().parse::<f64>().ok()?.partial_cmp(&b.text().parse().ok()?),
-    }
 }

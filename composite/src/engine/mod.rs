@@ -1,6 +1,8 @@
 //! Runs a workflow's steps. It knows nothing of where workflows or runs are kept.
 
+mod attempt;
 mod call;
+mod condition;
 mod evaluate;
 mod node;
 mod program;
@@ -8,20 +10,26 @@ mod progress;
 mod step;
 
 use std::{
-    collections::HashMap,
-    sync::atomic::{AtomicUsize, Ordering::Relaxed},
+    collections::{BTreeMap, HashMap},
+    sync::{
+        OnceLock,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
 };
 
 use futures_util::future::join_all;
-use mcpweave_registry_core::{CallContext, Json, Object, config::Secret};
+use mcpweave_registry_core::{
+    CallContext, Json, Object,
+    config::{self, Redactor, Secret},
+};
 
-use self::{evaluate::Scope, node::Node, step::StepRun};
+use self::{attempt::Attempt, evaluate::Scope, node::Node, step::StepRun};
 pub(crate) use self::{
     program::{Program, Tool},
     progress::Progress,
 };
 use crate::{
-    Settings, StepReport, StepStatus, secrets,
+    Settings, StepReport, StepStatus,
     workflow::{Action, OnFailure, Step, Workflow, stages},
 };
 
@@ -34,6 +42,8 @@ pub(crate) struct State {
     pub(crate) reports: Vec<StepReport>,
     /// Beside each report, the step's result if it is needed.
     results: Vec<Option<Node>>,
+    /// By the step's id, why its result is not whole.
+    pub(crate) gaps: BTreeMap<String, String>,
 }
 
 pub(crate) enum End {
@@ -62,7 +72,7 @@ impl State {
     pub(crate) fn resumed(params: Json, reports: Vec<StepReport>, results: &Object) -> Self {
         let results =
             reports.iter().map(|it| results.get(&it.id).cloned().map(Node::new)).collect();
-        Self { params: Node::new(params), reports, results }
+        Self { params: Node::new(params), reports, results, gaps: BTreeMap::new() }
     }
 
     /// The parameters and results, for [`resumed`](Self::resumed).
@@ -98,8 +108,9 @@ impl Shared {
             env.extend(std::env::var(name).map(|value| (name.clone(), value)));
         }
         let context = progress::context_of_steps(caller);
+        let credentials = env.iter().filter(|(name, value)| config::may_be_credential(name, value));
         let secrets =
-            env.values().cloned().map(Secret::from).chain(program.secrets.clone()).collect();
+            credentials.map(|(_, value)| value.into()).chain(program.secrets.clone()).collect();
         Ok(Self {
             context,
             env,
@@ -124,11 +135,11 @@ impl Shared {
     }
 
     /// An error as it may be shown and recorded: short, and without the variables' values.
-    fn presentable(&self, mut error: String) -> String {
+    fn presentable(&self, error: String) -> String {
         const MAX_CHARS: usize = 2_000;
-        for value in self.env.values() {
-            error = secrets::hidden(&error, value, Secret::MASK);
-        }
+        let mut redactor = Redactor::default();
+        self.env.iter().for_each(|(name, value)| redactor.add_variable(name, value));
+        let mut error = redactor.text(&error).into_owned();
         if let Some((end, _)) = error.char_indices().nth(MAX_CHARS) {
             error.replace_range(end.., "…");
         }
@@ -143,15 +154,29 @@ pub(crate) async fn advance(
     shared: &Shared,
     progress: &Progress<'_>,
 ) -> Option<End> {
+    advance_within(program, state, shared, progress, None).await
+}
+
+async fn advance_within(
+    program: &Program,
+    state: &mut State,
+    shared: &Shared,
+    progress: &Progress<'_>,
+    outer: Option<&Attempt<'_>>,
+) -> Option<End> {
     let (workflow, ended): (&Workflow, _) = (&program.library.root, state.reports.len());
     let stage = stages(workflow.steps.get(ended..).unwrap_or_default()).next().unwrap_or_default();
     let scope = Scope::new(state, shared);
     let runs = stage.iter().zip(program.actions.iter().skip(ended));
-    let runs = runs.map(|(step, action)| StepRun { step, action, shared, progress }.run(scope));
+    let runs = runs.map(|(step, action)| async move {
+        let gap = OnceLock::new();
+        let run = StepRun { step, action, shared, progress, outer, gap: &gap };
+        (run.run(scope).await, gap.into_inner())
+    });
     // A failure does not cancel the stage's other calls, which may have had their effects.
     let outcomes = join_all(runs).await;
     let mut end = None;
-    for (step, (report, result)) in stage.iter().zip(outcomes) {
+    for (step, ((report, result), gap)) in stage.iter().zip(outcomes) {
         match (report.status, step.on_failure) {
             (StepStatus::Failed, OnFailure::Abort) if !matches!(end, Some(End::Failed(_))) => {
                 end = Some(End::Failed(failure(workflow, step, &report)));
@@ -160,13 +185,15 @@ pub(crate) async fn advance(
             (StepStatus::Completed, _) if step.is_checkpoint => end = end.or(Some(End::Paused)),
             _ => {}
         }
+        state.gaps.extend(gap.map(|gap| (step.id.clone(), gap)));
         state.reports.push(report);
         state.results.push(result.map(Node::new));
     }
     if end.is_some() || state.reports.len() < workflow.steps.len() {
         return end;
     }
-    Some(match Scope::new(state, shared).for_outputs().render(&workflow.outputs) {
+    let scope = Scope::new(state, shared).for_outputs().passing_on_gaps(!program.is_nested);
+    Some(match scope.render(&workflow.outputs) {
         Ok(outputs) => End::Completed(outputs),
         Err(error) => End::Failed(shared.presentable(format!("outputs: {error}"))),
     })

@@ -53,6 +53,16 @@ impl Node {
         }
     }
 
+    /// Whether `segment` is a fair thing to ask of it. A key is not, of a text or of a list of items.
+    pub(super) fn could_have(&self, segment: &Segment) -> bool {
+        let content = self.content();
+        match content.open() {
+            Opened::Members(_) => true,
+            Opened::Items(items) => items.is_empty() || segment.index.is_some(),
+            Opened::Text(_) | Opened::Leaf => matches!(content.json().text(), "null" | "false"),
+        }
+    }
+
     /// What it is, for a message. Values may be secret, so only keys are named.
     pub(super) fn describe(&self) -> String {
         const SHOWN_KEYS: usize = 20;
@@ -68,7 +78,7 @@ impl Node {
                 keys.sort_unstable();
                 format!("an object with `{}`", keys.join("`, `"))
             }
-            (_, [b'"', ..]) => "text".into(),
+            (_, [b'"', ..]) => "text that is not JSON".into(),
             (_, b"null") => "null".into(),
             (_, b"true" | b"false") => "true or false".into(),
             _ => "a number".into(),

@@ -1,10 +1,14 @@
 //! A workflow whose steps know whom they call.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::{BTreeSet, HashMap, HashSet},
+    sync::Arc,
+};
 
-use mcpweave_registry_core::{Provider, config::Secret};
+use mcpweave_registry_core::{HeldService, Provider, config::Secret};
 
 use crate::{
+    manifest::Rule,
     secrets,
     workflow::{Action, Library, Workflow},
 };
@@ -17,6 +21,7 @@ pub(crate) struct Program {
     /// The credentials that are written into the library's workflows. Only the outermost has them.
     pub(super) secrets: Vec<Secret>,
     pub(super) actions: Vec<Bound>,
+    pub(super) is_nested: bool,
 }
 
 /// A tool, under its provider's name for it.
@@ -24,6 +29,10 @@ pub(crate) struct Program {
 pub(crate) struct Tool {
     pub(crate) provider: Arc<dyn Provider>,
     pub(crate) name: String,
+    /// The service that it ends up at.
+    pub(crate) service: Arc<HeldService>,
+    /// The rules of its composite that select it, and so may annotate it.
+    pub(crate) rules: Arc<[Rule]>,
 }
 
 pub(super) enum Bound {
@@ -40,7 +49,27 @@ impl Program {
         library.check().map_err(|problem| problem.to_string())?;
         let actions = actions(&library.root, &library, find_tool, &mut HashMap::new())?;
         let secrets = library.all().flat_map(|it| secrets::within(&it.source)).collect();
-        Ok(Self { library, destinations: None, secrets, actions })
+        Ok(Self { library, destinations: None, secrets, actions, is_nested: false })
+    }
+
+    /// Each service that a step calls with each header that it passes on, which is in lower case.
+    pub(crate) fn forwarding(&self) -> BTreeSet<(String, String)> {
+        let (mut found, mut seen) = (BTreeSet::new(), HashSet::new());
+        let mut pending: Vec<_> = self.actions.iter().collect();
+        while let Some(action) = pending.pop() {
+            match action {
+                Bound::Tool(Tool { service, .. }) => {
+                    let pair =
+                        |name: String| (service.id().name.clone(), name.to_ascii_lowercase());
+                    found.extend(service.forward_headers().into_iter().map(pair));
+                }
+                Bound::Workflow(nested) if seen.insert(Arc::as_ptr(nested)) => {
+                    pending.extend(&nested.actions);
+                }
+                _ => {}
+            }
+        }
+        found
     }
 }
 
@@ -65,6 +94,7 @@ fn actions<'l>(
                 destinations: None,
                 secrets: Vec::new(),
                 actions,
+                is_nested: true,
             });
             bound.insert(name, program.clone());
             Ok(Bound::Workflow(program))

@@ -1,6 +1,6 @@
 //! One step: its condition, its items, and its attempts.
 
-use std::time::Duration;
+use std::{sync::OnceLock, time::Duration};
 
 use futures_util::{FutureExt, StreamExt, future::BoxFuture, stream::FuturesUnordered};
 use mcpweave_registry_core::{CallError, Json};
@@ -8,7 +8,8 @@ use serde_json::Value;
 use tokio::time::{sleep, timeout};
 
 use super::{
-    End, Program, Shared, State, advance,
+    End, Program, Shared, State, advance_within,
+    attempt::Attempt,
     call::Failure,
     evaluate::Scope,
     node::Node,
@@ -29,6 +30,10 @@ pub(super) struct StepRun<'a> {
     pub(super) action: &'a Bound,
     pub(super) shared: &'a Shared,
     pub(super) progress: &'a Progress<'a>,
+    /// The attempt that this step's workflow is a part of, if that may be retried.
+    pub(super) outer: Option<&'a Attempt<'a>>,
+    /// Why its result is not whole, if it is not.
+    pub(super) gap: &'a OnceLock<String>,
 }
 
 /// A step over items can fail and have a result too.
@@ -51,7 +56,7 @@ impl From<Result<Option<Json>, String>> for Outcome {
 
 impl StepRun<'_> {
     pub(super) async fn run(self, scope: Scope<'_>) -> (StepReport, Option<Json>) {
-        let applies = self.step.when.as_ref().map_or(Ok(true), |when| scope.holds(when));
+        let applies = self.step.when.as_ref().map_or(Ok(true), |when| scope.decide(when));
         let outcome = match (&applies, &self.step.each) {
             (Ok(false), _) => Outcome::default(),
             (Err(error), _) => Err(format!("when: {error}")).into(),
@@ -128,7 +133,7 @@ impl StepRun<'_> {
     ) -> (usize, Result<Option<Json>, String>) {
         let item = Node::new(item);
         let scope = scope.with_item(index, &item);
-        let outcome = match each.filter.as_ref().map_or(Ok(true), |when| scope.holds(when)) {
+        let outcome = match each.filter.as_ref().map_or(Ok(true), |when| scope.decide(when)) {
             Ok(true) => self.once(scope).await,
             Ok(false) => Ok(None),
             Err(error) => Err(format!("when: {error}")),
@@ -137,24 +142,27 @@ impl StepRun<'_> {
     }
 
     async fn once(self, scope: Scope<'_>) -> Result<Option<Json>, String> {
-        let arguments = scope.render(&self.step.args)?;
+        let is_tool = matches!(self.action, Bound::Tool(_));
+        let arguments = scope.passing_on_gaps(is_tool).render(&self.step.args)?;
         if !arguments.is_object() {
             return Err(format!("`args` is {}, not an object", Node::new(arguments).describe()));
         }
         let (mut retried, mut delay) = (0, self.step.retry_delay);
         let result = loop {
-            match self.attempt(arguments.clone()).await {
+            let has_retries = retried < self.step.retries;
+            let outer = self.outer.filter(|_| !self.step.is_idempotent);
+            let own = (has_retries && !self.step.is_idempotent).then(|| Attempt::within(outer));
+            let failure = match self.attempt(arguments.clone(), own.as_ref().or(outer)).await {
                 Ok(result) => break result,
-                Err(failure) if failure.may_pass && retried < self.step.retries => retried += 1,
-                Err(Failure { reason, .. }) => {
-                    let reason = secrets::scrubbed(reason, &arguments);
-                    return Err(if retried == 0 {
-                        reason
-                    } else {
-                        format!("{reason} ({} attempts)", retried + 1)
-                    });
-                }
+                Err(failure) => failure,
+            };
+            let would_retry = failure.may_pass && has_retries;
+            let obstacle = own.filter(|_| would_retry).and_then(|it| it.unrepeatable_tool());
+            if !would_retry || obstacle.is_some() {
+                let reason = secrets::scrubbed(&failure.reason, &arguments);
+                return Err(explained(reason, retried + 1, obstacle));
             }
+            retried += 1;
             sleep(delay).await;
             delay = delay.saturating_mul(2).min(LONGEST_BACKOFF).max(delay);
         };
@@ -162,16 +170,26 @@ impl StepRun<'_> {
         Ok(result)
     }
 
-    async fn attempt(self, arguments: Json) -> Result<Option<Json>, Failure> {
+    async fn attempt(
+        self,
+        arguments: Json,
+        attempt: Option<&Attempt<'_>>,
+    ) -> Result<Option<Json>, Failure> {
         // Steps that answer at once must not keep the thread from other clients.
         tokio::task::coop::consume_budget().await;
         let keeps = self.step.keeps;
         let work = async {
             let result = match self.action {
                 Bound::Tool(tool) => {
-                    return tool.call(arguments, keeps, self.shared).await;
+                    let Self { step, shared, gap, .. } = self;
+                    let watched =
+                        attempt.map(|it| shared.context.clone().with_delivery(it.add(tool)));
+                    let context = watched.as_ref().unwrap_or(&shared.context);
+                    return tool.call(arguments, step, shared, context, gap).await;
                 }
-                Bound::Workflow(program) => nested(program, arguments, self.shared).await?,
+                Bound::Workflow(program) => {
+                    nested(program, arguments, self.shared, attempt).await?
+                }
                 Bound::Nothing => Value::Null.into(),
             };
             Ok(Some(result).filter(|_| keeps != Keep::Nothing))
@@ -183,6 +201,20 @@ impl StepRun<'_> {
                 .unwrap_or_else(|_| Err(CallError::TimedOut(limit).to_string().into())),
         }
     }
+}
+
+/// `obstacle` is the tool that kept the step from being tried again.
+fn explained(mut reason: String, attempts: u32, obstacle: Option<String>) -> String {
+    if attempts > 1 {
+        reason += &format!(" ({attempts} attempts)");
+    }
+    if let Some(tool) = obstacle {
+        reason += &format!(
+            " (not retried, since `{tool}` may have had its effect; if it is safe to repeat, give \
+             the step `idempotent: true`)"
+        );
+    }
+    reason
 }
 
 /// A nested workflow's state, whose results count towards the run's only while it lasts.
@@ -198,6 +230,7 @@ fn nested<'a>(
     program: &'a Program,
     arguments: Json,
     shared: &'a Shared,
+    attempt: Option<&'a Attempt<'a>>,
 ) -> BoxFuture<'a, Result<Json, Failure>> {
     Box::pin(async move {
         let params =
@@ -205,7 +238,7 @@ fn nested<'a>(
         let params = params.map_err(|reason| Failure { reason, may_pass: false })?;
         let mut run = Nested(State::new(params), shared);
         loop {
-            match advance(program, &mut run.0, shared, &Progress::silent()).await {
+            match advance_within(program, &mut run.0, shared, &Progress::silent(), attempt).await {
                 None => {}
                 Some(End::Completed(outputs)) => return Ok(outputs),
                 Some(End::Failed(reason)) => return Err(reason.into()),

@@ -75,7 +75,12 @@ impl Composites {
         if old.as_ref() != Some(&lock) {
             home.save(format::write(&lock)?).await?;
         }
-        let changes = old.map(|old| {
+        let changes = old.map(|mut old| {
+            for (slot, record) in old.iter_mut().filter(|(slot, it)| lock.get(slot) != Some(it)) {
+                if let Some(Ok(entry)) = inventory.upstreams.get(slot).map(|item| &item.entry) {
+                    *record = record.migrated(entry);
+                }
+            }
             let gone = old.keys().filter(|slot| !lock.contains_key(slot));
             let drift = |slot| Drift::between(slot, old.get(slot), lock.get(slot));
             lock.keys().chain(gone).flat_map(drift).collect()

@@ -94,7 +94,13 @@ fn objection<T: PartialEq>(live: T, locked: impl Iterator<Item = T>) -> Option<S
 impl Screen for Pins {
     fn apply(&self, service: &ServiceId, entry: &Entry, catalog: &mut Catalog) {
         let (live, lock) = (Record::of(entry, catalog), self.lock.read());
-        let mut records = records_of(&lock, service);
+        let migrated = |record: &'_ Record| {
+            let is_same = record.source == live.source
+                && record.tools == live.tools
+                && record.instructions == live.instructions;
+            if is_same { record.clone() } else { record.migrated(entry) }
+        };
+        let mut records: Vec<_> = records_of(&lock, service).into_iter().map(migrated).collect();
         let was_locked = !records.is_empty();
         records.retain(|record| record.source == live.source);
         let withhold = |tool, why| match was_locked && records.is_empty() {

@@ -7,7 +7,7 @@ use std::{
 
 use mcpweave_registry_core::{
     Catalog, Definition, Json, ListKind,
-    config::{Endpoint, Entry, Environment, Secret},
+    config::{self, Endpoint, Entry, Environment, Secret},
 };
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Map, Value, json};
@@ -50,12 +50,7 @@ impl<'de> Deserialize<'de> for Canonical {
 
 impl Record {
     pub(crate) fn of(entry: &Entry, catalog: &Catalog) -> Self {
-        // A server may quote its credentials, as in a parameter's default.
-        let resolved = entry.resolve(&Environment::current()).unwrap_or(entry.clone());
-        let mut hidden = credentials(entry, &resolved);
-        if matches!(entry.endpoint, Endpoint::Local(_)) {
-            hidden.extend(inherited_credentials());
-        }
+        let hidden = quotable_credentials(entry);
         let tool =
             |tool: &Definition| (tool.key().to_owned(), scrubbed(&tool.body().into(), &hidden));
         let instructions = catalog.instructions.clone().filter(|text| !text.is_empty());
@@ -66,6 +61,28 @@ impl Record {
             instructions: instructions.map(|text| hidden.iter().fold(text, hide)),
             tools: catalog.list(ListKind::Tools).iter().map(tool).collect(),
         }
+    }
+
+    /// This record as it would be written today, if the upstream were as it was then.
+    ///
+    /// An earlier release mended and masked less, and left the schemas of GraphQL tools open.
+    pub(crate) fn migrated(&self, entry: &Entry) -> Self {
+        let mut catalog = self.catalog();
+        let migrate = |tool: &Definition| {
+            let mut body = tool.mended(ListKind::Tools, &mut Vec::new())?.body().clone();
+            let schema = body.get_object("inputSchema")?;
+            if entry.endpoint.kind() == "graphql" && schema.get("additionalProperties").is_none() {
+                let closed = schema.with("additionalProperties", json!(false).into());
+                body.set("inputSchema", Json::from(&closed));
+            }
+            Some(tool.with_body(body))
+        };
+        let tools = catalog.list_mut(ListKind::Tools);
+        *tools = tools.iter().filter_map(migrate).collect();
+        let masked = config::masked(self.source.0.to().unwrap_or_default());
+        let source = scrubbed(&masked.into(), &credentials(entry, entry));
+        let source = if source == self::source(entry) { source } else { self.source.clone() };
+        Self { config: self.config.clone(), source, ..Self::of(entry, &catalog) }
     }
 
     /// What the upstream listed when it was locked.
@@ -90,6 +107,18 @@ pub(crate) fn source(entry: &Entry) -> Canonical {
     let mut settings: Map<_, _> = alone.to_masked_value().as_object().cloned().unwrap_or_default();
     settings.retain(|key, _| is_source(key));
     scrubbed(&Value::from(settings).into(), &credentials(entry, entry))
+}
+
+/// A server may quote its credentials, as in a parameter's default.
+fn quotable_credentials(entry: &Entry) -> Vec<Secret> {
+    let resolved = entry.resolve(&Environment::current()).unwrap_or(entry.clone());
+    let mut hidden = credentials(entry, &resolved);
+    if matches!(entry.endpoint, Endpoint::Local(_)) {
+        hidden.extend(inherited_credentials());
+    }
+    // These come last, so that masking an earlier release's record again gives the same text.
+    hidden.extend(resolved.redactor().distinct());
+    hidden
 }
 
 /// An entry's secrets, less the variables such as `NODE_ENV` that are none by name, shape or origin.

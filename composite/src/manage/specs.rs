@@ -61,7 +61,8 @@ const PROMPT: Argument = ("prompt", Text, "The server's instructions");
 const PROMPTS: Argument = ("prompts", Objects, "Each is {upstream, prompt}");
 const RESOURCES: Argument = ("resources", Objects, "Each is {upstream, uri}");
 const CHAINS: Argument = ("chains", Objects, "Each is {name, description, steps}");
-const SEARCH: Argument = ("search", Flag, "List search_tools and call_tool in place of the tools");
+const SEARCH: Argument =
+    ("search", Flag, "List search_tools and the call tools in place of the tools");
 const LISTED: Argument = ("listed", Texts, "The tools that stay listed with search");
 const BUDGET: Argument = ("budget", Number, "The most tokens for the list of tools");
 const OUTPUT: Argument = ("output", Text, "How JSON results are spelled: raw, json, toon or auto");

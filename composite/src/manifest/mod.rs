@@ -79,8 +79,14 @@ impl Manifest {
     /// The one of those by whose name a step calls the tool.
     pub(crate) fn step_rule(&self, key: &str, tool: &str) -> Option<&Rule> {
         let rules = self.fixing_rules(key, tool);
-        let exact = || rules.iter().filter(|rule| !rule.is_glob());
-        exact().find(|rule| rule.alias.is_none()).or(exact().next()).or(rules.first()).copied()
+        preferred_exact(&rules).or(rules.first().copied())
+    }
+
+    /// The rules that apply to a step which calls the tool. The last wins.
+    pub(crate) fn rules_of_step(&self, key: &str, tool: &str) -> Vec<&Rule> {
+        let selects = |rule: &&Rule| rule.upstream == key && rule.selects(tool);
+        let rules: Vec<_> = self.tools.iter().filter(selects).collect();
+        rules.iter().copied().filter(|rule| rule.is_glob()).chain(preferred_exact(&rules)).collect()
     }
 
     /// `None` unless it is served in search mode.
@@ -150,4 +156,10 @@ impl fmt::Debug for Manifest {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "Manifest({})", self.to_masked_value())
     }
+}
+
+/// Of the rules that name a tool, the one without an alias, or else the first.
+fn preferred_exact<'r>(rules: &[&'r Rule]) -> Option<&'r Rule> {
+    let exact = || rules.iter().copied().filter(|rule| !rule.is_glob());
+    exact().find(|rule| rule.alias.is_none()).or(exact().next())
 }

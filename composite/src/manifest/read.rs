@@ -46,7 +46,7 @@ pub(crate) struct Outline {
     chains: List,
     /// The server's instructions to a model.
     prompt: Option<String>,
-    /// List `search_tools` and `call_tool` in place of the tools.
+    /// List `search_tools` and the call tools in place of the tools.
     search: Option<bool>,
     /// The served names, or globs, of the tools that search mode keeps listed.
     listed: Option<Vec<String>>,

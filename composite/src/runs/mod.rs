@@ -3,6 +3,7 @@
 mod paused;
 mod recorder;
 mod runner;
+mod starter;
 
 use std::{fmt, time::SystemTime};
 
@@ -40,6 +41,13 @@ pub struct Run {
     /// The project file that the workflow is in, unless it is in the registry.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub config: Option<String>,
+    /// Who began it: the name of their token, or else of their program.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub caller: Option<String>,
+    /// When it was approved, if it is still paused since it needs its caller's forwarded headers.
+    /// It goes on at their next request.
+    #[serde(default, with = "humantime_serde", skip_serializing_if = "Option::is_none")]
+    pub approved_at: Option<SystemTime>,
     /// When it began.
     #[serde(with = "humantime_serde")]
     pub started_at: SystemTime,
@@ -119,6 +127,8 @@ impl Run {
             version: workflow.version,
             composite: composite.map(str::to_owned),
             config: config.map(str::to_owned),
+            caller: None,
+            approved_at: None,
             started_at,
             finished_at: None,
         }

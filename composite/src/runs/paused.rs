@@ -6,6 +6,7 @@ use mcpweave_registry_core::{Json, Object, config::Diagnostic};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::starter::Starter;
 use crate::{
     Error, Run,
     engine::{Program, State},
@@ -21,8 +22,17 @@ pub(crate) struct Paused {
     pub(crate) destinations: Option<String>,
     params: Json,
     results: Object,
+    /// By the step's id, why its result is not whole.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    gaps: BTreeMap<String, String>,
     /// Makes each of a run's pauses differ from the last.
     ended_steps: usize,
+    /// An earlier release did not keep this.
+    #[serde(default)]
+    pub(crate) starter: Option<Starter>,
+    /// Whether it has been approved, and only waits for its caller.
+    #[serde(default)]
+    pub(super) is_approved: bool,
 }
 
 /// A manifest as it was when the run began, whatever is edited later.
@@ -73,7 +83,7 @@ impl Pinned {
 }
 
 impl Paused {
-    pub(super) fn new(program: &Program, state: &State) -> Self {
+    pub(super) fn new(program: &Program, state: &State, starter: Starter) -> Self {
         let library = &program.library;
         let (params, results) = state.values();
         let nested = library.nested.iter().map(|(name, it)| (name.clone(), Pinned::new(it)));
@@ -83,7 +93,10 @@ impl Paused {
             destinations: program.destinations.clone(),
             params,
             results,
+            gaps: state.gaps.clone(),
             ended_steps: state.reports.len(),
+            starter: Some(starter),
+            is_approved: false,
         }
     }
 
@@ -96,6 +109,8 @@ impl Paused {
     }
 
     pub(super) fn state(&self, run: &Run) -> State {
-        State::resumed(self.params.clone(), run.steps.clone(), &self.results)
+        let mut state = State::resumed(self.params.clone(), run.steps.clone(), &self.results);
+        state.gaps = self.gaps.clone();
+        state
     }
 }

@@ -6,16 +6,20 @@ use std::{
         Arc,
         atomic::{AtomicBool, Ordering::Relaxed},
     },
-    time::Duration,
+    time::{Duration, SystemTime},
 };
 
-use mcpweave_registry_core::{CallContext, CallError, Object, Registry, storage::RunQuery};
+use mcpweave_registry_core::{
+    CallContext, CallError, Caller, Object, Registry,
+    storage::{RunQuery, RunRecord},
+};
 use tokio::time::{Instant, sleep};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{
     Paused, Run, RunStatus,
     recorder::{BATCH_EVERY, Recorder},
+    starter::Starter,
 };
 use crate::{
     Error, Settings, Subject,
@@ -66,6 +70,7 @@ impl Runner {
     ) -> Run {
         let workflow = &program.library.root;
         let mut run = Run::begin(workflow, composite, self.registry.config_file());
+        run.caller = context.caller().name.as_deref().map(Into::into);
         let shared = Shared::new(program, &self.settings, context);
         match shared.and_then(|shared| Ok((shared, workflow.params.complete(params)?))) {
             Ok((shared, params)) => {
@@ -99,27 +104,56 @@ impl Runner {
     /// Without a `program`, the run was not approved. It stays paused if it cannot go on here.
     pub(crate) async fn resume(
         &self,
-        (mut run, stored, paused): (Run, String, Paused),
+        (mut run, stored, mut paused): (Run, String, Paused),
         program: Option<&Program>,
         context: &CallContext,
     ) -> Result<Run, Error> {
-        let shared = program.map(|program| Shared::new(program, &self.settings, context));
-        let going_on = program.zip(shared.transpose().map_err(Error::invalid)?);
-        match going_on {
-            Some(_) => (run.status, run.resume_token) = (RunStatus::Running, None),
-            None => run.end(RunStatus::Failed, Some("it was not approved".into())),
-        }
+        let Some(program) = program else {
+            run.approved_at = None;
+            run.end(RunStatus::Failed, Some("it was not approved".into()));
+            return self.replace_paused(run.to_record(), stored).await.map(|()| run);
+        };
+        let own_context = match &paused.starter {
+            Some(starter) => starter.context(context, &run.run_id),
+            None => Some(context.clone()),
+        };
+        let Some(context) = own_context else {
+            if !std::mem::replace(&mut paused.is_approved, true) {
+                run.approved_at = Some(SystemTime::now());
+                let record = paused_record(&run, &paused).map_err(Error::invalid)?;
+                self.replace_paused(record, stored).await?;
+            }
+            return Ok(run);
+        };
+        let shared = Shared::new(program, &self.settings, &context).map_err(Error::invalid)?;
+        (run.status, run.resume_token, run.approved_at) = (RunStatus::Running, None, None);
         let mut record = run.to_record();
-        record.gateway = record.gateway.and(Some(self.recorder.gateway().await?));
-        if !self.registry.journal().resume_run(record, stored).await? {
-            // Whoever was first may have reached the next checkpoint by now.
-            let now = self.find(&run.run_id).await?.status;
-            let status = if now == RunStatus::Paused { RunStatus::Running } else { now };
-            return Err(Error::NotPaused { run: run.run_id, status });
-        }
-        let Some((program, shared)) = going_on else { return Ok(run) };
+        record.gateway = Some(self.recorder.gateway().await?);
+        self.replace_paused(record, stored).await?;
         let live = Live { runner: self, state: paused.state(&run), run };
-        Ok(live.go_on(program, &shared, context, true).await)
+        Ok(live.go_on(program, &shared, &context, true).await)
+    }
+
+    /// Writes `record` unless someone else has changed the run since its state was `stored`.
+    async fn replace_paused(&self, record: RunRecord, stored: String) -> Result<(), Error> {
+        let id = record.id.clone();
+        if self.registry.journal().resume_run(record, stored).await? {
+            return Ok(());
+        }
+        // Whoever was first may have reached the next checkpoint by now.
+        let now = self.find(&id).await?.status;
+        let status = if now == RunStatus::Paused { RunStatus::Running } else { now };
+        Err(Error::NotPaused { run: id, status })
+    }
+
+    /// The runs that have been approved, and wait for their callers.
+    pub(crate) async fn approved(&self) -> Result<Vec<Run>, Error> {
+        let mut query = RunQuery::last(MAX_PAUSED);
+        query.paused = true;
+        let mut records = self.registry.journal().runs(&query).await?;
+        // This is asked often, so the others are not even parsed.
+        records.retain(|record| record.summary.contains("approved_at"));
+        Ok(records.iter().filter_map(Run::of_record).collect())
     }
 
     pub(crate) async fn list(&self, query: &RunQuery) -> Result<Vec<Run>, Error> {
@@ -143,7 +177,13 @@ impl Runner {
         }
     }
 
-    async fn pause(&self, run: &Run, program: &Program, state: &State) -> Result<(), String> {
+    async fn pause(
+        &self,
+        run: &Run,
+        program: &Program,
+        state: &State,
+        caller: &Caller,
+    ) -> Result<(), String> {
         let mut query = RunQuery::last(MAX_PAUSED);
         query.paused = true;
         let others =
@@ -151,11 +191,15 @@ impl Runner {
         if others.len() >= MAX_PAUSED {
             return Err(format!("{MAX_PAUSED} runs are paused, which is the limit"));
         }
-        let paused = Paused::new(program, state);
-        let mut record = run.to_record();
-        record.state = Some(serde_json::to_string(&paused).map_err(|error| error.to_string())?);
-        self.recorder.flush(Some(record)).await
+        let paused = Paused::new(program, state, Starter::new(caller, program, &run.run_id));
+        self.recorder.flush(Some(paused_record(run, &paused)?)).await
     }
+}
+
+fn paused_record(run: &Run, paused: &Paused) -> Result<RunRecord, String> {
+    let mut record = run.to_record();
+    record.state = Some(serde_json::to_string(paused).map_err(|error| error.to_string())?);
+    Ok(record)
 }
 
 impl Live<'_> {
@@ -180,7 +224,9 @@ impl Live<'_> {
             Ok(End::Paused) => {
                 let mut paused = Run { steps: self.state.reports.clone(), ..self.run.clone() };
                 paused.end(RunStatus::Paused, None);
-                match Box::pin(self.runner.pause(&paused, program, &self.state)).await {
+                match Box::pin(self.runner.pause(&paused, program, &self.state, context.caller()))
+                    .await
+                {
                     Ok(()) => {
                         self.run.status = RunStatus::Paused;
                         return paused;

@@ -1,4 +1,4 @@
-//! Search mode: two tools that find and call the others, in place of a list of them all.
+//! Search mode: a few tools that find and call the others, in place of a list of them all.
 
 mod fields;
 mod index;
@@ -20,11 +20,11 @@ use mcpweave_registry_core::{
 use parking_lot::{Mutex, RwLock};
 use tokio::sync::{OnceCell, watch};
 
-use self::index::Index;
 pub(crate) use self::tools::{CALL_TOOL, SEARCH_TOOLS};
+use self::{index::Index, tools::CallTool};
 use crate::{derived::Derived, results};
 
-/// `surface` with `search_tools` and `call_tool` listed in place of its tools.
+/// `surface` with `search_tools` and the three `call_…` tools listed in place of its tools.
 ///
 /// This has to be called within a tokio runtime.
 pub fn search(surface: Arc<dyn Provider>) -> Arc<dyn Provider> {
@@ -77,11 +77,19 @@ impl Searching {
         };
         let build = || tokio::task::spawn_blocking(|| Index::build(catalog));
         let index = cell.get_or_try_init(build).await.map_err(|error| error.to_string())?;
-        let found = Json::array(index.search(&query, limit).into_iter().map(Definition::body));
+        let hit = |tool: &Definition| {
+            tool.body().clone().with("call_with", Json::string(CallTool::of(tool).name()))
+        };
+        let found = Json::array(&Vec::from_iter(index.search(&query, limit).into_iter().map(hit)));
         Ok(results::structured(Json::from(&Object::new().with("tools", found)), false))
     }
 
-    async fn call(&self, mut request: Request, context: &CallContext) -> Result<Object, CallError> {
+    async fn call(
+        &self,
+        by: CallTool,
+        mut request: Request,
+        context: &CallContext,
+    ) -> Result<Object, CallError> {
         let (name, arguments) = match tools::read_call(&request) {
             Ok(call) => call,
             Err(reason) => return Ok(Object::text_result(&reason, true)),
@@ -89,13 +97,36 @@ impl Searching {
         request.record_as(&name);
         request.target = name;
         request.params.set("arguments", arguments);
-        match self.surface.request(request, context).await {
-            // To the client, `call_tool` exists. The model can do better if it hears of this.
+        match self.call_if_reached(by, request, context).await {
+            // To the client, the tool that it called exists. The model can do better if it hears of this.
             Err(unknown @ CallError::NotFound { .. }) => {
                 Ok(Object::text_result(&unknown.to_string(), true))
             }
             outcome => outcome,
         }
+    }
+
+    async fn call_if_reached(
+        &self,
+        by: CallTool,
+        request: Request,
+        context: &CallContext,
+    ) -> Result<Object, CallError> {
+        let name = &request.target;
+        let listed = self.surface.catalog().borrow().tool(name).cloned();
+        let tool = match listed {
+            Some(tool) => Some(tool),
+            None => self.surface.find_tool(name).await,
+        };
+        let Some(tool) = tool else { return Err(self.surface.why_missing(&request)) };
+        if by.reaches(&tool) {
+            return self.surface.request(request, context).await;
+        }
+        let (by, right) = (by.name(), CallTool::of(&tool).name());
+        Ok(Object::text_result(
+            &format!("{by} does not reach `{name}`; call it with {right}"),
+            true,
+        ))
     }
 }
 
@@ -109,7 +140,9 @@ fn listing(source: &Catalog, listed: &ToolFilter) -> Catalog {
     let mut catalog = source.clone();
     let tools = catalog.list_mut(ListKind::Tools);
     tools.retain(|tool| {
-        listed.allows(tool.key()) && ![SEARCH_TOOLS, CALL_TOOL].contains(&tool.key())
+        listed.allows(tool.key())
+            && tool.key() != SEARCH_TOOLS
+            && CallTool::named(tool.key()).is_none()
     });
     *tools = tools::definitions(source).chain(tools.drain(..)).collect();
     catalog
@@ -134,12 +167,12 @@ impl Provider for Searching {
 
     async fn request(&self, request: Request, context: &CallContext) -> Result<Object, CallError> {
         let is_on = || request.method == Method::CallTool && self.mode.read().is_some();
-        match request.target.as_str() {
-            SEARCH_TOOLS if is_on() => {
+        match (request.target.as_str(), CallTool::named(&request.target)) {
+            (SEARCH_TOOLS, _) if is_on() => {
                 let outcome = Box::pin(self.search(&request)).await;
                 Ok(outcome.unwrap_or_else(|reason| Object::text_result(&reason, true)))
             }
-            CALL_TOOL if is_on() => Box::pin(self.call(request, context)).await,
+            (_, Some(by)) if is_on() => Box::pin(self.call(by, request, context)).await,
             _ => self.surface.request(request, context).await,
         }
     }

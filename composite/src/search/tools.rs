@@ -1,4 +1,4 @@
-//! The two tools of search mode: their definitions, and their arguments.
+//! The tools of search mode: their definitions, and their arguments.
 
 use mcpweave_registry_core::{Catalog, Definition, Json, ListKind, Object, Request};
 use serde_json::{Value, json};
@@ -8,6 +8,65 @@ use crate::results;
 
 pub(crate) const SEARCH_TOOLS: &str = "search_tools";
 pub(crate) const CALL_TOOL: &str = "call_tool";
+
+/// The tools that call the others. A client approves a tool by its name, so there is one for each
+/// degree of risk.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum CallTool {
+    Read,
+    Plain,
+    Destructive,
+}
+
+impl CallTool {
+    const ALL: [Self; 3] = [Self::Read, Self::Plain, Self::Destructive];
+
+    pub(super) fn named(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|it| it.name() == name)
+    }
+
+    /// The one to call `tool` by. A tool that claims to both read only and destroy is not trusted.
+    pub(super) fn of(tool: &Definition) -> Self {
+        match (tool.hint("destructiveHint"), tool.hint("readOnlyHint")) {
+            (Some(true), _) => Self::Destructive,
+            (_, Some(true)) => Self::Read,
+            _ => Self::Plain,
+        }
+    }
+
+    pub(super) fn reaches(self, tool: &Definition) -> bool {
+        self == Self::of(tool) || self == Self::Plain && Self::of(tool) == Self::Read
+    }
+
+    pub(super) fn name(self) -> &'static str {
+        match self {
+            Self::Read => "call_read_tool",
+            Self::Plain => CALL_TOOL,
+            Self::Destructive => "call_destructive_tool",
+        }
+    }
+
+    fn definition(self) -> Value {
+        let (what, annotations) = match self {
+            Self::Read => ("a read-only tool", json!({"readOnlyHint": true})),
+            Self::Plain => ("a tool", json!({"destructiveHint": true})),
+            Self::Destructive => ("a destructive tool", json!({"destructiveHint": true})),
+        };
+        json!({
+            "name": self.name(),
+            "description": format!("Calls {what} that {SEARCH_TOOLS} has found."),
+            "inputSchema": {
+                "type": "object",
+                "properties": {
+                    "name": {"type": "string"},
+                    "arguments": {"type": "object", "properties": {}, "additionalProperties": true},
+                },
+                "required": ["name"],
+            },
+            "annotations": annotations,
+        })
+    }
+}
 
 const USUAL_LIMIT: usize = 5;
 const MAX_LIMIT: usize = 100;
@@ -19,34 +78,22 @@ pub(super) fn definitions(catalog: &Catalog) -> impl Iterator<Item = Definition>
     let search = json!({
         "name": SEARCH_TOOLS,
         "description": format!(
-            "Finds tools for a task, with their schemas. Search for each step on its own, then use \
-             {CALL_TOOL}.{}",
+            "Finds tools for a task, with their schemas. Search for each step on its own, then call \
+             a hit by the tool that its `call_with` names.{}",
             services(catalog)
         ),
         "inputSchema": {
             "type": "object",
             "properties": {
                 "query": {"type": "string", "description": "What is to be done, in a few words"},
-                "limit": {"type": "integer", "default": USUAL_LIMIT, "minimum": 1},
+                "limit": {"type": "integer", "default": USUAL_LIMIT, "minimum": 1, "maximum": MAX_LIMIT},
             },
             "required": ["query"],
         },
         "annotations": {"readOnlyHint": true, "openWorldHint": false},
     });
-    let call = json!({
-        "name": CALL_TOOL,
-        "description": format!("Calls a tool that {SEARCH_TOOLS} has found."),
-        "inputSchema": {
-            "type": "object",
-            "properties": {
-                "name": {"type": "string"},
-                "arguments": {"type": "object", "properties": {}, "additionalProperties": true},
-            },
-            "required": ["name"],
-        },
-    });
     let definition = |body: Value| Definition::new(ListKind::Tools, body.try_into().ok()?);
-    [search, call].into_iter().filter_map(definition)
+    [search].into_iter().chain(CallTool::ALL.map(CallTool::definition)).filter_map(definition)
 }
 
 /// A model searches only for what it thinks may be there.

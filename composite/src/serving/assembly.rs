@@ -95,17 +95,18 @@ impl<'a> Assembly<'a> {
     fn tool(&mut self, key: &'a str, tool: &str) -> Tool {
         self.used.insert(key);
         let service = self.upstreams[key].clone();
+        let rules = self.manifest.rules_of_step(key, tool).into_iter().cloned().collect();
         let Some(rule) = self.manifest.step_rule(key, tool) else {
-            return Tool { provider: service, name: tool.to_owned() };
+            return Tool { provider: service.clone(), name: tool.to_owned(), service, rules };
         };
         let selection = self.selections.entry(key).or_insert_with(|| {
             let surface = Surface::new(self.registry.limits().start_wait);
             surface.set(
-                curation::mount(self.manifest, key, service, None).into_iter().collect(),
+                curation::mount(self.manifest, key, service.clone(), None).into_iter().collect(),
                 None,
             );
             surface
         });
-        Tool { provider: selection.clone(), name: rule.served_name(tool) }
+        Tool { provider: selection.clone(), name: rule.served_name(tool), service, rules }
     }
 }

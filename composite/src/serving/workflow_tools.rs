@@ -69,7 +69,8 @@ pub(crate) fn definition(workflow: &Workflow) -> Option<Definition> {
     let Workflow { name, description, params, .. } = workflow;
     let description = description.clone().unwrap_or_else(|| format!("Runs the workflow {name}."));
     let body = json!({"name": name, "description": description, "inputSchema": params.schema});
-    Definition::new(ListKind::Tools, body.try_into().ok()?)
+    Definition::new(ListKind::Tools, body.try_into().ok()?)?
+        .mended(ListKind::Tools, &mut Vec::new())
 }
 
 #[async_trait]

@@ -53,6 +53,10 @@ pub(crate) struct Step {
     pub(crate) timeout: Option<Duration>,
     pub(crate) retries: u32,
     pub(crate) retry_delay: Duration,
+    /// Whether its author says that it may run again after it may have had its effect.
+    pub(crate) is_idempotent: bool,
+    /// Whether a result that was cut is used as far as it goes.
+    pub(crate) accepts_partial: bool,
     pub(crate) on_failure: OnFailure,
     pub(crate) is_checkpoint: bool,
     pub(crate) keeps: Keep,
@@ -133,6 +137,8 @@ impl Step {
             timeout: None,
             retries: 0,
             retry_delay: Duration::from_millis(200),
+            is_idempotent: false,
+            accepts_partial: false,
             on_failure: OnFailure::Abort,
             is_checkpoint: false,
             keeps: Keep::Nothing,

@@ -13,6 +13,8 @@ use super::Reference;
 use crate::secrets;
 
 const MAX_COMPLAINTS: usize = 10;
+/// The keywords with which a schema declares parameters outside its `properties`.
+const OPEN_ENDED: [&str; 5] = ["patternProperties", "allOf", "anyOf", "oneOf", "$ref"];
 
 /// The parameters that a workflow's references name.
 #[derive(Default)]
@@ -119,25 +121,37 @@ impl Params {
         {
             report("params", Diagnostic::error(format!("the default of {}", complaint(&error))));
         }
-        Self { schema, defaults, validator, takes_any_name: used.whole }
+        let takes_any_name = used.whole
+            || schema.get("additionalProperties").is_some_and(|it| *it != false)
+            || OPEN_ENDED.iter().any(|key| schema.get(key).is_some());
+        Self { schema, defaults, validator, takes_any_name }
     }
 
     pub(crate) fn has(&self, name: &str) -> bool {
         self.schema["properties"].get(name).is_some()
     }
 
+    /// A parameter that nothing reads could be the `dry_run` of a mutation.
+    fn refuse_unknown_names(&self, given: &Object) -> Result<(), String> {
+        let known = self.schema["properties"].as_object().into_iter().flat_map(Map::keys);
+        let known: Vec<_> = known.map(String::as_str).collect();
+        // Cursor makes this one up for a tool that takes none.
+        let is_filler = |name: &str| known.is_empty() && name == "random_string";
+        let mut names = given.iter().map(|(name, _)| name).filter(|_| !self.takes_any_name);
+        let Some(name) = names.find(|name| !self.has(name) && !is_filler(name)) else {
+            return Ok(());
+        };
+        let advice = match closest(name, known.iter().copied()) {
+            Some(meant) => format!("did you mean `{meant}`?"),
+            None if known.is_empty() => "it takes none".into(),
+            None => format!("it takes `{:.500}`", known.join("`, `")),
+        };
+        Err(format!("there is no parameter `{name:.80}`; {advice}"))
+    }
+
     /// `given` with the defaults, or else what is wrong with it.
     pub(crate) fn complete(&self, mut given: Object) -> Result<Json, String> {
-        // With a default in its place, a misspelled name would go unnoticed.
-        let others = given.iter().map(|(name, _)| name).filter(|name| !self.has(name));
-        for name in others.filter(|_| !self.takes_any_name).take(MAX_COMPLAINTS) {
-            let known = self.schema["properties"].as_object().into_iter().flat_map(Map::keys);
-            let meant =
-                closest(name, known.map(String::as_str)).filter(|it| given.get(it).is_none());
-            if let Some(meant) = meant.filter(|meant| meant.len() > 2) {
-                return Err(format!("there is no parameter `{name}`; did you mean `{meant}`?"));
-            }
-        }
+        self.refuse_unknown_names(&given)?;
         for (name, default) in &self.defaults {
             if given.get(name).is_none() {
                 given.set(name, default.clone());

@@ -74,6 +74,12 @@ struct WrittenStep {
     retry: u32,
     /// The first wait between attempts, which then doubles.
     retry_delay: Option<Seconds>,
+    /// It is safe to repeat, so `retry` holds even after the call may have had its effect.
+    #[serde(default)]
+    idempotent: bool,
+    /// Later steps may use its result even if that was cut, as by a limit on pages.
+    #[serde(default)]
+    partial: bool,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -212,6 +218,8 @@ impl StepReader<'_, '_> {
             timeout,
             retries: written.retry,
             retry_delay: written.retry_delay.map_or(plain.retry_delay, |Seconds(delay)| delay),
+            is_idempotent: written.idempotent,
+            accepts_partial: written.partial,
             on_failure: written.on_failure,
             is_checkpoint: written.kind.is_some(),
             ..plain

@@ -9,7 +9,7 @@ use mcpweave_registry_core::{
 
 use super::{WorkflowRecord, Workflows, confine::confine};
 use crate::{
-    Error, Manifest, Saved, Subject,
+    Error, Manifest, RunStatus, Saved, Subject,
     binding::{Registered, unlisted},
     manifest::Upstream,
     shelf,
@@ -109,8 +109,16 @@ impl Workflows {
         let runs = self.runs(Some(name), usize::MAX).await?.into_iter();
         let runs = runs.filter(|run| run.config.is_none());
         let runs = runs.filter(|run| run.version.is_some_and(|it| versions.contains(&it)));
-        self.hub.registry.journal().forget_runs(runs.map(|run| run.run_id).collect()).await?;
         let mut diagnostics = self.troubles_of_composites(name).await?;
+        let mut forgotten = Vec::new();
+        for run in runs {
+            if run.status == RunStatus::Paused {
+                let message = format!("its paused run {} is deleted with it", run.run_id);
+                diagnostics.push(Diagnostic::warning(message));
+            }
+            forgotten.push(run.run_id);
+        }
+        self.hub.registry.journal().forget_runs(forgotten).await?;
         if self.get(name, None).await.is_err() {
             for record in self.list().await? {
                 if record.read().is_ok_and(|other| other.nested().any(|nested| nested == name)) {

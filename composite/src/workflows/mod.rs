@@ -1,5 +1,6 @@
 //! The workflows of a registry: storing and running them.
 
+mod approved;
 mod confine;
 mod edit;
 mod record;
@@ -10,6 +11,7 @@ use std::sync::Arc;
 use mcpweave_registry_core::storage::RunQuery;
 use serde_json::Value;
 
+pub(crate) use self::approved::Continuations;
 pub use self::{edit::Revision, record::WorkflowRecord, run::RunRequest};
 use crate::{Error, Run, hub::Hub};
 

@@ -46,6 +46,9 @@ impl Workflows {
     }
 
     /// Goes on with a paused run, or fails it unless `approved`. Only one caller can do either.
+    ///
+    /// The run goes on as whoever began it. If it needs their forwarded headers and `context` is not
+    /// theirs, it stays paused, with [`Run::approved_at`], until their next request.
     pub async fn resume(
         &self,
         run_id: &str,
@@ -59,7 +62,7 @@ impl Workflows {
     }
 
     /// The program that a paused run began with, unless it may not go on here and now.
-    async fn bind_again(&self, run: &Run, paused: &Paused) -> Result<Program, Error> {
+    pub(super) async fn bind_again(&self, run: &Run, paused: &Paused) -> Result<Program, Error> {
         if run.config.as_deref() != self.hub.registry.config_file() {
             return Err(Error::invalid(match &run.config {
                 Some(file) => format!("the run belongs to {file}; resume it with that `--config`"),
@@ -78,6 +81,7 @@ impl Workflows {
             );
             return Err(problem.with_fix("change them back, or reject it").into());
         }
+        paused.starter.iter().try_for_each(|starter| starter.check_forwarding(&program))?;
         Ok(program)
     }
 
@@ -99,7 +103,8 @@ impl Workflows {
             services.insert(server.clone(), self.hub.hold(&server).await?);
         }
         let mut find = |server: &str, tool: &str| {
-            Ok(Tool { provider: services[server].clone(), name: tool.to_owned() })
+            let (service, name) = (services[server].clone(), tool.to_owned());
+            Ok(Tool { provider: service.clone(), name, service, rules: [].into() })
         };
         Program::bind(library, &mut find).map_err(Error::invalid)
     }

@@ -8,8 +8,6 @@ use reqwest::{
 };
 use sha2::{Digest, Sha256};
 
-use super::masked;
-
 #[derive(Clone, Copy)]
 pub(super) struct Printer {
     pub(super) show_secrets: bool,
@@ -34,9 +32,9 @@ impl Printer {
         status: StatusCode,
         headers: &HeaderMap,
         body: &str,
-        sent: &HeaderMap,
+        masked: impl Fn(&str) -> String,
     ) {
-        let body = if self.show_secrets { body.to_owned() } else { masked(body, sent) };
+        let body = if self.show_secrets { body.to_owned() } else { masked(body) };
         self.print(format!("GraphQL reply: HTTP {status}"), headers, &body);
     }
 

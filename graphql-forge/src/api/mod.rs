@@ -8,7 +8,7 @@ mod token_command;
 use std::time::{Duration, SystemTime};
 
 use bytes::Bytes;
-use mcpweave_registry_core::config::Secret;
+use mcpweave_registry_core::{Object, config::Secret};
 use reqwest::{
     Client, StatusCode,
     header::{
@@ -16,14 +16,12 @@ use reqwest::{
         HeaderValue, RETRY_AFTER,
     },
 };
+use serde::de::IgnoredAny;
 use tokio::time::{sleep, timeout};
 
 use self::token::Tokens;
 pub use self::token::token_source;
 use crate::{ForgeOptions, settings::Access};
-
-/// Shorter values are settings, and masking them would garble the message. As in a service's log.
-const MIN_SECRET_BYTES: usize = 8;
 
 pub(crate) struct Api {
     pub(crate) access: Access,
@@ -154,11 +152,29 @@ impl Api {
         }
         let body = String::from_utf8_lossy(&body).into_owned();
         let status = response.status();
-        self.debug.inspect(|debug| debug.reply(status, response.headers(), &body, &headers()));
-        let is_refusal = !status.is_success() || body.contains(r#""errors""#);
-        let body = if is_refusal { masked(&body, &headers()) } else { body };
+        let masked = |body: &str| self.masked(body, &headers());
+        self.debug.inspect(|debug| debug.reply(status, response.headers(), &body, masked));
+        let is_refusal = !status.is_success()
+            || body.contains(r#""errors""#)
+                && Object::parse(body.trim_start_matches('\u{feff}'))
+                    .is_ok_and(|it| has_errors(&it));
+        let body = if is_refusal { masked(&body) } else { body };
         let retry_after = response.headers().get(RETRY_AFTER).and_then(retry_after);
         Ok(Reply { status, retry_after, body })
+    }
+
+    /// `body` less the credentials that were `sent`, which an API may quote when it refuses them.
+    fn masked(&self, body: &str, sent: &HeaderMap) -> String {
+        let mut redactor = self.access.credentials.clone();
+        let is_added = |(name, value): &(_, &HeaderValue)| {
+            value.is_sensitive() && self.access.headers.get(*name) != Some(value)
+        };
+        let added = sent.iter().filter(is_added).filter_map(|(_, value)| value.to_str().ok());
+        added.for_each(|value| redactor.add(value));
+        match serde_json::from_str::<IgnoredAny>(body) {
+            Ok(_) => redactor.json(body),
+            Err(_) => redactor.text(body).into_owned(),
+        }
     }
 }
 
@@ -172,16 +188,11 @@ pub(crate) fn forwarded<'a>(pairs: impl Iterator<Item = (&'a str, Secret)>) -> H
     pairs.filter_map(header).collect()
 }
 
-/// `body` less the credentials that were `sent`, which an API may quote when it refuses them.
-fn masked(body: &str, sent: &HeaderMap) -> String {
-    let values = sent.values().filter(|value| value.is_sensitive());
-    let words = values.filter_map(|value| value.to_str().ok()).flat_map(str::split_whitespace);
-    without_secrets(body, words)
-}
-
-fn without_secrets<'a>(text: &str, secrets: impl Iterator<Item = &'a str>) -> String {
-    let secrets = secrets.filter(|secret| secret.len() >= MIN_SECRET_BYTES);
-    secrets.fold(text.to_owned(), |text, secret| text.replace(secret, Secret::MASK))
+/// Whether a reply reports any errors.
+pub(crate) fn has_errors(reply: &Object) -> bool {
+    reply.get("errors").is_some_and(|errors| {
+        !errors.is_null() && errors.to_items().is_none_or(|errors| !errors.is_empty())
+    })
 }
 
 /// Seconds or a date, as RFC 9110 has it.

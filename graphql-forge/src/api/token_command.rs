@@ -2,14 +2,13 @@
 
 use std::{env, io, process::Stdio, time::Duration};
 
-use mcpweave_registry_core::config::Secret;
+use mcpweave_registry_core::config::{Redactor, Secret};
 use process_wrap::tokio::{ChildWrapper, CommandWrap};
 use tokio::{
     io::{AsyncRead, AsyncReadExt, AsyncWriteExt},
     process::Command,
 };
 
-use super::without_secrets;
 use crate::settings::TokenCommand;
 
 const MAX_OUTPUT_BYTES: usize = 64 * 1024;
@@ -34,7 +33,9 @@ pub(super) async fn run(command: &TokenCommand, timeout: Duration) -> Result<Sec
     }
 
     if !status.success() {
-        let complaint = without_secrets(&complaint, command.env.values().map(Secret::expose));
+        let mut redactor = Redactor::default();
+        command.env.iter().for_each(|(name, value)| redactor.add_variable(name, value.expose()));
+        let complaint = redactor.text(&complaint);
         // 127 is the shell's "command not found", which an empty environment makes common.
         let hint = match status.code() {
             Some(127) if !command.passthrough && !command.env.contains_key("PATH") => {

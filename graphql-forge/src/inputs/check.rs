@@ -15,13 +15,14 @@ const MAX_DEPTH: usize = 64;
 const MAX_PROBLEMS: usize = 10;
 const MAX_LISTED: usize = 30;
 
-/// The variables, or a line for each thing that is wrong. Undeclared arguments are dropped.
+/// The variables, or a line for each thing that is wrong.
 pub(super) fn variables(
     inputs: &[Input],
     types: &InputTypes,
     arguments: &Object,
 ) -> Result<Object, String> {
     let mut checker = Checker { types, problems: Vec::new() };
+    checker.names(inputs, arguments);
     let mut variables = Object::new();
     for input in inputs {
         let path = Path { parent: None, step: Step::Key(&input.name), depth: 0 };
@@ -49,6 +50,21 @@ struct Checker<'a> {
 }
 
 impl Checker<'_> {
+    /// An argument that was dropped could be the `dry_run` of a mutation.
+    fn names(&mut self, inputs: &[Input], arguments: &Object) {
+        let known = || inputs.iter().map(|input| input.name.as_str());
+        // Cursor makes this one up for a tool that takes none.
+        let is_filler = |key: &str| inputs.is_empty() && key == "random_string";
+        let keys = arguments.iter().map(|(key, _)| key);
+        let unknown = keys.filter(|key| !known().any(|name| name == *key) && !is_filler(key));
+        for key in unknown.take(MAX_PROBLEMS) {
+            self.problems.push(format!("unknown argument: {key:.80}; {}", advice(key, known())));
+        }
+        if let Some(key) = arguments.ambiguous_key(&[]) {
+            self.problems.push(format!("repeated argument: {key:.80}"));
+        }
+    }
+
     /// `value` as it is sent, which is as it came but for an `Int` such as `5.0`.
     fn value(&mut self, ty: &Type, value: &Json, path: &Path<'_>) -> Json {
         if self.problems.len() >= MAX_PROBLEMS {
@@ -111,7 +127,7 @@ impl Checker<'_> {
     fn choice(&mut self, choice: &EnumType, value: &Json, path: &Path<'_>) -> Option<Json> {
         let typed = value.as_str().unwrap_or_default();
         if !choice.values.contains_key(&*typed) {
-            let advice = advice(&typed, choice.values.keys());
+            let advice = advice(&typed, choice.values.keys().map(Name::as_str));
             self.wrong(path, format_args!("cannot be {:.80}; {advice}", value.text()));
         }
         None
@@ -131,7 +147,7 @@ impl Checker<'_> {
                 }
                 None if self.problems.len() >= MAX_PROBLEMS => return None,
                 None => {
-                    let advice = advice(key, input.fields.keys());
+                    let advice = advice(key, input.fields.keys().map(Name::as_str));
                     self.wrong(path, format_args!("has no field `{key:.80}`; {advice}"));
                 }
             }
@@ -157,10 +173,11 @@ impl Checker<'_> {
     }
 }
 
-fn advice<'a>(typed: &str, known: impl Iterator<Item = &'a Name>) -> String {
-    let known: Vec<_> = known.map(Name::as_str).collect();
+fn advice<'a>(typed: &str, known: impl Iterator<Item = &'a str>) -> String {
+    let known: Vec<_> = known.collect();
     match closest(typed, known.iter().copied()) {
         Some(meant) => format!("did you mean `{meant}`?"),
+        None if known.is_empty() => "it takes none".into(),
         None if known.len() <= MAX_LISTED => format!("use one of `{}`", known.join("`, `")),
         None => "see the tool's input schema".into(),
     }

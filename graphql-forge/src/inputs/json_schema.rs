@@ -59,6 +59,7 @@ impl<'a> Writer<'a> {
         }
         let required = inputs.iter().filter(|input| input.required).map(|input| &*input.name);
         let mut root = object(properties, required.collect());
+        root.insert("additionalProperties".into(), false.into());
 
         let mut definitions = Map::new();
         while let Some((name, &input)) = self.referenced.get_index(definitions.len()) {

@@ -13,7 +13,7 @@ pub(crate) use self::{
     pages::{Next, Paging, Walk},
     reshape::path as select_path,
 };
-use crate::api::Reply;
+use crate::api::{Reply, has_errors};
 
 /// Enough of an error page to tell what went wrong.
 const MAX_ERROR_PAGE_CHARS: usize = 2_000;
@@ -60,9 +60,7 @@ impl Presentation {
     pub(crate) fn open(&self, reply: &Reply, needs_data: bool) -> Result<Envelope, Outcome> {
         let json = Json::parse(reply.body.trim_start_matches('\u{feff}')).ok();
         let members = json.as_ref().and_then(Json::to_object);
-        let has_errors = members.as_ref().and_then(|it| it.get("errors")).is_some_and(|errors| {
-            !errors.is_null() && errors.to_items().is_none_or(|errors| !errors.is_empty())
-        });
+        let has_errors = members.as_ref().is_some_and(has_errors);
         let has_data = members.as_ref().is_some_and(|it| it.get("data").is_some());
         let needs_data = needs_data || self.select.is_some() || self.unwrap;
         let lacks_data = !has_data && (needs_data || reply.body.trim().is_empty());

@@ -1,5 +1,7 @@
 //! One call of a tool: its request, and with `paginate` those that follow.
 
+use std::borrow::Cow;
+
 use mcpweave_registry_core::{CallContext, Object};
 use reqwest::header::HeaderMap;
 
@@ -13,6 +15,7 @@ const QUICK_TO_PRESENT_BYTES: usize = 64 * 1024;
 
 pub(crate) struct Call<'a> {
     pub(crate) tool: &'a Tool,
+    pub(crate) presentation: Cow<'a, Presentation>,
     pub(crate) api: &'a Api,
     pub(crate) context: &'a CallContext,
     pub(crate) forwarded: HeaderMap,
@@ -43,15 +46,15 @@ impl Call<'_> {
         work: impl FnOnce(&Presentation) -> Result<Outcome, Outcome> + Send + 'static,
     ) -> Result<Outcome, Outcome> {
         if bytes <= QUICK_TO_PRESENT_BYTES {
-            return work(&self.tool.presentation);
+            return work(&self.presentation);
         }
-        let presentation = self.tool.presentation.clone();
+        let presentation = Presentation::clone(&self.presentation);
         let outcome = tokio::task::spawn_blocking(move || work(&presentation)).await;
         outcome.map_err(|error| Outcome::failure(format!("the reply was lost: {error}")))?
     }
 
     async fn all_pages(&self, paging: &Paging, mut variables: Object) -> Result<Outcome, Outcome> {
-        let presentation = &self.tool.presentation;
+        let presentation = &self.presentation;
         let page = async |variables: &Object| presentation.open(&self.send(variables).await?, true);
         let start = variables.get(&paging.cursor_variable);
         let mut walk = Walk::new(paging, self.api.access.max_reply_bytes, start);
@@ -83,6 +86,9 @@ impl Call<'_> {
         variables.write_to(&mut body);
         body.push('}');
         let sent = self.api.send(body.into(), self.tool.effect, Some(&self.forwarded)).await;
+        if sent.as_ref().is_err_and(|error| !error.may_have_arrived()) {
+            self.context.note_not_sent();
+        }
         sent.map_err(|error| match self.tool.effect == Effect::Writes && error.may_have_arrived() {
             true => Outcome::failure(format!("{error}; the mutation may have had its effect")),
             false => Outcome::failure(error.to_string()),

@@ -4,9 +4,9 @@ mod call;
 mod file;
 mod template;
 
-use std::sync::Arc;
+use std::{borrow::Cow, sync::Arc};
 
-use mcpweave_registry_core::{Json, ListKind, Object, config::Diagnostic};
+use mcpweave_registry_core::{Definition, Json, ListKind, Object, config::Diagnostic};
 use serde_json::Value;
 
 pub(crate) use self::{call::Call, file::ToolFile};
@@ -131,7 +131,7 @@ fn check_name(name: &str) -> Option<Diagnostic> {
 
 impl Tool {
     /// Its item in each list that it belongs to.
-    pub(crate) fn definitions(&self) -> Vec<(ListKind, Object)> {
+    pub(crate) fn definitions(&self) -> Vec<(ListKind, Definition)> {
         let mut common = Object::new().with("name", Json::string(&self.name));
         self.description.iter().for_each(|it| common.set("description", Json::string(it)));
 
@@ -141,16 +141,31 @@ impl Tool {
         if !annotations.is_empty() {
             tool.set("annotations", Value::from(annotations).into());
         }
-        let resource = self.resource.as_ref().map(|template| {
+        let tool = Definition::new(ListKind::Tools, tool).map(|tool| match self.effect {
+            Effect::Reads => (ListKind::Tools, tool.that_only_reads()),
+            Effect::Writes => (ListKind::Tools, tool),
+        });
+        let resource = self.resource.as_ref().and_then(|template| {
             let kind =
                 if template.is_fixed() { ListKind::Resources } else { ListKind::ResourceTemplates };
             self.title.iter().for_each(|it| common.set("title", Json::string(it)));
             if matches!(self.presentation.format, Format::Raw | Format::Json) {
                 common.set("mimeType", Json::string("application/json"));
             }
-            (kind, common.with(kind.key_field(), Json::string(&template.text)))
+            let body = common.with(kind.key_field(), Json::string(&template.text));
+            Some((kind, Definition::new(kind, body)?.backed_by(&self.name)))
         });
-        [(ListKind::Tools, tool)].into_iter().chain(resource).collect()
+        tool.into_iter().chain(resource).collect()
+    }
+
+    /// A program that `wants_data` cannot read TOON.
+    pub(crate) fn presentation(&self, wants_data: bool) -> Cow<'_, Presentation> {
+        match self.presentation.format {
+            Format::Toon | Format::Auto if wants_data => {
+                Cow::Owned(Presentation { format: Format::Json, ..self.presentation.clone() })
+            }
+            _ => Cow::Borrowed(&self.presentation),
+        }
     }
 
     pub(crate) fn uri(&self) -> Option<&str> {

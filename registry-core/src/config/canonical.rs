@@ -52,7 +52,8 @@ impl Local {
         object.set_list("args", &self.args);
         object.set_secrets("env", &self.env);
         object.set("env_file", self.env_file.as_deref());
-        object.set("inherit_env", (!self.inherit_env).then_some(false));
+        let is_stated = !self.inherit_env || self.inherits_credentials;
+        object.set("inherit_env", is_stated.then_some(self.inherit_env));
         object.set_list("env_vars", &self.env_vars);
         object.set("cwd", self.cwd.as_deref());
         object.0

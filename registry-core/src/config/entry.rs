@@ -36,6 +36,8 @@ pub struct Entry {
     pub extra: serde_json::Map<String, serde_json::Value>,
     /// What resolving put in place of secret variables, where nothing else marks it as secret.
     pub(crate) expanded_secrets: Vec<Secret>,
+    /// What resolving put anywhere that seems to be a credential, by the variable that it came from.
+    pub(crate) expanded_credentials: Vec<Secret>,
 }
 
 impl Entry {
@@ -57,6 +59,7 @@ impl Entry {
             bare_variables: false,
             extra: serde_json::Map::new(),
             expanded_secrets: Vec::new(),
+            expanded_credentials: Vec::new(),
         }
     }
 }
@@ -120,6 +123,9 @@ pub struct Local {
     pub env_file: Option<String>,
     /// Whether it starts from our environment, or from a minimal one.
     pub inherit_env: bool,
+    /// Whether `inherit_env: true` is written out, which passes on our credentials in a
+    /// gateway that several users share too.
+    pub inherits_credentials: bool,
     /// Variables of ours that it gets, where they are set, even in a minimal environment.
     pub env_vars: Vec<String>,
     /// The folder to run it in; by default the base folder.
@@ -135,6 +141,7 @@ impl Local {
             env: BTreeMap::new(),
             env_file: None,
             inherit_env: true,
+            inherits_credentials: false,
             env_vars: Vec::new(),
             cwd: None,
         }

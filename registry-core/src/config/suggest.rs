@@ -8,6 +8,10 @@ pub fn closest<'a>(typed: &str, names: impl IntoIterator<Item = &'a str>) -> Opt
     let allowed = (typed.chars().count() / 4).clamp(1, 3);
     let distance = |name: &str| {
         let name = name.to_lowercase();
+        // `dry_run` for `dryRun`.
+        if name.replace(['_', '-'], "") == typed.replace(['_', '-'], "") {
+            return Some(usize::from(name != typed));
+        }
         // The service's prefix was left out.
         if name.strip_suffix(&typed).is_some_and(|prefix| prefix.ends_with('_')) {
             return Some(1);

@@ -34,6 +34,8 @@ pub struct CallQuery {
 pub struct CallPage {
     /// The records.
     pub records: Vec<CallRecord>,
+    /// Whether earlier ones were left out for the limit.
+    pub is_truncated: bool,
     /// Where [`Monitor::calls_after`] goes on.
     pub position: u64,
 }
@@ -81,12 +83,27 @@ impl Monitor {
         let mut records = Vec::new();
         let position = self.walk_back(query, |record| {
             records.push(record);
-            records.len() < limit
+            records.len() <= limit
         });
         let position = position.await?;
+        let is_truncated = records.len() > limit;
         records.truncate(limit);
         records.reverse();
-        Ok(CallPage { records, position })
+        Ok(CallPage { records, is_truncated, position })
+    }
+
+    /// When the oldest call on record began, if earlier ones that `query` covers have been dropped.
+    pub async fn dropped_before(
+        &self,
+        query: &CallQuery,
+    ) -> Result<Option<SystemTime>, StorageError> {
+        if !self.0.journal.retention().await?.has_dropped_calls {
+            return Ok(None);
+        }
+        let first = self.0.journal.calls(Cursor::After(0), 1).await?;
+        let records = first.iter().flat_map(|(_, batch)| CallQuery::default().select(batch));
+        let oldest = records.map(|record| record.time()).min();
+        Ok(oldest.filter(|oldest| query.since.is_none_or(|since| since < *oldest)))
     }
 
     /// Some of the calls that ended after an earlier page, or none if there are none yet.
@@ -98,6 +115,7 @@ impl Monitor {
         let batches = self.0.journal.calls(Cursor::After(position), BATCHES_A_READ).await?;
         Ok(CallPage {
             records: batches.iter().flat_map(|(_, batch)| query.select(batch)).collect(),
+            is_truncated: false,
             position: batches.last().map_or(position, |(sequence, _)| *sequence),
         })
     }

@@ -18,6 +18,9 @@ pub struct Object {
 }
 
 impl Object {
+    /// The key in a result's `_meta` that says why the result is not whole.
+    pub const INCOMPLETE: &str = "mcpweave/incomplete";
+
     /// An object with no members.
     pub fn new() -> Self {
         Self::default()

@@ -57,6 +57,10 @@ pub struct Definition {
     body: Arc<Object>,
     #[serde(skip)]
     origin: Option<Arc<Origin>>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    only_reads: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    backing_tool: Option<Arc<str>>,
 }
 
 /// The part of a surface that a tool or prompt comes from.
@@ -73,7 +77,47 @@ impl Definition {
     /// `None` if `body` lacks the field that an item of this kind is asked for by.
     pub fn new(kind: ListKind, body: Object) -> Option<Self> {
         let key = body.get_str(kind.key_field()).filter(|key| !key.is_empty())?.into();
-        Some(Self { key, body: Arc::new(body), origin: None })
+        Some(Self {
+            key,
+            body: Arc::new(body),
+            origin: None,
+            only_reads: false,
+            backing_tool: None,
+        })
+    }
+
+    /// The same item, described by another `body` that has the same key.
+    #[must_use]
+    pub fn with_body(&self, body: Object) -> Self {
+        Self { body: Arc::new(body), ..self.clone() }
+    }
+
+    /// Marks a tool that is known to change nothing, whether or not its annotations say so.
+    #[must_use]
+    pub fn that_only_reads(self) -> Self {
+        Self { only_reads: true, ..self }
+    }
+
+    /// Marks a resource or template that is read by running `tool`.
+    #[must_use]
+    pub fn backed_by(self, tool: &str) -> Self {
+        Self { backing_tool: Some(tool.into()), ..self }
+    }
+
+    /// The tool that runs when this resource is read, if its provider has named one.
+    pub fn backing_tool(&self) -> Option<&str> {
+        self.backing_tool.as_deref()
+    }
+
+    /// One of a tool's annotations, such as `readOnlyHint`, if it declares that.
+    pub fn hint(&self, name: &str) -> Option<bool> {
+        self.body.get_object("annotations")?.get(name)?.to().ok()
+    }
+
+    /// Whether calling this tool twice does no more than calling it once.
+    pub fn is_safe_to_repeat(&self) -> bool {
+        self.hint("readOnlyHint").unwrap_or(self.only_reads)
+            || self.hint("idempotentHint") == Some(true)
     }
 
     /// Its name, URI or URI template.
@@ -97,7 +141,7 @@ impl Definition {
 
     pub(crate) fn renamed(&self, kind: ListKind, key: &str) -> Self {
         let body = Object::clone(&self.body).with(kind.key_field(), Json::string(key));
-        Self { key: key.into(), body: Arc::new(body), origin: None }
+        Self { key: key.into(), origin: None, ..self.with_body(body) }
     }
 }
 
@@ -166,6 +210,9 @@ pub struct Catalog {
     /// What seems misspelled in its entry's tool filter.
     #[serde(skip)]
     pub filter_warnings: Vec<Diagnostic>,
+    /// What had to be [mended](Definition::mended) in its definitions, or left out.
+    #[serde(skip)]
+    pub definition_warnings: Vec<Diagnostic>,
     tools: Vec<Definition>,
     prompts: Vec<Definition>,
     resources: Vec<Definition>,

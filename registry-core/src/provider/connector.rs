@@ -28,6 +28,12 @@ pub trait Connector: Send + Sync {
         self.check(entry)
     }
 
+    /// The settings that it reads for a resolved `entry` from elsewhere, as they are written there.
+    /// Other services do not inherit the credentials that these name. This may block.
+    fn settings(&self, _entry: &Entry) -> Option<serde_json::Value> {
+        None
+    }
+
     /// Connects to an entry whose variables are resolved, and learns its catalog.
     ///
     /// Dropping the future must leave nothing running.

@@ -3,7 +3,7 @@ use std::{fmt, sync::Arc, time::Duration};
 use parking_lot::Mutex;
 use tokio::time::{Instant, sleep_until};
 
-use super::{CallError, Caller, CallerChannel, Cancellation, Notice, Question};
+use super::{CallError, Caller, CallerChannel, Cancellation, Delivery, Notice, Question};
 use crate::Object;
 
 /// What travels with a call besides its parameters. Clones belong to the same call.
@@ -15,6 +15,7 @@ pub struct CallContext {
     cancellation: Cancellation,
     channel: Option<Arc<dyn CallerChannel>>,
     activity: Arc<Mutex<Activity>>,
+    delivery: Option<Delivery>,
 }
 
 #[derive(Default)]
@@ -70,6 +71,21 @@ impl CallContext {
     #[must_use]
     pub fn with_channel(self, channel: Arc<dyn CallerChannel>) -> Self {
         Self { channel: Some(channel), ..self }
+    }
+
+    /// Has `delivery` tell whether the call was sent.
+    #[must_use]
+    pub fn with_delivery(self, delivery: Delivery) -> Self {
+        Self { delivery: Some(delivery), ..self }
+    }
+
+    pub(crate) fn note_sent(&self) {
+        self.delivery.iter().for_each(|delivery| delivery.set(true));
+    }
+
+    /// Says that the call has failed before it could run, so that it is safe to make again.
+    pub fn note_not_sent(&self) {
+        self.delivery.iter().for_each(|delivery| delivery.set(false));
     }
 
     /// Who is calling.

@@ -6,7 +6,9 @@ mod catalog;
 mod channel;
 mod connector;
 mod context;
+mod delivery;
 mod encoder;
+mod mending;
 mod request;
 mod screen;
 mod service_log;
@@ -22,6 +24,7 @@ pub use catalog::{Catalog, Definition, Features, ListKind, Origin};
 pub use channel::{CallerChannel, Notice, Question};
 pub use connector::{ConnectContext, Connection, Connector, Failure, TokenSource};
 pub use context::CallContext;
+pub use delivery::Delivery;
 pub use encoder::{OutputFormat, ResultEncoder};
 pub use request::{CallError, Method, Request};
 pub use screen::{Screen, Withheld};
@@ -45,6 +48,11 @@ pub trait Provider: Send + Sync {
     async fn find_tool(&self, name: &str) -> Option<Definition> {
         self.ready(Freshness::Awake).await;
         self.catalog().borrow().tool(name).cloned()
+    }
+
+    /// The error for a `request` whose target it does not have, with any hint that it can give.
+    fn why_missing(&self, request: &Request) -> CallError {
+        CallError::not_found(request, None)
     }
 
     /// This provider as a caller may have it whose token is limited to it, if that is any less.

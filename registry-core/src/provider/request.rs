@@ -48,6 +48,10 @@ pub struct Request {
     pub params: Object,
     /// Credentials in `params` that are not the caller's own, for the service's log to mask.
     pub secrets: Vec<Secret>,
+    /// Whether a program reads the result, which is then best given as JSON.
+    pub wants_data: bool,
+    /// The tools that may not run as the [backing](super::Definition::backing_tool) of a resource.
+    pub forbidden_tools: Vec<String>,
     /// Set while a record is being made of it, for what happens on its way.
     pub(crate) trail: Option<Arc<Trail>>,
 }
@@ -55,7 +59,15 @@ pub struct Request {
 impl Request {
     /// A request with any parameters.
     pub fn new(method: Method, target: impl Into<String>, params: Object) -> Self {
-        Self { method, target: target.into(), params, secrets: Vec::new(), trail: None }
+        Self {
+            method,
+            target: target.into(),
+            params,
+            secrets: Vec::new(),
+            wants_data: false,
+            forbidden_tools: Vec::new(),
+            trail: None,
+        }
     }
 
     /// A call of `tool`.
@@ -95,6 +107,17 @@ pub enum CallError {
     /// The connection is lost, and the call is known not to have run, so it may be sent again.
     #[error("{0}")]
     TurnedAway(String),
+    /// The caller's own process or session with a service has ended. The request was not sent.
+    #[error(
+        "{service} has lost what it held for you, since {cause}; this call did not run, and the next one starts afresh"
+    )]
+    #[non_exhaustive]
+    StateLost {
+        /// The service that was called.
+        service: String,
+        /// Why the process or session ended.
+        cause: String,
+    },
     /// A limit is reached. The request was not sent.
     #[error("{service} is busy: it has {limit} {unit}, which is the limit; try again later")]
     #[non_exhaustive]
@@ -118,6 +141,11 @@ impl CallError {
     /// The caller has no way to answer a request of this method.
     pub fn cannot_answer(method: &str) -> Self {
         Self::Unavailable(format!("the caller cannot answer `{method}`"))
+    }
+
+    /// The connection failed for this `reason` after the request had been sent.
+    pub fn unanswered(reason: impl std::fmt::Display) -> Self {
+        Self::Unavailable(format!("{reason}; the call may have had its effect"))
     }
 
     /// `service` has `limit` of `unit` already, such as `calls in flight`.

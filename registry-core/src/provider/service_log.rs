@@ -3,14 +3,15 @@ use std::{collections::VecDeque, fmt, sync::Arc, time::Duration};
 use parking_lot::{Mutex, RwLock};
 use tokio::time::Instant;
 
-use crate::{Json, Object, config::Secret};
+use crate::{
+    Json, Object,
+    config::{Redactor, Secret},
+};
 
 const MAX_LINE_BYTES: usize = 2_000;
-const MAX_LEARNT_SECRETS: usize = 64;
+const MAX_LEARNT_SPELLINGS: usize = 256;
 const TAIL_LINES: usize = 20;
 const LINES_A_SECOND: u32 = 500;
-/// Shorter values (`1`, `true`, `debug`) are settings, and masking them would garble every line.
-const MIN_SECRET_BYTES: usize = 8;
 
 type Sink = Box<dyn Fn(&str) + Send + Sync>;
 
@@ -20,10 +21,10 @@ pub struct ServiceLog(Arc<Shared>);
 
 struct Shared {
     service: String,
-    /// Longest first, so that a secret that contains another is masked whole.
-    secrets: Vec<Secret>,
-    /// Those that came later, such as access tokens. The newest is last.
-    learnt: RwLock<VecDeque<Secret>>,
+    /// The credentials that it was started with.
+    given: Redactor,
+    /// Those that came later, such as access tokens.
+    learnt: RwLock<Redactor>,
     sink: Sink,
     recent: Mutex<Recent>,
 }
@@ -37,23 +38,15 @@ struct Recent {
 impl ServiceLog {
     /// A log that passes its lines to `tracing`, under the name `service`.
     pub fn new(service: impl Into<String>) -> Self {
-        Self::with_sink(service.into(), Vec::new(), Box::new(|_| {}))
+        Self::with_sink(service.into(), Redactor::default(), Box::new(|_| {}))
     }
 
-    pub(crate) fn with_sink(service: String, secrets: Vec<Secret>, sink: Sink) -> Self {
-        // Output comes line by line, and a bearer token is echoed without its scheme.
-        let mut secrets: Vec<Secret> = (secrets.iter().flat_map(|secret| secret.expose().lines()))
-            .flat_map(|line| [Some(line), line.split_once(' ').map(|(_, rest)| rest)])
-            .flatten()
-            .filter(|text| text.len() >= MIN_SECRET_BYTES)
-            .map(Secret::from)
-            .collect();
-        secrets.sort_by_key(|secret| std::cmp::Reverse(secret.expose().len()));
+    pub(crate) fn with_sink(service: String, given: Redactor, sink: Sink) -> Self {
         let recent =
             Recent { tail: VecDeque::new(), second_began: Instant::now(), lines_this_second: 0 };
         Self(Arc::new(Shared {
             service,
-            secrets,
+            given,
             learnt: RwLock::default(),
             sink,
             recent: Mutex::new(recent),
@@ -83,6 +76,13 @@ impl ServiceLog {
         }
     }
 
+    /// Records something of ours about the service that may explain a later problem.
+    pub(crate) fn note(&self, message: impl fmt::Display) {
+        let line = self.clean(&message.to_string());
+        tracing::info!("{}: {line}", self.0.service);
+        (self.0.sink)(&line);
+    }
+
     /// Records something of ours about the service that its user should see.
     pub fn warn(&self, message: impl fmt::Display) {
         if self.has_room() {
@@ -102,22 +102,18 @@ impl ServiceLog {
 
     /// Masks this too from now on.
     pub fn hide(&self, secret: &Secret) {
-        if secret.expose().len() >= MIN_SECRET_BYTES && !self.0.learnt.read().contains(secret) {
+        if !self.0.learnt.read().knows(secret.expose()) {
             let mut learnt = self.0.learnt.write();
-            if learnt.len() == MAX_LEARNT_SECRETS {
-                learnt.pop_front();
-            }
-            learnt.push_back(secret.clone());
+            learnt.add(secret.expose());
+            learnt.keep_newest(MAX_LEARNT_SPELLINGS);
         }
     }
 
     /// An error, a failed result or a log message of the service, with its secrets masked and else as it is.
     pub fn masked(&self, message: Object) -> Object {
-        let escaped = |secret: &str| Json::string(secret).text().trim_matches('"').to_owned();
         let mask = |value: &Json| {
-            // A secret that is a number, or is JSON itself, need not stand inside a string.
-            let masked = Json::parse(self.mask(value.text().to_owned(), escaped));
-            masked.unwrap_or_else(|_| Json::string(Secret::MASK))
+            let masked = self.0.given.json(&self.0.learnt.read().json(value.text()));
+            Json::parse(masked).unwrap_or_else(|_| Json::string(Secret::MASK))
         };
         let fields = ["message", "data", "logger", "content", "structuredContent"];
         fields.into_iter().fold(message, |message, field| match message.get(field).map(mask) {
@@ -126,19 +122,9 @@ impl ServiceLog {
         })
     }
 
-    fn mask(&self, mut text: String, spell: impl Fn(&str) -> String) -> String {
-        for secret in self.0.learnt.read().iter().chain(&self.0.secrets) {
-            let spelled = spell(secret.expose());
-            if text.contains(&spelled) {
-                text = text.replace(&spelled, Secret::MASK);
-            }
-        }
-        text
-    }
-
     /// `text` on one short line, with the service's secrets masked and no control characters.
     pub fn clean(&self, text: &str) -> String {
-        let mut text = self.mask(text.trim_end().to_owned(), str::to_owned);
+        let mut text = self.0.given.text(&self.0.learnt.read().text(text.trim_end())).into_owned();
         if text.len() > MAX_LINE_BYTES {
             text.truncate(text.floor_char_boundary(MAX_LINE_BYTES));
             text.push('…');
@@ -181,8 +167,9 @@ mod tests {
         let lines = Arc::new(Mutex::new(Vec::new()));
         let written = lines.clone();
         let sink = Box::new(move |line: &str| written.lock().push(line.to_owned()));
-        let secrets = secrets.iter().copied().map(Secret::from).collect();
-        (ServiceLog::with_sink("shop".into(), secrets, sink), lines)
+        let mut redactor = Redactor::default();
+        secrets.iter().for_each(|secret| redactor.add(secret));
+        (ServiceLog::with_sink("shop".into(), redactor, sink), lines)
     }
 
     #[test]

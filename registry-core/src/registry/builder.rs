@@ -2,12 +2,12 @@ use std::{path::Path, sync::Arc};
 
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use super::{Error, Extension, Registry, config_file, pool::Pool};
+use super::{Error, Extension, Registry, config_file, pool::Pool, record};
 use crate::{
     Connector, Limits, Screen,
     monitor::Monitor,
     storage::{Journal, MemoryJournal, MemoryStore, Store},
-    supervision::{Host, Recorder},
+    supervision::{Host, Inheritance, Recorder},
 };
 
 /// The parts of a [`Registry`].
@@ -21,6 +21,7 @@ pub struct RegistryBuilder {
     limits: Limits,
     source: Option<String>,
     transient: bool,
+    is_shared: bool,
     keeps_arguments: bool,
 }
 
@@ -35,6 +36,7 @@ impl Default for RegistryBuilder {
             limits: Limits::default(),
             source: None,
             transient: false,
+            is_shared: false,
             keeps_arguments: false,
         }
     }
@@ -80,6 +82,12 @@ impl RegistryBuilder {
         Self { transient: true, ..self }
     }
 
+    /// For a gateway that others use: a server inherits no credential from this process that its
+    /// entry does not name, unless that says `inherit_env: true`.
+    pub fn shared(self) -> Self {
+        Self { is_shared: true, ..self }
+    }
+
     /// Has call records keep callers' arguments, up to 4 KiB each.
     pub fn record_arguments(self) -> Self {
         Self { keeps_arguments: true, ..self }
@@ -99,7 +107,16 @@ impl RegistryBuilder {
 
     /// Opens the registry, without starting any service.
     pub async fn open(self) -> Result<Registry, Error> {
+        let kinds = self.extensions.iter().flat_map(|extension| extension.kinds_with_variables());
+        let inheritance = Inheritance {
+            store: self.store.clone(),
+            kinds: kinds.chain([record::KIND.to_owned()]).collect(),
+            connectors: self.connectors.clone(),
+            is_shared: self.is_shared,
+            claims: Default::default(),
+        };
         let host = Host {
+            inheritance,
             connectors: self.connectors,
             screen: self.screen,
             monitor: Monitor::new(self.journal.clone(), self.keeps_arguments),
@@ -108,6 +125,7 @@ impl RegistryBuilder {
             limits: self.limits,
             source: self.source,
             instance: format!("{:032x}", fastrand::u128(..)).into(),
+            forwards_headers: false.into(),
             tasks: TaskTracker::new(),
             stopping: CancellationToken::new(),
         };

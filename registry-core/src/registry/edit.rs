@@ -65,10 +65,11 @@ impl Scope {
     }
 
     /// Deletes all of an agent's services; in the global scope, every service, agents' too.
-    /// Returns how many names that freed.
+    /// The tokens of those agents are revoked. Returns how many names that freed.
     pub async fn reset_config(&self) -> Result<usize, Error> {
         let owner = self.agent.as_deref().map(|agent| record::owner(Some(agent)));
-        self.pool
+        let (count, tokens) = self
+            .pool
             .commit(|| async {
                 let snapshot = self.pool.store.snapshot(record::KIND, owner.as_deref()).await?;
                 let mut batch =
@@ -76,9 +77,17 @@ impl Scope {
                 for document in &snapshot.documents {
                     self.delete_with_credentials(&document.key, &mut batch).await?;
                 }
-                Ok((batch, snapshot.documents.len()))
+                let is_reset = |surface: &str| {
+                    let agent = surface.strip_prefix("agents/");
+                    agent.is_some() && (self.agent.is_none() || self.agent.as_deref() == agent)
+                };
+                let tokens = super::tokens::limited_to(&*self.pool.store, is_reset).await?;
+                tokens.iter().for_each(|token| _ = batch.delete(&token.key));
+                Ok::<_, Error>((batch, (snapshot.documents.len(), tokens)))
             })
-            .await
+            .await?;
+        tokens.iter().for_each(|token| tracing::warn!("revoked the token {}", token.key.name));
+        Ok(count)
     }
 
     async fn delete(&self, name: &str, force: bool) -> Result<Vec<String>, Error> {

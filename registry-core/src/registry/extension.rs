@@ -10,6 +10,12 @@ pub trait Extension: Send + Sync {
     /// Returns what is wrong with them.
     async fn load(&self, registry: &Registry, config: &Reading) -> Result<Vec<Diagnostic>, Error>;
 
+    /// The kinds of its documents that may name variables. A service does not inherit the
+    /// credentials that these name.
+    fn kinds_with_variables(&self) -> Vec<String> {
+        Vec::new()
+    }
+
     /// What of its own uses the global `service`, each in a few words.
     async fn users_of(&self, registry: &Registry, service: &str) -> Result<Vec<String>, Error>;
 }

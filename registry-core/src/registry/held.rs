@@ -64,6 +64,11 @@ impl HeldService {
         self.service.id()
     }
 
+    /// The headers of a caller that it passes on.
+    pub fn forward_headers(&self) -> Vec<String> {
+        self.service.setting(|entry| entry.forward_headers.clone())
+    }
+
     /// Has it run in this process from now on, without waiting for that.
     pub fn start(&self) {
         self.service.set_hosted(true);

@@ -13,9 +13,10 @@ mod import;
 mod inspect;
 mod new_services;
 mod pool;
-mod record;
+pub(crate) mod record;
 mod scope;
 mod status;
+mod tokens;
 mod wait;
 
 use std::sync::Arc;
@@ -100,6 +101,11 @@ impl Registry {
     /// A random id of this running registry, by which it knows a server that leads back to it.
     pub fn instance(&self) -> &Arc<str> {
         &self.pool.host.instance
+    }
+
+    /// `false` if no service that this process has used passes on its callers' headers.
+    pub fn forwards_headers(&self) -> bool {
+        self.pool.host.forwards_headers.load(std::sync::atomic::Ordering::Relaxed)
     }
 
     /// The config file that it follows, if it is of one.

@@ -11,3 +11,4 @@ mod template;
 pub use mount::{Mount, Offer, Selection};
 pub use naming::served_name;
 pub use surface::{About, Surface};
+pub use template::fit as template_fit;

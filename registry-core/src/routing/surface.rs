@@ -207,6 +207,10 @@ impl Provider for Surface {
         self.table.load().catalog.tool(name).cloned()
     }
 
+    fn why_missing(&self, request: &Request) -> CallError {
+        CallError::not_found(request, self.table.load().hint(request))
+    }
+
     async fn request(
         &self,
         mut request: Request,

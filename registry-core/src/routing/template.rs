@@ -1,7 +1,7 @@
 /// How well `uri` fits an RFC 6570 `template`: the number of literal bytes, or `None` if it cannot.
 ///
 /// An expression may stand for any text. The server that owns the template has the last word.
-pub(super) fn fit(template: &str, uri: &str) -> Option<usize> {
+pub fn fit(template: &str, uri: &str) -> Option<usize> {
     let mut parts = template.split('{');
     let start = parts.next()?;
     let mut rest = uri.strip_prefix(start)?;

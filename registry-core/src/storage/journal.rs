@@ -39,6 +39,17 @@ pub trait Journal: Send + Sync {
     async fn calls(&self, cursor: Cursor, limit: usize)
     -> Result<Vec<(u64, String)>, StorageError>;
 
+    /// How much it keeps.
+    async fn retention(&self) -> Result<Retention, StorageError> {
+        Ok(Retention::default())
+    }
+
+    /// Keeps this much of the logs from now on, and as much of the call records, whichever process
+    /// writes them. A journal with fixed limits does nothing.
+    async fn set_retention(&self, _max_bytes: u64) -> Result<(), StorageError> {
+        Ok(())
+    }
+
     /// Writes runs, each in place of any of its id.
     async fn save_runs(&self, runs: Vec<RunRecord>) -> Result<(), StorageError>;
 
@@ -69,6 +80,23 @@ pub trait Lease: Send + Sync {
         revision: u64,
         changes: Vec<(ServiceId, Option<ServiceStatus>)>,
     ) -> Result<(), StorageError>;
+}
+
+/// How much a journal keeps.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Retention {
+    /// The limit on its logs, and the one on its call records, if that can be set.
+    pub max_bytes: Option<u64>,
+    /// Whether any call records have had to make room.
+    pub has_dropped_calls: bool,
+}
+
+impl Retention {
+    /// As a journal has read it.
+    pub fn new(max_bytes: Option<u64>, has_dropped_calls: bool) -> Self {
+        Self { max_bytes, has_dropped_calls }
+    }
 }
 
 /// From which number to read, and in which direction.

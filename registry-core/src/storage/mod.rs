@@ -6,7 +6,9 @@ mod journal;
 mod memory;
 mod store;
 
-pub use journal::{Cursor, GatewayReport, Journal, Lease, LogLine, LogQuery, RunQuery, RunRecord};
+pub use journal::{
+    Cursor, GatewayReport, Journal, Lease, LogLine, LogQuery, Retention, RunQuery, RunRecord,
+};
 pub use memory::{MemoryJournal, MemoryStore};
 pub use store::{Batch, Changes, Document, Key, Snapshot, Store};
 

@@ -1,9 +1,9 @@
 use std::sync::Arc;
 
-use super::Service;
+use super::{Service, inheritance::Division};
 use crate::{
     Catalog, ConnectContext, Connection, Failure, ServiceLog,
-    config::{Diagnostic, Entry, Environment},
+    config::{Diagnostic, Entry, Environment, Redactor},
     digest::hex_digest,
 };
 
@@ -11,11 +11,17 @@ use crate::{
 pub(super) struct Attempt<'a> {
     service: &'a Service,
     pub(super) entry: Entry,
+    variables: Division,
 }
 
 impl<'a> Attempt<'a> {
     pub(super) async fn prepare(service: &'a Service, entry: &Arc<Entry>) -> Result<Self, Failure> {
-        Ok(Self { service, entry: Self::resolve(entry).await? })
+        let resolved = Self::resolve(entry).await?;
+        Ok(Self {
+            service,
+            entry: resolved,
+            variables: service.host.inheritance.divide(entry).await?,
+        })
     }
 
     pub(super) async fn resolve(entry: &Arc<Entry>) -> Result<Entry, Diagnostic> {
@@ -25,15 +31,18 @@ impl<'a> Attempt<'a> {
         Ok(resolved.await.map_err(|error| Diagnostic::error(error.to_string()))??)
     }
 
-    /// A log that masks the secrets of `entry` and feeds the journal.
-    pub(super) fn log(service: &Service, entry: &Entry) -> ServiceLog {
+    /// A log that masks `credentials` and feeds the journal.
+    pub(super) fn log(service: &Service, credentials: Redactor) -> ServiceLog {
         let (id, recorder) = (service.id.clone(), service.host.recorder.clone());
         let sink = Box::new(move |line: &str| recorder.line(&id, line));
-        ServiceLog::with_sink(service.id.to_string(), entry.secrets(), sink)
+        ServiceLog::with_sink(service.id.to_string(), credentials, sink)
     }
 
     pub(super) fn context(&self) -> ConnectContext {
-        let mut context = ConnectContext::new(Self::log(self.service, &self.entry));
+        let mut credentials = self.entry.redactor();
+        credentials.extend(&self.variables.inherited);
+        let mut context = ConnectContext::new(Self::log(self.service, credentials));
+        context.withheld_variables = self.variables.withheld.clone();
         context.service = self.service.id.clone();
         context.screened = self.service.host.screen.is_some();
         context.instance = Some(self.service.host.instance.clone());
@@ -55,7 +64,8 @@ impl<'a> Attempt<'a> {
         service: &'a Service,
         entry: &Arc<Entry>,
     ) -> Option<Catalog> {
-        let fingerprint = Self::prepare(service, entry).await.ok()?.fingerprint();
+        let entry = Self::resolve(entry).await.ok()?;
+        let fingerprint = Self { service, entry, variables: Division::default() }.fingerprint();
         let text = service.host.journal.recall(&fingerprint).await.ok()??;
         serde_json::from_str(&text).ok()
     }

@@ -61,10 +61,15 @@ impl Way {
         }
     }
 
-    async fn request(&self, request: Request, context: &CallContext) -> Result<Object, CallError> {
+    async fn request(
+        &self,
+        service: &Service,
+        request: Request,
+        context: &CallContext,
+    ) -> Result<Object, CallError> {
         match self {
             Self::Shared(connection) => connection.request(request, context).await,
-            Self::Own(lease) => Box::pin(lease.request(request, context)).await,
+            Self::Own(lease) => Box::pin(lease.request(service, request, context)).await,
         }
     }
 }
@@ -83,7 +88,7 @@ impl Service {
 
         let mut way = match self.shared_connection() {
             Some(connection) => Way::Shared(connection),
-            None => Box::pin(self.way(context, None)).await?,
+            None => Box::pin(self.way(request.method, context, None)).await?,
         };
         let (patience, filtered) =
             self.setting(|entry| (entry.call_timeout, entry.tools != ToolFilter::default()));
@@ -98,7 +103,7 @@ impl Service {
         }
         let mut outcome = context.bound(patience, self.send(&way, request.clone(), context)).await;
         if let Err(CallError::TurnedAway(_)) = outcome {
-            way = Box::pin(self.way(context, Some(&way))).await?;
+            way = Box::pin(self.way(request.method, context, Some(&way))).await?;
             outcome = Box::pin(context.bound(patience, self.send(&way, request, context))).await;
         }
         match (&outcome, &way) {
@@ -112,13 +117,21 @@ impl Service {
     async fn send(
         &self,
         way: &Way,
-        request: Request,
+        mut request: Request,
         context: &CallContext,
     ) -> Result<Object, CallError> {
         if self.host.screen.is_some() && request.method == Method::CallTool {
             Box::pin(async { self.verify(&*way.connection().await?, &request).await }).await?;
         }
-        way.request(request, context).await
+        if request.method == Method::ReadResource {
+            request.forbidden_tools.extend(self.forbidden_tools(&*way.connection().await?));
+        }
+        context.note_sent();
+        let outcome = way.request(self, request, context).await;
+        if let Err(CallError::TurnedAway(_)) = outcome {
+            context.note_not_sent();
+        }
+        outcome
     }
 
     /// Once it is in place, a subscription lasts through the service's restarts.
@@ -133,7 +146,8 @@ impl Service {
             loop {
                 let changed = self.next_change();
                 let attempt = async {
-                    self.way(context, None).await?.request(request.clone(), context).await
+                    let way = self.way(request.method, context, None).await?;
+                    way.request(self, request.clone(), context).await
                 };
                 let outcome = attempt.await;
                 if !context.is_subscribed() {
@@ -146,10 +160,16 @@ impl Service {
     }
 
     /// One start has a timeout of its own, but each change of settings begins another.
-    async fn way(&self, context: &CallContext, dead: Option<&Way>) -> Result<Way, CallError> {
+    async fn way(
+        &self,
+        method: Method,
+        context: &CallContext,
+        dead: Option<&Way>,
+    ) -> Result<Way, CallError> {
         let start =
             self.setting(|entry| entry.start_timeout).unwrap_or(self.host.limits.start_timeout);
-        let waited = context.bound(start.saturating_add(START_SLACK), self.find_way(context, dead));
+        let waited =
+            context.bound(start.saturating_add(START_SLACK), self.find_way(method, context, dead));
         waited.await.map_err(|error| match error {
             CallError::TimedOut(waited) => CallError::Unavailable(format!(
                 "{STARTING} after {waited:?}; the call was not sent"
@@ -158,9 +178,14 @@ impl Service {
         })
     }
 
-    async fn find_way(&self, context: &CallContext, dead: Option<&Way>) -> Result<Way, CallError> {
+    async fn find_way(
+        &self,
+        method: Method,
+        context: &CallContext,
+        dead: Option<&Way>,
+    ) -> Result<Way, CallError> {
         if let Some((this, isolation)) = self.isolation().await? {
-            let lease = isolation.lease(this, context)?;
+            let lease = isolation.lease(this, method, context)?;
             lease.started().await?;
             return Ok(Way::Own(lease));
         }

@@ -1,6 +1,7 @@
 //! Carries out the machine's effects, and turns what happens into its events.
 
 use std::{
+    collections::HashSet,
     future::pending,
     sync::{Arc, atomic::Ordering::SeqCst},
     time::Duration,
@@ -37,7 +38,7 @@ pub(super) struct Run {
 
 pub(super) async fn supervise(service: Arc<Service>, run: Run) {
     let mut driver = Driver {
-        log: Attempt::log(&service, &run.entry),
+        log: Attempt::log(&service, run.entry.redactor()),
         service: &service,
         run: &run,
         state: State::Idle,
@@ -176,6 +177,12 @@ impl Driver<'_> {
         let mut context = attempt.context();
         self.log = context.log.clone();
         context.memo = self.catalog.memo.clone();
+        if self.failure.is_none() && !context.withheld_variables.is_empty() {
+            self.log.note(format_args!(
+                "not passing on {}; if it needs one, add that to its `env_vars`",
+                context.withheld_variables.join(", ")
+            ));
+        }
         self.connection = Some(attempt.connect(&context).await?);
         self.fingerprint = Some(attempt.fingerprint());
         self.running_since = Instant::now();
@@ -281,8 +288,11 @@ impl Driver<'_> {
             let withheld = Withheld::summary(&catalog.withheld).filter(|_| self.serves_all());
             let in_filter =
                 catalog.filter_warnings.iter().map(|it| format!("in its tool filter, {it}"));
-            let said = std::mem::replace(&mut self.warnings, in_filter.chain(withheld).collect());
-            self.warnings.iter().filter(|it| !said.contains(it)).for_each(|it| self.log.warn(it));
+            let mended = catalog.definition_warnings.iter().map(ToString::to_string);
+            let warnings = in_filter.chain(mended).chain(withheld).collect();
+            let said: HashSet<_> =
+                std::mem::replace(&mut self.warnings, warnings).into_iter().collect();
+            self.warnings.iter().filter(|it| !said.contains(*it)).for_each(|it| self.log.warn(it));
         }
         self.catalog = Arc::new(catalog);
     }

@@ -1,8 +1,11 @@
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{Arc, atomic::AtomicBool},
+    time::Duration,
+};
 
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use super::{Recorder, ServiceId, ServiceStatus, recorder::last_status_key};
+use super::{Inheritance, Recorder, ServiceId, ServiceStatus, recorder::last_status_key};
 use crate::{Connector, Screen, monitor::Monitor, storage::Journal};
 
 /// The bounds that a registry keeps, where a service's entry does not set its own.
@@ -42,6 +45,7 @@ impl Default for Limits {
 /// What all the services of one registry share.
 pub(crate) struct Host {
     pub(crate) connectors: Vec<Arc<dyn Connector>>,
+    pub(crate) inheritance: Inheritance,
     pub(crate) screen: Option<Arc<dyn Screen>>,
     pub(crate) journal: Arc<dyn Journal>,
     pub(crate) recorder: Arc<Recorder>,
@@ -50,6 +54,8 @@ pub(crate) struct Host {
     /// The config file that the services come from, for messages.
     pub(crate) source: Option<String>,
     pub(crate) instance: Arc<str>,
+    /// Set once a service that is loaded here has had `forward_headers`.
+    pub(crate) forwards_headers: AtomicBool,
     /// Owns the supervisors, and the connections that are closing.
     pub(crate) tasks: TaskTracker,
     pub(crate) stopping: CancellationToken,

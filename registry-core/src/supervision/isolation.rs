@@ -2,8 +2,16 @@
 //!
 //! The supervised connection goes on giving the catalog and the status, and gets no calls.
 
-use std::{future::pending, sync::Arc};
+use std::{
+    future::pending,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::SeqCst},
+    },
+    time::Duration,
+};
 
+use futures_util::FutureExt;
 use parking_lot::Mutex;
 use tokio::{
     sync::{Notify, Semaphore, watch},
@@ -13,8 +21,8 @@ use tokio_util::sync::CancellationToken;
 
 use super::{Service, attempt::Attempt, driver::PROBE_TIMEOUT};
 use crate::{
-    CallContext, CallError, Caller, CallerHeaders, ClientSession, Connection, Failure, Object,
-    Request, config::Entry,
+    CallContext, CallError, Caller, CallerHeaders, ClientSession, Connection, Failure, Method,
+    Object, Request, config::Entry,
 };
 
 /// The connections of one version of a service's settings.
@@ -26,7 +34,8 @@ pub(super) struct Isolation {
     places: Semaphore,
 }
 
-enum Owner {
+#[derive(Clone)]
+pub(super) enum Owner {
     Session(ClientSession),
     Token(Arc<str>),
     /// One request, which may lead to many calls or subscriptions at once.
@@ -40,6 +49,8 @@ struct Slot {
     leases: watch::Sender<(usize, Instant)>,
     timed_out: Notify,
     retired: CancellationToken,
+    /// Whether its owner has called it, and has not yet been told of its end.
+    has_state: AtomicBool,
 }
 
 /// Keeps a client's connection from being closed as idle.
@@ -52,7 +63,7 @@ impl Owner {
         lasting.unwrap_or_else(|| Self::Request(caller.headers.clone()))
     }
 
-    fn is(&self, other: &Self) -> bool {
+    pub(super) fn is(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::Session(one), Self::Session(other)) => one == other,
             (Self::Token(one), Self::Token(other)) => one == other,
@@ -64,6 +75,10 @@ impl Owner {
     fn comes_again(&self) -> bool {
         !matches!(self, Self::Request(_))
     }
+
+    pub(super) fn may_return(&self) -> bool {
+        self.comes_again() && !matches!(self, Self::Session(session) if session.has_ended())
+    }
 }
 
 impl Isolation {
@@ -72,15 +87,28 @@ impl Isolation {
         Arc::new(Self { entry, stop, slots: Mutex::default(), places })
     }
 
-    /// The caller's own connection, which is started if need be.
+    /// Ends all the connections, since the service's settings have changed.
+    pub(super) fn retire_all(&self, service: &Service) {
+        let cause = "the service was changed or restarted";
+        self.slots.lock().iter().for_each(|slot| slot.retire(service, cause));
+    }
+
+    /// The caller's own connection for a request of this `method`, which is started if need be.
     pub(super) fn lease(
         self: &Arc<Self>,
         service: Arc<Service>,
+        method: Method,
         context: &CallContext,
     ) -> Result<Lease, CallError> {
         let owner = Owner::of(context.caller());
         let mut slots = self.slots.lock();
         slots.retain(|slot| !slot.retired.is_cancelled());
+        // A subscription is renewed unseen, so its failure would tell no one.
+        if matches!(method, Method::CallTool | Method::GetPrompt | Method::ReadResource)
+            && let Some(cause) = service.lost_states.take(&owner)
+        {
+            return Err(CallError::StateLost { service: service.id.to_string(), cause });
+        }
         if let Some(slot) = slots.iter().find(|slot| slot.owner.is(&owner)) {
             slot.leases.send_modify(|(leases, _)| *leases += 1);
             return Ok(Lease(slot.clone()));
@@ -90,7 +118,10 @@ impl Isolation {
             // Most clients leave without a word, so the one that has been idle longest makes room.
             let idle = slots.iter().filter(|slot| slot.leases.borrow().0 == 0);
             let longest = idle.min_by_key(|slot| slot.leases.borrow().1);
-            longest.ok_or_else(|| service.busy(limit, "clients of its own"))?.retired.cancel();
+            let longest = longest.ok_or_else(|| service.busy(limit, "clients of its own"))?;
+            let cause =
+                format!("it runs for {limit} clients at most, and you had been idle longest");
+            longest.retire(&service, &cause);
         }
         let slot = Arc::new(Slot {
             owner,
@@ -98,6 +129,7 @@ impl Isolation {
             leases: watch::Sender::new((1, Instant::now())),
             timed_out: Notify::new(),
             retired: self.stop.child_token(),
+            has_state: AtomicBool::new(false),
         });
         slots.push(slot.clone());
         let tasks = service.host.tasks.clone();
@@ -115,10 +147,12 @@ impl Isolation {
                 return;
             };
             slot.connection.send_replace(Some(Ok(connection.clone())));
-            tokio::select! {
-                _ = connection.lost() => {}
-                () = slot.stalled(&*connection) => {}
-            }
+            let cause = tokio::select! {
+                failure = connection.lost() => failure.reason,
+                () = slot.stalled(&*connection) => "it stopped answering".into(),
+            };
+            let _no_new_lease = self.slots.lock();
+            slot.retire(&service, &cause);
         };
         tokio::select! {
             () = life => {}
@@ -146,7 +180,12 @@ impl Isolation {
 
     /// Resolves once the slot's client is gone, or has not used it for too long.
     async fn unwanted(&self, service: &Service, slot: &Slot) {
-        let allowed = self.entry.idle_timeout.unwrap_or(service.host.limits.idle_timeout);
+        // A session says when it has ended, so its state need not be lost to a timer.
+        let by_default = match slot.owner {
+            Owner::Session(_) => Duration::MAX,
+            _ => service.host.limits.idle_timeout,
+        };
+        let allowed = self.entry.idle_timeout.unwrap_or(by_default);
         let idle = async {
             let mut leases = slot.leases.subscribe();
             loop {
@@ -154,7 +193,8 @@ impl Isolation {
                 if !slot.owner.comes_again() || timeout(allowed, leases.changed()).await.is_err() {
                     let _no_new_lease = self.slots.lock();
                     if slot.leases.borrow().0 == 0 {
-                        return slot.retired.cancel();
+                        return slot
+                            .retire(service, &format!("you had not called for {allowed:?}"));
                     }
                 }
             }
@@ -173,6 +213,14 @@ impl Isolation {
 }
 
 impl Slot {
+    /// Ends it, and sees that its owner hears of `cause` before calling a new one.
+    fn retire(&self, service: &Service, cause: &str) {
+        if self.has_state.swap(false, SeqCst) {
+            service.lost_states.add(self.owner.clone(), cause.to_owned());
+        }
+        self.retired.cancel();
+    }
+
     /// Ends the wait for a connection, if that is still going on.
     fn fail(&self, reason: String) {
         self.retired.cancel();
@@ -199,16 +247,32 @@ impl Lease {
 
     pub(super) async fn request(
         &self,
+        service: &Service,
         request: Request,
         context: &CallContext,
     ) -> Result<Object, CallError> {
         let mut caller = context.caller().clone();
         // A call that came again would find another process, which knows nothing of its question.
         caller.retries &= self.0.owner.comes_again();
-        let outcome =
-            self.started().await?.request(request, &context.clone().with_caller(caller)).await;
-        if let Err(CallError::TurnedAway(_)) = outcome {
-            self.0.retired.cancel();
+        let (slot, connection) = (&self.0, self.started().await?);
+        let is_call = request.method != Method::Subscribe;
+        let had_state = slot.has_state.fetch_or(is_call, SeqCst);
+        let outcome = connection.request(request, &context.clone().with_caller(caller)).await;
+        match &outcome {
+            Err(CallError::TurnedAway(cause)) => {
+                slot.retire(service, cause);
+                if !had_state && is_call {
+                    service.lost_states.take(&slot.owner);
+                }
+            }
+            // This error already tells the owner that the process has ended.
+            Err(CallError::Unavailable(_))
+                if is_call && connection.lost().now_or_never().is_some() =>
+            {
+                slot.retire(service, "");
+                service.lost_states.take(&slot.owner);
+            }
+            _ => {}
         }
         outcome
     }

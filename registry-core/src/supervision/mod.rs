@@ -4,7 +4,9 @@ mod attempt;
 mod calling;
 mod driver;
 mod host;
+mod inheritance;
 mod isolation;
+mod lost_state;
 mod machine;
 mod recorder;
 mod screening;
@@ -13,6 +15,7 @@ mod status;
 
 pub(crate) use host::Host;
 pub use host::Limits;
+pub(crate) use inheritance::Inheritance;
 pub(crate) use recorder::Recorder;
 pub(crate) use service::{Service, Wanted};
 pub use status::{ServiceId, ServiceStatus, Status, UnknownStatus};

@@ -1,9 +1,12 @@
-//! What of a service's own catalog is served: its entry's filter decides, and then the screen.
+//! What of a service's own catalog is served: its entry's filter decides, what is left is mended,
+//! and then the screen decides.
 
 use std::collections::HashSet;
 
 use super::Service;
 use crate::{CallError, Catalog, Connection, Definition, ListKind, Request, config::Entry};
+
+const RESOURCE_LISTS: [ListKind; 2] = [ListKind::Resources, ListKind::ResourceTemplates];
 
 impl Service {
     pub(super) fn screened(&self, entry: &Entry, mut catalog: Catalog) -> Catalog {
@@ -13,8 +16,15 @@ impl Service {
         let served: HashSet<_> = served.into_iter().map(str::to_owned).collect();
         tools.retain(|tool| served.contains(tool.key()));
         (catalog.description, catalog.filter_warnings) = (entry.description.clone(), warnings);
+        catalog.mend();
         if let Some(screen) = &self.host.screen {
             screen.apply(&self.id, entry, &mut catalog);
+        }
+        for kind in RESOURCE_LISTS {
+            let is_open = |it: &&Definition| {
+                it.backing_tool().is_none_or(|tool| catalog.tool(tool).is_some())
+            };
+            *catalog.list_mut(kind) = catalog.list(kind).iter().filter(is_open).cloned().collect();
         }
         catalog
     }
@@ -26,23 +36,31 @@ impl Service {
         request: &Request,
     ) -> Result<(), CallError> {
         connection.confirm_tools().await.map_err(|it| CallError::Unavailable(it.reason))?;
-        let (live, name) = (connection.catalog().borrow().clone(), &request.target);
-        let Some(tool) = live.tool(name) else { return Err(CallError::not_found(request, None)) };
-        let Some((entry, published)) = self.published() else {
-            return Err(CallError::not_found(request, None));
-        };
-        if published.is_some_and(|catalog| catalog.tool(name) == Some(tool)) {
-            return Ok(());
+        let live = connection.catalog().borrow().clone();
+        self.passes(&live, &request.target).map_err(|hint| CallError::not_found(request, hint))
+    }
+
+    /// The tools behind the resources of `connection` that are not served.
+    pub(super) fn forbidden_tools(&self, connection: &dyn Connection) -> Vec<String> {
+        let live = connection.catalog().borrow().clone();
+        let resources = RESOURCE_LISTS.iter().flat_map(|&kind| live.list(kind));
+        let tools = resources.filter_map(Definition::backing_tool);
+        tools.filter(|tool| self.passes(&live, tool).is_err()).map(str::to_owned).collect()
+    }
+
+    /// Whether the tool `name` is served as `live` has it. An error is the screen's reason, if any.
+    fn passes(&self, live: &Catalog, name: &str) -> Result<(), Option<String>> {
+        let (tool, (entry, published)) = live.tool(name).zip(self.published()).ok_or(None)?;
+        match published.as_ref().map(|catalog| (catalog.tool(name), catalog.withholds(name))) {
+            Some((Some(served), _)) if served == tool => return Ok(()),
+            // A misspelled exclusion is judged by the whole list.
+            Some((None, None)) if self.host.screen.is_none() => return Err(None),
+            _ => {}
         }
         // The supervisor has yet to see this definition, or never will, if it is one client's alone.
         let mut alone = Catalog::default();
         alone.list_mut(ListKind::Tools).push(tool.clone());
         let passed = self.screened(&entry, alone);
-        match passed.tool(name) {
-            Some(_) => Ok(()),
-            None => {
-                Err(CallError::not_found(request, passed.withholds(name).map(|it| it.to_string())))
-            }
-        }
+        passed.tool(name).map(drop).ok_or_else(|| passed.withholds(name).map(ToString::to_string))
     }
 }

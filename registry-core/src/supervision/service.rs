@@ -9,7 +9,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{
     Host, ServiceId, ServiceStatus, Status, attempt::Attempt, calling::Usage, driver,
-    isolation::Isolation,
+    isolation::Isolation, lost_state::LostStates,
 };
 use crate::{
     CallContext, CallError, Catalog, Connection, Freshness, Method, Object, Provider, Request,
@@ -38,6 +38,7 @@ pub(crate) struct Service {
     view: watch::Sender<View>,
     catalog: watch::Sender<Arc<Catalog>>,
     pub(super) usage: Usage,
+    pub(super) lost_states: LostStates,
     reported_late: AtomicBool,
 }
 
@@ -90,6 +91,7 @@ impl Service {
             view: watch::Sender::new(view),
             catalog: watch::Sender::new(Arc::new(Catalog::missing(STARTING))),
             usage: Usage::default(),
+            lost_states: LostStates::default(),
             reported_late: AtomicBool::new(false),
         });
         service.change(|_| true);
@@ -178,7 +180,7 @@ impl Service {
         };
         let Some(connector) = self.host.connector(entry.endpoint.kind()) else { return Vec::new() };
         let (mut findings, log) =
-            (connector.examine(&entry, offline).await, Attempt::log(self, &entry));
+            (connector.examine(&entry, offline).await, Attempt::log(self, entry.redactor()));
         findings.iter_mut().for_each(|found| found.message = log.clean(&found.message));
         findings
     }
@@ -200,8 +202,12 @@ impl Service {
     }
 
     fn begin_run(&self, view: &mut View) {
+        view.isolation.take().inspect(|isolation| isolation.retire_all(self));
         view.run.cancel();
-        view.isolation = None;
+        let entry = view.wanted.as_ref().and_then(|wanted| wanted.entry.as_ref().ok());
+        if entry.is_some_and(|entry| !entry.forward_headers.is_empty()) {
+            self.host.forwards_headers.store(true, SeqCst);
+        }
         let mut status = ServiceStatus::new(Status::Initializing);
         status.generation = view.wanted.as_ref().map_or(0, |wanted| wanted.generation);
         view.link = match view.wanted.as_ref().map(|wanted| &wanted.entry) {
@@ -317,7 +323,7 @@ impl Service {
         Ok(self.this.upgrade().zip(self.view.borrow().isolation.clone()))
     }
 
-    pub(super) fn setting<T: Default>(&self, read: impl FnOnce(&Entry) -> T) -> T {
+    pub(crate) fn setting<T: Default>(&self, read: impl FnOnce(&Entry) -> T) -> T {
         let view = self.view.borrow();
         view.wanted.as_ref().and_then(|it| it.entry.as_deref().ok()).map(read).unwrap_or_default()
     }

@@ -175,7 +175,7 @@ impl Tokens {
         Ok(self.store.apply(batch).await.map(|_| name)?)
     }
 
-    /// Revokes them all, and lets gateways on loopback take requests without one again.
+    /// Revokes them all, and lets gateways on loopback admit their own user without one again.
     pub async fn reset(&self) -> Result<(), TokenError> {
         let (snapshot, mut batch) = (self.store.snapshot(KIND, None).await?, Batch::default());
         batch.expected_revision = Some(snapshot.revision);

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use mcpweave_registry_core::{
     ServiceInfo,
-    config::{Endpoint, Environment, OAuth, Secret},
+    config::{Endpoint, Environment, OAuth, Redactor},
     storage::{Batch, Key},
 };
 use reqwest::Url;
@@ -97,7 +97,7 @@ pub struct PendingLogin {
     key: Key,
     oauth: OAuth,
     authority: Authority,
-    secrets: Vec<Secret>,
+    secrets: Redactor,
     /// `None` for client credentials.
     consent: Option<Consent>,
 }
@@ -130,7 +130,7 @@ impl Logins {
         };
         let (url, oauth) =
             (Url::parse(&remote.url).map_err(|it| unsuitable(&it))?, remote.oauth.clone());
-        let secrets = entry.secrets();
+        let secrets = entry.redactor();
         let unfound =
             |error| failed(&format!("{error}; check the URL, and that the server is up"), &secrets);
         let mut authority = Authority::discover(&url, &oauth).await.map_err(unfound)?;
@@ -217,12 +217,7 @@ impl PendingLogin {
                         &secrets,
                     ));
                 };
-                secrets.extend(
-                    [Some(code.clone()), registered_secret.clone()]
-                        .into_iter()
-                        .flatten()
-                        .map(Secret::from),
-                );
+                registered_secret.iter().chain([&code]).for_each(|secret| secrets.add(secret));
                 let exchange = authority.manager.exchange_code_for_token_with_issuer(
                     &code,
                     &state,
@@ -241,10 +236,7 @@ impl PendingLogin {
 }
 
 /// A server's own words may repeat what it was sent.
-fn failed(reason: &dyn std::fmt::Display, secrets: &[Secret]) -> LoginError {
-    const SHORTEST: usize = 8;
-    let secrets = secrets.iter().map(Secret::expose).filter(|secret| secret.len() >= SHORTEST);
-    let reason =
-        secrets.fold(reason.to_string(), |text, secret| text.replace(secret, Secret::MASK));
+fn failed(reason: &dyn std::fmt::Display, secrets: &Redactor) -> LoginError {
+    let reason = secrets.text(&reason.to_string()).into_owned();
     LoginError::Failed(format!("{:.1000}", reason.replace(char::is_control, " ")))
 }

@@ -8,7 +8,7 @@ use std::{
 use async_trait::async_trait;
 use mcpweave_registry_core::{
     Failure, TokenSource,
-    config::{OAuth, Secret},
+    config::{OAuth, Redactor, Secret},
     storage::{Batch, Key, StorageError},
 };
 use parking_lot::Mutex;
@@ -173,14 +173,10 @@ impl Shared {
             Ok(renewed) => return (renewed, None),
             Err(error) => error,
         };
-        let mut reason = format!("its token could not be renewed: {error}");
-        for secret in [&login.refresh_token, &login.client_secret]
-            .into_iter()
-            .flatten()
-            .filter(|it| !it.is_empty())
-        {
-            reason = reason.replace(secret, Secret::MASK);
-        }
+        let mut redactor = Redactor::default();
+        login.refresh_token.iter().chain(&login.client_secret).for_each(|it| redactor.add(it));
+        let mut reason =
+            format!("its token could not be renewed: {}", redactor.text(&error.to_string()));
         login.claimed_until_ms = None;
         // A registration can lapse too, and rmcp has only text for that. A given client can be put right.
         let is_registered = self.oauth.client_id.is_none();

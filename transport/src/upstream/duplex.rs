@@ -122,10 +122,12 @@ impl Duplex {
             self.waiting.lock().as_mut().map(|waiting| waiting.insert(request.id, waiter));
             let _cancel = CancelUnanswered { duplex: self, id: request.id };
             room.send(message);
-            if let Ok(outcome) = answer.await {
-                return outcome;
-            }
+            return match answer.await {
+                Ok(outcome) => outcome,
+                Err(_) => Err(CallError::unanswered(self.loss.wait().await.reason)),
+            };
         }
+        context.note_not_sent();
         Err(CallError::Unavailable(self.loss.wait().await.reason))
     }
 

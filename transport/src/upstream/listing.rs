@@ -35,7 +35,7 @@ pub(super) async fn fetch(
             page.get(hop::TTL).and_then(|it| it.to().ok()).unwrap_or(0),
         ));
         for item in page.get(list.field).and_then(Json::to_items).unwrap_or_default() {
-            match item.to_object().and_then(|item| definition(list.kind, item)) {
+            match item.to_object().and_then(|item| Definition::new(list.kind, item)) {
                 Some(found) if keys.insert(found.key().to_owned()) => definitions.push(found),
                 Some(_) => {}
                 None => log.warn(format_args!(
@@ -69,66 +69,4 @@ pub(super) async fn fetch(
             .retain(|tool| mirrored::of(tool).map_err(|reason| refuse(tool, reason)).is_ok());
     }
     Ok((definitions, ttl))
-}
-
-/// Mends what would make a strict client refuse the whole list, with every other server's tools.
-fn definition(kind: ListKind, mut item: Object) -> Option<Definition> {
-    drop_nulls(&mut item);
-    if let Some(mut annotations) = item.get_object("annotations")
-        && drop_nulls(&mut annotations)
-    {
-        item.set("annotations", Json::from(&annotations));
-    }
-    for field in ["arguments", "icons"] {
-        let items = item.get(field).and_then(Json::to_items).unwrap_or_default();
-        let mut objects: Vec<_> = items.iter().filter_map(Json::to_object).collect();
-        if objects.iter_mut().map(drop_nulls).filter(|&dropped| dropped).count() > 0 {
-            item.set(field, Json::array(&objects));
-        }
-    }
-    if kind == ListKind::Tools {
-        let schema = item.get_object("inputSchema").unwrap_or_default();
-        if schema.get("type").is_none() {
-            item.set("inputSchema", Json::from(&schema.with("type", Json::string("object"))));
-        }
-    }
-    Definition::new(kind, item)
-}
-
-/// Returns whether there were any.
-fn drop_nulls(object: &mut Object) -> bool {
-    let before = object.iter().count();
-    object.retain(|_, value| !value.is_null());
-    object.iter().count() < before
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn mended(kind: ListKind, text: &str) -> String {
-        definition(kind, Object::parse(text).unwrap()).unwrap().body().to_string()
-    }
-
-    #[test]
-    fn null_options_go_but_a_null_in_a_schema_stays() {
-        assert_eq!(
-            mended(
-                ListKind::Tools,
-                r#"{"name":"a","title":null,"annotations":{"title":null,"x":1},"inputSchema":{"type":"object","default":null}}"#
-            ),
-            r#"{"name":"a","annotations":{"x":1},"inputSchema":{"type":"object","default":null}}"#
-        );
-        assert_eq!(
-            mended(ListKind::Prompts, r#"{"name":"a","arguments":[{"name":"b","required":null}]}"#),
-            r#"{"name":"a","arguments":[{"name":"b"}]}"#
-        );
-    }
-
-    #[test]
-    fn a_tool_without_an_input_schema_gets_an_open_one() {
-        let expected = r#"{"name":"a","inputSchema":{"type":"object"}}"#;
-        assert_eq!(mended(ListKind::Tools, r#"{"name":"a"}"#), expected);
-        assert_eq!(mended(ListKind::Tools, r#"{"name":"a","inputSchema":{}}"#), expected);
-    }
 }

@@ -25,6 +25,7 @@ use super::{
     MAX_MESSAGE_BYTES, Wire,
     connection::{Opened, Upstream},
     duplex::{Duplex, DuplexWire, Ends},
+    environment,
     opening::Opening,
     process::{self, Process},
     session::{Session, capabilities},
@@ -43,11 +44,12 @@ const LAST_OUTPUT_WAIT: Duration = Duration::from_millis(200);
 #[derive(Debug, Clone)]
 pub struct LocalConnector {
     max_message_bytes: usize,
+    variables: Vec<(String, String)>,
 }
 
 impl Default for LocalConnector {
     fn default() -> Self {
-        Self { max_message_bytes: MAX_MESSAGE_BYTES }
+        Self { max_message_bytes: MAX_MESSAGE_BYTES, variables: Vec::new() }
     }
 }
 
@@ -55,7 +57,14 @@ impl LocalConnector {
     /// Sets the size of the largest message that is taken from a server: 64 MiB by default.
     #[must_use]
     pub fn max_message_bytes(self, max_message_bytes: usize) -> Self {
-        Self { max_message_bytes }
+        Self { max_message_bytes, ..self }
+    }
+
+    /// Gives every server this environment variable, whatever else it inherits.
+    #[must_use]
+    pub fn variable(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        self.variables.push((name.into(), value.into()));
+        self
     }
 }
 
@@ -82,7 +91,7 @@ impl Connector for LocalConnector {
         let offered = capabilities(entry, context);
         let (mut exited_on_probe, mut failed_as_remembered) = (false, false);
         loop {
-            let (wire, typed) = start(local, context, &offered, self.max_message_bytes)?;
+            let (wire, typed) = start(local, context, &offered, self)?;
             let failure = match Session::open(typed, opening, offered.clone()).await {
                 Ok(session) => {
                     // One that was only slow to start has answered the probe too.
@@ -123,11 +132,14 @@ fn start(
     local: &Local,
     context: &ConnectContext,
     offered: &ClientCapabilities,
-    limit: usize,
+    connector: &LocalConnector,
 ) -> Result<(Arc<DuplexWire>, TypedEnd<RoleClient>), Failure> {
     let log = context.log.clone();
     log.clear_tail();
-    let (mut process, pipes) = Process::spawn(&process::locate(local)?, local)
+    let limit = connector.max_message_bytes;
+    let added = connector.variables.iter().map(|(name, value)| (name.into(), value.into()));
+    let variables = environment::inherited(local, &context.withheld_variables).chain(added);
+    let (mut process, pipes) = Process::spawn(&process::locate(local)?, local, variables)
         .map_err(|error| Failure::new(format!("cannot start `{}`: {error}", local.command)))?;
     let (duplex, Ends { typed, to_typed, outgoing }) = Duplex::new(context, offered);
     let wire = DuplexWire::start(duplex, move |duplex, stop| async move {

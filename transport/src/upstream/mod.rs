@@ -8,6 +8,7 @@ mod both_eras;
 mod callers;
 mod connection;
 mod duplex;
+mod environment;
 mod events;
 mod http_clients;
 mod inbound;

@@ -16,32 +16,10 @@ use tokio::{
     time::timeout,
 };
 
+use super::environment::same_variable;
+
 const GRACE_AFTER_INPUT_ENDS: Duration = Duration::from_secs(1);
 const GRACE_AFTER_SIGNAL: Duration = Duration::from_secs(2);
-
-/// What programs need in order to run at all, on Unix and on Windows.
-const MINIMAL_ENVIRONMENT: &[&str] = &[
-    "HOME",
-    "LANG",
-    "LOGNAME",
-    "PATH",
-    "SHELL",
-    "TERM",
-    "TMPDIR",
-    "USER",
-    "APPDATA",
-    "COMSPEC",
-    "HOMEDRIVE",
-    "HOMEPATH",
-    "LOCALAPPDATA",
-    "PATHEXT",
-    "PROGRAMFILES",
-    "SYSTEMDRIVE",
-    "SYSTEMROOT",
-    "TEMP",
-    "USERNAME",
-    "USERPROFILE",
-];
 
 /// Dropping it kills them all.
 pub(super) struct Process {
@@ -87,25 +65,14 @@ fn similar_program(typed: &str, path: &OsStr) -> Option<String> {
     closest(typed, names.iter().map(String::as_str)).filter(|it| *it != typed).map(str::to_owned)
 }
 
-fn same_variable(name: &OsStr, known: &str) -> bool {
-    if cfg!(windows) { name.eq_ignore_ascii_case(known) } else { name == known }
-}
-
-fn inherited(local: &Local) -> impl Iterator<Item = (OsString, OsString)> {
-    env::vars_os().filter(|(name, _)| {
-        if local.inherit_env {
-            // They hold the gateway's token, and would make a nested gateway serve our surface.
-            !name.as_encoded_bytes().starts_with(b"MCPWEAVE_") && !same_variable(name, "COMPOSITE")
-        } else {
-            MINIMAL_ENVIRONMENT.iter().any(|needed| same_variable(name, needed))
-        }
-    })
-}
-
 impl Process {
-    pub(super) fn spawn(program: &Path, local: &Local) -> io::Result<(Self, Pipes)> {
+    pub(super) fn spawn(
+        program: &Path,
+        local: &Local,
+        inherited: impl Iterator<Item = (OsString, OsString)>,
+    ) -> io::Result<(Self, Pipes)> {
         let mut command = CommandWrap::with_new(program, |command| {
-            command.args(&local.args).env_clear().envs(inherited(local));
+            command.args(&local.args).env_clear().envs(inherited);
             command.envs(local.env.iter().map(|(name, value)| (name, value.expose())));
             command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
             if let Some(folder) = &local.cwd {

@@ -4,9 +4,9 @@ use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use bytes::Bytes;
-use futures_util::{FutureExt, StreamExt, stream};
+use futures_util::{FutureExt, StreamExt, TryFutureExt, stream};
 use http::{HeaderMap, HeaderValue, Method, StatusCode, header};
-use mcpweave_registry_core::{CallContext, CallError, Caller, ConnectContext, Failure, Object};
+use mcpweave_registry_core::{CallContext, CallError, ConnectContext, Failure, Object};
 use reqwest::{RequestBuilder, Response};
 use rmcp::{Peer, RoleClient, model::ClientRequest};
 use tokio::time::{sleep, timeout};
@@ -115,7 +115,8 @@ impl Sender {
 }
 
 impl StreamableWire {
-    /// One caller's credentials may be refused without harm to the others.
+    /// One caller's credentials may be refused without harm to the others. A request that the
+    /// server did not take is [turned away](CallError::TurnedAway).
     async fn send(
         &self,
         request: impl Fn() -> RequestBuilder,
@@ -129,11 +130,11 @@ impl StreamableWire {
         let response = sent.map_err(|error| {
             let gone = error.is_connect();
             let failure = Failure::new(describe(error));
-            if gone { self.lose(failure) } else { CallError::Unavailable(failure.reason) }
+            if gone { self.turn_away(failure) } else { CallError::unanswered(failure.reason) }
         })?;
         match response.status() {
             status @ StatusCode::UNAUTHORIZED if forwarded.is_empty() => {
-                Err(self.lose(refusal(status)))
+                Err(self.turn_away(refusal(status)))
             }
             _ => Ok(response),
         }
@@ -144,8 +145,17 @@ impl StreamableWire {
         CallError::Unavailable(failure.reason)
     }
 
-    async fn post(&self, request: Outbound<'_>, caller: &Caller) -> Result<Response, CallError> {
-        let body = Bytes::from(request.message);
+    fn turn_away(&self, failure: Failure) -> CallError {
+        self.loss.declare(failure.clone());
+        CallError::TurnedAway(failure.reason)
+    }
+
+    async fn post(
+        &self,
+        request: Outbound<'_>,
+        context: &CallContext,
+    ) -> Result<Response, CallError> {
+        let (body, caller) = (Bytes::from(request.message), context.caller());
         let forwarded = headers::forwarded(caller, &self.sender.address.forward_headers);
         let build = |session| {
             let mut post = self.sender.builder(Method::POST, session).body(body.clone());
@@ -159,17 +169,23 @@ impl StreamableWire {
             }
             post
         };
-        let post =
-            |session: Option<HeaderValue>| self.send(move || build(session.clone()), &forwarded);
+        let post = |session: Option<HeaderValue>| {
+            self.send(move || build(session.clone()), &forwarded).map_err(|error| match error {
+                // The supervisor would only meet the same refusal.
+                CallError::TurnedAway(reason) => {
+                    context.note_not_sent();
+                    CallError::Unavailable(reason)
+                }
+                other => other,
+            })
+        };
         let session = self.sender.session();
         let response = post(session.clone()).await?;
         match response.status() {
             // It may be a new version, whose tools have to be listed before any is called. And a
             // client that has the session to itself has to be told that its state is gone.
             StatusCode::NOT_FOUND if session.is_some() && !self.renews_sessions => {
-                let reason = "it no longer knows our session";
-                self.loss.declare(Failure::new(reason));
-                Err(CallError::TurnedAway(reason.into()))
+                Err(self.turn_away(Failure::new("it no longer knows our session")))
             }
             // The server has forgotten the session, so it did nothing and may be asked again.
             StatusCode::NOT_FOUND if session.is_some() => {
@@ -207,8 +223,9 @@ impl StreamableWire {
     async fn read_json(&self, response: Response) -> Result<Object, CallError> {
         let status = response.status();
         let body = events::body(response, self.sender.address.max_message_bytes).await;
-        match Message::read(&body.map_err(CallError::Unavailable)?).await {
+        match Message::read(&body.map_err(CallError::unanswered)?).await {
             Ok(Message::Response { id: Some(_), outcome }) => outcome.map_err(CallError::Refused),
+            _ if status.is_server_error() => Err(CallError::unanswered(refusal(status).reason)),
             _ if !status.is_success() => Err(CallError::Unavailable(refusal(status).reason)),
             Ok(Message::Response { outcome: Err(error), .. }) => Err(CallError::Refused(error)),
             Ok(_) => Err(CallError::Unavailable("its reply is not a response".into())),
@@ -226,7 +243,7 @@ impl StreamableWire {
         let (mut last_event, mut pause) = (None, RESUME_AFTER);
         loop {
             while let Some(event) = stream.next().await {
-                let mut event = event.map_err(CallError::Unavailable)?;
+                let mut event = event.map_err(CallError::unanswered)?;
                 last_event = event.id.take().or(last_event);
                 pause = event.retry.map_or(pause, Duration::from_millis);
                 for text in events::message(event).into_iter().flat_map(message::unbatched) {
@@ -247,13 +264,18 @@ impl StreamableWire {
                     .header(headers::LAST_EVENT_ID, last)
             };
             let names = &self.sender.address.forward_headers;
-            let response = self.send(resume, &headers::forwarded(context.caller(), names)).await?;
+            let response = self.send(resume, &headers::forwarded(context.caller(), names)).await;
+            // The call itself has been taken, and must not be sent again.
+            let response = response.map_err(|error| match error {
+                CallError::TurnedAway(reason) => CallError::unanswered(reason),
+                other => other,
+            })?;
             if !is_event_stream(&response) {
                 break;
             }
             stream = events::events(response, self.sender.address.max_message_bytes);
         }
-        Err(CallError::Unavailable("it ended its reply without a result".into()))
+        Err(CallError::unanswered("it ended its reply without a result"))
     }
 
     /// Takes one message of a call's stream, and returns the call's outcome if that is it.
@@ -323,7 +345,7 @@ impl Wire for StreamableWire {
     ) -> Result<Object, CallError> {
         let id = request.id;
         let mut cancel = CancelUnanswered(Some((self, id)));
-        let outcome = match self.post(request, context.caller()).await {
+        let outcome = match self.post(request, context).await {
             Ok(response) if is_event_stream(&response) => {
                 Box::pin(self.read_events(response, id, context)).await
             }

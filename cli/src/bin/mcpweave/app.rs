@@ -6,6 +6,7 @@ use anyhow::{Context, Result, anyhow};
 use mcpweave::{Options, Scope, Weave, config::closest};
 
 use crate::{
+    ancestry::Mark,
     args::{Command, Global, Usage},
     commands::{NO_SERVICES, info, list},
     output::Output,
@@ -59,10 +60,14 @@ impl App {
             Command::Schema(schema) => schema.run(&self),
             Command::Completions(completions) => completions.run(&self),
         };
+        self.close().await;
+        outcome
+    }
+
+    pub(crate) async fn close(self) {
         if let Some(weave) = self.weave.get() {
             weave.shutdown().await;
         }
-        outcome
     }
 
     /// The options of a command that ends by itself.
@@ -125,6 +130,12 @@ impl App {
             }
         };
         Ok(self.weave.get_or_init(|| weave))
+    }
+
+    /// The mark of a command that serves or calls `surface`.
+    pub(crate) fn mark(&self, services: &Services, surface: Option<&str>) -> Mark {
+        let source = services.file.config.clone().or_else(|| self.database());
+        Mark::new(&source.unwrap_or_default(), surface)
     }
 
     /// The database's tokens and call records, and none of its services.

@@ -157,7 +157,7 @@ impl Command {
     }
 }
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 #[command(next_help_heading = "Options of every command")]
 pub(crate) struct Global {
     /// The registry's database [default: mcpweave/mcpweave.db in the user's data folder]

@@ -18,7 +18,7 @@ pub(crate) struct Front {
     /// Serve streamable HTTP at /mcp, in place of stdio; a bare port is on loopback
     #[arg(long, value_name = "[HOST:]PORT", value_parser = address)]
     pub(crate) http: Option<String>,
-    /// Serve an address that other machines can reach, though no token has been set or created
+    /// While no token has been set or created, admit everyone: other users, proxies and other machines
     #[arg(long, requires = "http")]
     no_auth: bool,
     /// Take the JWTs of this identity provider
@@ -27,7 +27,7 @@ pub(crate) struct Front {
     /// What those JWTs must have in `aud`: best, the URL by which clients reach the gateway
     #[arg(long, value_name = "AUDIENCE", requires = "oidc_issuer", value_parser = NonEmptyStringValueParser::new())]
     audience: Option<String>,
-    /// A further name by which clients reach this machine
+    /// A further name by which clients reach this machine; every request then needs a token
     #[arg(long, value_name = "NAME", requires = "http")]
     allow_host: Vec<String>,
     /// A further origin, such as https://app.example.com, from which requests may come

@@ -1,5 +1,6 @@
 //! The `mcpweave` command: arguments, printing and signals. The rules are in the libraries.
 
+mod ancestry;
 mod app;
 mod args;
 mod arguments;

@@ -9,7 +9,7 @@ use std::{
 
 use anyhow::Result;
 use mcpweave::{
-    Error, composite,
+    Error, Object, composite,
     config::{Diagnostic, Severity},
     forge::ForgeError,
 };
@@ -40,6 +40,21 @@ impl Output {
             return Ok(writeln!(io::stdout(), "{}", escaped(&json.to_string()))?);
         }
         Ok(write!(anstream::stdout().lock(), "{}", text().into().ended())?)
+    }
+
+    /// As [`print`](Self::print), for a list that is not whole if there is a `cut`, which says how.
+    pub(crate) fn print_list<T: Into<Styled>>(
+        self,
+        mut json: Object,
+        cut: Option<String>,
+        text: impl FnOnce() -> T,
+    ) -> Result<()> {
+        if cut.is_some() {
+            json.set("truncated", serde_json::Value::Bool(true).into());
+        }
+        self.print(json, text)?;
+        cut.inspect(|cut| complain(Severity::Note, cut));
+        Ok(())
     }
 
     pub(crate) fn diagnostics(self, diagnostics: &[Diagnostic]) {
@@ -89,6 +104,11 @@ fn escaped(json: &str) -> String {
 /// Such as `1 tool` and `2 tools`.
 pub(crate) fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// What is said of a list that `--limit` or the like has cut.
+pub(crate) fn only_the_last(number: usize, noun: &str) -> String {
+    format!("the list is cut to the last {}; there are more, which -n shows", count(number, noun))
 }
 
 /// As much of `text` as fits a table's cell.

@@ -47,7 +47,7 @@ pub(crate) struct Services {
     /// The largest message that is taken from a server [default: 64 MiB]
     #[arg(long, value_name = "N", help_heading = "Limits")]
     max_message_bytes: Option<usize>,
-    /// How much of the logs and call records the database keeps [default: 64 MiB]
+    /// Store this as the limit on logs, and on call records, as `config retention` does
     #[arg(long, value_name = "N", help_heading = "Limits")]
     max_log_bytes: Option<u64>,
     /// How many items a workflow's for_each may have [default: 10000]

@@ -9,7 +9,7 @@ use mcpweave::{
     composite::{self, Focus, Manage},
 };
 
-use crate::app::App;
+use crate::{app::App, source::Services};
 
 #[derive(Args)]
 pub(crate) struct Surface {
@@ -20,7 +20,7 @@ pub(crate) struct Surface {
     /// [default: read for a composite, else off]
     #[arg(long, value_name = "LEVEL")]
     pub(crate) manage: Option<Manage>,
-    /// List search_tools and call_tool in place of the tools
+    /// List search_tools and the call tools in place of the tools
     #[arg(long)]
     search: bool,
 }
@@ -29,6 +29,19 @@ impl Surface {
     pub(crate) fn apply_to(&self, mut options: Options) -> Options {
         options.composites.search = self.search;
         options
+    }
+
+    /// Opens the registry for a command that lists or calls this surface's tools as a client would.
+    pub(crate) async fn open<'a>(
+        &self,
+        app: &'a App,
+        services: &Services,
+        defaults: Options,
+    ) -> Result<&'a Weave> {
+        let (mut options, name) =
+            (self.apply_to(defaults), app.surface_name(self.composite.as_deref()));
+        options.server_variables.push(app.mark(services, name.as_deref()).show());
+        app.open(services, options).await
     }
 
     /// With services that start only once they are listed or called.

@@ -8,7 +8,7 @@ use std::{
 
 use serde_json::Value;
 
-use super::backups;
+use super::backups::{Backups, list_of_removed};
 use crate::config::{Diagnostic, source};
 
 /// A change to a client's file. Nothing is written before [`apply`](Self::apply).
@@ -27,6 +27,7 @@ pub struct Edit {
     pub(super) before: String,
     pub(super) after: String,
     pub(super) backup: Backup,
+    pub(super) backups: Backups,
 }
 
 pub(super) enum Backup {
@@ -34,7 +35,10 @@ pub(super) enum Backup {
     /// The file becomes just what this has.
     Spend(PathBuf),
     /// The file has been edited since this was made, so it may hold what the file will not.
-    SetAside(PathBuf),
+    SetAside {
+        from: PathBuf,
+        to: PathBuf,
+    },
 }
 
 impl Edit {
@@ -48,7 +52,7 @@ impl Edit {
         match &self.backup {
             Backup::Make(path) => Some(path.clone()).filter(|_| !self.is_empty()),
             Backup::Spend(_) => None,
-            Backup::SetAside(_) => Some(backups::undone(&self.file)),
+            Backup::SetAside { to, .. } => Some(to.clone()),
         }
     }
 
@@ -68,26 +72,35 @@ impl Edit {
         if !self.is_empty() && real.metadata().is_ok_and(|it| it.permissions().readonly()) {
             return Err(io::Error::other("it is read-only"));
         }
-        match &self.backup {
-            Backup::Make(_) if self.is_empty() => Ok(()),
+        if !self.is_empty() || self.backups.has_strays() {
+            let explained = |error| io::Error::other(format!("no backup can be made: {error}"));
+            self.backups.prepare().map_err(explained)?;
+        }
+        let spent = match &self.backup {
+            Backup::Make(_) if self.is_empty() => return Ok(()),
             Backup::Make(backup) => {
                 self.file.parent().map_or(Ok(()), fs::create_dir_all)?;
+                save(&list_of_removed(backup), &Value::from(self.removed.clone()).to_string())?;
                 save(backup, &self.before)?;
-                save(&real, &self.after).inspect_err(|_| drop(fs::remove_file(backup)))
+                return save(&real, &self.after).inspect_err(|_| drop(fs::remove_file(backup)));
             }
             // An empty backup says that there was no file.
             Backup::Spend(backup) if self.after.is_empty() && !self.file.is_symlink() => {
                 self.file.exists().then(|| fs::remove_file(&self.file)).transpose()?;
-                fs::remove_file(backup)
+                fs::remove_file(backup).map(|()| backup)?
             }
             Backup::Spend(backup) => {
-                save(&real, &self.after).and_then(|()| fs::remove_file(backup))
-            }
-            Backup::SetAside(backup) => {
                 save(&real, &self.after)?;
-                fs::rename(backup, backups::undone(&self.file))
+                fs::remove_file(backup).map(|()| backup)?
             }
-        }
+            Backup::SetAside { from, to } => {
+                save(&real, &self.after)?;
+                fs::rename(from, to).map(|()| from)?
+            }
+        };
+        // An earlier release's backup has none.
+        let _ = fs::remove_file(list_of_removed(spent));
+        Ok(())
     }
 }
 
@@ -101,7 +114,7 @@ pub(super) fn text_of(file: &Path) -> Result<String, Diagnostic> {
     }
 }
 
-fn save(path: &Path, text: &str) -> io::Result<()> {
+pub(super) fn save(path: &Path, text: &str) -> io::Result<()> {
     let mut options = atomic_write_file::OpenOptions::new();
     // For a new file only. These hold secrets.
     #[cfg(unix)]

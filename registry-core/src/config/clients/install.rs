@@ -5,13 +5,15 @@ use std::{collections::BTreeSet, path::Path};
 use serde_json::{Map, Value, json};
 
 use super::{
-    Client, Edit, Machine, backups,
+    Client, Edit, Machine,
+    backups::{Backups, list_of_removed},
     edit::{Backup, text_of},
     sameness,
     settings::{self, Changes, Entries},
 };
 use crate::config::{
     Diagnostic, Endpoint, Entry, Reader, Service, Severity, ToolFilter, check_name,
+    fields::command_line,
     variable::{self, Reference},
 };
 
@@ -92,25 +94,53 @@ impl Machine {
                 _ => {}
             }
         }
-        let entry = self.entry(client, gateway, old);
+        let (entry, backups) = (self.entry(client, gateway, old), Backups::of(self, file));
         changes.set.push((gateway.name.clone(), entry.clone()));
         Ok(Edit {
             after: settings::changed(&before, client, &changes).map_err(uneditable(file))?,
             written: (old != Some(&entry)).then(|| gateway.name.clone()).into_iter().collect(),
             removed: changes.remove,
             entry: Some(entry.into()),
-            backup: Backup::Make(backups::next(file)),
+            backup: Backup::Make(backups.next()),
+            backups,
             file: file.clone(),
             notes,
             before,
         })
     }
 
-    /// The change that takes back the last install in `file`. What was edited since then stays,
-    /// except that any server which has been deleted since comes back too.
+    /// The arguments that the gateway `name` has in `file`, apart from `serve`. There are none if
+    /// there is no such gateway.
+    pub fn installed_options(
+        &self,
+        client: Client,
+        file: &Path,
+        name: &str,
+    ) -> Result<Vec<String>, Diagnostic> {
+        let (_, services, _) = open(client, &self.project.join(file))?;
+        let gateway = services.iter().find(|it| it.name == name && self.is_gateway(it));
+        let Some(Endpoint::Local(local)) = gateway.map(|it| &it.entry.endpoint) else {
+            return Ok(Vec::new());
+        };
+        let mut options = local.args.clone();
+        if !self.is_our_program(&local.command) {
+            // A shell has the whole command in one argument.
+            let words = |it: &String| match it.split_whitespace().any(|word| word == "serve") {
+                true => command_line::words(it).unwrap_or_default(),
+                false => vec![it.clone()],
+            };
+            let words = local.args.iter().flat_map(words);
+            options = words.skip_while(|word| !self.is_our_program(word)).skip(1).collect();
+        }
+        options.iter().position(|word| word == "serve").map(|place| options.remove(place));
+        Ok(options)
+    }
+
+    /// The change that takes back the last install in `file`. What was edited since then stays.
     pub fn undo(&self, client: Client, file: &Path) -> Result<Edit, Diagnostic> {
         let file = &self.project.join(file);
-        let Some(backup) = backups::last(file) else {
+        let backups = Backups::of(self, file);
+        let Some((backup, moved)) = backups.last() else {
             return Err(Diagnostic::error("there is no install to undo").in_file(file));
         };
         let (original, (before, services, now)) = (text_of(&backup)?, open(client, file)?);
@@ -118,7 +148,12 @@ impl Machine {
         let has = |entries: &Entries, name: &str| entries.iter().any(|(it, _)| it == name);
         let is_gateway =
             |name: &str| services.iter().any(|it| it.name == name && self.is_gateway(it));
-        let gone = then.iter().map(|(name, _)| name.clone()).filter(|name| !has(&now, name));
+        // Without this list, as for an earlier release's backup, all that is gone comes back.
+        let taken_out: Option<Vec<String>> =
+            serde_json::from_str(&text_of(&list_of_removed(&backup))?).ok();
+        let was_taken_out = |name: &String| taken_out.as_ref().is_none_or(|all| all.contains(name));
+        let gone = then.iter().map(|(name, _)| name.clone());
+        let gone = gone.filter(|name| !has(&now, name) && was_taken_out(name));
         let installed = now.iter().filter(|entry| is_gateway(&entry.0) && !then.contains(entry));
         let install = Changes {
             remove: gone.collect(),
@@ -132,7 +167,7 @@ impl Machine {
         let is_as_installed =
             settings::changed(&original, client, &install).is_ok_and(|it| it == before);
         let (after, backup) = if is_as_installed || before.is_empty() {
-            (original, Backup::Spend(backup))
+            (original, Backup::Spend(moved))
         } else {
             let undo = Changes {
                 remove: removed.clone(),
@@ -141,11 +176,11 @@ impl Machine {
             };
             (
                 settings::changed(&before, client, &undo).map_err(uneditable(file))?,
-                Backup::SetAside(backup),
+                Backup::SetAside { from: moved, to: backups.next_undone() },
             )
         };
         let (file, entry, notes) = (file.clone(), None, Vec::new());
-        Ok(Edit { file, written, removed, entry, notes, before, after, backup })
+        Ok(Edit { file, written, removed, entry, notes, before, after, backup, backups })
     }
 
     /// With the program's whole path, since a desktop application does not have a shell's `PATH`.

@@ -131,6 +131,20 @@ impl Machine {
         }
     }
 
+    /// Where this system has applications keep their data.
+    pub(super) fn data_folder(&self) -> PathBuf {
+        let (variable, usual) = if cfg!(windows) {
+            ("LOCALAPPDATA", "AppData/Local")
+        } else if cfg!(target_os = "macos") {
+            ("XDG_DATA_HOME", "Library/Application Support")
+        } else {
+            ("XDG_DATA_HOME", ".local/share")
+        };
+        // A relative one would lead into the project.
+        let given = self.environment.get(variable).map(PathBuf::from).filter(|it| it.is_absolute());
+        given.unwrap_or_else(|| self.home.join(usual))
+    }
+
     fn extension(&self, id: &str) -> PathBuf {
         self.app_settings().join("Code/User/globalStorage").join(id).join("settings")
     }

@@ -82,12 +82,14 @@ impl Machine {
         let Endpoint::Local(local) = &service.entry.endpoint else {
             return service.name.split('-').next() == Some("mcpweave");
         };
-        let is_ours = |word: &str| {
-            let name = word.trim_matches(['"', '\'']).rsplit(['/', '\\']).next().map(Path::new);
-            name.and_then(Path::file_stem).is_some_and(|it| it.eq_ignore_ascii_case("mcpweave"))
-                || name.map(Path::as_os_str) == self.program.file_name()
-        };
+        let is_ours = |word: &str| self.is_our_program(word);
         let words = local.args.iter().flat_map(|argument| argument.split_whitespace());
         is_ours(&local.command) || words.skip_while(|it| !is_ours(it)).any(|it| it == "serve")
+    }
+
+    pub(super) fn is_our_program(&self, word: &str) -> bool {
+        let name = word.trim_matches(['"', '\'']).rsplit(['/', '\\']).next().map(Path::new);
+        name.and_then(Path::file_stem).is_some_and(|it| it.eq_ignore_ascii_case("mcpweave"))
+            || name.map(Path::as_os_str) == self.program.file_name()
     }
 }

@@ -37,7 +37,10 @@ fn describe(field: Field) -> Option<(Value, &'static str)> {
         Field::EnvFile => (text, "A dotenv file with further variables"),
         Field::EnvKeys => (list, "Variables that the program needs"),
         Field::EnvVars => (list, "Variables that the program gets even without `inherit_env`"),
-        Field::InheritEnv => (flag, "`false` starts the program from a minimal environment"),
+        Field::InheritEnv => (
+            flag,
+            "`false` starts the program from a minimal environment; `true` passes on credentials under `--http` too",
+        ),
         Field::Cwd => (text, "The folder in which the program runs"),
         Field::Url => (text, "The address of a remote server"),
         Field::Headers => (map, "Sent with each request"),

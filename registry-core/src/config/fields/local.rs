@@ -43,7 +43,9 @@ pub(super) fn read(
     local.cwd = path(Field::Cwd);
     local.env_file = path(Field::EnvFile);
     let inherit = members.take(Field::InheritEnv, problems);
-    local.inherit_env = inherit.and_then(|member| problems.keep(member.flag())).unwrap_or(true);
+    let inherit = inherit.and_then(|member| problems.keep(member.flag()));
+    (local.inherit_env, local.inherits_credentials) =
+        (inherit != Some(false), inherit == Some(true));
     local
 }
 

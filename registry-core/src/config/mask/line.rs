@@ -28,6 +28,11 @@ pub(super) fn mask(masker: &mut Masker<'_>, text: &str, previous: &str) -> Strin
     whole.unwrap_or_else(|| words(masker, text))
 }
 
+/// Masks a value that may have several parts, such as `host=db password=x`.
+pub(super) fn mask_as_script(masker: &mut Masker<'_>, text: &str) -> String {
+    mask(masker, text.trim_start(), "-c")
+}
+
 /// Masks word by word, as a script or a connection string needs.
 fn words(masker: &mut Masker<'_>, text: &str) -> String {
     let (mut masked, mut previous, mut rest) = (String::new(), "", text);
@@ -96,8 +101,12 @@ fn named_value(masker: &mut Masker<'_>, text: &str, previous: &str) -> Option<St
         }
         let value = rest[at + 1..].trim_start();
         let is_variable = is_assignment && variable::is_upper_case_name(name);
+        let start = &text[..text.len() - value.len()];
         if is_variable || takes_header(flag) || is_secret_name(name) || is_token(value) {
-            return Some(format!("{}{}", &text[..text.len() - value.len()], masker.hide(value)));
+            return Some(format!("{start}{}", masker.hide_setting(name, value)));
+        } else if is_assignment && value.starts_with('{') && !masker.is_in_json_text {
+            let is_json = serde_json::from_str::<Value>(value).is_ok();
+            return is_json.then(|| format!("{start}{}", mask(masker, value, "")));
         }
         (flag, rest) = (name, value);
     }

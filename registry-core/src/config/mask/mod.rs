@@ -2,11 +2,16 @@
 
 mod line;
 mod names;
+mod redactor;
+mod values;
 
 use std::fmt;
 
 pub(super) use names::is_secret_name;
+pub use redactor::Redactor;
 use serde_json::Value;
+pub use values::{is_credential, may_be_credential};
+pub(super) use values::{is_plain, is_secret_variable};
 
 use super::{
     Endpoint, Entry, Local, Remote, Secret, spelling,
@@ -21,25 +26,42 @@ impl Entry {
         self.masked().0
     }
 
-    /// What masking hides, longest first, to be scrubbed from other text. Ask the
+    /// What masking hides, longest first. Ask the
     /// [resolved](Self::resolve) entry to get the values of its variables too.
     ///
     /// Every variable's value is included, even one as common as `1`.
     pub fn secrets(&self) -> Vec<Secret> {
-        let mut hidden = self.masked().1;
+        let mut hidden = self.masked().1.hidden;
         hidden.sort_by(|left, right| right.len().cmp(&left.len()).then(left.cmp(right)));
         hidden.dedup();
         hidden.into_iter().map(Secret::from).collect()
     }
 
-    fn masked(&self) -> (Value, Vec<String>) {
+    /// Masks its credentials, and not its plain settings, in other text. Ask the
+    /// [resolved](Self::resolve) entry to get the values of its variables too.
+    pub fn redactor(&self) -> Redactor {
+        let mut masker = self.masked().1;
+        self.expanded_credentials.iter().for_each(|it| masker.note_credential(it.expose()));
+        let mut redactor = Redactor::default();
+        masker.credentials.iter().for_each(|credential| redactor.add_spellings(credential));
+        redactor
+    }
+
+    fn masked(&self) -> (Value, Masker<'_>) {
         let known = &self.expanded_secrets;
         let hidden = known.iter().map(|secret| secret.expose().to_owned()).collect();
-        let mut masker = Masker { known, hidden, is_in_json_text: false };
+        let mut masker = Masker { known, hidden, ..Masker::default() };
         let mut value = self.to_value();
         masker.mask(&mut value, Suspicion::None);
-        (value, masker.hidden)
+        (value, masker)
     }
+}
+
+/// What looks like a credential in `value`, by its key or its shape.
+pub fn credentials_in(mut value: Value) -> Vec<Secret> {
+    let mut masker = Masker::default();
+    masker.mask(&mut value, Suspicion::None);
+    masker.credentials.into_iter().map(Secret::from).collect()
 }
 
 /// `value` with [`Secret::MASK`] in place of what looks like a credential, by its key or its shape.
@@ -62,7 +84,11 @@ enum Suspicion {
 struct Masker<'e> {
     known: &'e [Secret],
     hidden: Vec<String>,
+    /// What of that is a credential, as against a setting that is hidden to be safe.
+    credentials: Vec<String>,
     is_in_json_text: bool,
+    /// In how many hidden values, one within another, it is looking for credentials.
+    depth: usize,
 }
 
 impl Masker<'_> {
@@ -70,8 +96,12 @@ impl Masker<'_> {
         match value {
             Value::Object(map) => {
                 for (key, value) in map {
-                    if let Some(suspicion) = suspicion_under(key, value, suspicion) {
-                        self.mask(value, suspicion);
+                    match (suspicion_under(key, value, suspicion), &*value) {
+                        (Some(Suspicion::Always), Value::String(text)) => {
+                            *value = self.hide_setting(key, text).into();
+                        }
+                        (Some(suspicion), _) => self.mask(value, suspicion),
+                        (None, _) => {}
                     }
                 }
             }
@@ -104,12 +134,50 @@ impl Masker<'_> {
         masked
     }
 
-    /// The mask, unless there is nothing to hide.
+    /// The mask for a credential, unless there is nothing to hide.
     fn hide(&mut self, text: &str) -> String {
+        if !is_only_references(text) && !values::is_plain(text) {
+            self.note_credential(text);
+        }
+        self.conceal(text)
+    }
+
+    /// The same for the value of a variable or header, which may be a credential or hold one.
+    fn hide_setting(&mut self, name: &str, text: &str) -> String {
+        match values::is_whole_credential(name, text) {
+            true => self.note_credential(text),
+            false => self.note_credentials_within(text),
+        }
+        self.conceal(text)
+    }
+
+    fn note_variable(&mut self, name: &str, value: &str) {
+        match is_secret_variable(name, value) {
+            true => self.note_credential(value),
+            false => self.note_credentials_within(value),
+        }
+    }
+
+    fn note_credential(&mut self, text: &str) {
+        // A server that logs the token leaves out the `Bearer`.
+        self.credentials.extend([text, variable::without_scheme(text)].map(str::to_owned));
+        self.note_credentials_within(text);
+    }
+
+    /// Those in a URL, a connection string or a JSON text.
+    fn note_credentials_within(&mut self, text: &str) {
+        const MAX_DEPTH: usize = 3;
+        if self.depth < MAX_DEPTH {
+            let mut inner = Masker { depth: self.depth + 1, ..Masker::default() };
+            line::mask_as_script(&mut inner, text);
+            self.credentials.append(&mut inner.credentials);
+        }
+    }
+
+    fn conceal(&mut self, text: &str) -> String {
         if is_only_references(text) {
             return text.to_owned();
         }
-        // A server that logs the token leaves out the `Bearer`.
         self.hidden.extend([text.to_owned(), variable::without_scheme(text).to_owned()]);
         if let Some(password) = line::password_in_url(text) {
             self.hidden.push(password.to_owned());

@@ -18,6 +18,17 @@ impl Environment {
         self.variables.get(&key(name)).map(String::as_str)
     }
 
+    /// Its own spelling of the name `typed`, if it has such a variable.
+    #[cfg(feature = "runtime")]
+    pub(super) fn name_of(&self, typed: &str) -> Option<String> {
+        Some(key(typed)).filter(|name| self.variables.contains_key(name))
+    }
+
+    #[cfg(feature = "runtime")]
+    pub(crate) fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.variables.iter().map(|(name, value)| (name.as_str(), value.as_str()))
+    }
+
     pub(super) fn home(&self) -> Option<&str> {
         self.get("HOME").or_else(|| self.get("USERPROFILE"))
     }

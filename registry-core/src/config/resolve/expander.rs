@@ -11,7 +11,7 @@ use super::{
 };
 use crate::config::{
     Secret,
-    mask::is_secret_name,
+    mask::{is_plain, is_secret_name, is_secret_variable},
     problem::quoted,
     source,
     syntax::MAX_BYTES,
@@ -29,6 +29,7 @@ pub(super) struct Expander<'e> {
     pub(super) own: BTreeMap<String, Secret>,
     pub(super) faults: Vec<Fault>,
     pub(super) secrets: Vec<Secret>,
+    pub(super) credentials: Vec<Secret>,
     expanded_bytes: usize,
 }
 
@@ -41,6 +42,7 @@ impl<'e> Expander<'e> {
             own: BTreeMap::new(),
             faults: Vec::new(),
             secrets: Vec::new(),
+            credentials: Vec::new(),
             expanded_bytes: 0,
         }
     }
@@ -165,6 +167,16 @@ impl<'e> Expander<'e> {
         };
         if is_secret && !value.is_empty() && self.secrets.len() < MAX_KEPT {
             self.secrets.push(value.into());
+        }
+        let is_credential = match reference {
+            Reference::Variable { name, .. } | Reference::Bare(name) => {
+                is_secret_variable(name, value)
+            }
+            Reference::Input(_) | Reference::File(_) => !is_plain(value),
+            _ => false,
+        };
+        if is_credential && self.credentials.len() < MAX_KEPT {
+            self.credentials.push(value.into());
         }
     }
 

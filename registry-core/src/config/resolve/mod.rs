@@ -4,6 +4,8 @@ mod dotenv;
 mod environment;
 mod error;
 mod expander;
+#[cfg(feature = "runtime")]
+mod naming;
 
 use std::{
     collections::BTreeMap,
@@ -48,7 +50,8 @@ impl Entry {
         if !expander.faults.is_empty() {
             return Err(ResolveError { faults: expander.faults });
         }
-        Ok(Entry { endpoint, expanded_secrets: expander.secrets, ..self.clone() })
+        let (expanded_secrets, expanded_credentials) = (expander.secrets, expander.credentials);
+        Ok(Entry { endpoint, expanded_secrets, expanded_credentials, ..self.clone() })
     }
 
     /// Whether another base folder could give the entry another meaning.
@@ -135,6 +138,7 @@ impl Local {
             env: std::mem::take(&mut expander.own),
             env_file: None,
             inherit_env: self.inherit_env,
+            inherits_credentials: self.inherits_credentials,
             env_vars: Vec::new(),
             cwd: Some(cwd),
         }

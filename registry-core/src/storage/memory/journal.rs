@@ -9,7 +9,8 @@ use parking_lot::Mutex;
 use crate::{
     ServiceId, ServiceStatus,
     storage::{
-        Cursor, GatewayReport, Journal, Lease, LogLine, LogQuery, RunQuery, RunRecord, StorageError,
+        Cursor, GatewayReport, Journal, Lease, LogLine, LogQuery, Retention, RunQuery, RunRecord,
+        StorageError,
     },
 };
 
@@ -121,6 +122,10 @@ impl Journal for MemoryJournal {
                 calls.range(number.saturating_add(1)..).take(limit).map(owned).collect()
             }
         })
+    }
+
+    async fn retention(&self) -> Result<Retention, StorageError> {
+        Ok(Retention::new(None, self.0.lock().calls.keys().next().is_some_and(|first| *first > 1)))
     }
 
     async fn save_runs(&self, runs: Vec<RunRecord>) -> Result<(), StorageError> {

@@ -14,6 +14,7 @@ use serde_json::{Value, json};
 use crate::{
     app::App,
     args::duration,
+    output::only_the_last,
     styled::{columns, table},
 };
 
@@ -58,13 +59,21 @@ impl Calls {
         (query.tool, query.service, query.caller) = (self.tool, self.service, self.caller);
         (query.surface, query.failed) = (app.surface_name(self.composite.as_deref()), self.failed);
         query.since = self.since.and_then(|since| SystemTime::now().checked_sub(since));
+        let dropped = monitor.dropped_before(&query).await?.map(|oldest| {
+            format!(
+                "the list is cut: calls before {} are no longer kept; `mcpweave config retention` \
+                 sets how much is",
+                humantime::format_rfc3339_seconds(oldest)
+            )
+        });
         if self.summary {
-            return summary(app, &monitor.summary(&query).await?);
+            return summary(app, &monitor.summary(&query).await?, dropped);
         }
         let mut page = monitor.calls(&query, self.limit).await?;
         if !self.follow {
             let all: Vec<_> = page.records.iter().map(json).collect();
-            app.output.print(Object::new().with("calls", Json::array(&all)), || {
+            let cut = page.is_truncated.then(|| only_the_last(self.limit, "call")).or(dropped);
+            app.output.print_list(Object::new().with("calls", Json::array(&all)), cut, || {
                 match &page.records[..] {
                     [] => NO_CALLS.into(),
                     all => table(HEADS, all.iter().map(row)),
@@ -121,7 +130,7 @@ fn row(call: &CallRecord) -> [String; 9] {
     ]
 }
 
-fn summary(app: &App, tools: &[ToolSummary]) -> Result<ExitCode> {
+fn summary(app: &App, tools: &[ToolSummary], cut: Option<String>) -> Result<ExitCode> {
     let rate = |tool: &ToolSummary| tool.errors as f64 / tool.calls as f64;
     let json = |it: &ToolSummary| {
         json!({
@@ -140,8 +149,9 @@ fn summary(app: &App, tools: &[ToolSummary]) -> Result<ExitCode> {
         ]
     };
     let heads = ["SERVICE", "TOOL", "CALLS", "ERRORS", "P50", "P99"];
-    app.output.print(
-        json!({"tools": tools.iter().map(json).collect::<Value>()}),
+    app.output.print_list(
+        json!({"tools": tools.iter().map(json).collect::<Value>()}).try_into()?,
+        cut,
         || match tools {
             [] => NO_CALLS.into(),
             _ => table(heads, tools.iter().map(row)),

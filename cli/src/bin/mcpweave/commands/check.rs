@@ -21,6 +21,9 @@ pub(crate) struct Check {
     /// Start nothing, and take the upstreams' tools from the lock
     #[arg(long)]
     offline: bool,
+    /// Start the servers as `serve --http` does: without credentials that their entries do not name
+    #[arg(long)]
+    http: bool,
     #[command(flatten)]
     services: Services,
 }
@@ -31,7 +34,9 @@ impl Check {
         (options.focus, options.offline) = (self.part.focus(app), self.offline);
         // To compare the tools, it has to see those that would be withheld.
         options.locked = std::mem::take(&mut self.services.locked);
-        let weave = app.open(&self.services, App::patient()).await?;
+        let mut defaults = App::patient();
+        defaults.shared = self.http;
+        let weave = app.open(&self.services, defaults).await?;
         let report = spinner::during("checking", weave.composites().check(&options)).await?;
         app.output.print(json!(report), || text(&report))?;
         Ok(if report.problems() == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })

@@ -1,7 +1,9 @@
 use std::process::ExitCode;
 
 use anyhow::Result;
+use bytesize::ByteSize;
 use clap::Subcommand;
+use mcpweave::Registry;
 use serde_json::json;
 
 use crate::app::App;
@@ -11,12 +13,18 @@ pub(crate) enum Config {
     /// Print the services as an `mcpServers` config; with --show-secrets, `add` reads it back
     #[command(after_help = "Example:\n  mcpweave config show --show-secrets > backup.json")]
     Show,
-    /// Delete every service, agents' too; with --agent, only that agent's
+    /// Delete every service, agents' too, and revoke the agents' tokens; with --agent, only that agent's
     #[command(after_help = "Example:\n  mcpweave config reset --yes")]
     Reset {
         /// Confirm it
         #[arg(long, required = true)]
         yes: bool,
+    },
+    /// Show or set how much of the logs is kept, and as much of the call records [at first: 64 MiB]
+    #[command(after_help = "Example:\n  mcpweave config retention 1GiB")]
+    Retention {
+        /// Bytes, or a size such as 500MB or 1GiB
+        size: Option<ByteSize>,
     },
 }
 
@@ -34,6 +42,16 @@ impl Config {
             Self::Reset { .. } => {
                 let count = scope.reset_config().await?;
                 app.output.print(json!({"removed": count}), || format!("removed {count}"))?;
+            }
+            Self::Retention { size } => {
+                let registry = Registry::from(app.weave().await?.clone());
+                if let Some(size) = size {
+                    registry.journal().set_retention(size.as_u64()).await?;
+                }
+                let bytes = registry.journal().retention().await?.max_bytes.unwrap_or_default();
+                app.output.print(json!({"max_bytes": bytes}), || {
+                    format!("{} of logs are kept, and as much of call records", ByteSize(bytes))
+                })?;
             }
         }
         Ok(ExitCode::SUCCESS)

@@ -11,6 +11,9 @@ use crate::{app::App, args::Usage, output::count, source::Services, spinner, sur
 pub(crate) struct Lock {
     #[command(flatten)]
     part: Part,
+    /// Start the servers as `serve --http` does: without credentials that their entries do not name
+    #[arg(long)]
+    http: bool,
     #[command(flatten)]
     services: Services,
 }
@@ -18,7 +21,9 @@ pub(crate) struct Lock {
 impl Lock {
     pub(crate) async fn run(self, app: &App) -> Result<ExitCode> {
         ensure!(!self.services.locked, Usage::new("`check --locked` compares without writing"));
-        let weave = app.open(&self.services, App::patient()).await?;
+        let mut defaults = App::patient();
+        defaults.shared = self.http;
+        let weave = app.open(&self.services, defaults).await?;
         let (composites, focus) = (weave.composites(), self.part.focus(app));
         let locked = spinner::during(super::STARTING, composites.lock(&focus)).await?;
         let file = locked.file.as_ref().map(|file| file.display().to_string());

@@ -5,7 +5,7 @@ use clap::Args;
 use mcpweave::LogLine;
 use serde_json::{Value, json};
 
-use crate::app::App;
+use crate::{app::App, output::only_the_last};
 
 const LOOK_EVERY: Duration = Duration::from_millis(100);
 const LINES_A_LOOK: usize = 5_000;
@@ -34,13 +34,15 @@ impl Logs {
                 None => app.scope_of(weave).logs(name, after, limit).await?,
             })
         };
-        // At least one, to know where following begins.
-        let mut lines = read(None, self.lines.max(1)).await?;
+        // One more, to know whether there are more, and where following begins.
+        let mut lines = read(None, self.lines.saturating_add(1)).await?;
         let mut after = lines.last().map_or(0, |line| line.sequence);
-        lines.truncate(self.lines);
+        let cut = (lines.len() > self.lines).then(|| only_the_last(self.lines, "line"));
+        lines.drain(..lines.len().saturating_sub(self.lines));
         if !self.follow {
             let all = json!({"logs": lines.iter().map(json).collect::<Vec<_>>()});
-            app.output.print(all, || lines.iter().map(text).collect::<String>())?;
+            app.output
+                .print_list(all.try_into()?, cut, || lines.iter().map(text).collect::<String>())?;
             return Ok(ExitCode::SUCCESS);
         }
         loop {

@@ -27,7 +27,16 @@ impl Serve {
             let name = env::var_os("COMPOSITE").filter(|name| !name.is_empty());
             self.surface.composite = name.map(|name| name.to_string_lossy().into_owned());
         }
-        let weave = app.open(&self.services, self.surface.apply_to(Options::default())).await?;
+        let service = self.service.as_ref().map(|name| format!("services/{name}"));
+        let surface = service.or(app.surface_name(self.surface.composite.as_deref()));
+        let mark = app.mark(&self.services, surface.as_deref());
+        let mut options = self.surface.apply_to(Options::default());
+        options.shared = self.front.http.is_some();
+        if !options.shared {
+            mark.refuse_if_above()?;
+        }
+        options.server_variables.push(mark.show());
+        let weave = app.open(&self.services, options).await?;
         let serves_all = !names_another && self.surface.composite.is_none();
         let directory = serves_all.then(|| weave.composites().directory(self.surface.manage));
         let composites = weave.composites();
@@ -36,8 +45,7 @@ impl Serve {
             composites.begin_shutdown();
         };
         let mut options = weave.front_options();
-        let service = self.service.as_ref().map(|name| format!("services/{name}"));
-        options.surface = service.or(app.surface_name(self.surface.composite.as_deref()));
+        options.surface = surface;
         self.front.serve(options, self.provider(app, weave), directory, stop).await?;
         Ok(ExitCode::SUCCESS)
     }

@@ -46,7 +46,7 @@ pub(crate) enum Token {
         /// The token's name, or the token itself
         name: String,
     },
-    /// Revoke all tokens, and let clients on loopback in without one again
+    /// Revoke all tokens, and let your own clients on this machine in without one again
     #[command(after_help = "Example:\n  mcpweave token reset --yes")]
     Reset {
         /// Confirm it
@@ -78,7 +78,7 @@ impl Token {
             }
             Self::Reset { yes: false } => {
                 return Err(Usage::new(
-                    "this lets anyone on this machine call every tool; add --yes",
+                    "this revokes every token, and lets your own programs call without one; add --yes",
                 )
                 .into());
             }

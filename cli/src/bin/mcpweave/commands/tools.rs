@@ -27,7 +27,7 @@ pub(crate) struct Tools {
 
 impl Tools {
     pub(crate) async fn run(self, app: &App) -> Result<ExitCode> {
-        let weave = app.open(&self.services, self.surface.apply_to(App::transient())).await?;
+        let weave = self.surface.open(app, &self.services, App::transient()).await?;
         let surface = self.surface.provider(app, weave).await?;
         spinner::during(super::STARTING, surface.ready(Freshness::Live)).await;
         let tools = surface.catalog().borrow().list(ListKind::Tools).to_vec();

@@ -15,11 +15,14 @@ use super::Versioned;
 use crate::{
     app::App,
     arguments::Arguments,
-    output::{complain, first_line},
+    output::{complain, first_line, only_the_last},
     source::{ConfigFile, Services},
     spinner,
     styled::{Styled, table},
 };
+
+const WAITS_FOR_CALLER: &str =
+    "approved; it goes on at its caller's next request, with their credentials";
 
 #[derive(Subcommand)]
 pub(crate) enum Runs {
@@ -84,11 +87,14 @@ impl Runs {
             }
             Self::Past { name, paused, limit, config } => {
                 let workflows = app.open(&config.into(), App::transient()).await?.workflows();
-                let runs = match paused {
-                    true => workflows.paused_runs(name.as_deref(), limit).await?,
-                    false => workflows.runs(name.as_deref(), limit).await?,
+                let mut runs = match paused {
+                    true => workflows.paused_runs(name.as_deref(), limit.saturating_add(1)).await?,
+                    false => workflows.runs(name.as_deref(), limit.saturating_add(1)).await?,
                 };
-                app.output.print(json!({"runs": runs}), || overview(&runs))?;
+                let cut = (runs.len() > limit).then(|| only_the_last(limit, "run"));
+                runs.truncate(limit);
+                app.output
+                    .print_list(json!({"runs": runs}).try_into()?, cut, || overview(&runs))?;
                 return Ok(ExitCode::SUCCESS);
             }
         };
@@ -113,6 +119,7 @@ fn report(run: &Run) -> Styled {
     let Run { run_id, status, .. } = run;
     let then = match (&run.outputs, status) {
         (Some(outputs), _) => outputs.to_string(),
+        (None, RunStatus::Paused) if run.approved_at.is_some() => WAITS_FOR_CALLER.into(),
         (None, RunStatus::Paused) => format!("`mcpweave workflow resume {run_id}` goes on with it"),
         (None, _) => String::new(),
     };
@@ -123,16 +130,20 @@ fn overview(runs: &[Run]) -> Styled {
     if runs.is_empty() {
         return "there are no such runs".into();
     }
-    let head = ["RUN", "WORKFLOW", "COMPOSITE", "STARTED", "STATUS", "DETAIL"];
+    let head = ["RUN", "WORKFLOW", "COMPOSITE", "CALLER", "STARTED", "STATUS", "DETAIL"];
     let row = |run: &Run| {
         let version = run.version.map_or(String::new(), |version| format!(" {version}"));
         [
             run.run_id.clone(),
             format!("{}{version}", run.workflow),
             run.composite.clone().unwrap_or("-".into()),
+            run.caller.clone().unwrap_or("-".into()),
             humantime::format_rfc3339_seconds(run.started_at).to_string(),
             run.status.to_string(),
-            first_line(run.error.as_deref()),
+            match run.approved_at.filter(|_| run.status == RunStatus::Paused) {
+                Some(_) => WAITS_FOR_CALLER.into(),
+                None => first_line(run.error.as_deref()),
+            },
         ]
     };
     table(head, runs.iter().map(row))

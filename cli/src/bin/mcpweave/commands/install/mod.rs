@@ -1,3 +1,5 @@
+mod options;
+
 use std::{
     env,
     ffi::OsStr,
@@ -20,6 +22,7 @@ use mcpweave::{
 };
 use serde_json::json;
 
+use self::options::{ServeOptions, TurnOff};
 use crate::{
     app::App,
     args::Usage,
@@ -38,7 +41,7 @@ pub(crate) struct Install {
     /// Take out the client's entries for the servers that the gateway serves
     #[arg(long)]
     replace: bool,
-    /// Have the gateway list search_tools and call_tool in place of the tools
+    /// Have the gateway list search_tools and the call tools in place of the tools
     #[arg(long)]
     search: bool,
     /// The gateway's management tools: off, read, edit or full [default: read for a composite, else off]
@@ -64,6 +67,8 @@ pub(crate) struct Install {
     /// Take back the last install in that file
     #[arg(long)]
     undo: bool,
+    #[command(flatten)]
+    turn_off: TurnOff,
 }
 
 impl Install {
@@ -78,7 +83,7 @@ impl Install {
         };
         let edit = match self.undo {
             true => machine.undo(client, &file)?,
-            false => machine.install(client, &file, &self.gateway(app, &file).await?)?,
+            false => machine.install(client, &file, &self.gateway(app, &machine, &file).await?)?,
         };
         if !self.dry_run {
             edit.apply()?;
@@ -97,77 +102,58 @@ impl Install {
         Ok(ExitCode::SUCCESS)
     }
 
-    async fn gateway(&self, app: &App, file: &Path) -> Result<Gateway> {
-        let config = self.source.config.as_deref();
-        let is_same = |config: &Path| {
-            config.canonicalize().is_ok_and(|it| file.canonicalize().ok() == Some(it))
+    async fn gateway(&self, app: &App, machine: &Machine, file: &Path) -> Result<Gateway> {
+        let surface = self.composite.as_ref().or(app.global.agent.as_ref());
+        let usual = surface.map_or("mcpweave".into(), |surface| format!("mcpweave-{surface}"));
+        let name = self.name.clone().unwrap_or(usual);
+        let mut options =
+            ServeOptions::read(machine.installed_options(self.client, file, &name)?);
+        self.apply_to(&mut options, app)?;
+        let is_same = |config: String| {
+            Path::new(&config).canonicalize().is_ok_and(|it| file.canonicalize().ok() == Some(it))
         };
         ensure!(
-            !config.is_some_and(is_same),
+            !options.value("--config").is_some_and(is_same),
             Usage::new(
                 "the gateway would start itself; give --config a file that is not the client's"
             )
         );
-        // The client starts it in another folder, and without the variables of this shell.
-        let moves_database = app.global.db.is_some() || env::var_os("XDG_DATA_HOME").is_some();
-        let database = app.database().filter(|_| moves_database);
-        let options = [
-            ("--composite", self.composite.clone()),
-            ("--agent", app.global.agent.clone()),
-            ("--manage", self.manage.map(|level| level.to_string())),
-            ("--config", config.map(whole_path).transpose()?),
-            ("--db", database.as_deref().map(whole_path).transpose()?),
-        ];
-        let mut args = vec!["serve".to_owned()];
-        for (option, value) in options {
-            args.extend(value.into_iter().flat_map(|value| [option.to_owned(), value]));
-        }
-        let flags = [("--search", self.search), ("--locked", self.locked)];
-        args.extend(flags.iter().filter(|(_, is_set)| *is_set).map(|(flag, _)| flag.to_string()));
-
-        let surface = self.composite.as_ref().or(app.global.agent.as_ref());
-        let usual = surface.map_or("mcpweave".into(), |surface| format!("mcpweave-{surface}"));
-        let mut gateway = Gateway::new(self.name.clone().unwrap_or(usual), args);
-        (gateway.serves, gateway.replaces) = (self.served(app).await?, self.replace);
+        let mut global = app.global.clone();
+        (global.db, global.agent) =
+            (options.value("--db").map(Into::into), options.value("--agent"));
+        let as_gateway = App::new(global, app.output);
+        let served = served(&as_gateway, &options).await;
+        as_gateway.close().await;
+        let mut gateway = Gateway::new(name, options.arguments());
+        (gateway.serves, gateway.replaces) = (served?, self.replace);
         Ok(gateway)
     }
 
-    /// It opens what the gateway will, so that a missing composite or lock is an error here and now.
-    async fn served(&self, app: &App) -> Result<Vec<Entry>> {
-        let mut services = Services::from(self.source.clone());
-        services.locked = self.locked;
-        let weave = app.open(&services, App::transient()).await?;
-        if let Some(name) = &self.composite {
-            self.require_lock(weave, Focus::Composite(name.clone())).await?;
-            return Ok(weave.composites().entries(name).await?);
+    /// Changes what is asked for, and no other of the entry's `options`.
+    fn apply_to(&self, options: &mut ServeOptions, app: &App) -> Result<()> {
+        if self.composite.is_some() || app.global.agent.is_some() {
+            let kept = if self.composite.is_some() { "--composite" } else { "--agent" };
+            let others =
+                ["--composite", "--agent", "--service"].into_iter().filter(|it| *it != kept);
+            others.for_each(|name| options.remove(name));
         }
-        let services = app.scope_of(weave).list_services().await?;
-        if services.is_empty() {
-            let message = app.no_services().await?;
-            ensure!(app.global.agent.is_none(), message);
-            tracing::warn!("{message}");
+        // The client starts it in another folder, and without the variables of this shell.
+        let moves_database = app.global.db.is_some()
+            || env::var_os("XDG_DATA_HOME").is_some() && !options.has("--db");
+        let database = app.database().filter(|_| moves_database);
+        let values = [
+            ("--composite", self.composite.clone()),
+            ("--agent", app.global.agent.clone()),
+            ("--manage", self.manage.map(|level| level.to_string())),
+            ("--config", self.source.config.as_deref().map(whole_path).transpose()?),
+            ("--db", database.as_deref().map(whole_path).transpose()?),
+        ];
+        for (name, value) in values.into_iter().filter(|(_, value)| value.is_some()) {
+            options.set(name, value);
         }
-        let global = || Focus::Services(services.iter().map(|it| it.name().into()).collect());
-        self.require_lock(weave, app.global.agent.clone().map_or_else(global, Focus::Agent))
-            .await?;
-        Ok(services.iter().filter_map(|service| service.entry().ok().cloned()).collect())
-    }
-
-    /// The gateway would withhold every tool of an upstream that the lock does not have as it is.
-    async fn require_lock(&self, weave: &Weave, focus: Focus) -> Result<()> {
-        if !self.locked {
-            return Ok(());
-        }
-        let mut options = CheckOptions::default();
-        (options.focus, options.offline) = (focus, true);
-        let changes = weave.composites().check(&options).await?.changes;
-        let unlocked: Vec<_> = changes.into_iter().map(|it| it.upstream).collect();
-        let flag = self.composite.as_ref().map_or(String::new(), |it| format!(" --composite {it}"));
-        ensure!(
-            unlocked.is_empty(),
-            "the lock does not cover `{}`; run `mcpweave lock{flag}` first",
-            unlocked.join("`, `")
-        );
+        let flags = [("--search", self.search), ("--locked", self.locked)];
+        flags.iter().filter(|(_, is_set)| *is_set).for_each(|(name, _)| options.set(name, None));
+        self.turn_off.apply_to(options);
         Ok(())
     }
 
@@ -190,8 +176,8 @@ impl Install {
         let client = self.client;
         text + &match (self.dry_run, &edit.entry, edit.backup()) {
             (true, entry, _) => entry.iter().map(|entry| format!("{entry:#}")).collect(),
-            (_, Some(_), Some(backup)) => {
-                format!("restart {client} to use it; --undo restores {}", short_path(&backup))
+            (_, Some(_), Some(_)) => {
+                format!("restart {client} to use it; --undo takes this back")
             }
             (_, None, Some(backup)) => {
                 format!("later edits are kept; the file from before is {}", short_path(&backup))
@@ -199,6 +185,53 @@ impl Install {
             (.., None) => format!("{file} is as it was"),
         }
     }
+}
+
+/// It opens what the gateway will, so that a missing composite or lock is an error here and now.
+async fn served(app: &App, options: &ServeOptions) -> Result<Vec<Entry>> {
+    let mut services =
+        Services::from(ConfigFile { config: options.value("--config").map(Into::into) });
+    services.locked = options.has("--locked");
+    let weave = app.open(&services, App::transient()).await?;
+    let (focus, entries) = match options.value("--composite") {
+        Some(name) => (Focus::Composite(name.clone()), weave.composites().entries(&name).await?),
+        None => {
+            let (mut all, only) =
+                (app.scope_of(weave).list_services().await?, options.value("--service"));
+            all.retain(|service| only.as_ref().is_none_or(|only| only == service.name()));
+            if all.is_empty() {
+                let message = app.no_services().await?;
+                ensure!(app.global.agent.is_none(), message);
+                tracing::warn!("{message}");
+            }
+            let global = || Focus::Services(all.iter().map(|it| it.name().into()).collect());
+            let entries = all.iter().filter_map(|service| service.entry().ok().cloned());
+            (app.global.agent.clone().map_or_else(global, Focus::Agent), entries.collect())
+        }
+    };
+    if services.locked {
+        require_lock(weave, focus).await?;
+    }
+    Ok(entries)
+}
+
+/// The gateway would withhold every tool of an upstream that the lock does not have as it is.
+async fn require_lock(weave: &Weave, focus: Focus) -> Result<()> {
+    let flag = if let Focus::Composite(name) = &focus {
+        format!(" --composite {name}")
+    } else {
+        String::new()
+    };
+    let mut options = CheckOptions::default();
+    (options.focus, options.offline) = (focus, true);
+    let changes = weave.composites().check(&options).await?.changes;
+    let unlocked: Vec<_> = changes.into_iter().map(|it| it.upstream).collect();
+    ensure!(
+        unlocked.is_empty(),
+        "the lock does not cover `{}`; run `mcpweave lock{flag}` first",
+        unlocked.join("`, `")
+    );
+    Ok(())
 }
 
 fn whole_path(path: &Path) -> Result<String> {

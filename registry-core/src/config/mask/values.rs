@@ -1,0 +1,63 @@
+//! Tells a credential from a plain setting, by its value and the name that it has.
+
+use std::path::Path;
+
+use super::{
+    credentials_in,
+    names::{is_descriptive, is_secret_name, is_token},
+};
+
+/// Whether the variable or header `name` is, or holds, a credential when it has this `value`.
+pub fn is_credential(name: &str, value: &str) -> bool {
+    is_whole_credential(name, value) || !credentials_in(value.into()).is_empty()
+}
+
+/// As [`is_credential`], for a value that someone has taken the trouble to keep out of a config.
+pub fn may_be_credential(name: &str, value: &str) -> bool {
+    is_credential(name, value) || is_secret_variable(name, value)
+}
+
+/// Whether the whole `value` of a variable that a config refers to is best kept secret.
+pub(in crate::config) fn is_secret_variable(name: &str, value: &str) -> bool {
+    const LONGEST_SETTING: usize = 15;
+    let is_long_word = value.len() > LONGEST_SETTING && !value.contains([' ', ',', ':', '.', '/']);
+    is_whole_credential(name, value) || is_long_word && !is_descriptive(name)
+}
+
+pub(super) fn is_whole_credential(name: &str, value: &str) -> bool {
+    let is_id = name
+        .get(name.len().saturating_sub(3)..)
+        .is_some_and(|end| end.eq_ignore_ascii_case("_id") || end.eq_ignore_ascii_case("-id"));
+    (is_secret_name(name) && name != "PWD" || is_token(value) || !is_id && looks_generated(value))
+        && !is_plain(value)
+}
+
+/// Whether it is a switch or a path, which is no credential under any name.
+pub(in crate::config) fn is_plain(value: &str) -> bool {
+    const SWITCHES: &[&str] = &["", "0", "1", "false", "no", "none", "off", "on", "true", "yes"];
+    // One key in 64 that is written in base64 starts with a slash.
+    let is_unix_path =
+        || value.starts_with('/') && (!looks_generated(value) || Path::new(value).exists());
+    SWITCHES.iter().any(|switch| value.eq_ignore_ascii_case(switch))
+        || ["~/", "./", "../"].iter().any(|start| value.starts_with(start))
+        || matches!(value.get(1..3), Some(":\\" | ":/"))
+        || is_unix_path()
+}
+
+/// Whether it is hexadecimal, base64 or a UUID, as keys are and names of things are not.
+fn looks_generated(value: &str) -> bool {
+    const SHORTEST_RUN: usize = 16;
+    let has = |run: &str, kind: fn(&u8) -> bool| run.as_bytes().iter().any(kind);
+    let is_mixed = |run: &str| {
+        run.len() >= SHORTEST_RUN
+            && has(run, u8::is_ascii_digit)
+            && has(run, u8::is_ascii_alphabetic)
+    };
+    let is_hexadecimal = value.len() >= 2 * SHORTEST_RUN
+        && value.bytes().all(|byte| byte.is_ascii_hexdigit() || byte == b'-');
+    let is_base64 = value.len() >= 2 * SHORTEST_RUN
+        && value.bytes().filter(u8::is_ascii_uppercase).count() * 5 >= value.len()
+        && has(value, u8::is_ascii_lowercase);
+    value.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+/=_-".contains(&byte))
+        && (is_hexadecimal || is_base64 || value.split(['_', '-', '/']).any(is_mixed))
+}

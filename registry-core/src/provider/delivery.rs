@@ -1,0 +1,21 @@
+use std::sync::{
+    Arc,
+    atomic::{AtomicBool, Ordering::SeqCst},
+};
+
+/// Tells afterwards whether a call may have reached its server, also if the call was dropped.
+///
+/// It is given to [`CallContext::with_delivery`](super::CallContext::with_delivery).
+#[derive(Debug, Clone, Default)]
+pub struct Delivery(Arc<AtomicBool>);
+
+impl Delivery {
+    /// `false` if the call is known not to have run.
+    pub fn may_have_run(&self) -> bool {
+        self.0.load(SeqCst)
+    }
+
+    pub(super) fn set(&self, may_have_run: bool) {
+        self.0.store(may_have_run, SeqCst);
+    }
+}

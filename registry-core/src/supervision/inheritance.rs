@@ -1,0 +1,137 @@
+//! Which of this process's credentials a server inherits.
+//!
+//! A server can show its environment to whoever may call it, so it gets no credential that is meant
+//! for another.
+
+use std::{collections::BTreeSet, sync::Arc};
+
+use serde_json::Value;
+use tokio::{sync::Mutex, task::spawn_blocking};
+
+use crate::{
+    Connector, Failure,
+    config::{Endpoint, Entry, Environment, Reader, Redactor, is_credential},
+    registry::record,
+    storage::{Document, Store},
+};
+
+pub(crate) struct Inheritance {
+    pub(crate) store: Arc<dyn Store>,
+    /// The kinds of document that may name variables.
+    pub(crate) kinds: Vec<String>,
+    pub(crate) connectors: Vec<Arc<dyn Connector>>,
+    /// Whether the callers are not all the user whose environment this is.
+    pub(crate) is_shared: bool,
+    /// What the store said at one revision.
+    pub(crate) claims: Mutex<Option<(u64, Arc<Claims>)>>,
+}
+
+#[derive(Default)]
+pub(crate) struct Claims {
+    /// The credentials that some document names.
+    names: BTreeSet<String>,
+    /// The entries whose connectors read further settings, which can change while the store does not.
+    with_files: Vec<Entry>,
+}
+
+/// How this process's credentials are divided for one server.
+#[derive(Default)]
+pub(super) struct Division {
+    pub(super) withheld: Vec<String>,
+    /// Masks those that it inherits.
+    pub(super) inherited: Redactor,
+}
+
+impl Inheritance {
+    /// `entry` is as it was declared.
+    pub(super) async fn divide(&self, entry: &Arc<Entry>) -> Result<Division, Failure> {
+        let withholds_unnamed = match &entry.endpoint {
+            Endpoint::Local(local) if local.inherit_env => {
+                self.is_shared && !local.inherits_credentials
+            }
+            _ => return Ok(Division::default()),
+        };
+        let (claims, connectors) = (self.claims().await?, self.connectors.clone());
+        let entry = entry.clone();
+        let divide = move || {
+            let environment = Environment::current();
+            let own = environment.named_in(&entry.to_value());
+            let claimed = claims.with_those_of_files(&connectors, &environment);
+            let mut division = Division::default();
+            for (name, value) in
+                environment.iter().filter(|(name, _)| !name.starts_with("MCPWEAVE_"))
+            {
+                let is_claimed = claimed.contains(name);
+                if !is_claimed && !is_credential(name, value) {
+                    continue;
+                }
+                // A server behind a proxy needs it, with its password.
+                let is_needed = own.contains(name) || name.to_ascii_lowercase().ends_with("_proxy");
+                match !is_needed && (is_claimed || withholds_unnamed) {
+                    true => division.withheld.push(name.to_owned()),
+                    false => division.inherited.add_variable(name, value),
+                }
+            }
+            division.withheld.sort();
+            division
+        };
+        spawn_blocking(divide).await.map_err(unreadable)
+    }
+
+    async fn claims(&self) -> Result<Arc<Claims>, Failure> {
+        let mut known = self.claims.lock().await;
+        let revision = self.store.revision().await.map_err(unreadable)?;
+        if let Some((_, claims)) = known.as_ref().filter(|(at, _)| *at == revision) {
+            return Ok(claims.clone());
+        }
+        let mut documents = Vec::new();
+        for kind in &self.kinds {
+            documents.extend(self.store.snapshot(kind, None).await.map_err(unreadable)?.documents);
+        }
+        let kinds = self.connectors.iter().map(|connector| connector.kind().to_owned());
+        let kinds: Vec<_> = kinds.filter(|kind| kind != "local" && kind != "remote").collect();
+        let claims =
+            spawn_blocking(move || Claims::of(&documents, kinds)).await.map_err(unreadable)?;
+        Ok(known.insert((revision, Arc::new(claims))).1.clone())
+    }
+}
+
+impl Claims {
+    /// `kinds` are the kinds of service that further connectors bring.
+    fn of(documents: &[Document], kinds: Vec<String>) -> Self {
+        let (environment, reader) =
+            (Environment::current(), Reader::default().kinds(kinds.clone()));
+        let mut claims = Self::default();
+        for document in documents {
+            let Ok(body) = serde_json::from_str::<Value>(&document.body) else { continue };
+            claims.names.extend(environment.credentials_named_in(&body));
+            // A composite has entries within it.
+            let mut pending = vec![&body];
+            while let Some(value) = pending.pop() {
+                if kinds.iter().any(|kind| value[kind].is_string()) {
+                    claims.with_files.extend(record::entry("service", Some(value), &reader));
+                }
+                pending.extend(value.as_array().into_iter().flatten());
+                pending.extend(value.as_object().into_iter().flat_map(|members| members.values()));
+            }
+        }
+        claims
+    }
+
+    fn with_those_of_files(
+        &self,
+        connectors: &[Arc<dyn Connector>],
+        environment: &Environment,
+    ) -> BTreeSet<String> {
+        let settings = self.with_files.iter().filter_map(|entry| {
+            let connector = connectors.iter().find(|it| it.kind() == entry.endpoint.kind())?;
+            connector.settings(&entry.resolve(environment).ok()?)
+        });
+        let in_files = settings.flat_map(|settings| environment.credentials_named_in(&settings));
+        in_files.chain(self.names.iter().cloned()).collect()
+    }
+}
+
+fn unreadable(error: impl std::fmt::Display) -> Failure {
+    Failure::new(format!("cannot tell which variables it may inherit: {error}"))
+}
