@@ -7,6 +7,7 @@ mod access {
     mod door;
     mod identity;
     mod login;
+    mod masking;
     #[cfg(unix)]
     mod secrets;
     mod tokens;
@@ -54,6 +55,7 @@ mod composite {
     mod daas;
     mod project;
     mod protocol;
+    mod resumed;
     mod runs;
     mod serving;
     mod walkthrough;
@@ -70,7 +72,9 @@ mod context {
 
 mod forge {
     mod command;
+    mod exclusions;
     mod service;
+    mod steps;
 }
 
 mod manual {
@@ -86,7 +90,10 @@ mod registry {
     mod environment;
     mod failures;
     mod gateways;
+    #[cfg(target_os = "linux")]
+    mod recursion;
     mod released;
+    mod retention;
     mod routes;
     mod walkthrough;
 }

@@ -146,10 +146,12 @@ async fn an_exit_comes_with_its_code_and_last_words() {
     let server = Fixture::stdio(script);
     let connection = connect(&server).await;
     let (waiting, dying) = tokio::join!(call(&*connection, "wait"), call(&*connection, "die"));
-    for outcome in [waiting, dying, call(&*connection, "wait").await] {
-        let expected = "it exited with code 4; its last output: disk full";
+    let reason = "it exited with code 4; its last output: disk full";
+    for outcome in [waiting, dying] {
+        let expected = format!("{reason}; the call may have had its effect");
         assert_eq!(outcome.unwrap_err().to_string(), expected);
     }
+    assert_eq!(call(&*connection, "wait").await.unwrap_err().to_string(), reason);
     assert_eq!(connection.lost().await.exit_code, Some(4));
 }
 

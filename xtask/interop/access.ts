@@ -121,7 +121,7 @@ async function checkTokens(cli: Cli): Promise<void> {
 }
 
 /** The audience holds the gateway's port, so that has to be known before it starts. */
-async function freeAddress(): Promise<string> {
+export async function freeAddress(): Promise<string> {
   const server = new Server().listen(0, "127.0.0.1");
   await once(server, "listening");
   const { port } = server.address() as AddressInfo;

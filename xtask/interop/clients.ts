@@ -26,6 +26,7 @@ export interface Client extends EraMethods {
   listTools(): Promise<{ tools: { name: string; inputSchema: object; annotations?: object }[] }>;
   listPrompts(): Promise<{ prompts: { name: string }[] }>;
   listResources(): Promise<{ resources: { uri: string }[] }>;
+  listResourceTemplates(): Promise<{ resourceTemplates: object[] }>;
   getPrompt(params: { name: string; arguments: Record<string, string> }): Promise<object>;
   readResource(params: { uri: string }): Promise<{ contents: object[] }>;
   complete(params: modern.CompleteRequestParams): Promise<{ completion: { values: string[] } }>;

@@ -10,14 +10,13 @@ import type { Listener } from "./process.js";
 export const credentials = { clientId: "robot", clientSecret: "sesame" };
 
 const KEY = { alg: "RS256", kid: "first" };
-const TOKEN_SECONDS = 600;
 
 export interface Issuer extends Listener {
   /** What each token was asked for, and is good for. */
   grants: { resource: string; scope: string }[];
 }
 
-export async function startIssuer(): Promise<Issuer> {
+export async function startIssuer(tokenSeconds = 600): Promise<Issuer> {
   const { publicKey, privateKey } = await generateKeyPair(KEY.alg);
   const server = createServer();
   await once(server.listen(0, "127.0.0.1"), "listening");
@@ -55,9 +54,9 @@ export async function startIssuer(): Promise<Issuer> {
       sub: credentials.clientId,
     })
       .setProtectedHeader(KEY)
-      .setExpirationTime(`${TOKEN_SECONDS}s`)
+      .setExpirationTime(`${tokenSeconds}s`)
       .sign(privateKey);
-    return [200, { access_token: token, token_type: "Bearer", expires_in: TOKEN_SECONDS, scope }];
+    return [200, { access_token: token, token_type: "Bearer", expires_in: tokenSeconds, scope }];
   }
 
   server.on("request", async (request, response) => {

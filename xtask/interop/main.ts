@@ -7,6 +7,8 @@ import { checkAccess } from "./access.js";
 import { httpUpstreamChecks, stdioUpstreamChecks } from "./checks.js";
 import { clients, connectLegacy, withClient } from "./clients.js";
 import { checkConformance } from "./conformance/checks.js";
+import { checkDefinitions } from "./definitions.js";
+import { checkExpiry } from "./expiry.js";
 import { checkForge } from "./forge.js";
 import { fronts, gatewayFor } from "./gateway.js";
 import { checkLogin } from "./login.js";
@@ -59,6 +61,8 @@ try {
   await checkRoots(gateway, scratch);
   await checkLogin(gateway, scratch);
   await checkAccess(gateway, scratch);
+  await checkExpiry(gateway, scratch);
+  await checkDefinitions(gateway, scratch);
   await checkPythonClient(python, gateway, scratch, expectedTools);
   await checkConformance(gateway, scratch, root);
   await checkForge(gateway, scratch, root);

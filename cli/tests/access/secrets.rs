@@ -305,6 +305,7 @@ async fn no_command_prints_a_secret_and_no_journal_holds_one() {
         "logs -n 9999",
         "logs --composite c",
         "config show",
+        "config retention",
         "tools --composite c",
         "calls",
         "calls --summary",

@@ -146,26 +146,48 @@ async fn a_stream_ends_when_its_token_expires() {
 }
 
 #[tokio::test]
-async fn a_call_in_a_session_is_cancelled_when_its_token_expires() {
-    let (home, upstream) = home().await;
-    let (_gateway, origin) = home.serve_http(&[]).await;
-    let url = format!("{origin}/mcp");
-    Client::http(&url, Era::Modern).await.tool_names().await;
-    let hello = json!({"protocolVersion": Era::Legacy.version(), "capabilities": {}, "clientInfo": {"name": "x", "version": "0"}});
-    let client = Client::http_without_handshake(&url, Era::Legacy);
-    for life in ["1s", "4s", "16s"] {
-        let token = format!("Bearer {}", home.token(life, &["--expires", life]).await);
-        until_status(&url, "", 401).await;
-        let hello = client.envelope("1", "initialize", &hello.to_string());
-        let opened = client.open("POST", &url, &hello, &[("authorization", &token)]).await;
-        let headers =
-            [("authorization", &*token), ("mcp-session-id", opened.header("mcp-session-id"))];
-        client.post(&client.envelope("2", "tools/call", r#"{"name":"svc_hang"}"#), &headers).await;
-        if let Some(call) = upstream.log().calls("hang").first() {
-            return upstream.log().wait_cancelled(call).await;
-        }
+async fn a_call_outlasts_its_token_and_runs_once() {
+    let slow = [Step::Progress(1), Step::Hold("expired".into()), Step::Count];
+    let script =
+        Script::new().tool("slow", slow).tool("go", [Step::Release("expired".into()), Step::Echo]);
+    for (era, progress_token) in
+        [(Era::Legacy, None), (Era::Legacy, Some("1")), (Era::Modern, None)]
+    {
+        let (home, upstream) = (Home::new(), Fixture::stdio(script.clone()));
+        home.add("svc", upstream.entry()).await;
+        let lasting = home.token("lasting", &[]).await;
+        let (_gateway, origin) = home.serve_http(&[]).await;
+        let url = format!("{origin}/mcp");
+        let other = Client::http_with_token(&url, era, &lasting).await;
+        other.tool_names().await;
+        let token = home.token("brief", &["--expires", "3s"]).await;
+        let client = Client::http_with_token(&url, era, &token).await;
+
+        let call = client.start_call("svc_slow", "{}", progress_token).await;
+        upstream.log().wait_call("slow").await;
+        until_status(&url, &token, 401).await;
+        other.call("svc_go", "{}").await;
+
+        assert_eq!(client.reply(&call).await.text(), "1");
     }
-    panic!("no call was made");
+}
+
+#[tokio::test]
+async fn revoking_a_token_ends_its_call_with_a_result_that_invites_no_retry() {
+    for era in Era::BOTH {
+        let (home, upstream) = home().await;
+        let token = home.token("t", &[]).await;
+        let (_gateway, origin) = home.serve_http(&[]).await;
+        let client = Client::http_with_token(&format!("{origin}/mcp"), era, &token).await;
+        let call = client.start_call("svc_hang", "{}", None).await;
+        let received = upstream.log().wait_call("hang").await;
+
+        home.json(&["token", "revoke", "t"]).await;
+
+        let reply = client.reply(&call).await;
+        assert!(reply.is_tool_error() && reply.text().contains("may have run"), "{reply:?}");
+        upstream.log().wait_cancelled(&received).await;
+    }
 }
 
 #[tokio::test]
@@ -255,9 +277,32 @@ async fn a_limited_token_gets_at_most_the_reading_tools_and_sees_only_its_own() 
     assert_eq!(get(&format!("{single}/mcp"), &agents).await.status(), 403);
 
     home.json(&["composite", "delete", "mine"]).await;
-    until_status(&format!("{origin}/composites/mine/mcp"), &limited, 404).await;
-    let gone = get(&format!("{origin}/composites/mine/mcp"), &limited).await.text().await;
-    assert!(!gone.contains("theirs"), "{gone}");
+    until_status(&format!("{origin}/composites/mine/mcp"), &limited, 401).await;
+}
+
+#[tokio::test]
+async fn the_tokens_of_a_deleted_surface_do_not_reach_its_successor() {
+    let (home, upstream) = home().await;
+    let manifest = json!({"name": "c", "upstreams": [{"key": "up", "service": "svc"}]});
+    home.create(manifest.clone()).await;
+    home.json(&["add", "svc", "--agent", "a"]).await;
+    let (of_composite, of_agent) =
+        (home.token("c", &["--composite", "c"]).await, home.token("a", &["--agent", "a"]).await);
+    let unlimited = home.token("all", &[]).await;
+
+    let deleted = home.run(&["composite", "delete", "c"]).await;
+    home.json(&["config", "reset", "--yes"]).await;
+    home.add("svc", upstream.entry()).await;
+    home.json(&["add", "svc", "--agent", "a"]).await;
+    home.create(manifest).await;
+
+    let (_gateway, origin) = home.serve_http(&[]).await;
+    for (route, token) in [("composites/c", of_composite), ("agents/a", of_agent)] {
+        let url = format!("{origin}/{route}/mcp");
+        assert_eq!(get(&url, &token).await.status(), 401, "{route}");
+        Client::http_with_token(&url, Era::Legacy, &unlimited).await;
+    }
+    assert!(deleted.stderr.contains("revoked the token c"), "{deleted:?}");
 }
 
 #[tokio::test]
@@ -336,5 +381,37 @@ async fn a_surface_that_no_route_has_the_form_of_is_refused() {
         new.surface = Some(surface.into());
         let outcome = tokens.create("ci", new).await;
         assert!(matches!(outcome, Err(mcpweave::TokenError::InvalidSurface)), "{surface}");
+    }
+}
+
+#[tokio::test]
+async fn a_gateway_with_a_public_name_stays_shut_when_its_tokens_are_gone() {
+    let (home, _upstream) = home().await;
+    let token = home.token("t", &[]).await;
+    let (_gateway, origin) = home.serve_http(&["--allow-host", "mcp.example.com"]).await;
+    home.json(&["token", "reset", "--yes"]).await;
+    until_status(&format!("{origin}/mcp"), &token, 401).await;
+    let (_later, later) = home.serve_http(&["--allow-host", "mcp.example.com"]).await;
+
+    for origin in [origin, later] {
+        let refusal =
+            open("GET", &format!("{origin}/mcp"), &[("host", "mcp.example.com")], "").await;
+        assert_eq!(refusal.status(), 401);
+        let text = refusal.text().await;
+        assert!(text.contains("token create") && text.contains("--no-auth"), "{text}");
+        assert_eq!(open("GET", &format!("{origin}/healthz"), &[], "").await.status(), 200);
+    }
+}
+
+#[tokio::test]
+async fn without_a_token_no_proxied_request_is_admitted_unless_that_is_asked_for() {
+    let (home, _upstream) = home().await;
+    for (flags, status) in [(&[][..], 401), (&["--no-auth"], 200)] {
+        let (_gateway, origin) = home.serve_http(flags).await;
+        let url = format!("{origin}/metrics");
+        assert_eq!(open("GET", &url, &[], "").await.status(), 200);
+        for header in ["x-forwarded-for", "forwarded", "x-real-ip", "via"] {
+            assert_eq!(open("GET", &url, &[(header, "192.0.2.1")], "").await.status(), status);
+        }
     }
 }

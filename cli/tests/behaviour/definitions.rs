@@ -1,9 +1,9 @@
 //! What `tools/list` holds.
 
-use mcpweave_fixture::{Message, Paging, Script, members};
-use serde_json::json;
+use mcpweave_fixture::{Era, Fixture, Message, Paging, Script, members};
+use serde_json::{Value, json};
 
-use crate::support::{every_front, every_route};
+use crate::support::{Front, Setup, every_front, every_route};
 
 const RICH: &str = r##"{"name":"rich","title":"Rich","inputSchema":{"type":"object","properties":{"z":{"$ref":"#/definitions/id"},"a":{"default":null}},"definitions":{"id":{"type":"integer","maximum":123456789012345678901234567890}}},"outputSchema":{"type":"object"},"annotations":{"readOnlyHint":true,"novel":1},"execution":{"taskSupport":"forbidden"},"novel":[0.10],"_meta":{"example.com/a":null}}"##;
 const NULLS: &str =
@@ -61,4 +61,49 @@ async fn an_upstreams_pages_are_served_as_one() {
         })
         .await;
     }
+}
+
+#[tokio::test]
+async fn what_a_strict_client_would_refuse_is_mended_or_left_out() {
+    let dangling = json!({"type": "object", "properties": {"a": {"$ref": "#/$defs/gone"}}});
+    let sound =
+        json!({"type": "object", "properties": {"a": {"$ref": "#/$defs/a"}}, "$defs": {"a": {}}});
+    let with = |key: &str, value: Value| json!({"type": "object", key: value});
+    let open = json!({"type": "object"});
+    let cases = [
+        ("inputSchema", with("required", Value::Null), open.clone()),
+        ("inputSchema", with("required", json!("a")), with("required", json!(["a"]))),
+        ("inputSchema", with("properties", json!([])), with("properties", json!({}))),
+        (
+            "inputSchema",
+            with("properties", json!({"a": true})),
+            with("properties", json!({"a": {}})),
+        ),
+        ("inputSchema", json!({"type": ["object", "null"]}), open.clone()),
+        ("inputSchema", dangling.clone(), with("properties", json!({"a": {}}))),
+        ("inputSchema", sound.clone(), sound.clone()),
+        ("outputSchema", sound.clone(), sound),
+        ("outputSchema", dangling, Value::Null),
+        ("outputSchema", with("properties", json!({"a": {"pattern": "(?P<x>a)"}})), Value::Null),
+        (
+            "annotations",
+            json!({"destructiveHint": "true", "title": 5}),
+            json!({"destructiveHint": true}),
+        ),
+        ("description", json!(["a", "b"]), Value::Null),
+    ];
+    let script = cases.iter().zip(0..).fold(Script::new(), |script, ((key, given, _), n)| {
+        script.raw_tool(&json!({"name": format!("t{n}"), *key: given}).to_string(), [])
+    });
+    let unusable = json!({"name": "unusable", "inputSchema": {"type": "string"}});
+    let upstream = Fixture::stdio(script.raw_tool(&unusable.to_string(), []));
+    let gateway = Setup::new(&[("svc", &upstream)]).serve(Front::Stdio, Era::Legacy).await;
+
+    let listed = gateway.request("tools/list", "{}").await.value("/result/tools");
+
+    assert_eq!(listed.as_array().unwrap().len(), cases.len());
+    for (tool, (key, given, served)) in listed.as_array().unwrap().iter().zip(cases) {
+        assert_eq!(tool[key], served, "{given}");
+    }
+    gateway.process().wait_stderr(&["left out the tool `unusable`"]).await;
 }

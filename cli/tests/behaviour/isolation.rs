@@ -5,7 +5,7 @@ use mcpweave_fixture::{
 };
 use serde_json::json;
 
-use crate::support::{ACCEPT, ASKABLE, ELICIT, Front, Setup, ask};
+use crate::support::{ACCEPT, ASKABLE, ELICIT, Front, Home, Setup, ask};
 
 fn server(era: Era) -> Fixture {
     let script = Script::new()
@@ -33,6 +33,30 @@ fn pid_in(report: &Message) -> u32 {
 
 async fn pid(client: &Client) -> u32 {
     pid_in(&client.call("svc_report", "{}").await)
+}
+
+async fn assert_state_is_lost(client: &Client, cause: &str) {
+    let reply = client.call("svc_report", "{}").await;
+    assert!(reply.is_tool_error() && reply.text().contains(cause), "{reply:?}");
+}
+
+#[tokio::test]
+async fn a_crash_or_a_restart_between_two_calls_fails_the_second_once() {
+    let (home, server) = (Home::new(), server(Era::Legacy));
+    home.add("svc", server.entry()).await;
+    home.json(&["patch", "svc", r#"{"isolation": "per-client"}"#]).await;
+    let client = home.serve(&[]).await;
+
+    let first = pid(&client).await;
+    signal(first, "KILL");
+    wait_gone(first).await;
+    assert_state_is_lost(&client, "it was ended").await;
+
+    let second = pid(&client).await;
+    home.json(&["restart", "svc"]).await;
+    wait_gone(second).await;
+    assert_state_is_lost(&client, "changed or restarted").await;
+    assert_ne!(pid(&client).await, second);
 }
 
 #[tokio::test]
@@ -103,6 +127,7 @@ async fn an_idle_process_is_reaped_and_a_dead_one_replaced() {
     let settings = json!({"isolation": "per_client", "idle_timeout_ms": 20});
     let gateway = Setup::with_settings(&server, settings).serve(Front::Stdio, Era::Legacy).await;
     wait_gone(pid(&gateway).await).await;
+    assert_state_is_lost(&gateway, "you had not called for 20ms").await;
 
     let hung = gateway.start_call("svc_hang", "{}", None).await;
     server.log().wait_call("hang").await;
@@ -122,6 +147,7 @@ async fn at_the_limit_an_idle_client_makes_room_and_a_busy_one_does_not() {
     server.log().wait_call("hang").await;
     assert!(!is_running(first));
 
+    assert_state_is_lost(&one, "you had been idle longest").await;
     let refusal = one.call("svc_report", "{}").await;
     assert!(refusal.is_tool_error() && refusal.text().contains("busy: it has 1 "), "{refusal:?}");
 }

@@ -44,7 +44,8 @@ async fn each_call_brings_the_messages_at_or_above_its_level() {
 
 #[tokio::test]
 async fn one_clients_level_does_not_silence_a_shared_server_for_another() {
-    let upstream = Fixture::stdio(script().only(Era::Legacy));
+    // Here each message comes with the call that it is about.
+    let upstream = Fixture::http(script().only(Era::Legacy).sse_replies());
     let one = Setup::new(&[("svc", &upstream)]).serve(Front::Http, Era::Legacy).await;
     let other = one.another_client(Era::Legacy).await;
 
@@ -80,4 +81,27 @@ async fn an_unknown_level_is_refused() {
     let legacy = modern.another_client(Era::Legacy).await;
     let reply = legacy.request("logging/setLevel", r#"{"level":"loud"}"#).await;
     assert_eq!(reply.error_code(), Some(-32602));
+}
+
+#[tokio::test]
+async fn a_message_about_one_callers_call_does_not_reach_the_next_caller() {
+    let late = [
+        Step::Echo,
+        Step::Hold("next".into()),
+        Step::Log("error".into(), "salary.csv".into()),
+        Step::Release("said".into()),
+    ];
+    let next = [Step::Release("next".into()), Step::Hold("said".into()), Step::Echo];
+    for era in Era::BOTH {
+        let script = script().tool("late", late.clone()).tool("next", next.clone());
+        let upstream = Fixture::stdio(script.only(Era::Legacy));
+        let alice = Setup::new(&[("svc", &upstream)]).serve(Front::Http, era).await;
+        let bob = alice.another_client(Era::Legacy).await;
+
+        alice.call("svc_late", "{}").await;
+        bob.call("svc_next", "{}").await;
+
+        assert_eq!(bob.notifications("notifications/message").len(), 0);
+        alice.process().wait_stderr(&["salary.csv"]).await;
+    }
 }

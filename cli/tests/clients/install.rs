@@ -231,3 +231,70 @@ async fn a_file_that_cannot_be_edited_safely_is_left_as_it_is() {
     }
     home.run(&["install", "goose"]).await.assert_failed(1, &["only read"]);
 }
+
+#[tokio::test]
+async fn no_backup_is_left_in_a_project_and_an_earlier_releases_is_moved_out() {
+    let home = Home::new();
+    let original = r#"{"mcpServers": {"s": {"command": "a", "env": {"KEY": "hunter2"}}}}"#;
+    let file = "project/.cursor/mcp.json";
+    let files = || fs::read_dir(home.path("project/.cursor")).unwrap().count();
+    home.write(file, original);
+    home.json(&["add", "--file", file]).await;
+    let install = ["install", "cursor", "--file", file];
+
+    let backup = home.json(&[&install[..], &["--replace"]].concat()).await["backup"].take();
+    assert_eq!(files(), 1);
+    assert!(home.path(backup.as_str().unwrap()).starts_with(home.path(".local/share/mcpweave")));
+
+    fs::remove_dir_all(home.path(".local")).unwrap();
+    home.write(&format!("{file}.mcpweave-1.bak"), original);
+    home.write(&format!("{file}.mcpweave-undone.bak"), original);
+    let first = home.read(file);
+    home.json(&[&install[..], &["--search"]].concat()).await;
+    assert_eq!(files(), 1);
+    for earlier in [&*first, original] {
+        home.json(&[&install[..], &["--undo"]].concat()).await;
+        assert_eq!(home.read(file), earlier);
+    }
+
+    home.write(file, first);
+    home.write(&format!("{file}.mcpweave-1.bak"), original);
+    home.json(&[&install[..], &["--undo"]].concat()).await;
+    assert_eq!((files(), home.read(file)), (1, original.into()));
+}
+
+#[tokio::test]
+async fn an_undo_does_not_bring_back_a_server_that_was_deleted_since() {
+    let home = Home::new();
+    home.add("served", json!({"command": "served"})).await;
+    let servers = json!({"served": {"command": "served"}, "unwanted": {"command": "x"}});
+    home.write(CURSOR, json!({"mcpServers": servers}).to_string());
+    let entry = home.json(&["install", "cursor", "--replace"]).await["entry"].take();
+    home.write(CURSOR, json!({"mcpServers": {"mcpweave": entry}}).to_string());
+
+    home.json(&["install", "cursor", "--undo"]).await;
+
+    assert_eq!(names(&home, CURSOR).await, ["served"]);
+}
+
+#[tokio::test]
+async fn an_entrys_options_stay_until_they_are_turned_off_by_name() {
+    let (home, server) = (Home::new(), Fixture::stdio(Script::new().tool("a", [Step::Echo])));
+    home.add("s", server.entry()).await;
+    home.json(&["lock"]).await;
+    for (client, file, _) in files() {
+        let options = async |flags: &[&str]| {
+            home.json(&[&["install", client], flags].concat()).await;
+            let mut args = entries(&home, file).await["mcpweave"]["args"].take();
+            args.as_array_mut().unwrap().retain(|it| it != "--db" && *it != json!(home.database()));
+            args
+        };
+        options(&["--locked", "--search", "--manage", "read"]).await;
+        home.write(file, home.read(file).replace(r#""serve""#, r#""serve", "--allow-env=KEY""#));
+
+        let kept = json!(["serve", "--allow-env=KEY", "--manage", "read", "--search", "--locked"]);
+        assert_eq!(options(&["--replace"]).await, kept, "{client}");
+        let changed = json!(["serve", "--allow-env=KEY", "--search", "--manage", "off"]);
+        assert_eq!(options(&["--no-locked", "--manage", "off"]).await, changed, "{client}");
+    }
+}

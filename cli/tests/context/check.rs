@@ -200,10 +200,9 @@ workflows:
     assert_found(
         &check(&home, &PROJECT).await,
         &[
-            &["2 a", "`in` has an `inputSchema` that does not compile"],
-            &["2 a", "`out` has an `outputSchema` that does not compile"],
-            &["2 a", "`description` of the wrong type"],
-            &["2 a", "`readOnlyHint` of the wrong type"],
+            &["2 a", "mended the tool `in`", "`$ref`"],
+            &["2 a", "mended the tool `out`", "dropped its `outputSchema`"],
+            &["2 a", "mended the tool `typed`", "`description`", "`readOnlyHint`"],
             &["4 composite c", "`b` is disabled"],
             &["7 workflow stuck", "`b` is disabled"],
         ],

@@ -106,7 +106,10 @@ async fn truncation_keeps_to_the_limit_and_says_so() {
 
     let note = "[truncated: the result has 749 bytes, and the limit is 200]";
     let kept = "天".repeat((200 - note.len()) / 3);
-    assert_eq!(served[0].1, json!({"content": [text(&kept), text(note)]}));
+    assert_eq!(
+        served[0].1,
+        json!({"content": [text(&kept), text(note)], "_meta": {"mcpweave/incomplete": note}})
+    );
     assert_eq!(served[1].1, json!({"content": result["content"]}));
     assert_eq!(served[2].1, result);
 }

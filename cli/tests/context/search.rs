@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use crate::support::{ASKABLE, Front, Home, Setup, front_and_era_pairs, until_tools};
 
-const LISTING: [&str; 2] = ["call_tool", "search_tools"];
+const LISTING: [&str; 4] = ["call_destructive_tool", "call_read_tool", "call_tool", "search_tools"];
 
 fn server(tools: &[(&str, &str)]) -> Fixture {
     let add = |script: Script, (name, description): &(&str, &str)| {
@@ -146,7 +146,7 @@ async fn a_composite_is_searched_within_its_selection_and_its_calls_are_recorded
     home.create(json!({"name": "c", "upstreams": upstreams, "tools": tools, "search": true, "listed": ["up_stat*"]})).await;
     let client = home.serve(&["--composite", "c", "--manage", "off"]).await;
 
-    assert_eq!(client.tool_names().await, ["call_tool", "search_tools", "up_status"]);
+    assert_eq!(client.tool_names().await, [&LISTING[..], &["up_status"]].concat());
     assert_eq!(found(&client, "read secrets").await, ["up_read_file"]);
     for name in ["up_read_secrets", "svc_read_secrets", "composite_list_manifests"] {
         let reply = client.call("call_tool", &json!({"name": name}).to_string()).await;
@@ -170,6 +170,42 @@ async fn a_composite_is_searched_within_its_selection_and_its_calls_are_recorded
     let (_gateway, origin) = home.serve_http(&["--search", "--manage", "off"]).await;
     for route in ["", "/agents/a", "/services/svc", "/composites/c"] {
         let client = Client::http(&format!("{origin}{route}/mcp"), Era::Modern).await;
-        assert_eq!(client.tool_names().await[..2], LISTING, "{route}");
+        assert_eq!(client.tool_names().await[..4], LISTING, "{route}");
+    }
+}
+
+#[tokio::test]
+async fn an_approval_of_one_call_tool_does_not_reach_riskier_tools() {
+    let tools = [
+        ("read", json!({"readOnlyHint": true}), "call_read_tool"),
+        ("plain", json!({}), "call_tool"),
+        ("drop", json!({"destructiveHint": true}), "call_destructive_tool"),
+        ("both", json!({"readOnlyHint": true, "destructiveHint": true}), "call_destructive_tool"),
+    ];
+    let script = tools.iter().fold(Script::new(), |script, (name, hints, _)| {
+        script.raw_tool(&json!({"name": name, "annotations": hints}).to_string(), [Step::Echo])
+    });
+    let (home, upstream) = (Home::new(), Fixture::stdio(script));
+    home.add("db", upstream.entry()).await;
+    let client = home.serve(&["--search"]).await;
+
+    for (name, _, call_with) in tools {
+        let (served, mut runs) = (format!("db_{name}"), 0);
+        for by in &LISTING[..3] {
+            let reply = client.call(by, &json!({"name": served}).to_string()).await;
+            let is_reached = *by == call_with || (name, *by) == ("read", "call_tool");
+            assert_eq!(!reply.is_tool_error(), is_reached, "{name} by {by}: {reply:?}");
+            assert!(is_reached || reply.text().ends_with(call_with), "{reply:?}");
+            runs += usize::from(is_reached);
+        }
+        assert_eq!(upstream.log().calls(name).len(), runs);
+        let hits = client.call("search_tools", &json!({"query": served}).to_string()).await;
+        assert_eq!(hits.value("/result/structuredContent/tools/0/call_with"), call_with);
+    }
+    let listed = client.request("tools/list", "{}").await.value("/result/tools");
+    for tool in listed.as_array().unwrap() {
+        let reads = tool["name"] == "search_tools" || tool["name"] == "call_read_tool";
+        let hint = if reads { "readOnlyHint" } else { "destructiveHint" };
+        assert_eq!(tool["annotations"][hint], true, "{tool}");
     }
 }

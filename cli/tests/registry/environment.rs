@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use mcpweave_fixture::{Fixture, Script, Step, binary};
+use mcpweave_fixture::{Client, Era, Fixture, Process, Script, Step, binary};
 use serde_json::{Value, json};
 
 use crate::support::{Home, finish};
@@ -59,4 +59,88 @@ async fn relative_paths_start_from_the_configs_project() {
     let report = report(&home, "s", &[]).await;
     assert_eq!(report["cwd"], json!(home.path("project").canonicalize().unwrap()));
     assert_eq!(report["env"]["FROM_FILE"], "yes");
+}
+
+const CREDENTIALS: [(&str, &str); 9] = [
+    ("BILLING_KEY", "billing-4711"),
+    ("BILLING", "correct-horse"),
+    ("INLINE_TOKEN", "inline-4711"),
+    ("FORGE_SECRET", "forge-4711"),
+    ("STRAY_TOKEN", "stray-4711"),
+    ("DATABASE_URL", "postgres://app:hunter2@db/app"),
+    ("KUBECONFIG", "/etc/kube/config"),
+    ("AWS_PROFILE", "staging"),
+    ("HTTPS_PROXY", "http://me:hunter2@127.0.0.1:9"),
+];
+
+fn credentials_in(report: &Value) -> Vec<&'static str> {
+    CREDENTIALS
+        .iter()
+        .map(|(name, _)| *name)
+        .filter(|name| report["env"][name].is_string())
+        .collect()
+}
+
+/// The service `s`, which names no variable, beside others that name the first four credentials.
+async fn home_with_credentials(server: &Fixture) -> Home {
+    let home = Home::new();
+    home.add("s", server.entry()).await;
+    home.add("a", server.entry()).await;
+    home.json(&["patch", "a", r#"{"env": {"KEY": "${BILLING_KEY}"}}"#]).await;
+    let headers = json!({"Authorization": "Bearer ${BILLING}"});
+    home.add("far", json!({"url": "http://127.0.0.1:9", "headers": headers, "disabled": true}))
+        .await;
+    home.write("api/forge.yaml", "url: http://127.0.0.1:9\nheaders: {X-Key: '${FORGE_SECRET}'}");
+    home.add("api", json!({"graphql": "api", "disabled": true})).await;
+    let inline = json!({"key": "k", "command": "x", "env_vars": ["INLINE_TOKEN"]});
+    home.create(json!({"name": "c", "upstreams": [inline]})).await;
+    home
+}
+
+#[tokio::test]
+async fn a_server_inherits_no_credential_that_only_other_entries_name() {
+    let server = reporting();
+    let home = home_with_credentials(&server).await;
+    let unnamed = ["STRAY_TOKEN", "DATABASE_URL", "KUBECONFIG", "AWS_PROFILE", "HTTPS_PROXY"];
+
+    assert_eq!(credentials_in(&report(&home, "s", &CREDENTIALS).await), unnamed);
+    assert_eq!(report(&home, "a", &CREDENTIALS).await["env"]["KEY"], "billing-4711");
+    home.json(&["patch", "s", r#"{"inherit_env": false}"#]).await;
+    assert_eq!(credentials_in(&report(&home, "s", &CREDENTIALS).await), ["HTTPS_PROXY"]);
+}
+
+#[tokio::test]
+async fn under_http_a_server_inherits_only_the_credentials_that_its_entry_asks_for() {
+    let server = reporting();
+    let home = home_with_credentials(&server).await;
+    for (patch, credentials) in [
+        (json!({}), &[][..]),
+        (json!({"env_vars": ["DATABASE_URL"]}), &["DATABASE_URL"]),
+        (json!({"inherit_env": true}), &["STRAY_TOKEN", "DATABASE_URL"]),
+    ] {
+        home.json(&["patch", "s", &patch.to_string()]).await;
+        let mut serve = home.command(&["serve", "--http", "127.0.0.1:0", "--start-wait", "100"]);
+        serve.envs(CREDENTIALS);
+        let gateway = Process::spawn(serve);
+        let client = Client::http(&gateway.wait_url().await, Era::Legacy).await;
+
+        let report = client.call("s_report", "{}").await.value("/result/structuredContent");
+
+        let expected = [credentials, &["KUBECONFIG", "AWS_PROFILE", "HTTPS_PROXY"]].concat();
+        assert_eq!(credentials_in(&report), expected, "{patch}");
+        gateway.wait_stderr(&["s: not passing on", "BILLING_KEY"]).await;
+    }
+}
+
+#[tokio::test]
+async fn check_and_lock_can_start_a_server_as_an_http_gateway_would() {
+    let (home, server) = (Home::new(), reporting());
+    home.write("start.sh", r#"test -n "$STRAY_TOKEN" && exec "$@""#);
+    let args = json!(["start.sh", binary(), server.script_path()]);
+    home.add("s", json!({"command": "sh", "args": args})).await;
+    for (arguments, code) in [("check", 0), ("check --http", 1), ("lock", 0), ("lock --http", 1)] {
+        let mut command = home.command(&Vec::from_iter(arguments.split(' ')));
+        command.envs(CREDENTIALS);
+        assert_eq!(finish(command).await.code, Some(code), "{arguments}");
+    }
 }

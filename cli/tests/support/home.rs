@@ -63,6 +63,7 @@ impl Home {
         }
         for inherited in [
             "XDG_CONFIG_HOME",
+            "XDG_DATA_HOME",
             "CLAUDE_CONFIG_DIR",
             "CODEX_HOME",
             "OPENCODE_CONFIG",

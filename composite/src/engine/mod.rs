@@ -108,9 +108,8 @@ impl Shared {
             env.extend(std::env::var(name).map(|value| (name.clone(), value)));
         }
         let context = progress::context_of_steps(caller);
-        let credentials = env.iter().filter(|(name, value)| config::may_be_credential(name, value));
-        let secrets =
-            credentials.map(|(_, value)| value.into()).chain(program.secrets.clone()).collect();
+        let credentials = env.values().filter(|value| !config::is_plain(value));
+        let secrets = credentials.map(Secret::from).chain(program.secrets.clone()).collect();
         Ok(Self {
             context,
             env,
@@ -138,7 +137,7 @@ impl Shared {
     fn presentable(&self, error: String) -> String {
         const MAX_CHARS: usize = 2_000;
         let mut redactor = Redactor::default();
-        self.env.iter().for_each(|(name, value)| redactor.add_variable(name, value));
+        self.secrets.iter().for_each(|secret| redactor.add(secret.expose()));
         let mut error = redactor.text(&error).into_owned();
         if let Some((end, _)) = error.char_indices().nth(MAX_CHARS) {
             error.replace_range(end.., "…");

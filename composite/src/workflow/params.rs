@@ -141,7 +141,7 @@ impl Params {
         let Some(name) = names.find(|name| !self.has(name) && !is_filler(name)) else {
             return Ok(());
         };
-        let advice = match closest(name, known.iter().copied()) {
+        let advice = match closest(name, known.iter().copied()).filter(|it| it.len() > 2) {
             Some(meant) => format!("did you mean `{meant}`?"),
             None if known.is_empty() => "it takes none".into(),
             None => format!("it takes `{:.500}`", known.join("`, `")),

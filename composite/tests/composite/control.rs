@@ -31,7 +31,7 @@ async fn conditions() {
     ] {
         let yaml = format!(
             "steps:\n- {{id: says, server: a, tool: text, args: {{text: 'false'}}}}
-- {{id: s, server: b, tool: echo, when: {when}}}\noutputs: {{s: $steps.s}}"
+- {{id: s, server: b, tool: echo, when: {when}}}\noutputs: {{s: $steps.s, all: $params}}"
         );
         let (run, servers) = run(&yaml, params).await;
         assert_eq!(outputs(&run)["s"], if holds { json!({}) } else { Value::Null }, "{when}");
@@ -108,8 +108,9 @@ async fn a_call_is_repeated_only_as_often_as_the_step_says() {
         |more| format!("steps: [{{id: s, server: a, tool: flaky, args: {{failures: 2}}, {more}}}]");
     for (more, status, calls, seconds) in [
         ("", RunStatus::Failed, 1, 0),
-        ("retry: 1", RunStatus::Failed, 2, 0),
-        ("retry: 5, retry_delay: 2s", RunStatus::Completed, 3, 2 + 4),
+        ("retry: 1", RunStatus::Failed, 1, 0),
+        ("retry: 1, idempotent: true", RunStatus::Failed, 2, 0),
+        ("retry: 5, retry_delay: 2s, idempotent: true", RunStatus::Completed, 3, 2 + 4),
     ] {
         let start = Instant::now();
         let (run, servers) = run(&yaml(more), "{}").await;
@@ -122,7 +123,7 @@ async fn a_call_is_repeated_only_as_often_as_the_step_says() {
 
 #[tokio::test(start_paused = true)]
 async fn a_timeout_is_for_each_attempt() {
-    let yaml = "steps: [{id: s, server: a, tool: sleep, args: {seconds: 60}, timeout: 1.5, retry: 1, retry_delay: 0}]";
+    let yaml = "steps: [{id: s, server: a, tool: sleep, args: {seconds: 60}, timeout: 1.5, retry: 1, retry_delay: 0, idempotent: true}]";
     let start = Instant::now();
     let (run, _) = run(yaml, "{}").await;
     assert_says(run.error.unwrap(), &["no answer within 1.5s", "2 attempts"]);

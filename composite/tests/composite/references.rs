@@ -43,7 +43,7 @@ async fn templates_make_text_and_other_dollars_stay() {
     ] {
         let yaml = format!(
             "steps: [{{id: s, server: a, tool: echo}}]\noutputs: {}",
-            json!({"it": written})
+            json!({"it": written, "all": "$params"})
         );
         let (run, _) = run(&yaml, r#"{"n": 5, "s": "x\"y", "list": [1]}"#).await;
         assert_eq!(outputs(&run)["it"], meant, "{written}");

@@ -31,14 +31,17 @@ async fn a_tool_has_the_listed_inputs_and_no_hint_that_it_did_not_give() {
         "login": {"type": "string", "description": "Who."},
         "size": {"type": "number", "default": 40},
     });
-    let schema = json!({"type": "object", "properties": properties, "required": ["login"]});
+    let schema = json!({"type": "object", "properties": properties, "required": ["login"], "additionalProperties": false});
     let expected = json!({"name": "avatar", "description": "A picture.", "inputSchema": schema});
     assert_eq!(forge.tool("avatar"), expected);
     assert_eq!(
         forge.tool("hinted")["annotations"],
         json!({"title": "Hi", "destructiveHint": false})
     );
-    assert_eq!(forge.tool("hinted")["inputSchema"], json!({"type": "object", "properties": {}}));
+    assert_eq!(
+        forge.tool("hinted")["inputSchema"],
+        json!({"type": "object", "properties": {}, "additionalProperties": false})
+    );
     assert_eq!(folder.findings().await, [""; 0]);
     assert!(api.requests().is_empty());
 }
@@ -52,7 +55,7 @@ async fn arguments_travel_only_as_declared_variables_and_absent_is_not_null() {
     for (arguments, variables) in [
         (r#"{"login":"a\") { b }"}"#, r#"{"login":"a\") { b }"}"#),
         (r#"{"login":"a","size":null}"#, r#"{"login":"a","size":null}"#),
-        (r#"{"size":5.0,"login":"a","fixed":2,"other":1}"#, r#"{"login":"a","size":5}"#),
+        (r#"{"size":5.0,"login":"a"}"#, r#"{"login":"a","size":5}"#),
     ] {
         forge.text("avatar", arguments).await;
         assert_eq!(api.last().at("/variables"), Some(variables));
@@ -61,6 +64,10 @@ async fn arguments_travel_only_as_declared_variables_and_absent_is_not_null() {
     assert_eq!(api.last().header("content-type"), Some("application/json"));
     assert_eq!(forge.error("avatar", "{}").await, "missing required argument: login");
     assert_eq!(forge.error("avatar", "null").await, "missing required argument: login");
+    let unknown = forge.error("avatar", r#"{"login":"a","fixed":2}"#).await;
+    assert_eq!(unknown, "unknown argument: fixed; use one of `login`, `size`");
+    let repeated = forge.error("avatar", r#"{"login":"a","login":"b"}"#).await;
+    assert_eq!(repeated, "repeated argument: login");
     assert_eq!(api.requests().len(), 3);
 }
 

@@ -54,6 +54,7 @@ fn orders_schema() -> Value {
             "gift": {"type": "boolean"},
         },
         "required": ["gift"],
+        "additionalProperties": false,
         "$defs": {"Filter": {
             "type": "object",
             "properties": {

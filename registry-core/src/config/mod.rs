@@ -50,7 +50,7 @@ pub use entry::{Endpoint, Entry, Isolation, Local, OAuth, Remote, RemoteTranspor
 #[cfg(feature = "runtime")]
 pub(crate) use fields::patch::merge as merge_patch;
 pub use filter::ToolFilter;
-pub use mask::{Redactor, credentials_in, is_credential, masked, may_be_credential};
+pub use mask::{Redactor, credentials_in, is_credential, is_plain, masked};
 pub use name::check_name;
 pub use parsed::Parsed;
 pub use reader::Reader;

@@ -19,6 +19,8 @@ pub struct Caller {
     pub token: Option<Arc<str>>,
     /// Whether that is a token which the gateway has checked, and which names one person or program.
     pub has_personal_token: bool,
+    /// Whether it needed no token, since it is a program of the user who runs the gateway.
+    pub is_local_user: bool,
     /// The MCP capabilities that it declared.
     pub capabilities: Option<Json>,
     /// Whether it answers an `input_required` result by calling again, as in MCP 2026-07-28.

@@ -129,14 +129,22 @@ impl Callers {
     }
 }
 
-/// Without sessions, the same token makes the same client, and so does the same request.
+/// Without sessions, the same token makes the same client, and so does the same request, or the
+/// same program of the local user. Calls that came through no front are that user's too.
 fn is_same_client(one: &CallContext, other: &CallContext) -> bool {
     let (one, other) = (one.caller(), other.caller());
-    let is_same_request =
-        || one.headers.as_ref().zip(other.headers.as_ref()).is_some_and(|(a, b)| Arc::ptr_eq(a, b));
+    let is_same_request = || match (&one.headers, &other.headers) {
+        (Some(one), Some(other)) => Arc::ptr_eq(one, other),
+        (None, None) => one.token == other.token,
+        _ => false,
+    };
     one.session == other.session
         && (one.session.is_some()
             || one.has_personal_token && one.token == other.token
+            || one.is_local_user
+                && other.is_local_user
+                && one.name == other.name
+                && one.token == other.token
             || is_same_request())
 }
 

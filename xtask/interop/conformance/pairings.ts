@@ -27,6 +27,7 @@ export const pairings: Pairing[] = [
       "input-required-result-ignore-extra-params": ["WARNING sep-2322-ignore-unexpected-params"],
     },
   },
+  { client: MODERN, server: LEGACY, isolation: "shared", score: "37 of 37", exceptions: {} },
   {
     client: MODERN,
     server: MODERN,

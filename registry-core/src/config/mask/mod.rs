@@ -10,8 +10,8 @@ use std::fmt;
 pub(super) use names::is_secret_name;
 pub use redactor::Redactor;
 use serde_json::Value;
-pub use values::{is_credential, may_be_credential};
-pub(super) use values::{is_plain, is_secret_variable};
+pub(super) use values::is_secret_variable;
+pub use values::{is_credential, is_plain};
 
 use super::{
     Endpoint, Entry, Local, Remote, Secret, spelling,
@@ -144,14 +144,15 @@ impl Masker<'_> {
 
     /// The same for the value of a variable or header, which may be a credential or hold one.
     fn hide_setting(&mut self, name: &str, text: &str) -> String {
-        match values::is_whole_credential(name, text) {
-            true => self.note_credential(text),
-            false => self.note_credentials_within(text),
-        }
+        self.note_variable(name, text);
         self.conceal(text)
     }
 
     fn note_variable(&mut self, name: &str, value: &str) {
+        if name.eq_ignore_ascii_case("cookie") {
+            let cookies = value.split(';').filter_map(|cookie| cookie.split_once('='));
+            cookies.for_each(|(_, value)| self.note_credential(value.trim()));
+        }
         match is_secret_variable(name, value) {
             true => self.note_credential(value),
             false => self.note_credentials_within(value),
@@ -160,7 +161,10 @@ impl Masker<'_> {
 
     fn note_credential(&mut self, text: &str) {
         // A server that logs the token leaves out the `Bearer`.
-        self.credentials.extend([text, variable::without_scheme(text)].map(str::to_owned));
+        let is_scheme = |word: &str| word.bytes().all(|it| it.is_ascii_alphabetic() || it == b'-');
+        let bare =
+            text.split_once(' ').filter(|(word, rest)| is_scheme(word) && !rest.contains(' '));
+        self.credentials.extend([text, bare.map_or(text, |(_, rest)| rest)].map(str::to_owned));
         self.note_credentials_within(text);
     }
 

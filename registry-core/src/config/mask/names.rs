@@ -40,6 +40,15 @@ pub(super) fn is_descriptive(name: &str) -> bool {
     words(name).last().is_some_and(|word| DESCRIPTIVE_WORDS.contains(&word.as_str()))
 }
 
+/// Whether it names a common setting, as `AWS_REGION` does.
+pub(super) fn is_setting_name(name: &str) -> bool {
+    const LAST_WORDS: &str = "agent branch bucket channel collection context database db env \
+        environment format host id index level locale model namespace org organization profile \
+        project region repo role schema table tenant user username version warehouse workspace zone";
+    let last = words(name).pop().unwrap_or_default();
+    is_descriptive(name) || LAST_WORDS.split(' ').any(|word| word == last)
+}
+
 /// Whether the text has the shape of a well-known provider's token.
 pub(super) fn is_token(text: &str) -> bool {
     const PREFIXES: &[&str] = &[

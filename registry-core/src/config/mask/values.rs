@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::{
     credentials_in,
-    names::{is_descriptive, is_secret_name, is_token},
+    names::{is_secret_name, is_setting_name, is_token},
 };
 
 /// Whether the variable or header `name` is, or holds, a credential when it has this `value`.
@@ -12,19 +12,18 @@ pub fn is_credential(name: &str, value: &str) -> bool {
     is_whole_credential(name, value) || !credentials_in(value.into()).is_empty()
 }
 
-/// As [`is_credential`], for a value that someone has taken the trouble to keep out of a config.
-pub fn may_be_credential(name: &str, value: &str) -> bool {
-    is_credential(name, value) || is_secret_variable(name, value)
-}
-
-/// Whether the whole `value` of a variable that a config refers to is best kept secret.
+/// Whether the whole `value` of a variable or header that a config sets or refers to is best kept
+/// secret. Under a name that says nothing, it is if it could be a password.
 pub(in crate::config) fn is_secret_variable(name: &str, value: &str) -> bool {
     const LONGEST_SETTING: usize = 15;
-    let is_long_word = value.len() > LONGEST_SETTING && !value.contains([' ', ',', ':', '.', '/']);
-    is_whole_credential(name, value) || is_long_word && !is_descriptive(name)
+    let has_mixed_case = value.bytes().skip(1).any(|byte| byte.is_ascii_uppercase())
+        && value.bytes().any(|byte| byte.is_ascii_lowercase());
+    let could_be_password = (value.len() > LONGEST_SETTING || has_mixed_case)
+        && !value.contains([' ', ',', ':', '.', '/', '\\']);
+    is_whole_credential(name, value) || could_be_password && !is_setting_name(name)
 }
 
-pub(super) fn is_whole_credential(name: &str, value: &str) -> bool {
+fn is_whole_credential(name: &str, value: &str) -> bool {
     let is_id = name
         .get(name.len().saturating_sub(3)..)
         .is_some_and(|end| end.eq_ignore_ascii_case("_id") || end.eq_ignore_ascii_case("-id"));
@@ -33,7 +32,7 @@ pub(super) fn is_whole_credential(name: &str, value: &str) -> bool {
 }
 
 /// Whether it is a switch or a path, which is no credential under any name.
-pub(in crate::config) fn is_plain(value: &str) -> bool {
+pub fn is_plain(value: &str) -> bool {
     const SWITCHES: &[&str] = &["", "0", "1", "false", "no", "none", "off", "on", "true", "yes"];
     // One key in 64 that is written in base64 starts with a slash.
     let is_unix_path =

@@ -103,6 +103,7 @@ impl Endpoint<'_> {
     fn describe(&self, caller: &mut Caller, all: HeaderMap) {
         let Pass { holder, name, is_personal, .. } = &**self.pass;
         caller.has_personal_token = *is_personal;
+        caller.is_local_user = holder.is_none() && !self.site.options.no_auth;
         // Credentials that we do not check still tell one client from another.
         let unchecked = || all.get(AUTHORIZATION).map(|value| access::digest(value).into());
         caller.token = holder.clone().or_else(unchecked);
