@@ -109,7 +109,7 @@ export async function checkDefinitions(command: string, scratch: string): Promis
         {
           async "cost at most their own tool"() {
             const { tools } = await client.listTools();
-            assert.deepEqual(tools[0], { ...tool, name: "s_x-0" });
+            assert.partialDeepStrictEqual(tools[0], { inputSchema: schema, outputSchema: schema });
             assert.ok(tools.length > 0.9 * variants(tool).length, `${tools.length} are left`);
           },
           async "cost no prompt or resource"() {

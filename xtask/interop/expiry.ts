@@ -27,7 +27,9 @@ type OAuth = typeof credentials & { expectedIssuer: string; scope: string };
 const callers: Record<string, (url: URL, oauth: OAuth) => Promise<object>> = {
   async "2025-11-25"(url, oauth) {
     const client = new LegacyClient(info);
-    await client.connect(new LegacyHttp(url, { authProvider: new ClientCredentialsProvider(oauth) }));
+    await client.connect(
+      new LegacyHttp(url, { authProvider: new ClientCredentialsProvider(oauth) }),
+    );
     return client.callTool(REFUND).finally(() => client.close());
   },
 
@@ -59,7 +61,9 @@ export async function checkExpiry(command: string, scratch: string): Promise<voi
   const [issuer, address] = [await startIssuer(TOKEN_SECONDS), await freeAddress()];
   const flags = ["--oidc-issuer", issuer.url.origin, "--audience", `http://${address}/mcp`];
   const services = { shop: { graphql: folder } };
-  const gateway = await listen(await gatewayFor(command, services, folder, "--http", address, ...flags));
+  const gateway = await listen(
+    await gatewayFor(command, services, folder, "--http", address, ...flags),
+  );
   const oauth = { ...credentials, expectedIssuer: issuer.url.origin, scope: "mcpweave" };
 
   for (const [era, call] of Object.entries(callers)) {

@@ -20,6 +20,7 @@ const exampleChecks: Checks<Client> = {
       type: "object",
       properties: { login: { type: "string", description } },
       required: ["login"],
+      additionalProperties: false,
     });
     assert.deepEqual(tool?.annotations, {
       title: "Get User Information",

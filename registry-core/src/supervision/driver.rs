@@ -1,7 +1,6 @@
 //! Carries out the machine's effects, and turns what happens into its events.
 
 use std::{
-    collections::HashSet,
     future::pending,
     sync::{Arc, atomic::Ordering::SeqCst},
     time::Duration,
@@ -26,6 +25,9 @@ pub(super) const PROBE_TIMEOUT: Duration = Duration::from_secs(10);
 const WORTH_WAITING: Duration = Duration::from_secs(2);
 /// How long a lazy service that was started only to list stays, in case that a call follows.
 const LINGER_AFTER_LISTING: Duration = Duration::from_secs(1);
+
+/// How many of a server's mended definitions its log names.
+const LOGGED_DEFINITIONS: usize = 10;
 
 /// The supervision of one version of a service's settings.
 pub(super) struct Run {
@@ -288,11 +290,15 @@ impl Driver<'_> {
             let withheld = Withheld::summary(&catalog.withheld).filter(|_| self.serves_all());
             let in_filter =
                 catalog.filter_warnings.iter().map(|it| format!("in its tool filter, {it}"));
-            let mended = catalog.definition_warnings.iter().map(ToString::to_string);
+            let mended = &catalog.definition_warnings;
+            let more = mended.get(LOGGED_DEFINITIONS..).filter(|more| !more.is_empty());
+            let more =
+                more.map(|it| format!("and {} more, which `mcpweave check` lists", it.len()));
+            let mended =
+                mended.iter().take(LOGGED_DEFINITIONS).map(ToString::to_string).chain(more);
             let warnings = in_filter.chain(mended).chain(withheld).collect();
-            let said: HashSet<_> =
-                std::mem::replace(&mut self.warnings, warnings).into_iter().collect();
-            self.warnings.iter().filter(|it| !said.contains(*it)).for_each(|it| self.log.warn(it));
+            let said = std::mem::replace(&mut self.warnings, warnings);
+            self.warnings.iter().filter(|it| !said.contains(it)).for_each(|it| self.log.warn(it));
         }
         self.catalog = Arc::new(catalog);
     }

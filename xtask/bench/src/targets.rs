@@ -35,7 +35,13 @@ pub(crate) fn table(tables: &Tables) -> String {
     for route in [Route::HttpToStdio, Route::HttpToHttp, Route::StdioToStdio] {
         for label in Era::BOTH.map(|era| cpu_label(route, era)) {
             row(&label, ours(&label), best_peer(Era::BOTH.map(|era| cpu_label(route, era))), 0.25);
-            row(&label, ours(&label), of(&label, Subject::Floor), 1.5);
+            // The gateway has one thread, as the floor on stdio always does.
+            let floor = if route == Route::StdioToStdio {
+                Subject::Floor
+            } else {
+                Subject::FloorOnOneThread
+            };
+            row(&label, ours(&label), of(&label, floor), 1.5);
         }
     }
     for labels in [50, 99].map(|percent| Era::BOTH.map(|era| added_label(percent, era))) {
@@ -43,7 +49,7 @@ pub(crate) fn table(tables: &Tables) -> String {
     }
     let [cpu, growth] = large_labels(Tool::Rows);
     row(&cpu, ours(&cpu), of(&cpu, Subject::McpHub), 0.2);
-    row(&cpu, ours(&cpu), of(&cpu, Subject::Floor), 2.0);
+    row(&cpu, ours(&cpu), of(&cpu, Subject::FloorOnOneThread), 2.0);
     row(&growth, ours(&growth), ("the payload", Some(PAYLOAD_MB)), 4.0);
     row(IDLE_RSS, ours(IDLE_RSS), of(IDLE_RSS, Subject::McpHub), 1.0 / 3.0);
     row(START, ours(START), of(START, Subject::McpHub), 0.1);

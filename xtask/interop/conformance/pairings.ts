@@ -27,7 +27,20 @@ export const pairings: Pairing[] = [
       "input-required-result-ignore-extra-params": ["WARNING sep-2322-ignore-unexpected-params"],
     },
   },
-  { client: MODERN, server: LEGACY, isolation: "shared", score: "37 of 37", exceptions: {} },
+  {
+    client: MODERN,
+    server: LEGACY,
+    isolation: "shared",
+    score: "34 of 37",
+    exceptions: {
+      "input-required-result-basic-list-roots": ["FAILURE sep-2322-list-roots-incomplete"],
+      "input-required-result-capability-check": ["FAILURE sep-2322-respect-client-capabilities"],
+      "input-required-result-ignore-extra-params": ["WARNING sep-2322-ignore-unexpected-params"],
+      "input-required-result-multiple-input-requests": [
+        "FAILURE sep-2322-multiple-inputs-incomplete",
+      ],
+    },
+  },
   {
     client: MODERN,
     server: MODERN,

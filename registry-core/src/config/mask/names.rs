@@ -43,10 +43,11 @@ pub(super) fn is_descriptive(name: &str) -> bool {
 /// Whether it names a common setting, as `AWS_REGION` does.
 pub(super) fn is_setting_name(name: &str) -> bool {
     const LAST_WORDS: &str = "agent branch bucket channel collection context database db env \
-        environment format host id index level locale model namespace org organization profile \
-        project region repo role schema table tenant user username version warehouse workspace zone";
+        environment format host id index level locale mode model name namespace org organization \
+        profile project region repo role schema table tenant type user username \
+        version warehouse workspace zone";
     let last = words(name).pop().unwrap_or_default();
-    is_descriptive(name) || LAST_WORDS.split(' ').any(|word| word == last)
+    LAST_WORDS.split(' ').any(|word| word == last)
 }
 
 /// Whether the text has the shape of a well-known provider's token.
