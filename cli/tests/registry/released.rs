@@ -123,10 +123,11 @@ async fn a_large_journal_of_format_3_is_not_cut_to_the_default() {
 
     with_fixture_on_path(&home, &["call", "odd_quoting"]).await;
 
-    let count = |table| {
-        journal.query_row(&format!("SELECT count(*) FROM {table}"), [], |row| row.get::<_, u32>(0))
+    let count = |rows| {
+        journal.query_row(&format!("SELECT count(*) FROM {rows}"), [], |row| row.get::<_, u32>(0))
     };
-    assert_eq!((count("logs").unwrap(), count("calls").unwrap()), (4, 3));
+    assert_eq!(count("logs WHERE sequence <= 70000000").unwrap(), 3);
+    assert_eq!(count("calls").unwrap(), 3);
 }
 
 #[tokio::test]

@@ -45,7 +45,7 @@ struct Abandoned {
 enum Audience {
     #[default]
     Nobody,
-    One(CallContext),
+    One(Box<CallContext>),
     Several,
 }
 
@@ -59,8 +59,10 @@ pub(super) enum Untied {
 impl Callers {
     pub(super) fn new(owner: Option<CallContext>) -> Self {
         let private = owner.is_some();
-        let state =
-            State { audience: owner.map_or(Audience::Nobody, Audience::One), ..State::default() };
+        let state = State {
+            audience: owner.map(Box::new).map_or(Audience::Nobody, Audience::One),
+            ..State::default()
+        };
         Self { private, state: Mutex::new(state), emptied: Notify::new() }
     }
 
@@ -69,7 +71,7 @@ impl Callers {
         let mut state = self.state.lock();
         state.open.insert(id, call);
         match &state.audience {
-            Audience::Nobody => state.audience = Audience::One(context.clone()),
+            Audience::Nobody => state.audience = Audience::One(context.clone().into()),
             Audience::One(first) if !self.private && !is_same_client(first, context) => {
                 state.audience = Audience::Several;
             }
@@ -89,7 +91,7 @@ impl Callers {
         let open = state.open.values().rev().map(|call| &call.context);
         let Some(newest) = open.clone().next() else {
             return match &state.audience {
-                Audience::One(owner) if self.private => Ok(vec![owner.clone()]),
+                Audience::One(owner) if self.private => Ok(vec![CallContext::clone(owner)]),
                 _ => Err(Untied::NoCall),
             };
         };
@@ -110,7 +112,7 @@ impl Callers {
         let state = self.state.lock();
         let Audience::One(only) = &state.audience else { return None };
         let newest = state.open.values().rev().find(|call| call.may_log);
-        Some(newest.map_or(only, |call| &call.context).clone())
+        Some(newest.map_or(&**only, |call| &call.context).clone())
     }
 
     pub(super) fn has_had_several_clients(&self) -> bool {
