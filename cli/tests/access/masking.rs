@@ -18,6 +18,8 @@ async fn credentials_are_masked_however_they_are_written_and_settings_are_not() 
         "MODEL": "large-2026-01-31",
         "DB_PASSWORD": "hunter2",
         "ADMIN_PASSWORD": "postgres",
+        "ROOT_PASSWORD": "/Tr0ub4dor&3",
+        "HOOK_URL": "https://chat.example/hooks/T01/k3Jd8sLq0PzX7vBn2MwR",
         "DSN_LINE": "host=db user=app password=in-a-line-77",
         "DATABASE_URL": "postgres://app:p%40ss%2Fword9@db.example/app",
         "SETTINGS": r#"{"region": "eu-west-1", "clientSecret": "in-a-variable-77"}"#,
@@ -29,6 +31,7 @@ async fn credentials_are_masked_however_they_are_written_and_settings_are_not() 
     for (said, shown) in [
         ("no file /srv/shared-files/a.txt in production for large-2026-01-31", None),
         ("postgres on db.example in eu-west-1 is down, says hunter2", None),
+        ("/Tr0ub4dor&3 at T01/k3Jd8sLq0PzX7vBn2MwR", Some("******** at T01/********")),
         ("DB_PASSWORD=hunter2 is wrong", Some("DB_PASSWORD=******** is wrong")),
         (r#"{"password": "postgres"}"#, Some(r#"{"password": "********"}"#)),
         ("postgres://postgres:postgres@db", Some("postgres://postgres:********@db")),

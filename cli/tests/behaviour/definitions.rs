@@ -90,6 +90,7 @@ async fn what_a_strict_client_would_refuse_is_mended_or_left_out() {
             json!({"destructiveHint": "true", "title": 5}),
             json!({"destructiveHint": true}),
         ),
+        ("outputSchema", with("pattern", "a|".repeat(30_000).into()), Value::Null),
         ("description", json!(["a", "b"]), Value::Null),
     ];
     let script = cases.iter().zip(0..).fold(Script::new(), |script, ((key, given, _), n)| {

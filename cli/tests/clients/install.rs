@@ -298,3 +298,20 @@ async fn an_entrys_options_stay_until_they_are_turned_off_by_name() {
         assert_eq!(options(&["--no-locked", "--manage", "off"]).await, changed, "{client}");
     }
 }
+
+#[tokio::test]
+async fn options_that_only_the_client_or_a_shell_can_read_are_not_lost() {
+    let home = Home::new();
+    let with_entry =
+        |entry: Value| home.write(CURSOR, json!({"mcpServers": {"mcpweave": entry}}).to_string());
+    with_entry(json!({"command": "sh", "args": ["-c", "cd /x && exec mcpweave serve --locked"]}));
+    home.run(&["install", "cursor"]).await.assert_failed(1, &["shell script"]);
+
+    with_entry(
+        json!({"command": "mcpweave", "args": ["serve", "--config", "${workspaceFolder}/a.json"]}),
+    );
+    assert_eq!(
+        home.json(&["install", "cursor"]).await["entry"]["args"][2],
+        "${workspaceFolder}/a.json"
+    );
+}

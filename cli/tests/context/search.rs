@@ -209,3 +209,20 @@ async fn an_approval_of_one_call_tool_does_not_reach_riskier_tools() {
         assert_eq!(tool["annotations"][hint], true, "{tool}");
     }
 }
+
+#[tokio::test]
+async fn a_workflow_is_as_destructive_as_its_steps() {
+    let drop = json!({"name": "drop", "annotations": {"destructiveHint": true}});
+    let (home, upstream) =
+        (Home::new(), Fixture::stdio(Script::new().raw_tool(&drop.to_string(), [Step::Echo])));
+    home.add("db", upstream.entry()).await;
+    let chains = json!([{"name": "tidy", "steps": [{"upstream": "db", "tool": "drop"}]}]);
+    let upstreams = json!([{"key": "db", "service": "db"}]);
+    home.create(json!({"name": "c", "upstreams": upstreams, "chains": chains, "search": true}))
+        .await;
+    let (client, call) = (home.serve(&["--composite", "c"]).await, r#"{"name": "tidy"}"#);
+
+    assert!(client.call("call_tool", call).await.text().ends_with("call_destructive_tool"));
+    assert_eq!(upstream.log().calls("drop").len(), 0);
+    assert!(!client.call("call_destructive_tool", call).await.is_tool_error());
+}

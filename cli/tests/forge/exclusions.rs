@@ -80,17 +80,24 @@ async fn a_composites_exclusions_and_fixed_arguments_cover_them() {
 async fn a_template_that_could_give_an_excluded_resource_is_withheld() {
     let script = Script::new().resource("doc://a", "text");
     let script = script.template("row://{id}").template("log://{day}").template("log://{day}/raw");
+    let script = script.template("doc://{name}.md");
     let (home, server) = (Home::new(), Fixture::stdio(script));
     home.add("s", server.entry()).await;
     let resources = json!([
         {"upstream": "up", "uri": "row://*", "exclude": ["row://7"]},
         {"upstream": "up", "uri": "log://{day}"},
+        {"upstream": "up", "uri": "doc://*", "exclude": ["doc://a"]},
     ]);
     let client = composite(&home, "s", json!([]), resources).await;
 
-    for (uri, is_served) in
-        [("row://7", false), ("row://07", false), ("log://1/raw", false), ("log://1", true)]
-    {
+    for (uri, is_served) in [
+        ("row://7", false),
+        ("row://07", false),
+        ("log://1/raw", false),
+        ("log://1", true),
+        ("doc://a#.md", false),
+        ("doc://b.md", true),
+    ] {
         assert_eq!(can_read(&client, uri).await, is_served, "{uri}");
     }
     client.process().wait_stderr(&["`row://{id}` is withheld", "`row://7`"]).await;

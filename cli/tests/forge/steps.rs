@@ -90,6 +90,9 @@ async fn a_guard_that_cannot_see_all_the_data_fails_the_run() {
     let (nodes, pages) = ("$steps.pages.result.data.holds.nodes", step("pages", json!({})));
     let said = json!({"id": "said", "server": "text", "tool": "say"});
     let failed = step("broken", json!({"on_failure": "continue"}));
+    let each_failed = step("broken", json!({"for_each": [1], "on_failure": "continue"}));
+    let for_each_without_holds =
+        step("refund", json!({"for_each": "$steps.broken", "when": {"not": "$item.holds"}}));
     let small =
         step("refund", json!({"when": {"not": {"greater": ["$steps.holds.data.total", 5]}}}));
     for (steps, cause) in [
@@ -101,6 +104,8 @@ async fn a_guard_that_cannot_see_all_the_data_fails_the_run() {
             "a list of 2",
         ),
         (json!([failed, refund_unless("$steps.broken.data.holds")]), "status is `failed`"),
+        (json!([failed, refund_unless("$steps.broken")]), "status is `failed`"),
+        (json!([each_failed, for_each_without_holds]), "no `holds` in null"),
         (json!([step("holds", json!({})), small]), "no `total`"),
     ] {
         let run = shop.run(steps).await;

@@ -65,7 +65,12 @@ impl Picks {
     pub(super) fn admits_unlisted(&self, uri: &str) -> bool {
         let decoded = percent_decode_str(uri).decode_utf8_lossy();
         let path = decoded.split(['?', '#']).next().unwrap_or_default();
-        if path.split(['/', '\\']).any(|segment| matches!(segment, "." | "..")) {
+        // A server would take these other spellings for the same resource, or for one further up.
+        let is_excluded =
+            |spelling: &&str| self.resources.iter().any(|rule| excludes(rule, spelling));
+        if [uri, &decoded, path.trim_end_matches('/')].iter().any(is_excluded)
+            || path.split(['/', '\\']).any(|segment| matches!(segment, "." | ".."))
+        {
             return false;
         }
         let catalog = self.provider.catalog().borrow().clone();
@@ -77,10 +82,10 @@ impl Picks {
     }
 }
 
-fn excludes(rule: &Rule, tool: &str) -> bool {
+fn excludes(rule: &Rule, name: &str) -> bool {
     let mut filter = rule.filter();
     filter.include = None;
-    !filter.allows(tool)
+    !filter.allows(name)
 }
 
 /// Whether some URI could fit both `template` and the glob `pattern`.

@@ -67,12 +67,17 @@ impl Tool {
 
     /// Whether it declares that it only reads or is idempotent, or its composite does for it.
     pub(super) fn is_safe_to_repeat(&self) -> bool {
-        let described = |it| curation::described(&it, self.rules.iter());
-        self.definition().is_some_and(|definition| described(definition).is_safe_to_repeat())
+        self.definition().is_some_and(|definition| definition.is_safe_to_repeat())
+    }
+
+    /// Whether it declares that it destroys, or its composite does for it.
+    pub(crate) fn is_destructive(&self) -> bool {
+        self.definition().is_some_and(|definition| definition.hint("destructiveHint") == Some(true))
     }
 
     fn definition(&self) -> Option<Definition> {
-        self.provider.catalog().borrow().tool(&self.name).cloned()
+        let catalog = self.provider.catalog().borrow().clone();
+        Some(curation::described(catalog.tool(&self.name)?, self.rules.iter()))
     }
 
     /// The structured content, or else the text, or else a list of the texts.

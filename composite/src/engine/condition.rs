@@ -19,7 +19,7 @@ struct Operand {
     value: Node,
     /// The value, or the JSON in it if it is a step's text result.
     content: Node,
-    /// Why it is not known, if it is a part of a failed step's result.
+    /// Why it is not known, if it is a failed call's result or a part of one.
     unknown: Option<String>,
     /// Why it is not there, unless it is or its reference is optional.
     absent: Option<String>,
@@ -82,17 +82,21 @@ impl Scope<'_> {
         let Template::Reference(reference) = template else {
             return Ok(plain(self.value(template)?.unwrap_or_else(null)));
         };
-        let step = if let Root::Step(index) = reference.root { Some(index) } else { None };
+        let is_step = matches!(reference.root, Root::Step(_));
         match self.follow(reference) {
-            Ok(value) if step.is_some() && reference.path.is_empty() => {
+            Ok(value) if value.json().is_null() && self.leads_into_failure(reference) => {
+                let unknown = format!("`{}` is null, since its call failed", reference.text);
+                let unknown = Some(unknown).filter(|_| !reference.optional);
+                Ok(Operand { absent: unknown.clone(), unknown, ..plain(value) })
+            }
+            Ok(value) if is_step && reference.path.is_empty() => {
                 Ok(Operand { content: value.content().clone(), ..plain(value) })
             }
             Ok(value) => Ok(plain(value)),
             Err(miss) if !miss.is_absence() => Err(miss.of(reference)),
             Err(miss) => {
                 let absent = (!reference.optional).then(|| miss.of(reference));
-                let is_unknown =
-                    !reference.path.is_empty() && step.is_some_and(|step| self.has_failed(step));
+                let is_unknown = self.leads_into_failure(reference);
                 Ok(Operand {
                     unknown: absent.clone().filter(|_| is_unknown),
                     absent,

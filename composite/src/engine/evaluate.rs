@@ -20,6 +20,8 @@ pub(super) struct Scope<'a> {
     state: &'a State,
     shared: &'a Shared,
     item: Option<(usize, &'a Node)>,
+    /// The list that the item is from.
+    items: Option<&'a Template>,
     /// Whether a step that was skipped stands for null. No tool should be sent that unasked.
     skipped_is_null: bool,
     /// Whether a result that is not whole may be passed on as it is, with the note that says so.
@@ -64,11 +66,18 @@ impl fmt::Display for Miss<'_> {
 
 impl<'a> Scope<'a> {
     pub(super) fn new(state: &'a State, shared: &'a Shared) -> Self {
-        Self { state, shared, item: None, skipped_is_null: false, passes_on_gaps: false }
+        Self {
+            state,
+            shared,
+            item: None,
+            items: None,
+            skipped_is_null: false,
+            passes_on_gaps: false,
+        }
     }
 
-    pub(super) fn with_item(self, index: usize, item: &'a Node) -> Self {
-        Self { item: Some((index, item)), ..self }
+    pub(super) fn with_item(self, items: &'a Template, index: usize, item: &'a Node) -> Self {
+        Self { item: Some((index, item)), items: Some(items), ..self }
     }
 
     pub(super) fn for_outputs(self) -> Self {
@@ -79,8 +88,18 @@ impl<'a> Scope<'a> {
         Self { passes_on_gaps, ..self }
     }
 
-    pub(super) fn has_failed(&self, step: usize) -> bool {
-        self.state.reports[step].status == StepStatus::Failed
+    /// Whether what `reference` does not find may be missing only because a call failed.
+    pub(super) fn leads_into_failure(&self, reference: &Reference) -> bool {
+        match (&reference.root, self.item) {
+            (Root::Step(step), _) => self.state.reports[*step].status == StepStatus::Failed,
+            // A failed item of a `for_each` is null in its step's result.
+            (Root::Item, Some((_, item))) => {
+                item.json().is_null()
+                    && matches!(self.items, Some(Template::Reference(list))
+                        if matches!(list.root, Root::Step(_)) && self.leads_into_failure(list))
+            }
+            _ => false,
+        }
     }
 
     pub(super) fn render(&self, template: &Template) -> Result<Json, String> {

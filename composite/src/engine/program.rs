@@ -52,17 +52,13 @@ impl Program {
         Ok(Self { library, destinations: None, secrets, actions, is_nested: false })
     }
 
-    /// Each service that a step calls with each header that it passes on, which is in lower case.
-    pub(crate) fn forwarding(&self) -> BTreeSet<(String, String)> {
-        let (mut found, mut seen) = (BTreeSet::new(), HashSet::new());
+    /// The tool of each step, also in the workflows that it runs.
+    pub(crate) fn tools(&self) -> Vec<&Tool> {
+        let (mut found, mut seen) = (Vec::new(), HashSet::new());
         let mut pending: Vec<_> = self.actions.iter().collect();
         while let Some(action) = pending.pop() {
             match action {
-                Bound::Tool(Tool { service, .. }) => {
-                    let pair =
-                        |name: String| (service.id().name.clone(), name.to_ascii_lowercase());
-                    found.extend(service.forward_headers().into_iter().map(pair));
-                }
+                Bound::Tool(tool) => found.push(tool),
                 Bound::Workflow(nested) if seen.insert(Arc::as_ptr(nested)) => {
                     pending.extend(&nested.actions);
                 }
@@ -70,6 +66,15 @@ impl Program {
             }
         }
         found
+    }
+
+    /// Each service that a step calls with each header that it passes on, which is in lower case.
+    pub(crate) fn forwarding(&self) -> BTreeSet<(String, String)> {
+        let pairs = self.tools().into_iter().flat_map(|Tool { service, .. }| {
+            let pair = |name: String| (service.id().name.clone(), name.to_ascii_lowercase());
+            service.forward_headers().into_iter().map(pair)
+        });
+        pairs.collect()
     }
 }
 

@@ -132,7 +132,7 @@ impl StepRun<'_> {
         item: Json,
     ) -> (usize, Result<Option<Json>, String>) {
         let item = Node::new(item);
-        let scope = scope.with_item(index, &item);
+        let scope = scope.with_item(&each.items, index, &item);
         let outcome = match each.filter.as_ref().map_or(Ok(true), |when| scope.decide(when)) {
             Ok(true) => self.once(scope).await,
             Ok(false) => Ok(None),

@@ -95,7 +95,7 @@ impl Searching {
             Err(reason) => return Ok(Object::text_result(&reason, true)),
         };
         request.record_as(&name);
-        request.target = name;
+        (request.target, request.refuses_destruction) = (name, by != CallTool::Destructive);
         request.params.set("arguments", arguments);
         match self.call_if_reached(by, request, context).await {
             // To the client, the tool that it called exists. The model can do better if it hears of this.

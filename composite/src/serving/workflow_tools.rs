@@ -1,14 +1,19 @@
 //! A composite's workflows and chains, as tools.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::HashMap,
+    sync::{Arc, OnceLock, Weak},
+};
 
 use async_trait::async_trait;
+use futures_util::future::{join_all, select_all};
 use mcpweave_registry_core::{
     CallContext, CallError, Catalog, Definition, ListKind, Object, Provider, Request,
     routing::Mount,
 };
 use serde_json::json;
 use tokio::sync::watch;
+use tokio_util::task::AbortOnDropHandle;
 
 use super::Assembly;
 use crate::{
@@ -27,6 +32,7 @@ struct WorkflowTools {
     programs: HashMap<String, Result<Program, String>>,
     catalog: watch::Sender<Arc<Catalog>>,
     runner: Arc<Runner>,
+    follower: OnceLock<AbortOnDropHandle<()>>,
 }
 
 /// `None` if the composite has neither.
@@ -61,7 +67,14 @@ pub(super) async fn mount(
         return Ok(None);
     }
     let catalog = watch::Sender::new(Arc::new(catalog));
-    let tools: Arc<dyn Provider> = Arc::new(WorkflowTools { composite, programs, catalog, runner });
+    let tools =
+        Arc::new(WorkflowTools { composite, programs, catalog, runner, follower: OnceLock::new() });
+    let steps = tools.programs.values().flatten().flat_map(Program::tools);
+    let sources = steps.map(|tool| tool.provider.catalog()).collect();
+    tools.mark_destructive();
+    let follower = tokio::spawn(follow(Arc::downgrade(&tools), sources));
+    tools.follower.get_or_init(|| AbortOnDropHandle::new(follower));
+    let tools: Arc<dyn Provider> = tools;
     Ok(Some(Mount::new("the workflows", shape.around(&tools).unwrap_or(tools)).unprefixed()))
 }
 
@@ -71,6 +84,43 @@ pub(crate) fn definition(workflow: &Workflow) -> Option<Definition> {
     let body = json!({"name": name, "description": description, "inputSchema": params.schema});
     Definition::new(ListKind::Tools, body.try_into().ok()?)?
         .mended(ListKind::Tools, &mut Vec::new())
+}
+
+/// Keeps the annotations of the workflows in step with those of their tools.
+async fn follow(tools: Weak<WorkflowTools>, mut sources: Vec<watch::Receiver<Arc<Catalog>>>) {
+    while !sources.is_empty() {
+        let changed =
+            select_all(sources.iter_mut().map(|source| Box::pin(source.changed()))).await.0;
+        let Some(tools) = tools.upgrade().filter(|_| changed.is_ok()) else { return };
+        sources.iter_mut().for_each(watch::Receiver::mark_unchanged);
+        tools.mark_destructive();
+    }
+}
+
+impl WorkflowTools {
+    /// A workflow is destructive if one of its steps is.
+    fn mark_destructive(&self) {
+        self.catalog.send_if_modified(|catalog| {
+            let mut marked = Catalog::clone(catalog);
+            for tool in marked.list_mut(ListKind::Tools) {
+                let mut body = tool.body().clone();
+                body.remove("annotations");
+                if self.programs[tool.key()].as_ref().is_ok_and(is_destructive) {
+                    body.set("annotations", json!({"destructiveHint": true}).into());
+                }
+                *tool = tool.with_body(body);
+            }
+            let has_changed = **catalog != marked;
+            if has_changed {
+                *catalog = Arc::new(marked);
+            }
+            has_changed
+        });
+    }
+}
+
+fn is_destructive(program: &Program) -> bool {
+    program.tools().iter().any(|tool| tool.is_destructive())
 }
 
 #[async_trait]
@@ -84,6 +134,15 @@ impl Provider for WorkflowTools {
         let program = program.ok_or_else(|| CallError::not_found(&request, None))?;
         let program = program.as_ref().map_err(|reason| CallError::Unavailable(reason.clone()))?;
         let workflow = &program.library.root;
+        if request.refuses_destruction {
+            // Its steps' servers may not have listed their tools when the caller chose.
+            join_all(program.tools().iter().map(|tool| tool.provider.find_tool(&tool.name))).await;
+            if is_destructive(program) {
+                self.mark_destructive();
+                let reason = "one of its steps is destructive; call it with call_destructive_tool";
+                return Ok(Object::text_result(reason, true));
+            }
+        }
         let params = match results::arguments(&request).and_then(|it| params(workflow, it)) {
             Ok(params) => params,
             Err(reason) => return Ok(Object::text_result(&reason, true)),

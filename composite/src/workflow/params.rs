@@ -13,8 +13,6 @@ use super::Reference;
 use crate::secrets;
 
 const MAX_COMPLAINTS: usize = 10;
-/// The keywords with which a schema declares parameters outside its `properties`.
-const OPEN_ENDED: [&str; 5] = ["patternProperties", "allOf", "anyOf", "oneOf", "$ref"];
 
 /// The parameters that a workflow's references name.
 #[derive(Default)]
@@ -43,7 +41,17 @@ pub(crate) struct Params {
     defaults: Vec<(String, Json)>,
     /// Set if the manifest has `inputs`. The types of mere defaults bind no caller.
     validator: Option<Validator>,
-    takes_any_name: bool,
+    other_names: OtherNames,
+}
+
+/// What happens to a parameter that is not among the schema's `properties`.
+#[derive(PartialEq)]
+enum OtherNames {
+    Refused,
+    /// The schema allows others, so only one that looks like a typo is refused.
+    Declared,
+    /// A step takes `$params` whole, so its tool decides.
+    PassedOn,
 }
 
 impl Params {
@@ -121,10 +129,12 @@ impl Params {
         {
             report("params", Diagnostic::error(format!("the default of {}", complaint(&error))));
         }
-        let takes_any_name = used.whole
-            || schema.get("additionalProperties").is_some_and(|it| *it != false)
-            || OPEN_ENDED.iter().any(|key| schema.get(key).is_some());
-        Self { schema, defaults, validator, takes_any_name }
+        let other_names = match (used.whole, declares_others(&schema)) {
+            (true, _) => OtherNames::PassedOn,
+            (false, true) => OtherNames::Declared,
+            (false, false) => OtherNames::Refused,
+        };
+        Self { schema, defaults, validator, other_names }
     }
 
     pub(crate) fn has(&self, name: &str) -> bool {
@@ -137,11 +147,15 @@ impl Params {
         let known: Vec<_> = known.map(String::as_str).collect();
         // Cursor makes this one up for a tool that takes none.
         let is_filler = |name: &str| known.is_empty() && name == "random_string";
-        let mut names = given.iter().map(|(name, _)| name).filter(|_| !self.takes_any_name);
-        let Some(name) = names.find(|name| !self.has(name) && !is_filler(name)) else {
-            return Ok(());
+        let meant = |name: &str| closest(name, known.iter().copied()).filter(|it| it.len() > 2);
+        let is_refused = |name: &&str| match self.other_names {
+            OtherNames::Refused => !is_filler(name),
+            OtherNames::Declared => meant(name).is_some_and(|meant| given.get(meant).is_none()),
+            OtherNames::PassedOn => false,
         };
-        let advice = match closest(name, known.iter().copied()).filter(|it| it.len() > 2) {
+        let mut unknown = given.iter().map(|(name, _)| name).filter(|name| !self.has(name));
+        let Some(name) = unknown.find(is_refused) else { return Ok(()) };
+        let advice = match meant(name) {
             Some(meant) => format!("did you mean `{meant}`?"),
             None if known.is_empty() => "it takes none".into(),
             None => format!("it takes `{:.500}`", known.join("`, `")),
@@ -176,6 +190,15 @@ impl Params {
             complaints => Err(complaints),
         }
     }
+}
+
+/// Whether `schema` allows parameters besides its own `properties`.
+fn declares_others(schema: &Value) -> bool {
+    let mut parts =
+        ["allOf", "anyOf", "oneOf"].iter().filter_map(|key| schema[key].as_array()).flatten();
+    schema.get("additionalProperties").is_some_and(|it| *it != false)
+        || ["patternProperties", "$ref"].iter().any(|key| schema.get(key).is_some())
+        || parts.any(|part| part.get("properties").is_some() || declares_others(part))
 }
 
 /// Without the value, since errors are recorded and parameters are not.

@@ -109,3 +109,16 @@ async fn bad_references_are_refused_at_registration() {
         assert_refused(gateway.workflows.register(yaml).await, words);
     }
 }
+
+#[tokio::test]
+async fn an_unknown_parameter_is_refused_unless_the_schema_declares_others() {
+    for (inputs, params, is_refused) in [
+        ("anyOf: [{required: [dry_run]}]", r#"{"dry_run": true, "other": 1}"#, true),
+        ("additionalProperties: true", r#"{"dry_run": true, "other": 1}"#, false),
+        ("additionalProperties: true", r#"{"dryrun": true}"#, true),
+    ] {
+        let steps = "steps: [{id: s, server: a, tool: echo, args: {dry: $params.dry_run}}]";
+        let yaml = format!("params: {{dry_run: false}}\ninputs: {{{inputs}}}\n{steps}");
+        assert_eq!(run(&yaml, params).await.1.calls().is_empty(), is_refused, "{inputs}: {params}");
+    }
+}

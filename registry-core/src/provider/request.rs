@@ -50,6 +50,8 @@ pub struct Request {
     pub secrets: Vec<Secret>,
     /// Whether a program reads the result, which is then best given as JSON.
     pub wants_data: bool,
+    /// Whether its caller has not approved destruction, which matters to a tool that calls others.
+    pub refuses_destruction: bool,
     /// The tools that may not run as the [backing](super::Definition::backing_tool) of a resource.
     pub forbidden_tools: Vec<String>,
     /// Set while a record is being made of it, for what happens on its way.
@@ -65,6 +67,7 @@ impl Request {
             params,
             secrets: Vec::new(),
             wants_data: false,
+            refuses_destruction: false,
             forbidden_tools: Vec::new(),
             trail: None,
         }

@@ -3,7 +3,7 @@ use std::sync::Arc;
 use super::{Service, inheritance::Division};
 use crate::{
     Catalog, ConnectContext, Connection, Failure, ServiceLog,
-    config::{Diagnostic, Entry, Environment, Redactor},
+    config::{Diagnostic, Endpoint, Entry, Environment, Redactor},
     digest::hex_digest,
 };
 
@@ -55,7 +55,9 @@ impl<'a> Attempt<'a> {
         let mut reach = Entry::new(self.entry.endpoint.clone());
         reach.base_dir = self.entry.base_dir.clone();
         (reach.isolation, reach.legacy) = (self.entry.isolation, self.entry.legacy);
-        format!("catalog:{}", hex_digest(&[&reach.to_value().to_string()]))
+        // An earlier release's catalogs of GraphQL folders do not say which tool a resource runs.
+        let version = if matches!(reach.endpoint, Endpoint::Other { .. }) { "-2" } else { "" };
+        format!("catalog{version}:{}", hex_digest(&[&reach.to_value().to_string()]))
     }
 
     /// The whole catalog that `entry` gave when it last ran. Without it the first list is slower, and

@@ -126,10 +126,18 @@ impl Machine {
         if !self.is_our_program(&local.command) {
             // A shell has the whole command in one argument.
             let words = |it: &String| match it.split_whitespace().any(|word| word == "serve") {
-                true => command_line::words(it).unwrap_or_default(),
-                false => vec![it.clone()],
+                true => command_line::words(it).ok(),
+                false => Some(vec![it.clone()]),
             };
-            let words = local.args.iter().flat_map(words);
+            let words: Option<Vec<_>> = local.args.iter().map(words).collect();
+            let words = words.ok_or_else(|| {
+                Diagnostic::error(format!(
+                    "`{name}` is a shell script, whose options would be lost"
+                ))
+                .in_file(file)
+                .with_fix("edit that entry yourself, or remove it first")
+            })?;
+            let words = words.into_iter().flatten();
             options = words.skip_while(|word| !self.is_our_program(word)).skip(1).collect();
         }
         options.iter().position(|word| word == "serve").map(|place| options.remove(place));

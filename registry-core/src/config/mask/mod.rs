@@ -153,6 +153,7 @@ impl Masker<'_> {
             let cookies = value.split(';').filter_map(|cookie| cookie.split_once('='));
             cookies.for_each(|(_, value)| self.note_credential(value.trim()));
         }
+        self.credentials.extend(values::generated_parts(name, value).map(str::to_owned));
         match is_secret_variable(name, value) {
             true => self.note_credential(value),
             false => self.note_credentials_within(value),

@@ -42,7 +42,7 @@ pub(super) fn is_descriptive(name: &str) -> bool {
 
 /// Whether it names a common setting, as `AWS_REGION` does.
 pub(super) fn is_setting_name(name: &str) -> bool {
-    const LAST_WORDS: &str = "agent branch bucket channel collection context database db env \
+    const LAST_WORDS: &str = "address agent branch bucket channel collection context database db env \
         environment format host id index level locale mode model name namespace org organization \
         profile project region repo role schema table tenant type user username \
         version warehouse workspace zone";

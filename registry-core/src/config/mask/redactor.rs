@@ -11,6 +11,8 @@ use crate::config::Secret;
 const SHORTEST_DISTINCT: usize = 8;
 /// A password such as `postgres` is also a word, and its mask in a sentence would give it away.
 const LONGEST_WORD: usize = 12;
+/// Each is looked for in every text, and a caller's arguments may have any number of lines.
+const MAX_SPELLINGS: usize = 2_048;
 const LONGEST_KEY: usize = 64;
 const ESCAPED_IN_URLS: &AsciiSet =
     &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
@@ -81,7 +83,7 @@ impl Redactor {
     }
 
     fn insert(&mut self, spelling: Spelling) {
-        if !self.spellings.contains(&spelling) {
+        if self.spellings.len() < MAX_SPELLINGS && !self.spellings.contains(&spelling) {
             self.spellings.push_back(spelling);
         }
     }

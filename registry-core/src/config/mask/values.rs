@@ -9,7 +9,19 @@ use super::{
 
 /// Whether the variable or header `name` is, or holds, a credential when it has this `value`.
 pub fn is_credential(name: &str, value: &str) -> bool {
-    is_whole_credential(name, value) || !credentials_in(value.into()).is_empty()
+    is_whole_credential(name, value)
+        || generated_parts(name, value).next().is_some()
+        || !credentials_in(value.into()).is_empty()
+}
+
+/// The parts of a value that look like a key, as in a webhook's URL or in `123:AAH…`.
+pub(super) fn generated_parts<'v>(
+    name: &str,
+    value: &'v str,
+) -> impl Iterator<Item = &'v str> + use<'v> {
+    let value = if is_setting_name(name) || is_plain(value) { "" } else { value };
+    let parts = value.split(|it: char| !it.is_ascii_alphanumeric() && it != '_' && it != '-');
+    parts.filter(|part| looks_generated(part))
 }
 
 /// Whether the whole `value` of a variable or header that a config sets or refers to is best kept
@@ -34,9 +46,14 @@ fn is_whole_credential(name: &str, value: &str) -> bool {
 /// Whether it is a switch or a path, which is no credential under any name.
 pub fn is_plain(value: &str) -> bool {
     const SWITCHES: &[&str] = &["", "0", "1", "false", "no", "none", "off", "on", "true", "yes"];
-    // One key in 64 that is written in base64 starts with a slash.
+    // A password may start with a slash, and one key in 64 that is written in base64 does.
+    let looks_like_path = || {
+        value.matches('/').count() > 1
+            && value.chars().all(|it| it.is_alphanumeric() || "/._-+@: ".contains(it))
+            && !looks_generated(value)
+    };
     let is_unix_path =
-        || value.starts_with('/') && (!looks_generated(value) || Path::new(value).exists());
+        || value.starts_with('/') && (looks_like_path() || Path::new(value).exists());
     SWITCHES.iter().any(|switch| value.eq_ignore_ascii_case(switch))
         || ["~/", "./", "../"].iter().any(|start| value.starts_with(start))
         || matches!(value.get(1..3), Some(":\\" | ":/"))
@@ -54,8 +71,8 @@ fn looks_generated(value: &str) -> bool {
     };
     let is_hexadecimal = value.len() >= 2 * SHORTEST_RUN
         && value.bytes().all(|byte| byte.is_ascii_hexdigit() || byte == b'-');
-    let is_base64 = value.len() >= 2 * SHORTEST_RUN
-        && value.bytes().filter(u8::is_ascii_uppercase).count() * 5 >= value.len()
+    let is_base64 = value.len() > SHORTEST_RUN + 4
+        && value.bytes().filter(u8::is_ascii_uppercase).count() * 4 >= value.len()
         && has(value, u8::is_ascii_lowercase);
     value.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+/=_-".contains(&byte))
         && (is_hexadecimal || is_base64 || value.split(['_', '-', '/']).any(is_mixed))

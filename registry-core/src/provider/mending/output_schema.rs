@@ -88,7 +88,12 @@ fn is_valid(key: &str, value: &Value, schema: &Map<String, Value>) -> bool {
 
 /// JavaScript's syntax with the `u` flag is narrower than Python's or Go's.
 fn is_pattern(pattern: &str) -> bool {
-    regress::Regex::with_flags(pattern, "u").is_ok()
+    // The parser recurses, so a larger pattern could overflow the stack.
+    const MAX_BYTES: usize = 2_048;
+    const MAX_GROUPS: usize = 100;
+    pattern.len() <= MAX_BYTES
+        && pattern.matches(['(', '[']).count() <= MAX_GROUPS
+        && regress::Regex::with_flags(pattern, "u").is_ok()
 }
 
 fn is_anchor(name: &str) -> bool {

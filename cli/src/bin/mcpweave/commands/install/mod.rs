@@ -189,6 +189,13 @@ impl Install {
 
 /// It opens what the gateway will, so that a missing composite or lock is an error here and now.
 async fn served(app: &App, options: &ServeOptions) -> Result<Vec<Entry>> {
+    let paths = ["--config", "--db"].into_iter().filter_map(|name| options.value(name));
+    if let Some(path) = paths.into_iter().find(|path| !Path::new(path).is_absolute()) {
+        tracing::warn!(
+            "only the client knows where {path} is, so it is not checked, and no entry is replaced"
+        );
+        return Ok(Vec::new());
+    }
     let mut services =
         Services::from(ConfigFile { config: options.value("--config").map(Into::into) });
     services.locked = options.has("--locked");
