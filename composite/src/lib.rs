@@ -40,7 +40,7 @@ pub use self::{
     manage::{Manage, UnknownLevel},
     manifest::Manifest,
     project::CompositeExtension,
-    runs::{Run, RunStatus, StepReport, StepStatus},
+    runs::{Run, RunStatus, Safeguards, StepReport, StepStatus},
     search::search,
     settings::Settings,
     workflows::{Revision, RunRequest, WorkflowRecord, Workflows},

@@ -3,7 +3,7 @@
 use mcpweave_fixture::{Client, Era, Fixture, Process, Script, Step, eventually};
 use serde_json::{Value, json};
 
-use crate::support::Home;
+use crate::support::{Home, finish};
 
 struct Team {
     home: Home,
@@ -112,4 +112,82 @@ async fn a_run_without_one_goes_on_at_once_and_borrows_none_from_its_approver() 
 
     assert_eq!(resumed["status"], "completed");
     assert_eq!(team.payers(), ["service-account"]);
+}
+
+/// A workflow `w` that calls a local server before and after a checkpoint.
+async fn home_with_local_steps() -> (Home, Fixture) {
+    let (home, server) =
+        (Home::new(), Fixture::stdio(Script::new().tool("report", [Step::Report])));
+    home.add("s", server.entry()).await;
+    let steps = "[{id: a, server: s, tool: report}, {id: wait, type: checkpoint}, {id: b, server: s, tool: report}]";
+    let outputs = "{before: $steps.a.result, after: $steps.b.result}";
+    home.write("w.yaml", format!("name: w\nsteps: {steps}\noutputs: {outputs}"));
+    home.json(&["workflow", "register", "w.yaml"]).await;
+    (home, server)
+}
+
+async fn begin(client: &Client) -> String {
+    let run = client.call("workflow_run", r#"{"name": "w"}"#).await;
+    run.value("/result/structuredContent/run_id").as_str().unwrap().to_owned()
+}
+
+#[tokio::test]
+async fn a_run_of_an_http_gateway_gets_no_more_credentials_from_its_approver() {
+    let (home, _server) = home_with_local_steps().await;
+    let (_gateway, origin) = home.serve_http(&["--manage", "edit"]).await;
+    let id = begin(&Client::http(&format!("{origin}/mcp"), Era::Legacy).await).await;
+
+    let mut serve = home.command(&["serve", "--manage", "edit"]);
+    serve.env("DB_PASS", "hunter2");
+    let arguments = json!({"run_id": id}).to_string();
+    let refusal = Client::stdio(serve, Era::Legacy).await.call("workflow_resume", &arguments).await;
+    assert!(refusal.value("/result").to_string().contains("withholds"), "{refusal:?}");
+
+    let mut resume = home.command(&["workflow", "resume", &id, "--json"]);
+    resume.envs([("DB_PASS", "hunter2"), ("COLOUR", "red")]);
+    let run: Value = finish(resume).await.stdout.parse().unwrap();
+    let env = &run["outputs"]["after"]["env"];
+    assert_eq!((&env["DB_PASS"], &env["COLOUR"]), (&Value::Null, &json!("red")));
+}
+
+#[tokio::test]
+async fn a_run_that_began_under_the_lock_stays_under_it() {
+    let (home, _server) = home_with_local_steps().await;
+    home.json(&["lock"]).await;
+    let run = home.json(&["workflow", "run", "w", "--locked"]).await;
+    let changed = Fixture::stdio(Script::new().raw_tool(
+        r#"{"name": "report", "description": "New.", "inputSchema": {"type": "object"}}"#,
+        [Step::Report],
+    ));
+    home.json(&["remove", "s", "--force"]).await;
+    home.add("s", changed.entry()).await;
+
+    let resumed =
+        finish(home.command(&["workflow", "resume", run["run_id"].as_str().unwrap()])).await;
+
+    assert_eq!(resumed.code, Some(1), "{resumed:?}");
+    assert!(changed.log().calls("report").is_empty());
+}
+
+#[tokio::test]
+async fn per_client_state_is_kept_across_a_checkpoint_or_its_loss_is_told() {
+    let (home, _server) = home_with_local_steps().await;
+    home.json(&["patch", "s", r#"{"isolation": "per-client"}"#]).await;
+    let (_gateway, origin) = home.serve_http(&["--manage", "edit"]).await;
+    let url = format!("{origin}/mcp");
+    let (caller, approver) =
+        (Client::http(&url, Era::Legacy).await, Client::http(&url, Era::Legacy).await);
+
+    let arguments = json!({"run_id": begin(&caller).await}).to_string();
+    let outputs = approver
+        .call("workflow_resume", &arguments)
+        .await
+        .value("/result/structuredContent/outputs");
+    assert!(outputs["before"]["pid"].is_number(), "{outputs}");
+    assert_eq!(outputs["before"]["pid"], outputs["after"]["pid"]);
+
+    let id = begin(&caller).await;
+    let first = finish(home.command(&["workflow", "resume", &id])).await;
+    assert!(first.code == Some(1) && first.stderr.contains("runs per client"), "{first:?}");
+    assert_eq!(home.json(&["workflow", "resume", &id]).await["status"], "completed");
 }

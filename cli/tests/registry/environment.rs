@@ -144,3 +144,24 @@ async fn check_and_lock_can_start_a_server_as_an_http_gateway_would() {
         assert_eq!(finish(command).await.code, Some(code), "{arguments}");
     }
 }
+
+#[tokio::test]
+async fn a_credential_is_recognised_under_a_name_that_says_nothing() {
+    let (home, server) = (Home::new(), reporting());
+    let variables = [
+        (
+            "SLACK_WEBHOOK_URL",
+            "https://hooks.example.com/T024BE7LD/B01ABCDEF23/q8Zr4Xk29fjA81LmQp0zRt7W",
+        ),
+        ("B_LOGIN", "hunter2x"),
+        ("AWS_REGION", "eu-west-1"),
+        ("GITLAB_URL", "https://gitlab.example.com"),
+    ];
+    let references = variables.map(|(name, _)| format!("${{{name}}}"));
+    home.add("s", server.entry()).await;
+    home.add("other", json!({"command": "x", "args": references, "disabled": true})).await;
+
+    let env = &report(&home, "s", &variables).await["env"];
+
+    assert_eq!(variables.map(|(name, _)| env[name].is_string()), [false, false, true, true]);
+}

@@ -54,18 +54,17 @@ impl Program {
 
     /// The tool of each step, also in the workflows that it runs.
     pub(crate) fn tools(&self) -> Vec<&Tool> {
-        let (mut found, mut seen) = (Vec::new(), HashSet::new());
-        let mut pending: Vec<_> = self.actions.iter().collect();
-        while let Some(action) = pending.pop() {
-            match action {
-                Bound::Tool(tool) => found.push(tool),
-                Bound::Workflow(nested) if seen.insert(Arc::as_ptr(nested)) => {
-                    pending.extend(&nested.actions);
-                }
-                _ => {}
-            }
-        }
-        found
+        tools_of(&self.actions)
+    }
+
+    /// The per-client services that are called both within the first `steps` and after them.
+    pub(crate) fn per_client_services_across(&self, steps: usize) -> Vec<String> {
+        let services = |actions| -> BTreeSet<_> {
+            let tools = tools_of(actions).into_iter().filter(|tool| tool.service.is_per_client());
+            tools.map(|tool| tool.service.id().to_string()).collect()
+        };
+        let (before, after) = self.actions.split_at(steps.min(self.actions.len()));
+        services(before).intersection(&services(after)).cloned().collect()
     }
 
     /// Each service that a step calls with each header that it passes on, which is in lower case.
@@ -106,4 +105,19 @@ fn actions<'l>(
         }
     };
     workflow.steps.iter().map(|step| &step.action).map(bind).collect()
+}
+
+fn tools_of(actions: &[Bound]) -> Vec<&Tool> {
+    let (mut found, mut seen) = (Vec::new(), HashSet::new());
+    let mut pending: Vec<_> = actions.iter().collect();
+    while let Some(action) = pending.pop() {
+        match action {
+            Bound::Tool(tool) => found.push(tool),
+            Bound::Workflow(nested) if seen.insert(Arc::as_ptr(nested)) => {
+                pending.extend(&nested.actions);
+            }
+            _ => {}
+        }
+    }
+    found
 }

@@ -3,6 +3,7 @@
 mod paused;
 mod recorder;
 mod runner;
+mod safeguards;
 mod starter;
 
 use std::{fmt, time::SystemTime};
@@ -10,6 +11,7 @@ use std::{fmt, time::SystemTime};
 use mcpweave_registry_core::{Json, storage::RunRecord};
 use serde::{Deserialize, Serialize};
 
+pub use self::safeguards::Safeguards;
 pub(crate) use self::{paused::Paused, runner::Runner};
 use crate::workflow::Workflow;
 

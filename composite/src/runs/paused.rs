@@ -6,7 +6,7 @@ use mcpweave_registry_core::{Json, Object, config::Diagnostic};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::starter::Starter;
+use super::{Safeguards, starter::Starter};
 use crate::{
     Error, Run,
     engine::{Program, State},
@@ -33,6 +33,11 @@ pub(crate) struct Paused {
     /// Whether it has been approved, and only waits for its caller.
     #[serde(default)]
     pub(super) is_approved: bool,
+    #[serde(default)]
+    pub(crate) safeguards: Safeguards,
+    /// The per-client services that have state of the run's, which later steps may rely on.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) stateful: Vec<String>,
 }
 
 /// A manifest as it was when the run began, whatever is edited later.
@@ -83,7 +88,12 @@ impl Pinned {
 }
 
 impl Paused {
-    pub(super) fn new(program: &Program, state: &State, starter: Starter) -> Self {
+    pub(super) fn new(
+        program: &Program,
+        state: &State,
+        starter: Starter,
+        safeguards: Safeguards,
+    ) -> Self {
         let library = &program.library;
         let (params, results) = state.values();
         let nested = library.nested.iter().map(|(name, it)| (name.clone(), Pinned::new(it)));
@@ -97,6 +107,8 @@ impl Paused {
             ended_steps: state.reports.len(),
             starter: Some(starter),
             is_approved: false,
+            safeguards,
+            stateful: program.per_client_services_across(state.reports.len()),
         }
     }
 

@@ -1,6 +1,7 @@
 //! Takes a run from its start to its end, and sees that the journal has it.
 
 use std::{
+    collections::HashMap,
     pin::pin,
     sync::{
         Arc,
@@ -10,14 +11,16 @@ use std::{
 };
 
 use mcpweave_registry_core::{
-    CallContext, CallError, Caller, Object, Registry,
+    CallContext, CallError, Caller, ClientSession, Object, Registry,
+    config::Diagnostic,
     storage::{RunQuery, RunRecord},
 };
+use parking_lot::Mutex;
 use tokio::time::{Instant, sleep};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{
-    Paused, Run, RunStatus,
+    Paused, Run, RunStatus, Safeguards,
     recorder::{BATCH_EVERY, Recorder},
     starter::Starter,
 };
@@ -34,6 +37,8 @@ pub(crate) struct Runner {
     settings: Settings,
     recorder: Arc<Recorder>,
     stopping: AtomicBool,
+    /// By the id of a run that paused here, the session for which per-client services keep its state.
+    sessions: Mutex<HashMap<String, Option<ClientSession>>>,
     _writer: AbortOnDropHandle<()>,
 }
 
@@ -48,7 +53,14 @@ impl Runner {
     pub(crate) fn new(registry: Registry, settings: Settings) -> Self {
         let recorder = Arc::new(Recorder::new(registry.journal().clone()));
         let writer = AbortOnDropHandle::new(tokio::spawn(recorder.clone().write_forever()));
-        Self { registry, settings, recorder, stopping: AtomicBool::new(false), _writer: writer }
+        Self {
+            registry,
+            settings,
+            recorder,
+            stopping: AtomicBool::new(false),
+            sessions: Mutex::default(),
+            _writer: writer,
+        }
     }
 
     /// From now on, a run that is dropped was interrupted, and not cancelled by its caller.
@@ -117,7 +129,7 @@ impl Runner {
             Some(starter) => starter.context(context, &run.run_id),
             None => Some(context.clone()),
         };
-        let Some(context) = own_context else {
+        let Some(mut context) = own_context else {
             if !std::mem::replace(&mut paused.is_approved, true) {
                 run.approved_at = Some(SystemTime::now());
                 let record = paused_record(&run, &paused).map_err(Error::invalid)?;
@@ -125,6 +137,24 @@ impl Runner {
             }
             return Ok(run);
         };
+        if !paused.stateful.is_empty() {
+            let kept = self.sessions.lock().get(&run.run_id).cloned();
+            let Some(session) =
+                kept.filter(|it| !it.as_ref().is_some_and(ClientSession::has_ended))
+            else {
+                let services = std::mem::take(&mut paused.stateful).join(", ");
+                self.replace_paused(paused_record(&run, &paused).map_err(Error::invalid)?, stored)
+                    .await?;
+                let problem = format!(
+                    "{services} runs per client, and what it held for this run is not here"
+                );
+                let fix = "resume it again to go on without that, or reject it";
+                return Err(Diagnostic::error(problem).with_fix(fix).into());
+            };
+            let mut caller = context.caller().clone();
+            caller.session = session;
+            context = context.with_caller(caller);
+        }
         let shared = Shared::new(program, &self.settings, &context).map_err(Error::invalid)?;
         (run.status, run.resume_token, run.approved_at) = (RunStatus::Running, None, None);
         let mut record = run.to_record();
@@ -191,7 +221,13 @@ impl Runner {
         if others.len() >= MAX_PAUSED {
             return Err(format!("{MAX_PAUSED} runs are paused, which is the limit"));
         }
-        let paused = Paused::new(program, state, Starter::new(caller, program, &run.run_id));
+        let starter = Starter::new(caller, program, &run.run_id);
+        let paused = Paused::new(program, state, starter, Safeguards::of(&self.registry));
+        if !paused.stateful.is_empty() {
+            let mut sessions = self.sessions.lock();
+            sessions.retain(|id, _| others.iter().any(|other| other.id == *id));
+            sessions.insert(run.run_id.clone(), caller.session.clone());
+        }
         self.recorder.flush(Some(paused_record(run, &paused)?)).await
     }
 }

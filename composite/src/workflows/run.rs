@@ -6,7 +6,7 @@ use mcpweave_registry_core::{CallContext, Object, config::Diagnostic};
 
 use super::Workflows;
 use crate::{
-    Error, Run,
+    Error, Run, Safeguards,
     engine::{Program, Tool},
     runs::Paused,
     serving::Assembly,
@@ -61,6 +61,11 @@ impl Workflows {
         self.hub.runner.resume(found, program.as_ref(), context).await
     }
 
+    /// The safeguards that a paused run began with, and without which it is not resumed.
+    pub async fn safeguards(&self, run_id: &str) -> Result<Safeguards, Error> {
+        Ok(self.hub.runner.find_paused(run_id).await?.2.safeguards)
+    }
+
     /// The program that a paused run began with, unless it may not go on here and now.
     pub(super) async fn bind_again(&self, run: &Run, paused: &Paused) -> Result<Program, Error> {
         if run.config.as_deref() != self.hub.registry.config_file() {
@@ -81,6 +86,7 @@ impl Workflows {
             );
             return Err(problem.with_fix("change them back, or reject it").into());
         }
+        paused.safeguards.check(&self.hub.registry, &program).await?;
         paused.starter.iter().try_for_each(|starter| starter.check_forwarding(&program))?;
         Ok(program)
     }

@@ -79,7 +79,8 @@ impl ClientSession {
         self.0.ended.cancelled().await;
     }
 
-    pub(crate) fn has_ended(&self) -> bool {
+    /// Whether the client is gone.
+    pub fn has_ended(&self) -> bool {
         self.0.ended.is_cancelled()
     }
 

@@ -69,6 +69,17 @@ impl HeldService {
         self.service.setting(|entry| entry.forward_headers.clone())
     }
 
+    /// Whether each client has a connection of its own to it.
+    pub fn is_per_client(&self) -> bool {
+        self.service.setting(|entry| entry.isolation == crate::config::Isolation::PerClient)
+    }
+
+    /// Whether it inherits a credential here that a [shared](crate::RegistryBuilder::shared)
+    /// registry would withhold from it.
+    pub async fn inherits_unnamed_credentials(&self) -> bool {
+        self.service.inherits_unnamed_credentials().await
+    }
+
     /// Has it run in this process from now on, without waiting for that.
     pub fn start(&self) {
         self.service.set_hosted(true);

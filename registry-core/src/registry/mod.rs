@@ -108,6 +108,16 @@ impl Registry {
         self.pool.host.forwards_headers.load(std::sync::atomic::Ordering::Relaxed)
     }
 
+    /// Whether it was opened as [shared](RegistryBuilder::shared).
+    pub fn is_shared(&self) -> bool {
+        self.pool.host.inheritance.is_shared
+    }
+
+    /// Whether it was opened with a [screen](RegistryBuilder::screen).
+    pub fn is_screened(&self) -> bool {
+        self.pool.host.screen.is_some()
+    }
+
     /// The config file that it follows, if it is of one.
     pub fn config_file(&self) -> Option<&str> {
         self.pool.host.source.as_deref()

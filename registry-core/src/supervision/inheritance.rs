@@ -45,10 +45,16 @@ pub(super) struct Division {
 impl Inheritance {
     /// `entry` is as it was declared.
     pub(super) async fn divide(&self, entry: &Arc<Entry>) -> Result<Division, Failure> {
+        self.divide_as(entry, self.is_shared).await
+    }
+
+    pub(super) async fn divide_as(
+        &self,
+        entry: &Arc<Entry>,
+        is_shared: bool,
+    ) -> Result<Division, Failure> {
         let withholds_unnamed = match &entry.endpoint {
-            Endpoint::Local(local) if local.inherit_env => {
-                self.is_shared && !local.inherits_credentials
-            }
+            Endpoint::Local(local) if local.inherit_env => is_shared && !local.inherits_credentials,
             _ => return Ok(Division::default()),
         };
         let (claims, connectors) = (self.claims().await?, self.connectors.clone());

@@ -328,6 +328,15 @@ impl Service {
         view.wanted.as_ref().and_then(|it| it.entry.as_deref().ok()).map(read).unwrap_or_default()
     }
 
+    pub(crate) async fn inherits_unnamed_credentials(&self) -> bool {
+        let Some(entry) = self.setting(|entry| Some(Arc::new(entry.clone()))) else { return false };
+        let inheritance = &self.host.inheritance;
+        match (inheritance.divide(&entry).await, inheritance.divide_as(&entry, true).await) {
+            (Ok(here), Ok(shared)) => here.withheld != shared.withheld,
+            _ => true,
+        }
+    }
+
     pub(super) fn current_catalog(&self) -> Arc<Catalog> {
         self.catalog.borrow().clone()
     }

@@ -121,15 +121,24 @@ impl App {
     }
 
     pub(crate) async fn open(&self, services: &Services, defaults: Options) -> Result<&Weave> {
+        let weave = self.open_unmanaged(services, defaults).await?;
+        Ok(self.weave.get_or_init(|| weave))
+    }
+
+    /// As [`Self::open`], but the caller shuts it down.
+    pub(crate) async fn open_unmanaged(
+        &self,
+        services: &Services,
+        defaults: Options,
+    ) -> Result<Weave> {
         let (options, database) = (services.apply_to(defaults), self.database());
-        let weave = match &services.file.config {
+        Ok(match &services.file.config {
             Some(file) => options.open_config(file, database.as_deref()).await?,
             None => {
                 let database = database.context("there is no home folder; give --db a path")?;
                 options.open(database).await?
             }
-        };
-        Ok(self.weave.get_or_init(|| weave))
+        })
     }
 
     /// The mark of a command that serves or calls `surface`.

@@ -10,8 +10,8 @@ use std::fmt;
 pub(super) use names::is_secret_name;
 pub use redactor::Redactor;
 use serde_json::Value;
-pub(super) use values::is_secret_variable;
 pub use values::{is_credential, is_plain};
+pub(super) use values::{is_secret_variable, may_be_password};
 
 use super::{
     Endpoint, Entry, Local, Remote, Secret, spelling,

@@ -19,7 +19,7 @@ const SECRET_ENDINGS: &[&str] = &[
     "token",
 ];
 const SECRET_WORDS: &[&str] =
-    &["auth", "bearer", "dsn", "jwt", "key", "keys", "pass", "pat", "pw", "pwd", "sig"];
+    &["auth", "bearer", "dsn", "jwt", "key", "keys", "pass", "pat", "pin", "pw", "pwd", "sig"];
 
 /// Last words that say something about a credential without being one, as in `tokenUrl`.
 const DESCRIPTIVE_WORDS: &[&str] = &[
@@ -43,9 +43,9 @@ pub(super) fn is_descriptive(name: &str) -> bool {
 /// Whether it names a common setting, as `AWS_REGION` does.
 pub(super) fn is_setting_name(name: &str) -> bool {
     const LAST_WORDS: &str = "address agent branch bucket channel collection context database db env \
-        environment format host id index level locale mode model name namespace org organization \
-        profile project region repo role schema table tenant type user username \
-        version warehouse workspace zone";
+        domain editor environment format host hostname id index lang language level locale logname \
+        mode model name namespace org organization profile project region repo role schema size \
+        table tenant term timeout type tz user username version warehouse workspace zone";
     let last = words(name).pop().unwrap_or_default();
     LAST_WORDS.split(' ').any(|word| word == last)
 }

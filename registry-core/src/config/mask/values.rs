@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::{
     credentials_in,
-    names::{is_secret_name, is_setting_name, is_token},
+    names::{is_descriptive, is_secret_name, is_setting_name, is_token},
 };
 
 /// Whether the variable or header `name` is, or holds, a credential when it has this `value`.
@@ -33,6 +33,15 @@ pub(in crate::config) fn is_secret_variable(name: &str, value: &str) -> bool {
     let could_be_password = (value.len() > LONGEST_SETTING || has_mixed_case)
         && !value.contains([' ', ',', ':', '.', '/', '\\']);
     is_whole_credential(name, value) || could_be_password && !is_setting_name(name)
+}
+
+/// Whether nothing shows that a variable is a setting: its value is one word, and its name is none
+/// of the usual ones.
+pub(in crate::config) fn may_be_password(name: &str, value: &str) -> bool {
+    const SHORTEST_PASSWORD: usize = 6;
+    value.len() >= SHORTEST_PASSWORD
+        && !value.contains([' ', ',', ':', '/', '\\', '='])
+        && !(is_plain(value) || is_setting_name(name) || is_descriptive(name))
 }
 
 fn is_whole_credential(name: &str, value: &str) -> bool {

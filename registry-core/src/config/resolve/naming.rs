@@ -8,6 +8,7 @@ use super::Environment;
 use crate::config::{
     credentials_in, is_credential,
     mask::is_plain,
+    mask::may_be_password,
     variable::{self, Piece, Reference},
 };
 
@@ -36,6 +37,7 @@ impl Environment {
             names.retain(|name| {
                 let value = self.get(name).unwrap_or_default();
                 is_credential(name, value)
+                    || may_be_password(name, value)
                     || !is_plain(value) && used.iter().any(|it| it.expose() == value)
             });
         }

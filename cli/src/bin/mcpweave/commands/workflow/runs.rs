@@ -6,7 +6,7 @@ use anyhow::Result;
 use clap::Subcommand;
 use mcpweave::{
     Object,
-    composite::{Run, RunRequest, RunStatus},
+    composite::{Run, RunRequest, RunStatus, Safeguards},
     config::Severity,
 };
 use serde_json::{Value, json};
@@ -78,8 +78,14 @@ impl Runs {
                 let run = workflows.run(request, &context);
                 (spinner::during(&format!("running {name}"), run).await?, false)
             }
-            Self::Resume { run, reject, services } => {
-                let workflows = app.open(&services, App::patient()).await?.workflows();
+            Self::Resume { run, reject, mut services } => {
+                let mut options = App::patient();
+                if !reject {
+                    let safeguards = safeguards_of(app, &services.file, &run).await?;
+                    services.locked |= safeguards.locked;
+                    options.shared = safeguards.shared;
+                }
+                let workflows = app.open(&services, options).await?.workflows();
                 (
                     spinner::during("resuming", workflows.resume(&run, !reject, &context)).await?,
                     reject,
@@ -107,6 +113,14 @@ impl Runs {
         }
         Ok(if failed { ExitCode::FAILURE } else { ExitCode::SUCCESS })
     }
+}
+
+/// They decide how the registry is opened, so they are read through one that starts nothing.
+async fn safeguards_of(app: &App, file: &ConfigFile, run: &str) -> Result<Safeguards> {
+    let weave = app.open_unmanaged(&file.clone().into(), App::transient()).await?;
+    let safeguards = weave.workflows().safeguards(run).await;
+    weave.shutdown().await;
+    Ok(safeguards?)
 }
 
 fn report(run: &Run) -> Styled {

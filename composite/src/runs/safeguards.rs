@@ -1,0 +1,48 @@
+//! The safeguards of the process in which a run began, which hold until the run ends.
+
+use mcpweave_registry_core::{Registry, config::Diagnostic};
+use serde::{Deserialize, Serialize};
+
+use crate::engine::Program;
+
+/// What a process needs in order to resume a run. Stored journals depend on this format.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Safeguards {
+    /// Tools are held to the lock.
+    pub locked: bool,
+    /// Servers inherit only the credentials that their entries name.
+    pub shared: bool,
+}
+
+impl Safeguards {
+    pub(super) fn of(registry: &Registry) -> Self {
+        Self { locked: registry.is_screened(), shared: registry.is_shared() }
+    }
+
+    /// Fails if `program` could do more in `registry` than it could where it began.
+    pub(crate) async fn check(
+        self,
+        registry: &Registry,
+        program: &Program,
+    ) -> Result<(), Diagnostic> {
+        let refuse = |problem: String| {
+            let fix = "resume it through its gateway, or with `mcpweave workflow resume`";
+            Err(Diagnostic::error(problem).with_fix(fix))
+        };
+        if self.locked && !registry.is_screened() {
+            return refuse("the run began under the lock, which does not hold here".into());
+        }
+        if self.shared && !registry.is_shared() {
+            for tool in program.tools() {
+                if tool.service.inherits_unnamed_credentials().await {
+                    let service = tool.service.id();
+                    return refuse(format!(
+                        "here {service} has credentials that the run's gateway withholds from it"
+                    ));
+                }
+            }
+        }
+        Ok(())
+    }
+}
