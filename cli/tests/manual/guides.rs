@@ -27,10 +27,28 @@ const SERVICES: &str = "
     mcpweave add weather https://weather.example.com/mcp
     mcpweave add github -- npx github";
 const ANALYST: &str = "mcpweave composite init analyst weather | mcpweave composite create -";
+/// The services that the first page of the guide leaves in the registry.
+const GUIDE_SERVICES: &str = "
+    mcpweave add greeter -- mcpweave-fixture greeter.json
+    mcpweave add chat -- mcpweave-fixture chat.json";
 
 /// Each page with examples, what has to be there before them, and what uses its files afterwards.
-const PAGES: [(&str, &[&str], &[&str]); 15] = [
+const PAGES: [(&str, &[&str], &[&str]); 21] = [
     ("README.md", &[], &[]),
+    ("docs/guide/getting-started.md", &[], &[]),
+    ("docs/guide/editors.md", &[GUIDE_SERVICES], &[]),
+    ("docs/guide/choosing-tools.md", &[GUIDE_SERVICES, "mcpweave import"], &[]),
+    ("docs/guide/graphql.md", &[GUIDE_SERVICES], &[]),
+    ("docs/guide/workflows.md", &[GUIDE_SERVICES, "mcpweave add tracker --graphql tracker"], &[]),
+    (
+        "docs/guide/sharing.md",
+        &[
+            GUIDE_SERVICES,
+            "mcpweave composite init desk greeter | mcpweave composite create -",
+            "mcpweave lock",
+        ],
+        &[],
+    ),
     ("docs/access.md", &[SERVICES, ANALYST], &[]),
     ("docs/checking.md", &[], &[]),
     ("docs/clients.md", &[SERVICES, ANALYST], &[]),
@@ -199,12 +217,15 @@ fn is_ours(line: &str) -> bool {
 
 #[test]
 fn no_page_with_examples_is_left_out() {
-    for file in fs::read_dir(root().join("docs")).unwrap().map(|it| it.unwrap().file_name()) {
-        let page = format!("docs/{}", file.display());
-        if page.ends_with(".md") && PAGES.iter().all(|(known, ..)| *known != page) {
-            let is_example =
-                |(info, text): &(String, String)| info == "sh" && text.lines().any(is_ours);
-            assert!(!blocks(&page).iter().any(is_example), "{page}");
+    let is_example = |(info, text): &(String, String)| {
+        info == "console" || (info == "sh" && text.lines().any(is_ours))
+    };
+    for folder in ["docs", "docs/guide"] {
+        for file in fs::read_dir(root().join(folder)).unwrap().map(|it| it.unwrap().file_name()) {
+            let page = format!("{folder}/{}", file.display());
+            if page.ends_with(".md") && PAGES.iter().all(|(known, ..)| *known != page) {
+                assert!(!blocks(&page).iter().any(is_example), "{page}");
+            }
         }
     }
 }
