@@ -3,6 +3,7 @@
 pub mod blocking;
 mod daas;
 mod options;
+mod surfaces;
 mod weave;
 
 #[cfg(doctest)]
@@ -16,19 +17,20 @@ pub use mcpweave_composite as composite;
 pub use mcpweave_graphql_forge as forge;
 pub use mcpweave_registry_core::{
     Added, CallContext, CallError, Caller, CallerChannel, CallerHeaders, Cancellation, Catalog,
-    Change, ClientSession, Definition, Difference, Directory, Error, Features, FileService,
-    Freshness, Json, JsonError, Limits, ListKind, LogLevel, Method, NewServices, Notice, Object,
-    Origin, OutputFormat, Provider, Question, Registry, Request, ResultEncoder, Scope,
-    ServiceDetails, ServiceId, ServiceInfo, ServiceStatus, Status, UnknownStatus, Wait, Withheld,
-    config, monitor,
+    Change, ClientSession, ConnectContext, Connection, Connector, Definition, Difference,
+    Directory, Error, Failure, Features, FileService, Freshness, Json, JsonError, Limits, ListKind,
+    LogLevel, Method, NewServices, Notice, Object, Origin, OutputFormat, Provider, Question,
+    Registry, Request, ResultEncoder, Scope, ServiceDetails, ServiceId, ServiceInfo, ServiceStatus,
+    Status, UnknownStatus, Wait, Withheld, config, monitor,
     routing::served_name,
-    storage::{LogLine, StorageError},
+    storage::{self, LogLine, StorageError},
 };
 pub use mcpweave_transport::{
     FrontOptions, HttpFront, IdentityProvider, LoginError, Logins, NewToken, PendingLogin,
     ServeError, TokenError, TokenInfo, Tokens, serve_stdio,
 };
 pub use options::Options;
+pub use surfaces::{SurfaceId, Surfaces};
 pub use weave::Weave;
 
 /// Opens the registry in a SQLite file, which is created if need be, with every standard connector.

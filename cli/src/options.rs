@@ -1,12 +1,12 @@
-use std::{path::Path, sync::Arc};
+use std::{fmt, path::Path, sync::Arc};
 
 use mcpweave_composite::{CompositeExtension, Pins, Settings};
 use mcpweave_graphql_forge::{Encoder, GraphqlConnector, token_source};
 use mcpweave_registry_core::{
-    Error, Limits, Registry, RegistryBuilder,
+    Connector, Error, Limits, Registry, RegistryBuilder,
     storage::{Journal, MemoryStore, StorageError, Store},
 };
-use mcpweave_store_sqlite::{self as sqlite, SqliteJournal};
+use mcpweave_store_sqlite as sqlite;
 use mcpweave_transport::{LocalConnector, Logins, RemoteConnector};
 
 use crate::Weave;
@@ -36,13 +36,38 @@ pub struct Options {
     pub shared: bool,
     /// Environment variables that every local server gets.
     pub server_variables: Vec<(String, String)>,
+    connectors: Vec<OwnConnector>,
+}
+
+#[derive(Clone)]
+struct OwnConnector(Arc<dyn Connector>);
+
+impl fmt::Debug for OwnConnector {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.0.kind())
+    }
 }
 
 impl Options {
+    /// Adds a kind of service of your own. It replaces a built-in connector of the same kind.
+    #[must_use]
+    pub fn connector(mut self, connector: impl Connector + 'static) -> Self {
+        self.connectors.push(OwnConnector(Arc::new(connector)));
+        self
+    }
+
     /// Opens the registry in a SQLite file, which is created if need be.
     pub async fn open(&self, database: impl AsRef<Path>) -> Result<Weave, Error> {
         let (store, journal) = sqlite::open(database).await.map_err(StorageError::from)?;
-        let store: Arc<dyn Store> = Arc::new(store);
+        self.open_store(Arc::new(store), Arc::new(journal)).await
+    }
+
+    /// Opens the registry in a store and a journal of your own, in place of SQLite.
+    pub async fn open_store(
+        &self,
+        store: Arc<dyn Store>,
+        journal: Arc<dyn Journal>,
+    ) -> Result<Weave, Error> {
         let mut builder = self.builder(&store, Some(journal)).await?.store(store.clone());
         if self.locked {
             builder = builder.screen(Pins::in_store(store.clone()).await?);
@@ -81,7 +106,7 @@ impl Options {
     async fn builder(
         &self,
         database: &Arc<dyn Store>,
-        journal: Option<SqliteJournal>,
+        journal: Option<Arc<dyn Journal>>,
     ) -> Result<RegistryBuilder, Error> {
         let (mut local, mut remote) = (LocalConnector::default(), RemoteConnector::default());
         if let Some(limit) = self.max_message_bytes {
@@ -95,11 +120,14 @@ impl Options {
             .connector(remote.logins(Logins::new(database.clone())).token_commands(token_source))
             .connector(GraphqlConnector::default())
             .extension(CompositeExtension::default());
+        for OwnConnector(connector) in &self.connectors {
+            builder = builder.shared_connector(connector.clone());
+        }
         if let Some(journal) = journal {
             if let Some(limit) = self.max_log_bytes {
                 journal.set_retention(limit).await?;
             }
-            builder = builder.journal(Arc::new(journal));
+            builder = builder.journal(journal);
         }
         if self.shared {
             builder = builder.shared();
@@ -115,10 +143,10 @@ impl Options {
 /// A database that the services do not come from, and so can be done without.
 async fn beside(
     database: Option<&Path>,
-) -> Result<(Arc<dyn Store>, Option<SqliteJournal>), StorageError> {
+) -> Result<(Arc<dyn Store>, Option<Arc<dyn Journal>>), StorageError> {
     let Some(database) = database else { return Ok((Arc::new(MemoryStore::default()), None)) };
     match sqlite::open(database).await {
-        Ok((store, journal)) => Ok((Arc::new(store), Some(journal))),
+        Ok((store, journal)) => Ok((Arc::new(store), Some(Arc::new(journal)))),
         // As in a container with a read-only home. One that exists may have tokens, and is needed.
         Err(error) if error.kind() == sqlite::ErrorKind::Create && !database.exists() => {
             tracing::warn!("{error} (going on without cached catalogs, status or logs)");

@@ -1,8 +1,10 @@
 use std::sync::Arc;
 
-use mcpweave_composite::{Composites, Settings, Workflows};
+use mcpweave_composite::{Composites, Manage, Settings, Workflows};
 use mcpweave_registry_core::{Error, Registry, Scope, monitor::Monitor, storage::Store};
 use mcpweave_transport::{FrontOptions, Logins, Tokens};
+
+use crate::Surfaces;
 
 /// A registry with its composites and workflows. Clones share them.
 ///
@@ -11,13 +13,19 @@ use mcpweave_transport::{FrontOptions, Logins, Tokens};
 pub struct Weave {
     registry: Registry,
     composites: Composites,
+    search: bool,
     /// Has the tokens and logins. For a config file it is not the registry's store.
     database: Arc<dyn Store>,
 }
 
 impl Weave {
     pub(crate) fn new(registry: Registry, settings: Settings, database: Arc<dyn Store>) -> Self {
-        Self { composites: Composites::new(registry.clone(), settings), registry, database }
+        Self {
+            search: settings.search,
+            composites: Composites::new(registry.clone(), settings),
+            registry,
+            database,
+        }
     }
 
     /// The global services.
@@ -43,6 +51,12 @@ impl Weave {
     /// The workflows, and their runs.
     pub fn workflows(&self) -> Workflows {
         self.composites.workflows()
+    }
+
+    /// The surfaces that clients can be served, with management tools of this level. The default
+    /// level is `Read` for a composite, and `Off` for any other surface.
+    pub fn surfaces(&self, manage: Option<Manage>) -> Surfaces {
+        Surfaces::new(self.registry.clone(), self.composites(), self.search, manage)
     }
 
     /// The tokens that open its HTTP fronts.

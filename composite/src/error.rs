@@ -1,12 +1,11 @@
 use std::fmt;
 
+use mcpweave_registry_core as core;
 use mcpweave_registry_core::{
-    self as core,
     config::{Diagnostic, closest},
     storage::StorageError,
 };
-
-use crate::RunStatus;
+use mcpweave_workflow::RunStatus;
 
 /// Why an operation on composites or workflows failed. A change that fails has changed nothing.
 #[derive(Debug, thiserror::Error)]
@@ -114,6 +113,12 @@ impl Error {
 impl From<Diagnostic> for Error {
     fn from(diagnostic: Diagnostic) -> Self {
         Self::Invalid(vec![diagnostic])
+    }
+}
+
+impl From<Vec<Diagnostic>> for Error {
+    fn from(diagnostics: Vec<Diagnostic>) -> Self {
+        Self::Invalid(diagnostics)
     }
 }
 

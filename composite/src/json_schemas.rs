@@ -1,11 +1,10 @@
 //! JSON Schemas of the files that this crate reads, for editors.
 
-use mcpweave_registry_core::{
-    OutputFormat,
-    config::{Entry, Parsed},
-};
-use schemars::{JsonSchema, Schema, SchemaGenerator, generate::SchemaSettings, json_schema};
+use mcpweave_registry_core::config::Parsed;
+use schemars::{JsonSchema, generate::SchemaSettings};
 use serde_json::{Value, json};
+
+use crate::manifest::json_schema::entry;
 
 /// A composite's manifest.
 pub fn manifest() -> Value {
@@ -14,7 +13,7 @@ pub fn manifest() -> Value {
 
 /// A workflow's manifest.
 pub fn workflow() -> Value {
-    of::<crate::workflow::Outline>("An mcpweave workflow")
+    of::<mcpweave_workflow::model::Outline>("An mcpweave workflow")
 }
 
 /// A project file: `mcpServers`, `composites` and `workflows`.
@@ -30,29 +29,6 @@ pub fn project() -> Value {
         "workflows": list(workflow()),
     });
     schema
-}
-
-fn entry() -> Value {
-    let mut entry = Entry::json_schema();
-    let description = "A folder of GraphQL operations, in place of `command` or `url`";
-    entry["properties"]["graphql"] = json!({"type": "string", "description": description});
-    entry
-}
-
-pub(crate) fn upstreams(_: &mut SchemaGenerator) -> Schema {
-    let mut upstream = entry();
-    for (key, description) in [
-        ("key", "What the manifest calls it, and the prefix of its tools"),
-        ("service", "A registered service, in place of settings of its own"),
-    ] {
-        upstream["properties"][key] = json!({"type": "string", "description": description});
-    }
-    (upstream["required"], upstream["additionalProperties"]) = (json!(["key"]), json!(true));
-    json_schema!({"type": "array", "items": upstream})
-}
-
-pub(crate) fn output(_: &mut SchemaGenerator) -> Schema {
-    json_schema!({"enum": OutputFormat::ALL})
 }
 
 fn of<T: JsonSchema>(title: &str) -> Value {

@@ -1,47 +1,36 @@
 #![doc = include_str!("../README.md")]
 
-mod binding;
 mod check;
 mod client_limits;
-mod composites;
 #[cfg(feature = "tokens")]
 mod cost;
-mod curation;
-mod derived;
-mod engine;
 mod error;
-mod findings;
-mod hub;
-mod inventory;
 pub mod json_schemas;
 mod lock;
 mod manage;
 mod manifest;
-mod project;
 mod results;
 mod runs;
-mod search;
-mod secrets;
-mod serving;
+mod serve;
 mod settings;
-mod shelf;
-mod workflow;
-mod workflows;
+mod store;
 
 #[cfg(feature = "tokens")]
 pub use self::cost::Cost;
 pub use self::{
     check::{CheckOptions, Report},
-    composites::{Composites, Saved},
-    curation::curate,
     error::{Error, Subject},
-    inventory::Focus,
     lock::{Change, Drift, Locked, Part, Pins},
-    manage::{Manage, UnknownLevel},
+    manage::{
+        composites::Composites,
+        saved::Saved,
+        tools::{Manage, UnknownLevel},
+        workflows::{Revision, RunRequest, Workflows},
+    },
     manifest::Manifest,
-    project::CompositeExtension,
-    runs::{Run, RunStatus, Safeguards, StepReport, StepStatus},
-    search::search,
+    runs::{Run, Safeguards},
+    serve::{curation::curate, search::search},
     settings::Settings,
-    workflows::{Revision, RunRequest, WorkflowRecord, Workflows},
+    store::{project_file::CompositeExtension, targets::Focus, workflow_record::WorkflowRecord},
 };
+pub use mcpweave_workflow::{RunStatus, StepReport, StepStatus};

@@ -1,25 +1,15 @@
 //! The arguments and results of the tools that this crate serves itself.
 
-use std::borrow::Cow;
-
 use mcpweave_registry_core::{Json, Object, Request};
-use serde_json::json;
-
-use crate::Run;
 
 pub(crate) fn arguments(request: &Request) -> Result<Object, String> {
     let given = request.params.get("arguments").filter(|given| !given.is_null());
     given.map_or(Some(Object::new()), Json::to_object).ok_or("`arguments` must be an object".into())
 }
 
-/// The content of a string, and any other value as JSON.
-pub(crate) fn as_text(json: &Json) -> Cow<'_, str> {
-    json.as_str().unwrap_or(json.text().into())
-}
-
 /// The object that `json` is, or that it holds as text.
 pub(crate) fn params_in(json: &Json) -> Result<Object, String> {
-    let text = as_text(json);
+    let text = json.as_text();
     let text = if text.trim().is_empty() { "{}" } else { &text };
     Object::parse(text).map_err(|error| format!("the parameters must be a JSON object: {error}"))
 }
@@ -36,10 +26,4 @@ pub(crate) fn of_outputs(outputs: &Json, run_id: &str) -> Object {
     let meta = format_args!(r#""_meta":{{"mcpweave/run_id":"{run_id}"}}"#);
     Object::parse(format!(r#"{{{content},"structuredContent":{outputs},{meta}}}"#))
         .unwrap_or_default()
-}
-
-pub(crate) fn of_run(run: &Run) -> Object {
-    // Not by way of a tree, which would change long numbers in the outputs.
-    let summary = serde_json::to_string(run).ok().and_then(|text| Json::parse(text).ok());
-    structured(summary.unwrap_or_else(|| json!({}).into()), run.has_failed())
 }

@@ -10,7 +10,7 @@ pub struct Settings {
     pub allowed_env: Vec<String>,
     /// How many items one `for_each` may have: 10,000.
     pub max_items: usize,
-    /// Whether every composite, and every route of a directory, is in [search mode](crate::search).
+    /// Whether every composite, and every route of a directory, is in [search mode](crate::serve::search).
     pub search: bool,
     /// Carries out a manifest's `output` and `select`, which are refused without one.
     pub encoder: Option<Arc<dyn ResultEncoder>>,

@@ -1,10 +1,9 @@
-//! Which files of a folder count, and whether any has changed.
+//! Which files of a folder count, and how they are read.
 
 use std::{
     fs::{self, File},
     io::{self, Read},
     path::{Path, PathBuf},
-    time::SystemTime,
 };
 
 use mcpweave_registry_core::config::Diagnostic;
@@ -75,18 +74,17 @@ pub(crate) fn read_text(path: &Path, limit: u64) -> Result<String, Diagnostic> {
     }
 }
 
-/// Equal for as long as nothing that a load reads is edited, added or removed.
-#[derive(Default, PartialEq)]
-pub(crate) struct Stamp(Vec<(PathBuf, Option<(SystemTime, u64)>)>);
+/// Gives `diagnostic` the line and column of a byte offset in `text`.
+pub(crate) fn at_offset(text: &str, offset: usize, mut diagnostic: Diagnostic) -> Diagnostic {
+    let before = &text[..text.floor_char_boundary(offset)];
+    let last_line = before.rsplit('\n').next().unwrap_or_default();
+    diagnostic.line = u32::try_from(before.matches('\n').count() + 1).ok();
+    diagnostic.column = u32::try_from(last_line.chars().count() + 1).ok();
+    diagnostic
+}
 
-impl Stamp {
-    pub(crate) fn of(folder: &Path, schema: Option<&Path>) -> Self {
-        let tools = tools(folder).into_iter().flatten().map(|(path, _)| path);
-        let paths = tools.chain(settings(folder)).chain(schema.map(PathBuf::from));
-        let with_state = |path: PathBuf| {
-            let state = fs::metadata(&path).and_then(|file| Ok((file.modified()?, file.len())));
-            (path, state.ok())
-        };
-        Self(paths.map(with_state).collect())
-    }
+/// Every file that loading `folder` reads.
+pub(crate) fn all(folder: &Path, schema: Option<&Path>) -> Vec<PathBuf> {
+    let tools = tools(folder).into_iter().flatten().map(|(path, _)| path);
+    tools.chain(settings(folder)).chain(schema.map(PathBuf::from)).collect()
 }

@@ -17,8 +17,8 @@ use crate::{
     files::{self, Kind},
     inputs::InputTypes,
     operation::{Operation, Origin, SharedFragments, Text},
-    schema::{self, Schema},
-    settings::{SchemaSource, Settings},
+    schema::{self, Schema, SchemaSource},
+    settings::Settings,
     tool::{Compiler, Tool, ToolFile},
 };
 

@@ -1,13 +1,7 @@
 //! A folder as a provider, which follows edits to it.
 
-use std::{
-    collections::HashSet,
-    path::{Path, PathBuf},
-    sync::Arc,
-    time::Duration,
-};
+use std::{path::Path, sync::Arc, time::Duration};
 
-use arc_swap::ArcSwap;
 use async_trait::async_trait;
 use mcpweave_registry_core::{
     CallContext, CallError, Catalog, Json, Method, Object, Provider, Request, ServiceLog,
@@ -18,43 +12,16 @@ use tokio::sync::{Semaphore, watch};
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::{
-    ForgeError, api,
+    ForgeError, ForgeOptions, api,
     folder::Folder,
     reload::Follower,
     reply::Outcome,
+    served::Served,
     tool::{Call, Tool},
 };
 
 const INVALID_PARAMS: i32 = -32602;
 const INTERNAL_ERROR: i32 = -32603;
-
-/// How a folder is run.
-#[derive(Debug, Clone)]
-#[non_exhaustive]
-pub struct ForgeOptions {
-    /// The headers of a caller's HTTP request that are passed on to the API: none.
-    pub forward_headers: Vec<String>,
-    /// Where `token_command` runs, if not in the current folder.
-    pub command_folder: Option<PathBuf>,
-    /// Whether whole requests and replies go to `tracing`, at the level `INFO`.
-    pub debug: bool,
-    /// Whether credentials appear there as they are, not as their SHA-256.
-    pub show_secrets: bool,
-    /// The most calls in flight: 1,024.
-    pub max_calls: usize,
-}
-
-impl Default for ForgeOptions {
-    fn default() -> Self {
-        Self {
-            forward_headers: Vec::new(),
-            command_folder: None,
-            debug: false,
-            show_secrets: false,
-            max_calls: 1_024,
-        }
-    }
-}
 
 /// The tools of one folder, reloaded whenever it is edited.
 pub struct Forge {
@@ -62,37 +29,6 @@ pub struct Forge {
     options: ForgeOptions,
     calls: Semaphore,
     following: AbortOnDropHandle<()>,
-}
-
-/// The last load that succeeded.
-pub(crate) struct Served {
-    pub(crate) folder: ArcSwap<Folder>,
-    catalog: watch::Sender<Arc<Catalog>>,
-}
-
-impl Served {
-    pub(crate) fn new(folder: Folder) -> Self {
-        let catalog = watch::Sender::new(Arc::new(catalog(&folder)));
-        Self { folder: ArcSwap::from_pointee(folder), catalog }
-    }
-
-    pub(crate) fn replace(&self, folder: Folder) {
-        let catalog = Arc::new(catalog(&folder));
-        self.folder.store(Arc::new(folder));
-        self.catalog.send_if_modified(|old| std::mem::replace(old, catalog) != *old);
-    }
-}
-
-fn catalog(folder: &Folder) -> Catalog {
-    let mut catalog = Catalog::default();
-    catalog.name = folder.settings.name.clone();
-    let mut listed = HashSet::new();
-    for (kind, definition) in folder.tools.values().flat_map(Tool::definitions) {
-        if listed.insert((kind, definition.key().to_owned())) {
-            catalog.list_mut(kind).push(definition);
-        }
-    }
-    catalog
 }
 
 impl Forge {

@@ -1,7 +1,7 @@
 //! JSON Schemas of a forge folder's YAML files, for editors.
 
-use mcpweave_registry_core::{OutputFormat, config::Parsed};
-use schemars::{JsonSchema, Schema, SchemaGenerator, generate::SchemaSettings, json_schema};
+use mcpweave_registry_core::config::Parsed;
+use schemars::{JsonSchema, generate::SchemaSettings};
 use serde_json::Value;
 
 /// `forge.yaml`.
@@ -12,14 +12,6 @@ pub fn settings() -> Value {
 /// A tool file.
 pub fn tool() -> Value {
     of::<crate::tool::ToolFile>("A tool of an mcpweave forge")
-}
-
-pub(crate) fn output(_: &mut SchemaGenerator) -> Schema {
-    json_schema!({"enum": OutputFormat::ALL})
-}
-
-pub(crate) fn scalars_by_name(_: &mut SchemaGenerator) -> Schema {
-    json_schema!({"type": "object", "additionalProperties": {"type": ["string", "number", "boolean"]}})
 }
 
 fn of<T: JsonSchema>(title: &str) -> Value {

@@ -3,16 +3,19 @@
 mod api;
 mod connector;
 mod error;
+mod field_schemas;
 mod files;
 mod folder;
 mod forge;
 mod inputs;
 pub mod json_schemas;
 mod operation;
+mod options;
 mod reload;
 mod reply;
 mod scaffold;
 mod schema;
+mod served;
 mod settings;
 mod tool;
 
@@ -21,7 +24,8 @@ pub use self::{
     connector::GraphqlConnector,
     error::ForgeError,
     folder::{Report, check},
-    forge::{Forge, ForgeOptions},
+    forge::Forge,
+    options::ForgeOptions,
     reply::Encoder,
     scaffold::{Existing, scaffold},
 };

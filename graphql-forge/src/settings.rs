@@ -17,7 +17,14 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use crate::{ForgeError, files, inputs::JsonType, reply::Format, schema::Schema};
+use crate::{
+    ForgeError,
+    api::access::{Access, TOKEN_TTL, TokenCommand},
+    files,
+    inputs::JsonType,
+    reply::Format,
+    schema::{Schema, SchemaSource},
+};
 
 #[derive(Deserialize, JsonSchema)]
 pub(crate) struct SettingsFile {
@@ -29,7 +36,7 @@ pub(crate) struct SettingsFile {
     token_command: Option<String>,
     /// That command's environment.
     #[serde(default)]
-    #[schemars(schema_with = "crate::json_schemas::scalars_by_name")]
+    #[schemars(schema_with = "crate::field_schemas::scalars_by_name")]
     env: BTreeMap<String, String>,
     /// Whether our environment is added to it.
     #[serde(default)]
@@ -38,7 +45,7 @@ pub(crate) struct SettingsFile {
     token_ttl: Option<Time>,
     /// Sent with each request. They take variables.
     #[serde(default)]
-    #[schemars(schema_with = "crate::json_schemas::scalars_by_name")]
+    #[schemars(schema_with = "crate::field_schemas::scalars_by_name")]
     headers: BTreeMap<String, String>,
     /// For the token command, and for each request; `30s` by default.
     timeout: Option<Time>,
@@ -52,7 +59,7 @@ pub(crate) struct SettingsFile {
     #[serde(default)]
     scalars: Map<String, Value>,
     /// How replies are spelled, for tools that do not say.
-    #[schemars(schema_with = "crate::json_schemas::output", default)]
+    #[schemars(schema_with = "crate::field_schemas::output", default)]
     output: Option<String>,
 }
 
@@ -81,36 +88,6 @@ pub(crate) struct Settings {
     /// The JSON Schema of each custom scalar that has one.
     pub(crate) scalars: Map<String, Value>,
     pub(crate) output: Format,
-}
-
-/// How the API is reached, with variables expanded.
-#[derive(Clone, PartialEq)]
-pub(crate) struct Access {
-    pub(crate) url: Url,
-    pub(crate) headers: HeaderMap,
-    /// Masks those in the URL and the headers.
-    pub(crate) credentials: Redactor,
-    pub(crate) token_command: Option<TokenCommand>,
-    pub(crate) timeout: Duration,
-    pub(crate) max_reply_bytes: usize,
-    pub(crate) retries: u32,
-}
-
-pub(crate) const TOKEN_TTL: Duration = Duration::from_secs(5 * 60);
-
-#[derive(Clone, PartialEq)]
-pub(crate) struct TokenCommand {
-    pub(crate) line: Secret,
-    pub(crate) env: BTreeMap<String, Secret>,
-    pub(crate) passthrough: bool,
-    pub(crate) folder: Option<PathBuf>,
-    pub(crate) ttl: Duration,
-}
-
-#[derive(Clone)]
-pub(crate) enum SchemaSource {
-    File(PathBuf),
-    Introspect,
 }
 
 impl Settings {

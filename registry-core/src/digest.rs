@@ -4,5 +4,5 @@ use sha2::{Digest, Sha256};
 pub(crate) fn hex_digest(parts: &[&str]) -> String {
     let hasher = (parts.iter())
         .fold(Sha256::new(), |hasher, part| hasher.chain_update(part).chain_update([0]));
-    hasher.finalize().iter().map(|byte| format!("{byte:02x}")).collect()
+    hex::encode(hasher.finalize())
 }

@@ -3,14 +3,13 @@
 
 #[cfg(feature = "blocking")]
 pub mod blocking;
-pub mod config;
+#[doc(inline)]
+pub use mcpweave_config as config;
 
 #[cfg(feature = "runtime")]
 mod digest;
 #[cfg(feature = "runtime")]
 pub mod monitor;
-#[cfg(feature = "runtime")]
-mod payload;
 #[cfg(feature = "runtime")]
 mod provider;
 #[cfg(feature = "runtime")]
@@ -23,18 +22,20 @@ pub mod storage;
 mod supervision;
 
 #[cfg(feature = "runtime")]
+pub use mcpweave_json::{Json, JsonError, Object};
+
+#[cfg(feature = "runtime")]
 pub use self::{
-    payload::{Json, JsonError, Object},
     provider::{
         CallContext, CallError, Caller, CallerChannel, CallerHeaders, Cancellation, Catalog,
-        ClientSession, ConnectContext, Connection, Connector, Definition, Delivery, Directory,
-        Failure, Features, Freshness, ListKind, LogLevel, Method, Notice, Origin, OutputFormat,
-        Provider, Question, Request, RequestObserver, ResultEncoder, Screen, ServiceLog,
-        TokenSource, Withheld,
+        ClientSession, ConnectContext, Connection, Connector, Definition, Delivery, Failure,
+        Features, Freshness, ListKind, LogLevel, Method, Notice, Origin, OutputFormat, Provider,
+        Question, Request, RequestObserver, ResultEncoder, Screen, ServiceId, ServiceLog,
+        ServiceStatus, Status, TokenSource, UnknownStatus, Withheld,
     },
     registry::{
-        Added, Change, Difference, Error, Extension, FileService, HeldService, NewServices,
-        Registry, RegistryBuilder, Scope, ServiceDetails, ServiceInfo, Wait,
+        Added, Change, Difference, Directory, Error, Extension, FileService, NewServices, Registry,
+        RegistryBuilder, Scope, ServiceDetails, ServiceHandle, ServiceInfo, Wait,
     },
-    supervision::{Limits, ServiceId, ServiceStatus, Status, UnknownStatus},
+    supervision::Limits,
 };

@@ -1,12 +1,14 @@
 #![doc = include_str!("../README.md")]
 
-mod access;
-mod front;
-mod login;
-mod upstream;
-mod wire;
+mod client;
+mod protocol;
+mod server;
 
-pub use access::{IdentityProvider, NewToken, TokenError, TokenInfo, Tokens};
-pub use front::{FrontOptions, HttpFront, ServeError, serve_stdio};
-pub use login::{LoginError, Logins, PendingLogin};
-pub use upstream::{LocalConnector, RemoteConnector};
+pub use self::{
+    client::{
+        LocalConnector, RemoteConnector,
+        oauth::{LoginError, Logins, PendingLogin},
+    },
+    server::{FrontOptions, HttpFront, ServeError, serve_stdio},
+};
+pub use mcpweave_auth::{IdentityProvider, NewToken, TokenError, TokenInfo, Tokens};

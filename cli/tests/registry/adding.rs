@@ -18,7 +18,8 @@ fn compared(mut printed: Value) -> Value {
 
 #[tokio::test]
 async fn each_config_case_is_stored_as_expected_and_survives_a_round_trip() {
-    let cases = Path::new(env!("CARGO_MANIFEST_DIR")).join("../registry-core/tests/config-cases");
+    let cases =
+        Path::new(env!("CARGO_MANIFEST_DIR")).join("../registry-core/config/tests/config-cases");
     let paths = |folder| fs::read_dir(folder).unwrap().map(|item| item.unwrap().path());
     let inputs = paths(cases).flat_map(paths).filter(|path| path.file_stem().unwrap() == "input");
     let inputs: Vec<_> = inputs.collect();

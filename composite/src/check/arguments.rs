@@ -5,14 +5,13 @@ use mcpweave_registry_core::{
     Definition,
     config::{Diagnostic, closest},
 };
+use mcpweave_workflow::model::Template;
 use serde_json::{Map, Value};
-
-use crate::workflow::Template;
 
 const MAX_FINDINGS: usize = 10;
 
 /// A value that only a run can give.
-struct Open {
+struct OpenComposite {
     pointer: String,
     is_text: bool,
 }
@@ -50,7 +49,7 @@ pub(super) fn findings(
             Some(meant) => {
                 findings.push(problem.with_fix(format!("did you mean `{meant}`?")));
                 // It is one mistake, and not also a missing argument.
-                open.push(Open { pointer: format!("/{meant}"), is_text: false });
+                open.push(OpenComposite { pointer: format!("/{meant}"), is_text: false });
                 given.insert(meant.to_owned(), value);
             }
             None if is_closed => findings.push(problem.with_fix("remove it")),
@@ -76,7 +75,7 @@ pub(super) fn findings(
 }
 
 /// Whether `error` holds whatever a run puts in the open places.
-fn is_certain(error: &ValidationError<'_>, open: &[Open]) -> bool {
+fn is_certain(error: &ValidationError<'_>, open: &[OpenComposite]) -> bool {
     let at = error.instance_path().as_str();
     let is_type = matches!(error.kind(), Kind::Type { .. });
     let is_about_keys =
@@ -92,12 +91,12 @@ fn is_certain(error: &ValidationError<'_>, open: &[Open]) -> bool {
 }
 
 /// The arguments with a stand-in for each open value.
-fn sketch(template: &Template, pointer: String, open: &mut Vec<Open>) -> Value {
+fn sketch(template: &Template, pointer: String, open: &mut Vec<OpenComposite>) -> Value {
     match template {
         Template::Literal(json) => json.to().unwrap_or_default(),
         Template::Reference(_) | Template::Text(_) => {
             let is_text = matches!(template, Template::Text(_));
-            open.push(Open { pointer, is_text });
+            open.push(OpenComposite { pointer, is_text });
             if is_text { "".into() } else { Value::Null }
         }
         Template::List(items) => items

@@ -22,9 +22,11 @@ use serde::Serialize;
 use self::places::Places;
 use crate::{
     Composites, Drift, Error, Focus,
-    inventory::{Inventory, Slot},
-    lock::{Home, Lock},
-    shelf::Shelf,
+    lock::{Lock, LockLocation},
+    store::{
+        CompositeStore,
+        targets::{CheckTargets, UpstreamId},
+    },
 };
 
 /// How [`Composites::check`] looks.
@@ -60,11 +62,11 @@ impl Report {
 
 struct Checker<'a> {
     composites: &'a Composites,
-    shelf: Shelf<'a>,
+    store: CompositeStore<'a>,
     options: &'a CheckOptions,
-    inventory: &'a Inventory,
+    targets: &'a CheckTargets,
     /// Of the upstreams whose tools are known.
-    catalogs: BTreeMap<Slot, Arc<Catalog>>,
+    catalogs: BTreeMap<UpstreamId, Arc<Catalog>>,
     places: Places,
     changes: Vec<Drift>,
 }
@@ -73,13 +75,13 @@ impl Composites {
     /// Checks settings, starts, selections, names, steps, schemas, budgets and the lock. Unless it
     /// is offline, this starts the upstreams, and waits for each as long as a list would.
     pub async fn check(&self, options: &CheckOptions) -> Result<Report, Error> {
-        let registry = &self.hub.registry;
-        let inventory = Inventory::take(registry, &options.focus).await?;
+        let registry = &self.state.registry;
+        let targets = CheckTargets::collect(registry, &options.focus).await?;
         let mut checker = Checker {
             composites: self,
-            shelf: Shelf(registry),
+            store: CompositeStore(registry),
             options,
-            inventory: &inventory,
+            targets: &targets,
             catalogs: BTreeMap::new(),
             places: Places::new(registry.config()),
             changes: Vec::new(),
@@ -87,12 +89,12 @@ impl Composites {
         checker.documents();
         let lock = checker.lock().await?;
         checker.upstreams(lock.as_ref()).await;
-        for (agent, slots) in &inventory.scopes {
-            checker.scope(agent.as_deref(), slots);
+        for (agent, upstream_ids) in &targets.scopes {
+            checker.scope(agent.as_deref(), upstream_ids);
         }
-        for reach in &inventory.composites {
-            checker.composite(reach).await?;
-            checker.embedded_steps(reach);
+        for resolved in &targets.composites {
+            checker.composite(resolved).await?;
+            checker.embedded_steps(resolved);
         }
         if options.focus == Focus::All {
             checker.standalone_steps().await?;
@@ -105,8 +107,8 @@ impl Checker<'_> {
     /// What could not even be read.
     fn documents(&mut self) {
         let fix = "correct or remove it";
-        let Some(config) = self.shelf.0.config() else {
-            for (name, error) in &self.inventory.unreadable {
+        let Some(config) = self.store.0.config() else {
+            for (name, error) in &self.targets.unreadable {
                 self.places.in_manifest(
                     "composites",
                     name,
@@ -118,7 +120,7 @@ impl Checker<'_> {
             return;
         };
         let is_in_focus = |finding: &&Diagnostic| {
-            let mut names = self.inventory.upstreams.keys().map(Slot::name);
+            let mut names = self.targets.upstreams.keys().map(UpstreamId::name);
             self.options.focus == Focus::All
                 || names.any(|it| finding.service.as_deref() == Some(it))
         };
@@ -134,10 +136,10 @@ impl Checker<'_> {
             return Ok(None);
         }
         let own = async {
-            let home = Home::of(self.shelf.0)?;
-            let mut lock = home.load().await?;
-            lock.retain(|slot, it| {
-                self.inventory.upstreams.contains_key(slot) || !home.is_of_neighbour(it)
+            let location = LockLocation::of(self.store.0)?;
+            let mut lock = location.load().await?;
+            lock.retain(|upstream_id, it| {
+                self.targets.upstreams.contains_key(upstream_id) || !location.is_of_neighbour(it)
             });
             Ok(lock)
         };

@@ -5,7 +5,7 @@ use std::{collections::HashMap, sync::Arc};
 use mcpweave_registry_core::config::{Diagnostic, Parsed, Reading};
 use serde_json::Value;
 
-use crate::{Manifest, inventory::Slot};
+use crate::{Manifest, store::targets::UpstreamId};
 
 /// Finding a line takes a pass over the file, so further findings have only names.
 const MAX_WITH_LINES: usize = 1_000;
@@ -45,15 +45,15 @@ impl Places {
         self.findings.push(finding);
     }
 
-    pub(super) fn at_upstream(&mut self, slot: &Slot, finding: Diagnostic, fix: &str) {
+    pub(super) fn at_upstream(&mut self, upstream_id: &UpstreamId, finding: Diagnostic, fix: &str) {
         let config = self.config.as_ref().filter(|_| finding.file.is_none() && self.has_room());
-        let placed = match (slot, config) {
+        let placed = match (upstream_id, config) {
             (_, None) => finding,
-            (Slot::Service(name), Some(config)) => config.place(name, None, finding),
-            (Slot::Private { agent, name }, Some(config)) => {
+            (UpstreamId::Service(name), Some(config)) => config.place(name, None, finding),
+            (UpstreamId::Private { agent, name }, Some(config)) => {
                 config.place(name, Some(agent), finding)
             }
-            (Slot::Inline { composite, key }, Some(_)) => {
+            (UpstreamId::Inline { composite, key }, Some(_)) => {
                 let manifest = self.manifests.get(&("composites", composite.clone()));
                 let upstreams =
                     manifest.and_then(|it| it.part("upstreams")).map(|it| it.to_value());
@@ -66,7 +66,7 @@ impl Places {
                 }
             }
         };
-        self.add(placed.for_service(slot.to_string()), fix);
+        self.add(placed.for_service(upstream_id.to_string()), fix);
     }
 
     pub(super) fn in_composite(

@@ -4,22 +4,22 @@ use mcpweave_registry_core::{
     Definition, ListKind,
     config::{Diagnostic, Endpoint},
 };
+use mcpweave_workflow::model::{Action, Step, Workflow, WorkflowSet};
 
 use super::{Checker, arguments};
 use crate::{
-    Error, Manifest, WorkflowRecord, curation,
-    inventory::{Reach, Slot, current_workflows},
+    Error, Manifest, WorkflowRecord,
     manifest::Rule,
-    serving,
-    workflow::{Action, Library, Step, Workflow},
+    serve::{self, curation},
+    store::targets::{ResolvedComposite, UpstreamId, current_workflows},
 };
 
 const FIX: &str = "correct the step; `mcpweave tools --json` shows the tool's schema";
 
 impl Checker<'_> {
     /// The workflows and chains of a composite, as it binds them.
-    pub(super) fn embedded_steps(&mut self, reach: &Reach) {
-        let manifest = &reach.manifest;
+    pub(super) fn embedded_steps(&mut self, resolved: &ResolvedComposite) {
+        let manifest = &resolved.manifest;
         for (chain, index) in manifest.chains.iter().zip(0..) {
             for (step, number) in
                 Workflow::of_chain(chain).iter().flat_map(|it| it.steps.iter().zip(0..))
@@ -34,7 +34,7 @@ impl Checker<'_> {
                 }
             }
         }
-        for workflow in reach.workflows.iter().flat_map(Library::all) {
+        for workflow in resolved.workflows.iter().flat_map(WorkflowSet::all) {
             for (step, number) in workflow.steps.iter().zip(0..) {
                 for finding in self.embedded_step(manifest, step) {
                     self.at_step(workflow, number, finding);
@@ -45,15 +45,16 @@ impl Checker<'_> {
 
     /// The workflows that no composite runs, as a standalone run binds them.
     pub(super) async fn standalone_steps(&mut self) -> Result<(), Error> {
-        for record in current_workflows(self.shelf).await? {
-            let embedded = self.inventory.composites.iter().flat_map(|it| &it.workflows);
-            let is_embedded = embedded.flat_map(Library::all).any(|it| it.name == record.name);
-            let library = async {
-                let library = self.shelf.library(record.read()?, WorkflowRecord::runnable).await?;
-                Ok::<_, Error>(library.check().map(|()| library)?)
+        for record in current_workflows(self.store).await? {
+            let embedded = self.targets.composites.iter().flat_map(|it| &it.workflows);
+            let is_embedded = embedded.flat_map(WorkflowSet::all).any(|it| it.name == record.name);
+            let workflow_set = async {
+                let workflow_set =
+                    self.store.workflow_set(record.read()?, WorkflowRecord::runnable).await?;
+                Ok::<_, Error>(workflow_set.check().map(|()| workflow_set)?)
             };
-            let workflow = match library.await {
-                Ok(library) => library.root,
+            let workflow = match workflow_set.await {
+                Ok(workflow_set) => workflow_set.root,
                 Err(error) if error.is_storage() => return Err(error),
                 Err(error) => {
                     let (problem, fix) =
@@ -62,7 +63,7 @@ impl Checker<'_> {
                     continue;
                 }
             };
-            for finding in super::clients::findings(serving::definition(&workflow).as_slice()) {
+            for finding in super::clients::findings(serve::definition(&workflow).as_slice()) {
                 self.places.in_manifest(
                     "workflows",
                     &record.name,
@@ -73,8 +74,8 @@ impl Checker<'_> {
             }
             for (step, number) in workflow.steps.iter().zip(0..).filter(|_| !is_embedded) {
                 let Action::Tool { server, tool } = &step.action else { continue };
-                let findings = match self.inventory.registered.check(server) {
-                    Ok(()) => self.call(&Slot::Service(server.clone()), tool, step, &[]),
+                let findings = match self.targets.registered.check(server) {
+                    Ok(()) => self.call(&UpstreamId::Service(server.clone()), tool, step, &[]),
                     Err(problem) if problem.fix.is_some() => vec![problem],
                     Err(problem) => vec![
                         problem
@@ -100,21 +101,28 @@ impl Checker<'_> {
     /// A `server` that is none of the upstreams is a finding about the manifest.
     fn embedded_step(&self, manifest: &Manifest, step: &Step) -> Vec<Diagnostic> {
         let Action::Tool { server, tool } = &step.action else { return Vec::new() };
-        let Ok(upstream) = self.inventory.registered.upstream(manifest, server) else {
+        let Ok(upstream) = self.targets.registered.upstream(manifest, server) else {
             return Vec::new();
         };
         let rules = manifest.rules_of_step(&upstream.key, tool);
-        self.call(&Slot::of_upstream(manifest, upstream), tool, step, &rules)
+        self.call(&UpstreamId::of_upstream(manifest, upstream), tool, step, &rules)
     }
 
-    fn call(&self, slot: &Slot, tool: &str, step: &Step, rules: &[&Rule]) -> Vec<Diagnostic> {
-        if self.inventory.is_disabled(slot) {
-            let problem = Diagnostic::warning(format!("`{}` is disabled", slot.name()));
+    fn call(
+        &self,
+        upstream_id: &UpstreamId,
+        tool: &str,
+        step: &Step,
+        rules: &[&Rule],
+    ) -> Vec<Diagnostic> {
+        if self.targets.is_disabled(upstream_id) {
+            let problem = Diagnostic::warning(format!("`{}` is disabled", upstream_id.name()));
             return vec![problem.with_fix("enable it, or the step fails")];
         }
-        let Some(catalog) = self.catalogs.get(slot) else { return Vec::new() };
+        let Some(catalog) = self.catalogs.get(upstream_id) else { return Vec::new() };
         let Some(definition) = catalog.tool(tool) else {
-            let problem = Diagnostic::error(format!("`{}` has no tool `{tool}`", slot.name()));
+            let problem =
+                Diagnostic::error(format!("`{}` has no tool `{tool}`", upstream_id.name()));
             let names = catalog.list(ListKind::Tools).iter().map(Definition::key);
             return vec![problem.with_fix(self.missing_tool_fix()).suggesting(tool, names)];
         };
@@ -124,7 +132,7 @@ impl Checker<'_> {
         if step.retries > 0
             && !step.is_idempotent
             && !described.is_safe_to_repeat()
-            && self.knows_effects(slot)
+            && self.knows_effects(upstream_id)
         {
             let problem = Diagnostic::warning(format!(
                 "`retry` does nothing once `{tool}` may have run, since that is neither read-only \
@@ -137,8 +145,9 @@ impl Checker<'_> {
     }
 
     /// A lock has only annotations, and so does not tell which GraphQL tools are queries.
-    fn knows_effects(&self, slot: &Slot) -> bool {
-        let entry = self.inventory.upstreams.get(slot).and_then(|item| item.entry.as_ref().ok());
+    fn knows_effects(&self, upstream_id: &UpstreamId) -> bool {
+        let entry =
+            self.targets.upstreams.get(upstream_id).and_then(|item| item.entry.as_ref().ok());
         !self.options.offline
             || entry.is_some_and(|entry| !matches!(entry.endpoint, Endpoint::Other { .. }))
     }

@@ -5,22 +5,25 @@ use std::{sync::Arc, time::Duration};
 use async_trait::async_trait;
 use mcpweave_registry_core::{
     CallContext, CallError, Catalog, Definition, ListKind, Object, Provider, Request,
-    config::{Diagnostic, Parsed, Severity, ToolFilter},
+    config::{Diagnostic, Findings, Parsed, Severity, ToolFilter},
     routing::{Mount, Surface},
 };
+use mcpweave_workflow::model::Workflow;
 use tokio::sync::watch;
 
 use super::Checker;
 use crate::{
     Error, Manifest,
-    composites::vet,
-    curation::{self, Picks, Shape},
-    findings::Findings,
-    inventory::{Reach, Slot},
     manifest::{Rule, Upstream},
-    search::Searching,
-    serving,
-    workflow::Workflow,
+    serve::{
+        self,
+        curation::{self, Shape, UpstreamSelection},
+        search::SearchProvider,
+    },
+    store::{
+        targets::{ResolvedComposite, UpstreamId},
+        validation::validate,
+    },
 };
 
 /// A catalog with nothing behind it.
@@ -52,12 +55,18 @@ fn clashes(surface: &Surface) -> impl Iterator<Item = Diagnostic> + use<> {
 }
 
 impl Checker<'_> {
-    pub(super) fn scope(&mut self, agent: Option<&str>, slots: &[Slot]) {
-        let mount = |slot: &Slot| Some(Mount::new(slot.name(), listed(self.catalogs.get(slot)?)));
-        let surface = surface(slots.iter().filter_map(mount).collect());
+    pub(super) fn scope(&mut self, agent: Option<&str>, upstream_ids: &[UpstreamId]) {
+        let mount = |upstream_id: &UpstreamId| {
+            Some(Mount::new(upstream_id.name(), listed(self.catalogs.get(upstream_id)?)))
+        };
+        let surface = surface(upstream_ids.iter().filter_map(mount).collect());
         for clash in clashes(&surface) {
-            let second = slots.iter().find(|slot| clash.service.as_deref() == Some(slot.name()));
-            second.into_iter().for_each(|slot| self.places.at_upstream(slot, clash.clone(), ""));
+            let second = upstream_ids
+                .iter()
+                .find(|upstream_id| clash.service.as_deref() == Some(upstream_id.name()));
+            second
+                .into_iter()
+                .for_each(|upstream_id| self.places.at_upstream(upstream_id, clash.clone(), ""));
         }
         let fix = "serve it with `--search`, or make a composite";
         for mut note in super::cost::notes(&tools_of(&*surface)) {
@@ -67,27 +76,29 @@ impl Checker<'_> {
         }
     }
 
-    pub(super) async fn composite(&mut self, reach: &Reach) -> Result<(), Error> {
-        let manifest = &reach.manifest;
+    pub(super) async fn composite(&mut self, resolved: &ResolvedComposite) -> Result<(), Error> {
+        let manifest = &resolved.manifest;
         // A config's manifests have met this as they were loaded.
         if !self.places.is_of_config() {
-            self.vet(manifest).await?;
+            self.validate(manifest).await?;
         }
-        let (settings, mut mounts) = (&self.composites.hub.settings, Vec::new());
+        let (settings, mut mounts) = (&self.composites.state.settings, Vec::new());
         let shape = Shape::of(manifest, settings);
         for (upstream, index) in manifest.upstreams.iter().zip(0..) {
-            let slot = Slot::of_upstream(manifest, upstream);
-            if self.inventory.is_disabled(&slot) {
-                let problem =
-                    format!("`{}` is disabled, so nothing of it is served or checked", slot.name());
+            let upstream_id = UpstreamId::of_upstream(manifest, upstream);
+            if self.targets.is_disabled(&upstream_id) {
+                let problem = format!(
+                    "`{}` is disabled, so nothing of it is served or checked",
+                    upstream_id.name()
+                );
                 // An inline one is switched off in this very manifest, and so on purpose.
-                let is_meant = matches!(slot, Slot::Inline { .. });
+                let is_meant = matches!(upstream_id, UpstreamId::Inline { .. });
                 let finding =
                     if is_meant { Diagnostic::note(problem) } else { Diagnostic::warning(problem) };
                 let fix = "enable it, or take it out of the manifest";
                 self.places.in_composite(manifest, &format!("upstreams/{index}"), finding, fix);
             }
-            let Some(catalog) = self.catalogs.get(&slot).cloned() else { continue };
+            let Some(catalog) = self.catalogs.get(&upstream_id).cloned() else { continue };
             let selection = self.selection(manifest, upstream, &catalog);
             mounts.extend(curation::mount(
                 &selection,
@@ -98,13 +109,14 @@ impl Checker<'_> {
         }
         let chains: Vec<_> =
             manifest.chains.iter().filter_map(|it| Workflow::of_chain(it).ok()).collect();
-        let (mut own, workflows) = (Catalog::default(), reach.workflows.iter().map(|it| &*it.root));
+        let (mut own, workflows) =
+            (Catalog::default(), resolved.workflows.iter().map(|it| &*it.root));
         own.list_mut(ListKind::Tools)
-            .extend(workflows.chain(&chains).filter_map(serving::definition));
+            .extend(workflows.chain(&chains).filter_map(serve::definition));
         let is_whole = manifest
             .upstreams
             .iter()
-            .all(|it| self.catalogs.contains_key(&Slot::of_upstream(manifest, it)));
+            .all(|it| self.catalogs.contains_key(&UpstreamId::of_upstream(manifest, it)));
         mounts.push(Mount::new("the workflows", listed(&Arc::new(own))).unprefixed());
         let surface = surface(mounts);
         clashes(&surface).for_each(|clash| self.places.in_composite(manifest, "tools", clash, ""));
@@ -121,7 +133,7 @@ impl Checker<'_> {
                 "use a name that `mcpweave tools` shows",
             );
         }
-        let front = Searching::new(surface, manifest.listed_in_search(settings));
+        let front = SearchProvider::new(surface, manifest.listed_in_search(settings));
         let served = tools_of(&*self.composites.manage(front, Some(&manifest.name), None));
         let fix = "select fewer tools, or set `search: true`";
         for note in super::cost::notes(&served) {
@@ -140,14 +152,11 @@ impl Checker<'_> {
         Ok(())
     }
 
-    async fn vet(&mut self, manifest: &Manifest) -> Result<(), Error> {
+    async fn validate(&mut self, manifest: &Manifest) -> Result<(), Error> {
         let document = Parsed::read(&manifest.to_value().into())?;
         let mut findings = Findings::new(&document);
-        vet(self.shelf.0, &self.inventory.registered, manifest, None, &mut findings).await?;
-        let found = match findings.finish(Some(())) {
-            Ok(((), found)) | Err(Error::Invalid(found)) => found,
-            Err(other) => return Err(other),
-        };
+        validate(self.store.0, &self.targets.registered, manifest, None, &mut findings).await?;
+        let (Ok(((), found)) | Err(found)) = findings.finish(Some(()));
         for finding in found {
             self.places.in_composite(
                 manifest,
@@ -170,7 +179,7 @@ impl Checker<'_> {
         if self.options.offline {
             // A lock has neither these nor the tools that an inline upstream's globs leave out.
             (judged.prompts, judged.resources) = Default::default();
-            if matches!(Slot::of_upstream(manifest, upstream), Slot::Inline { .. }) {
+            if matches!(UpstreamId::of_upstream(manifest, upstream), UpstreamId::Inline { .. }) {
                 for rule in judged.tools.iter_mut().filter(|rule| rule.upstream == upstream.key) {
                     let excludes = |pattern: &String| {
                         let excluded = Rule { pattern: pattern.clone(), ..Rule::default() };
@@ -180,8 +189,10 @@ impl Checker<'_> {
                 }
             }
         }
-        let (picks, fix) =
-            (Picks::new(&judged, &upstream.key, listed(catalog)), self.missing_tool_fix());
+        let (picks, fix) = (
+            UpstreamSelection::new(&judged, &upstream.key, listed(catalog)),
+            self.missing_tool_fix(),
+        );
         let kinds = [ListKind::Tools, ListKind::Prompts, ListKind::Resources];
         for (kind, (list, rules)) in kinds.into_iter().zip(judged.rule_lists()) {
             picks.select(kind, catalog.list(kind), |rule, mut finding| {

@@ -7,7 +7,7 @@ use serde::Serialize;
 use similar::TextDiff;
 
 use super::{Record, canonical::pretty};
-use crate::inventory::Slot;
+use crate::store::targets::UpstreamId;
 
 /// After this, a diff is still right, and may be longer than it has to be.
 const DIFF_TIME: Duration = Duration::from_millis(200);
@@ -55,7 +55,7 @@ pub enum Change {
 
 impl Drift {
     pub(crate) fn between(
-        slot: &Slot,
+        upstream_id: &UpstreamId,
         locked: Option<&Record>,
         live: Option<&Record>,
     ) -> Vec<Self> {
@@ -72,7 +72,7 @@ impl Drift {
             };
             // What is gone is no risk to anyone, so there is nothing in it to review.
             let diff = after.map(|after| diff(before.as_ref(), &after)).unwrap_or_default();
-            Some(Self { upstream: slot.to_string(), part, change, diff })
+            Some(Self { upstream: upstream_id.to_string(), part, change, diff })
         };
         [Part::Source, Part::Instructions].into_iter().chain(tools).filter_map(drift).collect()
     }

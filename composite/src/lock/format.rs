@@ -6,7 +6,7 @@ use mcpweave_registry_core::{Json, config::Diagnostic};
 use serde::{Deserialize, Serialize};
 
 use super::{Lock, Record, canonical};
-use crate::inventory::Slot;
+use crate::store::targets::UpstreamId;
 
 const VERSION: u64 = 1;
 
@@ -51,19 +51,19 @@ pub(super) fn read(text: &str) -> Result<Lock, Diagnostic> {
             .with_fix("restore it, or run `mcpweave lock` to write it anew")
     })?;
     let mut lock: Lock =
-        written.services.into_iter().map(|(name, it)| (Slot::Service(name), it)).collect();
+        written.services.into_iter().map(|(name, it)| (UpstreamId::Service(name), it)).collect();
     for (agent, services) in written.agents {
         lock.extend(
             services
                 .into_iter()
-                .map(|(name, it)| (Slot::Private { agent: agent.clone(), name }, it)),
+                .map(|(name, it)| (UpstreamId::Private { agent: agent.clone(), name }, it)),
         );
     }
     for (composite, upstreams) in written.composites {
         lock.extend(
             upstreams
                 .into_iter()
-                .map(|(key, it)| (Slot::Inline { composite: composite.clone(), key }, it)),
+                .map(|(key, it)| (UpstreamId::Inline { composite: composite.clone(), key }, it)),
         );
     }
     Ok(lock)
@@ -71,15 +71,15 @@ pub(super) fn read(text: &str) -> Result<Lock, Diagnostic> {
 
 pub(super) fn write(lock: &Lock) -> Result<String, Diagnostic> {
     let mut written = Written { version: VERSION, ..Written::default() };
-    for (slot, record) in lock {
-        let group = match slot {
-            Slot::Service(_) => &mut written.services,
-            Slot::Private { agent, .. } => written.agents.entry(agent.clone()).or_default(),
-            Slot::Inline { composite, .. } => {
+    for (upstream_id, record) in lock {
+        let group = match upstream_id {
+            UpstreamId::Service(_) => &mut written.services,
+            UpstreamId::Private { agent, .. } => written.agents.entry(agent.clone()).or_default(),
+            UpstreamId::Inline { composite, .. } => {
                 written.composites.entry(composite.clone()).or_default()
             }
         };
-        group.insert(slot.name().to_owned(), record.clone());
+        group.insert(upstream_id.name().to_owned(), record.clone());
     }
     let text = serde_json::to_string(&written).map_err(|error| error.to_string());
     let json = text.and_then(|text| Json::parse(text).map_err(|error| error.to_string()));

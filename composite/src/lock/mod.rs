@@ -3,7 +3,7 @@
 mod canonical;
 mod drift;
 mod format;
-mod home;
+mod location;
 mod pins;
 mod record;
 
@@ -18,15 +18,15 @@ pub use self::{
     pins::Pins,
 };
 pub(crate) use self::{
-    home::Home,
+    location::LockLocation,
     record::{Record, source},
 };
 use crate::{
     Composites, Error, Focus,
-    inventory::{Inventory, Item, Slot},
+    store::targets::{CheckTargets, Item, UpstreamId},
 };
 
-pub(crate) type Lock = BTreeMap<Slot, Record>;
+pub(crate) type Lock = BTreeMap<UpstreamId, Record>;
 
 /// What [`Composites::lock`] has done.
 #[derive(Debug, Clone, Serialize)]
@@ -49,56 +49,67 @@ impl Composites {
     ///
     /// If any of them does not start, nothing is written.
     pub async fn lock(&self, focus: &Focus) -> Result<Locked, Error> {
-        let registry = &self.hub.registry;
-        let (home, inventory) = (Home::of(registry)?, Inventory::take(registry, focus).await?);
-        let live = self.live_records(&inventory, focus).await?;
+        let registry = &self.state.registry;
+        let (location, targets) =
+            (LockLocation::of(registry)?, CheckTargets::collect(registry, focus).await?);
+        let live = self.live_records(&targets, focus).await?;
 
         // Read only now, since the starts take long, and someone else may lock meanwhile.
-        let text = home.text().await?;
+        let text = location.text().await?;
         let old = match text.as_deref().map(|text| (format::read(text), format::is_newer(text))) {
             Some((Err(problem), is_newer)) if is_newer || *focus != Focus::All => {
-                return Err(home.place(problem).into());
+                return Err(location.place(problem).into());
             }
             read => read.and_then(|(lock, _)| lock.ok()),
         };
         let mut lock = old.clone().unwrap_or_default();
-        lock.retain(|slot, record| {
+        lock.retain(|upstream_id, record| {
             *focus != Focus::All
-                || inventory.upstreams.contains_key(slot)
-                || home.is_of_neighbour(record)
+                || targets.upstreams.contains_key(upstream_id)
+                || location.is_of_neighbour(record)
         });
-        for (slot, mut record) in live {
-            let shared = lock.get(&slot).filter(|it| home.is_of_neighbour(it));
-            record.config = shared.map_or_else(|| home.config(), |it| it.config.clone());
-            lock.insert(slot, record);
+        for (upstream_id, mut record) in live {
+            let shared = lock.get(&upstream_id).filter(|it| location.is_of_neighbour(it));
+            record.config = shared.map_or_else(|| location.config(), |it| it.config.clone());
+            lock.insert(upstream_id, record);
         }
         if old.as_ref() != Some(&lock) {
-            home.save(format::write(&lock)?).await?;
+            location.save(format::write(&lock)?).await?;
         }
         let changes = old.map(|mut old| {
-            for (slot, record) in old.iter_mut().filter(|(slot, it)| lock.get(slot) != Some(it)) {
-                if let Some(Ok(entry)) = inventory.upstreams.get(slot).map(|item| &item.entry) {
+            for (upstream_id, record) in
+                old.iter_mut().filter(|(upstream_id, it)| lock.get(upstream_id) != Some(it))
+            {
+                if let Some(Ok(entry)) = targets.upstreams.get(upstream_id).map(|item| &item.entry)
+                {
                     *record = record.migrated(entry);
                 }
             }
-            let gone = old.keys().filter(|slot| !lock.contains_key(slot));
-            let drift = |slot| Drift::between(slot, old.get(slot), lock.get(slot));
+            let gone = old.keys().filter(|upstream_id| !lock.contains_key(upstream_id));
+            let drift = |upstream_id| {
+                Drift::between(upstream_id, old.get(upstream_id), lock.get(upstream_id))
+            };
             lock.keys().chain(gone).flat_map(drift).collect()
         });
         let tools = lock.values().map(|record| record.tools.len()).sum();
-        Ok(Locked { file: home.file().map(Into::into), upstreams: lock.len(), tools, changes })
+        Ok(Locked { file: location.file().map(Into::into), upstreams: lock.len(), tools, changes })
     }
 
-    async fn live_records(&self, inventory: &Inventory, focus: &Focus) -> Result<Lock, Error> {
-        let record = async |slot: &Slot, item: &Item| {
+    async fn live_records(&self, targets: &CheckTargets, focus: &Focus) -> Result<Lock, Error> {
+        let record = async |upstream_id: &UpstreamId, item: &Item| {
             let record = async {
                 let entry = item.entry.as_ref().map_err(Diagnostic::error)?;
-                Ok((slot.clone(), Record::of(entry, &item.served(&*item.live_catalog().await?))))
+                Ok((
+                    upstream_id.clone(),
+                    Record::of(entry, &item.served(&*item.live_catalog().await?)),
+                ))
             };
-            record.await.map_err(|problem: Diagnostic| problem.for_service(slot.to_string()))
+            record.await.map_err(|problem: Diagnostic| problem.for_service(upstream_id.to_string()))
         };
         let (mut lock, mut problems) = (Lock::new(), Vec::new());
-        for outcome in join_all(inventory.enabled().map(|(slot, item)| record(slot, item))).await {
+        for outcome in
+            join_all(targets.enabled().map(|(upstream_id, item)| record(upstream_id, item))).await
+        {
             match outcome {
                 Ok(record) => lock.extend([record]),
                 Err(problem) => problems.push(problem),
@@ -106,16 +117,15 @@ impl Composites {
         }
         if matches!(focus, Focus::Services(_)) {
             let off = Diagnostic::error("it is disabled").with_fix("enable it");
-            problems.extend(inventory.disabled().map(|it| off.clone().for_service(it.to_string())));
+            problems.extend(targets.disabled().map(|it| off.clone().for_service(it.to_string())));
         }
         // What a config has and cannot be read would else be dropped from the lock.
-        let config = self.hub.registry.config().filter(|_| *focus == Focus::All);
+        let config = self.state.registry.config().filter(|_| *focus == Focus::All);
         let errors = config.iter().flat_map(|it| &it.diagnostics).filter(|it| it.is_error());
         problems.extend(errors.filter(|error| error.service.is_none()).cloned());
         if config.is_none() {
-            problems.extend(
-                inventory.unreadable.iter().map(|(_, it)| Diagnostic::error(it.to_string())),
-            );
+            problems
+                .extend(targets.unreadable.iter().map(|(_, it)| Diagnostic::error(it.to_string())));
         }
         if problems.is_empty() {
             return Ok(lock);

@@ -5,18 +5,21 @@ use std::{
     sync::{Arc, OnceLock, Weak},
 };
 
+use mcpweave_file_watch::FileWatcher;
 use mcpweave_registry_core::{
-    Catalog, ListKind, Screen, ServiceId, Withheld, config::Entry, storage::Store,
+    Catalog, ListKind, Screen, ServiceId, Withheld,
+    config::Entry,
+    storage::{self, Store},
 };
-use parking_lot::RwLock;
+use parking_lot::{Mutex, RwLock};
 use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{
     Lock, Record,
-    home::{Home, Stamp, Watch},
+    location::{self, LockLocation},
 };
-use crate::{Error, inventory::Slot};
+use crate::{Error, store::targets::UpstreamId};
 
 const REVIEW: &str = "review it with `mcpweave check --locked`, and accept it with `mcpweave lock`";
 const DISPUTED: &str = "composites have locked it differently; lock them all again, or give the \
@@ -34,38 +37,79 @@ pub struct Pins {
 impl Pins {
     /// Those of the `mcpweave.lock` beside a config file, which has to be there.
     pub async fn beside(config: impl AsRef<Path>) -> Result<Arc<Self>, Error> {
-        Self::open(Home::beside(config.as_ref())?).await
+        Self::open(LockLocation::beside(config.as_ref())?).await
     }
 
     /// Those of the lock in a registry's store, which has to be there.
     pub async fn in_store(store: Arc<dyn Store>) -> Result<Arc<Self>, Error> {
-        Self::open(Home::Store(store)).await
+        Self::open(LockLocation::Store(store)).await
     }
 
-    async fn open(home: Home) -> Result<Arc<Self>, Error> {
-        let (watch, stamp) = (home.watch(), home.stamp().await?);
+    async fn open(location: LockLocation) -> Result<Arc<Self>, Error> {
+        // Watching begins before the reading, so that no change is missed.
+        match &location {
+            LockLocation::File(path, _) => {
+                let watcher = FileWatcher::file(path);
+                Self::load(&location, |pins| follow_file(pins, location.clone(), watcher)).await
+            }
+            LockLocation::Store(store) => {
+                let (signal, loaded) = (store.signal(), generation(&**store).await?);
+                Self::load(&location, |pins| follow_store(pins, store.clone(), signal, loaded))
+                    .await
+            }
+        }
+    }
+
+    async fn load<F>(
+        location: &LockLocation,
+        follow: impl FnOnce(Weak<Self>) -> F,
+    ) -> Result<Arc<Self>, Error>
+    where
+        F: Future<Output = ()> + Send + 'static,
+    {
         let (changed, follower) = Default::default();
-        let pins = Arc::new(Self { lock: RwLock::new(home.load().await?), changed, follower });
-        let follower = tokio::spawn(follow(Arc::downgrade(&pins), home, watch, stamp));
+        let pins = Arc::new(Self { lock: RwLock::new(location.load().await?), changed, follower });
+        let follower = tokio::spawn(follow(Arc::downgrade(&pins)));
         pins.follower.get_or_init(|| AbortOnDropHandle::new(follower));
         Ok(pins)
     }
 }
 
-async fn follow(pins: Weak<Pins>, home: Home, mut watch: Watch, mut loaded: Stamp) {
+async fn follow_file(pins: Weak<Pins>, location: LockLocation, mut watcher: FileWatcher) {
     loop {
-        watch.next().await;
-        let Some(stamp) = home.stamp().await.ok().filter(|stamp| *stamp != loaded) else {
-            continue;
-        };
-        loaded = stamp;
-        match (home.load().await, pins.upgrade()) {
-            (_, None) => return,
-            (Err(error), _) => tracing::error!("{error} (the last good lock is still enforced)"),
-            (Ok(lock), Some(pins)) => {
-                *pins.lock.write() = lock;
-                pins.changed.send_replace(());
-            }
+        watcher.changed().await;
+        reload(&pins, &location).await;
+    }
+}
+
+async fn follow_store(
+    pins: Weak<Pins>,
+    store: Arc<dyn Store>,
+    signal: watch::Receiver<()>,
+    loaded: Option<u64>,
+) {
+    let (location, loaded) = (LockLocation::Store(store.clone()), Mutex::new(loaded));
+    let reload_if_changed = || async {
+        let now = generation(&*store).await?;
+        if std::mem::replace(&mut *loaded.lock(), now) != now {
+            reload(&pins, &location).await;
+        }
+        Ok::<_, Error>(())
+    };
+    storage::follow(signal, "the lock", reload_if_changed).await;
+}
+
+async fn generation(store: &dyn Store) -> Result<Option<u64>, Error> {
+    Ok(store.get(&location::key()).await?.map(|document| document.generation))
+}
+
+async fn reload(pins: &Weak<Pins>, location: &LockLocation) {
+    match (location.load().await, pins.upgrade()) {
+        (_, None) => {}
+        (Err(error), _) => tracing::error!("{error} (the last good lock is still enforced)"),
+        (Ok(lock), Some(pins)) => {
+            *pins.lock.write() = lock;
+            pins.changed.send_replace(());
         }
     }
 }
@@ -73,11 +117,11 @@ async fn follow(pins: Weak<Pins>, home: Home, mut watch: Watch, mut loaded: Stam
 /// The records of a service, whatever its command or URL is now.
 fn records_of<'a>(lock: &'a Lock, service: &ServiceId) -> Vec<&'a Record> {
     if service.inline.is_none() {
-        return lock.get(&Slot::of_stored(service)).into_iter().collect();
+        return lock.get(&UpstreamId::of_stored(service)).into_iter().collect();
     }
     // Composites share an inline upstream, and each has locked what it uses of it.
-    let is_it = |slot: &Slot| matches!(slot, Slot::Inline { key, .. } if *key == service.name);
-    lock.iter().filter(|(slot, _)| is_it(slot)).map(|(_, record)| record).collect()
+    let is_it = |upstream_id: &UpstreamId| matches!(upstream_id, UpstreamId::Inline { key, .. } if *key == service.name);
+    lock.iter().filter(|(upstream_id, _)| is_it(upstream_id)).map(|(_, record)| record).collect()
 }
 
 /// Why `live` may not be served, unless all that have locked it have it so.
@@ -150,7 +194,8 @@ mod tests {
         };
         let texts = [None, Some("Never delete"), Some("Always delete")];
         for (locked, live) in texts.into_iter().flat_map(|it| texts.map(|live| (it, live))) {
-            let lock = [(Slot::Service("s".into()), Record::of(&entry, &saying(locked)))].into();
+            let lock =
+                [(UpstreamId::Service("s".into()), Record::of(&entry, &saying(locked)))].into();
             let (changed, follower) = Default::default();
             let (pins, mut served) =
                 (Pins { lock: RwLock::new(lock), changed, follower }, saying(live));

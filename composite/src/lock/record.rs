@@ -9,11 +9,11 @@ use mcpweave_registry_core::{
     Catalog, Definition, Json, ListKind,
     config::{self, Endpoint, Entry, Environment, Secret},
 };
+use mcpweave_workflow::model::secrets;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::canonical::compact;
-use crate::secrets;
 
 /// A shorter value is a setting, and would be found in any text.
 const SHORTEST_SECRET: usize = 6;

@@ -3,16 +3,14 @@
 use std::collections::HashSet;
 
 use mcpweave_registry_core::{
-    config::{Diagnostic, check_name},
+    config::{Diagnostic, Findings, check_name},
     routing::served_name,
 };
+use mcpweave_workflow::model::Workflow;
 
-use super::{Manifest, Rule};
-use crate::{
-    findings::Findings,
-    manage,
-    search::{CALL_TOOL, SEARCH_TOOLS},
-    workflow::Workflow,
+use super::{
+    Manifest, Rule,
+    reserved::{CALL_TOOL, MANAGEMENT_TOOLS, SEARCH_TOOLS},
 };
 
 pub(super) fn all(manifest: &Manifest, findings: &mut Findings<'_>) {
@@ -47,7 +45,7 @@ pub(super) fn all(manifest: &Manifest, findings: &mut Findings<'_>) {
         .chain(workflows.map(|workflow| own("workflows", workflow)))
         .chain(chains.map(|chain| own("chains", chain)));
     let is_of_search = |name: &str| manifest.search && [SEARCH_TOOLS, CALL_TOOL].contains(&name);
-    distinct(tools, |name| manage::is_tool(name) || is_of_search(name), findings);
+    distinct(tools, |name| MANAGEMENT_TOOLS.contains(&name) || is_of_search(name), findings);
     distinct(named("prompts", &manifest.prompts), |_| false, findings);
 }
 

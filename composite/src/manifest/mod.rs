@@ -1,23 +1,24 @@
 //! What a composite is made of, as people write it.
 
-mod chain;
 mod check;
+pub(crate) mod json_schema;
 mod read;
+pub(crate) mod reserved;
 mod rule;
 mod upstream;
 
 use std::fmt;
 
 use mcpweave_registry_core::{OutputFormat, config::Diagnostic};
+use mcpweave_workflow::model::{Chain, secrets};
 use serde_json::{Value, json};
 
 pub(crate) use self::{
-    chain::{Chain, ChainStep},
     read::Outline,
     rule::Rule,
     upstream::{Target, Upstream, same_server},
 };
-use crate::{Error, Settings, Subject, secrets};
+use crate::{Error, Settings, Subject};
 
 /// A composite's checked manifest.
 #[derive(Clone, Default, PartialEq)]

@@ -4,8 +4,9 @@ use std::{cell::OnceCell, collections::HashSet};
 
 use mcpweave_registry_core::{
     OutputFormat,
-    config::{Diagnostic, Parsed, Reader, Secret},
+    config::{Diagnostic, Findings, Parsed, Reader, Secret},
 };
+use mcpweave_workflow::model::{Chain, secrets};
 use schemars::JsonSchema;
 use serde::{
     Deserialize,
@@ -13,10 +14,10 @@ use serde::{
 };
 
 use super::{
-    Chain, Manifest, Rule, Upstream, check,
+    Manifest, Rule, Upstream, check,
     rule::{PromptRule, ResourceRule},
 };
-use crate::{Error, findings::Findings, secrets};
+use crate::Error;
 
 type List = Option<Vec<IgnoredAny>>;
 
@@ -28,7 +29,7 @@ pub(crate) struct Outline {
     /// What it is for.
     description: Option<String>,
     /// The servers that it takes tools from.
-    #[schemars(schema_with = "crate::json_schemas::upstreams", default)]
+    #[schemars(schema_with = "super::json_schema::upstreams", default)]
     upstreams: List,
     /// The tools that it serves.
     #[schemars(with = "Option<Vec<Rule>>")]
@@ -53,7 +54,7 @@ pub(crate) struct Outline {
     /// How many tokens its list of tools may cost.
     budget: Option<usize>,
     /// How JSON results are spelled.
-    #[schemars(schema_with = "crate::json_schemas::output", default)]
+    #[schemars(schema_with = "super::json_schema::output", default)]
     output: Option<OutputFormat>,
     /// The size to which results are cut.
     max_bytes: Option<usize>,
@@ -75,7 +76,7 @@ impl Manifest {
     ) -> Result<(Self, Vec<Diagnostic>), Error> {
         let mut findings = Findings::new(document);
         let manifest = Self::read(document, None, reader, &mut findings);
-        findings.finish(manifest)
+        Ok(findings.finish(manifest)?)
     }
 
     /// What `document` leaves out is as in `base`. The result is only good if there is no error.

@@ -26,7 +26,7 @@ pub(crate) struct Rule {
     #[serde(default)]
     pub(crate) arguments: Map<String, Value>,
     /// How a JSON result is spelled.
-    #[schemars(schema_with = "crate::json_schemas::output", default)]
+    #[schemars(schema_with = "super::json_schema::output", default)]
     pub(crate) output: Option<OutputFormat>,
     /// The part of a result to keep: keys, with dots between them.
     pub(crate) select: Option<String>,

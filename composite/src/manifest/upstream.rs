@@ -3,11 +3,9 @@
 use std::path::Path;
 
 use mcpweave_registry_core::config::{
-    Diagnostic, Endpoint, Entry, Reader, RemoteTransport, closest,
+    Diagnostic, Endpoint, Entry, Findings, Reader, RemoteTransport, closest,
 };
 use serde_json::{Map, Value, json};
-
-use crate::findings::Findings;
 
 /// What fd-daas prints with an upstream, besides its settings.
 const ROW_KEYS: [&str; 3] = ["id", "composite_id", "created_at"];

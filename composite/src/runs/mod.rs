@@ -1,19 +1,21 @@
 //! Runs: how each went, and their life from start to end.
 
+mod bound;
+mod initiator;
 mod paused;
 mod recorder;
 mod runner;
 mod safeguards;
-mod starter;
 
-use std::{fmt, time::SystemTime};
+use std::time::SystemTime;
 
-use mcpweave_registry_core::{Json, storage::RunRecord};
+use mcpweave_registry_core::{Json, Object, storage::RunRecord};
+use mcpweave_workflow::{RunStatus, StepReport, model::Workflow};
 use serde::{Deserialize, Serialize};
 
 pub use self::safeguards::Safeguards;
-pub(crate) use self::{paused::Paused, runner::Runner};
-use crate::workflow::Workflow;
+pub(crate) use self::{bound::BoundWorkflow, paused::Paused, runner::Runner};
+use crate::results;
 
 /// How a run of a workflow went. Its JSON form is what tools and commands print.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -58,62 +60,6 @@ pub struct Run {
     pub finished_at: Option<SystemTime>,
 }
 
-/// How a run is.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum RunStatus {
-    /// It is going on, in a gateway that is alive.
-    Running,
-    /// It waits at a checkpoint.
-    Paused,
-    /// It has its outputs.
-    Completed,
-    /// A step failed, or it was not approved.
-    Failed,
-    /// Its caller gave up on it.
-    Cancelled,
-    /// Its gateway stopped or died.
-    Interrupted,
-}
-
-/// How one step ended.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct StepReport {
-    /// Its id.
-    pub id: String,
-    /// How it ended.
-    pub status: StepStatus,
-    /// Why it failed.
-    pub error: Option<String>,
-}
-
-/// The ways in which a step ends.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum StepStatus {
-    /// It has its result.
-    Completed,
-    /// It, or one of its items, failed.
-    Failed,
-    /// Its `when` did not hold.
-    Skipped,
-}
-
-impl fmt::Display for RunStatus {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
-    }
-}
-
-impl fmt::Display for StepStatus {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
-    }
-}
-
 impl Run {
     fn begin(workflow: &Workflow, composite: Option<&str>, config: Option<&str>) -> Self {
         let started_at = SystemTime::now();
@@ -146,6 +92,16 @@ impl Run {
     /// Whether it ended in any way but with its outputs or at a checkpoint.
     pub fn has_failed(&self) -> bool {
         !matches!(self.status, RunStatus::Running | RunStatus::Paused | RunStatus::Completed)
+    }
+
+    /// The run as the result of a tool call.
+    pub(crate) fn to_result(&self) -> Object {
+        // Not by way of a tree, which would change long numbers in the outputs.
+        let summary = serde_json::to_string(self).ok().and_then(|text| Json::parse(text).ok());
+        results::structured(
+            summary.unwrap_or_else(|| Json::from(&Object::new())),
+            self.has_failed(),
+        )
     }
 
     /// If it is running, the recorder still has to put in the gateway's id.

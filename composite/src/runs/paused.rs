@@ -3,16 +3,17 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use mcpweave_registry_core::{Json, Object, config::Diagnostic};
+use mcpweave_workflow::{
+    engine::State,
+    model::{Workflow, WorkflowSet, secrets},
+};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Safeguards, starter::Starter};
+use super::{BoundWorkflow, Safeguards, initiator::Initiator};
 use crate::{
     Error, Run,
-    engine::{Program, State},
-    secrets,
-    shelf::{self, Shelf},
-    workflow::{Library, Workflow},
+    store::{self, CompositeStore},
 };
 
 #[derive(Serialize, Deserialize)]
@@ -29,7 +30,7 @@ pub(crate) struct Paused {
     ended_steps: usize,
     /// An earlier release did not keep this.
     #[serde(default)]
-    pub(crate) starter: Option<Starter>,
+    pub(crate) starter: Option<Initiator>,
     /// Whether it has been approved, and only waits for its caller.
     #[serde(default)]
     pub(super) is_approved: bool,
@@ -67,16 +68,16 @@ impl Pinned {
         &self,
         name: &str,
         version: Option<u32>,
-        shelf: Shelf<'_>,
+        store: CompositeStore<'_>,
     ) -> Result<Arc<Workflow>, Error> {
         let (version, sha256) = match self {
             Self::Copy(manifest) => {
-                return shelf::read_workflow(name, version, manifest).map(Arc::new);
+                return store::read_workflow(name, version, manifest).map(Arc::new);
             }
             Self::Stored { version, sha256 } => (*version, sha256),
         };
         let workflow =
-            shelf::read_workflow(name, version, &shelf.workflow(name, version).await?.manifest)?;
+            store::read_workflow(name, version, &store.workflow(name, version).await?.manifest)?;
         if secrets::digest(&workflow.source) != *sha256 {
             let problem = Diagnostic::error(format!(
                 "`{name}` has secrets, and has changed since the run began"
@@ -89,18 +90,18 @@ impl Pinned {
 
 impl Paused {
     pub(super) fn new(
-        program: &Program,
+        bound: &BoundWorkflow,
         state: &State,
-        starter: Starter,
+        starter: Initiator,
         safeguards: Safeguards,
     ) -> Self {
-        let library = &program.library;
+        let workflow_set = &bound.program.workflow_set;
         let (params, results) = state.values();
-        let nested = library.nested.iter().map(|(name, it)| (name.clone(), Pinned::new(it)));
+        let nested = workflow_set.nested.iter().map(|(name, it)| (name.clone(), Pinned::new(it)));
         Self {
-            manifest: Pinned::new(&library.root),
+            manifest: Pinned::new(&workflow_set.root),
             nested: nested.collect(),
-            destinations: program.destinations.clone(),
+            destinations: bound.destinations.clone(),
             params,
             results,
             gaps: state.gaps.clone(),
@@ -108,16 +109,21 @@ impl Paused {
             starter: Some(starter),
             is_approved: false,
             safeguards,
-            stateful: program.per_client_services_across(state.reports.len()),
+            stateful: bound.per_client_services_across(state.reports.len()),
         }
     }
 
-    pub(crate) async fn library(&self, run: &Run, shelf: Shelf<'_>) -> Result<Library, Error> {
-        let mut library = Library::of(self.manifest.read(&run.workflow, run.version, shelf).await?);
+    pub(crate) async fn workflow_set(
+        &self,
+        run: &Run,
+        store: CompositeStore<'_>,
+    ) -> Result<WorkflowSet, Error> {
+        let mut workflow_set =
+            WorkflowSet::of(self.manifest.read(&run.workflow, run.version, store).await?);
         for (name, manifest) in &self.nested {
-            library.nested.insert(name.clone(), manifest.read(name, None, shelf).await?);
+            workflow_set.nested.insert(name.clone(), manifest.read(name, None, store).await?);
         }
-        Ok(library)
+        Ok(workflow_set)
     }
 
     pub(super) fn state(&self, run: &Run) -> State {

@@ -15,26 +15,27 @@ use mcpweave_registry_core::{
     config::Diagnostic,
     storage::{RunQuery, RunRecord},
 };
+use mcpweave_workflow::{
+    End, Options,
+    engine::{self, Progress, RunContext, State},
+};
 use parking_lot::Mutex;
 use tokio::time::{Instant, sleep};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{
-    Paused, Run, RunStatus, Safeguards,
+    BoundWorkflow, Paused, Run, RunStatus, Safeguards,
+    initiator::Initiator,
     recorder::{BATCH_EVERY, Recorder},
-    starter::Starter,
 };
-use crate::{
-    Error, Settings, Subject,
-    engine::{self, End, Program, Progress, Shared, State},
-};
+use crate::{Error, Settings, Subject};
 
 /// The journal never forgets a paused run, so there has to be an end to them.
 const MAX_PAUSED: usize = 1_000;
 
 pub(crate) struct Runner {
     registry: Registry,
-    settings: Settings,
+    options: Options,
     recorder: Arc<Recorder>,
     stopping: AtomicBool,
     /// By the id of a run that paused here, the session for which per-client services keep its state.
@@ -53,9 +54,11 @@ impl Runner {
     pub(crate) fn new(registry: Registry, settings: Settings) -> Self {
         let recorder = Arc::new(Recorder::new(registry.journal().clone()));
         let writer = AbortOnDropHandle::new(tokio::spawn(recorder.clone().write_forever()));
+        let mut options = Options::default();
+        (options.allowed_env, options.max_items) = (settings.allowed_env, settings.max_items);
         Self {
             registry,
-            settings,
+            options,
             recorder,
             stopping: AtomicBool::new(false),
             sessions: Mutex::default(),
@@ -75,15 +78,15 @@ impl Runner {
     /// A run that cannot begin has failed with no step.
     pub(crate) async fn start(
         &self,
-        program: &Program,
+        bound: &BoundWorkflow,
         composite: Option<&str>,
         params: Object,
         context: &CallContext,
     ) -> Run {
-        let workflow = &program.library.root;
+        let workflow = &bound.program.workflow_set.root;
         let mut run = Run::begin(workflow, composite, self.registry.config_file());
         run.caller = context.caller().name.as_deref().map(Into::into);
-        let shared = Shared::new(program, &self.settings, context);
+        let shared = RunContext::new(&bound.program, &self.options, context);
         match shared.and_then(|shared| Ok((shared, workflow.params.complete(params)?))) {
             Ok((shared, params)) => {
                 let live = Live { runner: self, run, state: State::new(params) };
@@ -91,7 +94,7 @@ impl Runner {
                 if is_recorded {
                     let _ = self.recorder.flush(Some(live.run.to_record())).await;
                 }
-                live.go_on(program, &shared, context, is_recorded).await
+                live.go_on(bound, &shared, context, is_recorded).await
             }
             Err(reason) => {
                 run.end(RunStatus::Failed, Some(reason));
@@ -113,14 +116,14 @@ impl Runner {
         Ok((run, stored, paused))
     }
 
-    /// Without a `program`, the run was not approved. It stays paused if it cannot go on here.
+    /// Without a `bound` workflow, the run was not approved. It stays paused if it cannot go on here.
     pub(crate) async fn resume(
         &self,
         (mut run, stored, mut paused): (Run, String, Paused),
-        program: Option<&Program>,
+        bound: Option<&BoundWorkflow>,
         context: &CallContext,
     ) -> Result<Run, Error> {
-        let Some(program) = program else {
+        let Some(bound) = bound else {
             run.approved_at = None;
             run.end(RunStatus::Failed, Some("it was not approved".into()));
             return self.replace_paused(run.to_record(), stored).await.map(|()| run);
@@ -155,13 +158,14 @@ impl Runner {
             caller.session = session;
             context = context.with_caller(caller);
         }
-        let shared = Shared::new(program, &self.settings, &context).map_err(Error::invalid)?;
+        let shared =
+            RunContext::new(&bound.program, &self.options, &context).map_err(Error::invalid)?;
         (run.status, run.resume_token, run.approved_at) = (RunStatus::Running, None, None);
         let mut record = run.to_record();
         record.gateway = Some(self.recorder.gateway().await?);
         self.replace_paused(record, stored).await?;
         let live = Live { runner: self, state: paused.state(&run), run };
-        Ok(live.go_on(program, &shared, &context, true).await)
+        Ok(live.go_on(bound, &shared, &context, true).await)
     }
 
     /// Writes `record` unless someone else has changed the run since its state was `stored`.
@@ -210,7 +214,7 @@ impl Runner {
     async fn pause(
         &self,
         run: &Run,
-        program: &Program,
+        bound: &BoundWorkflow,
         state: &State,
         caller: &Caller,
     ) -> Result<(), String> {
@@ -221,8 +225,8 @@ impl Runner {
         if others.len() >= MAX_PAUSED {
             return Err(format!("{MAX_PAUSED} runs are paused, which is the limit"));
         }
-        let starter = Starter::new(caller, program, &run.run_id);
-        let paused = Paused::new(program, state, starter, Safeguards::of(&self.registry));
+        let starter = Initiator::new(caller, bound, &run.run_id);
+        let paused = Paused::new(bound, state, starter, Safeguards::of(&self.registry));
         if !paused.stateful.is_empty() {
             let mut sessions = self.sessions.lock();
             sessions.retain(|id, _| others.iter().any(|other| other.id == *id));
@@ -241,14 +245,17 @@ fn paused_record(run: &Run, paused: &Paused) -> Result<RunRecord, String> {
 impl Live<'_> {
     async fn go_on(
         mut self,
-        program: &Program,
-        shared: &Shared,
+        bound: &BoundWorkflow,
+        shared: &RunContext,
         context: &CallContext,
         is_recorded: bool,
     ) -> Run {
-        let progress =
-            Progress::new(context, program.library.root.steps.len(), self.state.reports.len());
-        let work = async { Ok(self.steps(program, shared, &progress, is_recorded).await) };
+        let progress = Progress::new(
+            context,
+            bound.program.workflow_set.root.steps.len(),
+            self.state.reports.len(),
+        );
+        let work = async { Ok(self.steps(bound, shared, &progress, is_recorded).await) };
         let end = context.bound(Duration::MAX, work).await;
         let mut outputs = None;
         match end {
@@ -260,7 +267,7 @@ impl Live<'_> {
             Ok(End::Paused) => {
                 let mut paused = Run { steps: self.state.reports.clone(), ..self.run.clone() };
                 paused.end(RunStatus::Paused, None);
-                match Box::pin(self.runner.pause(&paused, program, &self.state, context.caller()))
+                match Box::pin(self.runner.pause(&paused, bound, &self.state, context.caller()))
                     .await
                 {
                     Ok(()) => {
@@ -282,15 +289,16 @@ impl Live<'_> {
     /// Runs the steps that are left. The journal hears how far they have come if they take a while.
     async fn steps(
         &mut self,
-        program: &Program,
-        shared: &Shared,
+        bound: &BoundWorkflow,
+        shared: &RunContext,
         progress: &Progress<'_>,
         mut is_recorded: bool,
     ) -> End {
         let mut due = pin!(sleep(BATCH_EVERY));
         loop {
             let end = {
-                let mut stage = pin!(engine::advance(program, &mut self.state, shared, progress));
+                let mut stage =
+                    pin!(engine::advance(&bound.program, &mut self.state, shared, progress));
                 tokio::select! {
                     biased;
                     end = &mut stage => end,

@@ -3,7 +3,7 @@
 use mcpweave_registry_core::{Registry, config::Diagnostic};
 use serde::{Deserialize, Serialize};
 
-use crate::engine::Program;
+use super::BoundWorkflow;
 
 /// What a process needs in order to resume a run. Stored journals depend on this format.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -20,11 +20,11 @@ impl Safeguards {
         Self { locked: registry.is_screened(), shared: registry.is_shared() }
     }
 
-    /// Fails if `program` could do more in `registry` than it could where it began.
+    /// Fails if `bound` could do more in `registry` than it could where it began.
     pub(crate) async fn check(
         self,
         registry: &Registry,
-        program: &Program,
+        bound: &BoundWorkflow,
     ) -> Result<(), Diagnostic> {
         let refuse = |problem: String| {
             let fix = "resume it through its gateway, or with `mcpweave workflow resume`";
@@ -34,9 +34,9 @@ impl Safeguards {
             return refuse("the run began under the lock, which does not hold here".into());
         }
         if self.shared && !registry.is_shared() {
-            for tool in program.tools() {
-                if tool.service.inherits_unnamed_credentials().await {
-                    let service = tool.service.id();
+            for service in bound.services.values() {
+                if service.inherits_unnamed_credentials().await {
+                    let service = service.id();
                     return refuse(format!(
                         "here {service} has credentials that the run's gateway withholds from it"
                     ));

@@ -43,7 +43,7 @@ impl Printer {
             let _ = write!(text, "\n{name}: ");
             if (value.is_sensitive() || name == SET_COOKIE) && !self.show_secrets {
                 text.push_str("sha256:");
-                text.extend(Sha256::digest(value).iter().map(|byte| format!("{byte:02x}")));
+                text.push_str(&hex::encode(Sha256::digest(value)));
             } else {
                 text.push_str(&String::from_utf8_lossy(value.as_bytes()));
             }

@@ -1,6 +1,6 @@
 //! Requests to the GraphQL endpoint.
 
-mod client;
+pub(crate) mod access;
 mod debug;
 mod token;
 mod token_command;
@@ -8,9 +8,10 @@ mod token_command;
 use std::time::{Duration, SystemTime};
 
 use bytes::Bytes;
+use mcpweave_http_client::{Error as HttpError, HttpClients};
 use mcpweave_registry_core::{Object, config::Secret};
 use reqwest::{
-    Client, StatusCode,
+    StatusCode,
     header::{
         ACCEPT, ACCEPT_ENCODING, AUTHORIZATION, CONTENT_LENGTH, CONTENT_TYPE, HeaderMap,
         HeaderValue, RETRY_AFTER,
@@ -19,14 +20,15 @@ use reqwest::{
 use serde::de::IgnoredAny;
 use tokio::time::{sleep, timeout};
 
-use self::token::Tokens;
 pub use self::token::token_source;
-use crate::{ForgeOptions, settings::Access};
+use self::{access::Access, token::Tokens};
+use crate::ForgeOptions;
+
+const USER_AGENT: &str = concat!("mcpweave-forge/", env!("CARGO_PKG_VERSION"));
 
 pub(crate) struct Api {
     pub(crate) access: Access,
-    /// Made on first use: loading the system's certificates costs time and memory.
-    client: tokio::sync::OnceCell<Client>,
+    clients: HttpClients,
     tokens: Option<Tokens>,
     debug: Option<debug::Printer>,
 }
@@ -61,6 +63,19 @@ pub(crate) enum ApiError {
     TooLarge(usize),
 }
 
+impl From<HttpError> for ApiError {
+    fn from(error: HttpError) -> Self {
+        match error {
+            HttpError::Connect { origin, cause } => Self::Unreachable { origin, cause },
+            HttpError::NotTls(origin) => {
+                Self::Unreachable { origin, cause: "it does not speak TLS".into() }
+            }
+            HttpError::Failed(cause) => Self::Failed(cause),
+            other => Self::Failed(other.to_string()),
+        }
+    }
+}
+
 impl ApiError {
     pub(crate) fn may_have_arrived(&self) -> bool {
         !matches!(self, Self::Token(_) | Self::Unreachable { .. })
@@ -79,7 +94,7 @@ impl Api {
         access.headers.entry(CONTENT_TYPE).or_insert(json);
         access.headers.entry(ACCEPT).or_insert(replies);
         let debug = options.debug.then_some(debug::Printer { show_secrets: options.show_secrets });
-        Self { access, client: Default::default(), tokens, debug }
+        Self { access, clients: HttpClients::new(USER_AGENT), tokens, debug }
     }
 
     /// Posts `body`. The caller's `forwarded` headers beat the settings', and the token beats both.
@@ -131,10 +146,10 @@ impl Api {
 
     async fn post(&self, headers: impl Fn() -> HeaderMap, body: Bytes) -> Result<Reply, ApiError> {
         let url = &self.access.url;
-        let client = self.client.get_or_try_init(|| client::for_url(url)).await?;
+        let client = self.clients.for_url(url).await?;
         self.debug.inspect(|debug| debug.request(url, &headers(), &body));
         let sent = client.post(url.clone()).headers(headers()).body(body).send().await;
-        let mut response = sent.map_err(client::explain)?;
+        let mut response = sent.map_err(HttpError::from)?;
 
         let limit = self.access.max_reply_bytes;
         let announced = usize::try_from(response.content_length().unwrap_or(0)).ok();
@@ -144,7 +159,7 @@ impl Api {
                 .ok_or(ApiError::TooLarge(limit))?
                 .min(1 << 24),
         );
-        while let Some(chunk) = response.chunk().await.map_err(client::explain)? {
+        while let Some(chunk) = response.chunk().await.map_err(HttpError::from)? {
             if body.len() + chunk.len() > limit {
                 return Err(ApiError::TooLarge(limit));
             }

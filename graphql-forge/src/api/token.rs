@@ -16,8 +16,10 @@ use parking_lot::Mutex;
 use reqwest::header::HeaderValue;
 use tokio::time::Instant;
 
-use super::token_command;
-use crate::settings::{TOKEN_TTL, TokenCommand};
+use super::{
+    access::{TOKEN_TTL, TokenCommand},
+    token_command,
+};
 
 /// A request takes time to arrive, and clocks differ.
 const EXPIRY_MARGIN: Duration = Duration::from_secs(10);

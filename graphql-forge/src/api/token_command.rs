@@ -9,7 +9,7 @@ use tokio::{
     process::Command,
 };
 
-use crate::settings::TokenCommand;
+use super::access::TokenCommand;
 
 const MAX_OUTPUT_BYTES: usize = 64 * 1024;
 

@@ -19,7 +19,7 @@ use apollo_compiler::{
 use mcpweave_registry_core::config::{Diagnostic, Severity};
 
 pub(crate) use self::{
-    text::{Origin, Text, at_offset},
+    text::{Origin, Text},
     usage::Usage,
 };
 use crate::schema::Schema;

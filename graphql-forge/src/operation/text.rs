@@ -14,7 +14,7 @@ use super::{
     MAX_FINDINGS, advice,
     notes::{self, Notes},
 };
-use crate::schema::Schema;
+use crate::{files::at_offset, schema::Schema};
 
 const MAX_NESTING: usize = 64;
 
@@ -99,12 +99,4 @@ impl Origin {
             Self::File(path) => at_offset(source, offset, diagnostic.in_file(path)),
         }
     }
-}
-
-pub(crate) fn at_offset(text: &str, offset: usize, mut diagnostic: Diagnostic) -> Diagnostic {
-    let before = &text[..text.floor_char_boundary(offset)];
-    let last_line = before.rsplit('\n').next().unwrap_or_default();
-    diagnostic.line = u32::try_from(before.matches('\n').count() + 1).ok();
-    diagnostic.column = u32::try_from(last_line.chars().count() + 1).ok();
-    diagnostic
 }

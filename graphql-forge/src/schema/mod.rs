@@ -2,7 +2,7 @@
 
 mod introspection;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use apollo_compiler::{
     Name, Node,
@@ -13,11 +13,17 @@ use apollo_compiler::{
 };
 use mcpweave_registry_core::config::Diagnostic;
 
-use crate::{ForgeError, api::Api, error::off_thread, files, operation, settings::SchemaSource};
+use crate::{ForgeError, api::Api, error::off_thread, files};
 
 const MAX_BYTES: u64 = 64 * files::MIB;
 
 pub(crate) type Schema = Valid<apollo_compiler::Schema>;
+
+#[derive(Clone)]
+pub(crate) enum SchemaSource {
+    File(PathBuf),
+    Introspect,
+}
 
 pub(crate) async fn load(source: &SchemaSource, api: &Api) -> Result<Schema, ForgeError> {
     match source.clone() {
@@ -55,7 +61,7 @@ fn from_sdl(sdl: &str, path: &Path) -> Result<Schema, Diagnostic> {
     let document = Document::parse(sdl, path).map_err(|broken| {
         let Some(first) = broken.errors.iter().next() else { return problem(broken.to_string()) };
         let offset = first.error.location().map_or(0, |span| span.offset());
-        operation::at_offset(sdl, offset, problem(format!("{:.300}", first.error.to_string())))
+        files::at_offset(sdl, offset, problem(format!("{:.300}", first.error.to_string())))
     })?;
     let builder =
         apollo_compiler::Schema::builder().adopt_orphan_extensions().ignore_builtin_redefinitions();

@@ -24,7 +24,7 @@ pub(crate) struct ToolFile {
     #[serde(default)]
     pub(super) annotations: Annotations,
     /// How a reply is spelled.
-    #[schemars(schema_with = "crate::json_schemas::output", default)]
+    #[schemars(schema_with = "crate::field_schemas::output", default)]
     pub(super) output: Option<String>,
     /// A dotted path below `data`. Only that part is sent.
     pub(super) select: Option<String>,

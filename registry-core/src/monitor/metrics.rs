@@ -1,6 +1,12 @@
-//! Counts, in the text format of Prometheus.
+//! The Prometheus metrics of calls and services.
 
-use std::{collections::BTreeMap, fmt::Write, sync::Arc};
+use std::{collections::BTreeMap, sync::Arc};
+
+use prometheus_client::{
+    encoding::prometheus_text,
+    metrics::{counter::Counter, family::Family, gauge::Gauge, histogram::Histogram},
+    registry::Registry,
+};
 
 use super::{CallOutcome, CallRecord};
 use crate::{ServiceId, Status};
@@ -11,21 +17,38 @@ const UNKNOWN_TOOL: &str = "(unknown)";
 const OTHER: &str = "(other)";
 const BUCKET_SECONDS: [f64; 10] = [0.001, 0.005, 0.025, 0.1, 0.25, 1.0, 2.5, 10.0, 30.0, 120.0];
 
-#[derive(Default)]
+type Labels = Vec<(&'static str, String)>;
+
 pub(super) struct Metrics {
-    /// By service, and then by tool.
+    calls: Family<Labels, Counter>,
+    durations: Family<Labels, Histogram, fn() -> Histogram>,
+    request_bytes: Family<Labels, Counter>,
+    result_bytes: Family<Labels, Counter>,
+    /// By service and then by tool. With these, counting a call allocates no labels.
     series: BTreeMap<Arc<str>, BTreeMap<String, Series>>,
     tools: usize,
 }
 
-#[derive(Default)]
+/// One tool's members of the families in [`Metrics`].
 struct Series {
-    outcomes: BTreeMap<CallOutcome, u64>,
-    /// How many took no longer than each of `BUCKET_SECONDS`.
-    within: [u64; BUCKET_SECONDS.len()],
-    seconds: f64,
-    request_bytes: usize,
-    result_bytes: usize,
+    labels: Labels,
+    outcomes: BTreeMap<CallOutcome, Counter>,
+    duration: Histogram,
+    request_bytes: Counter,
+    result_bytes: Counter,
+}
+
+impl Default for Metrics {
+    fn default() -> Self {
+        Self {
+            calls: Family::default(),
+            durations: Family::new_with_constructor(|| Histogram::new(BUCKET_SECONDS)),
+            request_bytes: Family::default(),
+            result_bytes: Family::default(),
+            series: BTreeMap::new(),
+            tools: 0,
+        }
+    }
 }
 
 impl Metrics {
@@ -38,92 +61,73 @@ impl Metrics {
                 let (service, tool) =
                     if self.tools < MAX_TOOLS { (service, tool) } else { (OTHER, OTHER) };
                 self.tools = MAX_TOOLS.min(self.tools + 1);
-                self.series.entry(service.into()).or_default().entry(tool.to_owned()).or_default()
+                let labels = vec![("service", printable(service)), ("tool", printable(tool))];
+                let tools = self.series.entry(service.into()).or_default();
+                tools.entry(tool.to_owned()).or_insert_with(|| Series {
+                    outcomes: BTreeMap::new(),
+                    duration: self.durations.get_or_create_owned(&labels),
+                    request_bytes: self.request_bytes.get_or_create_owned(&labels),
+                    result_bytes: self.result_bytes.get_or_create_owned(&labels),
+                    labels,
+                })
             }
         };
-        let seconds = record.duration().as_secs_f64();
-        *series.outcomes.entry(record.outcome).or_default() += 1;
-        for (count, limit) in series.within.iter_mut().zip(BUCKET_SECONDS) {
-            *count += u64::from(seconds <= limit);
-        }
-        series.seconds += seconds;
-        series.request_bytes += record.request_bytes;
-        series.result_bytes += record.result_bytes;
+        let calls = series.outcomes.entry(record.outcome).or_insert_with(|| {
+            let mut labels = series.labels.clone();
+            labels.push(("outcome", record.outcome.to_string()));
+            self.calls.get_or_create_owned(&labels)
+        });
+        calls.inc();
+        series.duration.observe(record.duration().as_secs_f64());
+        series.request_bytes.inc_by(record.request_bytes as u64);
+        series.result_bytes.inc_by(record.result_bytes as u64);
     }
 
     pub(super) fn render(&self, statuses: &BTreeMap<ServiceId, Status>, dropped: u64) -> String {
-        let all: Vec<_> = (self.series.iter())
-            .flat_map(|(service, tools)| tools.iter().map(move |(tool, it)| (service, tool, it)))
-            .map(|(service, tool, it)| {
-                (format!("service={},tool={}", label(service), label(tool)), it)
-            })
-            .collect();
-        let mut text = Text::default();
-
-        text.begin("calls_total", "counter", "Tool calls that have ended.");
-        for (labels, series) in &all {
-            for (outcome, count) in &series.outcomes {
-                text.sample("", &format!("{labels},outcome=\"{outcome}\""), count);
-            }
-        }
-        text.begin("call_duration_seconds", "histogram", "How long tool calls took.");
-        for (labels, series) in &all {
-            let total: u64 = series.outcomes.values().sum();
-            for (count, limit) in series.within.iter().zip(BUCKET_SECONDS) {
-                text.sample("_bucket", &format!("{labels},le=\"{limit}\""), count);
-            }
-            text.sample("_bucket", &format!("{labels},le=\"+Inf\""), total);
-            text.sample("_sum", labels, series.seconds);
-            text.sample("_count", labels, total);
-        }
-        text.begin("call_request_bytes_total", "counter", "The size of tool calls' arguments.");
-        all.iter().for_each(|(labels, series)| text.sample("", labels, series.request_bytes));
-        text.begin("call_result_bytes_total", "counter", "The size of tool calls' results.");
-        all.iter().for_each(|(labels, series)| text.sample("", labels, series.result_bytes));
-
-        text.begin("services", "gauge", "The services that run here, by name and status.");
-        // Inline upstreams may have one name.
-        let mut counts = BTreeMap::<_, u64>::new();
+        let services = Family::<Labels, Gauge>::default();
         for (id, status) in statuses {
-            *counts
-                .entry(format!("service={},status=\"{status}\"", label(&id.to_string())))
-                .or_default() += 1;
+            let labels =
+                vec![("service", printable(&id.to_string())), ("status", status.to_string())];
+            // Several inline upstreams may have the same name.
+            services.get_or_create(&labels).inc();
         }
-        counts.iter().for_each(|(labels, count)| text.sample("", labels, count));
-        text.begin("call_records_dropped_total", "counter", "Calls that have no record.");
-        text.sample("", "", dropped);
-        text.lines
+        let dropped_records = <Counter>::default();
+        dropped_records.inc_by(dropped);
+
+        let mut registry = Registry::with_prefix("mcpweave");
+        registry.register("calls", "Tool calls that have ended", self.calls.clone());
+        registry.register(
+            "call_duration_seconds",
+            "How long tool calls took",
+            self.durations.clone(),
+        );
+        registry.register(
+            "call_request_bytes",
+            "The size of tool calls' arguments",
+            self.request_bytes.clone(),
+        );
+        registry.register(
+            "call_result_bytes",
+            "The size of tool calls' results",
+            self.result_bytes.clone(),
+        );
+        registry.register("services", "The services that run here, by name and status", services);
+        registry.register("call_records_dropped", "Calls that have no record", dropped_records);
+        let mut text = String::new();
+        // Writing to a string does not fail.
+        let _ = prometheus_text::encode(&mut text, &registry);
+        text
     }
 }
 
-#[derive(Default)]
-struct Text {
-    lines: String,
-    name: &'static str,
-}
-
-impl Text {
-    fn begin(&mut self, name: &'static str, kind: &str, help: &str) {
-        self.name = name;
-        let _ =
-            writeln!(self.lines, "# HELP mcpweave_{name} {help}\n# TYPE mcpweave_{name} {kind}");
-    }
-
-    fn sample(&mut self, suffix: &str, labels: &str, value: impl std::fmt::Display) {
-        let (open, close) = if labels.is_empty() { ("", "") } else { ("{", "}") };
-        let _ = writeln!(self.lines, "mcpweave_{}{suffix}{open}{labels}{close} {value}", self.name);
-    }
-}
-
-/// Control characters are spelled out, so that distinct names stay distinct and none reaches a
-/// terminal.
-fn label(text: &str) -> String {
-    let spelled = text.chars().map(|c| match c {
-        '\\' | '"' | '\n' => c.escape_default().to_string(),
-        _ if c.is_control() => format!("\\{}", c.escape_unicode()),
-        _ => c.to_string(),
-    });
-    format!("\"{}\"", spelled.collect::<String>())
+/// Spells out control characters, so that distinct names stay distinct and none reaches a terminal.
+/// The encoder escapes line feeds itself.
+fn printable(name: &str) -> String {
+    let spell = |c: char| match c.is_control() && c != '\n' {
+        true => c.escape_unicode().to_string(),
+        false => c.to_string(),
+    };
+    name.chars().map(spell).collect()
 }
 
 #[cfg(test)]
@@ -154,6 +158,9 @@ mod tests {
 
     #[test]
     fn no_name_breaks_out_of_its_label() {
-        assert_eq!(label("a\"} 1\n\\\u{1b}天"), r#""a\"} 1\n\\\\u{1b}天""#);
+        let mut metrics = Metrics::default();
+        metrics.count(&record("a\"} 1\n\\\u{1b}天"), true);
+        let text = metrics.render(&BTreeMap::new(), 0);
+        assert!(text.contains(r#"tool="a\"} 1\n\\\\u{1b}天""#), "{text}");
     }
 }

@@ -19,7 +19,6 @@ use parking_lot::Mutex;
 use tokio::sync::{Notify, mpsc};
 use tokio_util::sync::CancellationToken;
 
-pub(crate) use self::watching::{Reached, Trail};
 pub use self::{
     history::{CallPage, CallQuery, ToolSummary},
     record::{CallOutcome, CallRecord},

@@ -1,7 +1,7 @@
 //! The part of monitoring that is on a call's path.
 
 use std::{
-    sync::{Arc, OnceLock},
+    sync::Arc,
     time::{SystemTime, UNIX_EPOCH},
 };
 
@@ -9,27 +9,13 @@ use tokio::time::Instant;
 use tracing::{Instrument, Span, field};
 
 use super::{CallOutcome, CallRecord, Monitor};
-use crate::{CallContext, CallError, Json, Method, Object, Provider, Request, config};
+use crate::{
+    CallContext, CallError, Json, Method, Object, Provider, Request, config, provider::Trail,
+};
 
 /// A caller may make up any name.
 const MAX_NAME_BYTES: usize = 200;
 const MAX_KEPT_ARGUMENT_BYTES: usize = 4 * 1024;
-
-/// What is learnt of a call on its way.
-#[derive(Debug, Default)]
-pub(crate) struct Trail {
-    /// The tool that it was passed on to.
-    pub(crate) meant: OnceLock<String>,
-    pub(crate) reached: OnceLock<Reached>,
-}
-
-/// What a service says of a call that has reached it.
-#[derive(Debug)]
-pub(crate) struct Reached {
-    pub(crate) service: Arc<str>,
-    pub(crate) tool: String,
-    pub(crate) is_listed: bool,
-}
 
 /// A record, before the work that a call should not wait for.
 pub(super) struct Ended {

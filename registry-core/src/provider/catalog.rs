@@ -92,6 +92,22 @@ impl Definition {
         Self { body: Arc::new(body), ..self.clone() }
     }
 
+    /// The same tool, with these annotations in place of its own of the same names.
+    #[must_use]
+    pub fn with_annotations(
+        &self,
+        annotations: &serde_json::Map<String, serde_json::Value>,
+    ) -> Self {
+        if annotations.is_empty() {
+            return self.clone();
+        }
+        let mut merged = self.body.get_object("annotations").unwrap_or_default();
+        for (name, value) in annotations {
+            merged.set(name, value.clone().into());
+        }
+        self.with_body(self.body().clone().with("annotations", Json::from(&merged)))
+    }
+
     /// Marks a tool that is known to change nothing, whether or not its annotations say so.
     #[must_use]
     pub fn that_only_reads(self) -> Self {

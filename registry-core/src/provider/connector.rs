@@ -92,7 +92,7 @@ pub struct ConnectContext {
     pub owner: Option<CallContext>,
     /// Whether a [`Screen`](crate::Screen) has to pass its tools before any is called. A call that
     /// finds the server to be another than was listed must then be
-    /// [turned away](crate::CallError::TurnedAway).
+    /// [turned away](crate::CallError::NotExecuted).
     pub screened: bool,
     /// The [id](crate::Registry::instance) of the registry. A server that gives it is that registry.
     pub instance: Option<Arc<str>>,

@@ -136,13 +136,13 @@ impl CallContext {
         let Some(channel) = &self.channel else {
             return Err(CallError::cannot_answer(&question.method));
         };
-        let _resting = self.rest();
+        let _resting = self.pause_timeout();
         channel.ask(question).await
     }
 
     /// Has the call's timeout rest until what this returns is dropped, and count anew from then.
     #[must_use]
-    pub fn rest(&self) -> impl Send + use<> {
+    pub fn pause_timeout(&self) -> impl Send + use<> {
         self.activity.lock().open_questions += 1;
         Asking(self.activity.clone())
     }

@@ -12,6 +12,8 @@ mod mending;
 mod request;
 mod screen;
 mod service_log;
+mod status;
+mod trail;
 
 use std::sync::Arc;
 
@@ -29,8 +31,10 @@ pub use encoder::{OutputFormat, ResultEncoder};
 pub use request::{CallError, Method, Request};
 pub use screen::{Screen, Withheld};
 pub use service_log::ServiceLog;
+pub use status::{ServiceId, ServiceStatus, Status, UnknownStatus};
+pub(crate) use trail::{Reached, Trail};
 
-use crate::{Error, Object};
+use crate::Object;
 
 /// Whatever lists and serves tools, prompts and resources.
 ///
@@ -64,15 +68,6 @@ pub trait Provider: Send + Sync {
     ///
     /// Dropping the future cancels the request.
     async fn request(&self, request: Request, context: &CallContext) -> Result<Object, CallError>;
-}
-
-/// Finds providers by kind and name, for a front that serves many at `/KIND/NAME/mcp`.
-#[async_trait]
-pub trait Directory: Send + Sync {
-    /// The provider, started; `None` if this directory has nothing of that kind at all.
-    ///
-    /// It is asked on every request, so it has to be quick for a provider that it has found before.
-    async fn find(&self, kind: &str, name: &str) -> Result<Option<Arc<dyn Provider>>, Error>;
 }
 
 /// How new a catalog has to be for [`Provider::ready`] to return.

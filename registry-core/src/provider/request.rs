@@ -1,7 +1,7 @@
 use std::{sync::Arc, time::Duration};
 
-use super::ListKind;
-use crate::{Json, Object, config::Secret, monitor::Trail};
+use super::{ListKind, Trail};
+use crate::{Json, Object, config::Secret};
 
 const METHOD_NOT_FOUND: i32 = -32601;
 
@@ -109,7 +109,7 @@ pub enum CallError {
     Unavailable(String),
     /// The connection is lost, and the call is known not to have run, so it may be sent again.
     #[error("{0}")]
-    TurnedAway(String),
+    NotExecuted(String),
     /// The caller's own process or session with a service has ended. The request was not sent.
     #[error(
         "{service} has lost what it held for you, since {cause}; this call did not run, and the next one starts afresh"

@@ -54,9 +54,14 @@ impl RegistryBuilder {
     }
 
     /// Adds a kind of service, in place of any earlier connector of that kind.
-    pub fn connector(mut self, connector: impl Connector + 'static) -> Self {
+    pub fn connector(self, connector: impl Connector + 'static) -> Self {
+        self.shared_connector(Arc::new(connector))
+    }
+
+    /// Like [`connector`](Self::connector), for one that other registries use too.
+    pub fn shared_connector(mut self, connector: Arc<dyn Connector>) -> Self {
         self.connectors.retain(|earlier| earlier.kind() != connector.kind());
-        self.connectors.push(Arc::new(connector));
+        self.connectors.push(connector);
         self
     }
 

@@ -4,11 +4,10 @@ use std::{
     collections::{HashMap, HashSet},
     path::{Path, PathBuf},
     sync::{Arc, Weak},
-    time::{Duration, SystemTime},
 };
 
+use mcpweave_file_watch::FileWatcher;
 use serde_json::Value;
-use tokio::time::sleep;
 
 use super::{Error, Registry, pool::Pool, record};
 use crate::{
@@ -17,43 +16,24 @@ use crate::{
     storage::Batch,
 };
 
-/// Looking, unlike being notified, also works through a replaced symlink or on a network drive.
-const LOOK_EVERY: Duration = Duration::from_millis(150);
-/// An editor may empty the file before it writes it.
-const SETTLE: Duration = Duration::from_millis(30);
-
-type Stamp = Option<(SystemTime, u64)>;
-
 /// Loads `file`, and unless the pool is transient, keeps following it.
 pub(super) async fn follow(pool: &Arc<Pool>, file: &Path) -> Result<(), Error> {
-    let loaded = stamp(file);
+    let watcher = FileWatcher::file(file);
     load(pool, file).await?;
     // A pipe has been read to its end.
     if !pool.transient && file.is_file() {
-        let reloading = reload_on_change(Arc::downgrade(pool), file.to_owned(), loaded);
+        let reloading = reload_on_change(Arc::downgrade(pool), file.to_owned(), watcher);
         pool.host.tasks.spawn(pool.host.stopping.clone().run_until_cancelled_owned(reloading));
     }
     Ok(())
 }
 
-fn stamp(file: &Path) -> Stamp {
-    let metadata = file.metadata().ok()?;
-    Some((metadata.modified().ok()?, metadata.len()))
-}
-
-async fn reload_on_change(pool: Weak<Pool>, file: PathBuf, mut loaded: Stamp) {
+async fn reload_on_change(pool: Weak<Pool>, file: PathBuf, mut watcher: FileWatcher) {
     loop {
-        sleep(LOOK_EVERY).await;
-        let seen = stamp(&file);
-        if seen == loaded {
-            continue;
-        }
-        sleep(SETTLE).await;
-        if let Some(pool) = pool.upgrade().filter(|_| stamp(&file) == seen) {
-            loaded = seen;
-            if let Err(error) = load(&pool, &file).await {
-                tracing::error!("{error} (the last good version is still served)");
-            }
+        watcher.changed().await;
+        let Some(pool) = pool.upgrade() else { return };
+        if let Err(error) = load(&pool, &file).await {
+            tracing::error!("{error} (the last good version is still served)");
         }
     }
 }
@@ -110,6 +90,6 @@ fn log(diagnostic: &Diagnostic) {
     match diagnostic.severity {
         Severity::Error => tracing::error!("{diagnostic}"),
         Severity::Warning => tracing::warn!("{diagnostic}"),
-        Severity::Note => tracing::info!("{diagnostic}"),
+        _ => tracing::info!("{diagnostic}"),
     }
 }

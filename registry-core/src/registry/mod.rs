@@ -4,16 +4,17 @@ mod add;
 mod builder;
 mod commit;
 mod config_file;
+mod directory;
 mod edit;
 mod error;
 mod extension;
-mod held;
+mod handle;
 #[cfg(feature = "clients")]
 mod import;
 mod inspect;
 mod new_services;
 mod pool;
-pub(crate) mod record;
+mod record;
 mod scope;
 mod status;
 mod tokens;
@@ -21,15 +22,14 @@ mod wait;
 
 use std::sync::Arc;
 
-use async_trait::async_trait;
-
 use self::pool::Pool;
 pub use self::{
     add::{Added, Change},
     builder::RegistryBuilder,
+    directory::Directory,
     error::{Difference, Error},
     extension::Extension,
-    held::HeldService,
+    handle::ServiceHandle,
     inspect::{ServiceDetails, ServiceInfo},
     new_services::NewServices,
     scope::Scope,
@@ -37,7 +37,7 @@ pub use self::{
     wait::Wait,
 };
 use crate::{
-    Directory, Limits, Provider,
+    Limits,
     config::{Reader, Reading},
     monitor::Monitor,
     storage::{Journal, Store},
@@ -136,24 +136,5 @@ impl Registry {
     /// Stops every service that this process runs, and writes out the journal.
     pub async fn shutdown(&self) {
         self.pool.shutdown().await;
-    }
-}
-
-/// `agents/ID` is that agent's scope, and `services/NAME` a global service with its own names.
-#[async_trait]
-impl Directory for Registry {
-    async fn find(&self, kind: &str, name: &str) -> Result<Option<Arc<dyn Provider>>, Error> {
-        Ok(Some(match kind {
-            "services" => self.for_store().serve_service(name).await?,
-            "agents" => {
-                let scope = self.for_agent(name);
-                // Else every id that a client made up would cost memory for good.
-                if !self.pool.is_serving(&scope.agent) && scope.documents().await?.is_empty() {
-                    return Err(Error::UnknownAgent(name.to_owned()));
-                }
-                scope.serve().await?
-            }
-            _ => return Ok(None),
-        }))
     }
 }

@@ -3,7 +3,6 @@
 use std::{
     collections::{BTreeMap, HashMap, HashSet},
     sync::{Arc, Weak},
-    time::Duration,
 };
 
 use parking_lot::RwLock;
@@ -15,11 +14,9 @@ use crate::{
     ServiceId, ServiceStatus,
     config::{Entry, Reader, Reading},
     routing::{Mount, Surface},
-    storage::{Document, StorageError, Store},
+    storage::{self, Document, StorageError, Store},
     supervision::{Host, Service, Wanted},
 };
-
-const RETRY_READ_AFTER: Duration = Duration::from_secs(1);
 
 pub(super) struct Pool {
     pub(super) store: Arc<dyn Store>,
@@ -359,16 +356,12 @@ impl Drop for Pool {
     }
 }
 
-async fn follow(pool: Weak<Pool>, mut signal: watch::Receiver<()>) {
-    while signal.changed().await.is_ok() {
-        let Some(pool) = pool.upgrade() else { break };
-        if let Err(error) = pool.converge().await {
-            tracing::warn!("cannot read the registry's changes: {error}");
-            drop(pool);
-            tokio::time::sleep(RETRY_READ_AFTER).await;
-            signal.mark_changed();
-        }
-    }
-    // The services run on as they are, until the pool stops them.
+async fn follow(pool: Weak<Pool>, signal: watch::Receiver<()>) {
+    let converge = || async {
+        let Some(pool) = pool.upgrade() else { return Ok(()) };
+        pool.converge().await
+    };
+    storage::follow(signal, "the registry", converge).await;
+    // The services keep running as they are, until the pool stops them.
     std::future::pending().await
 }

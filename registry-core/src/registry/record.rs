@@ -36,7 +36,7 @@ pub(super) fn value(document: &Document) -> Option<Value> {
 }
 
 /// The entry that a stored `value` holds, or why it holds none.
-pub(crate) fn entry(name: &str, value: Option<&Value>, reader: &Reader) -> Result<Entry, String> {
+pub(super) fn entry(name: &str, value: Option<&Value>, reader: &Reader) -> Result<Entry, String> {
     if let Some(Value::String(problem)) = value {
         return Err(problem.clone());
     }

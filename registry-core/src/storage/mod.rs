@@ -2,10 +2,13 @@
 
 #[cfg(any(test, feature = "test-util"))]
 pub mod contract;
+mod follow;
 mod journal;
 mod memory;
 mod store;
 
+#[doc(hidden)]
+pub use follow::follow;
 pub use journal::{
     Cursor, GatewayReport, Journal, Lease, LogLine, LogQuery, Retention, RunQuery, RunRecord,
 };

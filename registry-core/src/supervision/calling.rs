@@ -48,12 +48,12 @@ impl Drop for NotesTheEnd<'_> {
 }
 
 /// The connection that a caller is to use.
-enum Way {
+enum CallConnection {
     Shared(Arc<dyn Connection>),
     Own(Lease),
 }
 
-impl Way {
+impl CallConnection {
     async fn connection(&self) -> Result<Arc<dyn Connection>, CallError> {
         match self {
             Self::Shared(connection) => Ok(connection.clone()),
@@ -87,7 +87,7 @@ impl Service {
         let _bytes = self.take(&usage.bytes_in_flight, bytes, limit, "bytes of calls in flight")?;
 
         let mut way = match self.shared_connection() {
-            Some(connection) => Way::Shared(connection),
+            Some(connection) => CallConnection::Shared(connection),
             None => Box::pin(self.way(request.method, context, None)).await?,
         };
         let (patience, filtered) =
@@ -102,12 +102,12 @@ impl Service {
             }
         }
         let mut outcome = context.bound(patience, self.send(&way, request.clone(), context)).await;
-        if let Err(CallError::TurnedAway(_)) = outcome {
+        if let Err(CallError::NotExecuted(_)) = outcome {
             way = Box::pin(self.way(request.method, context, Some(&way))).await?;
             outcome = Box::pin(context.bound(patience, self.send(&way, request, context))).await;
         }
         match (&outcome, &way) {
-            (Err(CallError::TimedOut(_)), Way::Own(lease)) => lease.note_timeout(),
+            (Err(CallError::TimedOut(_)), CallConnection::Own(lease)) => lease.note_timeout(),
             (Err(CallError::TimedOut(_)), _) => usage.timed_out.store(true, SeqCst),
             _ => {}
         }
@@ -116,7 +116,7 @@ impl Service {
 
     async fn send(
         &self,
-        way: &Way,
+        way: &CallConnection,
         mut request: Request,
         context: &CallContext,
     ) -> Result<Object, CallError> {
@@ -128,7 +128,7 @@ impl Service {
         }
         context.note_sent();
         let outcome = way.request(self, request, context).await;
-        if let Err(CallError::TurnedAway(_)) = outcome {
+        if let Err(CallError::NotExecuted(_)) = outcome {
             context.note_not_sent();
         }
         outcome
@@ -164,8 +164,8 @@ impl Service {
         &self,
         method: Method,
         context: &CallContext,
-        dead: Option<&Way>,
-    ) -> Result<Way, CallError> {
+        dead: Option<&CallConnection>,
+    ) -> Result<CallConnection, CallError> {
         let start =
             self.setting(|entry| entry.start_timeout).unwrap_or(self.host.limits.start_timeout);
         let waited =
@@ -182,15 +182,15 @@ impl Service {
         &self,
         method: Method,
         context: &CallContext,
-        dead: Option<&Way>,
-    ) -> Result<Way, CallError> {
+        dead: Option<&CallConnection>,
+    ) -> Result<CallConnection, CallError> {
         if let Some((this, isolation)) = self.isolation().await? {
             let lease = isolation.lease(this, method, context)?;
             lease.started().await?;
-            return Ok(Way::Own(lease));
+            return Ok(CallConnection::Own(lease));
         }
-        let dead = if let Some(Way::Shared(dead)) = dead { Some(dead) } else { None };
-        self.connection(dead).await.map(Way::Shared)
+        let dead = if let Some(CallConnection::Shared(dead)) = dead { Some(dead) } else { None };
+        self.connection(dead).await.map(CallConnection::Shared)
     }
 
     fn take<'a>(

@@ -13,12 +13,15 @@ use tokio::{
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::{
-    Service, ServiceStatus, Status,
+    Service,
     attempt::Attempt,
     machine::{Effect, Event, State},
     service::{Link, STARTING},
 };
-use crate::{Catalog, Connection, Failure, ListKind, ServiceLog, Withheld, config::Entry};
+use crate::{
+    Catalog, Connection, Failure, ListKind, ServiceLog, ServiceStatus, Status, Withheld,
+    config::Entry,
+};
 
 pub(super) const PROBE_TIMEOUT: Duration = Duration::from_secs(10);
 /// Calls wait for a service that was lost if it is tried again within this time.

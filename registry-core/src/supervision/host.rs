@@ -5,8 +5,8 @@ use std::{
 
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use super::{Inheritance, Recorder, ServiceId, ServiceStatus, recorder::last_status_key};
-use crate::{Connector, Screen, monitor::Monitor, storage::Journal};
+use super::{Inheritance, Recorder, recorder::last_status_key};
+use crate::{Connector, Screen, ServiceId, ServiceStatus, monitor::Monitor, storage::Journal};
 
 /// The bounds that a registry keeps, where a service's entry does not set its own.
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -11,7 +11,6 @@ use tokio::{sync::Mutex, task::spawn_blocking};
 use crate::{
     Connector, Failure,
     config::{Endpoint, Entry, Environment, Reader, Redactor, is_credential},
-    registry::record,
     storage::{Document, Store},
 };
 
@@ -115,7 +114,8 @@ impl Claims {
             let mut pending = vec![&body];
             while let Some(value) = pending.pop() {
                 if kinds.iter().any(|kind| value[kind].is_string()) {
-                    claims.with_files.extend(record::entry("service", Some(value), &reader));
+                    let services = reader.read_entry("service", value).services;
+                    claims.with_files.extend(services.into_iter().map(|service| service.entry));
                 }
                 pending.extend(value.as_array().into_iter().flatten());
                 pending.extend(value.as_object().into_iter().flat_map(|members| members.values()));

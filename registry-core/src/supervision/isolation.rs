@@ -259,7 +259,7 @@ impl Lease {
         let had_state = slot.has_state.fetch_or(is_call, SeqCst);
         let outcome = connection.request(request, &context.clone().with_caller(caller)).await;
         match &outcome {
-            Err(CallError::TurnedAway(cause)) => {
+            Err(CallError::NotExecuted(cause)) => {
                 slot.retire(service, cause);
                 if !had_state && is_call {
                     service.lost_states.take(&slot.owner);

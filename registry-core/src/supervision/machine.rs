@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::Status;
+use crate::Status;
 
 const PROBE_EVERY: Duration = Duration::from_secs(15);
 const PROBE_AGAIN_AFTER: Duration = Duration::from_secs(5);

@@ -11,11 +11,9 @@ mod machine;
 mod recorder;
 mod screening;
 mod service;
-mod status;
 
 pub(crate) use host::Host;
 pub use host::Limits;
 pub(crate) use inheritance::Inheritance;
 pub(crate) use recorder::Recorder;
 pub(crate) use service::{Service, Wanted};
-pub use status::{ServiceId, ServiceStatus, Status, UnknownStatus};

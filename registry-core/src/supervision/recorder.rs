@@ -8,8 +8,10 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
-use super::{ServiceId, ServiceStatus, Status};
-use crate::storage::{Journal, Lease, LogLine, StorageError};
+use crate::{
+    ServiceId, ServiceStatus, Status,
+    storage::{Journal, Lease, LogLine, StorageError},
+};
 
 const MAX_QUEUED_LINES: usize = 5_000;
 /// Lets a burst of changes become one write.

@@ -8,13 +8,13 @@ use tokio::{sync::watch, time::Instant};
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    Host, ServiceId, ServiceStatus, Status, attempt::Attempt, calling::Usage, driver,
-    isolation::Isolation, lost_state::LostStates,
+    Host, attempt::Attempt, calling::Usage, driver, isolation::Isolation, lost_state::LostStates,
 };
 use crate::{
     CallContext, CallError, Catalog, Connection, Freshness, Method, Object, Provider, Request,
+    ServiceId, ServiceStatus, Status,
     config::{self, Diagnostic, Entry},
-    monitor::Reached,
+    provider::Reached,
 };
 
 pub(super) const STARTING: &str = "still starting";
@@ -404,7 +404,7 @@ impl Provider for Service {
             _ => self.call(request, context).await,
         };
         outcome.map_err(|error| match error {
-            CallError::Unavailable(reason) | CallError::TurnedAway(reason) => {
+            CallError::Unavailable(reason) | CallError::NotExecuted(reason) => {
                 CallError::Unavailable(format!("{}: {reason}", self.id))
             }
             other => other,

@@ -3,16 +3,18 @@
 use std::{cell::OnceCell, path::PathBuf, process::ExitCode, time::Duration};
 
 use anyhow::{Context, Result, anyhow};
-use mcpweave::{Options, Scope, Weave, config::closest};
+use mcpweave::{Options, Scope, SurfaceId, Weave, config::closest};
 
 use crate::{
     ancestry::Mark,
-    args::{Command, Global, Usage},
-    commands::{NO_SERVICES, info, list},
+    args::{Global, Usage},
     output::Output,
     signals::Stop,
     source::Services,
 };
+
+pub(crate) const NO_SERVICES: &str =
+    "there are no services; `mcpweave import` or `mcpweave add` adds some";
 
 pub(crate) struct App {
     pub(crate) global: Global,
@@ -23,45 +25,6 @@ pub(crate) struct App {
 impl App {
     pub(crate) fn new(global: Global, output: Output) -> Self {
         Self { global, output, weave: OnceCell::new() }
-    }
-
-    pub(crate) async fn run(self, command: Command) -> Result<ExitCode> {
-        // Servers run in process groups of their own, so the terminal's Ctrl-C reaches only us.
-        let stop = Stop::listen()?;
-        let outcome = match command {
-            Command::Serve(serve) => serve.run(&self, stop).await,
-            Command::Forge(forge) => forge.run(&self, stop).await,
-            Command::Logs(logs) if logs.follow => {
-                stop.interrupt(logs.run(&self)).await.unwrap_or(Ok(ExitCode::SUCCESS))
-            }
-            Command::Calls(calls) if calls.follow => {
-                stop.interrupt(calls.run(&self)).await.unwrap_or(Ok(ExitCode::SUCCESS))
-            }
-            Command::Calls(calls) => until(stop, calls.run(&self)).await,
-            Command::Login(login) => until(stop, login.run(&self)).await,
-            Command::Logout(logout) => until(stop, logout.run(&self)).await,
-            Command::Token(token) => until(stop, token.run(&self)).await,
-            Command::Logs(logs) => until(stop, logs.run(&self)).await,
-            Command::Add(add) => until(stop, add.run(&self)).await,
-            Command::List => until(stop, list::run(&self)).await,
-            Command::Status(status) => until(stop, status.run(&self)).await,
-            Command::Info(service) => until(stop, info::run(&self, &service.name)).await,
-            Command::Wait(wait) => until(stop, wait.run(&self)).await,
-            Command::Edit(edit) => until(stop, edit.run(&self)).await,
-            Command::Config(config) => until(stop, config.run(&self)).await,
-            Command::Tools(tools) => until(stop, tools.run(&self)).await,
-            Command::Call(call) => until(stop, call.run(&self)).await,
-            Command::Check(check) => until(stop, check.run(&self)).await,
-            Command::Lock(lock) => until(stop, lock.run(&self)).await,
-            Command::Composite(composite) => until(stop, composite.run(&self)).await,
-            Command::Workflow(workflow) => until(stop, workflow.run(&self)).await,
-            Command::Import(import) => until(stop, import.run(&self)).await,
-            Command::Install(install) => until(stop, install.run(&self)).await,
-            Command::Schema(schema) => schema.run(&self),
-            Command::Completions(completions) => completions.run(&self),
-        };
-        self.close().await;
-        outcome
     }
 
     pub(crate) async fn close(self) {
@@ -153,10 +116,13 @@ impl App {
         Ok(self.weave.get_or_init(|| weave))
     }
 
-    /// The surface that `--composite` or `--agent` names, as tokens and call records do.
-    pub(crate) fn surface_name(&self, composite: Option<&str>) -> Option<String> {
-        let agent = self.global.agent.as_ref().map(|id| format!("agents/{id}"));
-        composite.map(|name| format!("composites/{name}")).or(agent)
+    /// The surface that `--composite` or `--agent` names.
+    pub(crate) fn surface_id(&self, composite: Option<&str>) -> SurfaceId {
+        match (composite, &self.global.agent) {
+            (Some(name), _) => SurfaceId::Composite(name.to_owned()),
+            (None, Some(agent)) => SurfaceId::Agent(agent.clone()),
+            (None, None) => SurfaceId::Global,
+        }
     }
 
     pub(crate) fn database(&self) -> Option<PathBuf> {

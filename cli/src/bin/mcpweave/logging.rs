@@ -21,7 +21,7 @@ use crate::{
 const QUEUED_LINES: usize = 4_096;
 
 /// The target of each call's span, and of the event at its end.
-pub(crate) const CALLS: &str = "mcpweave::call";
+const CALLS: &str = "mcpweave::call";
 
 /// Dropping it writes out what is queued.
 pub(crate) struct Logs {
@@ -52,7 +52,7 @@ pub(crate) fn start(global: &Global, verbosity: u8) -> Logs {
     };
     let subscriber = tracing_subscriber::registry().with(lines);
     #[cfg(feature = "otlp")]
-    let (export, spans) = crate::otlp::start().unzip();
+    let (export, spans) = crate::otlp::start(CALLS).unzip();
     #[cfg(feature = "otlp")]
     let subscriber = subscriber.with(spans);
     subscriber.init();

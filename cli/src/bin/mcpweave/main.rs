@@ -4,6 +4,7 @@ mod ancestry;
 mod app;
 mod args;
 mod arguments;
+mod command_line;
 mod commands;
 mod front;
 mod input;
@@ -23,10 +24,8 @@ use std::process::ExitCode;
 use clap::Parser;
 use tokio::runtime;
 
-use crate::{
-    app::App,
-    args::{Cli, Command},
-};
+use self::command_line::{Cli, Command};
+use crate::app::App;
 
 // The system's allocator takes a seventh of a relayed call's time.
 #[global_allocator]
@@ -50,7 +49,7 @@ fn run(app: App, command: Command) -> anyhow::Result<ExitCode> {
         builder.worker_threads(threads.into());
     }
     let runtime = builder.enable_all().build()?;
-    let outcome = runtime.block_on(app.run(command));
+    let outcome = runtime.block_on(command.run(app));
     // A read of standard input cannot be cancelled, and would keep the runtime from ending.
     runtime.shutdown_background();
     outcome

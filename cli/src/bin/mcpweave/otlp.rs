@@ -16,7 +16,7 @@ use opentelemetry_sdk::{
 use tracing::{Level, Subscriber, field, span};
 use tracing_subscriber::{Layer, filter::Targets, layer::Context, registry::LookupSpan};
 
-use crate::{logging::CALLS, output::complain};
+use crate::output::complain;
 
 /// Dropping it sends what is queued.
 pub(crate) struct Export(SdkTracerProvider);
@@ -28,7 +28,9 @@ impl Drop for Export {
 }
 
 /// `None` unless the usual variables name a collector.
-pub(crate) fn start<S: Subscriber + for<'a> LookupSpan<'a>>() -> Option<(Export, impl Layer<S>)> {
+pub(crate) fn start<S: Subscriber + for<'a> LookupSpan<'a>>(
+    target: &'static str,
+) -> Option<(Export, impl Layer<S>)> {
     ["OTEL_EXPORTER_OTLP_ENDPOINT", "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT"]
         .iter()
         .find_map(env::var_os)?;
@@ -43,7 +45,7 @@ pub(crate) fn start<S: Subscriber + for<'a> LookupSpan<'a>>() -> Option<(Export,
     let provider =
         SdkTracerProvider::builder().with_batch_exporter(exporter).with_resource(resource).build();
     let layer = Calls(provider.tracer("mcpweave"))
-        .with_filter(Targets::new().with_target(CALLS, Level::DEBUG));
+        .with_filter(Targets::new().with_target(target, Level::DEBUG));
     Some((Export(provider), layer))
 }
 

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use anyhow::Result;
 use clap::Args;
 use mcpweave::{
-    Options, Provider, Weave,
-    composite::{self, Focus, Manage},
+    Options, Provider, SurfaceId, Weave,
+    composite::{Focus, Manage},
 };
 
 use crate::{app::App, source::Services};
@@ -39,28 +39,18 @@ impl Surface {
         defaults: Options,
     ) -> Result<&'a Weave> {
         let (mut options, name) =
-            (self.apply_to(defaults), app.surface_name(self.composite.as_deref()));
+            (self.apply_to(defaults), app.surface_id(self.composite.as_deref()).route());
         options.server_variables.push(app.mark(services, name.as_deref()).show());
         app.open(services, options).await
     }
 
-    /// With services that start only once they are listed or called.
+    pub(crate) fn id(&self, app: &App) -> SurfaceId {
+        app.surface_id(self.composite.as_deref())
+    }
+
+    /// The surface, with services that start only once they are listed or called.
     pub(crate) async fn provider(&self, app: &App, weave: &Weave) -> Result<Arc<dyn Provider>> {
-        let surface = match &self.composite {
-            Some(name) => weave.composites().provider(name).await?,
-            None => app.scope_of(weave).provider().await?,
-        };
-        Ok(self.managed(weave, surface))
-    }
-
-    pub(crate) fn managed(&self, weave: &Weave, surface: Arc<dyn Provider>) -> Arc<dyn Provider> {
-        // A composite is in search mode by its manifest or by the options.
-        let surface = if self.composite.is_some() { surface } else { self.searched(surface) };
-        weave.composites().manage(surface, self.composite.as_deref(), self.manage)
-    }
-
-    pub(crate) fn searched(&self, surface: Arc<dyn Provider>) -> Arc<dyn Provider> {
-        if self.search { composite::search(surface) } else { surface }
+        Ok(weave.surfaces(self.manage).provider(&self.id(app)).await?)
     }
 }
 

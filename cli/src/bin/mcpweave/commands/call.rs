@@ -24,7 +24,7 @@ impl Call {
         let surface = self.surface.provider(app, weave).await?;
         let mut caller = Caller::default();
         caller.name = Some("mcpweave call".into());
-        caller.surface = app.surface_name(self.surface.composite.as_deref()).map(Into::into);
+        caller.surface = app.surface_id(self.surface.composite.as_deref()).route().map(Into::into);
         let context = spinner::context().with_caller(caller);
         let schema = async {
             let tool = surface.find_tool(&self.tool).await;

@@ -57,7 +57,8 @@ impl Calls {
     pub(crate) async fn run(self, app: &App) -> Result<ExitCode> {
         let (monitor, mut query) = (app.weave().await?.monitor(), CallQuery::default());
         (query.tool, query.service, query.caller) = (self.tool, self.service, self.caller);
-        (query.surface, query.failed) = (app.surface_name(self.composite.as_deref()), self.failed);
+        (query.surface, query.failed) =
+            (app.surface_id(self.composite.as_deref()).route(), self.failed);
         query.since = self.since.and_then(|since| SystemTime::now().checked_sub(since));
         let dropped = monitor.dropped_before(&query).await?.map(|oldest| {
             format!(

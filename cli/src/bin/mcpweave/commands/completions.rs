@@ -1,11 +1,11 @@
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{Args, CommandFactory};
+use clap::Args;
 use clap_complete::Shell;
 use serde_json::json;
 
-use crate::{app::App, args::Cli};
+use crate::app::App;
 
 #[derive(Args)]
 pub(crate) struct Completions {
@@ -15,10 +15,10 @@ pub(crate) struct Completions {
 }
 
 impl Completions {
-    pub(crate) fn run(self, app: &App) -> Result<ExitCode> {
+    pub(crate) fn run(self, app: &App, mut definition: clap::Command) -> Result<ExitCode> {
         // Not straight to standard output, where the generator panics if the pipe is closed.
         let mut script = Vec::new();
-        clap_complete::generate(self.shell, &mut Cli::command(), "mcpweave", &mut script);
+        clap_complete::generate(self.shell, &mut definition, "mcpweave", &mut script);
         let script = String::from_utf8(script)?;
         app.output.print(json!({"script": script}), || script.as_str())?;
         Ok(ExitCode::SUCCESS)

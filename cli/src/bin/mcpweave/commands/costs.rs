@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use anyhow::Result;
 use mcpweave::{
-    Definition, Freshness, Json, ListKind, Object, Provider, Weave, composite::Cost,
+    Definition, Freshness, Json, ListKind, Object, Provider, SurfaceId, Weave, composite::Cost,
     config::Severity,
 };
 use serde_json::json;
@@ -32,7 +32,7 @@ pub(super) async fn print(
     chosen: &Surface,
     tools: &[Definition],
 ) -> Result<()> {
-    let (name, cost) = (app.surface_name(chosen.composite.as_deref()), Cost::of(tools));
+    let (name, cost) = (app.surface_id(chosen.composite.as_deref()).route(), Cost::of(tools));
     let budget = match &chosen.composite {
         Some(name) => weave.composites().get(name).await?.budget(),
         None => None,
@@ -54,13 +54,14 @@ pub(super) async fn print(
 async fn others(weave: &Weave, chosen: &Surface) -> Result<Vec<Row>> {
     let (composites, mut surfaces) = (weave.composites(), Vec::new());
     for agent in weave.agents().await? {
-        let surface = chosen.managed(weave, weave.for_agent(&agent).provider().await?);
+        let surface =
+            weave.surfaces(chosen.manage).provider(&SurfaceId::Agent(agent.clone())).await?;
         surfaces.push((format!("agents/{agent}"), surface, None));
     }
     for manifest in composites.list().await? {
         let name = manifest.name();
         let surface =
-            composites.manage(composites.provider(name).await?, Some(name), chosen.manage);
+            weave.surfaces(chosen.manage).provider(&SurfaceId::Composite(name.to_owned())).await?;
         surfaces.push((format!("composites/{name}"), surface, manifest.budget()));
     }
     let mut rows = Vec::new();

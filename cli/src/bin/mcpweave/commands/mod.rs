@@ -25,6 +25,4 @@ pub(crate) mod tools;
 pub(crate) mod wait;
 pub(crate) mod workflow;
 
-pub(crate) const NO_SERVICES: &str =
-    "there are no services; `mcpweave import` or `mcpweave add` adds some";
 const STARTING: &str = "starting the servers";

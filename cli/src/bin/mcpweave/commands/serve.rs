@@ -2,7 +2,7 @@ use std::{env, process::ExitCode, sync::Arc};
 
 use anyhow::Result;
 use clap::Args;
-use mcpweave::{Options, Provider, Weave};
+use mcpweave::{Directory, Options, SurfaceId};
 
 use crate::{app::App, front::Front, signals::Stop, source::Services, surface::Surface};
 
@@ -27,9 +27,8 @@ impl Serve {
             let name = env::var_os("COMPOSITE").filter(|name| !name.is_empty());
             self.surface.composite = name.map(|name| name.to_string_lossy().into_owned());
         }
-        let service = self.service.as_ref().map(|name| format!("services/{name}"));
-        let surface = service.or(app.surface_name(self.surface.composite.as_deref()));
-        let mark = app.mark(&self.services, surface.as_deref());
+        let id = self.service.clone().map_or_else(|| self.surface.id(app), SurfaceId::Service);
+        let mark = app.mark(&self.services, id.route().as_deref());
         let mut options = self.surface.apply_to(Options::default());
         options.shared = self.front.http.is_some();
         if !options.shared {
@@ -37,33 +36,23 @@ impl Serve {
         }
         options.server_variables.push(mark.show());
         let weave = app.open(&self.services, options).await?;
-        let serves_all = !names_another && self.surface.composite.is_none();
-        let directory = serves_all.then(|| weave.composites().directory(self.surface.manage));
+        let surfaces = Arc::new(weave.surfaces(self.surface.manage));
+        let directory = (id == SurfaceId::Global).then(|| surfaces.clone() as Arc<dyn Directory>);
         let composites = weave.composites();
         let stop = async move {
             stop.requested().await;
             composites.begin_shutdown();
         };
         let mut options = weave.front_options();
-        options.surface = surface;
-        self.front.serve(options, self.provider(app, weave), directory, stop).await?;
-        Ok(ExitCode::SUCCESS)
-    }
-
-    async fn provider(&self, app: &App, weave: &Weave) -> Result<Arc<dyn Provider>> {
-        let scope = app.scope_of(weave);
-        let surface = match (&self.service, &self.surface.composite) {
-            (Some(name), _) => return Ok(self.surface.searched(scope.serve_service(name).await?)),
-            (None, Some(name)) => weave.composites().serve(name).await?,
-            (None, None) => {
-                if scope.list_services().await?.is_empty() {
-                    tracing::warn!(
-                        "there are no services here yet; any that are added will be served"
-                    );
-                }
-                scope.serve().await?
+        options.surface = id.route();
+        let provider = async {
+            let is_scope = matches!(id, SurfaceId::Global | SurfaceId::Agent(_));
+            if is_scope && app.scope_of(weave).list_services().await?.is_empty() {
+                tracing::warn!("there are no services here yet; any that are added will be served");
             }
+            Ok(surfaces.serve(&id).await?)
         };
-        Ok(self.surface.managed(weave, surface))
+        self.front.serve(options, provider, directory, stop).await?;
+        Ok(ExitCode::SUCCESS)
     }
 }

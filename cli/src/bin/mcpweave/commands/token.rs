@@ -67,7 +67,7 @@ impl Token {
                 }
                 let mut new = NewToken::default();
                 (new.surface, new.lifetime, new.rate) =
-                    (app.surface_name(composite.as_deref()), expires, rate);
+                    (app.surface_id(composite.as_deref()).route(), expires, rate);
                 let token = weave.tokens().create(&name, new).await?;
                 warn_if_unknown(app, weave, composite.as_deref()).await;
                 (json!({"name": name, "token": token.expose()}), token.expose().to_owned())

@@ -8,8 +8,8 @@ use dialoguer::{Input, MultiSelect, console::Term};
 use serde_json::Value;
 
 use crate::{
-    app::App,
-    commands::{NO_SERVICES, STARTING},
+    app::{App, NO_SERVICES},
+    commands::STARTING,
     source::Services,
     spinner,
     styled::harmless,

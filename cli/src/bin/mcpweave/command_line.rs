@@ -1,0 +1,229 @@
+//! The list of commands, and the dispatch to each.
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{CommandFactory, Parser, Subcommand};
+
+use crate::{
+    app::{App, until},
+    args::{Global, Name},
+    commands::{
+        add, call, calls, check, completions, composite, config, edit, forge, import, info,
+        install, list, lock, login, logs, schema, serve, status, token, tools, wait, workflow,
+    },
+    front::Front,
+    signals::Stop,
+};
+
+/// Puts many MCP servers behind one endpoint.
+#[derive(Parser)]
+#[command(name = "mcpweave", version, max_term_width = 100)]
+#[command(after_help = "Examples:
+  mcpweave import                      # take the servers from your clients
+  mcpweave check                       # see that they start
+  mcpweave install cursor --replace    # give a client the gateway in their place")]
+pub(crate) struct Cli {
+    #[command(subcommand)]
+    pub(crate) command: Command,
+    #[command(flatten)]
+    pub(crate) global: Global,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Command {
+    /// Add the servers of the MCP clients on this machine
+    #[command(after_help = "Examples:
+  mcpweave import
+  mcpweave import cursor zed --dry-run
+  mcpweave import --daas daas.db")]
+    Import(import::Import),
+    /// Add the gateway to a client's config
+    #[command(after_help = "Examples:
+  mcpweave install cursor --replace
+  mcpweave install claude-code --composite analyst --project
+  mcpweave install cursor --undo")]
+    Install(install::Install),
+    /// Serve the tools to MCP clients, on stdio or HTTP
+    #[command(after_help = "Examples:
+  mcpweave serve --config mcp.json --http 8080
+  COMPOSITE=analyst mcpweave serve")]
+    Serve(serve::Serve),
+    /// Add services: one, or all of a config
+    #[command(after_help = "Examples:
+  mcpweave add weather https://weather.example.com/mcp --header 'Authorization: Bearer ${TOKEN}'
+  mcpweave add files -- npx -y @modelcontextprotocol/server-filesystem ~/notes
+  mcpweave add github --graphql ./github
+  mcpweave add --file .cursor/mcp.json
+  mcpweave add weather --agent analyst")]
+    Add(add::Add),
+    /// List the services
+    #[command(visible_alias = "ls", after_help = "Example:\n  mcpweave list --agent analyst")]
+    List,
+    /// Show how the services are, and why
+    #[command(after_help = "Example:\n  mcpweave status weather")]
+    Status(status::ShowStatus),
+    /// Show a service's settings, status and tools
+    #[command(after_help = "Example:\n  mcpweave info weather")]
+    Info(Name),
+    /// Show what the servers printed
+    #[command(after_help = "Example:\n  mcpweave logs weather -f")]
+    Logs(logs::Logs),
+    /// Show what was called, by whom, and how it went
+    #[command(
+        after_help = "Examples:\n  mcpweave calls --failed --since 1h\n  mcpweave calls --summary"
+    )]
+    Calls(calls::Calls),
+    /// Wait until a service has a status; with no gateway running it, try it here
+    #[command(
+        after_help = "Example:\n  mcpweave wait weather --status healthy,warning --timeout 60"
+    )]
+    Wait(wait::WaitFor),
+    #[command(flatten)]
+    Edit(edit::Edit),
+    /// Show or clear the whole config
+    #[command(subcommand, after_help = "Example:\n  mcpweave config show")]
+    Config(config::Config),
+    /// List the tools, as a client would get them
+    #[command(after_help = "Example:\n  mcpweave tools --config mcp.json --tokens")]
+    Tools(tools::Tools),
+    /// Call a tool
+    #[command(after_help = r#"Examples:
+  mcpweave call weather_forecast city=Oslo days=3
+  mcpweave call weather_forecast '{"city": "Oslo", "days": 3}'"#)]
+    Call(call::Call),
+    /// Find what is wrong with the services, composites and workflows
+    #[command(after_help = "Examples:
+  mcpweave check
+  mcpweave check --config mcpweave.yaml --locked")]
+    Check(check::Check),
+    /// Record the upstreams' tools, so that --locked can withhold any that change
+    #[command(
+        after_help = "Examples:\n  mcpweave lock --config mcpweave.yaml\n  mcpweave lock weather"
+    )]
+    Lock(lock::Lock),
+    /// Curate tools, workflows and a prompt for an agent
+    #[command(
+        subcommand,
+        after_help = "Examples:
+  mcpweave composite init analyst weather github > analyst.json
+  mcpweave composite create analyst.json"
+    )]
+    Composite(composite::Composite),
+    /// Register and run series of tool calls
+    #[command(
+        subcommand,
+        after_help = "Examples:
+  mcpweave workflow register triage.yaml
+  mcpweave workflow run triage label=bug"
+    )]
+    Workflow(workflow::Workflow),
+    /// Sign in to a remote service with OAuth
+    #[command(after_help = "Example:\n  mcpweave login linear")]
+    Login(login::Login),
+    /// Forget a service's login
+    #[command(after_help = "Example:\n  mcpweave logout linear")]
+    Logout(login::Logout),
+    /// Create and revoke the tokens that HTTP clients need
+    #[command(subcommand, after_help = "Example:\n  mcpweave token create laptop")]
+    Token(token::Token),
+    /// Serve a folder of GraphQL operations as tools, in place of mcp-graphql-forge
+    #[command(after_help = "Example:\n  mcpweave forge --forgeConfig ./github --http 8080")]
+    Forge(forge::Forge),
+    /// Print the JSON Schema of a kind of file, for an editor
+    #[command(after_help = "Example:\n  mcpweave schema project > mcpweave.schema.json")]
+    Schema(schema::Schema),
+    /// Print a shell's completions
+    #[command(
+        after_help = "Example:\n  mcpweave completions fish > ~/.config/fish/completions/mcpweave.fish"
+    )]
+    Completions(completions::Completions),
+}
+
+impl Command {
+    pub(crate) async fn run(self, app: App) -> Result<ExitCode> {
+        // Servers run in process groups of their own, so the terminal's Ctrl-C reaches only us.
+        let stop = Stop::listen()?;
+        let outcome = match self {
+            Self::Serve(serve) => serve.run(&app, stop).await,
+            Self::Forge(forge) => forge.run(&app, stop).await,
+            Self::Logs(logs) if logs.follow => {
+                stop.interrupt(logs.run(&app)).await.unwrap_or(Ok(ExitCode::SUCCESS))
+            }
+            Self::Calls(calls) if calls.follow => {
+                stop.interrupt(calls.run(&app)).await.unwrap_or(Ok(ExitCode::SUCCESS))
+            }
+            Self::Calls(calls) => until(stop, calls.run(&app)).await,
+            Self::Login(login) => until(stop, login.run(&app)).await,
+            Self::Logout(logout) => until(stop, logout.run(&app)).await,
+            Self::Token(token) => until(stop, token.run(&app)).await,
+            Self::Logs(logs) => until(stop, logs.run(&app)).await,
+            Self::Add(add) => until(stop, add.run(&app)).await,
+            Self::List => until(stop, list::run(&app)).await,
+            Self::Status(status) => until(stop, status.run(&app)).await,
+            Self::Info(service) => until(stop, info::run(&app, &service.name)).await,
+            Self::Wait(wait) => until(stop, wait.run(&app)).await,
+            Self::Edit(edit) => until(stop, edit.run(&app)).await,
+            Self::Config(config) => until(stop, config.run(&app)).await,
+            Self::Tools(tools) => until(stop, tools.run(&app)).await,
+            Self::Call(call) => until(stop, call.run(&app)).await,
+            Self::Check(check) => until(stop, check.run(&app)).await,
+            Self::Lock(lock) => until(stop, lock.run(&app)).await,
+            Self::Composite(composite) => until(stop, composite.run(&app)).await,
+            Self::Workflow(workflow) => until(stop, workflow.run(&app)).await,
+            Self::Import(import) => until(stop, import.run(&app)).await,
+            Self::Install(install) => until(stop, install.run(&app)).await,
+            Self::Schema(schema) => schema.run(&app),
+            Self::Completions(completions) => completions.run(&app, Cli::command()),
+        };
+        app.close().await;
+        outcome
+    }
+
+    /// The front, if this command serves clients.
+    pub(crate) fn front(&self) -> Option<&Front> {
+        match self {
+            Command::Serve(serve) => Some(&serve.front),
+            Command::Forge(forge) => forge.front(),
+            _ => None,
+        }
+    }
+
+    /// How much it logs without `--verbose`: 0 for nothing, 1 for what goes wrong, 2 for what it does.
+    pub(crate) fn verbosity(&self) -> u8 {
+        match self {
+            // What goes wrong is in what they print.
+            Command::Check(_) | Command::Lock(_) => 0,
+            Command::Forge(forge) if forge.is_debugging() => 2,
+            _ => 1 + u8::from(self.front().is_some()),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_help_has_examples_that_parse_as_its_own_command() {
+        let mut unseen = vec![(Vec::new(), Cli::command())];
+        while let Some((path, command)) = unseen.pop() {
+            let help = command.get_after_help().unwrap_or_default().to_string();
+            assert!(help.starts_with("Example") && help.contains("mcpweave "), "{path:?}");
+            for line in help.lines().skip(1) {
+                let words = shlex::split(line).unwrap().into_iter();
+                let words = words.skip_while(|it| it != "mcpweave").take_while(|it| it != ">");
+                let words: Vec<_> = words.collect();
+                assert!(words[1..].starts_with(&path), "{line}");
+                assert_eq!(
+                    Cli::try_parse_from(words).err().map(|it| it.to_string()),
+                    None,
+                    "{line}"
+                );
+            }
+            let child =
+                |it: &clap::Command| ([&path[..], &[it.get_name().into()]].concat(), it.clone());
+            unseen.extend(command.get_subcommands().map(child));
+        }
+    }
+}

@@ -1,0 +1,158 @@
+//! For each term, the tools that have it and how strongly. The strengths are those of BM25F.
+
+use std::collections::{BTreeMap, HashMap};
+
+use crate::{
+    Tool,
+    fields::{self, Fields},
+    terms::Analyzer,
+};
+
+/// BM25's `k1`: how soon more of the same term stops counting.
+const SATURATION: f32 = 1.8;
+/// BM25's `b`: how far a term in a long text counts for less.
+const LENGTH_EFFECT: f32 = 0.5;
+const MAX_MENTIONS: usize = 8;
+
+/// A search index of tools. Build a new one when the tools change.
+pub struct Index {
+    pub(crate) terms: BTreeMap<Box<str>, Term>,
+    /// In the order in which they were given.
+    pub(crate) tools: Vec<IndexedTool>,
+    pub(crate) services: usize,
+}
+
+#[derive(Default)]
+pub(crate) struct Term {
+    /// BM25's inverse document frequency.
+    pub(crate) rarity: f32,
+    /// The tools that have it, each with a strength from 0 to 1.
+    pub(crate) tools: Vec<Posting>,
+    /// The services that have it, each with the greatest strength among its tools.
+    pub(crate) services: Vec<Posting>,
+    /// The tools whose names have it, each with how much of the name that is, by rarity.
+    pub(crate) names: Vec<Posting>,
+}
+
+/// The number of a tool or a service, and its weight.
+#[derive(Clone, Copy)]
+pub(crate) struct Posting(pub(crate) u32, pub(crate) f32);
+
+pub(crate) struct IndexedTool {
+    pub(crate) service: u32,
+    /// The same for all tools whose own names are the same.
+    pub(crate) name_id: u32,
+    /// The tools of its service that its texts name, as in "call `list_cities` first".
+    pub(crate) mentions: Box<[u32]>,
+}
+
+/// Gives each term a number.
+struct Vocabulary {
+    analyzer: Analyzer,
+    numbers: HashMap<Box<str>, u32>,
+}
+
+impl Vocabulary {
+    fn numbers(&mut self, text: &str) -> Vec<u32> {
+        let mut numbers = Vec::new();
+        self.analyzer.terms(text, |term| {
+            let next = self.numbers.len() as u32;
+            let known = self.numbers.get(term).copied();
+            numbers.push(known.unwrap_or_else(|| *self.numbers.entry(term.into()).or_insert(next)));
+        });
+        numbers
+    }
+}
+
+impl Index {
+    /// Indexes `tools`. Those of one service should stand together.
+    pub fn build<'a>(tools: impl IntoIterator<Item = Tool<'a>>) -> Self {
+        let given = Vec::from_iter(tools);
+        let mut vocabulary = Vocabulary { analyzer: Analyzer::new(), numbers: HashMap::new() };
+        let (mut tools, mut texts, mut purposes) = (Vec::new(), Vec::new(), Vec::new());
+        let mut name_ids = HashMap::new();
+        for service in given.chunk_by(|a, b| a.service == b.service) {
+            let all: Vec<_> = service.iter().map(Fields::of).collect();
+            let siblings: HashMap<_, _> =
+                all.iter().map(|it| it.name).zip(tools.len() as u32..).collect();
+            for fields in &all {
+                let next = name_ids.len() as u32;
+                let name_id = *name_ids.entry(fields.name).or_insert(next);
+                let (service, mentions) = (purposes.len() as u32, mentions(fields, &siblings));
+                tools.push(IndexedTool { service, name_id, mentions });
+                texts.push(fields.texts.each_ref().map(|text| vocabulary.numbers(text)));
+            }
+            let purpose = fields::cut(service[0].service_purpose);
+            purposes.push(vocabulary.numbers(purpose));
+        }
+        let mut terms = weigh(&tools, &texts, &purposes, vocabulary.numbers.len());
+        let take = |(term, number): (_, u32)| (term, std::mem::take(&mut terms[number as usize]));
+        let terms = vocabulary.numbers.into_iter().map(take).collect();
+        Self { terms, tools, services: purposes.len() }
+    }
+}
+
+fn mentions(fields: &Fields<'_>, siblings: &HashMap<&str, u32>) -> Box<[u32]> {
+    let is_part = |c: char| c.is_ascii_alphanumeric() || matches!(c, '_' | '-');
+    let words = fields.texts.iter().flat_map(|text| text.split(|c| !is_part(c)));
+    // A tool that is called `search` is not meant by each use of that word.
+    let is_name = |word: &&str| *word != fields.name && word.contains(|c: char| !c.is_lowercase());
+    let mut named: Vec<_> = words.filter(is_name).filter_map(|it| siblings.get(it)).collect();
+    named.sort();
+    named.dedup();
+    named.into_iter().take(MAX_MENTIONS).copied().collect()
+}
+
+fn weigh(
+    tools: &[IndexedTool],
+    texts: &[[Vec<u32>; fields::COUNT]],
+    purposes: &[Vec<u32>],
+    term_count: usize,
+) -> Vec<Term> {
+    let count = tools.len() as f32;
+    let usual_lengths: [f32; fields::COUNT] = std::array::from_fn(|field| {
+        texts.iter().map(|texts| texts[field].len()).sum::<usize>() as f32 / count
+    });
+    let stated = purposes.iter().filter(|purpose| !purpose.is_empty());
+    let usual_purpose = stated.clone().map(Vec::len).sum::<usize>() as f32 / stated.count() as f32;
+
+    let mut terms: Vec<Term> = std::iter::repeat_with(Term::default).take(term_count).collect();
+    for ((tool, texts), number) in tools.iter().zip(texts).zip(0..) {
+        let purpose = (&purposes[tool.service as usize], (fields::PURPOSE_WEIGHT, usual_purpose));
+        let own = texts.iter().zip(fields::WEIGHTS.into_iter().zip(usual_lengths));
+        for (text, (weight, usual)) in own.chain([purpose]) {
+            let each = weight / (1.0 - LENGTH_EFFECT + LENGTH_EFFECT * text.len() as f32 / usual);
+            for &term in text {
+                add(&mut terms[term as usize].tools, Posting(number, each), |a, b| a + b);
+            }
+        }
+    }
+    for term in &mut terms {
+        let having = term.tools.len() as f32;
+        term.rarity = ((count - having + 0.5) / (having + 0.5)).ln_1p();
+        for Posting(tool, strength) in &mut term.tools {
+            *strength /= *strength + SATURATION;
+            add(&mut term.services, Posting(tools[*tool as usize].service, *strength), f32::max);
+        }
+        term.tools.shrink_to_fit();
+    }
+    for (texts, number) in texts.iter().zip(0..) {
+        let mut name: Vec<_> = texts[fields::NAME].iter().map(|&term| term as usize).collect();
+        name.sort();
+        name.dedup();
+        let whole: f32 = name.iter().map(|&term| terms[term].rarity).sum();
+        for term in name {
+            let Term { rarity, names, .. } = &mut terms[term];
+            names.push(Posting(number, *rarity / whole));
+        }
+    }
+    terms
+}
+
+/// Postings come in the order of their numbers, so only the last can have this one's.
+fn add(postings: &mut Vec<Posting>, new: Posting, join: fn(f32, f32) -> f32) {
+    match postings.last_mut().filter(|last| last.0 == new.0) {
+        Some(last) => last.1 = join(last.1, new.1),
+        None => postings.push(new),
+    }
+}

@@ -1,0 +1,168 @@
+//! From a query to the tools that fit it best.
+
+use std::{
+    cmp::Ordering,
+    collections::{BTreeMap, BTreeSet},
+    ops::Bound,
+};
+
+use crate::{
+    index::{Index, Posting, Term},
+    terms::Analyzer,
+    thesaurus::THESAURUS,
+};
+
+/// How much a term counts that stands in for one of the query's.
+const SYNONYM_WEIGHT: f32 = 0.7;
+const TYPO_WEIGHT: f32 = 0.7;
+const PREFIX_WEIGHT: f32 = 0.6;
+const SHORTEST_PREFIX: usize = 4;
+const SHORTEST_TYPO: usize = 5;
+const MAX_LONGER: usize = 16;
+const MAX_QUERY_TERMS: usize = 64;
+
+/// How much a tool gets of the best that its service has for each term.
+const SERVICE_WEIGHT: f32 = 0.6;
+/// How much it gets of the score of a better result that mentions it.
+const MENTION_WEIGHT: f32 = 0.2;
+/// What is left of its score for each better result of the same name.
+const SAME_NAME_PENALTY: f32 = 0.7;
+/// How many tools beyond the limit may move up by those two.
+const RUNNERS_UP: usize = 35;
+
+/// A score for each tool, or each service.
+struct Tally {
+    scores: Vec<f32>,
+    /// The most that any stand-in for the query's present term has given.
+    for_term: Vec<f32>,
+}
+
+impl Tally {
+    fn new(count: usize) -> Self {
+        Self { scores: vec![0.0; count], for_term: vec![0.0; count] }
+    }
+
+    /// Most of a search is spent here, on the words that most tools have.
+    fn count(&mut self, postings: &[Posting], weight: f32) {
+        let (scores, for_term) = (&mut self.scores[..], &mut self.for_term[..]);
+        for &Posting(number, strength) in postings {
+            let (score, earlier) = (weight * strength, for_term[number as usize]);
+            let best = if score > earlier { score } else { earlier };
+            for_term[number as usize] = best;
+            scores[number as usize] += best - earlier;
+        }
+    }
+}
+
+fn order(a: &(u32, f32), b: &(u32, f32)) -> Ordering {
+    b.1.total_cmp(&a.1).then(a.0.cmp(&b.0))
+}
+
+/// The `count` best of those above 0.
+fn best(scores: impl Iterator<Item = (u32, f32)>, count: usize) -> Vec<(u32, f32)> {
+    let (mut kept, mut threshold) = (Vec::new(), 0.0);
+    for scored in scores {
+        if scored.1 > threshold {
+            kept.push(scored);
+            if kept.len() > 2 * count {
+                threshold = kept.select_nth_unstable_by(count, order).1.1;
+                kept.truncate(count);
+            }
+        }
+    }
+    kept.sort_unstable_by(order);
+    kept.truncate(count);
+    kept
+}
+
+impl Index {
+    /// Returns the positions of up to `limit` tools, the best match first. A tool that has nothing in
+    /// common with `query` is not returned.
+    pub fn search(&self, query: &str, limit: usize) -> Vec<usize> {
+        let mut scores = self.candidates(query, limit.min(self.tools.len()) + RUNNERS_UP);
+        let mut found = Vec::new();
+        while found.len() < limit
+            && let Some((best, score)) = scores.iter().copied().min_by(order)
+        {
+            found.push(best);
+            let best = &self.tools[best as usize];
+            for &tool in &best.mentions {
+                match scores.iter_mut().find(|(it, _)| *it == tool) {
+                    Some((_, own)) => *own += MENTION_WEIGHT * score,
+                    None => scores.push((tool, MENTION_WEIGHT * score)),
+                }
+            }
+            scores.retain(|(tool, _)| !found.contains(tool));
+            for (tool, score) in &mut scores {
+                if self.tools[*tool as usize].name_id == best.name_id {
+                    *score *= SAME_NAME_PENALTY;
+                }
+            }
+        }
+        found.into_iter().map(|tool| tool as usize).collect()
+    }
+
+    fn candidates(&self, query: &str, count: usize) -> Vec<(u32, f32)> {
+        let mut wanted = BTreeSet::new();
+        Analyzer::new().terms(query, |term| {
+            if wanted.len() < MAX_QUERY_TERMS {
+                wanted.insert(term.to_owned());
+            }
+        });
+        let (mut tools, mut services) = (Tally::new(self.tools.len()), Tally::new(self.services));
+        let mut of_names = vec![0.0; self.tools.len()];
+        // A term that stands in for several of the query's is still only one part of a name.
+        let mut counted = BTreeMap::new();
+        for wanted in &wanted {
+            // A rare word for a common one says no more than that does.
+            let ceiling = self.terms.get(&**wanted).map_or(f32::MAX, |term| term.rarity);
+            for (text, term, closeness) in self.related_terms(wanted) {
+                let weight = closeness * term.rarity.min(ceiling);
+                let before: &mut f32 = counted.entry(text).or_default();
+                let of_name =
+                    (closeness - std::mem::replace(before, before.max(closeness))).max(0.0);
+                tools.count(&term.tools, weight);
+                services.count(&term.services, weight);
+                for &Posting(tool, share) in &term.names {
+                    of_names[tool as usize] += of_name * share;
+                }
+            }
+            tools.for_term.fill(0.0);
+            services.for_term.fill(0.0);
+        }
+        let mut scores = tools.scores;
+        for ((score, of_name), tool) in scores.iter_mut().zip(of_names).zip(&self.tools) {
+            let of_service = SERVICE_WEIGHT * services.scores[tool.service as usize];
+            *score = if *score > 0.0 { *score * (1.0 + of_name) + of_service } else { 0.0 };
+        }
+        best((0..).zip(scores), count)
+    }
+
+    /// The terms of the index that `wanted` may mean, each with how close it is.
+    fn related_terms(&self, wanted: &str) -> Vec<(&str, &Term, f32)> {
+        let known = |text: &str, closeness| {
+            self.terms.get_key_value(text).map(|(text, term)| (&**text, term, closeness))
+        };
+        let starting = |start, closeness| {
+            let from = self.terms.range::<str, _>((Bound::Excluded(start), Bound::Unbounded));
+            let all = from.take_while(move |(text, _)| text.starts_with(start));
+            all.map(move |(text, term)| (&**text, term, closeness))
+        };
+        let mut found = Vec::from_iter(known(wanted, 1.0));
+        let starts: Vec<_> = wanted.char_indices().map(|(at, _)| &wanted[..at]).collect();
+        if found.is_empty() && starts.len() >= SHORTEST_TYPO {
+            let is_typo = |text: &str| {
+                text.len().abs_diff(wanted.len()) <= 1 && strsim::osa_distance(text, wanted) == 1
+            };
+            found.extend(starting(starts[1], TYPO_WEIGHT).filter(|(text, ..)| is_typo(text)));
+        }
+        found.extend(THESAURUS.synonyms(wanted).filter_map(|text| known(text, SYNONYM_WEIGHT)));
+        // One Chinese character is as telling as several letters.
+        if starts.len() >= SHORTEST_PREFIX || starts.len() == 1 && !wanted.is_ascii() {
+            found.extend(starting(wanted, PREFIX_WEIGHT).take(MAX_LONGER));
+        }
+        let shorter = starts.iter().skip(SHORTEST_PREFIX);
+        found.extend(shorter.filter_map(|text| known(text, PREFIX_WEIGHT)));
+        found
+    }
+}

@@ -1,0 +1,128 @@
+//! Storing and deleting whole manifests.
+
+use mcpweave_registry_core::{
+    Freshness, Provider as _,
+    config::{Findings, Parsed, Source},
+    storage::{Batch, Document},
+};
+
+use super::{Composites, confine::confine};
+use crate::{
+    Error, Manifest, Saved, Subject,
+    store::{
+        self,
+        binding::{RegisteredServices, unlisted},
+        validation::validate,
+    },
+};
+
+impl Composites {
+    /// Stores a new composite. This starts nothing.
+    pub async fn create(&self, manifest: impl Into<Source>) -> Result<Saved<Manifest>, Error> {
+        let document = Parsed::read(&manifest.into())?;
+        self.store(|| async { self.plan(&document, None).await }).await
+    }
+
+    /// Replaces each field that `changes` has, a list as a whole. The others stay as they are.
+    pub async fn update(
+        &self,
+        name: &str,
+        changes: impl Into<Source>,
+    ) -> Result<Saved<Manifest>, Error> {
+        let document = Parsed::read(&changes.into())?;
+        self.store(|| async { self.plan(&document, Some(&self.get(name).await?)).await }).await
+    }
+
+    /// Deletes a composite with its upstreams, tools, chains and tokens. Services and workflows stay.
+    pub async fn delete(&self, name: &str) -> Result<(), Error> {
+        let plan = || async {
+            let mut batch = Batch::default();
+            batch.delete(&self.state.store().composite_document(name).await?.key);
+            let tokens = self.tokens_of(name).await?;
+            tokens.iter().for_each(|token| _ = batch.delete(&token.key));
+            Ok((batch, tokens))
+        };
+        for token in self.state.commit(plan).await? {
+            tracing::warn!("revoked the token {}, which reached only {name}", token.key.name);
+        }
+        Ok(())
+    }
+
+    async fn tokens_of(&self, name: &str) -> Result<Vec<Document>, Error> {
+        Ok(self.state.registry.tokens_of(&format!("composites/{name}")).await?)
+    }
+
+    /// Revokes the tokens that an earlier release left behind when it deleted a composite `name`.
+    async fn revoke_tokens_of_predecessor(
+        &self,
+        name: &str,
+        batch: &mut Batch,
+    ) -> Result<(), Error> {
+        let (store, key) = (self.state.registry.store(), store::composite_key(name));
+        if store.get(&key).await?.is_none() {
+            for token in self.tokens_of(name).await? {
+                if store.changes_since(token.generation).await?.deleted.contains(&key) {
+                    batch.delete(&token.key);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// What `document` makes of `old`, or without that the new composite.
+    pub(super) async fn plan(
+        &self,
+        document: &Parsed,
+        old: Option<&Manifest>,
+    ) -> Result<Saved<Manifest>, Error> {
+        let (registry, mut findings) = (&self.state.registry, Findings::new(document));
+        let mut manifest = Manifest::read(document, old, &registry.reader(), &mut findings);
+        if let Some(manifest) = manifest.as_mut().filter(|_| !findings.has_errors()) {
+            if old.is_none() {
+                self.check_free(&manifest.name).await?;
+            }
+            manifest.check_encoder(&self.state.settings)?;
+            let registered = RegisteredServices::read(registry).await?;
+            if self.is_confined {
+                confine(registry, &registered, manifest, old).await?;
+            }
+            for (key, tools) in
+                validate(registry, &registered, manifest, old, &mut findings).await?
+            {
+                for problem in unlisted(registry, manifest.upstream(&key)?, &tools).await {
+                    findings.add("", problem);
+                }
+            }
+        }
+        let (value, diagnostics) = findings.finish(manifest)?;
+        Ok(Saved { value, diagnostics })
+    }
+
+    pub(super) async fn check_free(&self, name: &str) -> Result<(), Error> {
+        match self.state.registry.store().get(&store::composite_key(name)).await? {
+            Some(_) => Err(Error::Exists { subject: Subject::Composite, name: name.to_owned() }),
+            None => Ok(()),
+        }
+    }
+
+    pub(super) async fn store<F>(&self, plan: impl Fn() -> F) -> Result<Saved<Manifest>, Error>
+    where
+        F: Future<Output = Result<Saved<Manifest>, Error>>,
+    {
+        let write = || async {
+            let (saved, mut batch) = (plan().await?, Batch::default());
+            self.revoke_tokens_of_predecessor(&saved.value.name, &mut batch).await?;
+            batch.put(&store::composite_key(&saved.value.name), saved.value.to_value().to_string());
+            Ok((batch, saved))
+        };
+        let mut saved = self.state.commit(write).await?;
+        // Whoever made the change is likely to list next, and should find the new tools.
+        if let Some(surface) = self.state.served.hosted(&saved.value.name) {
+            surface.ready(Freshness::Live).await;
+        }
+        if let Ok(selected) = self.selected(&saved.value).await {
+            saved.diagnostics.extend(selected.diagnostics);
+        }
+        Ok(saved)
+    }
+}

@@ -1,0 +1,70 @@
+//! What the composites and workflows of one registry share in this process.
+
+use std::{collections::HashMap, sync::Arc};
+
+use mcpweave_registry_core::{Registry, ServiceHandle, storage::Batch};
+use parking_lot::Mutex;
+
+use super::continuations::Continuations;
+use crate::{Error, Settings, runs::Runner, serve::ServedComposites, store::CompositeStore};
+
+pub(crate) struct SharedState {
+    pub(crate) registry: Registry,
+    pub(crate) settings: Settings,
+    pub(crate) runner: Arc<Runner>,
+    pub(crate) served: Arc<ServedComposites>,
+    pub(crate) continuations: Continuations,
+    /// The services that standalone runs have called, which stay up for the next run.
+    held: Mutex<HashMap<String, Arc<ServiceHandle>>>,
+}
+
+impl SharedState {
+    pub(crate) fn new(registry: Registry, settings: Settings) -> Self {
+        let runner = Arc::new(Runner::new(registry.clone(), settings.clone()));
+        let served = ServedComposites::new(registry.clone(), runner.clone(), settings.clone());
+        Self {
+            registry,
+            settings,
+            runner,
+            served,
+            continuations: Continuations::default(),
+            held: Mutex::default(),
+        }
+    }
+
+    pub(crate) fn store(&self) -> CompositeStore<'_> {
+        CompositeStore(&self.registry)
+    }
+
+    pub(crate) fn check_writable(&self) -> Result<(), Error> {
+        self.registry.config_file().map_or(Ok(()), |file| Err(Error::ReadOnly(file.to_owned())))
+    }
+
+    /// Applies what `plan` writes, provided that nothing at all has changed since it began: it may
+    /// have looked at any service, workflow or composite. What is served here has it on return.
+    pub(crate) async fn commit<T, F>(&self, plan: impl Fn() -> F) -> Result<T, Error>
+    where
+        F: Future<Output = Result<(Batch, T), Error>>,
+    {
+        self.check_writable()?;
+        let guarded = || async {
+            let revision = self.registry.store().revision().await?;
+            let (mut batch, outcome) = plan().await?;
+            batch.expected_revision = Some(revision);
+            Ok::<_, Error>((batch, outcome))
+        };
+        let outcome = self.registry.commit(guarded).await?;
+        // The change is stored, so it must not be reported as failed. The follower tries again.
+        let _ = self.served.converge().await;
+        Ok(outcome)
+    }
+
+    pub(crate) async fn hold(&self, service: &str) -> Result<Arc<ServiceHandle>, Error> {
+        self.registry.for_store().get_service_status(service).await?;
+        if let Some(held) = self.held.lock().get(service) {
+            return Ok(held.clone());
+        }
+        let held = Arc::new(self.registry.hold(service).await?);
+        Ok(self.held.lock().entry(service.to_owned()).or_insert(held).clone())
+    }
+}

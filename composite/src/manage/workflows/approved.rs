@@ -1,0 +1,96 @@
+//! Goes on with an approved run at its caller's next request, which brings their credentials.
+
+use std::{
+    fmt,
+    sync::Arc,
+    time::{Duration, SystemTime},
+};
+
+use mcpweave_registry_core::{CallContext, Caller, RequestObserver};
+
+use super::Workflows;
+use crate::Error;
+
+/// The journal is read at most this often, however many requests there are.
+const LOOK_EVERY: Duration = Duration::from_millis(100);
+/// Of one such while. A caller who is left out is seen at a later request.
+const MAX_CALLERS: usize = 10_000;
+
+struct Observer(Workflows);
+
+impl Workflows {
+    /// What an HTTP front tells of its requests, so that approved runs go on with their callers'
+    /// forwarded headers.
+    pub fn observer(&self) -> Arc<dyn RequestObserver> {
+        Arc::new(Observer(self.clone()))
+    }
+
+    async fn look_until_quiet(self) {
+        loop {
+            let callers = {
+                let mut waiting = self.state.continuations.callers.lock();
+                waiting.take_if(|callers| callers.is_empty());
+                let Some(callers) = waiting.as_mut() else { return };
+                std::mem::take(callers)
+            };
+            if let Err(error) = self.continue_runs_of(&callers).await {
+                tracing::warn!("cannot look for approved runs: {error}");
+            }
+            drop(callers);
+            tokio::time::sleep(LOOK_EVERY).await;
+        }
+    }
+
+    async fn continue_runs_of(&self, callers: &[(Caller, SystemTime)]) -> Result<(), Error> {
+        let mut runs = self.state.runner.approved().await?;
+        runs.retain(|run| run.config.as_deref() == self.state.registry.config_file());
+        for id in runs.into_iter().map(|run| run.run_id) {
+            let Ok(found) = self.state.runner.find_paused(&id).await else { continue };
+            let (run, _, paused) = &found;
+            let is_awaited = |(caller, time): &&(Caller, SystemTime)| {
+                run.approved_at.is_some_and(|approved| approved <= *time)
+                    && paused.starter.as_ref().is_some_and(|starter| starter.is(caller, &id))
+            };
+            let Some((caller, _)) = callers.iter().rfind(is_awaited) else { continue };
+            let (this, context) = (self.clone(), CallContext::new().with_caller(caller.clone()));
+            self.state.continuations.spawn(async move {
+                let going_on = async {
+                    let bound = this.bind_again(&found.0, &found.2).await?;
+                    this.state.runner.resume(found, Some(&bound), &context).await
+                };
+                match going_on.await {
+                    Ok(_) | Err(Error::NotPaused { .. }) => {}
+                    Err(error) if this.state.continuations.reported.lock().insert(id.clone()) => {
+                        tracing::warn!("the approved run {id} cannot go on: {error}");
+                    }
+                    Err(_) => {}
+                }
+            });
+        }
+        Ok(())
+    }
+}
+
+impl RequestObserver for Observer {
+    fn is_active(&self) -> bool {
+        self.0.state.registry.forwards_headers()
+    }
+
+    fn observe(&self, caller: Caller) {
+        let continuations = &self.0.state.continuations;
+        let mut waiting = continuations.callers.lock();
+        if waiting.is_none() {
+            continuations.spawn(self.0.clone().look_until_quiet());
+        }
+        let callers = waiting.get_or_insert_default();
+        if callers.len() < MAX_CALLERS {
+            callers.push((caller, SystemTime::now()));
+        }
+    }
+}
+
+impl fmt::Debug for Observer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Observer")
+    }
+}

@@ -1,0 +1,130 @@
+//! Starting and resuming runs by name.
+
+use std::collections::{BTreeSet, HashMap};
+
+use mcpweave_registry_core::{CallContext, Object, config::Diagnostic};
+use mcpweave_workflow::{
+    engine::{Program, Tool},
+    model::WorkflowSet,
+};
+
+use super::Workflows;
+use crate::{
+    Error, Run, Safeguards,
+    runs::{BoundWorkflow, Paused},
+    serve::Assembly,
+};
+
+/// A run that is asked for.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct RunRequest {
+    /// The workflow.
+    pub name: String,
+    /// Its version, if not the highest.
+    pub version: Option<u32>,
+    /// Its parameters.
+    pub params: Object,
+    /// A composite that embeds it, whose upstreams its steps then call in place of services.
+    pub composite: Option<String>,
+}
+
+impl RunRequest {
+    /// A standalone run of the highest version.
+    pub fn new(name: impl Into<String>, params: Object) -> Self {
+        Self { name: name.into(), version: None, params, composite: None }
+    }
+}
+
+impl Workflows {
+    /// Runs a workflow to its end or its first checkpoint. A run that fails is no `Err`.
+    ///
+    /// `context` gets the progress by step, and cancels the run, as does dropping the future.
+    pub async fn run(&self, request: RunRequest, context: &CallContext) -> Result<Run, Error> {
+        let workflow_set = self.state.store().runnable(&request.name, request.version).await?;
+        let composite = request.composite.as_deref();
+        let bound = self.bind(workflow_set, composite).await?;
+        Ok(self.state.runner.start(&bound, composite, request.params, context).await)
+    }
+
+    /// Goes on with a paused run, or fails it unless `approved`. Only one caller can do either.
+    ///
+    /// The run goes on as whoever began it. If it needs their forwarded headers and `context` is not
+    /// theirs, it stays paused, with [`Run::approved_at`], until their next request.
+    pub async fn resume(
+        &self,
+        run_id: &str,
+        approved: bool,
+        context: &CallContext,
+    ) -> Result<Run, Error> {
+        let found = self.state.runner.find_paused(run_id).await?;
+        let (run, _, paused) = &found;
+        let bound = if approved { Some(self.bind_again(run, paused).await?) } else { None };
+        self.state.runner.resume(found, bound.as_ref(), context).await
+    }
+
+    /// The safeguards that a paused run began with, and without which it is not resumed.
+    pub async fn safeguards(&self, run_id: &str) -> Result<Safeguards, Error> {
+        Ok(self.state.runner.find_paused(run_id).await?.2.safeguards)
+    }
+
+    /// The program that a paused run began with, unless it may not go on here and now.
+    pub(super) async fn bind_again(
+        &self,
+        run: &Run,
+        paused: &Paused,
+    ) -> Result<BoundWorkflow, Error> {
+        if run.config.as_deref() != self.state.registry.config_file() {
+            return Err(Error::invalid(match &run.config {
+                Some(file) => format!("the run belongs to {file}; resume it with that `--config`"),
+                None => "the run belongs to the registry; resume it without `--config`".into(),
+            }));
+        }
+        if let Ok(record) = self.get(&run.workflow, run.version).await {
+            record.check_enabled()?;
+        }
+        let bound = self
+            .bind(paused.workflow_set(run, self.state.store()).await?, run.composite.as_deref())
+            .await?;
+        if bound.destinations != paused.destinations {
+            let problem = Diagnostic::error(
+                "the run has secrets, and the upstreams of its steps have changed",
+            );
+            return Err(problem.with_fix("change them back, or reject it").into());
+        }
+        paused.safeguards.check(&self.state.registry, &bound).await?;
+        paused.starter.iter().try_for_each(|starter| starter.check_forwarding(&bound))?;
+        Ok(bound)
+    }
+
+    async fn bind(
+        &self,
+        workflow_set: WorkflowSet,
+        composite: Option<&str>,
+    ) -> Result<BoundWorkflow, Error> {
+        let Some(composite) = composite else { return self.bind_to_services(workflow_set).await };
+        let (manifest, name) =
+            (self.state.store().composite(composite).await?, &workflow_set.root.name);
+        if !manifest.workflows.contains(name) {
+            return Err(Error::invalid(format!(
+                "the composite `{composite}` does not embed `{name}`"
+            )));
+        }
+        Assembly::new(&self.state.registry, &manifest)
+            .await?
+            .bind(workflow_set)
+            .map_err(Error::invalid)
+    }
+
+    async fn bind_to_services(&self, workflow_set: WorkflowSet) -> Result<BoundWorkflow, Error> {
+        let servers: BTreeSet<_> = workflow_set.calls().map(|(it, _)| it.to_owned()).collect();
+        let mut services = HashMap::new();
+        for server in servers {
+            services.insert(server.clone(), self.state.hold(&server).await?);
+        }
+        let mut find =
+            |server: &str, tool: &str| Ok(Tool::new(server, services[server].clone(), tool));
+        let program = Program::bind(workflow_set, &mut find).map_err(Error::invalid)?;
+        Ok(BoundWorkflow { program, services, destinations: None })
+    }
+}

@@ -1,0 +1,105 @@
+//! Who began a paused run, so that it goes on as them. Stored journals depend on this format.
+//!
+//! The values of forwarded headers are never stored. A run that needs them waits for its caller to
+//! bring them again.
+
+use std::{collections::BTreeSet, sync::Arc};
+
+use mcpweave_registry_core::{
+    CallContext, Caller, CallerHeaders,
+    config::{Diagnostic, Secret},
+};
+use mcpweave_workflow::model::secrets;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::BoundWorkflow;
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Initiator {
+    name: Option<String>,
+    surface: Option<String>,
+    token: Option<String>,
+    has_personal_token: bool,
+    /// Each service with each header of the caller's that it was given.
+    forwarded: BTreeSet<(String, String)>,
+    /// Of those headers' values. It recognises a caller who has no token of their own.
+    sha256: String,
+}
+
+impl Initiator {
+    pub(super) fn new(caller: &Caller, bound: &BoundWorkflow, run_id: &str) -> Self {
+        let mut forwarded = bound.forwarding();
+        forwarded.retain(|(_, name)| header(caller, name).is_some());
+        // What stands for an unchecked header is a digest without salt.
+        let keeps_token = caller.has_personal_token || forwarded.is_empty();
+        Self {
+            name: caller.name.as_deref().map(Into::into),
+            surface: caller.surface.as_deref().map(Into::into),
+            token: caller.token.as_deref().filter(|_| keeps_token).map(Into::into),
+            has_personal_token: caller.has_personal_token,
+            sha256: digest(&forwarded, caller, run_id).unwrap_or_default(),
+            forwarded,
+        }
+    }
+
+    /// Whether `caller` is who began the run, and has all the headers that it needs.
+    pub(crate) fn is(&self, caller: &Caller, run_id: &str) -> bool {
+        let Some(sha256) = digest(&self.forwarded, caller, run_id) else { return false };
+        match self.has_personal_token || self.forwarded.is_empty() {
+            // A forwarded access token may have been renewed since.
+            true => self.token.as_deref() == caller.token.as_deref(),
+            false => self.sha256 == sha256,
+        }
+    }
+
+    /// Fails if a step would now run as its service's own user, and not as the caller.
+    pub(crate) fn check_forwarding(&self, bound: &BoundWorkflow) -> Result<(), Diagnostic> {
+        let now = bound.forwarding();
+        self.forwarded.difference(&now).next().map_or(Ok(()), |(service, name)| {
+            let problem =
+                format!("the run began with its caller's `{name}`, which {service} no longer gets");
+            Err(Diagnostic::error(problem).with_fix("restore `forward_headers`, or reject the run"))
+        })
+    }
+
+    /// The context in which the run goes on when `context` resumes it. `None` if it has to wait for
+    /// its caller.
+    pub(super) fn context(&self, context: &CallContext, run_id: &str) -> Option<CallContext> {
+        let mut caller = context.caller().clone();
+        if !self.is(&caller, run_id) {
+            if !self.forwarded.is_empty() {
+                return None;
+            }
+            // The approver still gets its progress and questions, but lends it nothing of theirs.
+            (caller.session, caller.token) = (None, self.token.as_deref().map(Into::into));
+            caller.has_personal_token = self.has_personal_token;
+        }
+        let headers = self.forwarded.iter();
+        let headers = headers.filter_map(|(_, name)| Some((name.clone(), header(&caller, name)?)));
+        caller.headers = Some(Arc::new(Forwarded(headers.collect())));
+        caller.name = self.name.as_deref().map(Into::into);
+        caller.surface = self.surface.as_deref().map(Into::into);
+        Some(context.clone().with_caller(caller))
+    }
+}
+
+fn header(caller: &Caller, name: &str) -> Option<Secret> {
+    caller.headers.as_ref()?.get(name)
+}
+
+/// `None` if the caller lacks one of the headers.
+fn digest(forwarded: &BTreeSet<(String, String)>, caller: &Caller, salt: &str) -> Option<String> {
+    let values = forwarded.iter().map(|(_, name)| Some(header(caller, name)?.expose().to_owned()));
+    Some(secrets::digest(&json!([salt, values.collect::<Option<Vec<_>>>()?])))
+}
+
+/// The headers that a run began with, and no others.
+#[derive(Debug)]
+struct Forwarded(Vec<(String, Secret)>);
+
+impl CallerHeaders for Forwarded {
+    fn get(&self, name: &str) -> Option<Secret> {
+        self.0.iter().find(|(known, _)| known.eq_ignore_ascii_case(name)).map(|(_, it)| it.clone())
+    }
+}

@@ -1,0 +1,70 @@
+//! From a manifest's rules to what is served.
+
+mod fixed;
+mod resources;
+mod selection;
+mod shape;
+mod truncate;
+
+use std::{collections::HashMap, sync::Arc};
+
+use mcpweave_registry_core::{
+    Limits, Provider,
+    config::{Parsed, Reader, Source},
+    routing::{About, Mount, Surface},
+};
+use serde_json::json;
+
+pub(crate) use self::{
+    selection::{UpstreamSelection, described},
+    shape::Shape,
+};
+use super::search::SearchProvider;
+use crate::{Error, Manifest, Settings, manifest::Target};
+
+/// Serves what a manifest selects from `providers`, which stand for the services that its
+/// upstreams name. This takes no registry, and so no inline upstreams, workflows or chains.
+pub fn curate(
+    manifest: impl Into<Source>,
+    providers: &HashMap<String, Arc<dyn Provider>>,
+    settings: &Settings,
+) -> Result<Arc<dyn Provider>, Error> {
+    let (manifest, _) = Manifest::read_alone(&Parsed::read(&manifest.into())?, &Reader::default())?;
+    if !manifest.workflows.is_empty() || !manifest.chains.is_empty() {
+        return Err(Error::invalid("workflows and chains need a registry"));
+    }
+    manifest.check_encoder(settings)?;
+    let (mut mounts, shape) = (Vec::new(), Shape::of(&manifest, settings));
+    for upstream in &manifest.upstreams {
+        let provider = match &upstream.target {
+            Target::Service(name) => providers.get(name),
+            Target::Inline(_) => None,
+        };
+        let provider = provider.ok_or_else(|| {
+            let (key, names) = (&upstream.key, json!(providers.keys().collect::<Vec<_>>()));
+            Error::invalid(format!("the `service` of `{key}` must be one of {names}"))
+        })?;
+        mounts.extend(mount(&manifest, &upstream.key, provider.clone(), Some(&shape)));
+    }
+    let surface = Surface::new(Limits::default().start_wait);
+    surface.set(mounts, Some(about(&manifest)));
+    Ok(SearchProvider::new(surface, manifest.listed_in_search(settings)))
+}
+
+/// What `manifest` selects from its upstream `key`, unless that is nothing. Without a `shape`,
+/// results stay whole whatever it says.
+pub(crate) fn mount(
+    manifest: &Manifest,
+    key: &str,
+    provider: Arc<dyn Provider>,
+    shape: Option<&Shape>,
+) -> Option<Mount> {
+    let picks = UpstreamSelection::new(manifest, key, provider.clone()).shaping(shape.cloned());
+    (!picks.is_empty()).then(|| Mount::new(key, provider).selecting(Arc::new(picks)))
+}
+
+pub(crate) fn about(manifest: &Manifest) -> About {
+    let mut about = About::default();
+    (about.name, about.instructions) = (manifest.name.clone(), manifest.prompt.clone());
+    about
+}

@@ -1,0 +1,184 @@
+//! What a manifest selects from one upstream.
+
+use std::{collections::HashMap, sync::Arc};
+
+use mcpweave_registry_core::{
+    Definition, Json, ListKind, Provider,
+    config::Diagnostic,
+    routing::{Offer, Selection},
+};
+
+use super::{Shape, fixed::Fixing};
+use crate::{Manifest, manifest::Rule};
+
+/// A suggestion takes a look at every name, so only so many misses get one.
+const MAX_MISSES: usize = 100;
+
+pub(crate) struct UpstreamSelection {
+    /// Whose they are, for messages.
+    label: String,
+    pub(super) provider: Arc<dyn Provider>,
+    pub(super) tools: Vec<Rule>,
+    prompts: Vec<Rule>,
+    pub(super) resources: Vec<Rule>,
+    shape: Option<Shape>,
+}
+
+/// The rules that select one thing.
+#[derive(Default)]
+struct Matches<'r> {
+    globs: Vec<&'r Rule>,
+    exact: Vec<&'r Rule>,
+}
+
+impl UpstreamSelection {
+    pub(crate) fn new(manifest: &Manifest, key: &str, provider: Arc<dyn Provider>) -> Self {
+        let [tools, prompts, resources] = manifest
+            .rule_lists()
+            .map(|(_, rules)| rules.iter().filter(|rule| rule.upstream == key).cloned().collect());
+        let label = format!("composite {}, upstream {key}", manifest.name);
+        Self { label, provider, tools, prompts, resources, shape: None }
+    }
+
+    pub(super) fn shaping(self, shape: Option<Shape>) -> Self {
+        Self { shape, ..self }
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.tools.is_empty() && self.prompts.is_empty() && self.resources.is_empty()
+    }
+
+    fn matches<'a>(
+        &'a self,
+        kind: ListKind,
+        listed: &'a [Definition],
+        warn: &mut impl FnMut(&Rule, Diagnostic),
+    ) -> HashMap<&'a str, Matches<'a>> {
+        let rules = match kind {
+            ListKind::Tools => &self.tools,
+            ListKind::Prompts => &self.prompts,
+            _ => &self.resources,
+        };
+        let mut matches: HashMap<_, _> =
+            listed.iter().map(|it| (it.key(), Matches::default())).collect();
+        // A rule for resources is for templates too, and misses only if it finds neither.
+        let catalog = self.provider.catalog().borrow().clone();
+        let twin = match kind {
+            ListKind::Resources => catalog.list(ListKind::ResourceTemplates),
+            ListKind::ResourceTemplates => catalog.list(ListKind::Resources),
+            _ => &[],
+        };
+        let withheld = catalog.withheld.iter().filter(|_| kind == ListKind::Tools);
+        let withheld = withheld.filter_map(|it| Some((it.tool.as_deref()?, it)));
+        for (tool, withheld) in withheld.clone() {
+            if let Some(rule) = rules.iter().find(|rule| rule.selects(tool)) {
+                warn(rule, Diagnostic::warning(withheld.to_string()));
+            }
+        }
+        let names = listed.iter().chain(twin).map(Definition::key);
+        let names: Vec<_> = names.chain(withheld.map(|(tool, _)| tool)).collect();
+        let mut misses = 0;
+        for rule in rules {
+            if let Some(found) = matches.get_mut(rule.pattern.as_str()).filter(|_| !rule.is_glob())
+            {
+                found.exact.push(rule);
+            } else if rule.is_glob() || misses < MAX_MISSES {
+                misses += usize::from(!rule.is_glob());
+                let (selected, warnings) = rule.filter().apply(&names);
+                warnings.into_iter().for_each(|warning| warn(rule, warning));
+                for name in selected {
+                    matches.get_mut(name).into_iter().for_each(|found| found.globs.push(rule));
+                }
+            }
+        }
+        matches
+    }
+
+    /// What is served of one list. `warn` takes each problem with the rule that has it.
+    pub(crate) fn select(
+        &self,
+        kind: ListKind,
+        listed: &[Definition],
+        mut warn: impl FnMut(&Rule, Diagnostic),
+    ) -> Vec<Offer> {
+        let matches = self.matches(kind, listed, &mut warn);
+        let fixing = Fixing::new(listed, &self.provider);
+        let mut offers = Vec::new();
+        for definition in listed {
+            let Some(Matches { globs, exact }) = matches.get(definition.key()) else { continue };
+            let by_glob_alone = (exact.is_empty() && !globs.is_empty()).then_some(None);
+            for own in exact.iter().copied().map(Some).chain(by_glob_alone) {
+                let rules: Vec<_> = globs.iter().copied().chain(own).collect();
+                if let Some(objection) = self.objection(kind, definition, &rules) {
+                    warn(rules[0], objection);
+                    continue;
+                }
+                let mut offer = Offer::from(described(definition, rules.iter().copied()));
+                offer.alias = own.and_then(|rule| rule.alias.clone());
+                if !fixing.apply(&mut offer, &rules, &mut warn) {
+                    continue;
+                }
+                if let Some(shape) = self.shape.as_ref().filter(|_| kind == ListKind::Tools) {
+                    let shape = shape.under(&rules);
+                    offer.definition = shape.define(offer.definition);
+                    offer.via =
+                        shape.around(offer.via.as_ref().unwrap_or(&self.provider)).or(offer.via);
+                }
+                if offer.definition != *definition {
+                    let mut warnings = Vec::new();
+                    let mended = offer.definition.mended(kind, &mut warnings);
+                    warnings.into_iter().for_each(|warning| warn(rules[rules.len() - 1], warning));
+                    let Some(mended) = mended else { continue };
+                    offer.definition = mended;
+                }
+                offers.push(offer);
+            }
+        }
+        offers
+    }
+}
+
+impl Selection for UpstreamSelection {
+    fn offers(
+        &self,
+        kind: ListKind,
+        listed: &[Definition],
+        warnings: &mut Vec<Diagnostic>,
+    ) -> Vec<Offer> {
+        let mut offers = self.select(kind, listed, |_, mut warning| {
+            let noun = kind.noun().trim_end_matches(" template");
+            warning.message = format!("{}: among its {noun}s, {}", self.label, warning.message);
+            warnings.push(warning);
+        });
+        self.guard_backing_tools(&mut offers);
+        offers
+    }
+
+    fn would_offer(&self, tool: &str, alias: Option<&str>) -> bool {
+        self.tools.iter().any(|rule| rule.alias.as_deref() == alias && rule.selects(tool))
+    }
+
+    fn has_alias(&self, name: &str) -> bool {
+        self.tools.iter().chain(&self.prompts).any(|rule| rule.alias.as_deref() == Some(name))
+    }
+
+    fn admits(&self, uri: &str) -> bool {
+        self.admits_unlisted(uri)
+    }
+}
+
+/// `definition` with the descriptions and annotations of `rules`, of which the last wins.
+pub(crate) fn described<'r>(
+    definition: &Definition,
+    rules: impl Iterator<Item = &'r Rule>,
+) -> Definition {
+    let mut described = definition.clone();
+    for rule in rules {
+        if let Some(description) = &rule.description {
+            let body = described.body().clone().with("description", Json::string(description));
+            described = described.with_body(body);
+        }
+        described = described.with_annotations(&rule.annotations);
+    }
+    described
+}

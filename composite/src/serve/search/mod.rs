@@ -1,0 +1,175 @@
+//! Search mode: a few tools that find and call the others, in place of a list of them all.
+
+mod index;
+mod tools;
+
+use std::sync::{
+    Arc,
+    atomic::{AtomicBool, Ordering::SeqCst},
+};
+
+use async_trait::async_trait;
+use mcpweave_registry_core::{
+    CallContext, CallError, Catalog, Definition, Freshness, Json, ListKind, Method, Object,
+    Provider, Request, config::ToolFilter,
+};
+use parking_lot::{Mutex, RwLock};
+use tokio::sync::{OnceCell, watch};
+
+use self::{index::CatalogIndex, tools::CallTool};
+use super::derived::DerivedCatalog;
+use crate::{manifest::reserved::SEARCH_TOOLS, results};
+
+/// `surface` with `search_tools` and the three `call_…` tools listed in place of its tools.
+///
+/// This has to be called within a tokio runtime.
+pub fn search(surface: Arc<dyn Provider>) -> Arc<dyn Provider> {
+    SearchProvider::new(surface, Some(&[]))
+}
+
+/// The tools that stay listed; `None` while the surface is served as it is.
+type Mode = RwLock<Option<ToolFilter>>;
+
+pub(crate) struct SearchProvider {
+    surface: Arc<dyn Provider>,
+    mode: Arc<Mode>,
+    derived: Arc<DerivedCatalog>,
+    /// Made at the first search in each catalog.
+    index: Mutex<(Arc<Catalog>, Arc<OnceCell<CatalogIndex>>)>,
+    has_waited: AtomicBool,
+}
+
+impl SearchProvider {
+    pub(crate) fn new(surface: Arc<dyn Provider>, listed: Option<&[String]>) -> Arc<Self> {
+        let mode = Arc::new(RwLock::new(listed.map(filter)));
+        let shared = mode.clone();
+        let derived = DerivedCatalog::new(&*surface, move |source| match &*shared.read() {
+            Some(listed) => Arc::new(listing(source, listed)),
+            None => source.clone(),
+        });
+        let (index, has_waited) = Default::default();
+        Arc::new(Self { surface, mode, derived, index, has_waited })
+    }
+
+    /// `listed` has names or globs. Without it, search mode is off.
+    pub(crate) fn set(&self, listed: Option<&[String]>) {
+        *self.mode.write() = listed.map(filter);
+        self.derived.remake();
+    }
+
+    async fn search(&self, request: &Request) -> Result<Object, String> {
+        let (query, limit) = tools::read_search(request)?;
+        // A client without a session need not have listed.
+        if !self.has_waited.load(SeqCst) {
+            self.ready(Freshness::Cached).await;
+        }
+        let catalog = self.surface.catalog().borrow().clone();
+        let cell = {
+            let mut index = self.index.lock();
+            if !Arc::ptr_eq(&index.0, &catalog) {
+                *index = (catalog.clone(), Arc::default());
+            }
+            index.1.clone()
+        };
+        let build = || tokio::task::spawn_blocking(|| CatalogIndex::build(catalog));
+        let index = cell.get_or_try_init(build).await.map_err(|error| error.to_string())?;
+        let hit = |tool: &Definition| {
+            tool.body().clone().with("call_with", Json::string(CallTool::of(tool).name()))
+        };
+        let found = Json::array(&Vec::from_iter(index.search(&query, limit).into_iter().map(hit)));
+        Ok(results::structured(Json::from(&Object::new().with("tools", found)), false))
+    }
+
+    async fn call(
+        &self,
+        by: CallTool,
+        mut request: Request,
+        context: &CallContext,
+    ) -> Result<Object, CallError> {
+        let (name, arguments) = match tools::read_call(&request) {
+            Ok(call) => call,
+            Err(reason) => return Ok(Object::text_result(&reason, true)),
+        };
+        request.record_as(&name);
+        (request.target, request.refuses_destruction) = (name, by != CallTool::Destructive);
+        request.params.set("arguments", arguments);
+        match self.call_if_reached(by, request, context).await {
+            // To the client, the tool that it called exists. The model can do better if it hears of this.
+            Err(unknown @ CallError::NotFound { .. }) => {
+                Ok(Object::text_result(&unknown.to_string(), true))
+            }
+            outcome => outcome,
+        }
+    }
+
+    async fn call_if_reached(
+        &self,
+        by: CallTool,
+        request: Request,
+        context: &CallContext,
+    ) -> Result<Object, CallError> {
+        let name = &request.target;
+        let listed = self.surface.catalog().borrow().tool(name).cloned();
+        let tool = match listed {
+            Some(tool) => Some(tool),
+            None => self.surface.find_tool(name).await,
+        };
+        let Some(tool) = tool else { return Err(self.surface.why_missing(&request)) };
+        if by.reaches(&tool) {
+            return self.surface.request(request, context).await;
+        }
+        let (by, right) = (by.name(), CallTool::of(&tool).name());
+        Ok(Object::text_result(
+            &format!("{by} does not reach `{name}`; call it with {right}"),
+            true,
+        ))
+    }
+}
+
+fn filter(listed: &[String]) -> ToolFilter {
+    let mut filter = ToolFilter::default();
+    filter.include = Some(listed.to_vec());
+    filter
+}
+
+fn listing(source: &Catalog, listed: &ToolFilter) -> Catalog {
+    let mut catalog = source.clone();
+    let tools = catalog.list_mut(ListKind::Tools);
+    tools.retain(|tool| {
+        listed.allows(tool.key())
+            && tool.key() != SEARCH_TOOLS
+            && CallTool::named(tool.key()).is_none()
+    });
+    *tools = tools::definitions(source).chain(tools.drain(..)).collect();
+    catalog
+}
+
+#[async_trait]
+impl Provider for SearchProvider {
+    fn catalog(&self) -> watch::Receiver<Arc<Catalog>> {
+        self.derived.catalog()
+    }
+
+    async fn find_tool(&self, name: &str) -> Option<Definition> {
+        let listed = self.catalog().borrow().tool(name).cloned();
+        if listed.is_some() { listed } else { self.surface.find_tool(name).await }
+    }
+
+    async fn ready(&self, freshness: Freshness) {
+        self.surface.ready(freshness).await;
+        self.derived.refresh();
+        self.has_waited.store(true, SeqCst);
+    }
+
+    async fn request(&self, request: Request, context: &CallContext) -> Result<Object, CallError> {
+        let is_on = || request.method == Method::CallTool && self.mode.read().is_some();
+        match (request.target.as_str(), CallTool::named(&request.target)) {
+            (SEARCH_TOOLS, _) if is_on() => {
+                let outcome = Box::pin(self.search(&request)).await;
+                Ok(outcome.unwrap_or_else(|reason| Object::text_result(&reason, true)))
+            }
+            (_, Some(by)) if is_on() => Box::pin(self.call(by, request, context)).await,
+            _ => self.surface.request(request, context).await,
+        }
+    }
+}

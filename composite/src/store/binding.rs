@@ -1,0 +1,113 @@
+//! Which of a composite's upstreams a workflow step's `server` means.
+
+use std::collections::{BTreeSet, HashMap};
+
+use mcpweave_registry_core::{
+    Definition, ListKind, Registry, ServiceHandle,
+    config::{Diagnostic, Entry},
+};
+use mcpweave_workflow::model::WorkflowSet;
+
+use crate::{
+    Error, Manifest,
+    manifest::{Target, Upstream, same_server},
+};
+
+/// The one server that fd-daas workflows call, and the key that its composites have it under.
+const DAAS_SERVER: (&str, &str) = ("fd-open-data-mcp", "data");
+
+/// The service that `upstream` is. It is not started.
+pub(crate) async fn hold(registry: &Registry, upstream: &Upstream) -> Result<ServiceHandle, Error> {
+    Ok(match &upstream.target {
+        Target::Service(name) => registry.hold(name).await?,
+        Target::Inline(entry) => registry.hold_inline(&upstream.key, entry).await?,
+    })
+}
+
+/// A warning for each of `tools` that `upstream` did not have when it last ran. This starts nothing.
+pub(crate) async fn unlisted(
+    registry: &Registry,
+    upstream: &Upstream,
+    tools: &BTreeSet<String>,
+) -> Vec<Diagnostic> {
+    let Ok(held) = hold(registry, upstream).await else { return Vec::new() };
+    let catalog = held.last_catalog().await;
+    if catalog.missing.is_some() {
+        return Vec::new();
+    }
+    let names = || catalog.list(ListKind::Tools).iter().map(Definition::key);
+    let warning = |tool: &String| {
+        Diagnostic::warning(format!("`{}` has no tool `{tool}` for a step to call", upstream.key))
+            .suggesting(tool, names())
+    };
+    tools.iter().filter(|tool| !names().any(|name| name == *tool)).map(warning).collect()
+}
+
+/// The entries of the global services.
+pub(crate) struct RegisteredServices(HashMap<String, Option<Entry>>);
+
+impl RegisteredServices {
+    pub(crate) async fn read(registry: &Registry) -> Result<Self, Error> {
+        let services = registry.for_store().list_services().await?;
+        let entries = services.iter().map(|it| (it.name().to_owned(), it.entry().ok().cloned()));
+        Ok(Self(entries.collect()))
+    }
+
+    pub(crate) fn none() -> Self {
+        Self(HashMap::new())
+    }
+
+    pub(crate) fn check(&self, service: &str) -> Result<(), Diagnostic> {
+        if self.0.contains_key(service) {
+            return Ok(());
+        }
+        let problem = Diagnostic::error(format!("there is no service `{service}`"));
+        Err(problem.suggesting(service, self.0.keys().map(String::as_str)))
+    }
+
+    pub(crate) fn entries(&self) -> impl Iterator<Item = (&str, &Entry)> {
+        self.0.iter().filter_map(|(name, entry)| Some((name.as_str(), entry.as_ref()?)))
+    }
+
+    pub(crate) fn entry_of<'a>(&'a self, upstream: &'a Upstream) -> Option<&'a Entry> {
+        match &upstream.target {
+            Target::Inline(own) => Some(own),
+            Target::Service(service) => self.0.get(service)?.as_ref(),
+        }
+    }
+
+    pub(crate) fn check_servers(
+        &self,
+        manifest: &Manifest,
+        workflow_set: &WorkflowSet,
+    ) -> Result<(), Diagnostic> {
+        workflow_set.calls().try_for_each(|(server, _)| self.upstream(manifest, server).map(drop))
+    }
+
+    /// By its key, or by the name of the service that it refers to or equals.
+    pub(crate) fn upstream<'m>(
+        &self,
+        manifest: &'m Manifest,
+        server: &str,
+    ) -> Result<&'m Upstream, Diagnostic> {
+        let entry = |service: &str| self.0.get(service)?.as_ref();
+        let refers =
+            |upstream: &&Upstream| matches!(&upstream.target, Target::Service(it) if it == server);
+        let equals = |upstream: &&Upstream| {
+            let own = self.entry_of(upstream);
+            own.zip(entry(server)).is_some_and(|(own, named)| same_server(own, named))
+        };
+        let is_daas = server == DAAS_SERVER.0 && !self.0.contains_key(server);
+        let all = || manifest.upstreams.iter();
+        let found = (all().find(|upstream| upstream.key == server))
+            .or_else(|| all().find(refers))
+            .or_else(|| all().find(equals))
+            .or_else(|| all().find(|upstream| is_daas && upstream.key == DAAS_SERVER.1));
+        found.ok_or_else(|| {
+            let name = &manifest.name;
+            Diagnostic::error(format!("the server `{server}` is none of the upstreams of `{name}`"))
+                .with_fix("add an upstream with that key, or one that refers to that service")
+                .suggesting(server, manifest.keys())
+        })
+    }
+}

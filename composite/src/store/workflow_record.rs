@@ -1,0 +1,82 @@
+use std::{fmt, time::SystemTime};
+
+use mcpweave_workflow::model::{Workflow, secrets};
+use serde_json::{Value, json};
+
+use crate::{Error, store};
+
+/// One stored version of a workflow.
+#[derive(Clone, PartialEq)]
+#[non_exhaustive]
+pub struct WorkflowRecord {
+    /// Its name.
+    pub name: String,
+    /// Its version.
+    pub version: u32,
+    /// Its manifest, as it was written.
+    pub manifest: Value,
+    /// What it is for.
+    pub description: Option<String>,
+    /// Whether it may run.
+    pub enabled: bool,
+    /// When it was registered.
+    pub created_at: SystemTime,
+}
+
+impl WorkflowRecord {
+    /// As JSON, with a `step_count`.
+    pub fn to_value(&self) -> Value {
+        json!({
+            "name": self.name,
+            "version": self.version,
+            "enabled": self.enabled,
+            "description": self.description,
+            "step_count": self.manifest["steps"].as_array().map_or(0, Vec::len),
+            "created_at": humantime::format_rfc3339_seconds(self.created_at).to_string(),
+            "manifest": self.manifest,
+        })
+    }
+
+    /// As [`to_value`](Self::to_value), with a mask for each credential in the manifest.
+    pub fn to_masked_value(&self) -> Value {
+        Self { manifest: secrets::masked(&self.manifest), ..self.clone() }.to_value()
+    }
+
+    /// Without a version of its own, `workflow` follows the `highest` that there is.
+    pub(crate) fn new(workflow: &Workflow, highest: Option<u32>) -> Self {
+        Self {
+            name: workflow.name.clone(),
+            version: workflow.version.unwrap_or(highest.unwrap_or(0).saturating_add(1)),
+            manifest: workflow.source.clone(),
+            description: workflow.description.clone(),
+            enabled: true,
+            created_at: SystemTime::now(),
+        }
+    }
+
+    pub(crate) fn read(&self) -> Result<Workflow, Error> {
+        let workflow = store::read_workflow(&self.name, Some(self.version), &self.manifest)?;
+        Ok(Workflow { description: self.description.clone(), ..workflow })
+    }
+
+    pub(crate) fn runnable(&self) -> Result<Workflow, Error> {
+        self.check_enabled()?;
+        self.read()
+    }
+
+    pub(crate) fn check_enabled(&self) -> Result<(), Error> {
+        if !self.enabled {
+            let Self { name, version, .. } = self;
+            return Err(Error::invalid(format!(
+                "version {version} of the workflow `{name}` is disabled"
+            )));
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Debug for WorkflowRecord {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "WorkflowRecord({})", self.to_masked_value())
+    }
+}

@@ -1,0 +1,130 @@
+//! One call of a tool, and the value that its result stands for.
+
+use std::sync::OnceLock;
+
+use mcpweave_registry_core::{
+    CallContext, CallError, Definition, Json, Object, Request, config::Secret,
+};
+use serde_json::Value;
+
+use super::{RunContext, Tool};
+use crate::model::{Keep, Step, secrets::escaped};
+
+pub(super) struct Failure {
+    pub(super) reason: String,
+    /// Whether trying again could end otherwise.
+    pub(super) may_pass: bool,
+}
+
+impl From<String> for Failure {
+    fn from(reason: String) -> Self {
+        Self { reason, may_pass: true }
+    }
+}
+
+impl Tool {
+    /// If the value does not stand for all that was asked for, `gap` is set to why.
+    pub(super) async fn call(
+        &self,
+        arguments: Json,
+        step: &Step,
+        shared: &RunContext,
+        context: &CallContext,
+        gap: &OnceLock<String>,
+    ) -> Result<Option<Json>, Failure> {
+        let is_sent = |it: &&Secret| arguments.text().contains(&escaped(it.expose()));
+        let secrets = shared.secrets.iter().filter(is_sent).cloned().collect();
+        let mut request = Request::call_tool(&self.name, arguments);
+        (request.secrets, request.wants_data) = (secrets, step.keeps != Keep::Whole);
+        let outcome = self.provider.request(request, context).await;
+        let result = outcome.map_err(|error| Failure {
+            // Without the state of the earlier steps, a call would only seem to succeed.
+            may_pass: !matches!(
+                error,
+                CallError::NotFound { .. } | CallError::Cancelled | CallError::StateLost { .. }
+            ),
+            reason: error.to_string(),
+        })?;
+        if result.get_str("resultType").is_some_and(|kind| kind != "complete") {
+            let reason = "the tool asks for input, which a workflow cannot give".into();
+            return Err(Failure { reason, may_pass: false });
+        }
+        if result.is_error() {
+            return Err(complaint(&result).into());
+        }
+        Ok(match step.keeps {
+            Keep::Nothing => None,
+            Keep::Whole => Some(Json::from(&result)),
+            // A copy, since a slice would keep the whole of its message in memory.
+            Keep::Value => Json::parse(self.value(&result, step.accepts_partial, gap).text()).ok(),
+        })
+    }
+
+    /// Whether it declares that it only reads or is idempotent, or its composite does for it.
+    pub(super) fn is_safe_to_repeat(&self) -> bool {
+        self.definition().is_some_and(|definition| definition.is_safe_to_repeat())
+    }
+
+    /// Whether it declares that it destroys, or its composite does for it.
+    pub fn is_destructive(&self) -> bool {
+        self.definition().is_some_and(|definition| definition.hint("destructiveHint") == Some(true))
+    }
+
+    fn definition(&self) -> Option<Definition> {
+        let catalog = self.provider.catalog().borrow().clone();
+        Some(catalog.tool(&self.name)?.with_annotations(&self.annotations))
+    }
+
+    /// The structured content, or else the text, or else a list of the texts.
+    fn value(&self, result: &Object, accepts_partial: bool, gap: &OnceLock<String>) -> Json {
+        let cut = result.get_object("_meta").and_then(|mut meta| meta.remove(Object::INCOMPLETE));
+        if let Some(note) = cut.as_ref().filter(|_| !accepts_partial) {
+            gap.get_or_init(|| {
+                let fix = "raise the limit, or give that step `partial: true`";
+                format!("the result was cut; {fix}. {}", note.as_text())
+            });
+        }
+        if let Some(structured) = result.get("structuredContent").filter(|it| !it.is_null()) {
+            return self.unwrapped(structured).unwrap_or_else(|| structured.clone());
+        }
+        let blocks = blocks(result);
+        let mut texts = texts(&blocks);
+        if texts.is_empty() && !blocks.is_empty() {
+            gap.get_or_init(|| "the result has neither text nor structured content".into());
+        }
+        if cut.is_some() && accepts_partial {
+            // The last one only says that it was cut.
+            texts.pop();
+        }
+        match texts.as_slice() {
+            [] => Value::Null.into(),
+            [text] => text.clone(),
+            several => several.iter().cloned().collect(),
+        }
+    }
+
+    /// FastMCP sends what is no object as `{"result": …}`, and marks the tool's schema for that.
+    fn unwrapped(&self, structured: &Json) -> Option<Json> {
+        structured.text().strip_prefix('{')?.trim_start().strip_prefix("\"result\"")?;
+        self.definition()?.body().get_object("outputSchema")?.get("x-fastmcp-wrap-result")?;
+        structured.to_object()?.remove("result")
+    }
+}
+
+fn blocks(result: &Object) -> Vec<Json> {
+    result.get("content").and_then(Json::to_items).unwrap_or_default()
+}
+
+fn texts(blocks: &[Json]) -> Vec<Json> {
+    blocks.iter().filter_map(|block| block.to_object()?.remove("text")).collect()
+}
+
+fn complaint(result: &Object) -> String {
+    let texts = texts(&blocks(result));
+    let texts: Vec<_> = texts.iter().map(Json::as_text).collect();
+    match result.get("structuredContent") {
+        _ if !texts.is_empty() => texts.join("\n"),
+        Some(structured) => structured.to_string(),
+        None => "the tool failed, and gave no reason".into(),
+    }
+}

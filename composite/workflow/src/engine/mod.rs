@@ -1,0 +1,199 @@
+//! Runs a workflow's steps. It knows nothing of where workflows or runs are kept.
+
+mod attempt;
+mod call;
+mod condition;
+mod evaluate;
+mod node;
+mod program;
+mod progress;
+mod step;
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::{
+        OnceLock,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
+};
+
+use futures_util::future::join_all;
+use mcpweave_registry_core::{
+    CallContext, Json, Object,
+    config::{self, Redactor, Secret},
+};
+
+use self::{attempt::Attempt, evaluate::Scope, node::Node, step::StepRun};
+pub use self::{
+    program::{Program, Tool},
+    progress::Progress,
+};
+use crate::{
+    End, Options, StepReport, StepStatus,
+    model::{Action, OnFailure, Step, Workflow, stages},
+};
+
+/// How much of its steps' results a run may hold.
+const MAX_KEPT_BYTES: usize = 256 << 20;
+
+/// How far a run has come.
+pub struct State {
+    params: Node,
+    pub reports: Vec<StepReport>,
+    /// Beside each report, the step's result if it is needed.
+    results: Vec<Option<Node>>,
+    /// By the step's id, why its result is not whole.
+    pub gaps: BTreeMap<String, String>,
+}
+
+/// What all the steps of a run share, those of nested workflows too.
+pub struct RunContext {
+    context: CallContext,
+    /// Those of the variables that the workflows read which are set.
+    env: HashMap<String, String>,
+    /// Those values, and the credentials in the workflows.
+    secrets: Vec<Secret>,
+    max_items: usize,
+    kept_bytes: AtomicUsize,
+}
+
+impl State {
+    pub fn new(params: Json) -> Self {
+        Self::resumed(params, Vec::new(), &Object::new())
+    }
+
+    /// `results` is by the steps' ids.
+    pub fn resumed(params: Json, reports: Vec<StepReport>, results: &Object) -> Self {
+        let results =
+            reports.iter().map(|it| results.get(&it.id).cloned().map(Node::new)).collect();
+        Self { params: Node::new(params), reports, results, gaps: BTreeMap::new() }
+    }
+
+    /// The parameters and results, for [`resumed`](Self::resumed).
+    pub fn values(&self) -> (Json, Object) {
+        let mut results = Object::new();
+        for (report, result) in self.reports.iter().zip(&self.results) {
+            if let Some(result) = result {
+                results.set(&report.id, result.json().clone());
+            }
+        }
+        (self.params.json().clone(), results)
+    }
+
+    fn kept_bytes(&self) -> usize {
+        self.results.iter().flatten().map(|result| result.json().text().len()).sum()
+    }
+}
+
+impl RunContext {
+    /// Fails if `program` reads a variable that is not allowed.
+    pub fn new(program: &Program, options: &Options, caller: &CallContext) -> Result<Self, String> {
+        let mut env = HashMap::new();
+        for name in program.workflow_set.all().flat_map(|workflow| &workflow.env) {
+            if !options.allowed_env.contains(name) {
+                return Err(format!(
+                    "`$env.{name}` is not allowed; `--allow-env {name}` allows it"
+                ));
+            }
+            env.extend(std::env::var(name).map(|value| (name.clone(), value)));
+        }
+        let context = progress::context_of_steps(caller);
+        let credentials = env.values().filter(|value| !config::is_plain(value));
+        let secrets = credentials.map(Secret::from).chain(program.secrets.clone()).collect();
+        Ok(Self {
+            context,
+            env,
+            secrets,
+            max_items: options.max_items,
+            kept_bytes: AtomicUsize::new(0),
+        })
+    }
+
+    fn keep(&self, result: &Json) -> Result<(), String> {
+        let bytes = result.text().len();
+        if self.kept_bytes.fetch_add(bytes, Relaxed) + bytes > MAX_KEPT_BYTES {
+            self.release(bytes);
+            return Err(format!("a run holds {} MiB of results at most", MAX_KEPT_BYTES >> 20));
+        }
+        Ok(())
+    }
+
+    fn release(&self, bytes: usize) {
+        // A list of results is a few commas longer than what was counted for them.
+        let _ = self.kept_bytes.fetch_update(Relaxed, Relaxed, |it| Some(it.saturating_sub(bytes)));
+    }
+
+    /// An error as it may be shown and recorded: short, and without the variables' values.
+    fn presentable(&self, error: String) -> String {
+        const MAX_CHARS: usize = 2_000;
+        let mut redactor = Redactor::default();
+        self.secrets.iter().for_each(|secret| redactor.add(secret.expose()));
+        let mut error = redactor.text(&error).into_owned();
+        if let Some((end, _)) = error.char_indices().nth(MAX_CHARS) {
+            error.replace_range(end.., "…");
+        }
+        error
+    }
+}
+
+/// Runs the next steps that start together. `None` means that more follow at once.
+pub async fn advance(
+    program: &Program,
+    state: &mut State,
+    shared: &RunContext,
+    progress: &Progress<'_>,
+) -> Option<End> {
+    advance_within(program, state, shared, progress, None).await
+}
+
+async fn advance_within(
+    program: &Program,
+    state: &mut State,
+    shared: &RunContext,
+    progress: &Progress<'_>,
+    outer: Option<&Attempt<'_>>,
+) -> Option<End> {
+    let (workflow, ended): (&Workflow, _) = (&program.workflow_set.root, state.reports.len());
+    let stage = stages(workflow.steps.get(ended..).unwrap_or_default()).next().unwrap_or_default();
+    let scope = Scope::new(state, shared);
+    let runs = stage.iter().zip(program.actions.iter().skip(ended));
+    let runs = runs.map(|(step, action)| async move {
+        let gap = OnceLock::new();
+        let run = StepRun { step, action, shared, progress, outer, gap: &gap };
+        (run.run(scope).await, gap.into_inner())
+    });
+    // A failure does not cancel the stage's other calls, which may have had their effects.
+    let outcomes = join_all(runs).await;
+    let mut end = None;
+    for (step, ((report, result), gap)) in stage.iter().zip(outcomes) {
+        match (report.status, step.on_failure) {
+            (StepStatus::Failed, OnFailure::Abort) if !matches!(end, Some(End::Failed(_))) => {
+                end = Some(End::Failed(failure(workflow, step, &report)));
+            }
+            (StepStatus::Failed, OnFailure::Checkpoint) => end = end.or(Some(End::Paused)),
+            (StepStatus::Completed, _) if step.is_checkpoint => end = end.or(Some(End::Paused)),
+            _ => {}
+        }
+        state.gaps.extend(gap.map(|gap| (step.id.clone(), gap)));
+        state.reports.push(report);
+        state.results.push(result.map(Node::new));
+    }
+    if end.is_some() || state.reports.len() < workflow.steps.len() {
+        return end;
+    }
+    let scope = Scope::new(state, shared).for_outputs().passing_on_gaps(!program.is_nested);
+    Some(match scope.render(&workflow.outputs) {
+        Ok(outputs) => End::Completed(outputs),
+        Err(error) => End::Failed(shared.presentable(format!("outputs: {error}"))),
+    })
+}
+
+fn failure(workflow: &Workflow, step: &Step, report: &StepReport) -> String {
+    let error = report.error.as_deref().unwrap_or_default();
+    match &step.action {
+        Action::Tool { server, tool } if workflow.is_chain() => {
+            format!("step {} ({server}, {tool}) failed: {error}", step.id)
+        }
+        _ => format!("the step `{}` failed: {error}", step.id),
+    }
+}

@@ -1,0 +1,154 @@
+//! A workflow's manifest, checked and ready to run.
+
+mod chain;
+mod condition;
+mod names;
+mod params;
+mod read;
+mod reference;
+pub mod secrets;
+mod template;
+mod workflow_set;
+
+use std::{collections::BTreeSet, time::Duration};
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::Value;
+
+pub use self::{
+    chain::{Chain, ChainStep},
+    condition::Condition,
+    params::Params,
+    read::Outline,
+    reference::{ROOTS, Reference, Root, Segment},
+    template::{Piece, Template},
+    workflow_set::WorkflowSet,
+};
+
+const MAX_STEPS: usize = 200;
+/// How many calls a run may have in flight: no more than one service takes.
+const MAX_WIDTH: usize = 1_024;
+
+pub struct Workflow {
+    pub name: String,
+    /// A chain has none, and neither has a manifest that leaves it to the registration.
+    pub version: Option<u32>,
+    pub description: Option<String>,
+    pub params: Params,
+    pub steps: Vec<Step>,
+    pub outputs: Template,
+    /// The environment variables that it reads.
+    pub env: BTreeSet<String>,
+    /// The manifest as it was written.
+    pub source: Value,
+}
+
+pub struct Step {
+    pub id: String,
+    pub action: Action,
+    pub args: Template,
+    pub when: Option<Condition>,
+    pub each: Option<Each>,
+    /// Whether it starts together with the step before it.
+    pub joins_previous: bool,
+    pub timeout: Option<Duration>,
+    pub retries: u32,
+    pub retry_delay: Duration,
+    /// Whether its author says that it may run again after it may have had its effect.
+    pub is_idempotent: bool,
+    /// Whether a result that was cut is used as far as it goes.
+    pub accepts_partial: bool,
+    pub on_failure: OnFailure,
+    pub is_checkpoint: bool,
+    pub keeps: Keep,
+}
+
+pub enum Action {
+    Tool {
+        server: String,
+        tool: String,
+    },
+    Workflow(String),
+    /// A checkpoint that calls nothing.
+    Nothing,
+}
+
+pub struct Each {
+    pub items: Template,
+    pub concurrency: usize,
+    /// The step's `when`, if that is about the item.
+    pub filter: Option<Condition>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum OnFailure {
+    #[default]
+    Abort,
+    Continue,
+    Checkpoint,
+}
+
+/// How much of a step's result is needed afterwards.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Keep {
+    Nothing,
+    Value,
+    /// The MCP result as it came, which is what a chain ends with.
+    Whole,
+}
+
+impl Workflow {
+    pub fn is_chain(&self) -> bool {
+        self.steps.last().is_some_and(|step| step.keeps == Keep::Whole)
+    }
+
+    /// Whether it reads the environment, or has a credential written into it.
+    pub fn has_secrets(&self) -> bool {
+        !self.env.is_empty() || crate::model::secrets::has_secret(&self.source)
+    }
+
+    /// The server and tool of each step that calls one.
+    pub fn calls(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.steps.iter().filter_map(|step| match &step.action {
+            Action::Tool { server, tool } => Some((server.as_str(), tool.as_str())),
+            _ => None,
+        })
+    }
+
+    /// The workflows that its steps run.
+    pub fn nested(&self) -> impl Iterator<Item = &str> {
+        self.steps.iter().filter_map(|step| match &step.action {
+            Action::Workflow(name) => Some(name.as_str()),
+            _ => None,
+        })
+    }
+}
+
+impl Step {
+    /// A step that runs once, after the one before it.
+    fn new(id: String, action: Action, args: Template) -> Self {
+        Self {
+            id,
+            action,
+            args,
+            when: None,
+            each: None,
+            joins_previous: false,
+            timeout: None,
+            retries: 0,
+            retry_delay: Duration::from_millis(200),
+            is_idempotent: false,
+            accepts_partial: false,
+            on_failure: OnFailure::Abort,
+            is_checkpoint: false,
+            keeps: Keep::Nothing,
+        }
+    }
+}
+
+/// The groups of steps that run together.
+pub fn stages(steps: &[Step]) -> impl Iterator<Item = &[Step]> {
+    steps.chunk_by(|_, next| next.joins_previous)
+}

@@ -1,0 +1,30 @@
+//! How the API is reached.
+
+use std::{collections::BTreeMap, path::PathBuf, time::Duration};
+
+use mcpweave_registry_core::config::{Redactor, Secret};
+use reqwest::{Url, header::HeaderMap};
+
+/// How the API is reached, with variables expanded.
+#[derive(Clone, PartialEq)]
+pub(crate) struct Access {
+    pub(crate) url: Url,
+    pub(crate) headers: HeaderMap,
+    /// Masks those in the URL and the headers.
+    pub(crate) credentials: Redactor,
+    pub(crate) token_command: Option<TokenCommand>,
+    pub(crate) timeout: Duration,
+    pub(crate) max_reply_bytes: usize,
+    pub(crate) retries: u32,
+}
+
+pub(crate) const TOKEN_TTL: Duration = Duration::from_secs(5 * 60);
+
+#[derive(Clone, PartialEq)]
+pub(crate) struct TokenCommand {
+    pub(crate) line: Secret,
+    pub(crate) env: BTreeMap<String, Secret>,
+    pub(crate) passthrough: bool,
+    pub(crate) folder: Option<PathBuf>,
+    pub(crate) ttl: Duration,
+}

@@ -1,0 +1,114 @@
+//! The one spelling of an entry that mcpweave writes, and reads back unchanged.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use serde_json::{Map, Value, json};
+
+use crate::{Endpoint, Entry, Isolation, Local, OAuth, Remote, Secret, command_line};
+
+impl Entry {
+    /// The entry as JSON, secrets included. Reading that gives an equal entry.
+    pub fn to_value(&self) -> Value {
+        let mut object = Object(self.endpoint.to_map());
+        object.set("enabled", (!self.enabled).then_some(false));
+        object.set("lazy", self.lazy.then_some(true));
+        object.set("isolation", (self.isolation == Isolation::PerClient).then_some("per-client"));
+        object.set("era", self.legacy.then_some("legacy"));
+        object.set("description", self.description.as_deref());
+        object.set("include_tools", self.tools.include.as_deref());
+        object.set_list("exclude_tools", &self.tools.exclude);
+        object.set_duration("start_timeout_ms", self.start_timeout);
+        object.set_duration("call_timeout_ms", self.call_timeout);
+        object.set_duration("idle_timeout_ms", self.idle_timeout);
+        object.set_list("forward_headers", &self.forward_headers);
+        // Written even when false, or an unknown key could pass the entry off as Gemini CLI's.
+        object.set("bare_variables", self.has_bare_reference().then_some(self.bare_variables));
+        object.set("base_dir", self.base_dir.as_ref().map(|path| path.to_string_lossy()));
+        for (key, value) in &self.extra {
+            object.0.entry(key).or_insert_with(|| value.clone());
+        }
+        Value::Object(object.0)
+    }
+}
+
+impl Endpoint {
+    pub(crate) fn to_map(&self) -> Map<String, Value> {
+        match self {
+            Self::Local(local) => local.to_map(),
+            Self::Remote(remote) => remote.to_map(),
+            Self::Other { kind, source } => Map::from_iter([(kind.clone(), json!(source))]),
+        }
+    }
+}
+
+impl Local {
+    pub(crate) fn to_map(&self) -> Map<String, Value> {
+        let mut object = Object::default();
+        // As text, a program whose name has a space might be taken for a whole command line.
+        let words = command_line::split(&self.command, !self.args.is_empty());
+        let stays_whole = words.is_ok_and(|words| words == [self.command.as_str()]);
+        let command = if stays_whole { json!(self.command) } else { json!([self.command]) };
+        object.set("command", Some(command));
+        object.set_list("args", &self.args);
+        object.set_secrets("env", &self.env);
+        object.set("env_file", self.env_file.as_deref());
+        let is_stated = !self.inherit_env || self.inherits_credentials;
+        object.set("inherit_env", is_stated.then_some(self.inherit_env));
+        object.set_list("env_vars", &self.env_vars);
+        object.set("cwd", self.cwd.as_deref());
+        object.0
+    }
+}
+
+impl Remote {
+    pub(crate) fn to_map(&self) -> Map<String, Value> {
+        let mut object = Object::default();
+        object.set("transport", self.transport.map(|transport| transport.as_str()));
+        object.set("url", Some(self.url.as_str()));
+        object.set_secrets("headers", &self.headers);
+        object.set("oauth", Some(self.oauth.to_map()).filter(|oauth| !oauth.is_empty()));
+        object.set("token_command", self.token_command.as_ref().map(Secret::expose));
+        object.0
+    }
+}
+
+impl OAuth {
+    fn to_map(&self) -> Map<String, Value> {
+        let mut object = Object::default();
+        object.set("grant_type", self.client_credentials.then_some("client_credentials"));
+        object.set("client_id", self.client_id.as_deref());
+        object.set("client_secret", self.client_secret.as_ref().map(Secret::expose));
+        object.set_list("scopes", &self.scopes);
+        object.set("redirect_uri", self.redirect_uri.as_deref());
+        object.set("private_issuer", self.private_issuer.then_some(true));
+        object.0.extend(self.extra.0.clone());
+        object.0
+    }
+}
+
+/// An object that leaves out what is absent or empty.
+#[derive(Default)]
+struct Object(Map<String, Value>);
+
+impl Object {
+    fn set(&mut self, key: &str, value: Option<impl Into<Value>>) {
+        self.0.extend(value.map(|value| (key.to_owned(), value.into())));
+    }
+
+    fn set_list(&mut self, key: &str, items: &[String]) {
+        self.set(key, (!items.is_empty()).then_some(items));
+    }
+
+    fn set_secrets(&mut self, key: &str, secrets: &BTreeMap<String, Secret>) {
+        self.set(key, (!secrets.is_empty()).then(|| exposed(secrets)));
+    }
+
+    fn set_duration(&mut self, key: &str, duration: Option<Duration>) {
+        let millis = |duration: Duration| u64::try_from(duration.as_millis()).unwrap_or(u64::MAX);
+        self.set(key, duration.map(millis));
+    }
+}
+
+pub(crate) fn exposed(secrets: &BTreeMap<String, Secret>) -> Value {
+    secrets.iter().map(|(name, value)| (name.as_str(), value.expose())).collect()
+}

@@ -1,0 +1,125 @@
+//! A change to a client's file, and how it is written.
+
+use std::{
+    fs,
+    io::{self, Write},
+    path::{Path, PathBuf},
+};
+
+use serde_json::Value;
+
+use super::backups::{Backups, list_of_removed};
+use crate::{Diagnostic, source};
+
+/// A change to a client's file. Nothing is written before [`apply`](Self::apply).
+#[non_exhaustive]
+pub struct Edit {
+    /// The file.
+    pub file: PathBuf,
+    /// The names of the entries that are written.
+    pub written: Vec<String>,
+    /// Those of the entries that are taken out.
+    pub removed: Vec<String>,
+    /// The gateway's entry, unless this is an undo.
+    pub entry: Option<Value>,
+    /// What was left alone, and why.
+    pub notes: Vec<Diagnostic>,
+    pub(super) before: String,
+    pub(super) after: String,
+    pub(super) backup: Backup,
+    pub(super) backups: Backups,
+}
+
+pub(super) enum Backup {
+    Make(PathBuf),
+    /// The file becomes just what this has.
+    Spend(PathBuf),
+    /// The file has been edited since this was made, so it may hold what the file will not.
+    SetAside {
+        from: PathBuf,
+        to: PathBuf,
+    },
+}
+
+impl Edit {
+    /// Whether the file is already as it should be.
+    pub fn is_empty(&self) -> bool {
+        self.before == self.after
+    }
+
+    /// The copy of the file that there is afterwards.
+    pub fn backup(&self) -> Option<PathBuf> {
+        match &self.backup {
+            Backup::Make(path) => Some(path.clone()).filter(|_| !self.is_empty()),
+            Backup::Spend(_) => None,
+            Backup::SetAside { to, .. } => Some(to.clone()),
+        }
+    }
+
+    /// Replaces the file in one step. It keeps its permissions, and a link stays a link.
+    pub fn apply(&self) -> Result<(), Diagnostic> {
+        if text_of(&self.file)? != self.before {
+            let problem = Diagnostic::error("the file has changed just now").in_file(&self.file);
+            return Err(problem.with_fix("try again"));
+        }
+        self.write().map_err(|error| {
+            Diagnostic::error(format!("the file cannot be written: {error}")).in_file(&self.file)
+        })
+    }
+
+    fn write(&self) -> io::Result<()> {
+        let real = self.file.canonicalize().unwrap_or_else(|_| self.file.clone());
+        if !self.is_empty() && real.metadata().is_ok_and(|it| it.permissions().readonly()) {
+            return Err(io::Error::other("it is read-only"));
+        }
+        if !self.is_empty() || self.backups.has_strays() {
+            let explained = |error| io::Error::other(format!("no backup can be made: {error}"));
+            self.backups.prepare().map_err(explained)?;
+        }
+        let spent = match &self.backup {
+            Backup::Make(_) if self.is_empty() => return Ok(()),
+            Backup::Make(backup) => {
+                self.file.parent().map_or(Ok(()), fs::create_dir_all)?;
+                save(&list_of_removed(backup), &Value::from(self.removed.clone()).to_string())?;
+                save(backup, &self.before)?;
+                return save(&real, &self.after).inspect_err(|_| drop(fs::remove_file(backup)));
+            }
+            // An empty backup says that there was no file.
+            Backup::Spend(backup) if self.after.is_empty() && !self.file.is_symlink() => {
+                self.file.exists().then(|| fs::remove_file(&self.file)).transpose()?;
+                fs::remove_file(backup).map(|()| backup)?
+            }
+            Backup::Spend(backup) => {
+                save(&real, &self.after)?;
+                fs::remove_file(backup).map(|()| backup)?
+            }
+            Backup::SetAside { from, to } => {
+                save(&real, &self.after)?;
+                fs::rename(from, to).map(|()| from)?
+            }
+        };
+        // An earlier release's backup has none.
+        let _ = fs::remove_file(list_of_removed(spent));
+        Ok(())
+    }
+}
+
+/// Empty if there is no such file.
+pub(super) fn text_of(file: &Path) -> Result<String, Diagnostic> {
+    match source::read_text(file) {
+        Err(source::FileError::Io(error)) if error.kind() == io::ErrorKind::NotFound => {
+            Ok(String::new())
+        }
+        text => text.map_err(|error| Diagnostic::error(format!("the file {error}")).in_file(file)),
+    }
+}
+
+pub(super) fn save(path: &Path, text: &str) -> io::Result<()> {
+    let mut options = atomic_write_file::OpenOptions::new();
+    // For a new file only. These hold secrets.
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    let mut file = options.read(false).open(path)?;
+    file.write_all(text.as_bytes())?;
+    file.commit()
+}

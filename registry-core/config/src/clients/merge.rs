@@ -1,0 +1,121 @@
+//! Many clients' servers as one list.
+
+use std::collections::HashMap;
+
+use super::{Found, Survey, sameness};
+use crate::{Entry, Service};
+
+/// What becomes of a server whose name another has taken.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum OnConflict {
+    /// It is left out.
+    #[default]
+    Report,
+    /// It takes the place of one that was there before the merge.
+    Replace,
+    /// It gets its client's name after its own, as in `github-cursor`.
+    KeepBoth,
+}
+
+/// What a merge does with one server.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Outcome {
+    /// It is new.
+    #[non_exhaustive]
+    Added {
+        /// The name that it has got.
+        name: String,
+        /// A service of another name that is the same server.
+        twin: Option<String>,
+    },
+    /// It takes the place of the one that was there.
+    Replaced,
+    /// It is the same as an earlier one of the survey.
+    Merged,
+    /// It is the same as one that was there.
+    Unchanged,
+    /// Another server has its name.
+    #[non_exhaustive]
+    Conflict {
+        /// The keys in which they differ.
+        keys: Vec<String>,
+        /// Where the other is among the survey's servers, unless it was there before.
+        other: Option<usize>,
+    },
+}
+
+/// What has a name so far.
+struct Holder<'a> {
+    entry: &'a Entry,
+    /// Its place among the survey's servers, and among the new services.
+    places: Option<(usize, usize)>,
+}
+
+impl Survey {
+    /// The services to store beside or over those that are `known`, and the outcome for each of
+    /// its servers. Approvals, timeouts and the spelling of variables make no difference.
+    #[doc(hidden)]
+    pub fn merge(
+        &self,
+        known: &[Service],
+        on_conflict: OnConflict,
+    ) -> (Vec<Service>, Vec<Outcome>) {
+        let holder = |it| Holder { entry: it, places: None };
+        let mut names: HashMap<_, _> =
+            known.iter().map(|it| (it.name.clone(), holder(&it.entry))).collect();
+        let mut twins: HashMap<_, _> =
+            known.iter().map(|it| (sameness::identity(&it.entry), it.name.clone())).collect();
+        let (mut new, mut outcomes) = (Vec::<Service>::new(), Vec::new());
+        for (index, found) in self.servers.iter().enumerate() {
+            let Service { name, entry, .. } = &found.service;
+            let is_taken = |name: &String| {
+                names.get(name).is_some_and(|it| !differences(found, it.entry).is_empty())
+            };
+            let name = match on_conflict {
+                OnConflict::KeepBoth => names_for(found).find(|it| !is_taken(it)),
+                _ => None,
+            }
+            .unwrap_or_else(|| name.clone());
+            let outcome = match names.get(&name).map(|it| (differences(found, it.entry), it.places))
+            {
+                None => {
+                    let twin = twins.entry(sameness::identity(entry)).or_insert(name.clone());
+                    let twin = Some(twin.clone()).filter(|it| {
+                        names.get(it).is_some_and(|it| differences(found, it.entry).is_empty())
+                    });
+                    Outcome::Added { name: name.clone(), twin }
+                }
+                Some((keys, None)) if keys.is_empty() => Outcome::Unchanged,
+                Some((keys, Some((_, stored)))) if keys.is_empty() => {
+                    new[stored].entry.enabled |= entry.enabled;
+                    Outcome::Merged
+                }
+                Some((_, None)) if on_conflict == OnConflict::Replace => Outcome::Replaced,
+                Some((keys, places)) => Outcome::Conflict { keys, other: places.map(|it| it.0) },
+            };
+            if matches!(outcome, Outcome::Added { .. } | Outcome::Replaced) {
+                names.insert(name.clone(), Holder { entry, places: Some((index, new.len())) });
+                new.push(Service::new(name, entry.clone()));
+            }
+            outcomes.push(outcome);
+        }
+        (new, outcomes)
+    }
+}
+
+fn names_for(found: &Found) -> impl Iterator<Item = String> {
+    let (name, client) = (&found.service.name, found.client);
+    let numbered = (2..).map(move |number| format!("{name}-{client}-{number}"));
+    [name.clone(), format!("{name}-{client}")].into_iter().chain(numbered)
+}
+
+/// A tool filter counts, since a merge would serve someone more or less than they chose.
+fn differences(found: &Found, known: &Entry) -> Vec<String> {
+    let entry = &found.service.entry;
+    let mut keys = sameness::differences(entry, found.is_of_project, known);
+    keys.extend((entry.tools.include != known.tools.include).then(|| "include_tools".into()));
+    keys.extend((entry.tools.exclude != known.tools.exclude).then(|| "exclude_tools".into()));
+    keys
+}

@@ -1,0 +1,88 @@
+//! Whether two clients' entries are one server, whatever their dialects.
+
+use std::path::{Component, Path};
+
+use serde_json::{Map, Value};
+
+use crate::{
+    Endpoint, Entry,
+    variable::{self, Piece, Reference},
+};
+
+/// The keys by which `found` is another server than `known`. `is_of_project` is about its file.
+pub(super) fn differences(found: &Entry, is_of_project: bool, known: &Entry) -> Vec<String> {
+    let (ours, theirs) = (essence(found), essence(known));
+    let only_theirs = theirs.keys().filter(|key| !ours.contains_key(*key));
+    let differing = ours.keys().filter(|key| ours.get(*key) != theirs.get(*key));
+    let mut keys: Vec<_> = differing.chain(only_theirs).cloned().collect();
+    // For the user's own entries, `.` is wherever the client happens to run.
+    let uses_folder = |entry| {
+        let mut paths = relative_paths(entry);
+        match is_of_project {
+            true => paths.next().is_some() || follows_workspace(entry),
+            false => paths.any(|it| it.components().any(|it| matches!(it, Component::Normal(_)))),
+        }
+    };
+    if keys.is_empty()
+        && found.base_dir != known.base_dir
+        && [found, known].into_iter().any(uses_folder)
+    {
+        keys.push("base_dir".into());
+    }
+    keys
+}
+
+/// Equal for any two entries that may be one server.
+pub(super) fn identity(entry: &Entry) -> String {
+    Value::from(essence(entry)).to_string()
+}
+
+pub(super) fn follows_workspace(entry: &Entry) -> bool {
+    entry.references().any(|it| matches!(it, Reference::BaseDir | Reference::BaseDirName))
+}
+
+/// Whether it has a value that its client asks for, or keeps for it.
+pub(super) fn needs_client(entry: &Entry) -> bool {
+    entry.references().any(|it| matches!(it, Reference::Input(_) | Reference::EditorOnly))
+}
+
+/// How it is reached, less what some clients state and others leave to be found out.
+fn essence(entry: &Entry) -> Map<String, Value> {
+    let mut settings = entry.endpoint.to_map();
+    settings.retain(|key, _| !matches!(key.as_str(), "transport" | "inherit_env" | "env_vars"));
+    settings.values_mut().for_each(|value| respell(value, entry.bare_variables));
+    if let Some(Value::String(url)) = settings.get_mut("url") {
+        url.truncate(url.trim_end_matches('/').len());
+    }
+    settings
+}
+
+/// Gives each variable one spelling.
+fn respell(value: &mut Value, has_bare: bool) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(|it| respell(it, has_bare)),
+        Value::Object(members) => members.values_mut().for_each(|it| respell(it, has_bare)),
+        Value::String(text) => {
+            let has_bare = has_bare || variable::is_only_bare_variable(text);
+            let spell = |piece| match piece {
+                Piece::Reference(Reference::Variable { name, default: None }, _) => {
+                    format!("${{{name}}}")
+                }
+                Piece::Reference(Reference::Bare(name), _) if has_bare => format!("${{{name}}}"),
+                Piece::Reference(_, text) | Piece::Literal(text) => text.to_owned(),
+            };
+            *text = variable::pieces(text).map(spell).collect();
+        }
+        _ => {}
+    }
+}
+
+/// The words of a command that name something in its base folder.
+fn relative_paths(entry: &Entry) -> impl Iterator<Item = &Path> {
+    let local = if let Endpoint::Local(local) = &entry.endpoint { Some(local) } else { None };
+    let words = local.into_iter().flat_map(|it| {
+        it.args.iter().chain([&it.command]).chain(&it.cwd).chain(&it.env_file).map(Path::new)
+    });
+    let is_there = |path: &Path| entry.base_dir.as_ref().is_some_and(|it| it.join(path).exists());
+    words.filter(move |path| !path.as_os_str().is_empty() && path.is_relative() && is_there(path))
+}

@@ -1,0 +1,228 @@
+use std::{collections::BTreeMap, path::PathBuf, time::Duration};
+
+use crate::{Secret, ToolFilter};
+
+/// One service's settings, as declared: variables are not expanded and no transport is inferred.
+#[derive(Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Entry {
+    /// How the service is reached.
+    pub endpoint: Endpoint,
+    /// Whether the service may run.
+    pub enabled: bool,
+    /// Start on the first call and stop when idle, rather than run all the time.
+    pub lazy: bool,
+    /// Who shares a process or connection.
+    pub isolation: Isolation,
+    /// Speak MCP 2025-11-25 or earlier to it, even if it knows a later revision.
+    pub legacy: bool,
+    /// What the service is for.
+    pub description: Option<String>,
+    /// Which of its tools are served.
+    pub tools: ToolFilter,
+    /// How long the service may take to start.
+    pub start_timeout: Option<Duration>,
+    /// How long a call may go without a result or progress.
+    pub call_timeout: Option<Duration>,
+    /// How long a lazy service, or a process for one client, runs after its last call.
+    pub idle_timeout: Option<Duration>,
+    /// The headers of a caller's HTTP request that are passed on to the service.
+    pub forward_headers: Vec<String>,
+    /// The folder that relative paths and `${workspaceFolder}` start from.
+    pub base_dir: Option<PathBuf>,
+    /// Whether `$NAME` without braces is a variable anywhere in a value, as in Gemini CLI.
+    pub bare_variables: bool,
+    /// The keys that mcpweave does not interpret, as they were given.
+    pub extra: serde_json::Map<String, serde_json::Value>,
+    /// What resolving put in place of secret variables, where nothing else marks it as secret.
+    pub(crate) expanded_secrets: Vec<Secret>,
+    /// What resolving put anywhere that seems to be a credential, by the variable that it came from.
+    pub(crate) expanded_credentials: Vec<Secret>,
+}
+
+impl Entry {
+    /// An enabled service with default settings.
+    pub fn new(endpoint: Endpoint) -> Self {
+        Self {
+            endpoint,
+            enabled: true,
+            lazy: false,
+            isolation: Isolation::Shared,
+            legacy: false,
+            description: None,
+            tools: ToolFilter::default(),
+            start_timeout: None,
+            call_timeout: None,
+            idle_timeout: None,
+            forward_headers: Vec::new(),
+            base_dir: None,
+            bare_variables: false,
+            extra: serde_json::Map::new(),
+            expanded_secrets: Vec::new(),
+            expanded_credentials: Vec::new(),
+        }
+    }
+}
+
+/// Who shares a service's process or connection.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Isolation {
+    /// All clients.
+    #[default]
+    Shared,
+    /// Each session has its own; without a session each token, and without either each call.
+    PerClient,
+}
+
+/// How a service is reached.
+#[derive(Clone, PartialEq)]
+#[non_exhaustive]
+pub enum Endpoint {
+    /// A program that speaks MCP on its standard streams.
+    Local(Local),
+    /// An MCP server at a URL.
+    Remote(Remote),
+    /// A kind that a connector brings, written `{"<kind>": "<source>"}`.
+    #[non_exhaustive]
+    Other {
+        /// The key that names the kind, such as `graphql`.
+        kind: String,
+        /// That key's value, such as a folder.
+        source: String,
+    },
+}
+
+impl Endpoint {
+    /// One of a kind that a connector brings.
+    pub fn other(kind: impl Into<String>, source: impl Into<String>) -> Self {
+        Self::Other { kind: kind.into(), source: source.into() }
+    }
+
+    /// The kind of connector that serves it: `local`, `remote`, or another connector's own.
+    pub fn kind(&self) -> &str {
+        match self {
+            Self::Local(_) => "local",
+            Self::Remote(_) => "remote",
+            Self::Other { kind, .. } => kind,
+        }
+    }
+}
+
+/// A program to start.
+#[derive(Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Local {
+    /// The program, without its arguments.
+    pub command: String,
+    /// Its arguments.
+    pub args: Vec<String>,
+    /// Variables to set for it.
+    pub env: BTreeMap<String, Secret>,
+    /// A dotenv file with further variables; `env` wins.
+    pub env_file: Option<String>,
+    /// Whether it starts from our environment, or from a minimal one.
+    pub inherit_env: bool,
+    /// Whether `inherit_env: true` is written out, which passes on our credentials in a
+    /// gateway that several users share too.
+    pub inherits_credentials: bool,
+    /// Variables of ours that it gets, where they are set, even in a minimal environment.
+    pub env_vars: Vec<String>,
+    /// The folder to run it in; by default the base folder.
+    pub cwd: Option<String>,
+}
+
+impl Local {
+    /// A program with no arguments.
+    pub fn new(command: impl Into<String>) -> Self {
+        Self {
+            command: command.into(),
+            args: Vec::new(),
+            env: BTreeMap::new(),
+            env_file: None,
+            inherit_env: true,
+            inherits_credentials: false,
+            env_vars: Vec::new(),
+            cwd: None,
+        }
+    }
+}
+
+/// A server to reach over HTTP.
+#[derive(Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Remote {
+    /// Its address.
+    pub url: String,
+    /// Headers to send with every request.
+    pub headers: BTreeMap<String, Secret>,
+    /// The transport, where the config states one.
+    pub transport: Option<RemoteTransport>,
+    /// How to sign in, where discovery and registration do not suffice.
+    pub oauth: OAuth,
+    /// A shell command that prints a bearer token.
+    pub token_command: Option<Secret>,
+}
+
+/// The settings of a server's OAuth client.
+#[derive(Debug, Clone, Default, PartialEq)]
+#[non_exhaustive]
+pub struct OAuth {
+    /// A client that is registered already.
+    pub client_id: Option<String>,
+    /// Its secret.
+    pub client_secret: Option<Secret>,
+    /// The scopes to ask for, in place of those that the server names.
+    pub scopes: Vec<String>,
+    /// The loopback address to which the browser is sent back, if the client allows only one.
+    pub redirect_uri: Option<String>,
+    /// Sign in as the client itself, with no user and no `login`.
+    pub client_credentials: bool,
+    /// Let a server at a public address name an authorization server at a private one.
+    pub private_issuer: bool,
+    /// The keys that mcpweave does not interpret, as they were given.
+    pub(crate) extra: Extra,
+}
+
+/// It may hold secrets under any name.
+#[derive(Clone, Default, PartialEq)]
+pub(crate) struct Extra(pub(crate) serde_json::Map<String, serde_json::Value>);
+
+impl std::fmt::Debug for Extra {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_list().entries(self.0.keys()).finish()
+    }
+}
+
+impl Remote {
+    /// A server with no headers, whose transport is inferred.
+    pub fn new(url: impl Into<String>) -> Self {
+        Self {
+            url: url.into(),
+            headers: BTreeMap::new(),
+            transport: None,
+            oauth: OAuth::default(),
+            token_command: None,
+        }
+    }
+}
+
+/// The two ways in which MCP travels over HTTP.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum RemoteTransport {
+    /// Streamable HTTP.
+    StreamableHttp,
+    /// The HTTP+SSE transport of protocol 2024-11-05.
+    Sse,
+}
+
+impl RemoteTransport {
+    /// Its name in a config: `streamable-http` or `sse`.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::StreamableHttp => "streamable-http",
+            Self::Sse => "sse",
+        }
+    }
+}

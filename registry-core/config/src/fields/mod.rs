@@ -1,0 +1,179 @@
+//! Reads one entry, in any client's keys.
+
+pub(crate) mod check;
+mod client;
+mod endpoint;
+mod json_schema;
+mod keys;
+mod local;
+mod members;
+mod oauth;
+pub(crate) mod patch;
+mod remote;
+mod timeout;
+mod unknown;
+
+use std::path::{self, Path, PathBuf};
+
+use crate::{
+    Endpoint, Entry, Isolation, Secret, ToolFilter, canonical,
+    problem::{Problem, Problems, quoted},
+    syntax::Node,
+};
+pub(crate) use client::Client;
+pub(crate) use endpoint::client_only;
+use keys::Field;
+pub(crate) use members::flag;
+use members::{Member, Members};
+
+/// What an entry's surroundings add to it.
+#[derive(Clone, Copy)]
+pub(crate) struct Context<'c> {
+    pub(crate) headers: &'c [(String, Secret)],
+    pub(crate) kinds: &'c [String],
+    pub(crate) base_dir: &'c Path,
+    pub(crate) client: Client,
+}
+
+/// Whether the node says how a service is reached. A map of services that are *named* `url` or
+/// `command` does not.
+pub(crate) fn has_endpoint(node: &Node, kinds: &[String]) -> bool {
+    node.members().iter().any(|(key, value)| match keys::find(key).map(|known| known.field) {
+        Some(Field::Command) => !value.is_map() || value.scalar_at("path").is_some(),
+        Some(Field::Url) => value.scalar().is_some(),
+        _ => kinds.contains(key) && value.scalar().is_some(),
+    })
+}
+
+/// Whether the node is an entry, or a broken attempt at one.
+pub(crate) fn resembles_entry(node: &Node, kinds: &[String]) -> bool {
+    let is_telling = |(key, value): &(String, Node)| match keys::find(key)
+        .or_else(|| keys::nearest(key))
+        .map(|known| known.field)
+    {
+        Some(Field::Command | Field::Url | Field::Args) => !value.is_map(),
+        Some(Field::Transport) => key != "type" || value.scalar() == Some("stdio"),
+        _ => false,
+    };
+    has_endpoint(node, kinds) || node.members().iter().any(is_telling)
+}
+
+/// Reads an entry. What comes back is only good if no error was added to `problems`.
+pub(crate) fn read(node: &Node, context: Context<'_>, problems: &mut Problems) -> Option<Entry> {
+    if !node.is_map() {
+        let message = format!("a service must be an object, not {}", node.describe());
+        let fix = r#"write `{"command": "…"}` or `{"url": "…"}`"#;
+        return problems.keep(Err(Problem::error(node.offset, message).fix(fix)));
+    }
+    problems.keep(node.check_unique_keys())?;
+    let client = context.client.or_of_entry(node);
+    let mut members = Members::of(node);
+    members.take_all(Field::Placement);
+
+    let endpoint = endpoint::read(node, &mut members, context, problems);
+    let enabled = enabled(&mut members, problems);
+    let tools = tool_filter(&mut members, problems);
+    let timeouts = timeout::read(&mut members, client, problems);
+    let mut flag = |field| members.take(field, problems).and_then(|m| problems.keep(m.flag()));
+    let (lazy, bare_variables) = (flag(Field::Lazy), flag(Field::BareVariables));
+    let mut text = |field| members.take(field, problems).and_then(|m| problems.keep(m.text()));
+    let (description, base_dir) = (text(Field::Description), text(Field::BaseDir));
+    let isolations = [("shared", Isolation::Shared), ("per-client", Isolation::PerClient)];
+    let isolation = members.take(Field::Isolation, problems).map(|it| it.choice(isolations));
+    let isolation = isolation.and_then(|chosen| problems.keep(chosen));
+    let eras = [("auto", false), ("legacy", true)];
+    let legacy = members.take(Field::Era, problems).and_then(|it| problems.keep(it.choice(eras)));
+    let mut remote_env = None;
+    if let Some(Endpoint::Remote(_)) = endpoint {
+        members.take_all(Field::EnvKeys);
+        remote_env = Some(local::env(&mut members, problems)).filter(|env| !env.is_empty());
+    }
+    let forward_headers = match endpoint {
+        Some(Endpoint::Local(_)) => Vec::new(),
+        _ => remote::forward_headers(&mut members, problems),
+    };
+    let mut extra = unknown::keep(&members, endpoint.as_ref(), problems);
+    extra.extend(remote_env.map(|env| ("env".to_owned(), canonical::exposed(&env))));
+    refuse_masks(node, context, problems);
+
+    let mut entry = Entry {
+        enabled,
+        lazy: lazy.unwrap_or(false),
+        isolation: isolation.unwrap_or_default(),
+        legacy: legacy.unwrap_or(false),
+        description: description.map(str::to_owned),
+        tools,
+        start_timeout: timeouts.start,
+        call_timeout: timeouts.call,
+        idle_timeout: timeouts.idle,
+        forward_headers,
+        extra,
+        ..Entry::new(endpoint?)
+    };
+    // Both are kept only where they matter, so that equal services compare equal.
+    entry.bare_variables =
+        bare_variables.unwrap_or(client == Client::Gemini) && entry.has_bare_reference();
+    if entry.depends_on_base_dir() {
+        entry.base_dir = problems.keep(absolute(context.base_dir.join(base_dir.unwrap_or("."))));
+    }
+    Some(entry)
+}
+
+fn absolute(base_dir: PathBuf) -> Result<PathBuf, Problem> {
+    match path::absolute(base_dir) {
+        Ok(path) if path.to_str().is_some() => Ok(path.components().collect()),
+        Ok(_) => Err(Problem::error(None, "the base folder's path is not Unicode")
+            .fix("rename it, or set `base_dir`")),
+        Err(error) => Err(Problem::error(None, format!("the current folder is unusable: {error}"))),
+    }
+}
+
+/// Any switch that is off wins.
+fn enabled(members: &mut Members<'_>, problems: &mut Problems) -> bool {
+    let (mut on, mut off) = (None, None);
+    for (field, means_on) in [(Field::Enabled, true), (Field::Disabled, false)] {
+        for member in members.take_all(field) {
+            match problems.keep(member.flag()) {
+                Some(flag) if flag == means_on => on = Some(member),
+                Some(_) => off = Some(member),
+                None => {}
+            }
+        }
+    }
+    if let Some((on, off)) = on.zip(off) {
+        let message =
+            format!("{} and {} disagree, so the service is off", quoted(on.key), quoted(off.key));
+        problems.push(Problem::warning(on.node.offset, message).fix("keep one"));
+    }
+    off.is_none()
+}
+
+fn tool_filter(members: &mut Members<'_>, problems: &mut Problems) -> ToolFilter {
+    let mut includes = members.take_all(Field::Include);
+    // For Goose an empty list means every tool; for the others, none.
+    includes.retain(|member| member.known.key != "available_tools" || !member.node.is_blank());
+    let include = members::only_one(&includes, problems);
+    let mut names = |member: Member<'_>| problems.keep(member.texts()).unwrap_or_default();
+    ToolFilter {
+        include: include.map(&mut names),
+        exclude: members.take_set(Field::Exclude).into_iter().flat_map(names).collect(),
+    }
+}
+
+/// Storing a masked printout would silently replace each secret with stars.
+fn refuse_masks(entry: &Node, context: Context<'_>, problems: &mut Problems) {
+    fn masked(node: &Node) -> Option<&Node> {
+        if node.scalar().is_some_and(|text| text.contains(Secret::MASK)) {
+            return Some(node);
+        }
+        node.items().iter().chain(node.members().iter().map(|(_, node)| node)).find_map(masked)
+    }
+    let own = entry.members().iter().filter(|(key, _)| key != "description");
+    let own = own.filter_map(|(key, node)| Some((key, masked(node)?.offset)));
+    let added = context.headers.iter().filter(|(_, value)| value.expose().contains(Secret::MASK));
+    for (key, offset) in own.chain(added.map(|(name, _)| (name, None))) {
+        let message = format!("{} holds the mask `{}`, not a value", quoted(key), Secret::MASK);
+        let fix = "put the real value back, or print the config with `--show-secrets`";
+        problems.push(Problem::error(offset, message).fix(fix));
+    }
+}

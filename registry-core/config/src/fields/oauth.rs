@@ -1,0 +1,51 @@
+//! The settings of an OAuth client, as Gemini CLI, opencode, Claude Code, Cursor and MCPStore write
+//! them.
+
+use super::members::Member;
+use crate::{OAuth, problem::Problems, spelling, syntax::Node};
+
+/// Whether the value of `oauth` or `auth` is about an OAuth client. Others use `auth` for anything.
+pub(super) fn is_client(key: &str, node: &Node) -> bool {
+    let names_client = |(key, _): &(String, Node)| spelling::same(key, "client_id");
+    let is_oauth = node.scalar_at("type").is_some_and(|kind| kind.starts_with("oauth"));
+    node.is_map() && (key == "oauth" || is_oauth || node.members().iter().any(names_client))
+}
+
+pub(super) fn read(whole: Member<'_>, problems: &mut Problems) -> OAuth {
+    let mut oauth = OAuth::default();
+    for (key, node) in whole.node.members().iter().filter(|(_, node)| !node.is_blank()) {
+        let member = Member { key, node, ..whole };
+        let mut text = || problems.keep(member.text()).map(str::to_owned);
+        match spelling::fold(key).as_str() {
+            "clientid" => oauth.client_id = text(),
+            "clientsecret" => oauth.client_secret = text().map(Into::into),
+            "redirecturi" => oauth.redirect_uri = text(),
+            "callbackport" => match node.scalar().and_then(|it| it.trim().parse::<u16>().ok()) {
+                Some(port) => {
+                    oauth.redirect_uri = Some(format!("http://localhost:{port}/callback"))
+                }
+                None => problems.push(member.error("must be a port, such as 8080")),
+            },
+            "scope" | "scopes" if node.is_list() => {
+                oauth.scopes = problems.keep(member.texts()).unwrap_or_default();
+            }
+            "scope" | "scopes" => {
+                oauth.scopes =
+                    text().unwrap_or_default().split_whitespace().map(Into::into).collect();
+            }
+            "granttype" | "grant" => {
+                let grants = [("authorization_code", false), ("client_credentials", true)];
+                oauth.client_credentials = problems.keep(member.choice(grants)).unwrap_or(false);
+            }
+            "type" if node.scalar() == Some("oauth_client_credentials") => {
+                oauth.client_credentials = true
+            }
+            "privateissuer" => oauth.private_issuer = problems.keep(member.flag()).unwrap_or(false),
+            _ => _ = oauth.extra.0.insert(key.clone(), node.to_value()),
+        }
+    }
+    if oauth.client_credentials && (oauth.client_id.is_none() || oauth.client_secret.is_none()) {
+        problems.push(whole.error("needs `client_id` and `client_secret` for client credentials"));
+    }
+    oauth
+}

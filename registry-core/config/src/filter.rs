@@ -1,0 +1,101 @@
+//! Tool filters and the globs in them.
+
+use crate::{Diagnostic, closest, problem::quoted};
+
+/// Which of a service's tools are served, by the service's own names for them.
+///
+/// In a name, `*` stands for any text and `?` for one character.
+#[derive(Debug, Clone, Default, PartialEq)]
+#[non_exhaustive]
+pub struct ToolFilter {
+    /// If given, only these.
+    pub include: Option<Vec<String>>,
+    /// Never these.
+    pub exclude: Vec<String>,
+}
+
+impl ToolFilter {
+    /// Whether the tool of this name is served.
+    pub fn allows(&self, tool: &str) -> bool {
+        let names = |patterns: &[String]| patterns.iter().any(|pattern| matches(pattern, tool));
+        self.include.as_deref().is_none_or(names) && !names(&self.exclude)
+    }
+
+    /// Those of `names` that are served, and a warning for each pattern that matches none of them.
+    ///
+    /// What a misspelled exclusion seems to mean is left out too, until that is put right.
+    pub fn apply<'n>(&self, names: &[&'n str]) -> (Vec<&'n str>, Vec<Diagnostic>) {
+        let (mut meant_out, mut warnings) = (Self::default(), Vec::new());
+        let included = self.include.iter().flatten().map(|pattern| (pattern, false));
+        for (pattern, excludes) in included.chain(self.exclude.iter().map(|it| (it, true))) {
+            if names.iter().any(|name| matches(pattern, name)) {
+                continue;
+            }
+            let warning = Diagnostic::warning(format!("nothing is named {}", quoted(pattern)));
+            warnings.push(match meant(pattern, names) {
+                Some(meant) if excludes => {
+                    let fix = format!("did you mean {}? It is left out for now", quoted(&meant));
+                    meant_out.exclude.push(meant);
+                    warning.with_fix(fix)
+                }
+                Some(meant) => warning.with_fix(format!("did you mean {}?", quoted(&meant))),
+                None => warning,
+            });
+        }
+        let served = names.iter().filter(|name| self.allows(name) && meant_out.allows(name));
+        (served.copied().collect(), warnings)
+    }
+}
+
+/// What a pattern that matches none of `names` may be a slip for.
+fn meant(pattern: &str, names: &[&str]) -> Option<String> {
+    // Shorter ones are too much alike: `set_*` is no slip for `get_*`.
+    const SHORTEST_STEM: usize = 5;
+    let Some(stem) = pattern.strip_suffix('*') else {
+        let unprefixed = pattern.split_once('_').map(|(_, rest)| rest);
+        let meant = closest(pattern, names.iter().copied());
+        return meant.or(unprefixed.filter(|rest| names.contains(rest))).map(str::to_owned);
+    };
+    let ends = stem.len().saturating_sub(1)..=stem.len() + 1;
+    let starts = names.iter().flat_map(|name| ends.clone().filter_map(|end| name.get(..end)));
+    let meant = closest(stem, starts).filter(|_| stem.len() >= SHORTEST_STEM)?;
+    Some(format!("{meant}*"))
+}
+
+fn matches(pattern: &str, name: &str) -> bool {
+    if !pattern.contains(['*', '?']) {
+        return pattern == name;
+    }
+    remainders(pattern, name).contains(&"")
+}
+
+/// The ends of `pattern` that can be left over once it has matched `prefix`.
+///
+/// All of them advance together, because backtracking is exponential in the number of stars.
+pub(crate) fn remainders<'p>(pattern: &'p str, prefix: &str) -> Vec<&'p str> {
+    let mut live = Vec::new();
+    add_remainder(&mut live, pattern);
+    for wanted in prefix.chars() {
+        for rest in std::mem::take(&mut live) {
+            match rest.chars().next() {
+                Some('*') => {
+                    // A star can match whatever the remainders before it can.
+                    live.clear();
+                    add_remainder(&mut live, rest);
+                }
+                Some(first) if first == '?' || first == wanted => {
+                    add_remainder(&mut live, &rest[first.len_utf8()..]);
+                }
+                _ => {}
+            }
+        }
+    }
+    live
+}
+
+fn add_remainder<'p>(live: &mut Vec<&'p str>, rest: &'p str) {
+    live.push(rest);
+    if rest.starts_with('*') {
+        live.push(rest.trim_start_matches('*'));
+    }
+}

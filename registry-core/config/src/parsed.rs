@@ -1,0 +1,159 @@
+//! Any document that people write, kept with the place of each value.
+
+use std::{
+    fmt,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use crate::{
+    Diagnostic, Source, decode,
+    problem::{Problem, Problems},
+    source,
+    syntax::{self, Node},
+};
+
+/// A document in any of a config's syntaxes, read under the same limits, or a part of one.
+///
+/// A part is named by its keys and indices, as in `inputs/0/name`.
+#[derive(Clone)]
+pub struct Parsed {
+    tree: Arc<Tree>,
+    part: String,
+}
+
+/// The content is left out, since it may hold secrets.
+impl fmt::Debug for Parsed {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Parsed").field("file", &self.file()).finish_non_exhaustive()
+    }
+}
+
+/// A source's tree, with the text that its offsets point into.
+pub(crate) struct Tree {
+    pub(crate) root: Node,
+    pub(crate) text: String,
+    pub(crate) file: Option<PathBuf>,
+}
+
+impl Tree {
+    pub(crate) fn read(source: &Source) -> Result<Self, Diagnostic> {
+        let (text, file) = match source {
+            Source::Text(text) | Source::Value(Value::String(text)) => (text.clone(), None),
+            Source::Value(value) => {
+                let root = Node::from_value(value).map_err(|problem| problem.placed("", None))?;
+                return Ok(Self { root, text: String::new(), file: None });
+            }
+            Source::File(path) => {
+                let text = source::read_text(path).map_err(|error| {
+                    Problem::error(None, format!("the file {error}")).placed("", Some(path))
+                })?;
+                (text, Some(path.as_path()))
+            }
+        };
+        let text = text.trim_start_matches('\u{feff}').to_owned();
+        let extension = file.and_then(|file| file.extension()?.to_str());
+        let root =
+            syntax::parse(&text, extension).map_err(|problem| problem.placed(&text, file))?;
+        Ok(Self { root, text, file: file.map(PathBuf::from) })
+    }
+}
+
+impl Parsed {
+    /// Parses `source`. A key that a map has twice is an error.
+    pub fn read(source: &Source) -> Result<Self, Diagnostic> {
+        Self::of(Tree::read(source)?).with_unique_keys()
+    }
+
+    pub(crate) fn of(tree: Tree) -> Self {
+        Self { tree: Arc::new(tree), part: String::new() }
+    }
+
+    pub(crate) fn with_unique_keys(self) -> Result<Self, Diagnostic> {
+        let unique = self.find("").0.check_unique_keys();
+        unique.map_err(|problem| problem.placed(&self.tree.text, self.file()))?;
+        Ok(self)
+    }
+
+    pub(crate) fn file(&self) -> Option<&Path> {
+        self.tree.file.as_deref()
+    }
+
+    /// The part at `path`, if there is one.
+    pub fn part(&self, path: &str) -> Option<Self> {
+        let part = format!("{}/{path}", self.part);
+        self.find(path).1.then(|| Self { tree: self.tree.clone(), part })
+    }
+
+    /// As JSON.
+    pub fn to_value(&self) -> Value {
+        self.find("").0.to_value()
+    }
+
+    /// As a `T`, or else with an error; and with a warning for each key that `T` does not have.
+    ///
+    /// A null field counts as absent, and a number or boolean serves as text, as it was typed.
+    pub fn decode<T: DeserializeOwned>(&self) -> (Option<T>, Vec<Diagnostic>) {
+        let (value, problems) = self.decode_with_problems();
+        (value, self.place_all(problems))
+    }
+
+    pub(crate) fn decode_with_problems<T: DeserializeOwned>(&self) -> (Option<T>, Problems) {
+        let mut problems = Problems::default();
+        (decode::decode(self.find("").0, &mut problems), problems)
+    }
+
+    pub(crate) fn place_all(&self, problems: Problems) -> Vec<Diagnostic> {
+        problems.placed(&self.tree.text, self.file())
+    }
+
+    pub(crate) fn offset_of(&self, path: &str) -> Option<usize> {
+        self.find(path).0.offset
+    }
+
+    /// Puts `diagnostic` at the part `path`, or at as much of that path as there is.
+    pub fn place(&self, path: &str, diagnostic: Diagnostic) -> Diagnostic {
+        self.place_at(self.offset_of(path), diagnostic)
+    }
+
+    /// Puts `diagnostic` at the byte `offset` of the text that is at `path`.
+    pub fn place_within(&self, path: &str, offset: usize, diagnostic: Diagnostic) -> Diagnostic {
+        let node = self.find(path).0;
+        // Indentation, folding and escapes lie between the text and its spelling, but each word
+        // is found in order. An escaped word is passed over.
+        let within = || {
+            let text = node.scalar()?;
+            let (before, rest) = text.split_at_checked(offset)?;
+            let mut at = node.offset?;
+            at += self.tree.text.get(at..)?.find([':', '=']).unwrap_or(0);
+            let is_word = |c: char| c.is_alphanumeric() || "_${}()".contains(c);
+            for word in before.split(|c| !is_word(c)) {
+                at += self.tree.text[at..].find(word)? + word.len();
+            }
+            let next = rest.split(|c| !is_word(c)).next().unwrap_or_default();
+            Some(at + self.tree.text[at..].find(next)?)
+        };
+        self.place_at(within().or(node.offset), diagnostic)
+    }
+
+    pub(crate) fn place_at(&self, offset: Option<usize>, diagnostic: Diagnostic) -> Diagnostic {
+        let place = Problem::error(offset, "").placed(&self.tree.text, self.tree.file.as_deref());
+        Diagnostic { file: place.file, line: place.line, column: place.column, ..diagnostic }
+    }
+
+    /// The last node on the way to `path`, and whether that is its end.
+    fn find(&self, path: &str) -> (&Node, bool) {
+        let mut node = &self.tree.root;
+        for step in self.part.split('/').chain(path.split('/')).filter(|step| !step.is_empty()) {
+            let member = node.members().iter().find(|(key, _)| key == step).map(|(_, it)| it);
+            match member.or_else(|| node.items().get(step.parse::<usize>().ok()?)) {
+                Some(next) => node = next,
+                None => return (node, false),
+            }
+        }
+        (node, true)
+    }
+}

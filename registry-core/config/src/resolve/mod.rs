@@ -1,0 +1,223 @@
+//! From what was declared to what is used: variables, dotenv files and absolute paths.
+
+mod dotenv;
+mod environment;
+mod error;
+mod expander;
+mod naming;
+
+use std::{
+    collections::BTreeMap,
+    path::{self, Path},
+};
+
+use serde_json::Value;
+
+use crate::{
+    Endpoint, Entry, Local, Remote, Secret, command_line,
+    fields::check,
+    variable::{self, Reference},
+};
+pub use environment::Environment;
+use error::Cause;
+pub use error::ResolveError;
+use expander::Expander;
+
+/// Variables that Claude sets for its servers. Where they are unset, they mean the base folder.
+const BASE_DIR_VARIABLES: &[&str] = &["CLAUDE_PLUGIN_ROOT", "CLAUDE_PROJECT_DIR", "__dirname"];
+
+impl Entry {
+    /// The entry to connect with: each reference replaced once, `env_file` and `env_vars` folded
+    /// into `env`, and `cwd` and a `command` with a folder made absolute.
+    ///
+    /// This reads the files that the entry names. The result holds secrets and is not for storing.
+    pub fn resolve(&self, environment: &Environment) -> Result<Entry, ResolveError> {
+        let base_dir = self.base_dir.as_deref().unwrap_or(Path::new("."));
+        let base_dir = path::absolute(base_dir).unwrap_or_else(|_| base_dir.to_owned());
+        let mut expander = Expander::new(environment, &base_dir, self.bare_variables);
+        let endpoint = match &self.endpoint {
+            Endpoint::Local(local) => Endpoint::Local(local.resolve(&mut expander, &base_dir)),
+            Endpoint::Remote(remote) => {
+                // Goose lets a remote entry's headers use the entry's own variables.
+                expander.own = expand_all(&mut expander, "env", self.remote_env());
+                Endpoint::Remote(remote.resolve(&mut expander))
+            }
+            Endpoint::Other { kind, source } => {
+                Endpoint::Other { kind: kind.clone(), source: expander.path(kind, source) }
+            }
+        };
+        if !expander.faults.is_empty() {
+            return Err(ResolveError { faults: expander.faults });
+        }
+        let (expanded_secrets, expanded_credentials) = (expander.secrets, expander.credentials);
+        Ok(Entry { endpoint, expanded_secrets, expanded_credentials, ..self.clone() })
+    }
+
+    /// Whether another base folder could give the entry another meaning.
+    #[doc(hidden)]
+    pub fn depends_on_base_dir(&self) -> bool {
+        let has_relative_path = match &self.endpoint {
+            Endpoint::Local(local) => {
+                local.cwd.as_deref().is_none_or(is_relative)
+                    || local.env_file.as_deref().is_some_and(is_relative)
+                    || has_folder(&local.command) && is_relative(&local.command)
+            }
+            Endpoint::Remote(remote) => remote.token_command.is_some(),
+            // Its connector may run commands there.
+            Endpoint::Other { .. } => true,
+        };
+        has_relative_path || self.expandable().into_iter().any(refers_to_base_dir)
+    }
+
+    /// Whether any value has a `$NAME`, so that `bare_variables` makes a difference.
+    pub(crate) fn has_bare_reference(&self) -> bool {
+        self.references().any(|reference| matches!(reference, Reference::Bare(_)))
+    }
+
+    pub(crate) fn references(&self) -> impl Iterator<Item = Reference<'_>> {
+        self.expandable().into_iter().flat_map(variable::references)
+    }
+
+    /// Every value in which references are replaced.
+    fn expandable(&self) -> Vec<&str> {
+        match &self.endpoint {
+            Endpoint::Local(local) => {
+                let paths = [&local.command].into_iter().chain(&local.cwd).chain(&local.env_file);
+                let plain = paths.chain(&local.args).map(String::as_str);
+                plain.chain(local.env.values().map(Secret::expose)).collect()
+            }
+            Endpoint::Remote(remote) => {
+                let values = exposed(&remote.headers).chain(self.remote_env());
+                let secret = remote.oauth.client_secret.as_ref().map(Secret::expose);
+                let others = [Some(remote.url.as_str()), remote.oauth.client_id.as_deref(), secret];
+                values.map(|(_, value)| value).chain(others.into_iter().flatten()).collect()
+            }
+            Endpoint::Other { source, .. } => vec![source],
+        }
+    }
+
+    fn remote_env(&self) -> impl Iterator<Item = (&String, &str)> {
+        let variables = self.extra.get("env").and_then(Value::as_object).into_iter().flatten();
+        variables.filter_map(|(name, value)| Some((name, value.as_str()?)))
+    }
+}
+
+impl Local {
+    fn resolve(&self, expander: &mut Expander<'_>, base_dir: &Path) -> Self {
+        let forwarded = self.env_vars.iter();
+        expander.own = forwarded
+            .filter_map(|name| Some((name.clone(), expander.variable(name)?.into())))
+            .collect();
+        if let Some(text) = self.env_file.as_ref().and_then(|path| expander.file("env_file", path))
+        {
+            match dotenv::parse(&text) {
+                Ok(pairs) => expander.own.extend(pairs.into_iter().map(|(n, v)| (n, v.into()))),
+                Err(line) => {
+                    let reason = format!("names a file whose line {line} is not `NAME=value`");
+                    expander.fail("env_file", Cause::Other(reason));
+                }
+            }
+        }
+        let env = expand_all(expander, "env", exposed(&self.env));
+        expander.own.extend(env);
+
+        let cwd = self.cwd.as_ref().map_or_else(String::new, |cwd| expander.path("cwd", cwd));
+        let cwd = joined(base_dir, &cwd);
+        let mut command = expander.path("command", &self.command);
+        if command.is_empty() && expander.faults.is_empty() {
+            expander.fail("command", Cause::Other("expands to nothing".into()));
+        }
+        let mut args = Vec::new();
+        if has_folder(&command) {
+            (command, args) = locate(&command, [Path::new(&cwd), base_dir]);
+        }
+        args.extend(self.args.iter().map(|arg| expander.path("args", arg)));
+        Self {
+            command,
+            args,
+            env: std::mem::take(&mut expander.own),
+            env_file: None,
+            inherit_env: self.inherit_env,
+            inherits_credentials: self.inherits_credentials,
+            env_vars: Vec::new(),
+            cwd: Some(cwd),
+        }
+    }
+}
+
+impl Remote {
+    fn resolve(&self, expander: &mut Expander<'_>) -> Self {
+        let url = expander.text("url", &self.url).trim().to_owned();
+        if expander.faults.is_empty()
+            && let Err(reason) = check::url(&url)
+        {
+            expander.fail("url", Cause::Other(format!("{reason} once its variables are expanded")));
+        }
+        let headers = expand_all(expander, "headers", exposed(&self.headers));
+        for (name, _) in exposed(&headers).filter(|(_, value)| !check::is_header_value(value)) {
+            let reason = "has a line break or a control character once its variables are expanded";
+            expander.fail(&format!("headers.{name}"), Cause::Other(reason.into()));
+        }
+        let mut oauth = self.oauth.clone();
+        oauth.client_id = oauth.client_id.map(|id| expander.setting("oauth.client_id", &id));
+        let secret = |it: Secret| expander.setting("oauth.client_secret", it.expose()).into();
+        oauth.client_secret = oauth.client_secret.map(secret);
+        // The shell expands the command.
+        Self { url, headers, oauth, ..self.clone() }
+    }
+}
+
+fn exposed(values: &BTreeMap<String, Secret>) -> impl Iterator<Item = (&String, &str)> {
+    values.iter().map(|(name, value)| (name, value.expose()))
+}
+
+fn expand_all<'v>(
+    expander: &mut Expander<'_>,
+    field: &str,
+    values: impl Iterator<Item = (&'v String, &'v str)>,
+) -> BTreeMap<String, Secret> {
+    let mut expand = |name, value| expander.setting(&format!("{field}.{name:.80}"), value).into();
+    values.map(|(name, value)| (name.clone(), expand(name, value))).collect()
+}
+
+/// The absolute path of a program, in the first of `folders` that has it.
+///
+/// Only the disk can tell `/opt/tool serve` from a path with a space, so any arguments that turn
+/// out to be part of `command` are returned too.
+fn locate(command: &str, folders: [&Path; 2]) -> (String, Vec<String>) {
+    let find = |program: &str| {
+        let mut paths = folders.iter().map(|folder| joined(folder, program));
+        paths.find(|path| Path::new(path).is_file())
+    };
+    let with_arguments = || {
+        let (program, arguments) = command.split_once(' ')?;
+        Some((find(program)?, command_line::words(arguments).ok()?))
+    };
+    let whole = find(command).map(|path| (path, Vec::new()));
+    whole.or_else(with_arguments).unwrap_or_else(|| (joined(folders[0], command), Vec::new()))
+}
+
+fn joined(folder: &Path, path: &str) -> String {
+    let path: path::PathBuf = folder.join(path).components().collect();
+    path.to_string_lossy().into_owned()
+}
+
+fn has_folder(command: &str) -> bool {
+    command.contains(path::is_separator)
+}
+
+/// A path that starts with a variable counts as relative: it may turn out to be.
+fn is_relative(path: &str) -> bool {
+    !(path.starts_with("~/") || path.starts_with("${userHome}") || Path::new(path).is_absolute())
+}
+
+fn refers_to_base_dir(text: &str) -> bool {
+    variable::references(text).any(|reference| match reference {
+        Reference::BaseDir | Reference::BaseDirName => true,
+        Reference::File(path) => is_relative(path),
+        Reference::Variable { name, default } => {
+            BASE_DIR_VARIABLES.contains(&name) || default.is_some_and(refers_to_base_dir)
+        }
+        _ => false,
+    })
+}

@@ -1,0 +1,158 @@
+use std::{borrow::Cow, fmt};
+
+use bytestring::ByteString;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde_json::value::RawValue;
+
+use crate::Object;
+
+/// Text that is not the JSON that was expected.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct JsonError(pub(crate) serde_json::Error);
+
+/// One valid JSON value, unparsed. Clones share the text.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Json(ByteString);
+
+impl Json {
+    /// Checks that `text` is one JSON value.
+    pub fn parse(text: impl Into<String>) -> Result<Self, JsonError> {
+        let text = ByteString::from(text.into());
+        let raw = serde_json::from_str(&text).map_err(JsonError)?;
+        Ok(Self::within(&text, raw))
+    }
+
+    /// A JSON string holding `text`.
+    pub fn string(text: &str) -> Self {
+        match needs_escapes(text) {
+            true => serde_json::Value::from(text).into(),
+            false => Self(["\"", text, "\""].concat().into()),
+        }
+    }
+
+    /// A JSON array of `items`.
+    pub fn array<'a>(items: impl IntoIterator<Item = &'a Object>) -> Self {
+        // A list of tools may be megabytes, which growing would copy again and again.
+        let items = Vec::from_iter(items);
+        let mut text =
+            String::with_capacity(items.iter().map(|it| it.text_len() + 1).sum::<usize>() + 1);
+        text.push('[');
+        for item in items {
+            if text.len() > 1 {
+                text.push(',');
+            }
+            item.write_to(&mut text);
+        }
+        text.push(']');
+        Self(text.into())
+    }
+
+    /// The JSON text.
+    pub fn text(&self) -> &str {
+        &self.0
+    }
+
+    /// Whether this is `null`.
+    pub fn is_null(&self) -> bool {
+        self.text() == "null"
+    }
+
+    /// Whether this is an object.
+    pub fn is_object(&self) -> bool {
+        self.0.starts_with('{')
+    }
+
+    /// The content of a string; `None` for other values, and for one that is not valid Unicode.
+    pub fn as_str(&self) -> Option<Cow<'_, str>> {
+        let content = self.0.strip_prefix('"')?.strip_suffix('"')?;
+        if content.contains('\\') { self.to().ok().map(Cow::Owned) } else { Some(content.into()) }
+    }
+
+    /// The content of a string, or any other value as JSON text.
+    pub fn as_text(&self) -> Cow<'_, str> {
+        self.as_str().unwrap_or(self.text().into())
+    }
+
+    /// The members of an object, each still unparsed.
+    pub fn to_object(&self) -> Option<Object> {
+        Object::from_text(&self.0).ok()
+    }
+
+    /// The items of an array, each still unparsed.
+    pub fn to_items(&self) -> Option<Vec<Json>> {
+        // The parser's error would quote the whole of a string.
+        if !self.0.starts_with('[') {
+            return None;
+        }
+        let items: Vec<&RawValue> = self.to().ok()?;
+        Some(items.into_iter().map(|item| Self::within(&self.0, item)).collect())
+    }
+
+    /// Parses the value.
+    pub fn to<'a, T: Deserialize<'a>>(&'a self) -> Result<T, JsonError> {
+        serde_json::from_str(&self.0).map_err(JsonError)
+    }
+
+    pub(crate) fn within(source: &ByteString, raw: &RawValue) -> Self {
+        Self(source.slice_ref(raw.get()))
+    }
+}
+
+pub(crate) fn needs_escapes(text: &str) -> bool {
+    // With no early exit, many bytes are looked at in one step.
+    text.bytes().fold(false, |found, byte| found | matches!(byte, b'"' | b'\\' | ..=0x1f))
+}
+
+impl From<serde_json::Value> for Json {
+    fn from(value: serde_json::Value) -> Self {
+        Self(value.to_string().into())
+    }
+}
+
+/// A JSON array of the items.
+impl FromIterator<Json> for Json {
+    fn from_iter<I: IntoIterator<Item = Json>>(items: I) -> Self {
+        let items: Vec<_> = items.into_iter().collect();
+        Self(format!("[{}]", items.iter().map(Self::text).collect::<Vec<_>>().join(",")).into())
+    }
+}
+
+impl From<u64> for Json {
+    fn from(number: u64) -> Self {
+        Self(number.to_string().into())
+    }
+}
+
+impl From<&Object> for Json {
+    fn from(object: &Object) -> Self {
+        let mut text = String::with_capacity(object.text_len());
+        object.write_to(&mut text);
+        Self(text.into())
+    }
+}
+
+impl fmt::Display for Json {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl fmt::Debug for Json {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl Serialize for Json {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.to::<&RawValue>().map_err(serde::ser::Error::custom)?.serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Json {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let raw = Box::<RawValue>::deserialize(deserializer)?;
+        Ok(Self(Box::<str>::from(raw).into()))
+    }
+}

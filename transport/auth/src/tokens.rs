@@ -1,0 +1,211 @@
+//! Front tokens in a store. Stored registries depend on this format.
+//!
+//! A document of the kind `token` without an owner is a [`Stored`]. One that is owned by `door` says
+//! that a token has been created, and so stays when the last is revoked.
+
+use std::{
+    fmt,
+    num::NonZeroU32,
+    sync::Arc,
+    time::{Duration, SystemTime, UNIX_EPOCH},
+};
+
+use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
+use mcpweave_registry_core::{
+    config::Secret,
+    storage::{Batch, Key, StorageError, Store},
+};
+use serde::{Deserialize, Serialize};
+
+use crate::{digest, unix_millis};
+
+const KIND: &str = "token";
+const MARKER_OWNER: &str = "door";
+/// By this, scanners find one that has leaked.
+const PREFIX: &str = "mcpw_";
+const MAX_NAME_CHARS: usize = 100;
+
+/// The tokens that open a store's gateways. Running gateways follow each change; one in another
+/// process, on SQLite, takes about 0.1 s to.
+#[derive(Clone)]
+pub struct Tokens {
+    store: Arc<dyn Store>,
+}
+
+/// What a new token is to be good for. By default it is everything, for ever.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct NewToken {
+    /// The one surface that it reaches, such as `composites/analyst` or `agents/coder`.
+    pub surface: Option<String>,
+    /// How long it lasts.
+    pub lifetime: Option<Duration>,
+    /// How many requests it may make in a minute, to each gateway.
+    pub rate: Option<NonZeroU32>,
+}
+
+/// A token, without its secret.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct TokenInfo {
+    /// Its name, which call records give as the caller.
+    pub name: String,
+    /// The one surface that it reaches, if it is limited.
+    pub surface: Option<String>,
+    /// When it was created.
+    pub created: SystemTime,
+    /// When it stops working.
+    pub expires: Option<SystemTime>,
+    /// How many requests it may make in a minute.
+    pub rate: Option<NonZeroU32>,
+}
+
+/// Why a token was not created or revoked.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum TokenError {
+    /// The name is taken.
+    #[error("there is a token `{0}` already; revoke it first, or choose another name")]
+    Exists(String),
+    /// No token has the name.
+    #[error("there is no token `{0}`")]
+    Unknown(String),
+    /// The name is empty or too long, or has a control character.
+    #[error("a token's name must be 1 to {MAX_NAME_CHARS} printable characters")]
+    InvalidName,
+    /// The lifetime is zero, or more than a hundred years.
+    #[error("a token must last for more than no time, and at most 100 years")]
+    InvalidLifetime,
+    /// The surface is not of the form `KIND/NAME`, so no route would take the token.
+    #[error("a token's surface must be KIND/NAME, such as `composites/analyst`")]
+    InvalidSurface,
+    /// The system has no randomness to give.
+    #[error("cannot get random bytes from the system")]
+    NoRandomness,
+    /// The store failed.
+    #[error(transparent)]
+    Storage(#[from] StorageError),
+}
+
+#[derive(Serialize, Deserialize)]
+struct Stored {
+    sha256: String,
+    surface: Option<String>,
+    created_ms: u64,
+    expires_ms: Option<u64>,
+    requests_a_minute: Option<NonZeroU32>,
+}
+
+/// All that a store says of tokens.
+#[doc(hidden)]
+pub struct Issued {
+    pub revision: u64,
+    pub locked: bool,
+    /// Each with the digest of its secret.
+    pub tokens: Vec<(String, TokenInfo)>,
+}
+
+impl fmt::Debug for Tokens {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Tokens")
+    }
+}
+
+impl Tokens {
+    /// The tokens in `store`.
+    pub fn new(store: Arc<dyn Store>) -> Self {
+        Self { store }
+    }
+
+    /// Returns the token, which is stored only as a hash. From now on, every request needs one.
+    pub async fn create(&self, name: &str, new: NewToken) -> Result<Secret, TokenError> {
+        const LONGEST: Duration = Duration::from_secs(100 * 366 * 24 * 60 * 60);
+        if name.trim().is_empty()
+            || name.chars().count() > MAX_NAME_CHARS
+            || name.contains(char::is_control)
+        {
+            return Err(TokenError::InvalidName);
+        }
+        if new.lifetime.is_some_and(|it| it.is_zero() || it > LONGEST) {
+            return Err(TokenError::InvalidLifetime);
+        }
+        let parts = new.surface.as_ref().map(|it| it.split_once('/').unwrap_or_default());
+        if parts.is_some_and(|(kind, name)| kind.is_empty() || name.is_empty()) {
+            return Err(TokenError::InvalidSurface);
+        }
+        let mut random = [0; 32];
+        getrandom::fill(&mut random).map_err(|_| TokenError::NoRandomness)?;
+        let (secret, now) =
+            (format!("{PREFIX}{}", BASE64_URL_SAFE_NO_PAD.encode(random)), SystemTime::now());
+        let stored = Stored {
+            sha256: digest(&secret),
+            surface: new.surface,
+            created_ms: unix_millis(now),
+            expires_ms: new.lifetime.map(|lifetime| unix_millis(now + lifetime)),
+            requests_a_minute: new.rate,
+        };
+        let (key, mut batch) = (Key::new(KIND, "", name), Batch::default());
+        batch.expect(&key, None).put(&key, serde_json::json!(stored).to_string());
+        batch.put(&Key::new(KIND, MARKER_OWNER, "locked"), "{}");
+        match self.store.apply(batch).await {
+            Err(StorageError::Conflict) => Err(TokenError::Exists(name.to_owned())),
+            applied => Ok(applied.map(|_| secret.into())?),
+        }
+    }
+
+    /// The tokens by name, also those that have expired.
+    pub async fn list(&self) -> Result<Vec<TokenInfo>, TokenError> {
+        Ok(self.issued().await?.tokens.into_iter().map(|(_, info)| info).collect())
+    }
+
+    /// Ends a token, with its sessions and streams, and returns its name. The token itself will do
+    /// for its name. Revoking the last does not let anyone in.
+    pub async fn revoke(&self, name: &str) -> Result<String, TokenError> {
+        let given = digest(name.trim());
+        let by_secret = self.issued().await?.tokens.into_iter().find(|(known, _)| *known == given);
+        let name = by_secret.map_or_else(|| name.to_owned(), |(_, info)| info.name);
+        let (key, mut batch) = (Key::new(KIND, "", &name), Batch::default());
+        if self.store.get(&key).await?.is_none() {
+            return Err(TokenError::Unknown(if name.contains(PREFIX) {
+                Secret::MASK.into()
+            } else {
+                name
+            }));
+        }
+        batch.delete(&key);
+        Ok(self.store.apply(batch).await.map(|_| name)?)
+    }
+
+    /// Revokes them all, and lets gateways on loopback admit their own user without one again.
+    pub async fn reset(&self) -> Result<(), TokenError> {
+        let (snapshot, mut batch) = (self.store.snapshot(KIND, None).await?, Batch::default());
+        batch.expected_revision = Some(snapshot.revision);
+        snapshot.documents.iter().for_each(|document| _ = batch.delete(&document.key));
+        Ok(self.store.apply(batch).await.map(drop)?)
+    }
+
+    /// Fires when the tokens may have changed.
+    #[doc(hidden)]
+    pub fn signal(&self) -> tokio::sync::watch::Receiver<()> {
+        self.store.signal()
+    }
+
+    #[doc(hidden)]
+    pub async fn issued(&self) -> Result<Issued, StorageError> {
+        let snapshot = self.store.snapshot(KIND, None).await?;
+        let time = |millis| UNIX_EPOCH + Duration::from_millis(millis);
+        // One that cannot be read opens nothing.
+        let tokens = snapshot.documents.iter().filter_map(|document| {
+            let Stored { sha256, surface, created_ms, expires_ms, requests_a_minute: rate } =
+                serde_json::from_str(&document.body).ok()?;
+            let (name, created, expires) =
+                (document.key.name.clone(), time(created_ms), expires_ms.map(time));
+            Some((sha256, TokenInfo { name, surface, created, expires, rate }))
+        });
+        Ok(Issued {
+            revision: snapshot.revision,
+            locked: !snapshot.documents.is_empty(),
+            tokens: tokens.collect(),
+        })
+    }
+}

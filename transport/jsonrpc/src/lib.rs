@@ -1,0 +1,7 @@
+#![doc = include_str!("../README.md")]
+
+pub mod lines;
+pub mod message;
+pub mod salvage;
+
+pub use mcpweave_json::{Json, Object};

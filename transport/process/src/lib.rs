@@ -1,0 +1,13 @@
+#![doc = include_str!("../README.md")]
+
+mod environment;
+mod exit_cause;
+mod process;
+#[cfg(unix)]
+mod watchdog;
+
+pub use self::{
+    environment::inherited_variables,
+    exit_cause::cause_of_exit,
+    process::{Pipes, Process, locate},
+};

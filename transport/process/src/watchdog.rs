@@ -1,0 +1,109 @@
+//! A shell that outlives this process for a moment, to end the servers that it leaves behind.
+//!
+//! Nothing in a killed process runs any more, but its pipes close. A shell is on every Unix, also
+//! where this crate is a library in someone else's program.
+
+use std::{
+    collections::HashSet,
+    io::{self, Write},
+    os::unix::process::CommandExt,
+    process::{Child, Command, Stdio},
+    sync::{
+        LazyLock,
+        atomic::{AtomicU64, Ordering},
+    },
+    time::{SystemTime, UNIX_EPOCH},
+};
+
+use parking_lot::Mutex;
+
+/// A process that leaves its group, as a daemon does, still has this in its environment.
+const VARIABLE: &str = "MCP_PROCESS_TREE";
+
+static WATCHDOG: LazyLock<Watchdog> = LazyLock::new(|| {
+    let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
+    let id = format!("{}.{}.", std::process::id(), now.as_nanos());
+    Watchdog { id, trees_so_far: AtomicU64::new(0), state: Mutex::default() }
+});
+
+struct Watchdog {
+    id: String,
+    trees_so_far: AtomicU64,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    shell: Option<Child>,
+    groups: HashSet<u32>,
+    complained: bool,
+}
+
+/// The processes of one server. Dropping it ends those that have left the server's group.
+pub(crate) struct Tree {
+    number: u64,
+    group: u32,
+}
+
+impl Tree {
+    /// To be made before the server is started, with [`variable`](Self::variable) in its environment.
+    pub(crate) fn new() -> Self {
+        WATCHDOG.state.lock().tell("");
+        Self { number: WATCHDOG.trees_so_far.fetch_add(1, Ordering::Relaxed), group: 0 }
+    }
+
+    pub(crate) fn variable(&self) -> (&'static str, String) {
+        (VARIABLE, format!("{}{}.", WATCHDOG.id, self.number))
+    }
+
+    pub(crate) fn runs_in(&mut self, group: u32) {
+        self.group = group;
+        let mut state = WATCHDOG.state.lock();
+        state.tell(&format!("watch {group}"));
+        state.groups.insert(group);
+    }
+}
+
+impl Drop for Tree {
+    fn drop(&mut self) {
+        let mut state = WATCHDOG.state.lock();
+        if state.groups.remove(&self.group) {
+            state.tell(&format!("sweep {} {}", self.group, self.number));
+        }
+    }
+}
+
+impl State {
+    fn tell(&mut self, line: &str) {
+        let told = self.write(line).or_else(|_| self.start().and_then(|()| self.write(line)));
+        if let Err(error) = told
+            && !std::mem::replace(&mut self.complained, true)
+        {
+            tracing::warn!("cannot run /bin/sh, so servers would outlive a SIGKILL: {error}");
+        }
+    }
+
+    fn write(&mut self, line: &str) -> io::Result<()> {
+        let input = self.shell.as_mut().and_then(|shell| shell.stdin.as_mut());
+        input.ok_or(io::ErrorKind::BrokenPipe)?.write_all(format!("{line}\n").as_bytes())
+    }
+
+    fn start(&mut self) -> io::Result<()> {
+        if let Some(mut dead) = self.shell.take() {
+            let _ = dead.kill().and_then(|()| dead.wait());
+        }
+        let mut shell = Command::new("/bin/sh");
+        // As an argument, the script would fill the screen of whoever lists processes.
+        shell.env("SCRIPT", include_str!("watchdog.sh")).args([
+            "-c",
+            r#"eval "$SCRIPT""#,
+            "watchdog",
+        ]);
+        shell.arg(format!("{VARIABLE}={}", WATCHDOG.id));
+        // In a group of its own and without a mark, so that what ends us does not end it.
+        shell.process_group(0).env_remove(VARIABLE).current_dir("/");
+        shell.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
+        self.shell = Some(shell.spawn()?);
+        self.groups.clone().iter().try_for_each(|group| self.write(&format!("watch {group}")))
+    }
+}

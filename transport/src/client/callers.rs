@@ -1,0 +1,230 @@
+//! Whose call a server's message belongs to, where the wire does not say.
+
+use std::{
+    collections::{BTreeMap, VecDeque},
+    sync::Arc,
+    time::Duration,
+};
+
+use mcpweave_registry_core::{CallContext, ClientSession};
+use parking_lot::Mutex;
+use tokio::{sync::Notify, time::Instant};
+
+/// A server may go on with a cancelled call, and need not say when it has stopped.
+const ABANDONED_CALLS_LAST: Duration = Duration::from_secs(30);
+const MAX_ABANDONED: usize = 1_024;
+
+pub(super) struct Callers {
+    /// Whether the connection is one client's own.
+    pub(super) private: bool,
+    state: Mutex<State>,
+    emptied: Notify,
+}
+
+#[derive(Default)]
+struct State {
+    /// By id, so the newest is last.
+    open: BTreeMap<u64, Call>,
+    abandoned: VecDeque<Abandoned>,
+    audience: Audience,
+}
+
+struct Call {
+    context: CallContext,
+    may_log: bool,
+}
+
+struct Abandoned {
+    id: u64,
+    session: Option<ClientSession>,
+    when: Instant,
+}
+
+/// Who has called so far.
+#[derive(Default)]
+enum Audience {
+    #[default]
+    Nobody,
+    One(Box<CallContext>),
+    Several,
+}
+
+/// Why a message belongs to no one caller.
+#[derive(Debug, PartialEq)]
+pub(super) enum AttributionError {
+    NoCall,
+    SeveralClients,
+}
+
+impl Callers {
+    pub(super) fn new(owner: Option<CallContext>) -> Self {
+        let private = owner.is_some();
+        let state = State {
+            audience: owner.map(Box::new).map_or(Audience::Nobody, Audience::One),
+            ..State::default()
+        };
+        Self { private, state: Mutex::new(state), emptied: Notify::new() }
+    }
+
+    pub(super) fn enter(&self, id: u64, context: &CallContext, may_log: bool) -> OpenCall<'_> {
+        let call = Call { context: context.clone(), may_log };
+        let mut state = self.state.lock();
+        state.open.insert(id, call);
+        match &state.audience {
+            Audience::Nobody => state.audience = Audience::One(context.clone().into()),
+            Audience::One(first) if !self.private && !is_same_client(first, context) => {
+                state.audience = Audience::Several;
+            }
+            _ => {}
+        }
+        OpenCall { callers: self, id, answered: false }
+    }
+
+    /// Takes note of an answer that no one waits for any more.
+    pub(super) fn note_late_answer(&self, id: u64) {
+        self.state.lock().abandoned.retain(|call| call.id != id);
+    }
+
+    /// The calls of the one who is to answer a question, newest first. It may be about any of them.
+    pub(super) fn to_ask(&self) -> Result<Vec<CallContext>, AttributionError> {
+        let state = self.state.lock();
+        let open = state.open.values().rev().map(|call| &call.context);
+        let Some(newest) = open.clone().next() else {
+            return match &state.audience {
+                Audience::One(owner) if self.private => Ok(vec![CallContext::clone(owner)]),
+                _ => Err(AttributionError::NoCall),
+            };
+        };
+        let abandoned =
+            state.abandoned.iter().filter(|it| it.when.elapsed() < ABANDONED_CALLS_LAST);
+        let others = open.clone().skip(1).map(|it| &it.caller().session);
+        if self.private || others.chain(abandoned.map(|it| &it.session)).all(|it| same(it, newest))
+        {
+            Ok(open.cloned().collect())
+        } else {
+            Err(AttributionError::SeveralClients)
+        }
+    }
+
+    /// The one who is to get a log message, which is no one once several clients have called: the
+    /// message may be about a call that ended long ago.
+    pub(super) fn to_tell(&self) -> Option<CallContext> {
+        let state = self.state.lock();
+        let Audience::One(only) = &state.audience else { return None };
+        let newest = state.open.values().rev().find(|call| call.may_log);
+        Some(newest.map_or(&**only, |call| &call.context).clone())
+    }
+
+    pub(super) fn has_had_several_clients(&self) -> bool {
+        matches!(self.state.lock().audience, Audience::Several)
+    }
+
+    /// Resolves once no call is in flight.
+    pub(super) async fn drained(&self) {
+        loop {
+            let emptied = self.emptied.notified();
+            if self.state.lock().open.is_empty() {
+                return;
+            }
+            emptied.await;
+        }
+    }
+}
+
+/// Without sessions, the same token makes the same client, and so does the same request, or the
+/// same program of the local user. Calls that came through no front are that user's too.
+fn is_same_client(one: &CallContext, other: &CallContext) -> bool {
+    let (one, other) = (one.caller(), other.caller());
+    let is_same_request = || match (&one.headers, &other.headers) {
+        (Some(one), Some(other)) => Arc::ptr_eq(one, other),
+        (None, None) => one.token == other.token,
+        _ => false,
+    };
+    one.session == other.session
+        && (one.session.is_some()
+            || one.has_personal_token && one.token == other.token
+            || one.is_local_user
+                && other.is_local_user
+                && one.name == other.name
+                && one.token == other.token
+            || is_same_request())
+}
+
+/// Two calls without a session may be anyone's.
+fn same(session: &Option<ClientSession>, context: &CallContext) -> bool {
+    session.is_some() && *session == context.caller().session
+}
+
+pub(super) struct OpenCall<'a> {
+    callers: &'a Callers,
+    id: u64,
+    answered: bool,
+}
+
+impl OpenCall<'_> {
+    pub(super) fn answered(mut self) {
+        self.answered = true;
+    }
+}
+
+impl Drop for OpenCall<'_> {
+    fn drop(&mut self) {
+        let mut state = self.callers.state.lock();
+        let call = state.open.remove(&self.id);
+        if let Some(call) = call.as_ref().filter(|_| !self.answered) {
+            if state.abandoned.len() == MAX_ABANDONED {
+                state.abandoned.pop_front();
+            }
+            let session = call.context.caller().session.clone();
+            state.abandoned.push_back(Abandoned { id: self.id, session, when: Instant::now() });
+        }
+        if state.open.is_empty() {
+            self.callers.emptied.notify_waiters();
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use mcpweave_registry_core::Caller;
+
+    use super::*;
+
+    fn client() -> CallContext {
+        let mut caller = Caller::default();
+        caller.session = Some(ClientSession::default());
+        CallContext::new().with_caller(caller)
+    }
+
+    fn is(found: Result<Vec<CallContext>, AttributionError>, client: &CallContext) -> bool {
+        found.is_ok_and(|found| same(&found[0].caller().session, client))
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_cancelled_call_could_be_the_asker_until_it_answers_or_is_long_gone() {
+        let (callers, one, other) = (Callers::new(None), client(), client());
+        let _open = callers.enter(1, &one, true);
+        drop(callers.enter(2, &other, true));
+        assert_eq!(callers.to_ask().unwrap_err(), AttributionError::SeveralClients);
+        callers.note_late_answer(2);
+        assert!(is(callers.to_ask(), &one));
+
+        drop(callers.enter(3, &other, true));
+        assert_eq!(callers.to_ask().unwrap_err(), AttributionError::SeveralClients);
+        tokio::time::sleep(ABANDONED_CALLS_LAST).await;
+        assert!(is(callers.to_ask(), &one));
+    }
+
+    #[tokio::test]
+    async fn between_calls_only_a_lone_client_is_told_and_only_an_owner_is_asked() {
+        let (shared, one) = (Callers::new(None), client());
+        shared.enter(1, &one, true).answered();
+        assert!(same(&shared.to_tell().unwrap().caller().session, &one));
+        assert_eq!(shared.to_ask().unwrap_err(), AttributionError::NoCall);
+        shared.enter(2, &client(), true).answered();
+        assert!(shared.to_tell().is_none());
+        let _open = shared.enter(3, &one, true);
+        assert!(shared.to_tell().is_none(), "it may be about the other's call");
+        assert!(is(Callers::new(Some(one.clone())).to_ask(), &one));
+    }
+}

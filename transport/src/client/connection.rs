@@ -1,0 +1,318 @@
+use std::{collections::HashSet, sync::Arc, time::Duration};
+
+use async_trait::async_trait;
+use futures_util::{
+    FutureExt,
+    future::{join, join_all, join3},
+};
+use http::HeaderMap;
+use mcpweave_registry_core::{
+    CallContext, CallError, Catalog, ConnectContext, Connection, Definition, Failure, Freshness,
+    Json, ListKind, LogLevel, Method, Object, Provider, Request,
+};
+use tokio::{
+    sync::watch,
+    time::{Instant, sleep, timeout},
+};
+use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
+
+use super::{
+    Wire,
+    inbound::Inbound,
+    listing,
+    relay::{Call, Relay},
+    session::Session,
+};
+use crate::protocol::{
+    hop::{self, Era},
+    methods::{self, CALLS, COMPLETIONS, LISTS, List},
+    mirrored,
+};
+
+/// How long the first lists wait until changes to them would be heard of.
+const LISTENING_WAIT: Duration = Duration::from_millis(500);
+const SET_LEVEL_WAIT: Duration = Duration::from_secs(1);
+/// Most servers say that their lists hold for no time at all.
+const SHORTEST_TTL: Duration = Duration::from_secs(5);
+/// How long calls in flight may go on once the connection is to close.
+const DRAIN: Duration = Duration::from_secs(5);
+/// How long prompts and resources may keep a server's tools from being served.
+const SIDE_LIST_WAIT: Duration = Duration::from_secs(3);
+const LIST_TIMEOUT: Duration = Duration::from_secs(120);
+/// A flood of change notifications becomes a few lists a second.
+const PAUSE_BETWEEN_LISTS: Duration = Duration::from_millis(100);
+const PAUSE_AFTER_FAILED_LIST: Duration = Duration::from_secs(5);
+
+/// An open connection to an MCP server, whose catalog is kept up to date.
+pub(super) struct Upstream {
+    shared: Arc<Shared>,
+    chores: [AbortOnDropHandle<()>; 2],
+}
+
+struct Shared {
+    relay: Relay,
+    session: Session,
+    catalog: watch::Sender<Arc<Catalog>>,
+}
+
+/// A connection whose handshake is done.
+pub(super) struct Opened {
+    pub(super) wire: Arc<dyn Wire>,
+    pub(super) inbound: Arc<Inbound>,
+    pub(super) session: Session,
+    pub(super) memo: Option<String>,
+}
+
+impl Upstream {
+    pub(super) async fn start(
+        opened: Opened,
+        context: &ConnectContext,
+    ) -> Result<Arc<Self>, Failure> {
+        let Opened { wire, inbound, session, memo } = opened;
+        let instance = session.server.meta.as_ref().and_then(|it| it.get(hop::INSTANCE)?.as_str());
+        if instance.is_some() && instance == context.instance.as_deref() {
+            join(session.close(), wire.close()).await;
+            return Err(Failure::new(
+                "it is this gateway, which would serve itself without end; remove the entry",
+            ));
+        }
+        let relay = Relay::new(wire, inbound, session.server.protocol_version.as_str());
+        let shared = Arc::new(Shared { relay, session, catalog: watch::Sender::default() });
+        let spawn = |chore| AbortOnDropHandle::new(tokio::spawn(chore));
+
+        let may_list = CancellationToken::new();
+        let roots = context.owner.as_ref().and_then(|it| it.caller().session.as_ref());
+        let roots = roots.map(|session| session.root_changes());
+        let listening = spawn(shared.clone().listen(may_list.clone(), roots).boxed());
+        let _ = timeout(LISTENING_WAIT, may_list.cancelled()).await;
+        may_list.cancel();
+        match shared.first_catalog().await {
+            Ok(mut catalog) => {
+                catalog.memo = memo;
+                shared.catalog.send_replace(Arc::new(catalog));
+            }
+            Err(error) => {
+                let lost = shared.relay.wire.loss().get();
+                shared.close().await;
+                return Err(lost.unwrap_or(Failure::new(format!("cannot list its tools: {error}"))));
+            }
+        }
+        let following = spawn(shared.clone().follow_changes().boxed());
+        let upstream = Self { shared, chores: [listening, following] };
+        // A server that asks for its client's roots as it starts has to have them before the call.
+        if upstream.shared.relay.inbound.answered().await {
+            let _ = upstream.probe().await;
+        }
+        Ok(Arc::new(upstream))
+    }
+
+    pub(super) fn era(&self) -> Era {
+        self.shared.relay.era
+    }
+}
+
+impl Shared {
+    /// Asks the server for the news that callers want, and passes on that of its owner's roots.
+    async fn listen(
+        self: Arc<Self>,
+        may_list: CancellationToken,
+        roots: Option<watch::Receiver<()>>,
+    ) {
+        let Inbound { stale, topics, .. } = &*self.relay.inbound;
+        let resources = async {
+            match self.relay.era {
+                Era::Legacy => topics.keep_subscribed(&self.relay).await,
+                Era::Modern => topics.keep_listening(&self.session).await,
+            }
+        };
+        let roots = async {
+            let Some(mut roots) = roots.filter(|_| self.relay.era == Era::Legacy) else { return };
+            while roots.changed().await.is_ok() {
+                let _ = self.session.peer.notify_roots_list_changed().await;
+            }
+        };
+        join3(self.session.listen_for_lists(stale, &may_list), resources, roots).await;
+    }
+
+    async fn fetch(&self, list: &List) -> Result<Vec<Definition>, CallError> {
+        let (definitions, ttl) = listing::fetch(&self.relay, list).await?;
+        if self.relay.era == Era::Modern
+            && !self.session.announces(list.kind)
+            && let Some(expiry) = Instant::now().checked_add(ttl.max(SHORTEST_TTL))
+        {
+            self.relay.inbound.stale.expire_at(list.kind, expiry);
+        }
+        Ok(definitions)
+    }
+
+    async fn fetch_all(
+        &self,
+        wanted: impl Fn(ListKind) -> Option<Duration>,
+    ) -> Vec<(&'static List, Result<Vec<Definition>, CallError>)> {
+        let fetches =
+            LISTS.iter().filter(|list| self.session.offers(list.kind)).filter_map(|list| {
+                let limit = wanted(list.kind)?;
+                Some(async move {
+                    let fetched = timeout(limit, self.fetch(list)).await;
+                    (list, fetched.unwrap_or(Err(CallError::TimedOut(limit))))
+                })
+            });
+        join_all(fetches.collect::<Vec<_>>()).await
+    }
+
+    async fn first_catalog(&self) -> Result<Catalog, CallError> {
+        let mut catalog = Catalog::default();
+        catalog.instructions = self.session.server.instructions.clone();
+        catalog.protocol = Some(self.session.server.protocol_version.to_string());
+        catalog.features = self.session.features();
+        let limit =
+            |kind| Some(if kind == ListKind::Tools { LIST_TIMEOUT } else { SIDE_LIST_WAIT });
+        for (list, fetched) in self.fetch_all(limit).await {
+            match fetched {
+                Ok(definitions) => *catalog.list_mut(list.kind) = definitions,
+                Err(error) if list.kind == ListKind::Tools => return Err(error),
+                Err(_) => self.relay.inbound.stale.mark([list.kind]),
+            }
+        }
+        Ok(catalog)
+    }
+
+    async fn follow_changes(self: Arc<Self>) {
+        let inbound = &self.relay.inbound;
+        let mut failing = HashSet::new();
+        loop {
+            let stale = inbound.stale.take().await;
+            let mut catalog = Catalog::clone(&self.catalog.borrow());
+            let (mut pause, mut has_tools) = (PAUSE_BETWEEN_LISTS, true);
+            for (list, fetched) in
+                self.fetch_all(|k| stale.contains(&k).then_some(LIST_TIMEOUT)).await
+            {
+                has_tools &= list.kind != ListKind::Tools || fetched.is_ok();
+                match fetched {
+                    Ok(definitions) => {
+                        *catalog.list_mut(list.kind) = definitions;
+                        failing.remove(&list.kind);
+                    }
+                    // One more try; after that the old list stands until the next notification.
+                    Err(error) if failing.insert(list.kind) => {
+                        inbound.log.warn(format_args!("`{}` failed: {error}", list.method));
+                        inbound.stale.mark([list.kind]);
+                        pause = PAUSE_AFTER_FAILED_LIST;
+                    }
+                    Err(_) => _ = failing.remove(&list.kind),
+                }
+            }
+            if catalog != **self.catalog.borrow() {
+                self.catalog.send_replace(Arc::new(catalog));
+            }
+            if stale.contains(&ListKind::Tools) {
+                inbound.stale.tools_fetched(has_tools);
+            }
+            sleep(pause).await;
+        }
+    }
+
+    /// A legacy server has one level for all callers, so it is only ever lowered, and never stands
+    /// above what callers get unasked.
+    async fn ask_for_logs(&self, level: LogLevel) {
+        let (level, current) = (level.min(LogLevel::INFO), &self.relay.inbound.log_level);
+        if self.session.features().logging && current.lock().is_none_or(|it| level < it) {
+            let params = Object::new().with("level", Json::string(level.name()));
+            let _ = timeout(SET_LEVEL_WAIT, self.relay.send(methods::SET_LEVEL, params)).await;
+            *current.lock() = Some(level);
+        }
+    }
+
+    async fn subscribe(&self, request: &Request, context: &CallContext) -> CallError {
+        if !self.session.features().subscriptions {
+            return CallError::unsupported(request);
+        }
+        tokio::select! {
+            refusal = self.relay.inbound.topics.follow(&request.target, context) => refusal,
+            loss = self.relay.wire.loss().wait() => CallError::Unavailable(loss.reason),
+        }
+    }
+
+    async fn close(&self) {
+        self.relay.inbound.withdraw_questions();
+        join(self.session.close(), self.relay.wire.close()).await;
+    }
+}
+
+#[async_trait]
+impl Provider for Upstream {
+    fn catalog(&self) -> watch::Receiver<Arc<Catalog>> {
+        self.shared.catalog.subscribe()
+    }
+
+    /// Lists that have expired are fetched again, and clients are told if they then differ.
+    async fn ready(&self, _: Freshness) {
+        self.shared.relay.inbound.stale.mark_expired();
+    }
+
+    async fn request(&self, request: Request, context: &CallContext) -> Result<Object, CallError> {
+        let (shared, caller) = (&*self.shared, context.caller());
+        if request.method == Method::Subscribe {
+            return Err(Box::pin(shared.subscribe(&request, context)).await);
+        }
+        if let Some(level) = caller.log_level.filter(|_| self.era() == Era::Legacy) {
+            Box::pin(shared.ask_for_logs(level)).await;
+        }
+        let Request { method, target, mut params, secrets, .. } = request;
+        secrets.iter().for_each(|secret| shared.relay.inbound.log.hide(secret));
+        let mut call =
+            Call { method: methods::COMPLETE, target: None, headers: HeaderMap::new(), context };
+        if let Some((_, name)) = CALLS.iter().find(|(known, _)| *known == method) {
+            (call.method, call.target) = (*name, Some(target.as_str()));
+            params.set(method.list().key_field(), Json::string(&target));
+        } else if let Some((_, kind, field)) = COMPLETIONS.iter().find(|it| it.0 == method) {
+            let reference = params.get_object("ref").unwrap_or_default();
+            let reference =
+                reference.with("type", Json::string(kind)).with(field, Json::string(&target));
+            params.set("ref", Json::from(&reference));
+        } else {
+            return Err(CallError::unsupported(&Request::new(method, target, params)));
+        }
+        if method == Method::CallTool && shared.relay.wire.mirrors_arguments() {
+            call.headers =
+                mirrored::headers(shared.catalog.borrow().tool(&target), &params, caller);
+        }
+        shared.relay.call(&call, params).await
+    }
+}
+
+#[async_trait]
+impl Connection for Upstream {
+    async fn probe(&self) -> Result<(), Failure> {
+        let era = self.era();
+        let method = if era == Era::Modern { "server/discover" } else { methods::PING };
+        match self.shared.relay.send(method, Object::new()).await {
+            Ok(_) => Ok(()),
+            // One that does not know `ping` has still answered. A modern one has changed its era.
+            Err(CallError::Refused(_)) if era == Era::Legacy => Ok(()),
+            Err(error) => Err(Failure::new(error.to_string())),
+        }
+    }
+
+    async fn confirm_tools(&self) -> Result<(), Failure> {
+        let Relay { inbound, wire, .. } = &self.shared.relay;
+        tokio::select! {
+            biased;
+            confirmed = inbound.stale.tools_confirmed() => match confirmed {
+                true => Ok(()),
+                false => Err(Failure::new("its tools have changed, and cannot be listed again")),
+            },
+            loss = wire.loss().wait() => Err(loss),
+        }
+    }
+
+    async fn lost(&self) -> Failure {
+        self.shared.relay.wire.loss().wait().await
+    }
+
+    async fn close(&self) {
+        let _ = timeout(DRAIN, self.shared.relay.inbound.callers.drained()).await;
+        self.chores.iter().for_each(AbortOnDropHandle::abort);
+        self.shared.close().await;
+    }
+}

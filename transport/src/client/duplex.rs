@@ -1,0 +1,268 @@
+//! Many calls over one pair of message streams, as stdio and HTTP+SSE have them.
+
+use std::{
+    collections::HashMap,
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
+};
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use mcpweave_jsonrpc::{
+    message::{self, Message},
+    salvage,
+};
+use mcpweave_registry_core::{CallContext, CallError, ConnectContext, Failure, Json, Object};
+use parking_lot::Mutex;
+use rmcp::{
+    RoleClient,
+    model::{ClientCapabilities, ServerJsonRpcMessage},
+};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
+use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
+
+use super::{Loss, Outbound, Wire, inbound::Inbound, invalid_reply, relay_id};
+use crate::protocol::{hop, methods, typed::TypedEnd};
+
+/// Room for as many calls as a service takes by default, and a cancellation of each.
+const QUEUED_MESSAGES: usize = 2_048;
+/// Larger calls wait for room by their size too. What is queued stays when its call has timed out,
+/// so a server that has stopped reading would otherwise cost ever more.
+const SMALL_CALL_BYTES: usize = 4 * 1024;
+const QUEUED_BYTES: u32 = 8 * 1024 * 1024;
+
+pub(super) struct Duplex {
+    outgoing: mpsc::Sender<Bytes>,
+    room: Arc<Semaphore>,
+    /// `None` once the far end is lost.
+    waiting: Mutex<Option<HashMap<u64, Waiter>>>,
+    loss: Loss,
+    inbound: Arc<Inbound>,
+    answers_to_rmcp: AtomicUsize,
+    /// The headers of a caller that the entry wants passed on, and that this wire cannot carry.
+    refused_headers: Vec<String>,
+}
+
+struct Queued(Vec<u8>, #[expect(dead_code, reason = "it is held")] OwnedSemaphorePermit);
+
+impl AsRef<[u8]> for Queued {
+    fn as_ref(&self) -> &[u8] {
+        &self.0
+    }
+}
+
+struct Waiter {
+    reply: oneshot::Sender<Result<Object, CallError>>,
+    progress: Option<CallContext>,
+}
+
+/// The parts of a new duplex.
+pub(super) struct Ends {
+    /// For rmcp.
+    pub(super) typed: TypedEnd<RoleClient>,
+    /// To pass to [`Duplex::receive`]. Dropping it tells rmcp that the server is gone.
+    pub(super) to_typed: mpsc::Sender<ServerJsonRpcMessage>,
+    /// What is to be sent to the server.
+    pub(super) outgoing: mpsc::Receiver<Bytes>,
+}
+
+impl Duplex {
+    pub(super) fn new(context: &ConnectContext, offered: &ClientCapabilities) -> (Self, Ends) {
+        let (sender, outgoing) = mpsc::channel(QUEUED_MESSAGES);
+        let (typed, to_typed) = TypedEnd::new(sender.clone());
+        let duplex = Self {
+            inbound: Inbound::new(context, offered, sender.clone()),
+            outgoing: sender,
+            room: Arc::new(Semaphore::new(QUEUED_BYTES as usize)),
+            waiting: Mutex::new(Some(HashMap::new())),
+            loss: Loss::default(),
+            answers_to_rmcp: AtomicUsize::new(0),
+            refused_headers: Vec::new(),
+        };
+        (duplex, Ends { typed, to_typed, outgoing })
+    }
+
+    /// Refuses a call that has one of these headers, which would else run as the service's own user.
+    pub(super) fn refusing_headers(self, refused_headers: Vec<String>) -> Self {
+        Self { refused_headers, ..self }
+    }
+
+    async fn make_room(&self, message: Vec<u8>) -> Option<(Bytes, mpsc::Permit<'_, Bytes>)> {
+        let message = if message.len() <= SMALL_CALL_BYTES {
+            message.into()
+        } else {
+            let size = u32::try_from(message.len()).unwrap_or(u32::MAX).min(QUEUED_BYTES);
+            Bytes::from_owner(Queued(
+                message,
+                self.room.clone().acquire_many_owned(size).await.ok()?,
+            ))
+        };
+        Some((message, self.outgoing.reserve().await.ok()?))
+    }
+
+    async fn exchange(
+        &self,
+        request: Outbound<'_>,
+        context: &CallContext,
+    ) -> Result<Object, CallError> {
+        if let Some((name, _)) = context.caller().forwarded(&self.refused_headers).next() {
+            let reason = format!(
+                "the call was not sent, since HTTP+SSE cannot pass on the caller's `{name}`; use \
+                 the server's streamable HTTP address, or remove `forward_headers`"
+            );
+            return Err(CallError::Refused(message::error(message::INVALID_REQUEST, &reason)));
+        }
+        let (reply, answer) = oneshot::channel();
+        let waiter = Waiter { reply, progress: context.wants_progress().then(|| context.clone()) };
+        if let Some((message, room)) = self.make_room(request.message).await {
+            // Once the far end is lost, waiters are dropped, which ends the wait for an answer.
+            self.waiting.lock().as_mut().map(|waiting| waiting.insert(request.id, waiter));
+            let _cancel = CancelUnanswered { duplex: self, id: request.id };
+            room.send(message);
+            return match answer.await {
+                Ok(outcome) => outcome,
+                Err(_) => Err(CallError::unanswered(self.loss.wait().await.reason)),
+            };
+        }
+        context.note_not_sent();
+        Err(CallError::Unavailable(self.loss.wait().await.reason))
+    }
+
+    /// Takes a line or an event from the server.
+    pub(super) async fn receive(&self, text: Bytes, to_typed: &mpsc::Sender<ServerJsonRpcMessage>) {
+        for text in message::unbatched(text) {
+            if self.takes(Message::read(&text).await, &text) {
+                continue;
+            }
+            match serde_json::from_slice(&text) {
+                Ok(typed) => _ = to_typed.send(typed).await,
+                Err(error) => self.inbound.log.warn(format_args!("skipped a message: {error}")),
+            }
+        }
+    }
+
+    /// Acts on a message unless it is for rmcp, and says whether it did.
+    fn takes(&self, message: Result<Message, message::Malformed>, text: &[u8]) -> bool {
+        match message {
+            Ok(Message::Response { id: Some(id), outcome }) if relay_id(&id).is_some() => {
+                self.answer(&id, outcome.map_err(CallError::Refused));
+            }
+            Ok(Message::Response { .. }) => {
+                self.answers_to_rmcp.fetch_add(1, Relaxed);
+                return false;
+            }
+            Ok(Message::Notification { method, params }) if method == methods::PROGRESS => {
+                self.progress(params);
+            }
+            Ok(other) => return self.inbound.takes(other, None),
+            Err(malformed) => self.receive_unreadable(text, text, invalid_reply(&malformed.reason)),
+        }
+        true
+    }
+
+    /// Takes the two ends of something that is no message: a broken reply, or mere output.
+    pub(super) fn receive_unreadable(&self, start: &[u8], end: &[u8], error: CallError) {
+        let failed = salvage::id(start, end).is_some_and(|id| self.answer(&id, Err(error)));
+        if !failed {
+            self.inbound.log.output(&String::from_utf8_lossy(start));
+        }
+    }
+
+    /// Fails every call, now and later.
+    pub(super) fn lose(&self, failure: Failure) {
+        self.loss.declare(failure);
+        self.waiting.lock().take();
+        self.room.close();
+        self.inbound.withdraw_questions();
+    }
+
+    pub(super) fn has_had_several_clients(&self) -> bool {
+        self.inbound.callers.has_had_several_clients()
+    }
+
+    fn take_waiter(&self, id: u64) -> Option<Waiter> {
+        self.waiting.lock().as_mut()?.remove(&id)
+    }
+
+    /// Ends the call of that id, if it is waiting, and says whether it was.
+    pub(super) fn answer(&self, id: &Json, outcome: Result<Object, CallError>) -> bool {
+        let Some(id) = relay_id(id) else { return false };
+        let waiter = self.take_waiter(id);
+        if waiter.is_none() {
+            self.inbound.callers.note_late_answer(id);
+        }
+        waiter.map(|waiter| waiter.reply.send(outcome)).is_some()
+    }
+
+    fn progress(&self, params: Object) {
+        let id = params.get(hop::PROGRESS_TOKEN).and_then(relay_id);
+        let context = id.and_then(|id| self.waiting.lock().as_ref()?.get(&id)?.progress.clone());
+        if let Some(context) = context {
+            context.progress(params);
+        }
+    }
+}
+
+struct CancelUnanswered<'a> {
+    duplex: &'a Duplex,
+    id: u64,
+}
+
+impl Drop for CancelUnanswered<'_> {
+    fn drop(&mut self) {
+        if self.duplex.take_waiter(self.id).is_some() {
+            // A server whose input is this far behind would not see the cancellation in time.
+            let _ = self.duplex.outgoing.try_send(methods::cancellation(self.id.into()).into());
+        }
+    }
+}
+
+/// A duplex with the task that moves its messages. Dropping it aborts that task.
+pub(super) struct DuplexWire {
+    duplex: Arc<Duplex>,
+    stop: CancellationToken,
+    _pump: AbortOnDropHandle<()>,
+}
+
+impl DuplexWire {
+    /// `pump` has to end with [`Duplex::lose`], soon after its token is cancelled at the latest.
+    pub(super) fn start<F: Future<Output = ()> + Send + 'static>(
+        duplex: Duplex,
+        pump: impl FnOnce(Arc<Duplex>, CancellationToken) -> F,
+    ) -> Arc<Self> {
+        let (duplex, stop) = (Arc::new(duplex), CancellationToken::new());
+        let pump = AbortOnDropHandle::new(tokio::spawn(pump(duplex.clone(), stop.clone())));
+        Arc::new(Self { duplex, stop, _pump: pump })
+    }
+
+    pub(super) fn inbound(&self) -> Arc<Inbound> {
+        self.duplex.inbound.clone()
+    }
+
+    /// How many requests of the handshake the server has answered.
+    pub(super) fn answers_to_rmcp(&self) -> usize {
+        self.duplex.answers_to_rmcp.load(Relaxed)
+    }
+}
+
+#[async_trait]
+impl Wire for DuplexWire {
+    async fn exchange(
+        &self,
+        request: Outbound<'_>,
+        context: &CallContext,
+    ) -> Result<Object, CallError> {
+        self.duplex.exchange(request, context).await
+    }
+
+    fn loss(&self) -> &Loss {
+        &self.duplex.loss
+    }
+
+    async fn close(&self) {
+        self.stop.cancel();
+        self.duplex.loss.wait().await;
+    }
+}

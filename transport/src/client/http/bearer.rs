@@ -1,0 +1,53 @@
+//! Sending a request with a server's token, and once more if that has to be renewed.
+
+use std::sync::Arc;
+
+use http::{HeaderMap, HeaderValue, StatusCode, header::AUTHORIZATION};
+use mcpweave_registry_core::{Failure, ServiceLog, TokenSource, config::Secret};
+use reqwest::{RequestBuilder, Response};
+
+#[derive(Clone)]
+pub(super) struct Bearer {
+    pub(super) source: Option<Arc<dyn TokenSource>>,
+    /// Is told of each token, since the server may repeat it.
+    pub(super) log: ServiceLog,
+}
+
+impl Bearer {
+    /// Sends `request` with the token. A 401 means that the server has done nothing, so the request is
+    /// sent once more with a renewed token. The outer error says why there is no token.
+    pub(super) async fn send(
+        &self,
+        request: impl Fn() -> RequestBuilder,
+    ) -> Result<reqwest::Result<Response>, Failure> {
+        let token = self.token(None).await?;
+        let sent = request().headers(header(token.as_ref())?).send().await;
+        let is_refused = sent.as_ref().is_ok_and(|it| it.status() == StatusCode::UNAUTHORIZED);
+        if token.is_none() || !is_refused {
+            return Ok(sent);
+        }
+        match self.token(token.as_ref()).await? {
+            Some(renewed) if token.as_ref() != Some(&renewed) => {
+                Ok(request().headers(header(Some(&renewed))?).send().await)
+            }
+            _ => Ok(sent),
+        }
+    }
+
+    async fn token(&self, refused: Option<&Secret>) -> Result<Option<Secret>, Failure> {
+        let Some(source) = &self.source else { return Ok(None) };
+        Ok(source.token(refused).await?.inspect(|token| self.log.hide(token)))
+    }
+}
+
+fn header(token: Option<&Secret>) -> Result<HeaderMap, Failure> {
+    let mut all = HeaderMap::new();
+    if let Some(token) = token {
+        let value = HeaderValue::try_from(format!("Bearer {}", token.expose()));
+        let mut value =
+            value.map_err(|_| Failure::needing_login("its token is not valid in a header"))?;
+        value.set_sensitive(true);
+        all.insert(AUTHORIZATION, value);
+    }
+    Ok(all)
+}

@@ -1,0 +1,82 @@
+//! Opens a session with a streamable HTTP server, in whichever era it speaks.
+
+use std::{sync::Arc, time::Duration};
+
+use bytes::Bytes;
+use mcpweave_registry_core::ConnectContext;
+use rmcp::transport::{
+    StreamableHttpClientTransport, common::client_side_sse::ExponentialBackoff,
+    streamable_http_client::StreamableHttpClientTransportConfig,
+};
+use tokio::{sync::mpsc, time::sleep};
+
+use super::{
+    Address,
+    errors::ConnectError,
+    rmcp_client::{RmcpClient, SessionState},
+};
+use crate::client::{inbound::Inbound, opening::Opening, session::Session};
+
+const PROBE_PATIENCE: Duration = Duration::from_secs(9);
+const LATE_ANSWER_WAIT: Duration = Duration::from_millis(500);
+const QUEUED_REPLIES: usize = 256;
+
+/// A session whose handshake is done.
+pub(super) struct Handshake {
+    pub(super) session: Session,
+    pub(super) inbound: Arc<Inbound>,
+    pub(super) state: Arc<SessionState>,
+    /// What `inbound` wants sent.
+    pub(super) replies: mpsc::Receiver<Bytes>,
+}
+
+/// Also says whether the server has left a probe unanswered.
+pub(super) async fn open(
+    address: &Address,
+    opening: Opening,
+    context: &ConnectContext,
+) -> Result<(Handshake, bool), ConnectError> {
+    // rmcp's own fallback would wait behind the probe. The probe goes on meanwhile, since a server
+    // that is only waking up answers both.
+    let despite_silence = async {
+        (opening == Opening::Probe).then_some(())?;
+        sleep(PROBE_PATIENCE).await;
+        let handshake = shake_hands(address, Opening::Initialize, context).await.ok()?;
+        sleep(LATE_ANSWER_WAIT).await;
+        Some(handshake)
+    };
+    tokio::select! {
+        biased;
+        handshake = shake_hands(address, opening, context) => Ok((handshake?, false)),
+        Some(handshake) = despite_silence => Ok((handshake, true)),
+    }
+}
+
+async fn shake_hands(
+    address: &Address,
+    opening: Opening,
+    context: &ConnectContext,
+) -> Result<Handshake, ConnectError> {
+    let (to_reply, replies) = mpsc::channel(QUEUED_REPLIES);
+    let inbound = Inbound::new(context, &address.capabilities, to_reply);
+    let (transport, state) = transport(address, inbound.clone());
+    let opened = Session::open(transport, opening, address.capabilities.clone()).await;
+    let session =
+        opened.map_err(|failure| state.failure.lock().take().unwrap_or(failure.into()))?;
+    Ok(Handshake { session, inbound, state, replies })
+}
+
+fn transport(
+    address: &Address,
+    inbound: Arc<Inbound>,
+) -> (StreamableHttpClientTransport<RmcpClient>, Arc<SessionState>) {
+    let mut config = StreamableHttpClientTransportConfig::with_uri(address.url.as_str());
+    config.custom_headers = address.headers.iter().map(|(k, v)| (k.clone(), v.clone())).collect();
+    // Without a cap, the wait to reopen the notification stream would grow for ever.
+    let mut backoff = ExponentialBackoff::default();
+    backoff.max_delay = Some(Duration::from_secs(30));
+    config.retry_config = Arc::new(backoff);
+    let state = Arc::<SessionState>::default();
+    let client = RmcpClient { address: address.clone(), state: state.clone(), inbound };
+    (StreamableHttpClientTransport::with_client(client, config), state)
+}

@@ -1,0 +1,233 @@
+//! Servers at a URL.
+
+mod bearer;
+mod both_eras;
+mod errors;
+mod events;
+mod handshake;
+mod inference;
+mod rmcp_client;
+mod sse;
+mod streamable;
+
+use std::{fmt, sync::Arc};
+
+use async_trait::async_trait;
+use http::{HeaderMap, HeaderName, HeaderValue, header};
+use mcpweave_http_client::HttpClients;
+use mcpweave_registry_core::{
+    ConnectContext, Connection, Connector, Failure, TokenSource,
+    config::{Diagnostic, Endpoint, Entry, Remote, RemoteTransport},
+};
+use reqwest::{Client, Url};
+use rmcp::model::ClientCapabilities;
+
+use self::bearer::Bearer;
+use super::{MAX_MESSAGE_BYTES, opening::Opening, session};
+use crate::{Logins, protocol::headers};
+
+/// Headers that the transport sets itself. Configs copied from a `curl` command often have some.
+const MANAGED_HEADERS: [HeaderName; 6] = [
+    header::ACCEPT,
+    header::CONTENT_TYPE,
+    header::CONTENT_LENGTH,
+    headers::SESSION_ID,
+    headers::PROTOCOL_VERSION,
+    headers::LAST_EVENT_ID,
+];
+
+/// Reaches MCP servers over streamable HTTP or HTTP+SSE, through one pool of connections.
+///
+/// Unless the entry declares its transport, a URL with the path segment `sse` is tried as HTTP+SSE
+/// and any other as streamable HTTP. If the server refuses that guess, the other is tried.
+#[derive(Clone)]
+pub struct RemoteConnector {
+    clients: Arc<HttpClients>,
+    max_message_bytes: usize,
+    logins: Option<Logins>,
+    token_commands: Option<Arc<SourceOf>>,
+}
+
+type SourceOf = dyn Fn(&Entry) -> Option<Arc<dyn TokenSource>> + Send + Sync;
+
+impl fmt::Debug for RemoteConnector {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("RemoteConnector").finish_non_exhaustive()
+    }
+}
+
+impl Default for RemoteConnector {
+    fn default() -> Self {
+        Self {
+            clients: Arc::default(),
+            max_message_bytes: MAX_MESSAGE_BYTES,
+            logins: None,
+            token_commands: None,
+        }
+    }
+}
+
+impl RemoteConnector {
+    /// Sets the size of the largest message that is taken from a server: 64 MiB by default.
+    #[must_use]
+    pub fn max_message_bytes(self, max_message_bytes: usize) -> Self {
+        Self { max_message_bytes, ..self }
+    }
+
+    /// Signs in with these logins, and keeps there the tokens of OAuth client credentials.
+    #[must_use]
+    pub fn logins(self, logins: Logins) -> Self {
+        Self { logins: Some(logins), ..self }
+    }
+
+    /// Has `source_of` give the tokens of an entry that has a `token_command`.
+    #[must_use]
+    pub fn token_commands(
+        self,
+        source_of: impl Fn(&Entry) -> Option<Arc<dyn TokenSource>> + Send + Sync + 'static,
+    ) -> Self {
+        Self { token_commands: Some(Arc::new(source_of)), ..self }
+    }
+
+    fn bearer(
+        &self,
+        entry: &Entry,
+        url: &Url,
+        context: &ConnectContext,
+    ) -> Result<Bearer, Failure> {
+        let remote = remote(entry)?;
+        let source = match (&remote.token_command, &self.logins) {
+            (Some(_), _) => self.token_commands.as_ref().and_then(|source_of| source_of(entry)),
+            (None, logins) => {
+                logins.as_ref().map(|it| it.source(&context.service, url, &remote.oauth))
+            }
+        };
+        if source.is_none() && (remote.token_command.is_some() || remote.oauth.client_credentials) {
+            return Err(Failure::new(
+                "this program cannot get tokens in the way that its entry asks for",
+            ));
+        }
+        Ok(Bearer { source, log: context.log.clone() })
+    }
+}
+
+/// Where a server is, and how it is spoken to.
+#[derive(Clone)]
+struct Address {
+    client: Client,
+    url: Url,
+    headers: HeaderMap,
+    bearer: Bearer,
+    forward_headers: Vec<String>,
+    max_message_bytes: usize,
+    capabilities: ClientCapabilities,
+}
+
+#[async_trait]
+impl Connector for RemoteConnector {
+    fn kind(&self) -> &str {
+        "remote"
+    }
+
+    fn transport(&self, entry: &Entry) -> &str {
+        remote(entry).map_or(RemoteTransport::StreamableHttp, inference::transport).as_str()
+    }
+
+    fn check(&self, entry: &Entry) -> Vec<Diagnostic> {
+        match remote(entry) {
+            Ok(remote) => {
+                [url(remote).err(), header_map(remote).err()].into_iter().flatten().collect()
+            }
+            Err(problem) => vec![problem],
+        }
+    }
+
+    async fn connect(
+        &self,
+        entry: &Entry,
+        context: &ConnectContext,
+    ) -> Result<Arc<dyn Connection>, Failure> {
+        let remote = remote(entry)?;
+        let url = url(remote)?;
+        let address = Address {
+            client: self
+                .clients
+                .for_url(&url)
+                .await
+                .map_err(|error| Failure::new(error.to_string()))?
+                .clone(),
+            bearer: self.bearer(entry, &url, context)?,
+            url,
+            headers: header_map(remote)?,
+            forward_headers: entry.forward_headers.clone(),
+            max_message_bytes: self.max_message_bytes,
+            capabilities: session::capabilities(entry, context),
+        };
+        let address = &address;
+        let over = |sse: bool| async move {
+            if sse {
+                sse::connect(address, context).await
+            } else {
+                both_eras::connect(address, Opening::first(entry, context), context).await
+            }
+        };
+        let sse_first = inference::transport(remote) == RemoteTransport::Sse;
+        let first = match over(sse_first).await {
+            Err(first) if first.wrong_transport && remote.transport.is_none() => first,
+            outcome => return outcome.map_err(|error| error.failure),
+        };
+        // Where neither transport is taken, the guess is what its user will have meant.
+        over(!sse_first)
+            .await
+            .map_err(|second| if second.wrong_transport { first } else { second }.failure)
+    }
+
+    async fn finish(&self) {
+        if let Some(logins) = &self.logins {
+            logins.finish_renewals().await;
+        }
+    }
+
+    async fn next_login(&self) {
+        match &self.logins {
+            Some(logins) => logins.next_login().await,
+            None => std::future::pending().await,
+        }
+    }
+}
+
+fn remote(entry: &Entry) -> Result<&Remote, Diagnostic> {
+    match &entry.endpoint {
+        Endpoint::Remote(remote) => Ok(remote),
+        _ => Err(Diagnostic::error("it has no `url`")),
+    }
+}
+
+fn url(remote: &Remote) -> Result<Url, Diagnostic> {
+    let fix = "write it like `https://example.com/mcp`";
+    match Url::parse(&remote.url) {
+        Ok(url) if matches!(url.scheme(), "http" | "https") => Ok(url),
+        Ok(_) => Err(Diagnostic::error("its `url` is neither http nor https").with_fix(fix)),
+        Err(error) => {
+            Err(Diagnostic::error(format!("its `url` is not valid: {error}")).with_fix(fix))
+        }
+    }
+}
+
+fn header_map(remote: &Remote) -> Result<HeaderMap, Diagnostic> {
+    let mut map = HeaderMap::new();
+    for (name, value) in &remote.headers {
+        let invalid = |part: &str| {
+            Diagnostic::error(format!("the {part} of the header {name:?} is not valid in HTTP"))
+                .with_fix("remove line breaks and other special characters from it")
+        };
+        let name = HeaderName::try_from(name).map_err(|_| invalid("name"))?;
+        let mut value =
+            HeaderValue::try_from(value.expose().trim()).map_err(|_| invalid("value"))?;
+        value.set_sensitive(true);
+        if !MANAGED_HEADERS.contains(&name) {
+            map.insert(name, value);
+        }
+    }
+    Ok(map)
+}

@@ -1,0 +1,232 @@
+//! What a server sends unasked, on whichever stream: its notifications and its requests.
+
+use std::{
+    collections::{HashMap, VecDeque},
+    sync::Arc,
+};
+
+use bytes::Bytes;
+use mcpweave_jsonrpc::message::{self, INTERNAL_ERROR, METHOD_NOT_FOUND, Message, Outcome};
+use mcpweave_registry_core::{
+    CallContext, CallError, ConnectContext, Json, LogLevel, Notice, Object, Question, ServiceLog,
+};
+use rmcp::model::ClientCapabilities;
+use tokio::sync::{mpsc, watch};
+use tokio_util::task::AbortOnDropHandle;
+
+use super::{
+    callers::{AttributionError, Callers},
+    stale::StaleLists,
+    topics::Topics,
+};
+use crate::protocol::{
+    hop,
+    methods::{self, LISTS},
+};
+
+const MAX_OPEN_QUESTIONS: usize = 1_024;
+const REMEDY: &str = "set `isolation: per-client` in the service's entry";
+
+pub(super) struct Inbound {
+    pub(super) log: ServiceLog,
+    pub(super) callers: Callers,
+    pub(super) stale: StaleLists,
+    pub(super) topics: Topics,
+    /// The level that a legacy server has been asked to log at.
+    pub(super) log_level: parking_lot::Mutex<Option<LogLevel>>,
+    /// By the server's id for each, the tasks that wait for a caller's answer.
+    questions: watch::Sender<HashMap<Json, AbortOnDropHandle<()>>>,
+    /// By id, the elicitations by URL whose completion may yet be announced.
+    elicitations: parking_lot::Mutex<VecDeque<(String, CallContext)>>,
+    replies: mpsc::Sender<Bytes>,
+    /// Whether it was offered roots only so that it would list all its tools.
+    has_empty_roots: bool,
+}
+
+impl Inbound {
+    /// What is sent to `replies` has to reach the server.
+    pub(super) fn new(
+        context: &ConnectContext,
+        offered: &ClientCapabilities,
+        replies: mpsc::Sender<Bytes>,
+    ) -> Arc<Self> {
+        let (log, callers) = (context.log.clone(), Callers::new(context.owner.clone()));
+        let (stale, topics, log_level, questions, elicitations) = Default::default();
+        let has_empty_roots = offered.roots.is_some() && !callers.private;
+        Arc::new(Self {
+            log,
+            callers,
+            stale,
+            topics,
+            log_level,
+            questions,
+            elicitations,
+            replies,
+            has_empty_roots,
+        })
+    }
+
+    /// Acts on a message, unless it is rmcp's to handle, and says whether it did. `call` is the one
+    /// on whose own stream it came.
+    pub(super) fn takes(self: &Arc<Self>, message: Message, call: Option<&CallContext>) -> bool {
+        match message {
+            Message::Request { id, method, params } => self.take_request(id, method, params, call),
+            Message::Notification { method, params } => {
+                return self.take_notification(&method, params, call);
+            }
+            Message::Response { .. } => return false,
+        }
+        true
+    }
+
+    /// The server has opened a new session, and knows nothing of what it was told in the last.
+    pub(super) fn start_over(&self) {
+        self.stale.mark_all();
+        self.topics.start_over();
+        self.log_level.lock().take();
+    }
+
+    /// Resolves once no question is open, and says whether there was one.
+    pub(super) async fn answered(&self) -> bool {
+        let asked = !self.questions.borrow().is_empty();
+        let _ = self.questions.subscribe().wait_for(HashMap::is_empty).await;
+        asked
+    }
+
+    /// Takes note of who has been sent to a URL, if that is what `params` are for.
+    pub(super) fn note_elicitation(&self, params: &Object, caller: &CallContext) {
+        if let Some(id) = params.get_str(hop::ELICITATION_ID) {
+            let mut all = self.elicitations.lock();
+            if all.len() == MAX_OPEN_QUESTIONS {
+                all.pop_front();
+            }
+            all.push_back((id.into(), caller.clone()));
+        }
+    }
+
+    pub(super) fn withdraw_questions(&self) {
+        self.questions.send_modify(HashMap::clear);
+    }
+
+    fn take_notification(
+        &self,
+        method: &str,
+        mut params: Object,
+        call: Option<&CallContext>,
+    ) -> bool {
+        hop::strip(&mut params);
+        match method {
+            methods::ACKNOWLEDGED => return false,
+            // If it is of no question, it ends a subscription.
+            methods::CANCELLED => {
+                let id = params.get("requestId");
+                return self
+                    .questions
+                    .send_if_modified(|all| id.is_some_and(|id| all.remove(id).is_some()));
+            }
+            methods::UPDATED => self.topics.update(params),
+            methods::LOG => {
+                let text =
+                    |field| params.get(field).map(|it| it.as_str().unwrap_or(it.text().into()));
+                let [level, data] = ["level", "data"].map(|field| text(field).unwrap_or_default());
+                self.log.output(&format!("{level}: {data}"));
+                let listener = call.cloned().or_else(|| self.callers.to_tell());
+                listener.inspect(|caller| caller.notify(Notice::Log(self.log.masked(params))));
+            }
+            methods::ELICITED => {
+                let mut all = self.elicitations.lock();
+                let id = params.get_str(hop::ELICITATION_ID);
+                let place = all.iter().position(|(known, _)| id.as_deref() == Some(known));
+                let elicitation = place.and_then(|place| all.remove(place));
+                elicitation.inspect(|(_, caller)| caller.notify(Notice::Elicited(params)));
+            }
+            _ => self.stale.mark(LISTS.iter().filter(|it| it.changed == method).map(|it| it.kind)),
+        }
+        true
+    }
+
+    fn take_request(
+        self: &Arc<Self>,
+        id: Json,
+        method: String,
+        mut params: Object,
+        call: Option<&CallContext>,
+    ) {
+        let calls = match method.as_str() {
+            methods::PING => return self.reply_at_once(&id, &Ok(Object::new())),
+            methods::LIST_ROOTS if self.has_empty_roots => {
+                return self.reply_at_once(&id, &Ok(Object::new().with("roots", Json::array([]))));
+            }
+            methods::ELICIT | methods::SAMPLE | methods::LIST_ROOTS => {
+                self.whom_to_ask(&method, call)
+            }
+            _ => Err("it is not passed on to clients".into()),
+        };
+        let calls = match calls {
+            Ok(calls) => calls,
+            Err(reason) => {
+                let refusal = format!("mcpweave refused `{method}`: {reason}");
+                self.log.warn(&refusal);
+                return self.reply_at_once(&id, &Err(message::error(METHOD_NOT_FOUND, &refusal)));
+            }
+        };
+        hop::strip(&mut params);
+        calls.first().inspect(|caller| self.note_elicitation(&params, caller));
+        let question = Question::new(id.as_str().unwrap_or(id.text().into()), method, params);
+        let (this, replies, own_id) = (Arc::downgrade(self), self.replies.clone(), id.clone());
+        let asking = async move {
+            let outcome = ask_through_any(calls, question).await.map_err(|error| match error {
+                CallError::Refused(error) => error,
+                other => message::error(INTERNAL_ERROR, &other.to_string()),
+            });
+            let _ = replies.send(message::response(Some(&own_id), &outcome).into()).await;
+            this.upgrade().inspect(|it| it.questions.send_modify(|all| _ = all.remove(&own_id)));
+        };
+        // Spawned under the lock, so that it cannot end before it is entered.
+        self.questions
+            .send_modify(|all| _ = all.insert(id, AbortOnDropHandle::new(tokio::spawn(asking))));
+    }
+
+    fn whom_to_ask(
+        &self,
+        method: &str,
+        call: Option<&CallContext>,
+    ) -> Result<Vec<CallContext>, String> {
+        if self.questions.borrow().len() >= MAX_OPEN_QUESTIONS {
+            return Err(format!("{MAX_OPEN_QUESTIONS} requests are open, which is the limit"));
+        }
+        // A filesystem server would take one client's as its folders for all.
+        if method == methods::LIST_ROOTS && !self.callers.private {
+            return Err(format!("a shared server gets no client's roots; {REMEDY}"));
+        }
+        call.map_or_else(|| self.callers.to_ask(), |call| Ok(vec![call.clone()])).map_err(
+            |untied| match untied {
+                AttributionError::NoCall => format!("it came during no client's call; {REMEDY}"),
+                AttributionError::SeveralClients => {
+                    format!("it could be meant for any of several clients; {REMEDY}")
+                }
+            },
+        )
+    }
+
+    fn reply_at_once(&self, id: &Json, outcome: &Outcome) {
+        // A server that asks faster than it reads gets no more.
+        let _ = self.replies.try_send(message::response(Some(id), outcome).into());
+    }
+}
+
+/// The wire does not say which of one client's `calls` has asked, so none of them times out, and the
+/// question moves on to the next if the one that carries it ends.
+async fn ask_through_any(calls: Vec<CallContext>, question: Question) -> Result<Object, CallError> {
+    let _resting: Vec<_> = calls.iter().map(CallContext::pause_timeout).collect();
+    let last = calls.len().saturating_sub(1);
+    for (index, call) in calls.iter().enumerate() {
+        if index == last || !call.cancellation().is_cancelled() {
+            match call.ask(question.clone()).await {
+                Err(CallError::Cancelled) => {}
+                outcome => return outcome,
+            }
+        }
+    }
+    Err(CallError::Cancelled)
+}

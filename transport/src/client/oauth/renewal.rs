@@ -1,0 +1,190 @@
+//! A login's current token. It is renewed once, for all calls and all processes on the store.
+
+use std::{
+    sync::Arc,
+    time::{Duration, SystemTime},
+};
+
+use async_trait::async_trait;
+use mcpweave_auth::unix_millis;
+use mcpweave_registry_core::{
+    Failure, TokenSource,
+    config::{OAuth, Redactor, Secret},
+    storage::{Batch, Key, StorageError},
+};
+use parking_lot::Mutex;
+use reqwest::Url;
+use rmcp::transport::auth::AuthError;
+use tokio::{
+    sync::watch,
+    task::JoinHandle,
+    time::{Instant, sleep, timeout},
+};
+
+use super::{Logins, flow::Authority, stored::Login};
+
+const RENEWAL_TIMEOUT: Duration = Duration::from_secs(30);
+/// After this, the claim of a process that has died lapses.
+const CLAIM_LASTS: Duration = Duration::from_secs(35);
+const LOOK_EVERY: Duration = Duration::from_millis(25);
+/// The calls that waited for a renewal share its failure.
+const FAILURE_LASTS: Duration = Duration::from_secs(2);
+
+#[derive(Clone)]
+pub(super) struct Source(Arc<Shared>);
+
+struct Shared {
+    logins: Logins,
+    key: Key,
+    url: Url,
+    oauth: OAuth,
+    /// The login as it was last read, until the store changes.
+    known: Mutex<(watch::Receiver<()>, Option<Arc<Login>>)>,
+    /// Held through a renewal. It has the last one's failure.
+    renewing: tokio::sync::Mutex<Option<(Instant, Failure)>>,
+}
+
+impl Source {
+    pub(super) fn new(logins: Logins, key: Key, url: &Url, oauth: &OAuth) -> Self {
+        let (known, renewing) = (Mutex::new((logins.store.signal(), None)), Default::default());
+        let (url, oauth) = (url.clone(), oauth.clone());
+        Self(Arc::new(Shared { logins, key, url, oauth, known, renewing }))
+    }
+
+    /// In a task, since a refresh token would be lost with a call that is cancelled meanwhile.
+    fn start_renewal(
+        &self,
+        refused: Option<&Secret>,
+    ) -> JoinHandle<Result<Option<Secret>, Failure>> {
+        let (shared, refused) = (self.0.clone(), refused.cloned());
+        self.0.logins.renewals.spawn(async move { shared.renewed(refused.as_ref()).await })
+    }
+}
+
+#[async_trait]
+impl TokenSource for Source {
+    async fn token(&self, refused: Option<&Secret>) -> Result<Option<Secret>, Failure> {
+        if refused.is_none() {
+            let login = self.0.current().await.map_err(unkept)?;
+            let is_due = self.0.needs_renewal(&login, None);
+            // While the token is still good, no call waits for the next.
+            if is_due && login.is_usable() && self.0.renewing.try_lock().is_ok() {
+                self.start_renewal(None);
+            }
+            if !is_due || login.is_usable() {
+                return Ok(login.access_token.as_deref().map(Secret::from));
+            }
+        }
+        self.start_renewal(refused).await.map_err(|error| Failure::new(error.to_string()))?
+    }
+}
+
+fn unkept(error: StorageError) -> Failure {
+    Failure::new(format!("cannot keep its login: {error}"))
+}
+
+/// A claim that lasts too long is from before the clock was set back.
+fn is_claimed(login: &Login) -> bool {
+    let now = unix_millis(SystemTime::now());
+    let left = login.claimed_until_ms.unwrap_or(0).saturating_sub(now);
+    left > 0 && Duration::from_millis(left) <= CLAIM_LASTS
+}
+
+impl Shared {
+    async fn current(&self) -> Result<Arc<Login>, StorageError> {
+        {
+            let (signal, known) = &mut *self.known.lock();
+            if signal.has_changed().unwrap_or(false) {
+                signal.mark_unchanged();
+                *known = None;
+            } else if let Some(login) = known {
+                return Ok(login.clone());
+            }
+        }
+        let document = self.logins.store.get(&self.key).await?;
+        let login = Arc::new(document.as_ref().map(Login::read).unwrap_or_default());
+        Ok(self.known.lock().1.insert(login).clone())
+    }
+
+    fn needs_renewal(&self, login: &Login, refused: Option<&Secret>) -> bool {
+        let is_good =
+            login.access_token.as_deref().is_some_and(|it| Some(it) != refused.map(Secret::expose));
+        (self.oauth.client_credentials || login.refresh_token.is_some())
+            && (!is_good || login.is_due())
+    }
+
+    /// The next token, whichever call or process gets it.
+    async fn renewed(&self, refused: Option<&Secret>) -> Result<Option<Secret>, Failure> {
+        let mut last_failure = self.renewing.lock().await;
+        let login = loop {
+            let document = self.logins.store.get(&self.key).await.map_err(unkept)?;
+            let login = document.as_ref().map(Login::read).unwrap_or_default();
+            let failure = last_failure.as_ref().filter(|it| it.0.elapsed() < FAILURE_LASTS);
+            if !self.needs_renewal(&login, refused) || self.logins.renewals.is_closed() {
+                break login;
+            } else if let Some((_, failure)) = failure {
+                return Err(failure.clone());
+            } else if is_claimed(&login) {
+                sleep(LOOK_EVERY).await;
+                continue;
+            }
+            let mut claimed = login.clone();
+            claimed.claimed_until_ms = Some(unix_millis(SystemTime::now() + CLAIM_LASTS));
+            let claim = self.replace(document.map(|it| it.generation), &claimed).await;
+            let Some(claim) = claim.map_err(unkept)? else { continue };
+            let (next, failure) = self.renew(login).await;
+            let stored = self.replace(Some(claim), &next).await.map_err(unkept)?;
+            *last_failure = failure.clone().map(|failure| (Instant::now(), failure));
+            match (stored, failure) {
+                (Some(_), None) => break next,
+                (Some(_), Some(failure)) => return Err(failure),
+                // Someone has logged in or out meanwhile.
+                (None, _) => {}
+            }
+        };
+        let token = login.access_token.as_deref().map(Secret::from);
+        self.known.lock().1 = Some(Arc::new(login));
+        Ok(token)
+    }
+
+    /// The new generation, or `None` if someone else has written since `generation`.
+    async fn replace(
+        &self,
+        generation: Option<u64>,
+        login: &Login,
+    ) -> Result<Option<u64>, StorageError> {
+        let mut batch = Batch::default();
+        batch.expected.push((self.key.clone(), generation));
+        batch.put(&self.key, login.body());
+        match self.logins.store.apply(batch).await {
+            Err(StorageError::Conflict) => Ok(None),
+            applied => applied.map(Some),
+        }
+    }
+
+    /// What is to be stored in place of `login`, and why that is no new token, if it is none.
+    async fn renew(&self, mut login: Login) -> (Login, Option<Failure>) {
+        let renewing = async {
+            Authority::discover(&self.url, &self.oauth).await?.renew(&login, &self.oauth).await
+        };
+        let late =
+            || Err(AuthError::TokenRefreshFailed(format!("no answer within {RENEWAL_TIMEOUT:?}")));
+        let error = match timeout(RENEWAL_TIMEOUT, renewing).await.unwrap_or_else(|_| late()) {
+            Ok(renewed) => return (renewed, None),
+            Err(error) => error,
+        };
+        let mut redactor = Redactor::default();
+        login.refresh_token.iter().chain(&login.client_secret).for_each(|it| redactor.add(it));
+        let mut reason =
+            format!("its token could not be renewed: {}", redactor.text(&error.to_string()));
+        login.claimed_until_ms = None;
+        // A registration can lapse too, and rmcp has only text for that. A given client can be put right.
+        let is_registered = self.oauth.client_id.is_none();
+        let is_final = matches!(error, AuthError::TokenRefreshRejected(_))
+            || (is_registered && reason.contains("invalid_client"));
+        if is_final {
+            reason += "; run `mcpweave login` for it";
+        }
+        (if is_final { Login::default() } else { login }, Some(Failure::needing_login(reason)))
+    }
+}

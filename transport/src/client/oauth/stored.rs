@@ -1,0 +1,96 @@
+//! Logins in a store. Stored registries depend on this format.
+//!
+//! A service's credentials are each a [`Login`], named by a digest of what it is good for, so that a
+//! token goes to no other address than it was issued for. The one document of the kind `login` is
+//! written at each login, for gateways to notice.
+
+use std::time::SystemTime;
+
+use mcpweave_auth::{digest, unix_millis};
+use mcpweave_registry_core::{
+    ServiceId,
+    config::OAuth,
+    storage::{Document, Key},
+};
+use reqwest::Url;
+use rmcp::transport::auth::StoredCredentials;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+/// A request takes time to arrive, and clocks differ.
+const RENEW_EARLY_MS: u64 = 30_000;
+
+pub(super) fn key(service: &ServiceId, url: &Url, oauth: &OAuth) -> Key {
+    let own_grant = oauth.client_credentials.then_some((&oauth.client_id, &oauth.scopes));
+    Key::of_credentials(service, digest(json!([url.as_str(), own_grant]).to_string()))
+}
+
+pub(super) fn last_login() -> Key {
+    Key::new("login", "", "last")
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct Login {
+    pub(super) client_id: String,
+    /// That of a client which was registered for this login.
+    pub(super) client_secret: Option<String>,
+    issuer: Option<String>,
+    scopes: Vec<String>,
+    pub(super) access_token: Option<String>,
+    pub(super) refresh_token: Option<String>,
+    renew_at_ms: Option<u64>,
+    expires_ms: Option<u64>,
+    /// Until then a process has the sole right to use the refresh token, which may work only once.
+    pub(super) claimed_until_ms: Option<u64>,
+}
+
+impl Login {
+    pub(super) fn read(document: &Document) -> Self {
+        serde_json::from_str(&document.body).unwrap_or_default()
+    }
+
+    pub(super) fn body(&self) -> String {
+        json!(self).to_string()
+    }
+
+    pub(super) fn is_due(&self) -> bool {
+        self.renew_at_ms.is_some_and(|due| due <= unix_millis(SystemTime::now()))
+    }
+
+    pub(super) fn is_usable(&self) -> bool {
+        self.access_token.is_some()
+            && self.expires_ms.is_none_or(|end| end > unix_millis(SystemTime::now()))
+    }
+
+    pub(super) fn of(credentials: StoredCredentials, client_secret: Option<String>) -> Self {
+        let tokens = json!(credentials.token_response);
+        let text = |field: &str| tokens[field].as_str().map(str::to_owned);
+        let life =
+            tokens["expires_in"].as_u64().filter(|&it| it > 0).map(|it| it.saturating_mul(1_000));
+        let now = unix_millis(SystemTime::now());
+        let usable = life.map(|life| life - RENEW_EARLY_MS.min(life / 10));
+        Self {
+            client_id: credentials.client_id,
+            client_secret,
+            issuer: credentials.issuer,
+            scopes: credentials.granted_scopes,
+            access_token: text("access_token"),
+            refresh_token: text("refresh_token"),
+            renew_at_ms: usable.map(|usable| now.saturating_add(usable)),
+            expires_ms: life.map(|life| now.saturating_add(life)),
+            claimed_until_ms: None,
+        }
+    }
+
+    pub(super) fn credentials(&self) -> StoredCredentials {
+        let tokens = json!({"token_type": "bearer", "access_token": self.access_token, "refresh_token": self.refresh_token});
+        StoredCredentials::new(
+            self.client_id.clone(),
+            serde_json::from_value(tokens).ok(),
+            self.scopes.clone(),
+            None,
+        )
+        .with_issuer(self.issuer.clone())
+    }
+}

@@ -1,0 +1,209 @@
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering},
+    },
+    time::Duration,
+};
+
+use futures_util::future::try_join_all;
+use http::HeaderMap;
+use mcpweave_jsonrpc::message::{self, HEADER_MISMATCH, UNSUPPORTED_VERSION};
+use mcpweave_registry_core::{CallContext, CallError, Caller, Json, Object, Question};
+
+use super::{FIRST_RELAY_ID, Outbound, Wire, inbound::Inbound};
+use crate::protocol::hop::{self, Era};
+
+const MAX_ROUNDS: usize = 100;
+const MAX_QUESTIONS_IN_A_ROUND: usize = 64;
+/// A round with no question is a server's way to say "not yet".
+const PAUSE_AFTER_EMPTY_ROUND: Duration = Duration::from_millis(250);
+
+/// Puts requests into the form that one server's revision of MCP asks for.
+pub(super) struct Relay {
+    pub(super) wire: Arc<dyn Wire>,
+    pub(super) inbound: Arc<Inbound>,
+    pub(super) era: Era,
+    /// What a modern request says about its sender.
+    introduction: Object,
+    /// The whole `_meta` of most modern requests: that, for a caller who offers and asks nothing.
+    plain_meta: Json,
+    next_id: AtomicU64,
+}
+
+/// What stays the same through the rounds of a caller's request.
+pub(super) struct Call<'a> {
+    pub(super) method: &'a str,
+    /// The name or URI that it is about, where a header has to repeat that.
+    pub(super) target: Option<&'a str>,
+    pub(super) headers: HeaderMap,
+    pub(super) context: &'a CallContext,
+}
+
+impl Relay {
+    pub(super) fn new(wire: Arc<dyn Wire>, inbound: Arc<Inbound>, version: &str) -> Self {
+        let introduction = Object::new()
+            .with(hop::PROTOCOL_VERSION, Json::string(version))
+            .with(hop::CLIENT_INFO, serde_json::json!(hop::identity()).into());
+        let era = Era::of(version).unwrap_or(Era::Legacy);
+        let none = Json::from(&Object::new());
+        let plain_meta = Json::from(&introduction.clone().with(hop::CLIENT_CAPABILITIES, none));
+        Self {
+            wire,
+            inbound,
+            era,
+            introduction,
+            plain_meta,
+            next_id: AtomicU64::new(FIRST_RELAY_ID),
+        }
+    }
+
+    /// Sends a request of our own.
+    pub(super) async fn send(&self, method: &str, params: Object) -> Result<Object, CallError> {
+        let call =
+            Call { method, target: None, headers: HeaderMap::new(), context: &CallContext::new() };
+        self.exchange(self.next_id(), &call, params).await
+    }
+
+    /// Sends a caller's request. If the server needs input and the caller would not call again with
+    /// that, the caller is asked, and this calls again.
+    pub(super) async fn call(
+        &self,
+        call: &Call<'_>,
+        mut params: Object,
+    ) -> Result<Object, CallError> {
+        if call.context.caller().retries {
+            return self.round(call, params).await;
+        }
+        for _ in 0..MAX_ROUNDS {
+            let result = self.round(call, params.clone()).await?;
+            if !hop::needs_input(&result) {
+                return Ok(result);
+            }
+            let answers = Box::pin(answers(&result, call.context)).await?;
+            params.retain(|key, _| !matches!(key, hop::INPUT_RESPONSES | hop::REQUEST_STATE));
+            match answers.is_empty() {
+                true => tokio::time::sleep(PAUSE_AFTER_EMPTY_ROUND).await,
+                false => params.set(hop::INPUT_RESPONSES, Json::from(&answers)),
+            }
+            if let Some(state) = result.get(hop::REQUEST_STATE) {
+                params.set(hop::REQUEST_STATE, state.clone());
+            }
+        }
+        Err(CallError::Unavailable(format!(
+            "it still needs input after the limit of {MAX_ROUNDS} rounds"
+        )))
+    }
+
+    async fn round(&self, call: &Call<'_>, params: Object) -> Result<Object, CallError> {
+        let id = self.next_id();
+        let may_log = self.era == Era::Legacy || call.context.caller().log_level.is_some();
+        let open = self.inbound.callers.enter(id, call.context, may_log);
+        let outcome = self.exchange(id, call, params).await;
+        open.answered();
+        let Inbound { log, stale, .. } = &*self.inbound;
+        // A server that refuses credentials may quote them, and the caller is not to learn them.
+        match outcome {
+            Ok(result) if result.is_error() => Ok(log.masked(result)),
+            Err(CallError::Refused(refusal)) => {
+                for elicitation in message::required_elicitations(&refusal) {
+                    self.inbound.note_elicitation(&elicitation, call.context);
+                }
+                let code = message::error_code(&refusal);
+                let error = CallError::Refused(log.masked(refusal));
+                // These are about our request. The caller would take them to be about its own.
+                if let Some(HEADER_MISMATCH | UNSUPPORTED_VERSION) = code {
+                    stale.mark_all();
+                    return Err(CallError::Unavailable(format!(
+                        "it seems to have changed, and refused the call: {error}"
+                    )));
+                }
+                Err(error)
+            }
+            Err(CallError::Unavailable(reason)) => Err(CallError::Unavailable(log.clean(&reason))),
+            outcome => outcome,
+        }
+    }
+
+    fn next_id(&self) -> u64 {
+        self.next_id.fetch_add(1, Ordering::Relaxed)
+    }
+
+    fn meta(&self, id: u64, context: &CallContext) -> Option<Json> {
+        let (mut meta, caller) = (context.meta().clone(), context.caller());
+        if context.wants_progress() {
+            meta.set(hop::PROGRESS_TOKEN, id.into());
+        }
+        if self.era == Era::Modern {
+            let offers_nothing = caller.capabilities.as_ref().is_none_or(|it| it.text() == "{}");
+            if meta.is_empty() && offers_nothing && caller.log_level.is_none() {
+                return Some(self.plain_meta.clone());
+            }
+            self.introduction.iter().for_each(|(key, value)| meta.set(key, value.clone()));
+            meta.set(hop::CLIENT_CAPABILITIES, capabilities(caller, self.inbound.callers.private));
+            if let Some(level) = caller.log_level {
+                meta.set(hop::LOG_LEVEL, Json::string(level.name()));
+            }
+        }
+        (!meta.is_empty()).then(|| Json::from(&meta))
+    }
+
+    async fn exchange(
+        &self,
+        id: u64,
+        call: &Call<'_>,
+        mut params: Object,
+    ) -> Result<Object, CallError> {
+        let &Call { method, target, ref headers, context } = call;
+        self.meta(id, context).into_iter().for_each(|meta| params.set(hop::META, meta));
+        let message = message::request(&id.into(), method, &params);
+        drop(params);
+        let request = Outbound { id, method, target, headers, message };
+        let mut result = self.wire.exchange(request, context).await?;
+        hop::strip(&mut result);
+        Ok(result)
+    }
+}
+
+/// What a server may ask of a caller. Roots are only for a connection that is the caller's own: a
+/// shared filesystem server would take one client's as its folders for all.
+pub(super) fn capabilities(caller: &Caller, private: bool) -> Json {
+    let mut declared = caller.capabilities.as_ref().and_then(Json::to_object).unwrap_or_default();
+    declared.retain(|name, _| {
+        matches!(name, "elicitation" | "sampling") || (private && name == "roots")
+    });
+    Json::from(&declared)
+}
+
+/// Puts the questions of an `input_required` result to the caller, all at once.
+async fn answers(result: &Object, context: &CallContext) -> Result<Object, CallError> {
+    let requests = result.get_object(hop::INPUT_REQUESTS).unwrap_or_default();
+    if requests.iter().count() > MAX_QUESTIONS_IN_A_ROUND {
+        let reason =
+            format!("it asks more than the limit of {MAX_QUESTIONS_IN_A_ROUND} questions at once");
+        return Err(CallError::Unavailable(reason));
+    }
+    let mut questions = Vec::new();
+    for (key, request) in requests.iter() {
+        let key: String = serde_json::from_str(&format!("\"{key}\"")).unwrap_or_default();
+        let request = request.to_object().unwrap_or_default();
+        let method = request.get_str("method").unwrap_or_default();
+        questions.push(Question::new(
+            key,
+            method,
+            request.get_object("params").unwrap_or_default(),
+        ));
+    }
+    let asking = questions.into_iter().map(|question| async {
+        let (key, method) = (question.key.clone(), question.method.clone());
+        match context.ask(question).await {
+            Ok(answer) => Ok((key, Json::from(&answer))),
+            Err(refusal @ CallError::Refused(_)) => {
+                Err(CallError::Unavailable(format!("the caller refused `{method}`: {refusal}")))
+            }
+            Err(error) => Err(error),
+        }
+    });
+    let answers = try_join_all(asking).await?.into_iter();
+    Ok(answers.fold(Object::new(), |all, (key, answer)| all.with(&key, answer)))
+}

@@ -1,0 +1,98 @@
+use std::collections::{HashMap, HashSet};
+
+use mcpweave_registry_core::ListKind;
+use parking_lot::Mutex;
+use tokio::{
+    sync::{Notify, watch},
+    time::Instant,
+};
+
+/// The lists that have to be fetched again.
+#[derive(Default)]
+pub(super) struct StaleLists {
+    kinds: Mutex<HashSet<ListKind>>,
+    /// For the lists whose changes the server does not announce, how long it said that they hold.
+    expiries: Mutex<HashMap<ListKind, Instant>>,
+    wake: Notify,
+    tools: watch::Sender<ToolNews>,
+}
+
+/// The times that the list of tools went stale, and how many of them have been followed up.
+#[derive(Default)]
+struct ToolNews {
+    marked: u64,
+    /// By the fetch that is under way.
+    taken: u64,
+    tried: u64,
+    listed: u64,
+}
+
+impl StaleLists {
+    pub(super) fn mark(&self, kinds: impl IntoIterator<Item = ListKind>) {
+        let mut stale = self.kinds.lock();
+        for kind in kinds {
+            stale.insert(kind);
+            if kind == ListKind::Tools {
+                self.tools.send_modify(|notifications| notifications.marked += 1);
+            }
+        }
+        self.wake.notify_one();
+    }
+
+    pub(super) fn mark_all(&self) {
+        self.mark(ListKind::ALL.iter().copied());
+    }
+
+    pub(super) fn expire_at(&self, kind: ListKind, expiry: Instant) {
+        self.expiries.lock().insert(kind, expiry);
+    }
+
+    pub(super) fn mark_expired(&self) {
+        let mut expiries = self.expiries.lock();
+        for (kind, _) in expiries.extract_if(|_, expiry| *expiry <= Instant::now()) {
+            self.mark([kind]);
+        }
+    }
+
+    /// Says how the fetch of tools after the last [`take`](Self::take) went, once it is published.
+    pub(super) fn tools_fetched(&self, succeeded: bool) {
+        self.tools.send_modify(|notifications| {
+            notifications.tried = notifications.taken;
+            if succeeded {
+                notifications.listed = notifications.taken;
+            }
+        });
+    }
+
+    /// Waits for the tools to be fetched, if they are stale, and says whether they were.
+    pub(super) async fn tools_confirmed(&self) -> bool {
+        let mut notifications = self.tools.subscribe();
+        let was_given_up = {
+            let notifications = notifications.borrow();
+            notifications.listed < notifications.marked
+                && notifications.tried == notifications.marked
+        };
+        if was_given_up {
+            self.mark([ListKind::Tools]);
+        }
+        let wanted = notifications.borrow().marked;
+        notifications
+            .wait_for(|notifications| notifications.tried >= wanted)
+            .await
+            .is_ok_and(|notifications| notifications.listed >= wanted)
+    }
+
+    pub(super) async fn take(&self) -> HashSet<ListKind> {
+        loop {
+            let kinds = {
+                let mut stale = self.kinds.lock();
+                self.tools.send_modify(|notifications| notifications.taken = notifications.marked);
+                std::mem::take(&mut *stale)
+            };
+            if !kinds.is_empty() {
+                return kinds;
+            }
+            self.wake.notified().await;
+        }
+    }
+}

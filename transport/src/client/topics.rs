@@ -1,0 +1,175 @@
+//! The resources that callers follow. A server is asked once for each, however many they are.
+
+use std::{
+    collections::{HashMap, HashSet},
+    time::Duration,
+};
+
+use futures_util::{StreamExt, future::OptionFuture, stream};
+use mcpweave_registry_core::{CallContext, CallError, Json, Notice, Object};
+use parking_lot::Mutex;
+use rmcp::model::SubscriptionFilter;
+use tokio::{
+    sync::{Notify, oneshot},
+    time::timeout,
+};
+
+use super::{relay::Relay, session::Session};
+use crate::protocol::methods;
+
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
+const REQUESTS_AT_ONCE: usize = 16;
+
+#[derive(Default)]
+pub(super) struct Topics {
+    table: Mutex<Table>,
+    changed: Notify,
+}
+
+#[derive(Default)]
+struct Table {
+    by_uri: HashMap<String, Topic>,
+    followers_so_far: u64,
+}
+
+#[derive(Default)]
+struct Topic {
+    /// Whether the server has agreed to it.
+    active: bool,
+    followers: HashMap<u64, (CallContext, oneshot::Sender<CallError>)>,
+}
+
+struct Following<'a>(&'a Topics, &'a str, u64);
+
+impl Drop for Following<'_> {
+    fn drop(&mut self) {
+        let Self(topics, uri, number) = *self;
+        let mut table = topics.table.lock();
+        if let Some(topic) = table.by_uri.get_mut(uri)
+            && topic.followers.remove(&number).is_some()
+            && topic.followers.is_empty()
+        {
+            table.by_uri.remove(uri);
+            topics.changed.notify_one();
+        }
+    }
+}
+
+impl Topics {
+    /// Tells the caller of updates until this is dropped, or the server refuses.
+    pub(super) async fn follow(&self, uri: &str, context: &CallContext) -> CallError {
+        let (refuse, refusal) = oneshot::channel();
+        let _following = {
+            let Table { by_uri, followers_so_far } = &mut *self.table.lock();
+            *followers_so_far += 1;
+            let topic = by_uri.entry(uri.to_owned()).or_default();
+            topic.followers.insert(*followers_so_far, (context.clone(), refuse));
+            if topic.active {
+                context.notify(Notice::Subscribed)
+            } else {
+                self.changed.notify_one()
+            }
+            Following(self, uri, *followers_so_far)
+        };
+        refusal.await.unwrap_or(CallError::Cancelled)
+    }
+
+    /// An update may be of a part of what was subscribed to.
+    pub(super) fn update(&self, params: Object) {
+        let Some(uri) = params.get_str("uri") else { return };
+        let joints = uri.match_indices(['/', '#', '?']).flat_map(|(at, _)| [at, at + 1]);
+        let mut ends: Vec<_> = joints.chain([uri.len()]).collect();
+        ends.dedup();
+        let table = self.table.lock();
+        for topic in ends.iter().filter_map(|&end| table.by_uri.get(&uri[..end])) {
+            for (follower, _) in topic.followers.values() {
+                follower.notify(Notice::Updated(params.clone()));
+            }
+        }
+    }
+
+    /// The server has forgotten them all.
+    pub(super) fn start_over(&self) {
+        self.table.lock().by_uri.values_mut().for_each(|topic| topic.active = false);
+        self.changed.notify_one();
+    }
+
+    /// Each URI that is followed, and whether it is active.
+    fn wanted(&self) -> HashMap<String, bool> {
+        self.table.lock().by_uri.iter().map(|(uri, topic)| (uri.clone(), topic.active)).collect()
+    }
+
+    fn settle(&self, uri: &str, outcome: Result<(), CallError>) {
+        let mut table = self.table.lock();
+        match (outcome, table.by_uri.get_mut(uri)) {
+            (Ok(()), Some(topic)) if !topic.active => {
+                topic.active = true;
+                topic.followers.values().for_each(|(it, _)| it.notify(Notice::Subscribed));
+            }
+            (Err(error), Some(topic)) => {
+                topic.followers.drain().for_each(|(_, (_, refuse))| _ = refuse.send(error.clone()));
+                table.by_uri.remove(uri);
+            }
+            _ => {}
+        }
+    }
+
+    /// Keeps a legacy server's subscriptions as they are wanted. Runs for ever.
+    pub(super) async fn keep_subscribed(&self, relay: &Relay) {
+        let send = |method, uri: String| async move {
+            let params = Object::new().with("uri", Json::string(&uri));
+            let sent = timeout(REQUEST_TIMEOUT, relay.send(method, params)).await;
+            (uri, sent.unwrap_or(Err(CallError::TimedOut(REQUEST_TIMEOUT))).map(drop))
+        };
+        let mut asked = HashSet::new();
+        loop {
+            self.changed.notified().await;
+            let wanted = self.wanted();
+            let unwanted: Vec<_> = asked.extract_if(|uri| !wanted.contains_key(uri)).collect();
+            let ending = stream::iter(unwanted).map(|uri| send(methods::UNSUBSCRIBE, uri));
+            ending.buffer_unordered(REQUESTS_AT_ONCE).count().await;
+
+            let new: Vec<_> = wanted.into_iter().filter(|it| !it.1).map(|it| it.0).collect();
+            let beginning = stream::iter(new).map(|uri| send(methods::SUBSCRIBE, uri));
+            let mut beginning = beginning.buffer_unordered(REQUESTS_AT_ONCE);
+            while let Some((uri, outcome)) = beginning.next().await {
+                asked.extend(outcome.is_ok().then(|| uri.clone()));
+                self.settle(&uri, outcome);
+            }
+        }
+    }
+
+    /// Keeps one stream of a modern server open for all that is wanted. Runs for ever.
+    pub(super) async fn keep_listening(&self, session: &Session) {
+        let mut open = None;
+        loop {
+            tokio::select! {
+                () = self.changed.notified() => {}
+                Some(()) = OptionFuture::from(open.as_mut().map(Session::outlast)) => {
+                    open = None;
+                    self.start_over();
+                    continue;
+                }
+            }
+            let wanted = self.wanted();
+            if wanted.is_empty() {
+                open = None;
+                continue;
+            }
+            let mut filter = SubscriptionFilter::default();
+            filter.resource_subscriptions = Some(wanted.keys().cloned().collect());
+            // The old stream goes only once the new one is there, so that nothing falls in between.
+            let agreed: HashSet<_> = match session.listen(filter).await {
+                Some(new) => {
+                    let agreed = &open.insert(new).acknowledged().resource_subscriptions;
+                    agreed.iter().flatten().collect()
+                }
+                None => wanted.iter().filter(|it| *it.1).map(|it| it.0).collect(),
+            };
+            for uri in wanted.keys() {
+                let refusal = || CallError::Unavailable("it did not take the subscription".into());
+                self.settle(uri, agreed.contains(uri).then_some(()).ok_or_else(refusal));
+            }
+        }
+    }
+}

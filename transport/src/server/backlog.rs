@@ -1,0 +1,167 @@
+//! What waits for clients to read it.
+//!
+//! A slow client cannot be waited for, since that would hold up every other that shares a server.
+
+use std::{
+    collections::{HashSet, VecDeque},
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering::SeqCst},
+    },
+};
+
+use bytes::Bytes;
+use tokio::sync::Notify;
+
+/// An answer up to this size is always sent: there is only one for each open request.
+pub(super) const SMALL_ANSWER_BYTES: usize = 16 * 1024;
+/// What one stream may have waiting, before progress and logs are dropped.
+const MAX_QUEUED_BYTES: usize = 1024 * 1024;
+const MAX_UNATTENDED_BYTES: usize = 32 * 1024;
+
+/// The bytes of a whole front.
+pub(super) struct Backlog {
+    bytes: AtomicUsize,
+    pub(super) limit: usize,
+    shrunk: Notify,
+}
+
+/// A part of the backlog, until it is dropped.
+pub(super) struct Charge(usize, Arc<Backlog>);
+
+impl Drop for Charge {
+    fn drop(&mut self) {
+        self.1.bytes.fetch_sub(self.0, SeqCst);
+        self.1.shrunk.notify_waiters();
+    }
+}
+
+struct Counted(Vec<u8>, #[expect(dead_code, reason = "it is held")] Charge);
+
+impl AsRef<[u8]> for Counted {
+    fn as_ref(&self) -> &[u8] {
+        &self.0
+    }
+}
+
+impl Backlog {
+    pub(super) fn new(limit: usize) -> Arc<Self> {
+        Arc::new(Self { bytes: AtomicUsize::new(0), limit, shrunk: Notify::new() })
+    }
+
+    pub(super) fn is_full(&self) -> bool {
+        self.bytes.load(SeqCst) >= self.limit
+    }
+
+    pub(super) fn charge(self: &Arc<Self>, bytes: usize) -> Charge {
+        self.bytes.fetch_add(bytes, SeqCst);
+        Charge(bytes, self.clone())
+    }
+
+    /// Counts `message` until it has been written, or is dropped.
+    pub(super) fn count(self: &Arc<Self>, message: Vec<u8>) -> Bytes {
+        let charge = self.charge(message.len());
+        Bytes::from_owner(Counted(message, charge))
+    }
+
+    /// Whether the answers to further requests are likely to fit.
+    pub(super) fn has_room(&self) -> bool {
+        self.bytes.load(SeqCst) <= self.limit / 4
+    }
+
+    pub(super) async fn room(&self) {
+        while !self.has_room() {
+            let shrunk = self.shrunk.notified();
+            if !self.has_room() {
+                shrunk.await;
+            }
+        }
+    }
+}
+
+/// How much a client would miss a message.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Priority {
+    /// Progress and logs, which go when there is no room.
+    Droppable,
+    /// Word of a change. It has room of its own, and waits only once however often it is said.
+    Change,
+    /// What someone waits on.
+    Needed,
+}
+
+/// The messages of one stream.
+#[derive(Default)]
+pub(super) struct Queue {
+    messages: VecDeque<Bytes>,
+    /// Those of them that are word of a change.
+    changes: HashSet<Bytes>,
+    bytes: usize,
+}
+
+impl Queue {
+    /// Says whether the client will get it. Without a `backlog` no stream is open, and may never be,
+    /// so little is kept, and none of it at the expense of other clients.
+    pub(super) fn push(
+        &mut self,
+        message: Vec<u8>,
+        priority: Priority,
+        backlog: Option<&Arc<Backlog>>,
+    ) -> bool {
+        if priority == Priority::Change && self.changes.contains(&*message) {
+            return true;
+        }
+        let has_room = match (priority, backlog) {
+            (Priority::Needed, None) => self.bytes < MAX_QUEUED_BYTES,
+            (_, None) => self.bytes + message.len() <= MAX_UNATTENDED_BYTES,
+            (Priority::Droppable, Some(all)) => self.bytes < MAX_QUEUED_BYTES && !all.is_full(),
+            (Priority::Change, Some(_)) => self.bytes < 2 * MAX_QUEUED_BYTES,
+            (Priority::Needed, Some(all)) => self.bytes < MAX_QUEUED_BYTES || !all.is_full(),
+        };
+        if has_room {
+            self.bytes += message.len();
+            let message = match backlog {
+                Some(backlog) => backlog.count(message),
+                None => message.into(),
+            };
+            self.changes.extend((priority == Priority::Change).then(|| message.clone()));
+            self.messages.push_back(message);
+        }
+        has_room
+    }
+
+    pub(super) fn pop(&mut self) -> Option<Bytes> {
+        let message = self.messages.pop_front()?;
+        self.bytes -= message.len();
+        if !self.changes.is_empty() {
+            self.changes.remove(&message);
+        }
+        Some(message)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_flood_is_cut_off_and_leaves_room_for_word_of_a_change() {
+        let (backlog, mut queue) = (Backlog::new(usize::MAX), Queue::default());
+        let taken =
+            (0..10_000).filter(|_| queue.push(vec![0; 1_024], Priority::Droppable, Some(&backlog)));
+        assert_eq!(taken.count(), 1_024);
+        for _ in 0..3 {
+            assert!(queue.push(b"changed".into(), Priority::Change, Some(&backlog)));
+        }
+        let left: Vec<_> = std::iter::from_fn(|| queue.pop()).skip(1_024).collect();
+        assert_eq!(left, ["changed"]);
+        assert_eq!(backlog.bytes.load(SeqCst), "changed".len());
+    }
+
+    #[test]
+    fn a_queue_without_a_stream_stays_small_and_costs_the_front_nothing() {
+        let mut queue = Queue::default();
+        let taken = (0..=255).filter(|&n| queue.push(vec![n; 1_024], Priority::Change, None));
+        assert_eq!(taken.count(), 32);
+    }
+}

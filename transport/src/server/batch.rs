@@ -1,0 +1,85 @@
+//! JSON-RPC batches, which MCP had in 2025-03-26 alone.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use futures_util::{
+    StreamExt,
+    stream::{self, BoxStream, SelectAll},
+};
+use mcpweave_jsonrpc::message::{self, INVALID_REQUEST, METHOD_NOT_FOUND, Message};
+use mcpweave_registry_core::{Object, Provider};
+
+use super::{
+    Common,
+    exchange::{Exchange, Outgoing},
+    relayed::Relayed,
+    session::Session,
+};
+use crate::protocol::methods;
+
+const MAX_MESSAGES: usize = 100;
+
+pub(super) type Batch = BoxStream<'static, Outgoing>;
+
+/// `None` unless `text` is a batch from a session that may send one. `admit` completes each request.
+pub(super) fn begin(
+    common: &Arc<Common>,
+    provider: &Arc<dyn Provider>,
+    session: &Arc<Session>,
+    text: &Bytes,
+    admit: impl Fn(&mut Relayed),
+) -> Option<Batch> {
+    let texts = Some(text).filter(|_| session.has_batches()).and_then(message::batch)?;
+    if texts.len() > MAX_MESSAGES {
+        let reason = format!("the batch has more than the limit of {MAX_MESSAGES} messages");
+        return Some(at_once(message::response(
+            None,
+            &Err(message::error(INVALID_REQUEST, &reason)),
+        )));
+    }
+    let mut parts = SelectAll::new();
+    for message in texts.iter().map(Message::parse) {
+        parts.push(match message {
+            Ok(Message::Request { id, method, params }) => {
+                let relayed = Relayed::read(id.clone(), &method, params, Some(session));
+                if let Some(mut request) = relayed.filter(|it| it.version.is_none()) {
+                    admit(&mut request);
+                    let mut part =
+                        Exchange::begin(common, provider.clone(), request, Some(session));
+                    part.run_unattended();
+                    part.boxed()
+                } else {
+                    let unknown = || message::error(METHOD_NOT_FOUND, "a batch has no such method");
+                    let outcome = (method == methods::PING).then(Object::new).ok_or_else(unknown);
+                    at_once(message::response(Some(&id), &outcome))
+                }
+            }
+            Ok(other) => {
+                session.takes(&other);
+                continue;
+            }
+            Err(malformed) => at_once(malformed.reply()),
+        });
+    }
+    let backlog = common.backlog.clone();
+    let joined = stream::unfold((parts, Vec::new()), move |(mut parts, mut answers)| {
+        let backlog = backlog.clone();
+        async move {
+            while let Some(next) = parts.next().await {
+                match next {
+                    Outgoing::Answer { message, .. } => answers.push(message),
+                    interim => return Some((interim, (parts, answers))),
+                }
+            }
+            let all = Some(answers).filter(|all| !all.is_empty())?.join(&b',');
+            let message = backlog.count([b"[", &*all, b"]"].concat());
+            Some((Outgoing::Answer { message, error_code: None }, (parts, Vec::new())))
+        }
+    });
+    Some(joined.fuse().boxed())
+}
+
+fn at_once(answer: Vec<u8>) -> Batch {
+    stream::iter([Outgoing::Answer { message: answer.into(), error_code: None }]).boxed()
+}

@@ -1,0 +1,40 @@
+use std::sync::Arc;
+
+use mcpweave_registry_core::{Catalog, Provider};
+use tokio::sync::watch;
+
+use crate::protocol::methods::{LISTS, List};
+
+/// The changes to a provider's lists from some moment on.
+pub(super) struct Changes {
+    catalog: watch::Receiver<Arc<Catalog>>,
+    told: Arc<Catalog>,
+}
+
+impl Changes {
+    pub(super) fn from_now(provider: &dyn Provider) -> Self {
+        let catalog = provider.catalog();
+        let told = catalog.borrow().clone();
+        Self { catalog, told }
+    }
+
+    /// The lists of which a client is to be told next. Cancel safe.
+    pub(super) async fn next(&mut self) -> Vec<&'static List> {
+        loop {
+            let now = self.catalog.borrow_and_update().clone();
+            let before = std::mem::replace(&mut self.told, now.clone());
+            let differs = |it: &&List| {
+                !Arc::ptr_eq(&before, &now) && before.list(it.kind) != now.list(it.kind)
+            };
+            let mut changed: Vec<_> = LISTS.iter().filter(differs).collect();
+            // Resources and their templates share a notification.
+            changed.dedup_by_key(|list| list.changed);
+            if !changed.is_empty() {
+                return changed;
+            }
+            if self.catalog.changed().await.is_err() {
+                return std::future::pending().await;
+            }
+        }
+    }
+}

@@ -1,0 +1,268 @@
+//! One relayed request, as the messages that its client is to get, in order.
+
+use std::{
+    pin::Pin,
+    sync::Arc,
+    task::{Context, Poll, ready},
+    time::Duration,
+};
+
+use bytes::Bytes;
+use futures_util::{FutureExt, Stream, future::BoxFuture};
+use mcpweave_auth::Principal;
+use mcpweave_jsonrpc::message::{self, INTERNAL_ERROR, Outcome};
+use mcpweave_registry_core::{CallContext, Cancellation, Json, Object, Provider};
+use tokio::time::{Sleep, sleep};
+use tokio_util::task::AbortOnDropHandle;
+
+use super::{
+    Common,
+    backlog::{Backlog, Charge, SMALL_ANSWER_BYTES},
+    interruption::JobKind,
+    job::{Job, JobContext},
+    outbox::{Interest, Outbox},
+    relayed::Relayed,
+    reply,
+    retries::{Binding, ResumedState},
+    session::{OpenCall, Session},
+};
+use crate::protocol::hop::{self, Era};
+
+/// Questions that are asked together reach a modern client together.
+const GATHER_QUESTIONS_FOR: Duration = Duration::from_millis(20);
+
+/// It ends after the answer, or without one if the request is cancelled. Dropping it cancels that.
+pub(super) struct Exchange {
+    id: Json,
+    common: Arc<Common>,
+    outbox: Arc<Outbox>,
+    running: Option<Running>,
+    /// Set if the client can call again with input.
+    binding: Option<Binding>,
+    gathering: Option<Pin<Box<Sleep>>>,
+    outcome: Option<Admitted>,
+    _open_call: Option<OpenCall>,
+}
+
+pub(super) enum Outgoing {
+    /// A notification, or a question.
+    Interim(Bytes),
+    Answer {
+        message: Bytes,
+        error_code: Option<i32>,
+    },
+}
+
+impl Outgoing {
+    pub(super) fn into_message(self) -> Bytes {
+        let (Self::Interim(message) | Self::Answer { message, .. }) = self;
+        message
+    }
+}
+
+/// A job under way, which a modern client may take up again in a later exchange.
+pub(super) struct Running {
+    /// `None` once it is done.
+    work: Option<BoxFuture<'static, Option<Admitted>>>,
+    has_own_task: bool,
+    outbox: Arc<Outbox>,
+    cancellation: Cancellation,
+}
+
+impl Running {
+    fn begin(
+        job: Job,
+        at: JobContext,
+        context: CallContext,
+        principal: Option<Arc<Principal>>,
+    ) -> Self {
+        let (outbox, cancellation) = (at.outbox.clone(), context.cancellation().clone());
+        let work = async move {
+            let (cancellation, common, era) = (context.cancellation(), at.common.clone(), at.era);
+            let _tells_spawned_work_when_dropped = cancellation.cancel_on_drop();
+            let kind = JobKind::of(&job);
+            // An interruption comes first, since a revoked token's session is cancelled as well.
+            let outcome = tokio::select! {
+                biased;
+                reason = kind.interruption(&common, principal.as_deref()) => kind.answer(era, reason),
+                outcome = cancellation.unless_cancelled(job.run(at, &context)) => outcome?,
+            };
+            Some(admit(outcome?, &common.backlog))
+        };
+        Self { work: Some(work.boxed()), has_own_task: false, outbox, cancellation }
+    }
+
+    /// Has it go on while no one polls it.
+    pub(super) fn run_unattended(&mut self) {
+        if !std::mem::replace(&mut self.has_own_task, true) {
+            let task = self.work.take().map(|work| AbortOnDropHandle::new(tokio::spawn(work)));
+            self.work = task.map(|task| task.map(|outcome| outcome.ok().flatten()).boxed());
+        }
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        if self.work.take().is_some() {
+            self.outbox.end(true);
+        }
+    }
+}
+
+impl Exchange {
+    pub(super) fn begin(
+        common: &Arc<Common>,
+        provider: Arc<dyn Provider>,
+        request: Relayed,
+        session: Option<&Arc<Session>>,
+    ) -> Self {
+        let Relayed { id, era, route, caller, principal, progress_token, meta, mut job, .. } =
+            request;
+        let interest = Interest { progress_token, log_level: caller.log_level };
+        let (mut binding, mut held) = (None, None);
+        if let (Era::Modern, Job::Call(request)) = (era, &mut job) {
+            let token = caller.token.clone();
+            let binding = binding.insert(Binding { route, token, request: request.clone() });
+            match request
+                .params
+                .remove(hop::REQUEST_STATE)
+                .map(|it| common.retries.open(&it, binding))
+            {
+                Some(Ok(ResumedState::OfServer(state))) => {
+                    request.params.set(hop::REQUEST_STATE, state)
+                }
+                Some(Ok(ResumedState::Held(call))) => {
+                    held = Some((call, request.params.get_object(hop::INPUT_RESPONSES)))
+                }
+                Some(Err(problem)) => job = Job::invalid(&problem),
+                None => {}
+            }
+        }
+        let running = if let Some((call, answers)) = held {
+            call.outbox.resume(interest, &answers.unwrap_or_default());
+            call
+        } else {
+            let legacy = session.filter(|_| era == Era::Legacy).cloned();
+            // Without a session, a legacy client has no way to answer.
+            let capabilities =
+                caller.capabilities.clone().filter(|_| legacy.is_some() || binding.is_some());
+            let outbox = Outbox::new(common.clone(), legacy, capabilities, interest);
+            let context =
+                CallContext::new().with_caller(caller).with_meta(meta).with_channel(outbox.clone());
+            let at = JobContext { common: common.clone(), provider, outbox, era, id: id.clone() };
+            Running::begin(job, at, context, principal)
+        };
+        Self {
+            // Now, not when the work first runs: a cancellation may be the very next message.
+            _open_call: session.map(|session| session.begin_call(&id, &running.cancellation)),
+            id,
+            common: common.clone(),
+            outbox: running.outbox.clone(),
+            running: Some(running),
+            binding,
+            gathering: None,
+            outcome: None,
+        }
+    }
+
+    fn poll_work(&mut self, cx: &mut Context<'_>) {
+        let Some(running) = &mut self.running else { return };
+        if let Some(Poll::Ready(outcome)) = running.work.as_mut().map(|work| work.poll_unpin(cx)) {
+            running.work = None;
+            self.running = None;
+            let missing = self.outbox.end(outcome.is_none());
+            self.outcome =
+                outcome.map(|(outcome, charge)| (self.for_retry(outcome, &missing), charge));
+        }
+    }
+
+    /// Tells a modern client what it has to do to get further, if anything.
+    fn for_retry(&self, outcome: Outcome, missing_capabilities: &Object) -> Outcome {
+        let Some(binding) = &self.binding else { return outcome };
+        let mut result = reply::map_missing_capability(missing_capabilities, outcome)?;
+        if let Some(state) = result.get(hop::REQUEST_STATE).filter(|_| hop::needs_input(&result)) {
+            let sealed = self.common.retries.seal(state, binding).map_err(|it| internal(&it))?;
+            result.set(hop::REQUEST_STATE, sealed);
+        }
+        Ok(result)
+    }
+
+    /// Resolves to `input_required` if the work has questions, and sets that aside.
+    fn poll_questions(&mut self, cx: &mut Context<'_>) -> Poll<Outcome> {
+        let Some(binding) = self.binding.as_ref().filter(|_| self.outbox.has_questions()) else {
+            self.gathering = None;
+            return Poll::Pending;
+        };
+        ready!(
+            self.gathering
+                .get_or_insert_with(|| Box::pin(sleep(GATHER_QUESTIONS_FOR)))
+                .poll_unpin(cx)
+        );
+        let (questions, Some(running)) = (self.outbox.pause(), self.running.take()) else {
+            return Poll::Pending;
+        };
+        let state = self.common.retries.hold(running, binding).map_err(|it| internal(&it));
+        Poll::Ready(
+            state.map(|state| reply::input_required(&questions).with(hop::REQUEST_STATE, state)),
+        )
+    }
+
+    fn answer(&self, outcome: Outcome) -> Outgoing {
+        let message = message::response(Some(&self.id), &outcome);
+        Outgoing::Answer {
+            message: if message.len() > SMALL_ANSWER_BYTES {
+                self.common.backlog.count(message)
+            } else {
+                message.into()
+            },
+            error_code: outcome.err().as_ref().and_then(message::error_code),
+        }
+    }
+
+    /// Has the work go on, and time out, while the client reads nothing.
+    pub(super) fn run_unattended(&mut self) {
+        self.running.iter_mut().for_each(Running::run_unattended);
+    }
+}
+
+/// An outcome that counts as unread from the moment that it is there.
+type Admitted = (Outcome, Option<Charge>);
+
+fn admit(outcome: Outcome, backlog: &Arc<Backlog>) -> Admitted {
+    match outcome.as_ref().map_or_else(Object::text_len, Object::text_len) {
+        ..=SMALL_ANSWER_BYTES => (outcome, None),
+        size if backlog.is_full() => {
+            let reason = format!(
+                "the gateway is busy: the request ran, but its answer of {size} bytes was dropped, \
+                 since clients have left the limit of {} bytes unread",
+                backlog.limit
+            );
+            (Err(internal(&reason)), None)
+        }
+        size => (outcome, Some(backlog.charge(size))),
+    }
+}
+
+fn internal(reason: &str) -> Object {
+    message::error(INTERNAL_ERROR, reason)
+}
+
+impl Stream for Exchange {
+    type Item = Outgoing;
+
+    fn poll_next(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Outgoing>> {
+        self.poll_work(cx);
+        // After `input_required`, the outbox is the next exchange's.
+        if (self.running.is_some() || self.outcome.is_some())
+            && let Some(message) = self.outbox.pop(cx)
+        {
+            self.run_unattended();
+            return Poll::Ready(Some(Outgoing::Interim(message)));
+        }
+        let outcome = match self.running {
+            Some(_) => Some((ready!(self.poll_questions(cx)), None)),
+            None => self.outcome.take(),
+        };
+        Poll::Ready(outcome.map(|(outcome, _charge)| self.answer(outcome)))
+    }
+}

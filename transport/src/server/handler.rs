@@ -1,0 +1,140 @@
+//! rmcp's part of a front: the handshake in either era.
+
+use std::{sync::Arc, time::Duration};
+
+use mcpweave_registry_core::{Freshness, Provider};
+use rmcp::{
+    ErrorData, RoleServer, ServerHandler,
+    model::{
+        CallToolRequestParams, CallToolResponse, CompleteRequestParams, CompleteResult,
+        DiscoverResult, InitializeRequestParams, InitializeResult, ListPromptsResult,
+        ListResourceTemplatesResult, ListResourcesResult, ListToolsResult, PaginatedRequestParams,
+        ProtocolVersion, ServerCapabilities, ServerConfig,
+    },
+    service::RequestContext,
+};
+
+use super::session::Session;
+use crate::protocol::hop;
+
+/// How long a handshake waits for the instructions of a surface's services.
+const GREETING_WAIT: Duration = Duration::from_secs(1);
+
+/// Answers one request over HTTP, or all of a stdio client's that the relay leaves.
+#[derive(Clone)]
+pub(super) struct Handler {
+    provider: Arc<dyn Provider>,
+    instance: Option<Arc<str>>,
+    session: Option<Arc<Session>>,
+}
+
+impl Handler {
+    pub(super) fn new(
+        provider: Arc<dyn Provider>,
+        instance: Option<Arc<str>>,
+        session: Option<Arc<Session>>,
+    ) -> Self {
+        Self { provider, instance, session }
+    }
+
+    async fn await_instructions(&self) {
+        // A service that is served alone is all there is to wait for.
+        let alone = self.provider.catalog().borrow().missing.is_some();
+        let limit = if alone { Duration::MAX } else { GREETING_WAIT };
+        let _ = tokio::time::timeout(limit, self.provider.ready(Freshness::Cached)).await;
+    }
+}
+
+/// For a list or call that neither the relay path nor rmcp's own checks had an answer to. rmcp's
+/// default for a list is an empty one, which would look like success.
+fn not_understood<T>() -> Result<T, ErrorData> {
+    Err(ErrorData::invalid_request("the request is in the form of no MCP revision", None))
+}
+
+type Page = Option<PaginatedRequestParams>;
+type Context = RequestContext<RoleServer>;
+
+impl ServerHandler for Handler {
+    fn get_info(&self) -> ServerConfig {
+        // All three always, since a service that has them may join at any time.
+        let mut capabilities = ServerCapabilities::builder()
+            .enable_tools()
+            .enable_tool_list_changed()
+            .enable_prompts()
+            .enable_prompts_list_changed()
+            .enable_resources()
+            .enable_resources_list_changed()
+            .build();
+        let catalog = self.provider.catalog().borrow().clone();
+        capabilities.completions = catalog.features.completions.then(Default::default);
+        capabilities.logging = catalog.features.logging.then(Default::default);
+        if let Some(resources) = &mut capabilities.resources {
+            resources.subscribe = catalog.features.subscriptions.then_some(true);
+        }
+        let mut info = ServerConfig::new(capabilities).with_server_info(hop::identity());
+        info.instructions = catalog.instructions.clone();
+        if let Some(name) = &catalog.name {
+            info.server_info.name = name.clone();
+        }
+        if let Some(instance) = &self.instance {
+            info.meta.get_or_insert_default().insert(hop::INSTANCE.into(), (**instance).into());
+        }
+        info
+    }
+
+    async fn initialize(
+        &self,
+        request: InitializeRequestParams,
+        _: Context,
+    ) -> Result<InitializeResult, ErrorData> {
+        self.await_instructions().await;
+        if let Some(session) = &self.session {
+            session.announce_list_changes(&*self.provider);
+        }
+        self.negotiate_initialize(&request)
+    }
+
+    async fn discover(&self, _: Context) -> Result<DiscoverResult, ErrorData> {
+        self.await_instructions().await;
+        Ok(DiscoverResult::from_server_info(
+            ProtocolVersion::KNOWN_VERSIONS.to_vec(),
+            self.get_info(),
+        ))
+    }
+
+    async fn complete(
+        &self,
+        _: CompleteRequestParams,
+        _: Context,
+    ) -> Result<CompleteResult, ErrorData> {
+        not_understood()
+    }
+
+    async fn list_tools(&self, _: Page, _: Context) -> Result<ListToolsResult, ErrorData> {
+        not_understood()
+    }
+
+    async fn list_prompts(&self, _: Page, _: Context) -> Result<ListPromptsResult, ErrorData> {
+        not_understood()
+    }
+
+    async fn list_resources(&self, _: Page, _: Context) -> Result<ListResourcesResult, ErrorData> {
+        not_understood()
+    }
+
+    async fn list_resource_templates(
+        &self,
+        _: Page,
+        _: Context,
+    ) -> Result<ListResourceTemplatesResult, ErrorData> {
+        not_understood()
+    }
+
+    async fn call_tool(
+        &self,
+        _: CallToolRequestParams,
+        _: Context,
+    ) -> Result<CallToolResponse, ErrorData> {
+        not_understood()
+    }
+}

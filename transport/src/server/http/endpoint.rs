@@ -1,0 +1,235 @@
+//! One admitted request to an MCP endpoint: relayed if it can be, else handed to rmcp.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use futures_util::future::BoxFuture;
+use http::{
+    HeaderMap, Method, Request, StatusCode,
+    header::{ACCEPT, AUTHORIZATION},
+    request::Parts,
+};
+use http_body_util::{BodyExt, Full};
+use mcpweave_auth::{Principal, digest};
+use mcpweave_jsonrpc::message::{self, Message};
+use mcpweave_registry_core::{Caller, Object, Provider};
+use rmcp::transport::{
+    StreamableHttpServerConfig, StreamableHttpService, common::server_side_http::session_id,
+};
+
+use super::{
+    guard::Refusal,
+    relay,
+    response::{self, Response},
+    rmcp_session::RmcpSession,
+    sessions::SessionGuard,
+    site::Site,
+};
+use crate::{
+    protocol::{headers, hop::Era},
+    server::{batch, exchange::Exchange, handler::Handler, relayed::Relayed, session::Session},
+};
+
+pub(super) struct Endpoint<'a> {
+    pub(super) site: &'a Site,
+    pub(super) provider: Arc<dyn Provider>,
+    pub(super) surface: Option<Arc<str>>,
+    pub(super) principal: &'a Arc<Principal>,
+    /// Of the session that the request names, if that is open at this path and to this pass.
+    pub(super) session_guard: Option<SessionGuard>,
+}
+
+impl Endpoint<'_> {
+    pub(super) async fn answer(self, head: Parts, body: Bytes) -> Result<Response, Refusal> {
+        if let Some(observer) = self.site.options.observer.as_ref().filter(|it| it.is_active()) {
+            let mut caller = Caller::default();
+            self.describe(&mut caller, head.headers.clone());
+            observer.observe(caller);
+        }
+        if head.method != Method::POST || !has_media_types(&head.headers) {
+            return self.hand_over(head, body).await;
+        }
+        let (site, session) = (self.site, self.session_guard.as_ref().map(SessionGuard::session));
+        if let Some(batch) = session.and_then(|session| {
+            let admit = |request: &mut Relayed| self.identify(request, head.headers.clone());
+            batch::begin(&site.common, &self.provider, session, &body, admit)
+        }) {
+            let is_request = |text| {
+                !matches!(
+                    Message::parse(&text),
+                    Ok(Message::Notification { .. } | Message::Response { .. })
+                )
+            };
+            return Ok(match message::unbatched(body).any(is_request) {
+                true => {
+                    Box::pin(relay::respond(batch, self.session_guard, &site.background_tasks))
+                        .await
+                }
+                false => response::empty(StatusCode::ACCEPTED),
+            });
+        }
+        let message = match Message::read(&body).await {
+            Ok(message) => message,
+            Err(malformed) => {
+                return Ok(response::json(StatusCode::BAD_REQUEST, malformed.reply().into()));
+            }
+        };
+        if session.is_some_and(|session| session.takes(&message)) {
+            return Ok(response::empty(StatusCode::ACCEPTED));
+        }
+        let Message::Request { id, method, params } = message else {
+            return self.hand_over(head, body).await;
+        };
+        if method == "initialize" {
+            return Box::pin(self.open_session(head, body, &params)).await;
+        }
+        let relayed = Relayed::read(id, &method, params, session);
+        let Some(mut request) = relayed.filter(|it| headers_agree(&head.headers, &method, it))
+        else {
+            return self.hand_over(head, body).await;
+        };
+        request.route = head.uri;
+        self.identify(&mut request, head.headers);
+        // A request that names its revision is in no session, whatever its headers say.
+        let session_guard = self.session_guard.filter(|_| request.version.is_none());
+        request.caller.session.take_if(|_| session_guard.is_none());
+        let session = session_guard.as_ref().map(SessionGuard::session);
+        let exchange = Exchange::begin(&site.common, self.provider, request, session);
+        Ok(relay::respond(exchange, session_guard, &site.background_tasks).await)
+    }
+
+    fn identify(&self, request: &mut Relayed, all: HeaderMap) {
+        self.describe(&mut request.caller, all);
+        request.principal = Some(self.principal.clone());
+    }
+
+    fn describe(&self, caller: &mut Caller, all: HeaderMap) {
+        let Principal { holder, name, is_personal, .. } = &**self.principal;
+        caller.has_personal_token = *is_personal;
+        caller.is_local_user = holder.is_none() && !self.site.options.no_auth;
+        // Credentials that we do not check still tell one client from another.
+        let unchecked = || all.get(AUTHORIZATION).map(|value| digest(value).into());
+        caller.token = holder.clone().or_else(unchecked);
+        if holder.is_some() {
+            caller.name = name.clone();
+        }
+        caller.surface = self.surface.clone();
+        caller.headers = Some(Arc::new(headers::OfCaller { all, has_our_token: holder.is_some() }));
+    }
+
+    async fn open_session(
+        self,
+        mut head: Parts,
+        body: Bytes,
+        params: &Object,
+    ) -> Result<Response, Refusal> {
+        let site = self.site;
+        let place = site.sessions.reserve().ok_or_else(|| {
+            let reason = format!("the limit of {} sessions is reached", site.options.max_sessions);
+            (StatusCode::SERVICE_UNAVAILABLE, reason)
+        })?;
+        // A client that starts over may still send the id of its old session.
+        head.headers.remove(headers::SESSION_ID);
+        let path = head.uri.path().trim_end_matches('/').to_owned();
+        let session = Arc::new(Session::new(session_id(), site.common.backlog.clone()));
+        let response = self.rmcp(head, body, Some(&session)).await;
+        if response.headers().contains_key(headers::SESSION_ID) {
+            session.initialize(params);
+            site.sessions.insert(session, &path, self.principal.clone(), place);
+        }
+        Ok(response)
+    }
+
+    /// Boxed, as is all that a call passes by: its future is copied whole, and has room for the largest.
+    async fn hand_over(self, head: Parts, body: Bytes) -> Result<Response, Refusal> {
+        Box::pin(self.answer_by_rmcp(head, body)).await
+    }
+
+    async fn answer_by_rmcp(self, mut head: Parts, body: Bytes) -> Result<Response, Refusal> {
+        let version = headers::single(&head.headers, &headers::PROTOCOL_VERSION);
+        if version.and_then(Era::of) == Some(Era::Modern) {
+            head.headers.remove(headers::SESSION_ID);
+        } else if self.session_guard.is_none() && head.headers.contains_key(headers::SESSION_ID) {
+            return Err((
+                StatusCode::NOT_FOUND,
+                "the session is not known; initialize again".into(),
+            ));
+        }
+        let method = head.method.clone();
+        let mut response =
+            self.rmcp(head, body, self.session_guard.as_ref().map(SessionGuard::session)).await;
+        let Some(session_guard) = self.session_guard else { return Ok(response) };
+        if method == Method::DELETE && response.status().is_success() {
+            self.site.sessions.close(&session_guard.session().id);
+        } else if method == Method::GET && response.status().is_success() {
+            response = relay::with_notifications(response, session_guard.session().notifications());
+        }
+        // The visit lasts as long as the body, which may be the session's notification stream.
+        Ok(response.map(|body| {
+            let guarded = body.map_frame(move |frame| {
+                let _ = &session_guard;
+                frame
+            });
+            guarded.boxed_unsync()
+        }))
+    }
+
+    fn rmcp(
+        &self,
+        head: Parts,
+        body: Bytes,
+        session: Option<&Arc<Session>>,
+    ) -> BoxFuture<'static, Response> {
+        // Host, Origin and size have been checked for both paths.
+        let config = StreamableHttpServerConfig::default()
+            .disable_allowed_hosts()
+            .with_max_request_body_bytes(self.site.options.max_request_bytes)
+            .with_json_response(true)
+            .with_sse_retry(None)
+            .with_cancellation_token(self.site.common.stopping.child_token());
+        let instance = self.site.options.instance.clone();
+        let handler = Handler::new(self.provider.clone(), instance, session.cloned());
+        let manager = Arc::new(RmcpSession::new(session.cloned(), handler.clone()));
+        let service = StreamableHttpService::new(move || Ok(handler.clone()), manager, config);
+        let request = Request::from_parts(head, Full::new(body));
+        Box::pin(async move { service.handle(request).await.map(BodyExt::boxed_unsync) })
+    }
+}
+
+fn has_media_types(all: &HeaderMap) -> bool {
+    let accepts = |wanted: &str| {
+        let values = all.get_all(ACCEPT).iter().filter_map(|value| value.to_str().ok());
+        values.flat_map(|value| value.split(',')).any(|range| {
+            let mut parts = range.split(';').map(str::trim);
+            let is_zero_weight = |part: &str| {
+                let weight =
+                    part.split_once('=').filter(|(name, _)| name.eq_ignore_ascii_case("q"));
+                weight.is_some_and(|(_, weight)| weight.parse() == Ok(0.0))
+            };
+            parts.next().is_some_and(|it| it.eq_ignore_ascii_case(wanted))
+                && !parts.any(is_zero_weight)
+        })
+    };
+    headers::has_content_type(all, headers::JSON)
+        && accepts(headers::JSON)
+        && accepts(headers::EVENT_STREAM)
+}
+
+/// Whether the headers say what the body says. A proxy in front of us may have trusted them.
+fn headers_agree(all: &HeaderMap, method: &str, request: &Relayed) -> bool {
+    let version = headers::single(all, &headers::PROTOCOL_VERSION);
+    let version_agrees = match &request.version {
+        Some(named) => version == Some(named),
+        None => {
+            !all.contains_key(headers::PROTOCOL_VERSION)
+                || version.and_then(Era::of) == Some(Era::Legacy)
+        }
+    };
+    let name_agrees = || {
+        let name = headers::single(all, &headers::NAME).and_then(headers::decode);
+        request.target.as_deref().is_none_or(|target| name.as_deref() == Some(target))
+    };
+    version_agrees
+        && (request.era == Era::Legacy
+            || (headers::single(all, &headers::METHOD) == Some(method) && name_agrees()))
+}

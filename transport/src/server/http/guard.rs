@@ -1,0 +1,84 @@
+//! The checks that come before both the relay path and rmcp.
+
+use std::net::IpAddr;
+
+use bytes::{Bytes, BytesMut};
+use http::{
+    HeaderMap, StatusCode, Uri,
+    header::{HOST, ORIGIN},
+    uri::Authority,
+};
+use http_body_util::BodyExt;
+use hyper::body::Body;
+use mcpweave_http_client::is_loopback_host;
+use tokio::time::timeout;
+
+use super::READ_TIMEOUT;
+use crate::{FrontOptions, protocol::headers};
+
+pub(super) type Refusal = (StatusCode, String);
+
+/// A web page can point a name of its own at our address. `Host` gives that away, and `Origin`
+/// gives away a page that calls us directly.
+pub(super) fn check_source(
+    all: &HeaderMap,
+    options: &FrontOptions,
+    loopback_only: bool,
+) -> Result<(), Refusal> {
+    let host = headers::single(all, &HOST).filter(|host| !host.contains('@'));
+    let host = host.and_then(|host| host.parse::<Authority>().ok());
+    let known = host.is_some_and(|authority| {
+        let host = authority.host();
+        let is_address = || host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok();
+        let is = |allowed: &String| {
+            [host, authority.as_str()].iter().any(|it| it.eq_ignore_ascii_case(allowed))
+        };
+        is_loopback_host(host)
+            || (!loopback_only && is_address())
+            || options.allowed_hosts.iter().any(is)
+    });
+    if !known {
+        return Err((StatusCode::FORBIDDEN, "this `Host` is not among the allowed hosts".into()));
+    }
+    let allowed = |origin: &str| {
+        let is = |allowed: &String| allowed.trim_end_matches('/').eq_ignore_ascii_case(origin);
+        let local = |uri: Uri| uri.scheme().is_some() && uri.host().is_some_and(is_loopback_host);
+        options.allowed_origins.iter().any(is) || origin.parse().is_ok_and(local)
+    };
+    if all.contains_key(ORIGIN) && !headers::single(all, &ORIGIN).is_some_and(allowed) {
+        return Err((
+            StatusCode::FORBIDDEN,
+            "this `Origin` is not among the allowed origins".into(),
+        ));
+    }
+    Ok(())
+}
+
+/// Reads a request's body. After a refusal, what is left of it is still in `body`.
+pub(super) async fn read_body(
+    body: &mut (impl Body<Data = Bytes> + Unpin),
+    options: &FrontOptions,
+) -> Result<Bytes, Refusal> {
+    let too_large = || (StatusCode::PAYLOAD_TOO_LARGE, options.too_large());
+    if body.size_hint().lower() > options.max_request_bytes as u64 {
+        return Err(too_large());
+    }
+    let reading = async {
+        let mut text = BytesMut::new();
+        while let Some(frame) = body.frame().await {
+            let frame =
+                frame.map_err(|_| (StatusCode::BAD_REQUEST, "the body broke off".into()))?;
+            let chunk = frame.into_data().unwrap_or_default();
+            if text.len() + chunk.len() > options.max_request_bytes {
+                return Err(too_large());
+            }
+            if text.is_empty() && body.is_end_stream() {
+                return Ok(chunk);
+            }
+            text.extend_from_slice(&chunk);
+        }
+        Ok(text.freeze())
+    };
+    let too_slow = || Err((StatusCode::REQUEST_TIMEOUT, "the body came too slowly".into()));
+    timeout(READ_TIMEOUT, reading).await.unwrap_or_else(|_| too_slow())
+}

@@ -1,0 +1,172 @@
+//! Any number of clients over streamable HTTP.
+
+mod endpoint;
+mod guard;
+mod relay;
+mod response;
+mod rmcp_session;
+mod sessions;
+mod site;
+
+use std::{
+    convert::Infallible,
+    net::{Ipv4Addr, SocketAddr},
+    sync::Arc,
+    time::Duration,
+};
+
+use http::uri::Authority;
+use hyper::{server::conn::http1, service::service_fn};
+use hyper_util::rt::{TokioIo, TokioTimer};
+use mcpweave_auth::Peer;
+use mcpweave_http_client::is_loopback_host;
+use mcpweave_registry_core::{Directory, Provider};
+use tokio::{
+    net::{TcpListener, TcpStream, lookup_host},
+    task::JoinSet,
+    time::sleep,
+};
+use tokio_io_timeout::TimeoutWriter;
+
+use self::site::Site;
+use super::{FrontOptions, ServeError, auth::Authenticator};
+
+/// How long a client may take over a request's head or body, or keep an idle connection.
+const READ_TIMEOUT: Duration = Duration::from_secs(120);
+/// How long a client may read nothing of what waits for it.
+const WRITE_TIMEOUT: Duration = Duration::from_secs(60);
+const PAUSE_AFTER_FAILED_ACCEPT: Duration = Duration::from_millis(100);
+
+/// A bound address, ready to serve MCP at `/mcp`.
+pub struct HttpFront {
+    listener: TcpListener,
+    address: SocketAddr,
+    options: FrontOptions,
+    authenticator: Authenticator,
+    directory: Option<Arc<dyn Directory>>,
+}
+
+impl HttpFront {
+    /// Listens on `HOST:PORT`, or on loopback if `address` is only a port.
+    pub async fn bind(address: &str, options: FrontOptions) -> Result<Self, ServeError> {
+        let failed = |source| ServeError::Listen { address: address.to_owned(), source };
+        let mut candidates: Vec<SocketAddr> = match address.trim_start_matches(':').parse::<u16>() {
+            Ok(port) => vec![(Ipv4Addr::LOCALHOST, port).into()],
+            Err(_) => lookup_host(address).await.map_err(failed)?.collect(),
+        };
+        // `localhost` is both, and more clients try IPv4.
+        candidates.sort_by_key(SocketAddr::is_ipv6);
+        let exposed = candidates.iter().find(|candidate| !candidate.ip().is_loopback());
+        let mut authenticator = Authenticator::open(&options).await?;
+        if let Some(exposed) =
+            exposed.filter(|_| !options.no_auth && !authenticator.has_credentials())
+        {
+            return Err(ServeError::Unprotected(*exposed));
+        }
+        let listener = TcpListener::bind(&candidates[..]).await.map_err(failed)?;
+        let address = listener.local_addr().map_err(failed)?;
+        let public_name = options.allowed_hosts.iter().find(|host| !is_loopback_name(host));
+        match (options.no_auth, exposed.is_some() || public_name.is_some()) {
+            (true, _) => {}
+            (false, true) => authenticator.always_require_token(),
+            (false, false) => authenticator.admit_only_owner_of(address),
+        }
+        if let Some(name) =
+            public_name.filter(|_| authenticator.needs_token() && !authenticator.has_credentials())
+        {
+            tracing::warn!(
+                "every request is refused, since others can reach the gateway as {name} and there \
+                 is no token; run `mcpweave token create`, or add --no-auth"
+            );
+        }
+        Ok(Self { address, listener, options, authenticator, directory: None })
+    }
+
+    /// The address, with the port that was chosen if 0 was asked for.
+    pub fn address(&self) -> SocketAddr {
+        self.address
+    }
+
+    /// Whether requests need a token now.
+    pub fn needs_token(&self) -> bool {
+        self.authenticator.needs_token()
+    }
+
+    /// Also serves what `directory` finds, each at `/KIND/NAME/mcp`.
+    #[must_use]
+    pub fn with_directory(self, directory: Arc<dyn Directory>) -> Self {
+        Self { directory: Some(directory), ..self }
+    }
+
+    /// Serves `provider` until `stop` resolves, then lets calls in flight finish for a while.
+    pub async fn serve(self, provider: Arc<dyn Provider>, stop: impl Future<Output = ()>) {
+        let (drain, loopback) = (self.options.drain, self.address.ip().is_loopback());
+        let site = Arc::new(Site::new(
+            provider,
+            self.directory,
+            self.options,
+            self.authenticator,
+            loopback,
+        ));
+        let mut connections = JoinSet::new();
+        let accepting = async {
+            loop {
+                match accept(&self.listener).await {
+                    Ok(stream) => _ = connections.spawn(serve_connection(site.clone(), stream)),
+                    Err(error) => {
+                        tracing::warn!("cannot accept a connection: {error}");
+                        sleep(PAUSE_AFTER_FAILED_ACCEPT).await;
+                    }
+                }
+                while connections.try_join_next().is_some() {}
+            }
+        };
+        tokio::select! {
+            () = accepting => {}
+            () = site.sessions.expire_idle() => {}
+            () = site.authenticator.follow(|| site.sessions.close_revoked()) => {}
+            () = stop => {}
+        }
+        drop(self.listener);
+        site.common.stopping.cancel();
+        site.background_tasks.close();
+        let finished =
+            async { _ = tokio::join!(connections.join_all(), site.background_tasks.wait()) };
+        site.common.drain(drain, finished).await;
+        site.common.retries.give_up_all();
+        site.sessions.close_all();
+    }
+}
+
+fn is_loopback_name(host: &str) -> bool {
+    host.parse::<Authority>().is_ok_and(|authority| is_loopback_host(authority.host()))
+}
+
+async fn accept(listener: &TcpListener) -> std::io::Result<TcpStream> {
+    let (stream, _) = listener.accept().await?;
+    // Else each event after a stream's first waits 40 ms for an acknowledgement. It fails only on
+    // a connection that is already gone.
+    let _ = stream.set_nodelay(true);
+    Ok(stream)
+}
+
+async fn serve_connection(site: Arc<Site>, stream: TcpStream) {
+    // A token of its own, so that connections do not share a lock.
+    let stopping = site.common.stopping.child_token();
+    let peer = Peer::new(stream.peer_addr().ok().zip(stream.local_addr().ok()));
+    let (site, peer) = (&*site, &peer);
+    let service =
+        service_fn(|request| async move { Ok::<_, Infallible>(site.handle(request, peer).await) });
+    let mut builder = http1::Builder::new();
+    builder.timer(TokioTimer::new()).header_read_timeout(READ_TIMEOUT);
+    let mut stream = Box::pin(TimeoutWriter::new(stream));
+    stream.as_mut().set_timeout_pinned(Some(WRITE_TIMEOUT));
+    let mut connection = std::pin::pin!(builder.serve_connection(TokioIo::new(stream), service));
+    if stopping.run_until_cancelled(connection.as_mut()).await.is_none() {
+        connection.as_mut().graceful_shutdown();
+        let _ = connection.await;
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,105 @@
+//! The messages of a relayed request, as an HTTP response.
+
+use futures_util::{Stream, StreamExt, stream};
+use http::StatusCode;
+use http_body_util::BodyExt;
+use mcpweave_jsonrpc::message::{
+    HEADER_MISMATCH, METHOD_NOT_FOUND, MISSING_CAPABILITY, UNSUPPORTED_VERSION,
+};
+use tokio::time::timeout;
+use tokio_util::task::TaskTracker;
+
+use super::{
+    response::{self, KEEP_ALIVE, KEEP_ALIVE_EVERY, Response},
+    sessions::SessionGuard,
+};
+use crate::server::{backlog::Priority, exchange::Outgoing, session::Notifications};
+
+pub(super) trait Messages: Stream<Item = Outgoing> + Unpin + Send + 'static {}
+
+impl<S: Stream<Item = Outgoing> + Unpin + Send + 'static> Messages for S {}
+
+/// JSON if the answer comes first and soon, and else a stream of events.
+pub(super) async fn respond(
+    messages: impl Messages,
+    session_guard: Option<SessionGuard>,
+    background_tasks: &TaskTracker,
+) -> Response {
+    let stateless = session_guard.is_none();
+    let mut call = Call {
+        messages: Some(messages),
+        session: session_guard.map(|it| (it, background_tasks.clone())),
+    };
+    let first = match timeout(KEEP_ALIVE_EVERY, call.next()).await {
+        Ok(Some(Outgoing::Answer { message, error_code })) => {
+            let status = match error_code.filter(|_| stateless) {
+                Some(METHOD_NOT_FOUND) => StatusCode::NOT_FOUND,
+                Some(HEADER_MISMATCH | MISSING_CAPABILITY | UNSUPPORTED_VERSION) => {
+                    StatusCode::BAD_REQUEST
+                }
+                _ => StatusCode::OK,
+            };
+            return response::json(status, message);
+        }
+        Ok(Some(Outgoing::Interim(message))) => response::event(message),
+        Ok(None) | Err(_) => vec![KEEP_ALIVE],
+    };
+    let rest = stream::unfold(call, async |mut call| {
+        let event = match timeout(KEEP_ALIVE_EVERY, call.next()).await {
+            Ok(next) => response::event(next?.into_message()),
+            Err(_) => vec![KEEP_ALIVE],
+        };
+        Some((event, call))
+    });
+    response::event_stream(stream::iter([first]).chain(rest).flat_map(stream::iter))
+}
+
+/// Adds a session's own news to the stream that rmcp has opened for it.
+pub(super) fn with_notifications(response: Response, notifications: Notifications) -> Response {
+    let (head, body) = response.into_parts();
+    let events = stream::unfold(
+        (body.into_data_stream(), notifications),
+        async |(mut body, notifications)| {
+            let event = tokio::select! {
+                biased;
+                own = body.next() => own?.into_iter().collect(),
+                message = notifications.next() => response::event(message),
+            };
+            Some((event, (body, notifications)))
+        },
+    );
+    Response::from_parts(head, response::event_stream(events.flat_map(stream::iter)).into_body())
+}
+
+struct Call<M: Messages> {
+    /// `None` after the last.
+    messages: Option<M>,
+    session: Option<(SessionGuard, TaskTracker)>,
+}
+
+impl<M: Messages> Call<M> {
+    async fn next(&mut self) -> Option<Outgoing> {
+        let next = self.messages.as_mut()?.next().await;
+        self.messages.take_if(|_| !matches!(next, Some(Outgoing::Interim(_))));
+        next
+    }
+}
+
+impl<M: Messages> Drop for Call<M> {
+    /// A modern client cancels by disconnecting. In a session, the specification says that a
+    /// disconnect is no cancellation, so the call runs on until it ends or is cancelled.
+    fn drop(&mut self) {
+        if let Some(mut messages) = self.messages.take()
+            && let Some((session_guard, background_tasks)) = self.session.take()
+            && let Ok(runtime) = tokio::runtime::Handle::try_current()
+        {
+            let finishing = async move {
+                // The server may yet have a question.
+                while let Some(Outgoing::Interim(message)) = messages.next().await {
+                    session_guard.session().tell(message.into(), Priority::Droppable);
+                }
+            };
+            background_tasks.spawn_on(finishing, &runtime);
+        }
+    }
+}

@@ -1,0 +1,207 @@
+//! From a request to the endpoint that answers it, by way of the guards.
+
+use std::{sync::Arc, time::Duration};
+
+use bytes::Bytes;
+use futures_util::StreamExt;
+use http::{HeaderValue, Method, Request, StatusCode, request::Parts};
+use http_body_util::BodyExt;
+use hyper::body::Body;
+use mcpweave_auth::{Peer, Principal, Target};
+use mcpweave_registry_core::{Directory, Error, Provider, monitor::Monitor};
+use percent_encoding::percent_decode_str;
+use tokio::time::timeout;
+use tokio_util::task::TaskTracker;
+
+use super::{
+    endpoint::Endpoint,
+    guard::{self, Refusal},
+    response::{self, Response},
+    sessions::Sessions,
+};
+use crate::{
+    FrontOptions,
+    protocol::headers,
+    server::{
+        Common,
+        auth::{Authenticator, Denial},
+    },
+};
+
+const DISCARD_BODY_FOR: Duration = Duration::from_secs(5);
+
+pub(super) struct Site {
+    pub(super) options: FrontOptions,
+    pub(super) sessions: Arc<Sessions>,
+    pub(super) common: Arc<Common>,
+    /// Work that goes on after its response.
+    pub(super) background_tasks: TaskTracker,
+    pub(super) authenticator: Authenticator,
+    loopback_only: bool,
+    main: Arc<dyn Provider>,
+    main_target: Target,
+    directory: Option<Arc<dyn Directory>>,
+}
+
+impl Site {
+    pub(super) fn new(
+        main: Arc<dyn Provider>,
+        directory: Option<Arc<dyn Directory>>,
+        options: FrontOptions,
+        authenticator: Authenticator,
+        loopback_only: bool,
+    ) -> Self {
+        Self {
+            sessions: Arc::new(Sessions::new(&options)),
+            common: Common::new(&options),
+            main_target: options
+                .surface
+                .as_deref()
+                .map_or(Target::Everything, |it| Target::Surface(it.into())),
+            options,
+            authenticator,
+            background_tasks: TaskTracker::new(),
+            loopback_only,
+            main,
+            directory,
+        }
+    }
+
+    pub(super) async fn handle<B>(&self, request: Request<B>, peer: &Peer) -> Response
+    where
+        B: Body<Data = Bytes> + Unpin + Send + 'static,
+    {
+        let (head, mut body) = request.into_parts();
+        let Denial { status, reason, header } = match self.admit(head, &mut body, peer).await {
+            Ok(response) => return response,
+            Err(denial) => denial,
+        };
+        // A client that is still sending would get a reset, not our answer, if we stopped reading.
+        if !body.is_end_stream() {
+            let discard = async move { while body.frame().await.is_some_and(|it| it.is_ok()) {} };
+            self.background_tasks.spawn(timeout(DISCARD_BODY_FOR, discard));
+        }
+        let mut response = response::refusal(status, &reason);
+        let header =
+            header.and_then(|(name, value)| Some((name, HeaderValue::try_from(value).ok()?)));
+        response.headers_mut().extend(header);
+        response
+    }
+
+    /// Found without a look at what exists, of which a stranger is to learn nothing.
+    fn target(&self, path: &str) -> Target {
+        // A name may have slashes of its own.
+        let named = path.strip_prefix('/').and_then(|it| it.strip_suffix("/mcp")?.split_once('/'));
+        let named = named
+            .and_then(|(kind, name)| Some((kind, percent_decode_str(name).decode_utf8().ok()?)));
+        match (path, named) {
+            ("/mcp", _) => self.main_target.clone(),
+            ("/metrics", _) => Target::Metrics,
+            (_, Some((kind, name))) => Target::Surface(format!("{kind}/{name}").into()),
+            _ => Target::Everything,
+        }
+    }
+
+    async fn find(&self, surface: Option<&str>) -> Result<Arc<dyn Provider>, Refusal> {
+        let nothing = || (StatusCode::NOT_FOUND, "nothing is here; MCP is at /mcp".to_owned());
+        let parts = surface.and_then(|surface| surface.split_once('/'));
+        let (directory, (kind, name)) = self.directory.as_ref().zip(parts).ok_or_else(nothing)?;
+        match directory.find(kind, name).await {
+            Ok(found) => found.ok_or_else(nothing),
+            Err(error @ Error::Storage(_)) => {
+                tracing::error!("{error}");
+                Err((StatusCode::INTERNAL_SERVER_ERROR, "the registry cannot be read".into()))
+            }
+            Err(error) => Err((StatusCode::NOT_FOUND, error.to_string())),
+        }
+    }
+
+    async fn admit(
+        &self,
+        head: Parts,
+        body: &mut (impl Body<Data = Bytes> + Unpin),
+        peer: &Peer,
+    ) -> Result<Response, Denial> {
+        guard::check_source(&head.headers, &self.options, self.loopback_only)?;
+        let path = head.uri.path().trim_end_matches('/');
+        if path == "/healthz" {
+            return Ok(response::json(StatusCode::OK, r#"{"status":"ok"}"#.into()));
+        }
+        if let Some(verifier) = &self.authenticator.verifier
+            && let Some(route) = verifier.described_route(path)
+        {
+            let metadata = verifier.metadata(&head.headers, route, &self.target(route));
+            return Ok(response::json(StatusCode::OK, metadata.to_string().into()));
+        }
+        let target = self.target(path);
+        let principal = self.authenticator.admit(&head, peer, path, &target).await?;
+        // A session's own stream ends with its token. What a POST began has an end of its own.
+        let is_session_stream = head.method == Method::GET;
+        let response = self.answer(head, body, target, &principal).await?;
+        if !is_session_stream
+            || !headers::has_content_type(response.headers(), headers::EVENT_STREAM)
+        {
+            return Ok(response);
+        }
+        let (head, events) = response.into_parts();
+        let events = events.into_data_stream().take_until(async move { principal.ended().await });
+        Ok(Response::from_parts(
+            head,
+            response::event_stream(events.map(|Ok(event)| event)).into_body(),
+        ))
+    }
+
+    async fn answer(
+        &self,
+        head: Parts,
+        body: &mut (impl Body<Data = Bytes> + Unpin),
+        target: Target,
+        principal: &Arc<Principal>,
+    ) -> Result<Response, Refusal> {
+        let surface = match target {
+            Target::Metrics => return Ok(response::metrics(self.metrics())),
+            Target::Surface(surface) => Some(surface),
+            Target::Everything => None,
+        };
+        let path = head.uri.path().trim_end_matches('/');
+        let mut provider = match path {
+            "/mcp" => self.main.clone(),
+            _ => self.find(surface.as_deref()).await.map_err(|(status, reason)| {
+                // The reason may name the surfaces that there are.
+                (
+                    status,
+                    if principal.is_limited() {
+                        "the token's surface is not here".into()
+                    } else {
+                        reason
+                    },
+                )
+            })?,
+        };
+        if principal.is_limited() {
+            provider = provider.confined().unwrap_or(provider);
+        }
+        let session_guard = headers::single(&head.headers, &headers::SESSION_ID)
+            .and_then(|id| self.sessions.session_guard(id, path, principal));
+        let body = guard::read_body(body, &self.options).await?;
+        // This is the last moment for a 401, which invites the client to send the request again.
+        if principal.has_ended() {
+            return Err((StatusCode::UNAUTHORIZED, "the token has ended".into()));
+        }
+        Endpoint { site: self, provider, surface, principal, session_guard }
+            .answer(head, body)
+            .await
+    }
+
+    fn metrics(&self) -> String {
+        let tasks = tokio::runtime::Handle::current().metrics().num_alive_tasks();
+        let gauges = [
+            ("tasks", "Tasks that are alive.", tasks),
+            ("sessions", "HTTP sessions.", self.sessions.count()),
+        ];
+        let gauges = gauges.map(|(name, help, value)| {
+            format!("# HELP mcpweave_{name} {help}\n# TYPE mcpweave_{name} gauge\nmcpweave_{name} {value}\n")
+        });
+        self.options.monitor.as_ref().map(Monitor::metrics).unwrap_or_default() + &gauges.concat()
+    }
+}

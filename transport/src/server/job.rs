@@ -1,0 +1,204 @@
+//! What a relayed request asks for, and doing it.
+
+use std::sync::Arc;
+
+use mcpweave_jsonrpc::message::{self, HEADER_MISMATCH, INVALID_PARAMS, Outcome};
+use mcpweave_registry_core::{
+    CallContext, Freshness, Json, LogLevel, Method, Object, Provider, Request,
+};
+
+use super::{
+    Common,
+    following::{self, Filter},
+    outbox::Outbox,
+    reply,
+    session::Session,
+};
+use crate::protocol::{
+    hop::{self, Era},
+    methods::{self, CALLS, COMPLETIONS, LISTS, List},
+    mirrored,
+};
+
+pub(super) enum Job {
+    List(&'static List),
+    Call(Request),
+    Listen(Filter),
+    Subscribe(Arc<Session>, String),
+    Unsubscribe(Arc<Session>, String),
+    SetLevel(Arc<Session>, LogLevel),
+    Refuse(Object),
+}
+
+/// What a job is done with.
+pub(super) struct JobContext {
+    pub(super) common: Arc<Common>,
+    pub(super) provider: Arc<dyn Provider>,
+    pub(super) outbox: Arc<Outbox>,
+    pub(super) era: Era,
+    pub(super) id: Json,
+}
+
+impl Job {
+    /// `None` if the era has no such method for this path. An error says what is wrong with `params`.
+    pub(super) fn read(
+        method: &str,
+        era: Era,
+        params: Object,
+        session: Option<&Arc<Session>>,
+    ) -> Option<Result<Self, String>> {
+        if let Some(&(call, _)) = CALLS.iter().find(|(_, name)| *name == method) {
+            return Some(read_call(call, era, params).map(Self::Call));
+        }
+        if let Some(list) = LISTS.iter().find(|list| list.method == method) {
+            return Some(check_cursor(&params).map(|()| Self::List(list)));
+        }
+        Some(match (method, era, session.cloned()) {
+            (methods::COMPLETE, ..) => read_completion(params).map(Self::Call),
+            (methods::LISTEN, Era::Modern, _) => Filter::read(&params).map(Self::Listen),
+            (methods::SUBSCRIBE, _, Some(session)) => {
+                text(&params, "uri").map(|uri| Self::Subscribe(session, uri))
+            }
+            (methods::UNSUBSCRIBE, _, Some(session)) => {
+                text(&params, "uri").map(|uri| Self::Unsubscribe(session, uri))
+            }
+            (methods::SET_LEVEL, _, Some(session)) => {
+                level(params.get("level")).map(|level| Self::SetLevel(session, level))
+            }
+            _ => return None,
+        })
+    }
+
+    pub(super) fn invalid(problem: &str) -> Self {
+        Self::Refuse(message::error(INVALID_PARAMS, problem))
+    }
+
+    /// `None` if it was cancelled, and so gets no answer.
+    pub(super) async fn run(self, at: JobContext, context: &CallContext) -> Option<Outcome> {
+        let JobContext { common, provider, outbox, era, id } = at;
+        let caller = context.caller();
+        match self {
+            Self::Refuse(error) => return Some(Err(error)),
+            Self::List(list) => {
+                provider.ready(Freshness::Cached).await;
+                let catalog = provider.catalog().borrow().clone();
+                return Some(Ok(reply::list(era, list, &catalog)));
+            }
+            Self::Call(request) => {
+                let method = request.method;
+                if let Err(mismatch) = check_headers(&*provider, &request, context).await {
+                    return Some(Err(message::error(HEADER_MISMATCH, &mismatch)));
+                }
+                let uri = (method == Method::ReadResource).then(|| request.target.clone());
+                let outcome = match &common.monitor {
+                    Some(monitor) => monitor.request(&*provider, request, context).await,
+                    None => provider.request(request, context).await,
+                };
+                return reply::call(
+                    era,
+                    method,
+                    caller,
+                    outcome.map_err(|it| reply::naming(uri, it)),
+                );
+            }
+            Self::Listen(filter) => {
+                let listening =
+                    Box::pin(following::listen(provider, filter, &id, context, &outbox));
+                common.stopping.run_until_cancelled(listening).await;
+                return Some(Ok(reply::complete(following::tagged(Object::new(), &id))));
+            }
+            Self::Subscribe(session, uri) => {
+                let outcome =
+                    Box::pin(following::subscribe(provider, &session, uri, context)).await;
+                return reply::call(
+                    era,
+                    Method::Subscribe,
+                    caller,
+                    outcome.map(|()| Object::new()),
+                );
+            }
+            Self::Unsubscribe(session, uri) => _ = session.subscriptions.lock().remove(&uri),
+            Self::SetLevel(session, level) => *session.log_level.lock() = Some(level),
+        }
+        Some(Ok(Object::new()))
+    }
+}
+
+/// Whether the headers of a modern call say what its arguments say. A proxy in front of us may have
+/// trusted them.
+async fn check_headers(
+    provider: &dyn Provider,
+    request: &Request,
+    context: &CallContext,
+) -> Result<(), String> {
+    let caller = context.caller();
+    let headers = caller.headers.as_ref().filter(|_| caller.retries);
+    let Some(headers) = headers.filter(|_| request.method == Method::CallTool) else {
+        return Ok(());
+    };
+    let tool = || provider.catalog().borrow().tool(&request.target).cloned();
+    let mut known = tool();
+    if known.is_none() && !headers.names(mirrored::PREFIX).is_empty() {
+        provider.ready(Freshness::Live).await;
+        known = tool();
+    }
+    let marked = known.and_then(|tool| mirrored::of(&tool).ok()).unwrap_or_default();
+    marked.iter().try_for_each(|argument| argument.check(&request.params, caller))
+}
+
+/// The name or URI that a call is about.
+pub(super) fn target(method: &str, params: &Object) -> Option<String> {
+    let (call, _) = CALLS.iter().find(|(_, name)| *name == method)?;
+    text(params, call.list().key_field()).ok()
+}
+
+/// A server that read such a key otherwise than we do could run what we did not route.
+pub(super) fn unambiguous(object: &Object, known: &[&str]) -> Result<(), String> {
+    object.ambiguous_key(known).map_or(Ok(()), |key| {
+        Err(format!("`{key}` is given twice, or differs from a standard key only in case"))
+    })
+}
+
+pub(super) fn level(name: Option<&Json>) -> Result<LogLevel, String> {
+    let level = name.and_then(|name| LogLevel::named(&name.as_str()?));
+    level.ok_or_else(|| "the log level must be one of MCP's, from `debug` to `emergency`".into())
+}
+
+fn text(params: &Object, field: &str) -> Result<String, String> {
+    params.get_str(field).map(String::from).ok_or_else(|| format!("`{field}` must be a string"))
+}
+
+fn read_call(method: Method, era: Era, mut params: Object) -> Result<Request, String> {
+    let field = method.list().key_field();
+    let target = text(&params, field)?;
+    params.retain(|key, value| match key {
+        // Tasks are not advertised, so the call is to be answered in the ordinary way.
+        "task" => false,
+        // Only a state that we have sealed reaches a server.
+        hop::REQUEST_STATE => era == Era::Modern && !value.is_null(),
+        "arguments" => !value.is_null(),
+        _ => key != field,
+    });
+    if params.get("arguments").is_some_and(|arguments| !arguments.is_object()) {
+        return Err("`arguments` must be an object".into());
+    }
+    Ok(Request::new(method, target, params))
+}
+
+fn read_completion(params: Object) -> Result<Request, String> {
+    let reference = params.get_object("ref").ok_or("`ref` must be an object")?;
+    unambiguous(&reference, &["type", "name", "uri"])?;
+    let kind = reference.get_str("type");
+    let known = COMPLETIONS.iter().find(|(_, name, _)| kind.as_deref() == Some(name));
+    let &(method, _, field) = known.ok_or("`ref` must be of a prompt or a resource")?;
+    Ok(Request::new(method, text(&reference, field)?, params))
+}
+
+fn check_cursor(params: &Object) -> Result<(), String> {
+    match params.get("cursor") {
+        Some(cursor) if !cursor.is_null() && cursor.text() != r#""""# => {
+            Err("the cursor is not valid: every list comes on one page".into())
+        }
+        _ => Ok(()),
+    }
+}

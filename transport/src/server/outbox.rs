@@ -1,0 +1,219 @@
+//! The way from a running request back to its client.
+
+use std::{
+    sync::Arc,
+    task::{Context, Waker},
+};
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use mcpweave_jsonrpc::message;
+use mcpweave_registry_core::{CallError, CallerChannel, Json, LogLevel, Notice, Object, Question};
+use parking_lot::Mutex;
+use tokio::{
+    sync::{Notify, oneshot},
+    time::timeout,
+};
+
+use super::{
+    Common,
+    backlog::{Priority, Queue},
+    questions,
+    session::Session,
+};
+use crate::protocol::{hop, methods};
+
+pub(super) struct Outbox {
+    common: Arc<Common>,
+    /// Only a legacy client takes requests, and hears from a call that has ended.
+    session: Option<Arc<Session>>,
+    /// `None` if the client has no way to answer a question.
+    capabilities: Option<Json>,
+    state: Mutex<State>,
+    abandoned: Notify,
+}
+
+/// What a client has asked to hear of. A modern one says so anew each time that it calls again.
+#[derive(Default)]
+pub(super) struct Interest {
+    pub(super) progress_token: Option<Json>,
+    pub(super) log_level: Option<LogLevel>,
+}
+
+#[derive(Default)]
+struct State {
+    interest: Interest,
+    queue: Queue,
+    waker: Option<Waker>,
+    ended: bool,
+    /// The questions for a modern client, by key.
+    open: Vec<(String, Json, oneshot::Sender<Object>)>,
+    /// The capabilities for want of which a modern client was not asked.
+    missing: Object,
+}
+
+impl State {
+    fn wake(&mut self) {
+        if let Some(waker) = self.waker.take() {
+            waker.wake();
+        }
+    }
+}
+
+impl Outbox {
+    pub(super) fn new(
+        common: Arc<Common>,
+        session: Option<Arc<Session>>,
+        capabilities: Option<Json>,
+        interest: Interest,
+    ) -> Arc<Self> {
+        let state = Mutex::new(State { interest, ..State::default() });
+        Arc::new(Self { common, session, capabilities, state, abandoned: Notify::new() })
+    }
+
+    /// Says whether the client will get it.
+    pub(super) fn push(&self, message: Vec<u8>, priority: Priority) -> bool {
+        let mut state = self.state.lock();
+        if state.ended {
+            return self.session.as_ref().is_some_and(|session| session.tell(message, priority));
+        }
+        state.wake();
+        state.queue.push(message, priority, Some(&self.common.backlog))
+    }
+
+    /// The next message. Without one, `cx` is woken when there is one, or a question.
+    pub(super) fn pop(&self, cx: &Context<'_>) -> Option<Bytes> {
+        let mut state = self.state.lock();
+        state.waker = (!state.ended).then(|| cx.waker().clone());
+        state.queue.pop()
+    }
+
+    /// The work is done, or has been given up. Returns the capabilities that it missed.
+    pub(super) fn end(&self, abandoned: bool) -> Object {
+        let mut state = self.state.lock();
+        (state.ended, state.waker) = (true, None);
+        state.open.clear();
+        if abandoned {
+            state.queue = Queue::default();
+            self.abandoned.notify_waiters();
+        }
+        std::mem::take(&mut state.missing)
+    }
+
+    pub(super) fn has_questions(&self) -> bool {
+        let mut state = self.state.lock();
+        state.open.retain(|(_, _, asker)| !asker.is_closed());
+        !state.open.is_empty()
+    }
+
+    /// The `inputRequests` for a modern client, which hears nothing until it calls again.
+    pub(super) fn pause(&self) -> Object {
+        let mut state = self.state.lock();
+        state.interest = Interest::default();
+        state
+            .open
+            .iter()
+            .fold(Object::new(), |all, (key, request, _)| all.with(key, request.clone()))
+    }
+
+    /// Takes `inputResponses`. A question that they do not answer stays open.
+    pub(super) fn resume(&self, interest: Interest, answers: &Object) {
+        let mut state = self.state.lock();
+        state.interest = interest;
+        for (key, request, asker) in std::mem::take(&mut state.open) {
+            match answers.get_object(&key) {
+                Some(answer) => _ = asker.send(answer),
+                None => state.open.push((key, request, asker)),
+            }
+        }
+    }
+
+    async fn ask_legacy(&self, session: &Session, question: Question) -> Option<message::Outcome> {
+        let abandoned = self.abandoned.notified();
+        let mut open = session.begin_question();
+        let params = questions::legacy_params(&question, &open.id);
+        self.push(message::request(&open.id, &question.method, &params), Priority::Needed)
+            .then_some(())?;
+        tokio::select! {
+            answer = &mut open.answer => answer.ok(),
+            () = abandoned => None,
+            () = session.client.ended() => None,
+        }
+    }
+
+    async fn ask_modern(&self, question: Question) -> Option<Object> {
+        let (asker, answer) = oneshot::channel();
+        {
+            let mut state = Some(self.state.lock()).filter(|state| !state.ended)?;
+            // The steps of a workflow may ask under one key.
+            let mut key = question.key.clone();
+            while state.open.iter().any(|(taken, ..)| *taken == key) {
+                key.push('+');
+            }
+            state.open.push((key, questions::input_request(question), asker));
+            state.wake();
+        }
+        answer.await.ok()
+    }
+}
+
+#[async_trait]
+impl CallerChannel for Outbox {
+    fn wants_progress(&self) -> bool {
+        self.state.lock().interest.progress_token.is_some()
+    }
+
+    fn progress(&self, params: Object) {
+        let token = Some(self.state.lock())
+            .filter(|it| !it.ended)
+            .and_then(|it| it.interest.progress_token.clone());
+        if let Some(token) = token {
+            let params = params.with(hop::PROGRESS_TOKEN, token);
+            self.push(message::notification(methods::PROGRESS, &params), Priority::Droppable);
+        }
+    }
+
+    fn notify(&self, notice: Notice) {
+        match (notice, &self.session) {
+            (Notice::Log(params), session) => {
+                let wanted = match session {
+                    // Until a legacy client says otherwise, it is the server that decides.
+                    Some(session) => session.log_level.lock().or(Some(LogLevel::INFO)),
+                    None => self.state.lock().interest.log_level,
+                };
+                let level = params.get_str("level").and_then(|name| LogLevel::named(&name));
+                if level.zip(wanted).is_some_and(|(level, wanted)| level >= wanted) {
+                    self.push(message::notification(methods::LOG, &params), Priority::Droppable);
+                }
+            }
+            (Notice::Elicited(params), Some(_)) => {
+                self.push(message::notification(methods::ELICITED, &params), Priority::Change);
+            }
+            _ => {}
+        }
+    }
+
+    async fn ask(&self, question: Question) -> Result<Object, CallError> {
+        let method = question.method.clone();
+        let declared =
+            self.capabilities.as_ref().ok_or_else(|| CallError::cannot_answer(&method))?;
+        if let Some((name, needed)) = questions::missing_capability(&question, declared) {
+            if self.session.is_none() {
+                self.state.lock().missing.set(&name, needed);
+            }
+            return Err(CallError::cannot_answer(&method));
+        }
+        let asking = async {
+            match &self.session {
+                Some(session) => self.ask_legacy(session, question).await,
+                None => self.ask_modern(question).await.map(Ok),
+            }
+        };
+        let wait = self.common.input_wait;
+        let late = |_| {
+            CallError::Unavailable(format!("the caller did not answer `{method}` within {wait:?}"))
+        };
+        let answer = timeout(wait, asking).await.map_err(late)?;
+        answer.ok_or(CallError::Cancelled)?.map_err(CallError::Refused)
+    }
+}

@@ -1,0 +1,89 @@
+//! Which requests take the relay path, and who sends them.
+
+use std::sync::Arc;
+
+use mcpweave_auth::Principal;
+use mcpweave_jsonrpc::message;
+use mcpweave_registry_core::{Caller, Json, Object};
+
+use super::{
+    job::{self, Job},
+    session::Session,
+};
+use crate::protocol::hop::{self, Era};
+
+pub(super) struct Relayed {
+    pub(super) id: Json,
+    pub(super) era: Era,
+    /// The revision that the request names itself. Without one, it relies on a session.
+    pub(super) version: Option<String>,
+    /// Where it was sent, if that was over HTTP.
+    pub(super) route: http::Uri,
+    pub(super) caller: Caller,
+    /// What it was admitted with, if it came over HTTP.
+    pub(super) principal: Option<Arc<Principal>>,
+    pub(super) progress_token: Option<Json>,
+    /// The part of `_meta` that is passed on.
+    pub(super) meta: Object,
+    /// The name or URI that a header has to repeat.
+    pub(super) target: Option<String>,
+    pub(super) job: Job,
+}
+
+impl Relayed {
+    /// `None` if the request is not for this path, or is of no era: rmcp knows what to say then.
+    pub(super) fn read(
+        id: Json,
+        method: &str,
+        mut params: Object,
+        session: Option<&Arc<Session>>,
+    ) -> Option<Self> {
+        let known = ["name", "uri", "ref", "arguments", hop::REQUEST_STATE, hop::META];
+        let mut problem = job::unambiguous(&params, &known).err();
+        let mut meta = match params.remove(hop::META).filter(|meta| !meta.is_null()) {
+            Some(meta) => meta.to_object()?,
+            None => Object::new(),
+        };
+        problem = problem.or_else(|| job::unambiguous(&meta, &[hop::PROGRESS_TOKEN]).err());
+
+        let version = meta.get_str(hop::PROTOCOL_VERSION).map(String::from);
+        let (era, capabilities) = match &version {
+            Some(version) => {
+                (Era::of(version)?, meta.get(hop::CLIENT_CAPABILITIES).filter(|it| it.is_object())?)
+            }
+            None => (Era::Legacy, session?.capabilities()?),
+        };
+        let mut caller = Caller::default();
+        caller.session = session.map(|session| session.client.clone());
+        (caller.capabilities, caller.retries) = (Some(capabilities.clone()), era == Era::Modern);
+        caller.name =
+            meta.get(hop::CLIENT_INFO).and_then(hop::client_name).or_else(|| session?.name());
+        caller.log_level = match era {
+            Era::Legacy => session.and_then(|session| *session.log_level.lock()),
+            Era::Modern => {
+                let asked = meta.get(hop::LOG_LEVEL).filter(|level| !level.is_null());
+                asked
+                    .and_then(|it| job::level(Some(it)).map_err(|wrong| problem = Some(wrong)).ok())
+            }
+        };
+        let progress_token = meta.remove(hop::PROGRESS_TOKEN).filter(message::is_id);
+        hop::strip_reserved(&mut meta);
+
+        let target = job::target(method, &params);
+        let job = Job::read(method, era, params, session.filter(|_| version.is_none()))?;
+        let job = problem.map_or(job, Err).unwrap_or_else(|problem| Job::invalid(&problem));
+        let route = http::Uri::default();
+        Some(Self {
+            id,
+            era,
+            version,
+            route,
+            caller,
+            principal: None,
+            progress_token,
+            meta,
+            target,
+            job,
+        })
+    }
+}

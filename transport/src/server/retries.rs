@@ -1,0 +1,128 @@
+//! `requestState`: what a modern client brings back when it calls again with the input.
+//!
+//! A server's own state is sealed inside ours, since to the server all our clients are one. A call
+//! that waits for an answer cannot be put into any state, so it is held here under a number.
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
+
+use mcpweave_registry_core::{Json, Request};
+use parking_lot::Mutex;
+use rmcp::model::{RequestStateCodec, SealOptions};
+use serde_json::{Value, json};
+use tokio_util::task::AbortOnDropHandle;
+
+use super::exchange::Running;
+
+const MAX_HELD_CALLS: usize = 10_000;
+const HELD: u8 = b'h';
+const OF_SERVER: u8 = b's';
+
+pub(super) struct Retries {
+    /// Its key is this process's alone. `None` if the system has no randomness to give.
+    codec: OnceLock<Option<RequestStateCodec>>,
+    lifetime: Duration,
+    held: Arc<Mutex<Held>>,
+}
+
+#[derive(Default)]
+struct Held {
+    so_far: u64,
+    /// Each with the task that ends it if its client never comes back.
+    calls: HashMap<u64, (Running, AbortOnDropHandle<()>)>,
+}
+
+/// All that a state is good for: this request, by this caller, at this route.
+pub(super) struct Binding {
+    pub(super) route: http::Uri,
+    pub(super) token: Option<Arc<str>>,
+    pub(super) request: Request,
+}
+
+pub(super) enum ResumedState {
+    Held(Running),
+    OfServer(Json),
+}
+
+impl Binding {
+    fn text(&self) -> String {
+        // A client may well write the same arguments otherwise the second time.
+        let arguments = self.request.params.get("arguments");
+        let parsed = arguments.map(|it| it.to().unwrap_or_else(|_| Value::from(it.text())));
+        let mut arguments = parsed.unwrap_or(json!({}));
+        arguments.sort_all_objects();
+        let (route, method) = (self.route.path().trim_end_matches('/'), self.request.method);
+        json!([route, self.token.as_deref(), format!("{method:?}"), self.request.target, arguments])
+            .to_string()
+    }
+}
+
+impl Retries {
+    pub(super) fn new(lifetime: Duration) -> Self {
+        Self { codec: OnceLock::new(), lifetime, held: Arc::default() }
+    }
+
+    pub(super) fn seal(&self, of_server: &Json, binding: &Binding) -> Result<Json, String> {
+        self.seal_as(OF_SERVER, of_server.text(), binding)
+    }
+
+    /// Keeps a call running until its client calls again, and returns the state for that.
+    pub(super) fn hold(&self, mut call: Running, binding: &Binding) -> Result<Json, String> {
+        let mut held = self.held.lock();
+        if held.calls.len() >= MAX_HELD_CALLS {
+            return Err(format!("{MAX_HELD_CALLS} calls wait for input, which is the limit"));
+        }
+        held.so_far += 1;
+        let (number, all, lifetime) = (held.so_far, Arc::downgrade(&self.held), self.lifetime);
+        let state = self.seal_as(HELD, &number.to_string(), binding)?;
+        let expiry = tokio::spawn(async move {
+            tokio::time::sleep(lifetime).await;
+            let _expired = all.upgrade().and_then(|all| all.lock().calls.remove(&number));
+        });
+        call.run_unattended();
+        held.calls.insert(number, (call, AbortOnDropHandle::new(expiry)));
+        Ok(state)
+    }
+
+    pub(super) fn open(&self, state: &Json, binding: &Binding) -> Result<ResumedState, String> {
+        let (sealed, codec) = (state.as_str().unwrap_or_default(), self.codec()?);
+        let opened = codec.open_with(&sealed, binding.text().as_bytes());
+        let content =
+            opened.map_err(|error| format!("{error}; call again without `requestState`"))?;
+        let brought = match content.split_first() {
+            Some((&HELD, number)) => serde_json::from_slice(number)
+                .ok()
+                .and_then(|number| self.held.lock().calls.remove(&number))
+                .map(|(call, _)| ResumedState::Held(call)),
+            Some((_, state)) => serde_json::from_slice(state).ok().map(ResumedState::OfServer),
+            None => None,
+        };
+        brought.ok_or_else(|| {
+            "the call of this `requestState` has been resumed already, or has expired".into()
+        })
+    }
+
+    pub(super) fn give_up_all(&self) {
+        let _calls = std::mem::take(&mut self.held.lock().calls);
+    }
+
+    fn seal_as(&self, kind: u8, content: &str, binding: &Binding) -> Result<Json, String> {
+        let binding = binding.text();
+        let options = SealOptions::new().associated_data(binding.as_bytes()).ttl(self.lifetime);
+        Ok(Json::string(
+            &self.codec()?.seal_with(&[&[kind], content.as_bytes()].concat(), &options),
+        ))
+    }
+
+    fn codec(&self) -> Result<&RequestStateCodec, String> {
+        let codec = self.codec.get_or_init(|| {
+            let mut key = [0; RequestStateCodec::MIN_KEY_LENGTH];
+            getrandom::fill(&mut key).ok()?;
+            RequestStateCodec::try_new(key).ok()
+        });
+        codec.as_ref().ok_or_else(|| "there is no key for `requestState`".into())
+    }
+}

@@ -1,0 +1,223 @@
+//! What the relay path keeps for one client: its calls in flight, our questions to it, its
+//! subscriptions, and the news that belongs to none of its calls.
+
+use std::{
+    collections::HashMap,
+    sync::{
+        Arc, OnceLock,
+        atomic::{AtomicU64, AtomicUsize, Ordering},
+    },
+};
+
+use bytes::Bytes;
+use mcpweave_jsonrpc::message::{self, Message, Outcome};
+use mcpweave_registry_core::{Cancellation, ClientSession, Json, LogLevel, Object, Provider};
+use parking_lot::Mutex;
+use tokio::sync::{Notify, oneshot};
+use tokio_util::task::AbortOnDropHandle;
+
+use super::{
+    backlog::{Backlog, Priority, Queue},
+    changes::Changes,
+    following::Following,
+};
+use crate::protocol::{hop, methods};
+
+pub(super) struct Session {
+    pub(super) id: Arc<str>,
+    pub(super) client: ClientSession,
+    pub(super) log_level: Mutex<Option<LogLevel>>,
+    /// By URI.
+    pub(super) subscriptions: Mutex<HashMap<String, Following>>,
+    /// Set by a legacy client's `initialize`.
+    client_info: OnceLock<ClientInfo>,
+    calls: Mutex<HashMap<Json, Cancellation>>,
+    questions: Mutex<HashMap<Json, oneshot::Sender<Outcome>>>,
+    questions_asked: AtomicU64,
+    notifications: Mutex<Queue>,
+    has_notifications: Notify,
+    streams: AtomicUsize,
+    backlog: Arc<Backlog>,
+    /// The task that tells a legacy client of changes to lists.
+    announcer: OnceLock<AbortOnDropHandle<()>>,
+}
+
+struct ClientInfo {
+    capabilities: Json,
+    has_batches: bool,
+    name: Option<Arc<str>>,
+}
+
+impl Session {
+    pub(super) fn new(id: Arc<str>, backlog: Arc<Backlog>) -> Self {
+        let (client, log_level, subscriptions, client_info, calls) = Default::default();
+        let (questions, questions_asked, notifications, has_notifications, streams) =
+            Default::default();
+        Self {
+            id,
+            client,
+            log_level,
+            subscriptions,
+            client_info,
+            calls,
+            questions,
+            questions_asked,
+            notifications,
+            has_notifications,
+            streams,
+            backlog,
+            announcer: OnceLock::new(),
+        }
+    }
+
+    /// Takes note of the parameters of `initialize`.
+    pub(super) fn initialize(&self, params: &Object) {
+        self.client_info.get_or_init(|| ClientInfo {
+            // A copy, so that the buffer which the request was read into can go.
+            capabilities: Json::from(&params.get_object("capabilities").unwrap_or_default()),
+            name: params.get("clientInfo").and_then(hop::client_name),
+            has_batches: params.get_str("protocolVersion").as_deref() == Some("2025-03-26"),
+        });
+    }
+
+    /// Tells the client of each change to `provider`'s lists from now on.
+    pub(super) fn announce_list_changes(self: &Arc<Self>, provider: &dyn Provider) {
+        let (mut changes, session) = (Changes::from_now(provider), Arc::downgrade(self));
+        let announce = async move {
+            loop {
+                let lists = changes.next().await;
+                let Some(session) = session.upgrade() else { return };
+                for list in lists {
+                    session.tell(
+                        message::notification(list.changed, &Object::new()),
+                        Priority::Change,
+                    );
+                }
+            }
+        };
+        self.announcer.get_or_init(|| AbortOnDropHandle::new(tokio::spawn(announce)));
+    }
+
+    /// `None` before `initialize`.
+    pub(super) fn capabilities(&self) -> Option<&Json> {
+        self.client_info.get().map(|client_info| &client_info.capabilities)
+    }
+
+    /// What the client's program calls itself.
+    pub(super) fn name(&self) -> Option<Arc<str>> {
+        self.client_info.get()?.name.clone()
+    }
+
+    pub(super) fn has_batches(&self) -> bool {
+        self.client_info.get().is_some_and(|client_info| client_info.has_batches)
+    }
+
+    pub(super) fn begin_call(self: &Arc<Self>, id: &Json, cancel: &Cancellation) -> OpenCall {
+        self.calls.lock().insert(id.clone(), cancel.clone());
+        OpenCall { session: self.clone(), id: id.clone() }
+    }
+
+    pub(super) fn begin_question(&self) -> OpenQuestion<'_> {
+        // A string, which none of rmcp's ids is.
+        let number = self.questions_asked.fetch_add(1, Ordering::Relaxed);
+        let id = Json::string(&format!("mcpweave-{number}"));
+        let (sender, answer) = oneshot::channel();
+        self.questions.lock().insert(id.clone(), sender);
+        OpenQuestion { session: self, id, answer }
+    }
+
+    /// Acts on a message that is about what is kept here, and says whether it was one.
+    pub(super) fn takes(&self, message: &Message) -> bool {
+        match message {
+            Message::Notification { method, params } if method == methods::CANCELLED => {
+                let call = params.get("requestId").and_then(|id| self.calls.lock().remove(id));
+                call.inspect(Cancellation::cancel);
+            }
+            Message::Notification { method, .. } if method == methods::ROOTS_CHANGED => {
+                self.client.change_roots();
+            }
+            Message::Response { id, outcome } => {
+                let asker = id.as_ref().and_then(|id| self.questions.lock().remove(id));
+                asker.map(|asker| asker.send(outcome.clone()));
+            }
+            _ => return false,
+        }
+        true
+    }
+
+    /// Sends a message outside any call, and says whether there was room for it.
+    pub(super) fn tell(&self, message: Vec<u8>, priority: Priority) -> bool {
+        let backlog = Some(&self.backlog).filter(|_| self.streams.load(Ordering::SeqCst) > 0);
+        let queued = self.notifications.lock().push(message, priority, backlog);
+        self.has_notifications.notify_one();
+        queued
+    }
+
+    pub(super) fn notifications(self: &Arc<Self>) -> Notifications {
+        self.streams.fetch_add(1, Ordering::SeqCst);
+        Notifications(self.clone())
+    }
+
+    /// The client will send nothing more.
+    pub(super) fn give_up_questions(&self) {
+        self.questions.lock().clear();
+    }
+
+    pub(super) fn end(&self) {
+        std::mem::take(&mut *self.calls.lock()).values().for_each(Cancellation::cancel);
+        self.give_up_questions();
+        self.subscriptions.lock().clear();
+        *self.notifications.lock() = Queue::default();
+        self.client.end();
+    }
+}
+
+/// An open stream for what [`Session::tell`] sends.
+pub(super) struct Notifications(Arc<Session>);
+
+impl Notifications {
+    /// Cancel safe.
+    pub(super) async fn next(&self) -> Bytes {
+        loop {
+            if let Some(message) = self.0.notifications.lock().pop() {
+                return message;
+            }
+            self.0.has_notifications.notified().await;
+        }
+    }
+}
+
+impl Drop for Notifications {
+    fn drop(&mut self) {
+        if self.0.streams.fetch_sub(1, Ordering::SeqCst) == 1 {
+            *self.0.notifications.lock() = Queue::default();
+        }
+    }
+}
+
+pub(super) struct OpenCall {
+    session: Arc<Session>,
+    id: Json,
+}
+
+impl Drop for OpenCall {
+    fn drop(&mut self) {
+        self.session.calls.lock().remove(&self.id);
+    }
+}
+
+pub(super) struct OpenQuestion<'a> {
+    session: &'a Session,
+    pub(super) id: Json,
+    pub(super) answer: oneshot::Receiver<Outcome>,
+}
+
+impl Drop for OpenQuestion<'_> {
+    /// A question that is no longer waited on is withdrawn, so that the client stops showing it.
+    fn drop(&mut self) {
+        let unanswered = self.session.questions.lock().remove(&self.id).is_some();
+        if unanswered {
+            self.session.tell(methods::cancellation(self.id.clone()), Priority::Change);
+        }
+    }
+}

@@ -1,0 +1,226 @@
+//! One client on a pair of byte streams.
+
+#[cfg(unix)]
+mod streams;
+
+use std::{io, sync::Arc};
+
+use bytes::Bytes;
+use futures_util::{Stream, StreamExt};
+use mcpweave_jsonrpc::{
+    lines::{Line, LineReader, write_lines},
+    message::{self, INVALID_REQUEST, Malformed, Message},
+    salvage,
+};
+use mcpweave_registry_core::Provider;
+use rmcp::{RoleServer, ServiceExt, model::ClientJsonRpcMessage};
+use tokio::{
+    io::{AsyncRead, AsyncWrite},
+    sync::mpsc,
+    task::JoinSet,
+};
+use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
+
+use super::{
+    Common, FrontOptions, ServeError, batch,
+    exchange::{Exchange, Outgoing},
+    handler::Handler,
+    relayed::Relayed,
+    session::{Notifications, Session},
+};
+use crate::protocol::typed::TypedEnd;
+
+const QUEUED_MESSAGES: usize = 64;
+/// Past this, reading waits: a client that sends and never reads cannot fill our memory.
+const MAX_OPEN_REQUESTS: usize = 4_096;
+
+/// Serves `provider` on standard input and output, until input ends or `stop` resolves.
+///
+/// On Unix, pipes and sockets are non-blocking meanwhile. A read of any other input may be left waiting
+/// on one of tokio's threads, so end the runtime with `shutdown_background` or `shutdown_timeout`.
+pub async fn serve_stdio(
+    provider: Arc<dyn Provider>,
+    options: &FrontOptions,
+    stop: impl Future<Output = ()>,
+) -> Result<(), ServeError> {
+    #[cfg(unix)]
+    if let Some((input, output, _restore)) = super::stdio::streams::polled() {
+        return serve_streams(provider, input, output, options, stop).await;
+    }
+    serve_streams(provider, tokio::io::stdin(), tokio::io::stdout(), options, stop).await
+}
+
+async fn serve_streams(
+    provider: Arc<dyn Provider>,
+    input: impl AsyncRead + Unpin,
+    output: impl AsyncWrite + Unpin,
+    options: &FrontOptions,
+    stop: impl Future<Output = ()>,
+) -> Result<(), ServeError> {
+    let (outgoing, to_write) = mpsc::channel(QUEUED_MESSAGES);
+    let (typed, to_typed) = TypedEnd::<RoleServer>::new(outgoing.clone());
+    let common = Common::new(options);
+    let session = Arc::new(Session::new("stdio".into(), common.backlog.clone()));
+    let handler = Handler::new(provider.clone(), None, Some(session.clone()));
+    let abandon = CancellationToken::new();
+    let _abandon_on_return = abandon.clone().drop_guard();
+    let _rmcp = AbortOnDropHandle::new(tokio::spawn(async move {
+        if let Ok(running) = handler.serve_with_ct(typed, abandon).await {
+            let _ = running.waiting().await;
+        }
+    }));
+    let _end_on_return = EndSessionOnDrop(session.clone());
+    let notifications = AbortOnDropHandle::new(tokio::spawn(forward_notifications(
+        session.notifications(),
+        outgoing.clone(),
+    )));
+    let mut client = Client {
+        surface: options.surface.as_deref().map(Arc::from),
+        common,
+        provider,
+        session,
+        outgoing,
+        to_typed,
+        requests: JoinSet::new(),
+    };
+
+    let mut writing = std::pin::pin!(write_lines(output, to_write));
+    let outcome = tokio::select! {
+        read = client.read(input, options) => read,
+        () = stop => Ok(()),
+        written = &mut writing => return client_is_gone(written),
+    };
+    client.common.stopping.cancel();
+    client.common.retries.give_up_all();
+    client.session.give_up_questions();
+    // The writer ends when the last request, and rmcp, have dropped their senders.
+    drop(notifications);
+    let Client { requests, common, .. } = { client };
+    let written = common.drain(options.drain, writing).await.unwrap_or(Ok(()));
+    drop(requests);
+    client_is_gone(outcome.and(written))
+}
+
+struct EndSessionOnDrop(Arc<Session>);
+
+impl Drop for EndSessionOnDrop {
+    fn drop(&mut self) {
+        self.0.end();
+    }
+}
+
+async fn forward_notifications(notifications: Notifications, outgoing: mpsc::Sender<Bytes>) {
+    while outgoing.send(notifications.next().await).await.is_ok() {}
+}
+
+fn client_is_gone(outcome: io::Result<()>) -> Result<(), ServeError> {
+    use io::ErrorKind::{BrokenPipe, ConnectionReset};
+    match outcome {
+        Err(error) if !matches!(error.kind(), BrokenPipe | ConnectionReset) => {
+            Err(ServeError::Streams(error))
+        }
+        _ => Ok(()),
+    }
+}
+
+struct Client {
+    surface: Option<Arc<str>>,
+    common: Arc<Common>,
+    provider: Arc<dyn Provider>,
+    session: Arc<Session>,
+    outgoing: mpsc::Sender<Bytes>,
+    to_typed: mpsc::Sender<ClientJsonRpcMessage>,
+    requests: JoinSet<()>,
+}
+
+impl Client {
+    async fn read(
+        &mut self,
+        input: impl AsyncRead + Unpin,
+        options: &FrontOptions,
+    ) -> io::Result<()> {
+        let mut lines = LineReader::new(input, options.max_request_bytes);
+        let mut waiting_bytes = 0;
+        while let Some(line) = lines.next().await? {
+            // Requests wait for a client that does not read, but for a while the rest of its input
+            // does not: that may be a cancellation, an answer or the end.
+            waiting_bytes = match &line {
+                Line::Whole(text) if !self.common.backlog.has_room() => waiting_bytes + text.len(),
+                _ => 0,
+            };
+            let taken = match line {
+                Line::Whole(text) => self.take(&text).await,
+                Line::Overlong { start, end } => Err(Malformed {
+                    id: salvage::id(&start, &end),
+                    code: INVALID_REQUEST,
+                    reason: options.too_large(),
+                }),
+            };
+            if let Err(malformed) = taken {
+                let _ = self.outgoing.send(malformed.reply().into()).await;
+            }
+            while self.requests.try_join_next().is_some() {}
+            if self.requests.len() >= MAX_OPEN_REQUESTS {
+                self.requests.join_next().await;
+            }
+            if waiting_bytes > options.max_request_bytes {
+                self.common.backlog.room().await;
+            }
+        }
+        Ok(())
+    }
+
+    async fn take(&mut self, text: &Bytes) -> Result<(), Malformed> {
+        let admit = |request: &mut Relayed| request.caller.surface = self.surface.clone();
+        if let Some(batch) = batch::begin(&self.common, &self.provider, &self.session, text, admit)
+        {
+            self.relay(batch);
+            return Ok(());
+        }
+        let message = Message::read(text).await?;
+        if self.session.takes(&message) {
+            return Ok(());
+        }
+        let (id, initialize) = match message {
+            Message::Request { id, method, params } => {
+                let initialize = (method == "initialize").then(|| params.clone());
+                if let Some(mut request) =
+                    Relayed::read(id.clone(), &method, params, Some(&self.session))
+                {
+                    admit(&mut request);
+                    let provider = self.provider.clone();
+                    self.relay(Exchange::begin(
+                        &self.common,
+                        provider,
+                        request,
+                        Some(&self.session),
+                    ));
+                    return Ok(());
+                }
+                (Some(id), initialize)
+            }
+            _ => (None, None),
+        };
+        match serde_json::from_slice(text) {
+            Ok(typed) => {
+                initialize.iter().for_each(|params| self.session.initialize(params));
+                let _ = self.to_typed.send(typed).await;
+                Ok(())
+            }
+            Err(_) if id.is_none() => Ok(()),
+            Err(error) => {
+                Err(Malformed { id, code: message::INVALID_PARAMS, reason: error.to_string() })
+            }
+        }
+    }
+
+    fn relay(&mut self, mut exchange: impl Stream<Item = Outgoing> + Unpin + Send + 'static) {
+        let (outgoing, backlog) = (self.outgoing.clone(), self.common.backlog.clone());
+        self.requests.spawn(async move {
+            backlog.room().await;
+            while let Some(next) = exchange.next().await
+                && outgoing.send(next.into_message()).await.is_ok()
+            {}
+        });
+    }
+}
