@@ -3,8 +3,8 @@
 mod support;
 
 mod access {
+    mod admission;
     mod calls;
-    mod door;
     mod identity;
     mod login;
     mod masking;
@@ -14,33 +14,14 @@ mod access {
 }
 
 mod behaviour {
-    mod ambiguity;
-    mod batches;
-    mod both_eras;
-    mod cancellation;
     mod commands;
-    mod completion;
-    mod definitions;
     mod eras;
-    mod fidelity;
-    mod guards;
-    mod input;
     #[cfg(unix)]
     mod isolation;
     #[cfg(target_os = "linux")]
     mod limits;
-    mod list_changes;
-    mod logging;
-    mod mirrored_headers;
-    mod naming;
-    mod progress;
-    mod prompts_and_resources;
-    mod request_state;
-    mod shared_uris;
-    mod sharing;
     #[cfg(unix)]
     mod shutdown;
-    mod subscriptions;
     mod upstream_failures;
 }
 
@@ -86,10 +67,11 @@ mod manual {
 
 mod registry {
     mod adding;
-    mod doors;
     mod environment;
     mod failures;
     mod gateways;
+    mod interfaces;
+    mod own_parts;
     #[cfg(target_os = "linux")]
     mod recursion;
     mod released;

@@ -2,14 +2,15 @@
 
 mod composite {
     mod chains;
+    mod check;
     mod confinement;
-    mod control;
     mod curation;
     mod laws;
+    mod lock;
     mod management;
     mod manifests;
-    mod references;
     mod runs;
+    mod search;
     mod server;
     mod support;
     mod workflows;

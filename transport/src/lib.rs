@@ -9,6 +9,6 @@ pub use self::{
         LocalConnector, RemoteConnector,
         oauth::{LoginError, Logins, PendingLogin},
     },
-    server::{FrontOptions, HttpFront, ServeError, serve_stdio},
+    server::{FrontOptions, HttpFront, ServeError, serve_stdio, serve_streams},
 };
 pub use mcpweave_auth::{IdentityProvider, NewToken, TokenError, TokenInfo, Tokens};

@@ -2,4 +2,6 @@
 
 mod asking;
 mod legacy_sse;
+mod relay;
+mod support;
 mod upstreams;

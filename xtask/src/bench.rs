@@ -6,7 +6,7 @@ use std::process::Command;
 
 use anyhow::Result;
 
-use crate::packages::{install_node_packages, install_python_packages};
+use crate::node_and_python::{install_node_packages, install_python_packages};
 use crate::workspace::{CommandExt, build, root, scratch_folder};
 
 pub(crate) fn run(arguments: &[String]) -> Result<()> {

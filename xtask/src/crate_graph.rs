@@ -1,7 +1,7 @@
 //! Who may import whom.
 
 use anyhow::{Result, ensure};
-use serde_json::Value;
+use cargo_metadata::DependencyKind;
 
 use crate::workspace::{CommandExt, cargo, metadata};
 
@@ -10,14 +10,34 @@ const TRANSPORT: &str = "mcpweave-transport";
 const FORGE: &str = "mcpweave-graphql-forge";
 const COMPOSITE: &str = "mcpweave-composite";
 const STORE: &str = "mcpweave-store-sqlite";
+const CONFIG: &str = "mcpweave-config";
+const JSON: &str = "mcpweave-json";
+const MENDING: &str = "mcpweave-mending";
+const FILE_WATCH: &str = "mcpweave-file-watch";
+const AUTH: &str = "mcpweave-auth";
+const HTTP_CLIENT: &str = "mcpweave-http-client";
+const JSONRPC: &str = "mcpweave-jsonrpc";
+const PROCESS: &str = "mcpweave-process";
+const SEARCH: &str = "mcpweave-search";
+const WORKFLOW: &str = "mcpweave-workflow";
 const FIXTURE: &str = "mcpweave-fixture";
 
 /// Each package with the workspace packages that it may import. Any may test with the fixture.
 const ALLOWED: &[(&str, &[&str])] = &[
-    (CORE, &[]),
-    (TRANSPORT, &[CORE]),
-    (FORGE, &[CORE]),
-    (COMPOSITE, &[CORE]),
+    (CONFIG, &[]),
+    (JSON, &[]),
+    (FILE_WATCH, &[]),
+    (MENDING, &[JSON]),
+    (CORE, &[CONFIG, JSON, FILE_WATCH, MENDING]),
+    (HTTP_CLIENT, &[]),
+    (JSONRPC, &[JSON]),
+    (PROCESS, &[CONFIG]),
+    (AUTH, &[CORE, HTTP_CLIENT]),
+    (TRANSPORT, &[CORE, AUTH, HTTP_CLIENT, JSONRPC, PROCESS]),
+    (FORGE, &[CORE, FILE_WATCH, HTTP_CLIENT]),
+    (SEARCH, &[]),
+    (WORKFLOW, &[CORE]),
+    (COMPOSITE, &[CORE, FILE_WATCH, SEARCH, WORKFLOW]),
     (STORE, &[CORE]),
     ("mcpweave", &[CORE, TRANSPORT, FORGE, COMPOSITE, STORE]),
     (FIXTURE, &[]),
@@ -30,70 +50,74 @@ const ALLOWED: &[(&str, &[&str])] = &[
 const CONFINED: &[(&str, &str)] = &[("rmcp", TRANSPORT)];
 
 pub(crate) fn check() -> Result<()> {
-    let mut problems: Vec<String> = each(&metadata()?["packages"]).flat_map(violations).collect();
-    let tree = format!("tree --package {CORE} --no-default-features --edges normal --prefix none");
-    if cargo(&tree).read()?.lines().any(|line| line.starts_with("tokio ")) {
-        problems.push(format!("{CORE} needs tokio even without its default features"));
+    let mut problems = Vec::new();
+    for package in metadata()?.packages {
+        let imports = package.dependencies.iter().map(|import| (&*import.name, import.kind));
+        problems.extend(violations(&package.name, imports));
+    }
+    for selection in [format!("{CONFIG} --all-features"), format!("{CORE} --no-default-features")] {
+        let tree =
+            cargo(&format!("tree --package {selection} --edges normal --prefix none")).read()?;
+        if tree.lines().any(|line| line.starts_with("tokio ")) {
+            problems.push(format!("{selection} must not need tokio"));
+        }
     }
     ensure!(problems.is_empty(), "the crate graph is broken:\n  {}", problems.join("\n  "));
     Ok(())
 }
 
-fn violations(package: &Value) -> Vec<String> {
-    let name = package["name"].as_str().unwrap_or_default();
+fn violations<'a>(
+    name: &str,
+    imports: impl IntoIterator<Item = (&'a str, DependencyKind)>,
+) -> Vec<String> {
     let Some((_, allowed)) = ALLOWED.iter().find(|(known, _)| *known == name) else {
         return vec![format!("{name} has no place in the graph; give it one in {}", file!())];
     };
-    let violation = |dependency: &Value| {
-        let import = dependency["name"].as_str().unwrap_or_default();
+    let violation = |(import, kind)| {
         let is_ours = ALLOWED.iter().any(|(known, _)| *known == import);
         // A package lists itself to turn on a feature for its own tests.
-        let is_test_support = dependency["kind"] == "dev" && [FIXTURE, name].contains(&import);
+        let is_test_support =
+            kind == DependencyKind::Development && [FIXTURE, name].contains(&import);
         let crosses_layers = is_ours && !allowed.contains(&import) && !is_test_support;
         let escapes = CONFINED.iter().any(|&(outside, owner)| outside == import && owner != name);
         (crosses_layers || escapes).then(|| format!("{name} must not depend on {import}"))
     };
-    each(&package["dependencies"]).filter_map(violation).collect()
-}
-
-fn each(array: &Value) -> impl Iterator<Item = &Value> {
-    array.as_array().into_iter().flatten()
+    imports.into_iter().filter_map(violation).collect()
 }
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
+    use DependencyKind::{Development, Normal};
 
     use super::*;
 
-    fn is_allowed(package: &str, import: &str, kind: Option<&str>) -> bool {
-        let dependencies = [json!({"name": import, "kind": kind})];
-        violations(&json!({"name": package, "dependencies": dependencies})).is_empty()
+    fn is_allowed(package: &str, import: &str, kind: DependencyKind) -> bool {
+        violations(package, [(import, kind)]).is_empty()
     }
 
     #[test]
     fn libraries_import_the_core_and_never_one_another() {
-        assert!(is_allowed(COMPOSITE, CORE, None));
-        assert!(!is_allowed(COMPOSITE, TRANSPORT, None));
-        assert!(!is_allowed(COMPOSITE, TRANSPORT, Some("dev")));
-        assert!(!is_allowed(CORE, COMPOSITE, None));
+        assert!(is_allowed(COMPOSITE, CORE, Normal));
+        assert!(!is_allowed(COMPOSITE, TRANSPORT, Normal));
+        assert!(!is_allowed(COMPOSITE, TRANSPORT, Development));
+        assert!(!is_allowed(CORE, COMPOSITE, Normal));
     }
 
     #[test]
     fn only_transport_names_rmcp() {
-        assert!(is_allowed(TRANSPORT, "rmcp", None));
-        assert!(!is_allowed("mcpweave", "rmcp", None));
-        assert!(!is_allowed(FIXTURE, "rmcp", None));
+        assert!(is_allowed(TRANSPORT, "rmcp", Normal));
+        assert!(!is_allowed("mcpweave", "rmcp", Normal));
+        assert!(!is_allowed(FIXTURE, "rmcp", Normal));
     }
 
     #[test]
     fn the_fixture_is_for_tests_only() {
-        assert!(is_allowed(TRANSPORT, FIXTURE, Some("dev")));
-        assert!(!is_allowed(TRANSPORT, FIXTURE, None));
+        assert!(is_allowed(TRANSPORT, FIXTURE, Development));
+        assert!(!is_allowed(TRANSPORT, FIXTURE, Normal));
     }
 
     #[test]
     fn a_new_package_needs_a_place() {
-        assert!(!is_allowed("mcpweave-new", "serde", None));
+        assert!(!is_allowed("mcpweave-new", "serde", Normal));
     }
 }

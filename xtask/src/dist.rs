@@ -43,8 +43,7 @@ pub(crate) fn run() -> Result<()> {
     }
     archive.into_inner()?.finish()?;
 
-    let digest: String =
-        Sha256::digest(fs::read(&path)?).iter().map(|it| format!("{it:02x}")).collect();
+    let digest: String = hex::encode(Sha256::digest(fs::read(&path)?));
     fs::write(path.with_added_extension("sha256"), format!("{digest}  {archive_name}\n"))?;
     println!("{}", path.display());
     Ok(())

@@ -6,7 +6,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::workspace::{build, root};
+use crate::workspace::{debug_program, root};
 
 const SCHEMAS: [&str; 5] = ["project", "composite", "workflow", "forge", "forge-tool"];
 const SHARED_OPTIONS: &str = "Options of every command:";
@@ -33,7 +33,7 @@ pub(crate) fn check() -> Result<()> {
 
 /// Each one's path and text.
 fn files() -> Result<Vec<(String, String)>> {
-    let program = build("--package mcpweave", "mcpweave")?;
+    let program = debug_program("mcpweave")?;
     let mut reference = INTRODUCTION.to_owned();
     describe(&program, &[], &mut reference)?;
     let mut files = vec![("docs/reference.md".to_owned(), reference)];

@@ -6,13 +6,13 @@ use std::process::Command;
 
 use anyhow::Result;
 
-use crate::packages::{
+use crate::node_and_python::{
     NODE_MODULES, VENV, install_node_packages, install_python_packages, npm, venv_program,
 };
-use crate::workspace::{CommandExt, build, root, scratch_folder};
+use crate::workspace::{CommandExt, debug_program, root, scratch_folder};
 
 pub(crate) fn run() -> Result<()> {
-    let gateway = build("--package mcpweave", "mcpweave")?;
+    let gateway = debug_program("mcpweave")?;
     let folder = scratch_folder("interop")?;
     remove_all_but_packages(&folder)?;
     copy_folder(&root().join("xtask/interop"), &folder)?;

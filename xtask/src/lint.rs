@@ -2,13 +2,14 @@
 
 use anyhow::Result;
 
-use crate::workspace::{CommandExt, cargo};
-use crate::{crate_graph, generate};
+use crate::workspace::{CommandExt, EVERYTHING, cargo};
+use crate::{crate_graph, generate, module_graph};
 
 pub(crate) fn run() -> Result<()> {
     cargo("fmt --all --check").run()?;
     crate_graph::check()?;
+    module_graph::check()?;
     generate::check()?;
-    cargo("clippy --workspace --all-targets --all-features -- --deny warnings").run()?;
-    cargo("doc --workspace --all-features --no-deps").env("RUSTDOCFLAGS", "--deny warnings").run()
+    cargo(&format!("clippy {EVERYTHING} --all-targets -- --deny warnings")).run()?;
+    cargo(&format!("doc {EVERYTHING} --no-deps")).env("RUSTDOCFLAGS", "--deny warnings").run()
 }

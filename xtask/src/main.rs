@@ -8,8 +8,9 @@ mod dist;
 mod generate;
 mod interop;
 mod lint;
-mod outside;
-mod packages;
+mod module_graph;
+mod node_and_python;
+mod package;
 mod search_quality;
 mod semver;
 mod soak;
@@ -22,10 +23,11 @@ use std::process::ExitCode;
 const USAGE: &str = "\
 usage: cargo xtask TASK
 
-  test [ARGS]            run every test; ARGS go to `cargo test`
-  lint                   check formatting, clippy, rustdoc, the crate graph and the generated files
+  test [ARGS]            run every test; ARGS, such as `-p CRATE`, go to `cargo test`
+  lint                   check formatting, clippy, rustdoc, imports and the generated files
   generate [--check]     write the JSON Schemas and the command reference
-  crates [FOLDER…]       test each crate alone with no, default and all features, and use its package
+  crates                 check each crate alone with no, default and all features
+  package                package the crates, and run each README's example against the packages
   semver REV             compare the public APIs with those of a commit
   dist                   make a release archive for this machine
   interop                check against the official MCP and GraphQL packages (needs Node 22 and Python 3.11)
@@ -41,7 +43,8 @@ fn main() -> ExitCode {
         Some(("lint", [])) => lint::run(),
         Some(("generate", [])) => generate::write(),
         Some(("generate", [flag])) if flag == "--check" => generate::check(),
-        Some(("crates", folders)) => crates::run(folders),
+        Some(("crates", [])) => crates::run(),
+        Some(("package", [])) => package::run(),
         Some(("semver", [revision])) => semver::run(revision),
         Some(("dist", [])) => dist::run(),
         Some(("interop", [])) => interop::run(),

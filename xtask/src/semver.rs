@@ -22,7 +22,13 @@ pub(crate) fn run(revision: &str) -> Result<()> {
     check.args(["semver-checks", "--all-features", "--release-type", "minor"]);
     check.args(["--baseline-rev", commit.trim()]);
     for package in published()? {
-        check.args(["--package", &package.name]);
+        // A crate that the commit lacks has no API to break.
+        let manifest = package.manifest_path.as_std_path().strip_prefix(root())?;
+        let mut git = Command::new("git");
+        git.args(["ls-tree", commit.trim()]).arg(manifest).current_dir(root());
+        if !git.read()?.is_empty() {
+            check.args(["--package", &package.name]);
+        }
     }
     check.current_dir(root()).run()
 }

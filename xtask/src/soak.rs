@@ -4,11 +4,10 @@ use std::process::Command;
 
 use anyhow::Result;
 
-use crate::workspace::{CommandExt, build};
+use crate::workspace::{CommandExt, debug_program};
 
 pub(crate) fn run(arguments: &[String]) -> Result<()> {
-    // Alone, as for `interop`: the soak's features would have the gateway compiled anew.
-    let gateway = build("--package mcpweave", "mcpweave")?;
-    let soak = build("--package mcpweave-soak", "mcpweave-soak")?;
+    let gateway = debug_program("mcpweave")?;
+    let soak = debug_program("mcpweave-soak")?;
     Command::new(soak).arg(gateway).args(arguments).run()
 }

@@ -1,10 +1,16 @@
-//! Every test, doctests included.
+//! Every test, doctests included, or those of some packages.
 
 use anyhow::Result;
 
-use crate::workspace::{CommandExt, cargo};
+use crate::workspace::{CommandExt, EVERYTHING, cargo};
 
 pub(crate) fn run(arguments: &[String]) -> Result<()> {
-    cargo("test --workspace --all-features --no-fail-fast").args(arguments).run()?;
-    cargo("test --package mcpweave-registry-core --no-default-features").args(arguments).run()
+    let names_package =
+        |argument: &String| argument.starts_with("-p") || argument.starts_with("--package");
+    if !arguments.iter().any(names_package) {
+        // This includes the fixture, which cargo builds before it runs any test.
+        return cargo(&format!("test {EVERYTHING} --no-fail-fast")).args(arguments).run();
+    }
+    cargo("build --package mcpweave-fixture").run()?;
+    cargo("test --all-features --no-fail-fast").args(arguments).run()
 }

@@ -3,9 +3,10 @@
 use std::env;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
-use serde_json::Value;
+use cargo_metadata::{Message, Metadata, MetadataCommand, Package};
 
 pub(crate) fn root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("xtask is inside the workspace")
@@ -25,32 +26,17 @@ pub(crate) fn cargo(arguments: &str) -> Command {
     command
 }
 
-pub(crate) fn metadata() -> Result<Value> {
-    Ok(serde_json::from_str(&cargo("metadata --no-deps --format-version 1").read()?)?)
+pub(crate) fn metadata() -> Result<Metadata> {
+    Ok(MetadataCommand::new().cargo_path(env!("CARGO")).current_dir(root()).no_deps().exec()?)
 }
 
-/// A crate that is published.
-pub(crate) struct Published {
-    pub(crate) name: String,
-    pub(crate) version: String,
-    pub(crate) folder: PathBuf,
-    /// Each feature, with those that it turns on.
-    pub(crate) features: Value,
+/// The crates that are published.
+pub(crate) fn published() -> Result<Vec<Package>> {
+    Ok(metadata()?.packages.into_iter().filter(|package| package.publish.is_none()).collect())
 }
 
-pub(crate) fn published() -> Result<Vec<Published>> {
-    let read = |package: &Value| {
-        Some(Published {
-            name: package["name"].as_str()?.into(),
-            version: package["version"].as_str()?.into(),
-            folder: Path::new(package["manifest_path"].as_str()?).parent()?.into(),
-            features: package["features"].clone(),
-        })
-    };
-    let metadata = metadata()?;
-    let packages = metadata["packages"].as_array().into_iter().flatten();
-    let published = packages.filter(|package| package["publish"].is_null());
-    published.map(read).collect::<Option<_>>().context("cargo's metadata has another form")
+pub(crate) fn folder_of(package: &Package) -> &Path {
+    package.manifest_path.as_std_path().parent().expect("a manifest is in a folder")
 }
 
 /// A folder of that name under `target/`, with nothing in it.
@@ -61,9 +47,7 @@ pub(crate) fn empty_folder(name: &str) -> Result<PathBuf> {
 
 /// A folder of that name under `target/`, created if need be.
 pub(crate) fn scratch_folder(name: &str) -> Result<PathBuf> {
-    let metadata = metadata()?;
-    let target = metadata["target_directory"].as_str().context("cargo names no target folder")?;
-    let folder = Path::new(target).join(name);
+    let folder = metadata()?.target_directory.into_std_path_buf().join(name);
     std::fs::create_dir_all(&folder)?;
     Ok(folder)
 }
@@ -72,17 +56,31 @@ pub(crate) fn scratch_folder(name: &str) -> Result<PathBuf> {
 pub(crate) fn build(arguments: &str, name: &str) -> Result<PathBuf> {
     let report =
         cargo(&format!("build {arguments} --message-format json-render-diagnostics")).read()?;
-    report
-        .lines()
-        .filter_map(|line| serde_json::from_str::<Value>(line).ok())
-        .filter(|artifact| artifact["target"]["name"] == name)
-        .find_map(|artifact| artifact["executable"].as_str().map(PathBuf::from))
+    Message::parse_stream(report.as_bytes())
+        .find_map(|message| match message {
+            Ok(Message::CompilerArtifact(built))
+                if built.target.name == name && !built.profile.test =>
+            {
+                built.executable
+            }
+            _ => None,
+        })
+        .map(PathBuf::from)
         .with_context(|| format!("cargo built no program called {name}"))
+}
+
+/// The arguments that select the whole workspace. Cargo unifies features by selection, so every chore
+/// that uses these reuses one build.
+pub(crate) const EVERYTHING: &str = "--workspace --all-features";
+
+/// The path of the program called `name`, from the build that the tests use.
+pub(crate) fn debug_program(name: &str) -> Result<PathBuf> {
+    build(&format!("{EVERYTHING} --bins --tests"), name)
 }
 
 /// Running a command that must succeed.
 pub(crate) trait CommandExt {
-    /// Lets its output through.
+    /// Lets its output through, and prints how long it took.
     fn run(&mut self) -> Result<()>;
     /// Returns its stdout.
     fn read(&mut self) -> Result<String>;
@@ -91,7 +89,10 @@ pub(crate) trait CommandExt {
 impl CommandExt for Command {
     fn run(&mut self) -> Result<()> {
         eprintln!("$ {}", describe(self));
-        self.stdout(Stdio::inherit()).read().map(drop)
+        let started = Instant::now();
+        self.stdout(Stdio::inherit()).read()?;
+        eprintln!("({:.0} s)", started.elapsed().as_secs_f64());
+        Ok(())
     }
 
     fn read(&mut self) -> Result<String> {

@@ -5,7 +5,7 @@ use std::{fs, io::Write, net::TcpStream, process::Stdio};
 use mcpweave_fixture::{Client, Era, Fixture, Script, Step, eventually, signal};
 use serde_json::json;
 
-use crate::support::{Front, Gateway, Setup};
+use crate::support::{ASKABLE, ELICIT, Front, Gateway, Setup, ask};
 
 const MEGABYTE: usize = 1_000_000;
 
@@ -174,4 +174,17 @@ async fn a_stdio_client_that_reads_nothing_costs_bounded_memory_and_can_still_le
     drop(input);
     mcpweave_fixture::wait_gone(gateway.id()).await;
     assert!(gateway.wait().unwrap().success());
+}
+
+#[tokio::test]
+async fn the_flags_for_requests_and_questions_reach_the_front() {
+    let upstream = Fixture::stdio(Script::new().only(Era::Legacy).tool("ask", [ask(ELICIT)]));
+    let flags = ["--max-request-bytes", "2000", "--input-wait", "0.05"];
+    let setup = Setup::new(&[("svc", &upstream)]).offering(ASKABLE).flags(&flags);
+    let gateway = setup.serve(Front::Http, Era::Legacy).await;
+
+    let request = gateway.envelope("9", "tools/list", "{}");
+    assert_eq!(gateway.post(&format!("{request:2001}"), &[]).await.status, 413);
+    // Nobody answers the question, so the server gets an error.
+    assert!(gateway.call("svc_ask", "{}").await.text().contains(r#""code""#));
 }

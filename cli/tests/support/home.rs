@@ -161,12 +161,3 @@ pub(crate) async fn finish(command: Command) -> Outcome {
     let [stdout, stderr] = [stdout, stderr].map(|path| fs::read_to_string(path).unwrap());
     Outcome { code: status.expect("the command ends").unwrap().code(), stdout, stderr }
 }
-
-/// Waits until a client's tools are exactly these.
-pub(crate) async fn until_tools(client: &Client, wanted: &[&str]) {
-    eventually(async || match client.tool_names().await {
-        names if names == wanted => Ok(()),
-        names => Err(format!("{names:?} is not {wanted:?}")),
-    })
-    .await;
-}

@@ -25,6 +25,8 @@ pub(super) struct Servers(Arc<Mutex<Seen>>);
 #[derive(Default)]
 struct Seen {
     starts: Vec<String>,
+    /// Whether servers that start from now on describe `echo` differently.
+    is_upgraded: bool,
     /// Each as `SOURCE.TOOL`, with its arguments.
     calls: Vec<(String, String)>,
 }
@@ -32,6 +34,10 @@ struct Seen {
 impl Servers {
     pub(super) fn starts(&self) -> Vec<String> {
         self.0.lock().unwrap().starts.clone()
+    }
+
+    pub(super) fn upgrade(&self) {
+        self.0.lock().unwrap().is_upgraded = true;
     }
 
     pub(super) fn calls(&self) -> Vec<String> {
@@ -52,6 +58,9 @@ impl Servers {
                 json!({"name": name, "description": "Its own", "inputSchema": {"type": "object"}});
             match name {
                 "echo" => {
+                    if self.0.lock().unwrap().is_upgraded {
+                        tool["description"] = "Changed".into();
+                    }
                     tool["inputSchema"]["properties"] = json!({"owner": {}, "repo": {}});
                     tool["inputSchema"]["required"] = json!(["owner", "repo"]);
                     tool["annotations"] = json!({"title": "Echo", "readOnlyHint": false});

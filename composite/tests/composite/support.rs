@@ -1,10 +1,11 @@
 use std::{fmt::Debug, sync::Arc};
 
 use mcpweave_composite::{
-    CompositeExtension, Composites, Error, Manage, Run, RunRequest, Settings, Workflows,
+    CompositeExtension, Composites, Error, Manage, Pins, Run, RunRequest, Settings, Workflows,
 };
 use mcpweave_registry_core::{
-    CallContext, CallError, Freshness, ListKind, Object, Provider, Registry, Request,
+    CallContext, CallError, Freshness, ListKind, Object, Provider, Registry, RegistryBuilder,
+    Request,
     storage::{MemoryJournal, MemoryStore},
 };
 use serde_json::{Value, json};
@@ -25,18 +26,29 @@ pub(super) struct Gateway {
 
 impl Gateway {
     pub(super) async fn new() -> Self {
-        let gateway = Self::open(Servers::default(), Default::default()).await;
+        let gateway = Self::open(Servers::default(), Default::default(), Registry::builder()).await;
         gateway.add(json!({"a": {"fake": "a"}, "b": {"fake": "b"}})).await;
         gateway
     }
 
     /// Another gateway on the same store and journal.
     pub(super) async fn another(&self) -> Self {
-        Self::open(self.servers.clone(), self.storage.clone()).await
+        Self::open(self.servers.clone(), self.storage.clone(), Registry::builder()).await
     }
 
-    async fn open(servers: Servers, storage: (Arc<MemoryStore>, Arc<MemoryJournal>)) -> Self {
-        let builder = Registry::builder().connector(servers.clone()).transient();
+    /// Another gateway, which enforces the store's lock.
+    pub(super) async fn locked(&self) -> Self {
+        let pins = Pins::in_store(self.storage.0.clone()).await.unwrap();
+        Self::open(self.servers.clone(), self.storage.clone(), Registry::builder().screen(pins))
+            .await
+    }
+
+    async fn open(
+        servers: Servers,
+        storage: (Arc<MemoryStore>, Arc<MemoryJournal>),
+        builder: RegistryBuilder,
+    ) -> Self {
+        let builder = builder.connector(servers.clone()).transient();
         let builder = builder.store(storage.0.clone()).journal(storage.1.clone());
         let registry = builder.extension(CompositeExtension::default()).open().await.unwrap();
         let mut settings = Settings::default();

@@ -6,10 +6,12 @@ use std::{
     time::Duration,
 };
 
+use async_trait::async_trait;
 use mcpweave_registry_core::{
-    CallContext, Object, Provider,
+    CallContext, CallError, Catalog, Object, Provider, Request,
     config::{Diagnostic, Parsed, Source},
 };
+use tokio::sync::watch;
 
 use crate::{
     End, Options, StepReport,
@@ -58,7 +60,7 @@ impl Engine {
 
     /// Makes `provider` the server that steps call `name`.
     pub fn add_server(&mut self, name: impl Into<String>, provider: Arc<dyn Provider>) {
-        self.servers.insert(name.into(), provider);
+        self.servers.insert(name.into(), Arc::new(Unsupervised(provider)));
     }
 
     /// Checks a manifest in YAML, JSON or TOML, and returns its warnings. It replaces any workflow
@@ -130,5 +132,21 @@ impl Run {
     /// The steps that have ended, in the manifest's order.
     pub fn steps(&self) -> &[StepReport] {
         &self.state.reports
+    }
+}
+
+/// A registry tells whether a failed call was sent, and a plain provider does not. So each call counts
+/// as sent, and is retried only if that is safe.
+struct Unsupervised(Arc<dyn Provider>);
+
+#[async_trait]
+impl Provider for Unsupervised {
+    fn catalog(&self) -> watch::Receiver<Arc<Catalog>> {
+        self.0.catalog()
+    }
+
+    async fn request(&self, request: Request, context: &CallContext) -> Result<Object, CallError> {
+        context.note_sent();
+        self.0.request(request, context).await
     }
 }

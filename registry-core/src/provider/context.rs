@@ -79,7 +79,8 @@ impl CallContext {
         Self { delivery: Some(delivery), ..self }
     }
 
-    pub(crate) fn note_sent(&self) {
+    /// Records that the call may reach its server from now on.
+    pub fn note_sent(&self) {
         self.delivery.iter().for_each(|delivery| delivery.set(true));
     }
 

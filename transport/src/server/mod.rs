@@ -30,7 +30,10 @@ use mcpweave_registry_core::{
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
-pub use self::{http::HttpFront, stdio::serve_stdio};
+pub use self::{
+    http::HttpFront,
+    stdio::{serve_stdio, serve_streams},
+};
 use crate::{IdentityProvider, Tokens};
 
 /// How long the answers to interrupted calls may take to be written.

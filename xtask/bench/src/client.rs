@@ -1,22 +1,21 @@
-//! A lean MCP client, which checks every reply.
+//! Drives a subject with the fixture's messages, and checks every reply.
+//!
+//! Each call in flight has a connection of its own, and nothing is parsed that need not be, so that
+//! the driver costs little beside what it measures.
 
 use std::cell::Cell;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use futures_util::future::try_join_all;
-use hyper::header::{ACCEPT, CONTENT_TYPE, HOST, HeaderValue};
+use hyper::header::{HOST, HeaderValue};
 use hyper::{HeaderMap, Uri};
-use mcpweave_fixture::Era;
+use mcpweave_fixture::{Era, wire};
 use serde::Deserialize;
 
 use crate::link::Lane;
 use crate::running::{Front, Running};
 use crate::upstream::Tool;
-
-const INITIALIZE: &str = r#"{"jsonrpc":"2.0","id":0,"method":"initialize","params":{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"bench","version":"0"}}}"#;
-const INITIALIZED: &str = r#"{"jsonrpc":"2.0","method":"notifications/initialized","params":{}}"#;
-const MODERN_META: &str = r#""_meta":{"io.modelcontextprotocol/protocolVersion":"2026-07-28","io.modelcontextprotocol/clientInfo":{"name":"bench","version":"0"},"io.modelcontextprotocol/clientCapabilities":{}}"#;
 
 /// When calling ends.
 #[derive(Clone, Copy)]
@@ -56,10 +55,7 @@ impl Client {
         era: Era,
         in_flight: usize,
     ) -> Result<Client> {
-        let mut headers = HeaderMap::from_iter([
-            (CONTENT_TYPE, HeaderValue::from_static("application/json")),
-            (ACCEPT, HeaderValue::from_static("application/json, text/event-stream")),
-        ]);
+        let mut headers = wire::headers(era, None, "{}");
         headers.insert("mcp-protocol-version", HeaderValue::from_static(era.version()));
         let mut lanes = if subject.front == Front::Stdio {
             Lane::stdio(&mut subject.child, in_flight)?
@@ -72,11 +68,12 @@ impl Client {
             }
         };
         if era == Era::Legacy {
-            let (reply_headers, _) = lanes[0].send(&headers, Some(0), INITIALIZE.into()).await?;
-            if let Some(session) = reply_headers.get("mcp-session-id") {
-                headers.insert("mcp-session-id", session.clone());
+            let (reply_headers, _) =
+                lanes[0].send(&headers, Some(0), wire::initialize("{}", "0")).await?;
+            if let Some(session) = reply_headers.get(wire::SESSION) {
+                headers.insert(wire::SESSION, session.clone());
             }
-            lanes[0].send(&headers, None, INITIALIZED.into()).await?;
+            lanes[0].send(&headers, None, wire::INITIALIZED.into()).await?;
         }
         Ok(Client { prefix: subject.prefix.clone(), era, headers, lanes, last_id: Cell::new(0) })
     }
@@ -110,7 +107,7 @@ impl Client {
         if *era == Era::Modern {
             headers.insert("mcp-method", HeaderValue::from_static("tools/call"));
             headers.insert("mcp-name", name.parse()?);
-            meta = format!(",{MODERN_META}");
+            meta = format!(r#","_meta":{{{}}}"#, wire::modern_meta("{}"));
         }
         let first_id = last_id.get();
         let goes_on = || match until {

@@ -5,12 +5,13 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use futures_util::StreamExt;
 use http_body_util::BodyExt;
-use hyper::body::Incoming;
 use hyper::client::conn::http1::{self, SendRequest};
 use hyper::header::{ACCEPT, HOST};
 use hyper::{HeaderMap, Request, Uri};
 use hyper_util::rt::TokioIo;
+use mcpweave_fixture::wire;
 use serde::Deserialize;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::TcpStream;
@@ -60,24 +61,25 @@ impl Lane {
     pub(crate) async fn sse(url: &Uri, count: usize) -> Result<Vec<Lane>> {
         let host = url.authority().context("the URL has no host")?.as_str();
         // mcp-hub listens before it is ready, and answers 500 until then.
-        let body = loop {
+        let response = loop {
             let request = Request::get(url.path()).header(HOST, host);
             let request = request.header(ACCEPT, "text/event-stream").body(String::new())?;
             let mut stream = Connection::open(url, url.path()).await?;
             let response = stream.sender.send_request(request).await?;
             if !response.status().is_server_error() {
-                break response.into_body();
+                break response.map(wire::Body::new);
             }
             tokio::time::sleep(Duration::from_millis(2)).await;
         };
-        let mut events = Events { body, buffer: Vec::new(), searched: 0 };
-        let (endpoint, replies) = (events.next().await.context("no endpoint")?, Replies::default());
+        let mut events = wire::messages(response);
+        let (endpoint, replies) =
+            (events.next().await.and_then(Result::ok).context("no endpoint")?, Replies::default());
         let mut lanes = Vec::new();
         for _ in 0..count {
             lanes.push(Lane::Sse(Connection::open(url, &endpoint).await?, replies.clone()));
         }
         tokio::spawn(async move {
-            while let Some(message) = events.next().await {
+            while let Some(Ok(message)) = events.next().await {
                 replies.deliver(message);
             }
             replies.give_up();
@@ -133,30 +135,6 @@ impl Replies {
 
     fn give_up(&self) {
         self.0.lock().unwrap().clear();
-    }
-}
-
-/// The `data` lines of an event stream.
-struct Events {
-    body: Incoming,
-    buffer: Vec<u8>,
-    searched: usize,
-}
-
-impl Events {
-    async fn next(&mut self) -> Option<String> {
-        loop {
-            while let Some(at) = self.buffer[self.searched..].iter().position(|&byte| byte == b'\n')
-            {
-                let line: Vec<_> =
-                    self.buffer.drain(..=std::mem::take(&mut self.searched) + at).collect();
-                if let Some(data) = line.strip_prefix(b"data:") {
-                    return String::from_utf8(data.trim_ascii().into()).ok();
-                }
-            }
-            self.searched = self.buffer.len();
-            self.buffer.extend(self.body.frame().await?.ok()?.into_data().unwrap_or_default());
-        }
     }
 }
 

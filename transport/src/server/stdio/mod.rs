@@ -50,7 +50,8 @@ pub async fn serve_stdio(
     serve_streams(provider, tokio::io::stdin(), tokio::io::stdout(), options, stop).await
 }
 
-async fn serve_streams(
+/// Like [`serve_stdio`], on any pair of byte streams.
+pub async fn serve_streams(
     provider: Arc<dyn Provider>,
     input: impl AsyncRead + Unpin,
     output: impl AsyncWrite + Unpin,

@@ -18,12 +18,13 @@ use tokio::time::timeout_at;
 use self::call::Call;
 pub(crate) use self::errand::{Errand, Outcome, Sight};
 use self::link::Link;
-pub(crate) use self::link::{SESSION, fetch};
+pub(crate) use self::link::fetch;
 pub(crate) use self::response::Wait;
 use crate::stage::Stage;
 use crate::tally::Tally;
 use crate::upstream::tools::ASKED_CLIENTS;
 use crate::upstream::{KINDS, Kind};
+pub(crate) use mcpweave_fixture::wire::SESSION;
 
 pub(crate) const CLIENTS: usize = 200;
 

@@ -2,14 +2,11 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, Result};
-use futures_util::stream::{self, LocalBoxStream};
-use futures_util::{StreamExt, TryStreamExt};
-use http_body_util::BodyExt;
-use hyper::Response;
-use hyper::body::Incoming;
+use anyhow::{Context, Error, Result};
+use futures_util::StreamExt;
+use futures_util::stream::LocalBoxStream;
+use mcpweave_fixture::wire;
 use serde_json::Value;
-use sse_stream::SseStream;
 
 use crate::gateway::{CALL_TIMEOUT, START_TIMEOUT, START_WAIT};
 
@@ -37,22 +34,13 @@ impl Wait {
 /// The body of a response, or each of its events. Dropping it hangs up.
 pub(super) type Messages<'a> = LocalBoxStream<'a, Result<Value>>;
 
-pub(super) fn messages(response: Response<Incoming>) -> Messages<'static> {
-    let status = response.status();
-    let kind = response.headers().get("content-type");
-    let texts = if kind.is_some_and(|kind| kind.as_bytes().starts_with(b"text/event-stream")) {
-        let events = SseStream::new(response.into_body());
-        events.map(|event| Ok(event?.data.unwrap_or_default())).boxed_local()
-    } else {
-        stream::once(read_text(response)).boxed_local()
-    };
-    let parse = move |text: String| async move {
-        let message = (!text.is_empty()).then(|| serde_json::from_str(&text)).transpose();
-        message.with_context(|| format!("{status} with {text:.300}"))
-    };
-    texts.try_filter_map(parse).boxed_local()
-}
+pub(super) type Response = hyper::Response<wire::Body>;
 
-pub(super) async fn read_text(response: Response<Incoming>) -> Result<String> {
-    Ok(String::from_utf8(response.into_body().collect().await?.to_bytes().into())?)
+pub(super) fn messages(response: Response) -> Messages<'static> {
+    let status = response.status();
+    let parse = move |text: wire::Fallible<String>| {
+        let text = text.map_err(Error::from_boxed)?;
+        serde_json::from_str(&text).with_context(|| format!("{status} with {text:.300}"))
+    };
+    wire::messages(response).map(parse).boxed_local()
 }

@@ -1,15 +1,15 @@
 //! The relay path has to accept what rmcp accepts, and to refuse the rest in rmcp's way.
 
-use std::{fmt::Debug, sync::Arc};
+use std::{fmt::Debug, sync::Arc, time::Duration};
 
 use bytes::Bytes;
-use http::{Request, Response, StatusCode};
+use http::{Method, Request, Response, StatusCode};
 use http_body_util::{BodyExt, Full};
 use hyper::body::Body;
 use proptest::{prelude::*, sample::select, test_runner::RngSeed};
 use rmcp::{
     ErrorData, RoleServer, ServerHandler,
-    model::{CallToolRequestParams, CallToolResponse, CallToolResult},
+    model::*,
     service::RequestContext,
     transport::{
         StreamableHttpServerConfig, StreamableHttpService,
@@ -17,26 +17,104 @@ use rmcp::{
     },
 };
 use serde_json::{Value, json};
+use tokio::time::timeout;
 
 use super::{INITIALIZE, INITIALIZED, post, session_id, site};
 use crate::{FrontOptions, protocol::hop};
 
 const MODERN: &str = "2026-07-28";
 
+/// Each method with good params, and the name that a modern request repeats in a header.
+const METHODS: &[(&str, &str, Option<&str>)] = &[
+    ("tools/call", r#"{"name":"a"}"#, Some("a")),
+    ("tools/list", "{}", None),
+    ("prompts/get", r#"{"name":"a"}"#, Some("a")),
+    ("prompts/list", "{}", None),
+    ("resources/read", r#"{"uri":"a"}"#, Some("a")),
+    ("resources/list", "{}", None),
+    ("resources/templates/list", "{}", None),
+    ("resources/subscribe", r#"{"uri":"a"}"#, None),
+    ("resources/unsubscribe", r#"{"uri":"a"}"#, None),
+    ("subscriptions/listen", r#"{"notifications":{"toolsListChanged":true}}"#, None),
+    (
+        "completion/complete",
+        r#"{"ref":{"type":"ref/prompt","name":"a"},"argument":{"name":"b","value":""}}"#,
+        None,
+    ),
+    ("logging/setLevel", r#"{"level":"info"}"#, None),
+    ("ping", "{}", None),
+    ("server/discover", "{}", None),
+    (
+        "initialize",
+        r#"{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"t","version":"1"}}"#,
+        None,
+    ),
+    ("notifications/initialized", "{}", None),
+    ("notifications/cancelled", r#"{"requestId":7}"#, None),
+    ("notifications/roots/list_changed", "{}", None),
+    ("no/such/method", "{}", None),
+];
+
+/// A server that has only rmcp, and succeeds at everything. rmcp's own defaults answer the lists.
 struct Typed;
 
+type Context = RequestContext<RoleServer>;
+
+#[allow(deprecated, reason = "the legacy era has these methods")]
 impl ServerHandler for Typed {
+    fn get_info(&self) -> ServerConfig {
+        ServerConfig::new(
+            ServerCapabilities::builder().enable_tools().enable_tool_list_changed().build(),
+        )
+    }
+
     async fn call_tool(
         &self,
         _: CallToolRequestParams,
-        _: RequestContext<RoleServer>,
+        _: Context,
     ) -> Result<CallToolResponse, ErrorData> {
         Ok(CallToolResult::success(Vec::new()).into())
+    }
+
+    async fn get_prompt(
+        &self,
+        _: GetPromptRequestParams,
+        _: Context,
+    ) -> Result<GetPromptResponse, ErrorData> {
+        Ok(GetPromptResult::new(Vec::new()).into())
+    }
+
+    async fn read_resource(
+        &self,
+        _: ReadResourceRequestParams,
+        _: Context,
+    ) -> Result<ReadResourceResponse, ErrorData> {
+        Ok(ReadResourceResult::new(Vec::new()).into())
+    }
+
+    async fn subscribe(&self, _: SubscribeRequestParams, _: Context) -> Result<(), ErrorData> {
+        Ok(())
+    }
+
+    async fn unsubscribe(&self, _: UnsubscribeRequestParams, _: Context) -> Result<(), ErrorData> {
+        Ok(())
+    }
+
+    async fn set_level(&self, _: SetLevelRequestParams, _: Context) -> Result<(), ErrorData> {
+        Ok(())
+    }
+
+    fn accepted_subscription_filter(
+        &self,
+        wanted: &SubscriptionFilter,
+    ) -> Option<SubscriptionFilter> {
+        Some(wanted.clone())
     }
 }
 
 #[derive(Debug)]
 struct Case {
+    verb: Method,
     headers: Vec<(&'static str, &'static str)>,
     in_session: bool,
     body: String,
@@ -47,16 +125,26 @@ fn mostly<T: Clone + Debug + 'static>(usual: T, others: &[T]) -> impl Strategy<V
     prop_oneof![5 => Just(usual), 1 => select(others.to_vec())]
 }
 
-fn cases(modern: bool) -> impl Strategy<Value = Case> {
+fn cases() -> impl Strategy<Value = Case> {
+    (any::<bool>(), select(METHODS))
+        .prop_flat_map(|(modern, (method, params, name))| cases_of(modern, method, params, name))
+}
+
+fn cases_of(
+    modern: bool,
+    method: &'static str,
+    params: &'static str,
+    name: Option<&'static str>,
+) -> impl Strategy<Value = Case> {
     let versions = [None, Some("2025-06-18"), Some(MODERN), Some("2099-01-01")];
     let accept = ["application/json", "*/*", "application/json, text/event-stream;q=0"];
     let headers = (
         mostly("text/event-stream;q=0.5, APPLICATION/JSON", &accept),
         mostly("application/json; charset=utf-8", &["text/plain"]),
         mostly(Some(if modern { MODERN } else { "2025-11-25" }), &versions),
-        mostly(modern.then_some("tools/call"), &[None, Some("tools/list")]),
+        mostly(modern.then_some(method), &[None, Some("tools/other")]),
         mostly(
-            modern.then_some("a"),
+            name.filter(|_| modern),
             &[None, Some("b"), Some("=?base64?YQ==?="), Some("=?base64?!?=")],
         ),
     );
@@ -66,13 +154,14 @@ fn cases(modern: bool) -> impl Strategy<Value = Case> {
         mostly(json!({"x": 1}), &[json!([]), json!("text")]),
         mostly(json!(1), &[json!("one"), json!(-5)]),
     );
-    (headers, body, mostly(!modern, &[modern])).prop_map(|(headers, body, in_session)| {
-        let (accept, content_type, version, method, name) = headers;
+    let verb = prop_oneof![20 => Just(Method::POST), 1 => select(vec![Method::GET, Method::DELETE, Method::PUT])];
+    (headers, body, mostly(!modern, &[modern]), verb).prop_map(move |(headers, body, in_session, verb)| {
+        let (accept, content_type, version, method_header, name) = headers;
         let headers = [
             ("accept", Some(accept)),
             ("content-type", Some(content_type)),
             ("mcp-protocol-version", version),
-            ("mcp-method", method),
+            ("mcp-method", method_header),
             ("mcp-name", name),
         ];
         let (version, capabilities, arguments, id) = body;
@@ -81,18 +170,22 @@ fn cases(modern: bool) -> impl Strategy<Value = Case> {
             (hop::CLIENT_CAPABILITIES, capabilities),
         ];
         let meta: Value = meta.into_iter().filter_map(|(key, it)| Some((key, it?))).collect();
-        let params = json!({"name": "a", "arguments": arguments, "_meta": meta});
-        Case {
-            headers: headers.into_iter().filter_map(|(name, it)| Some((name, it?))).collect(),
-            in_session,
-            body: json!({"jsonrpc": "2.0", "id": id, "method": "tools/call", "params": params})
-                .to_string(),
+        let mut body = json!({"jsonrpc": "2.0", "method": method, "params": params.parse::<Value>().unwrap()});
+        body["params"]["_meta"] = meta;
+        if method == "tools/call" {
+            body["params"]["arguments"] = arguments;
         }
+        if !method.starts_with("notifications/") {
+            body["id"] = id;
+        }
+        let headers = headers.into_iter().filter_map(|(name, it)| Some((name, it?))).collect();
+        Case { verb, headers, in_session, body: body.to_string() }
     })
 }
 
-/// The status, and whether the tool ran and how its result was marked, or else the error's code.
-async fn verdict<B: Body<Error: Debug>>(
+/// The status, and of the first message: whether it is a result and how that is marked, its method,
+/// or its error's code.
+async fn verdict<B: Body<Data = Bytes, Error: Debug> + Unpin>(
     handle: impl AsyncFn(Request<Full<Bytes>>) -> Response<B>,
     case: &Case,
 ) -> (StatusCode, Value) {
@@ -102,23 +195,31 @@ async fn verdict<B: Body<Error: Debug>>(
     headers.retain(|_| case.in_session);
     headers.extend(&case.headers);
 
-    let response = handle(post(&headers, &case.body)).await;
-    let status = response.status();
-    let body = response.into_body().collect().await.unwrap().to_bytes();
-    let lines = str::from_utf8(&body).unwrap().lines().map(|line| line.trim_start_matches("data:"));
-    let reply: Value = lines.filter_map(|line| line.parse().ok()).next_back().unwrap_or_default();
-    let result = &reply["result"];
-    (status, json!([result["content"], result["resultType"], reply["error"]["code"]]))
+    let mut request = post(&headers, &case.body);
+    *request.method_mut() = case.verb.clone();
+    let response = handle(request).await;
+    let (status, mut body, mut text) = (response.status(), response.into_body(), String::new());
+    // The clock is paused, so this only waits until a stream has nothing more to say.
+    while let Ok(Some(frame)) = timeout(Duration::from_secs(2), body.frame()).await {
+        text += str::from_utf8(&frame.unwrap().into_data().unwrap()).unwrap();
+    }
+    let mut lines = text.lines().map(|line| line.trim_start_matches("data:"));
+    let first: Value = lines.find_map(|line| line.parse().ok()).unwrap_or_default();
+    let result = &first["result"];
+    (
+        status,
+        json!([result.is_object(), result["resultType"], first["method"], first["error"]["code"]]),
+    )
 }
 
 proptest! {
     #![proptest_config(ProptestConfig {
-        cases: 600, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default()
+        cases: 4_000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default()
     })]
 
     #[test]
-    fn a_call_fares_as_it_would_with_rmcp_alone(case in prop_oneof![cases(true), cases(false)]) {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap();
+    fn a_request_fares_as_it_would_with_rmcp_alone(case in cases()) {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
         let (ours, theirs) = runtime.block_on(async {
             let site = site(FrontOptions::default());
             let manager = Arc::new(LocalSessionManager::default());

@@ -9,7 +9,7 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use http::{Request, StatusCode};
 use http_body_util::Full;
-use mcpweave_registry_core::{CallContext, CallError, Catalog, Object, Provider};
+use mcpweave_registry_core::{CallContext, CallError, Catalog, Method, Notice, Object, Provider};
 use tokio::sync::watch;
 
 use super::{accept, site::Site};
@@ -30,9 +30,13 @@ impl Provider for Agreeable {
 
     async fn request(
         &self,
-        _: mcpweave_registry_core::Request,
-        _: &CallContext,
+        request: mcpweave_registry_core::Request,
+        context: &CallContext,
     ) -> Result<Object, CallError> {
+        if request.method == Method::Subscribe {
+            context.notify(Notice::Subscribed);
+            return std::future::pending().await;
+        }
         Ok(Object::parse(r#"{"content":[]}"#).unwrap())
     }
 }

@@ -2,7 +2,7 @@
 
 use mcpweave_fixture::{Client, Era, Fixture, Script, Step};
 
-use crate::support::{Front, Setup, every_route};
+use crate::support::{Front, Setup, every_route, wait_log};
 
 fn script() -> Script {
     let log = |level: &str| Step::Log(level.into(), format!("at {level}"));
@@ -68,7 +68,7 @@ async fn a_message_that_could_be_either_clients_goes_only_to_the_services_log() 
     upstream.log().wait_call("hang").await;
 
     assert_eq!(heard(&one, Era::Legacy, Some("debug")).await, [""; 0]);
-    one.process().wait_stderr(&["svc: error: at error"]).await;
+    wait_log(&["svc: error: at error"]).await;
     assert!(other.notifications("notifications/message").is_empty());
 }
 
@@ -102,6 +102,6 @@ async fn a_message_about_one_callers_call_does_not_reach_the_next_caller() {
         bob.call("svc_next", "{}").await;
 
         assert_eq!(bob.notifications("notifications/message").len(), 0);
-        alice.process().wait_stderr(&["salary.csv"]).await;
+        wait_log(&["salary.csv"]).await;
     }
 }

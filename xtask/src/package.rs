@@ -4,10 +4,13 @@ use std::fs::{self, File};
 use std::path::Path;
 
 use anyhow::{Context, Result};
+use cargo_metadata::Package;
 use flate2::read::GzDecoder;
 use serde_json::json;
 
-use crate::workspace::{CommandExt, Published, cargo, empty_folder, root, scratch_folder};
+use crate::workspace::{
+    CommandExt, cargo, empty_folder, folder_of, published, root, scratch_folder,
+};
 
 /// What an example may use beside our crates.
 const HELPERS: [(&str, &str); 3] = [
@@ -24,13 +27,14 @@ debug = "line-tables-only"
 debug = false
 "#;
 
-pub(crate) fn build_against_packages(all: &[Published], chosen: &[&Published]) -> Result<()> {
+pub(crate) fn run() -> Result<()> {
+    let all = &published()?;
     let (folder, archives) = (empty_folder("outside")?, scratch_folder("package")?);
     let names: String = all.iter().map(|it| format!(" --package {}", it.name)).collect();
     // The programs below verify them.
     cargo(&format!("package --allow-dirty --no-verify{names}")).run()?;
     let mut patches = String::from("[patch.crates-io]\n");
-    for Published { name, version, .. } in all {
+    for Package { name, version, .. } in all {
         let archive = File::open(archives.join(format!("{name}-{version}.crate")))?;
         let mut archive = tar::Archive::new(GzDecoder::new(archive));
         // Cargo goes by these times, and a package has the same one for ever.
@@ -42,7 +46,7 @@ pub(crate) fn build_against_packages(all: &[Published], chosen: &[&Published]) -
     // With this, `cargo install --path` takes the unpacked packages too.
     fs::create_dir(folder.join(".cargo"))?;
     fs::write(folder.join(".cargo/config.toml"), patches)?;
-    for package in chosen {
+    for package in all {
         let program = folder.join(format!("uses-{}", package.name));
         write_program(&program, package, all)?;
         let mut run = cargo("run --quiet");
@@ -51,8 +55,8 @@ pub(crate) fn build_against_packages(all: &[Published], chosen: &[&Published]) -
     Ok(())
 }
 
-fn write_program(folder: &Path, package: &Published, all: &[Published]) -> Result<()> {
-    let readme = fs::read_to_string(package.folder.join("README.md"))?;
+fn write_program(folder: &Path, package: &Package, all: &[Package]) -> Result<()> {
+    let readme = fs::read_to_string(folder_of(package).join("README.md"))?;
     let source = example(&readme).with_context(|| format!("{} has no example", package.name))?;
     let ours = all.iter().map(|it| (it.name.as_str(), json!(it.version).to_string()));
     let fixture = format!("{{ path = {} }}", json!(root().join("xtask/fixture")));

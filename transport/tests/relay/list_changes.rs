@@ -1,6 +1,6 @@
 //! Clients are told when a list changes.
 
-use std::fs;
+use std::{fs, time::Duration};
 
 use mcpweave_fixture::{Catalog, Era, Fixture, Prompt, Resource, Script, Start, Step, Tool};
 use tempfile::TempDir;
@@ -78,7 +78,8 @@ async fn a_service_that_starts_late_is_announced() {
         let signal = folder.path().join("go");
         let late =
             Fixture::stdio(Script::new().tool("t", []).start(Start::WaitFor(signal.clone())));
-        let gateway = Setup::new(&[("late", &late)]).start_wait("0").serve(front, era).await;
+        let gateway =
+            Setup::new(&[("late", &late)]).start_wait(Duration::ZERO).serve(front, era).await;
         gateway.listen().await;
         assert!(gateway.tool_names().await.is_empty());
 

@@ -1,6 +1,6 @@
 //! MCP 2025-03-26 has JSON-RPC batches.
 
-use mcpweave_fixture::{Client, Era, Fixture, Message, Process, Script, Step};
+use mcpweave_fixture::{Era, Fixture, Message, Script, Step};
 use serde_json::{Value, json};
 
 use crate::support::{Front, Setup};
@@ -20,16 +20,15 @@ fn assert_answered(batch: &Message) {
 #[tokio::test]
 async fn a_client_of_that_revision_gets_its_answers_together() {
     let upstream = Fixture::stdio(Script::new().tool("count", [Step::Count]));
-    let setup = Setup::new(&[("svc", &upstream)]);
+    let setup = || Setup::new(&[("svc", &upstream)]);
 
-    let client = Client::stdio_without_handshake(setup.command(&["serve"]), Era::Legacy);
+    let client = setup().serve_without_handshake(Front::Stdio, Era::Legacy).await;
     client.send_raw(INITIALIZE).await;
     client.reply("0").await;
     client.send_raw(BATCH).await;
     assert_answered(&client.wait_for("a batch", |it| it.raw().starts_with('[')).await);
 
-    let gateway = Process::spawn(setup.command(&["serve", "--http", "0"]));
-    let client = Client::http_without_handshake(&gateway.wait_url().await, Era::Legacy);
+    let client = setup().serve_without_handshake(Front::Http, Era::Legacy).await;
     client.send_raw(INITIALIZE).await;
     client.reply("0").await;
     assert_answered(&client.post(BATCH, &[]).await.messages[0]);

@@ -1,10 +1,10 @@
 //! Conditions, loops, parallel steps, timeouts and retries.
 
-use mcpweave_composite::RunStatus;
+use mcpweave_workflow::RunStatus;
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
-use super::support::{Gateway, assert_says, outputs, run, steps};
+use crate::support::{assert_says, engine, outputs, run, run_in, steps};
 
 #[tokio::test(start_paused = true)]
 async fn conditions() {
@@ -132,11 +132,11 @@ async fn a_timeout_is_for_each_attempt() {
 
 #[tokio::test(start_paused = true)]
 async fn a_step_can_be_another_workflow() {
-    let gateway = Gateway::new().await;
+    let (mut engine, _) = engine();
     let inner = "name: inner\nparams: {m: 1}
 steps: [{id: s, server: b, tool: echo, args: $params}]\noutputs: {got: $steps.s}";
-    gateway.workflows.register(inner).await.unwrap();
-    gateway.register("steps: [{id: s, workflow: inner, for_each: [5, 6], args: {n: $item}}]\noutputs: {all: $steps.s}").await;
+    engine.add_workflow(inner).unwrap();
+    let outer = "steps: [{id: s, workflow: inner, for_each: [5, 6], args: {n: $item}}]\noutputs: {all: $steps.s}";
     let all = json!([{"got": {"n": 5, "m": 1}}, {"got": {"n": 6, "m": 1}}]);
-    assert_eq!(outputs(&gateway.run("{}").await)["all"], all);
+    assert_eq!(outputs(&run_in(engine, outer, "{}").await)["all"], all);
 }

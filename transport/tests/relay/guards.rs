@@ -1,14 +1,15 @@
 //! What the HTTP front refuses before anything runs.
 
 use mcpweave_fixture::{Era, Fixture, Script, Step};
+use mcpweave_transport::FrontOptions;
 
 use crate::support::{Front, Gateway, Setup};
 
 const CALL: &str = r#"{"name":"svc_echo"}"#;
 
-async fn start(era: Era, flags: &[&'static str]) -> (Gateway, Fixture) {
+async fn start(era: Era, change: fn(&mut FrontOptions)) -> (Gateway, Fixture) {
     let upstream = Fixture::stdio(Script::new().tool("echo", [Step::Echo]));
-    (Setup::new(&[("svc", &upstream)]).flags(flags).serve(Front::Http, era).await, upstream)
+    (Setup::new(&[("svc", &upstream)]).options(change).serve(Front::Http, era).await, upstream)
 }
 
 /// Makes one good call, and checks that it is the only one that the upstream ever saw.
@@ -20,7 +21,7 @@ async fn assert_nothing_ran(gateway: &Gateway, upstream: &Fixture) {
 #[tokio::test]
 async fn a_foreign_host_or_origin_is_forbidden() {
     for era in Era::BOTH {
-        let (gateway, upstream) = start(era, &[]).await;
+        let (gateway, upstream) = start(era, |_| {}).await;
         for header in [
             ("host", "foreign.example"),
             ("host", "localhost.foreign.example"),
@@ -40,7 +41,7 @@ async fn a_foreign_host_or_origin_is_forbidden() {
 #[tokio::test]
 async fn the_gateways_own_origin_and_localhost_are_allowed() {
     for era in Era::BOTH {
-        let (gateway, _upstream) = start(era, &[]).await;
+        let (gateway, _upstream) = start(era, |_| {}).await;
         let origin = gateway.url().trim_end_matches("/mcp");
         let localhost = origin.replace("http://127.0.0.1", "localhost");
         for header in [("origin", origin), ("host", &localhost)] {
@@ -53,7 +54,7 @@ async fn the_gateways_own_origin_and_localhost_are_allowed() {
 #[tokio::test]
 async fn a_request_over_the_limit_is_refused_by_name() {
     for era in Era::BOTH {
-        let (gateway, upstream) = start(era, &["--max-request-bytes", "2000"]).await;
+        let (gateway, upstream) = start(era, |it| it.max_request_bytes = 2000).await;
         let padded = |method, length: usize| {
             let request = gateway.envelope("9", method, CALL);
             format!("{request:length$}")
@@ -71,7 +72,7 @@ async fn a_request_over_the_limit_is_refused_by_name() {
 
 #[tokio::test]
 async fn modern_headers_must_agree_with_the_body() {
-    let (gateway, upstream) = start(Era::Modern, &[]).await;
+    let (gateway, upstream) = start(Era::Modern, |_| {}).await;
     let call = gateway.envelope("9", "tools/call", CALL);
     for header in [
         ("mcp-name", "svc_other"),
@@ -90,7 +91,7 @@ async fn modern_headers_must_agree_with_the_body() {
 
 #[tokio::test]
 async fn an_unknown_revision_is_answered_with_the_known_ones() {
-    let (gateway, upstream) = start(Era::Modern, &[]).await;
+    let (gateway, upstream) = start(Era::Modern, |_| {}).await;
     let call =
         gateway.envelope("9", "tools/call", CALL).replace(Era::Modern.version(), "2099-01-01");
 
@@ -103,7 +104,7 @@ async fn an_unknown_revision_is_answered_with_the_known_ones() {
 
 #[tokio::test]
 async fn a_legacy_call_needs_a_live_session() {
-    let (gateway, upstream) = start(Era::Legacy, &[]).await;
+    let (gateway, upstream) = start(Era::Legacy, |_| {}).await;
     let call = gateway.envelope("9", "tools/call", CALL);
 
     assert_eq!(gateway.post(&call, &[("mcp-session-id", "made-up")]).await.status, 404);

@@ -1,12 +1,11 @@
 //! What tools are called, and which one a name reaches.
 
-use std::collections::BTreeMap;
-use std::fs;
+use std::{collections::BTreeMap, fs, time::Duration};
 
 use mcpweave_fixture::{Era, Fixture, Script, Start, Step};
 use tempfile::TempDir;
 
-use crate::support::{Front, Gateway, Setup, every_front, every_route};
+use crate::support::{Front, Gateway, Setup, every_front, every_route, wait_log};
 
 /// A server whose tools each answer `<label>/<tool>`.
 fn labelled(label: &str, tools: &[&str]) -> Script {
@@ -64,14 +63,14 @@ async fn a_clash_is_reported_and_ends_the_same_whichever_service_starts_first() 
         let script = |key| labelled(key, &[if key == "a" { "b_c" } else { "c" }, "other"]);
         let first = Fixture::stdio(script(early));
         let second = Fixture::stdio(script(late).start(Start::WaitFor(signal.clone())));
-        let setup = Setup::new(&[(early, &first), (late, &second)]).start_wait("0");
+        let setup = Setup::new(&[(early, &first), (late, &second)]).start_wait(Duration::ZERO);
         let gateway = setup.serve(Front::Stdio, Era::Legacy).await;
 
         gateway.wait_until_listed(&format!("{early}_other")).await;
         fs::write(signal, "").unwrap();
         gateway.wait_until_listed(&format!("{late}_other")).await;
 
-        let report = gateway.process().wait_stderr(&["a_b_c"]).await.to_lowercase();
+        let report = wait_log(&["a_b_c"]).await.to_lowercase();
         let words: Vec<&str> = report.split(|c: char| !c.is_alphanumeric() && c != '_').collect();
         for part in ["a", "b_c", "a_b", "c", "rename"] {
             assert!(words.contains(&part), "`{part}` is missing from: {report}");

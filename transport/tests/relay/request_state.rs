@@ -1,13 +1,16 @@
 //! A `requestState` is good for one request of one caller, for a while.
 
+use std::time::Duration;
+
 use mcpweave_fixture::{Client, Era, Fixture, Message, Script, Step, eventually};
+use mcpweave_transport::FrontOptions;
 
 use crate::support::{ACCEPT, ASKABLE, ELICIT, Front, Gateway, Setup, ask};
 
-async fn start(era: Era, flags: &[&'static str]) -> (Gateway, Fixture) {
+async fn start(era: Era, change: fn(&mut FrontOptions)) -> (Gateway, Fixture) {
     let script = Script::new().tool("ask", [ask(ELICIT)]).tool("other", [Step::Echo]);
     let upstream = Fixture::http(script.only(era));
-    let setup = Setup::new(&[("svc", &upstream)]).offering(ASKABLE).flags(flags);
+    let setup = Setup::new(&[("svc", &upstream)]).offering(ASKABLE).options(change);
     (setup.serve(Front::Http, Era::Modern).await, upstream)
 }
 
@@ -19,7 +22,7 @@ async fn call_as(gateway: &Gateway, token: &str, params: &str) -> Message {
 #[tokio::test]
 async fn a_state_is_refused_if_anything_about_it_differs() {
     for era in Era::BOTH {
-        let (gateway, upstream) = start(era, &[]).await;
+        let (gateway, upstream) = start(era, |_| {}).await;
         let first = call_as(&gateway, "Bearer one", r#"{"name":"svc_ask"}"#).await;
         let state = first.string("/result/requestState").unwrap();
         let retry = Client::retry("svc_ask", &first, ACCEPT);
@@ -50,7 +53,8 @@ async fn a_state_is_refused_if_anything_about_it_differs() {
 
 #[tokio::test]
 async fn a_state_expires() {
-    let (gateway, _upstream) = start(Era::Modern, &["--input-wait", "0.05"]).await;
+    let (gateway, _upstream) =
+        start(Era::Modern, |it| it.input_wait = Duration::from_millis(50)).await;
     let retry = Client::retry("svc_ask", &gateway.call("svc_ask", "{}").await, ACCEPT);
     eventually(async || match gateway.request("tools/call", &retry).await {
         reply if reply.raw().contains("expired") => Ok(()),
@@ -61,7 +65,7 @@ async fn a_state_expires() {
 
 #[tokio::test]
 async fn a_legacy_client_cannot_bring_a_state_of_its_own() {
-    let (gateway, upstream) = start(Era::Modern, &[]).await;
+    let (gateway, upstream) = start(Era::Modern, |_| {}).await;
     let client = gateway.another_client(Era::Legacy).await;
     client.request("tools/call", r#"{"name":"svc_other","requestState":"asked"}"#).await;
     assert_eq!(upstream.log().calls("other")[0].at("/params/requestState"), None);

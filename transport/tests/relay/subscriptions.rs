@@ -120,7 +120,7 @@ async fn a_stopping_gateway_ends_a_stream_with_its_result() {
         let upstream = Fixture::stdio(script());
         let gateway = Setup::new(&[("svc", &upstream)]).serve(front, Era::Modern).await;
         let stream = gateway.subscribe("note://a").await;
-        gateway.process().signal("TERM");
+        gateway.stop();
         assert_eq!(gateway.reply(&stream).await.string("/result/resultType").unwrap(), "complete");
     }
 }

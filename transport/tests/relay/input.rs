@@ -1,9 +1,11 @@
 //! A server's question reaches the client whose call it serves, and no other, in any pair of eras.
 
+use std::time::Duration;
+
 use mcpweave_fixture::{Client, Era, Fixture, Script, Step};
 use serde_json::json;
 
-use crate::support::{ACCEPT, ASKABLE, ELICIT, Front, Setup, ask, every_route};
+use crate::support::{ACCEPT, ASKABLE, ELICIT, Front, Setup, ask, every_route, wait_log};
 
 const SAMPLE: &str = "sampling/createMessage";
 
@@ -55,7 +57,7 @@ async fn a_shared_stdio_servers_question_is_refused_if_it_could_be_for_either_cl
         let refusal = one.call("svc_elicit", "{}").await.text();
 
         assert!(refusal.contains("isolation: per-client"), "{refusal}");
-        one.process().wait_stderr(&["svc", ELICIT, "isolation: per-client"]).await;
+        wait_log(&["svc", ELICIT, "isolation: per-client"]).await;
         assert!(other.notifications(ELICIT).is_empty());
     }
 }
@@ -114,7 +116,8 @@ async fn a_client_is_not_asked_what_it_cannot_answer() {
 async fn a_question_that_is_never_answered_ends_at_the_limit() {
     for era in Era::BOTH {
         let upstream = Fixture::stdio(script().only(Era::Legacy));
-        let setup = Setup::new(&[("svc", &upstream)]).flags(&["--input-wait", "0.05"]);
+        let setup = Setup::new(&[("svc", &upstream)])
+            .options(|it| it.input_wait = Duration::from_millis(50));
         let gateway = setup.offering(ASKABLE).serve(Front::Stdio, era).await;
 
         gateway.start_call("svc_elicit", "{}", None).await;

@@ -1,7 +1,7 @@
-use mcpweave_composite::RunStatus;
+use mcpweave_workflow::RunStatus;
 use serde_json::json;
 
-use super::support::{ALLOWED, Gateway, assert_refused, assert_says, outputs, run, steps};
+use crate::support::{ALLOWED, assert_says, engine, outputs, run, steps};
 
 #[tokio::test(start_paused = true)]
 async fn references_keep_their_types_at_any_depth() {
@@ -88,9 +88,9 @@ async fn only_allowed_variables_are_read_and_errors_do_not_show_them() {
     assert_says(run(telling, r#"{"p": "hush"}"#).await.0.error.unwrap(), &[r#""********""#]);
 }
 
-#[tokio::test(start_paused = true)]
-async fn bad_references_are_refused_at_registration() {
-    let gateway = Gateway::new().await;
+#[test]
+fn bad_references_are_refused_when_the_workflow_is_added() {
+    let (mut engine, _) = engine();
     for (value, words) in [
         ("$steps.frist.result", &["line 4", "did you mean `first`?"][..]),
         ("$steps.second", &["has not ended"]),
@@ -106,7 +106,7 @@ async fn bad_references_are_refused_at_registration() {
             "name: w\nsteps:\n- {{id: first, server: a, tool: t}}
 - {{id: second, server: a, tool: t, args: {{x: ['{value}']}}}}\n- {{id: third, server: a, tool: t}}"
         );
-        assert_refused(gateway.workflows.register(yaml).await, words);
+        assert_says(engine.add_workflow(yaml).unwrap_err(), words);
     }
 }
 

@@ -3,7 +3,7 @@
 use mcpweave_fixture::{Era, Fixture, Message, Paging, Script, members};
 use serde_json::{Value, json};
 
-use crate::support::{Front, Setup, every_front, every_route};
+use crate::support::{Front, Setup, every_front, every_route, wait_log};
 
 const RICH: &str = r##"{"name":"rich","title":"Rich","inputSchema":{"type":"object","properties":{"z":{"$ref":"#/definitions/id"},"a":{"default":null}},"definitions":{"id":{"type":"integer","maximum":123456789012345678901234567890}}},"outputSchema":{"type":"object"},"annotations":{"readOnlyHint":true,"novel":1},"execution":{"taskSupport":"forbidden"},"novel":[0.10],"_meta":{"example.com/a":null}}"##;
 const NULLS: &str =
@@ -46,7 +46,7 @@ async fn a_nameless_tool_is_left_out_with_a_warning() {
     let script = Script::new().raw_tool(RICH, []).raw_tool(NAMELESS, []).raw_tool(NULLS, []);
     every_front(script, async |gateway, _| {
         assert_eq!(gateway.tool_names().await, ["svc_nulls", "svc_rich"]);
-        gateway.process().wait_stderr(&["svc", "name"]).await;
+        wait_log(&["svc", "name"]).await;
     })
     .await;
 }
@@ -106,5 +106,5 @@ async fn what_a_strict_client_would_refuse_is_mended_or_left_out() {
     for (tool, (key, given, served)) in listed.as_array().unwrap().iter().zip(cases) {
         assert_eq!(tool[key], served, "{given}");
     }
-    gateway.process().wait_stderr(&["left out the tool `unusable`"]).await;
+    wait_log(&["left out the tool `unusable`"]).await;
 }

@@ -41,7 +41,7 @@ pub(super) enum Verb<'a> {
     Call(&'a str),
 }
 
-pub(super) trait Door {
+pub(super) trait Interface {
     fn try_as(&self, agent: Option<&str>, verb: Verb<'_>) -> Result<Value, String>;
 
     #[track_caller]
@@ -56,7 +56,7 @@ pub(super) trait Door {
 }
 
 /// Runs `check` on an empty registry behind each door.
-pub(super) fn every_door(check: impl Fn(&dyn Door)) {
+pub(super) fn every_door(check: impl Fn(&dyn Interface)) {
     let runtime = Runtime::new().unwrap();
     let homes = [Home::new(), Home::new(), Home::new()];
 
@@ -124,13 +124,13 @@ impl Add<'_> {
 
 struct Async<'a>(&'a Runtime, &'a mcpweave::Weave);
 
-impl Door for Async<'_> {
+impl Interface for Async<'_> {
     fn try_as(&self, agent: Option<&str>, verb: Verb<'_>) -> Result<Value, String> {
         self.0.block_on(async { perform!(self.1, agent, verb, .await) })
     }
 }
 
-impl Door for mcpweave::blocking::Registry {
+impl Interface for mcpweave::blocking::Registry {
     fn try_as(&self, agent: Option<&str>, verb: Verb<'_>) -> Result<Value, String> {
         perform!(self, agent, verb)
     }
@@ -138,7 +138,7 @@ impl Door for mcpweave::blocking::Registry {
 
 struct CommandLine<'a>(&'a Runtime, &'a Home);
 
-impl Door for CommandLine<'_> {
+impl Interface for CommandLine<'_> {
     fn try_as(&self, agent: Option<&str>, verb: Verb<'_>) -> Result<Value, String> {
         let run = |arguments: &[&str]| {
             let scope = agent.map_or(Vec::new(), |id| vec!["--agent", id]);

@@ -3,7 +3,7 @@
 use mcpweave_fixture::{Era, Fixture, Script, Step};
 use serde_json::json;
 
-use crate::support::{Front, Setup, front_and_era_pairs};
+use crate::support::{Front, Setup, front_and_era_pairs, wait_log};
 
 fn server() -> Fixture {
     let mark = |kind, header| json!({"type": kind, "x-mcp-header": header});
@@ -26,7 +26,7 @@ async fn a_modern_http_server_gets_them_whatever_the_client() {
         let upstream = server();
         let gateway = Setup::new(&[("svc", &upstream)]).serve(front, era).await;
         assert_eq!(gateway.tool_names().await, ["svc_run"]);
-        gateway.process().wait_stderr(&["left out the tool `bad`", "x-mcp-header"]).await;
+        wait_log(&["left out the tool `bad`", "x-mcp-header"]).await;
 
         gateway.call("svc_run", r#"{"region":"a\r\nX: 世","page":{"size":42.0},"dry":null}"#).await;
 
