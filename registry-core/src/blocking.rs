@@ -1,6 +1,6 @@
 //! The registry for code that has no async runtime.
 //!
-//! Each method is the one of the same name in [`crate::Scope`]. None may be called from async code.
+//! Each method mirrors the one of the same name in [`crate::Scope`]. Never call it from async code.
 
 use std::sync::Arc;
 
@@ -14,9 +14,9 @@ use crate::{
     storage::LogLine,
 };
 
-/// A [`crate::Registry`] with a thread of its own, on which services are supervised between calls.
+/// A [`crate::Registry`] with its own thread, which supervises the services between calls.
 ///
-/// Dropping the last clone, with all its scopes, stops the services and waits for that.
+/// Dropping the last clone and all its scopes stops the services and waits until they have stopped.
 #[derive(Clone)]
 pub struct Registry(Arc<Running>);
 
@@ -27,7 +27,8 @@ struct Running {
 }
 
 impl Registry {
-    /// Runs `opening`, such as `mcpweave_registry_core::Registry::builder().open()`.
+    /// Starts a runtime and runs `opening` on it, such as
+    /// `mcpweave_registry_core::Registry::builder().open()`.
     pub fn open(
         opening: impl Future<Output = Result<impl Into<crate::Registry>, Error>>,
     ) -> Result<Self, Error> {
@@ -37,17 +38,17 @@ impl Registry {
         Ok(Self(Arc::new(Running { registry, handle, runtime: Some(runtime) })))
     }
 
-    /// The global services.
+    /// Returns the scope of the global services.
     pub fn for_store(&self) -> Scope {
         Scope { scope: self.0.registry.for_store(), running: self.0.clone() }
     }
 
-    /// One agent's services.
+    /// Returns the scope of one agent's services.
     pub fn for_agent(&self, id: impl Into<String>) -> Scope {
         Scope { scope: self.0.registry.for_agent(id), running: self.0.clone() }
     }
 
-    /// Stops every service that this process runs, and writes out the journal.
+    /// Stops every service that this process runs, and flushes the journal.
     pub fn shutdown(&self) {
         self.0.handle.block_on(self.0.registry.shutdown());
     }
@@ -55,7 +56,7 @@ impl Registry {
 
 impl Drop for Running {
     fn drop(&mut self) {
-        // Blocking in async code would panic. Ending the runtime kills the servers all the same.
+        // Blocking in async code would panic. Shutting down the runtime still kills the servers.
         if Handle::try_current().is_err() {
             self.handle.block_on(self.registry.shutdown());
         }

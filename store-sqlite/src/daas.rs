@@ -18,32 +18,32 @@ type Row = Map<String, Value>;
 #[derive(Default)]
 #[non_exhaustive]
 pub struct DaasContent {
-    /// The gateway's upstreams, each as a name and a config's entry.
+    /// The gateway's upstreams, each as a name and a config entry.
     pub services: Vec<(String, Value)>,
     /// The workflows, by name and version.
     pub workflows: Vec<DaasWorkflow>,
     /// The composites, each as a manifest.
     pub composites: Vec<Value>,
-    /// What has no place in any of these, and why.
+    /// The items that could not be converted, each with the reason.
     pub skipped: Vec<String>,
 }
 
 /// One version of an fd-daas workflow.
 #[non_exhaustive]
 pub struct DaasWorkflow {
-    /// Its name, which the manifest's need not be.
+    /// The workflow's name, which may differ from the name in its manifest.
     pub name: String,
-    /// Its version.
+    /// The workflow's version.
     pub version: u32,
-    /// Its manifest, as text.
+    /// The manifest, as text.
     pub manifest: String,
-    /// What it is for.
+    /// The workflow's description.
     pub description: Option<String>,
-    /// Whether it is switched on.
+    /// Whether the workflow is enabled.
     pub enabled: bool,
 }
 
-/// Reads an fd-daas database, and leaves it as it is. Relative paths start from its folder.
+/// Reads an fd-daas database without modifying it. Relative paths are resolved from its folder.
 pub async fn read_daas(path: impl AsRef<Path>) -> Result<DaasContent, Error> {
     let path = path.as_ref().to_owned();
     unblock(&path.clone(), move || {
@@ -63,7 +63,7 @@ pub async fn read_daas(path: impl AsRef<Path>) -> Result<DaasContent, Error> {
 }
 
 fn open(file: &Path) -> rusqlite::Result<Connection> {
-    // Even a reader leaves files beside a WAL database, unless it is told that no one else has it.
+    // Even a reader leaves files beside a WAL database, unless it opens the database as immutable.
     let in_use = ["-wal", "-journal"].iter().any(|suffix| {
         let mut companion = file.as_os_str().to_owned();
         companion.push(suffix);
@@ -77,7 +77,7 @@ fn open(file: &Path) -> rusqlite::Result<Connection> {
     Ok(connection)
 }
 
-/// `None` if it has none of the tables.
+/// Reads the content, or returns `None` if the database has none of the main fd-daas tables.
 fn read(connection: &Connection, folder: Option<&Path>) -> rusqlite::Result<Option<DaasContent>> {
     let mut tables = connection.prepare("SELECT name FROM sqlite_master WHERE type = 'table'")?;
     let tables: HashSet<String> =
@@ -127,7 +127,7 @@ fn read(connection: &Connection, folder: Option<&Path>) -> rusqlite::Result<Opti
     Ok(Some(reader.content))
 }
 
-/// A column that is NULL is absent, as is one that an older file lacks.
+/// Reads all rows of `table`. NULL columns are omitted, like those that an older file lacks.
 fn rows(connection: &Connection, table: &str) -> rusqlite::Result<Vec<Row>> {
     let mut statement = connection.prepare(&format!("SELECT * FROM {table} ORDER BY id"))?;
     let columns: Vec<_> = statement.column_names().map(str::to_owned).collect();
@@ -154,7 +154,7 @@ fn number(row: &Row, column: &str) -> Option<i64> {
     row.get(column)?.as_i64()
 }
 
-/// Null for a column that is empty, which fd-daas also writes as the text `null`.
+/// Parses a JSON column. An empty column, which fd-daas also writes as `null`, gives `Null`.
 fn json_in(row: &Row, column: &str) -> Result<Value, String> {
     match text(row, column).trim() {
         "" => Ok(Value::Null),
@@ -176,13 +176,14 @@ impl Reader<'_> {
         self.content.skipped.push(reason);
     }
 
-    /// `suffix` ends the names of the JSON columns. Any transport but `http` is stdio to fd-daas.
+    /// Converts a row to a config entry. `suffix` ends the names of the JSON columns. fd-daas
+    /// treats any transport but `http` as stdio.
     fn entry(&self, row: &Row, suffix: &str) -> Result<Value, String> {
         if text(row, "transport") == "http" {
             return Ok(json!({"transport": "http", "url": text(row, "url")}));
         }
         let mut entry = json!({
-            // A list, since the program's name is never a command line.
+            // Use a list, so that the program's name is never split like a command line.
             "command": [text(row, "command")],
             "args": json_in(row, &format!("args{suffix}"))?,
             "env": json_in(row, &format!("env{suffix}"))?,
@@ -241,7 +242,7 @@ impl Reader<'_> {
         let upstreams: Value = upstreams.iter().filter_map(upstream).collect();
         let tool = |row: &Row| {
             let (name, alias) = (text(row, "tool_name"), text(row, "alias"));
-            // fd-daas took any alias, since it used none.
+            // fd-daas accepted any alias, since it never used them.
             let legal =
                 (alias.is_empty() || served_name(None, alias) == alias).then(|| json!(alias));
             let alias = keep(alias, legal.ok_or(format!("it cannot be the alias of `{name}`")));
@@ -250,7 +251,7 @@ impl Reader<'_> {
         let tools: Value = tools.iter().map(tool).collect();
         let chain = |row: &Row| {
             let mut steps = keep(text(row, "name"), json_in(row, "steps"))?;
-            // fd-daas passes over any other key.
+            // fd-daas ignores any other key.
             for step in steps.as_array_mut().into_iter().flatten().filter_map(Value::as_object_mut)
             {
                 step.retain(|key, _| matches!(key.as_str(), "upstream" | "tool" | "input"));

@@ -20,7 +20,7 @@ impl Database {
         Ok(Arc::new(Self { path: path.to_owned(), connection: Mutex::new(schema.open(path)?) }))
     }
 
-    /// Runs `work` on one state of the database.
+    /// Runs `work` in a read transaction, which sees one consistent snapshot.
     pub(crate) async fn read<T: Send + 'static>(
         self: &Arc<Self>,
         work: impl FnOnce(&Transaction<'_>) -> rusqlite::Result<T> + Send + 'static,
@@ -28,7 +28,7 @@ impl Database {
         self.transact(TransactionBehavior::Deferred, work).await
     }
 
-    /// Runs `work` while no one else can write, and commits it unless it fails.
+    /// Runs `work` in a transaction that holds the write lock, and commits unless `work` fails.
     pub(crate) async fn write<T: Send + 'static>(
         self: &Arc<Self>,
         work: impl FnOnce(&Transaction<'_>) -> rusqlite::Result<T> + Send + 'static,

@@ -21,22 +21,22 @@ pub struct Error {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum ErrorKind {
-    /// It does not exist, and could not be created.
+    /// The file does not exist, and could not be created.
     Create,
-    /// It is not SQLite, or its content is broken.
+    /// The file is not a SQLite database, or is corrupt.
     Damaged,
-    /// It is another program's.
+    /// The database belongs to another program.
     Foreign,
-    /// A later release has changed its format.
+    /// A later release has changed the database's format.
     Newer,
     /// Reading or writing failed.
     Access,
-    /// It was to be imported from fd-daas, and is none of its databases.
+    /// The file to import is not an fd-daas database.
     NotDaas,
 }
 
 impl Error {
-    /// What is wrong.
+    /// Returns the kind of error.
     pub fn kind(&self) -> ErrorKind {
         self.kind
     }

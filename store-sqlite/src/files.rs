@@ -1,4 +1,4 @@
-//! Files and folders for their owner alone: entries hold secrets.
+//! Creates files and folders that only their owner can access, since entries hold secrets.
 
 use std::{
     fs::{DirBuilder, OpenOptions},
@@ -20,7 +20,7 @@ pub(crate) fn private_file() -> OpenOptions {
 /// files the same mode.
 pub(crate) fn ensure_exists(path: &Path) -> io::Result<()> {
     // Closing any descriptor of a file drops all of this process's SQLite locks on it. So an
-    // existing file is never opened here, and no other thread goes on before a new one is closed.
+    // existing file is never opened here, and other threads wait until a new one is closed.
     static CREATING: Mutex<()> = Mutex::new(());
     let _creating = CREATING.lock();
     if path.exists() {

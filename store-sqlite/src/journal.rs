@@ -25,7 +25,7 @@ use crate::{
 
 const MEMO_LIFE: Duration = Duration::from_secs(90 * 24 * 60 * 60);
 
-/// Statuses, catalogs, logs, calls and runs in a SQLite file.
+/// A journal that keeps statuses, catalogs, logs, calls and runs in a SQLite file.
 pub struct SqliteJournal {
     database: Arc<Database>,
     folder: Arc<Path>,
@@ -56,7 +56,7 @@ fn milliseconds(time: SystemTime) -> i64 {
     time.duration_since(UNIX_EPOCH).map_or(0, |since| since.as_millis().try_into().unwrap_or(0))
 }
 
-/// Every enlisted gateway, alive or not, without its services.
+/// Returns every registered gateway, alive or not, without its services.
 fn enlisted(connection: &Connection) -> rusqlite::Result<Vec<GatewayReport>> {
     let mut statement = connection.prepare_cached("SELECT id, source, revision FROM gateways")?;
     let rows = statement.query_map([], |row| {
@@ -77,7 +77,7 @@ fn statuses(
     })?;
     let rows = statement.query_map((gateway, service), |row| {
         let (service, status): (String, String) = row.try_into()?;
-        // A later release may report a status that this one has no word for.
+        // A later release may report a status that this one does not know.
         Ok(decode(&service).zip(serde_json::from_str(&status).ok()))
     })?;
     rows.filter_map(Result::transpose).collect()
@@ -96,7 +96,7 @@ impl Journal for SqliteJournal {
             }
             let insert = "INSERT INTO gateways (source) VALUES (?) RETURNING id";
             let gateway = transaction.query_row(insert, [source], |row| row.get(0))?;
-            // Before the commit, or another process could take the new row for a dead one's.
+            // Lock before the commit, or another process could mistake the new gateway for dead.
             Ok((gateway, LifeLock::take(&folder, gateway)))
         });
         let (gateway, lock) = enlisting.await?;

@@ -1,4 +1,4 @@
-//! A gateway's life as a file lock, which the system releases however the process ends.
+//! Tracks whether a gateway is alive with a file lock, which the OS releases when the process ends.
 
 use std::{
     fs::{self, File, TryLockError},
@@ -35,12 +35,12 @@ impl Drop for LifeLock {
 }
 
 pub(crate) fn is_alive(folder: &Path, gateway: u64) -> bool {
-    // A shared lock, so that two who look at once do not take each other for the gateway.
+    // Use a shared lock, so that two concurrent checks do not mistake each other for the gateway.
     let looked = File::open(path(folder, gateway)).map(|file| file.try_lock_shared());
     matches!(looked, Ok(Err(TryLockError::WouldBlock)))
 }
 
-/// Removes what a killed gateway left behind.
+/// Removes the lock file that a killed gateway left behind.
 pub(crate) fn clear(folder: &Path, gateway: u64) {
     let _ = fs::remove_file(path(folder, gateway));
 }

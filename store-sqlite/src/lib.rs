@@ -28,7 +28,7 @@ pub async fn open(path: impl AsRef<Path>) -> Result<(SqliteStore, SqliteJournal)
         // Absolute, so that `:memory:` and `file:…` are files like any other.
         let path = std::path::absolute(&path).map_err(|cause| Error::create(&path, cause))?;
         let store = SqliteStore::open(&path)?;
-        // Whatever links lead to one database, they have to lead to one journal.
+        // Resolve symlinks, so that all paths to one database share one journal.
         let mut folder = path.canonicalize().unwrap_or(path).into_os_string();
         folder.push(".d");
         Ok((store, SqliteJournal::open(PathBuf::from(folder))?))

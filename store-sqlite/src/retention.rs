@@ -1,6 +1,6 @@
-//! How much of the logs and the call records is kept, and which go first.
+//! Limits the size of the logs and the call records, and decides which rows are deleted first.
 //!
-//! The newest row of a table always stays, so that its numbers never start again.
+//! The newest row of a table is never deleted, so that its sequence numbers never restart.
 
 use mcpweave_registry_core::storage::Retention;
 use rusqlite::{Connection, OptionalExtension, Result};
@@ -16,7 +16,7 @@ pub(crate) fn set(connection: &Connection, max_bytes: u64) -> Result<()> {
     connection.execute("UPDATE retention SET max_bytes = ?", [max_bytes]).map(drop)
 }
 
-/// The oldest go first.
+/// Deletes the oldest call records until they fit the limit.
 pub(crate) fn trim_calls(connection: &Connection) -> Result<()> {
     let mut drop_oldest = connection.prepare_cached(
         "DELETE FROM calls WHERE sequence = (SELECT min(sequence) FROM calls)
@@ -27,7 +27,7 @@ pub(crate) fn trim_calls(connection: &Connection) -> Result<()> {
     Ok(())
 }
 
-/// The service with the largest log loses its oldest lines, so that a noisy one costs only itself.
+/// Deletes the oldest lines of the largest service log, so a noisy service affects only itself.
 pub(crate) fn trim_logs(connection: &Connection) -> Result<()> {
     let mut largest = connection.prepare_cached(
         "SELECT service, bytes, (SELECT sum(bytes) FROM log_sizes) - max_bytes AS excess
@@ -41,7 +41,7 @@ pub(crate) fn trim_logs(connection: &Connection) -> Result<()> {
     while let Some((service, bytes, excess)) =
         largest.query_row([], |row| <(String, i64, i64)>::try_from(row)).optional()?
     {
-        // Then another may be the largest.
+        // Trim at most an eighth at a time, since another log may then be the largest.
         let target = bytes - excess.min(bytes / 8 + 1);
         if drop_oldest.execute((&service, target))? == 0 {
             break;

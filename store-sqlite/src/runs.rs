@@ -7,7 +7,7 @@ use rusqlite::{Connection, OptionalExtension, Result, params};
 
 use crate::lease;
 
-/// How many of the last runs are kept, besides older ones that are paused or going on.
+/// How many recent runs are kept, in addition to older ones that are paused or in progress.
 const KEPT: u64 = 10_000;
 
 pub(crate) fn save(connection: &Connection, runs: Vec<RunRecord>) -> Result<()> {
@@ -25,7 +25,7 @@ pub(crate) fn save(connection: &Connection, runs: Vec<RunRecord>) -> Result<()> 
     drop_oldest.execute([KEPT]).map(drop)
 }
 
-/// `leases` is the folder of the gateways' locks.
+/// Returns the runs that match `query`. `leases` is the folder of the gateways' lock files.
 pub(crate) fn find(
     connection: &Connection,
     query: &RunQuery,

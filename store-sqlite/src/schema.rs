@@ -12,13 +12,13 @@ use crate::{Error, ErrorKind, files};
 const BUSY_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub(crate) struct Schema {
-    /// Tells our file from any other SQLite file.
+    /// Distinguishes this kind of database from any other SQLite file.
     application_id: i32,
-    /// A file's `user_version` is how many of these it has had. Released ones never change.
+    /// A file's `user_version` counts the migrations applied to it. Released ones never change.
     migrations: &'static [&'static str],
     synchronous: &'static str,
-    /// A file up to this size is checked whole at each opening, which for a larger one would show
-    /// in every command.
+    /// A file up to this size gets an integrity check each time it is opened. Checking a larger
+    /// file would noticeably slow down every command.
     checked_up_to: u64,
 }
 
@@ -41,7 +41,7 @@ pub(crate) const JOURNAL: Schema = Schema {
     checked_up_to: 0,
 };
 
-/// A refusal of ours, or a failure of SQLite's.
+/// The outer error is a SQLite failure, and the inner error is this crate's rejection of the file.
 type Checked<T> = rusqlite::Result<Result<T, ErrorKind>>;
 
 impl Schema {
@@ -55,7 +55,7 @@ impl Schema {
         let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
         let mut connection = Connection::open_with_flags(path, flags)?;
         connection.busy_timeout(BUSY_TIMEOUT)?;
-        // Until the file is known to be ours and sound, not even closing may write to it.
+        // Until the file is known to be ours and intact, not even closing may write to it.
         connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
         let version = match self.version(&connection)? {
             Ok(version) => version,
@@ -81,7 +81,7 @@ impl Schema {
     }
 
     fn version(&self, connection: &Connection) -> Checked<usize> {
-        // One statement, so that a migration by another process is seen whole or not at all.
+        // Use one statement, so that another process's migration is seen whole or not at all.
         let query = "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema)
                      FROM pragma_application_id, pragma_user_version";
         let (id, version, objects): (i32, i64, i64) =
@@ -96,7 +96,7 @@ impl Schema {
 
     fn migrate(&self, connection: &mut Connection) -> Checked<()> {
         let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-        // Read again, now that no one else can change it.
+        // Read the version again, now that the write lock is held.
         let version = match self.version(&transaction)? {
             Ok(version) => version,
             Err(kind) => return Ok(Err(kind)),
@@ -110,7 +110,8 @@ impl Schema {
     }
 }
 
-/// Switching needs the file alone, and SQLite does not wait for that as it does for a write.
+/// Switches to WAL mode, with retries. That needs an exclusive lock, and SQLite does not wait for
+/// the lock as it does for a write.
 fn use_wal(connection: &Connection) -> rusqlite::Result<()> {
     let start = Instant::now();
     loop {

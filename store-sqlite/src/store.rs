@@ -14,10 +14,10 @@ use tokio::sync::watch;
 
 use crate::{Error, ErrorKind, database::Database, schema};
 
-/// SQLite cannot tell us of another process's change, but asking for one takes microseconds.
+/// SQLite does not notify of another process's changes, but polling takes only microseconds.
 const LOOK_EVERY: Duration = Duration::from_millis(100);
 
-/// A registry in a SQLite file.
+/// A store that keeps a registry in a SQLite file.
 pub struct SqliteStore {
     database: Arc<Database>,
     signal: watch::Sender<()>,
@@ -35,12 +35,12 @@ impl SqliteStore {
     }
 }
 
-/// Changes whenever another connection has committed.
+/// Returns a number that changes whenever another connection has committed.
 fn data_version(database: &Database) -> Option<i64> {
     database.connection.lock().pragma_query_value(None, "data_version", |row| row.get(0)).ok()
 }
 
-/// Runs until the store is dropped.
+/// Polls for commits by other connections and signals them, until the store is dropped.
 fn watch_others(database: &Weak<Database>, mut seen: Option<i64>, signal: &watch::Sender<()>) {
     loop {
         thread::sleep(LOOK_EVERY);
@@ -57,7 +57,7 @@ fn revision(connection: &Connection) -> rusqlite::Result<u64> {
     connection.prepare_cached(query)?.query_row([], |row| row.get(0))
 }
 
-/// From `SELECT *`: the key, and the document unless it is deleted.
+/// Reads a `SELECT *` row into its key and, unless it is deleted, its document.
 fn read_row(row: &Row<'_>) -> rusqlite::Result<(Key, Option<Document>)> {
     let key = Key { kind: row.get("kind")?, owner: row.get("owner")?, name: row.get("name")? };
     let (generation, body): (_, Option<String>) = (row.get("generation")?, row.get("body")?);
@@ -71,7 +71,7 @@ fn get(connection: &Connection, key: &Key) -> rusqlite::Result<Option<Document>>
     Ok(row.optional()?.and_then(|(_, document)| document))
 }
 
-/// The new revision, or `None` if an expectation failed.
+/// Applies `batch` and returns the new revision, or `None` if a precondition failed.
 fn apply(connection: &Connection, batch: &Batch) -> rusqlite::Result<Option<u64>> {
     let before = revision(connection)?;
     if batch.expected_revision.is_some_and(|expected| expected != before) {

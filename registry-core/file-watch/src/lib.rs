@@ -10,7 +10,7 @@ use tokio::{task::spawn_blocking, time::sleep};
 
 const FILE_INTERVAL: Duration = Duration::from_millis(150);
 const FILES_INTERVAL: Duration = Duration::from_millis(400);
-/// An editor may empty a file before it writes it, so a change counts once it has stood this long.
+/// An editor may empty a file before writing it, so a change counts only once stable for this long.
 const SETTLE_TIME: Duration = Duration::from_millis(30);
 
 /// Each file with its modification time and size, or `None` if it is missing.
@@ -67,7 +67,7 @@ impl Watched {
 
     async fn snapshot(&self) -> Snapshot {
         match self {
-            // One file's metadata is not worth the memory of a thread.
+            // Reading one file's metadata does not justify the memory of a blocking thread.
             Self::File(path) => snapshot(vec![path.clone()]),
             Self::Files(list) => {
                 let list = list.clone();

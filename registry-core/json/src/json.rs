@@ -6,7 +6,7 @@ use serde_json::value::RawValue;
 
 use crate::Object;
 
-/// Text that is not the JSON that was expected.
+/// The error for text that is not the expected JSON.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct JsonError(pub(crate) serde_json::Error);
@@ -23,7 +23,7 @@ impl Json {
         Ok(Self::within(&text, raw))
     }
 
-    /// A JSON string holding `text`.
+    /// Creates a JSON string that holds `text`.
     pub fn string(text: &str) -> Self {
         match needs_escapes(text) {
             true => serde_json::Value::from(text).into(),
@@ -31,9 +31,9 @@ impl Json {
         }
     }
 
-    /// A JSON array of `items`.
+    /// Creates a JSON array of `items`.
     pub fn array<'a>(items: impl IntoIterator<Item = &'a Object>) -> Self {
-        // A list of tools may be megabytes, which growing would copy again and again.
+        // A list of tools may be megabytes long, so allocate once to avoid repeated copying.
         let items = Vec::from_iter(items);
         let mut text =
             String::with_capacity(items.iter().map(|it| it.text_len() + 1).sum::<usize>() + 1);
@@ -48,40 +48,40 @@ impl Json {
         Self(text.into())
     }
 
-    /// The JSON text.
+    /// Returns the JSON text.
     pub fn text(&self) -> &str {
         &self.0
     }
 
-    /// Whether this is `null`.
+    /// Returns whether this is `null`.
     pub fn is_null(&self) -> bool {
         self.text() == "null"
     }
 
-    /// Whether this is an object.
+    /// Returns whether this is an object.
     pub fn is_object(&self) -> bool {
         self.0.starts_with('{')
     }
 
-    /// The content of a string; `None` for other values, and for one that is not valid Unicode.
+    /// Returns the content of a string, or `None` for other values and for invalid Unicode.
     pub fn as_str(&self) -> Option<Cow<'_, str>> {
         let content = self.0.strip_prefix('"')?.strip_suffix('"')?;
         if content.contains('\\') { self.to().ok().map(Cow::Owned) } else { Some(content.into()) }
     }
 
-    /// The content of a string, or any other value as JSON text.
+    /// Returns the content of a string, or any other value as JSON text.
     pub fn as_text(&self) -> Cow<'_, str> {
         self.as_str().unwrap_or(self.text().into())
     }
 
-    /// The members of an object, each still unparsed.
+    /// Returns the members of an object, each still unparsed.
     pub fn to_object(&self) -> Option<Object> {
         Object::from_text(&self.0).ok()
     }
 
-    /// The items of an array, each still unparsed.
+    /// Returns the items of an array, each still unparsed.
     pub fn to_items(&self) -> Option<Vec<Json>> {
-        // The parser's error would quote the whole of a string.
+        // Check this first, since the parser's error for a string would copy the whole string.
         if !self.0.starts_with('[') {
             return None;
         }
@@ -100,7 +100,7 @@ impl Json {
 }
 
 pub(crate) fn needs_escapes(text: &str) -> bool {
-    // With no early exit, many bytes are looked at in one step.
+    // Without an early exit, the compiler can vectorize this loop.
     text.bytes().fold(false, |found, byte| found | matches!(byte, b'"' | b'\\' | ..=0x1f))
 }
 
@@ -110,7 +110,7 @@ impl From<serde_json::Value> for Json {
     }
 }
 
-/// A JSON array of the items.
+/// Collects the items into a JSON array.
 impl FromIterator<Json> for Json {
     fn from_iter<I: IntoIterator<Item = Json>>(items: I) -> Self {
         let items: Vec<_> = items.into_iter().collect();

@@ -13,27 +13,27 @@ use crate::{Json, JsonError, json::needs_escapes};
 /// A JSON object whose members are in order and whose values are unparsed.
 #[derive(Clone, Default, PartialEq, Eq)]
 pub struct Object {
-    /// Keys are kept without quotes and in one spelling, so `n\u0061me` is found as `name`.
+    /// Keys are unquoted and their escapes normalized, so `n\u0061me` is found as `name`.
     members: Vec<(ByteString, Json)>,
 }
 
 impl Object {
-    /// The key in a result's `_meta` that says why the result is not whole.
+    /// The key in a result's `_meta` that says why the result is incomplete.
     pub const INCOMPLETE: &str = "mcpweave/incomplete";
 
-    /// An object with no members.
+    /// Creates an object with no members.
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// The result of a tool that is one text, marked with `isError` if the tool `failed`.
+    /// Creates a tool result with one text block, marked with `isError` if the tool `failed`.
     pub fn text_result(text: &str, failed: bool) -> Self {
         let block = Self::new().with("type", Json::string("text")).with("text", Json::string(text));
         let result = Self::new().with("content", Json::array([&block]));
         if failed { result.with("isError", serde_json::Value::Bool(true).into()) } else { result }
     }
 
-    /// Whether this is the result of a tool that failed.
+    /// Returns whether this is the result of a tool that failed.
     pub fn is_error(&self) -> bool {
         self.get("isError").is_some_and(|flag| flag.text() == "true")
     }
@@ -45,7 +45,7 @@ impl Object {
 
     /// Parses an object and, in the same pass, the object under one of the keys `open`.
     ///
-    /// That member is returned apart. This spares a message's large payload a second scan.
+    /// That member is returned separately. This avoids scanning a message's large payload twice.
     pub fn parse_opening(text: Bytes, open: &[&str]) -> Result<(Self, Option<Self>), JsonError> {
         let text = ByteString::try_from(text)
             .map_err(|_| JsonError(serde_json::Error::custom("the text is not UTF-8")))?;
@@ -56,23 +56,24 @@ impl Object {
         Ok(Members { source: text, open: &[] }.read()?.0)
     }
 
-    /// The value of `key`. Of a repeated key it is the last, as in most parsers.
+    /// Returns the value of `key`. If the key is repeated, the last value wins, as in most parsers.
     pub fn get(&self, key: &str) -> Option<&Json> {
         let key = spell(key);
         self.members.iter().rev().find(|(name, _)| **name == *key).map(|(_, value)| value)
     }
 
-    /// The value of `key`, if it is a string.
+    /// Returns the value of `key`, if it is a string.
     pub fn get_str(&self, key: &str) -> Option<Cow<'_, str>> {
         self.get(key)?.as_str()
     }
 
-    /// The value of `key`, if it is an object.
+    /// Returns the value of `key`, if it is an object.
     pub fn get_object(&self, key: &str) -> Option<Object> {
         self.get(key)?.to_object()
     }
 
-    /// Gives `key` this value and no other, in its present place or else at the end.
+    /// Sets `key` to `value` and drops any duplicates. An existing key keeps its position, and a
+    /// new key goes last.
     pub fn set(&mut self, key: &str, value: Json) {
         let key = spell(key);
         let place = self.members.iter().position(|(name, _)| **name == *key);
@@ -80,14 +81,14 @@ impl Object {
         self.members.insert(place.unwrap_or(self.members.len()), (key.as_ref().into(), value));
     }
 
-    /// As [`set`](Self::set), for building an object in one expression.
+    /// Like [`set`](Self::set), for building an object in one expression.
     #[must_use]
     pub fn with(mut self, key: &str, value: Json) -> Self {
         self.set(key, value);
         self
     }
 
-    /// Takes `key` out, and returns what [`get`](Self::get) would have.
+    /// Removes `key`, and returns what [`get`](Self::get) would have returned.
     pub fn remove(&mut self, key: &str) -> Option<Json> {
         let key = spell(key);
         self.members.extract_if(.., |(name, _)| **name == *key).last().map(|(_, value)| value)
@@ -98,17 +99,17 @@ impl Object {
         self.members.retain(|(key, value)| keep(key, value));
     }
 
-    /// The members in order. Keys come with JSON's required escapes.
+    /// Iterates over the members in order. Keys come with JSON's required escapes.
     pub fn iter(&self) -> impl Iterator<Item = (&str, &Json)> {
         self.members.iter().map(|(key, value)| (&**key, value))
     }
 
-    /// Whether there are no members.
+    /// Returns whether there are no members.
     pub fn is_empty(&self) -> bool {
         self.members.is_empty()
     }
 
-    /// A key that two parsers could read differently, if there is one.
+    /// Returns a key that two parsers could read differently, if there is one.
     ///
     /// That is a repeated key, or one that differs from one of the `known` keys only in case: Go's
     /// parser, for one, takes `Name` for `name`.
@@ -126,7 +127,7 @@ impl Object {
         })
     }
 
-    /// The length of the JSON text in bytes, at most one too many.
+    /// Returns the length of the JSON text in bytes. It may be too large by one.
     pub fn text_len(&self) -> usize {
         2 + self.iter().map(|(key, value)| key.len() + value.text().len() + 4).sum::<usize>()
     }
@@ -144,7 +145,7 @@ impl Object {
     }
 }
 
-/// `key` as it stands between quotes.
+/// Returns `key` with JSON's required escapes, without the quotes.
 fn spell(key: &str) -> Cow<'_, str> {
     if needs_escapes(key) {
         unquote(Json::string(key).text()).to_owned().into()
@@ -180,7 +181,7 @@ impl Members<'_> {
 
     fn key(&self, raw: &RawValue) -> ByteString {
         let typed = unquote(raw.get());
-        // A key with a lone surrogate does not decode. It equals no key of ours, so it stays as is.
+        // A key with a lone surrogate does not decode. No lookup can match it, so it is kept as is.
         if typed.contains('\\')
             && let Ok(decoded) = serde_json::from_str::<String>(raw.get())
         {

@@ -98,7 +98,7 @@ pub(crate) fn mend(kind: Kind, item: &mut Object, problems: &mut Vec<String>) {
 }
 
 fn mend_record(object: &mut Object, fields: Fields, problems: &mut Vec<String>) {
-    // Many servers write null for what they do not have.
+    // Many servers write null for an absent field.
     object.retain(|_, value| !value.is_null());
     for (name, expected) in fields {
         let Some(value) = object.get(name).cloned() else { continue };
@@ -111,7 +111,7 @@ fn mend_record(object: &mut Object, fields: Fields, problems: &mut Vec<String>) 
 }
 
 impl Type {
-    /// `value` as this type, or `None` if it has to go. `name` is its field.
+    /// Converts `value` to this type, or returns `None` if it must be dropped. `name` is its field.
     fn fit(&self, name: &str, value: &Json, problems: &mut Vec<String>) -> Option<Json> {
         let (text, unquoted) = (value.text(), value.text().trim_matches('"'));
         let kept_if = |fits: bool| fits.then(|| value.clone());
@@ -147,7 +147,7 @@ impl Type {
     }
 }
 
-/// RFC 3339, with an upper-case `T`, seconds that are no leap second, and an offset.
+/// Checks for an RFC 3339 timestamp with an upper-case `T`, an offset and no leap second.
 fn is_timestamp(text: &str) -> bool {
     let is_offset = |offset: &str| {
         let clock = offset.strip_prefix(['+', '-']).filter(|clock| clock.len() == 5);

@@ -27,11 +27,11 @@ pub enum Kind {
 pub struct Report {
     /// Whether strict clients now accept the definition. If not, the last problem says why.
     pub is_usable: bool,
-    /// The problems that the definition's author should hear of.
+    /// The problems to report to the definition's author.
     pub problems: Vec<String>,
 }
 
-/// Repairs `definition` in place. One that needs no repair stays the same to the byte.
+/// Repairs `definition` in place. One that needs no repair stays byte for byte the same.
 pub fn mend(kind: Kind, definition: &mut Object) -> Report {
     let mut problems = Vec::new();
     fields::mend(kind, definition, &mut problems);

@@ -1,5 +1,5 @@
-//! Whether an output schema compiles. The TypeScript client compiles each one, with Ajv, as it
-//! reads the list, and one that fails takes the list with it.
+//! Checks whether an output schema compiles. The TypeScript client compiles each one with Ajv as it
+//! reads the list, and one failure makes the whole list fail.
 
 use std::collections::HashSet;
 
@@ -24,7 +24,7 @@ const NUMBERS: &[&str] = &[
     "multipleOf",
 ];
 
-/// An error goes on from the schema's name.
+/// Checks the schema. An error is a clause that follows the schema's name in a message.
 pub(crate) fn check(root: &Value) -> Result<(), String> {
     let mut names = HashSet::new();
     for schema in references::subschemas(root) {
@@ -76,7 +76,7 @@ fn is_valid(key: &str, value: &Value, schema: &Map<String, Value>) -> bool {
         | "formatMaximum"
         | "formatExclusiveMinimum"
         | "formatExclusiveMaximum" => false,
-        // These are looked at only where a reference leads into them.
+        // Ajv checks these only where a reference points into them.
         "$defs" | "definitions" => true,
         _ if NUMBERS.contains(&key) => value.is_number(),
         _ if SINGLE.contains(&key) => is_schema(value),

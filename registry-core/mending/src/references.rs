@@ -1,4 +1,4 @@
-//! The subschemas of a JSON Schema, and where its references lead.
+//! Finds the subschemas of a JSON Schema, and resolves its references.
 
 use std::collections::HashSet;
 
@@ -17,13 +17,13 @@ pub(crate) const SINGLE: &[&str] = &[
     "propertyNames",
     "then",
 ];
-/// Those whose value is a list of schemas.
+/// The keywords whose value is a list of schemas.
 pub(crate) const LISTED: &[&str] = &["allOf", "anyOf", "oneOf", "prefixItems"];
-/// Those whose value has schemas by name.
+/// The keywords whose value maps names to schemas.
 pub(crate) const NAMED: &[&str] =
     &["$defs", "definitions", "dependencies", "patternProperties", "properties"];
 
-/// `root` and all the schemas within it that are objects.
+/// Returns `root` and all the schemas within it that are objects.
 pub(crate) fn subschemas(root: &Value) -> Vec<&Map<String, Value>> {
     let (mut found, mut pending) = (Vec::new(), vec![root]);
     while let Some(schema) = pending.pop() {
@@ -41,7 +41,7 @@ pub(crate) fn subschemas(root: &Value) -> Vec<&Map<String, Value>> {
     found
 }
 
-/// The references in `root` that lead to no schema within it.
+/// Returns the references in `root` that do not resolve to a schema within it.
 pub(crate) fn unresolved(root: &Value) -> HashSet<&str> {
     let all = subschemas(root);
     let texts = |key: &'static str| all.iter().filter_map(move |it| it.get(key)?.as_str());
@@ -61,10 +61,10 @@ pub(crate) fn unresolved(root: &Value) -> HashSet<&str> {
     texts("$ref").filter(|reference| !resolves(reference)).collect()
 }
 
-/// `schema` less the references into itself that lead nowhere, so that any value fits there.
+/// Returns `schema` without its dangling local references, so that any value is valid there.
 pub(crate) fn without_dangling(schema: Json, problems: &mut Vec<String>) -> Json {
     let tree = schema.text().contains("$ref").then(|| schema.to::<Value>().ok()).flatten();
-    // Below an inner `$id`, a reference starts from there.
+    // Below a nested `$id`, references resolve against that `$id` instead of the root.
     let has_one_base =
         |tree: &Value| subschemas(tree)[1..].iter().all(|it| !it.contains_key("$id"));
     let Some(tree) = tree.filter(has_one_base) else { return schema };
@@ -75,7 +75,7 @@ pub(crate) fn without_dangling(schema: Json, problems: &mut Vec<String>) -> Json
     without(&schema, &dangling)
 }
 
-/// This works on the text, since a tree would change long numbers.
+/// Removes the `dangling` references from the JSON text, since parsing would change long numbers.
 fn without(json: &Json, dangling: &HashSet<&str>) -> Json {
     if !json.text().contains("$ref") {
         return json.clone();

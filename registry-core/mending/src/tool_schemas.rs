@@ -1,4 +1,4 @@
-//! The top level of a tool's two schemas, which clients check as part of the list.
+//! Repairs the top level of a tool's input and output schemas, which clients check in a list.
 
 use mcpweave_json::{Json, Object};
 use serde_json::{Value, json};
@@ -8,7 +8,7 @@ use crate::{output_schema, references};
 const INPUT: &str = "inputSchema";
 const OUTPUT: &str = "outputSchema";
 
-/// Says whether the tool can be used. If not, the last of `problems` is why.
+/// Repairs the schemas, and returns whether the tool is usable. If not, the last problem says why.
 pub(crate) fn mend(tool: &mut Object, problems: &mut Vec<String>) -> bool {
     if let Some(schema) = tool.get(OUTPUT).cloned() {
         match output(&schema, problems) {
@@ -37,7 +37,7 @@ fn replace(object: &mut Object, key: &str, value: Json) {
 }
 
 fn output(schema: &Json, problems: &mut Vec<String>) -> Result<Json, String> {
-    // A modern client takes a schema of any type, and a legacy one is not shown such a schema.
+    // A modern client accepts a schema of any type, and a legacy client is not shown such a schema.
     let kind = schema.to_object().and_then(|mut it| it.remove("type"));
     let schema = match kind.is_some_and(|kind| kind.text() == r#""object""#) {
         true => top_level(schema, problems)?,
@@ -47,7 +47,7 @@ fn output(schema: &Json, problems: &mut Vec<String>) -> Result<Json, String> {
     output_schema::check(&tree).map(|()| schema)
 }
 
-/// An error goes on from the schema's name.
+/// Repairs a schema's top level. An error is a clause that follows the schema's name in a message.
 fn top_level(schema: &Json, problems: &mut Vec<String>) -> Result<Json, String> {
     let given = schema.to_object().unwrap_or_default();
     let mut mended = given.clone();

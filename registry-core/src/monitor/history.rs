@@ -1,4 +1,4 @@
-//! Reading the records of all gateways on one journal.
+//! Reads the call records of all gateways that share a journal.
 
 use std::{
     collections::BTreeMap,
@@ -10,56 +10,56 @@ use crate::storage::{Cursor, StorageError};
 
 const BATCHES_A_READ: usize = 64;
 
-/// Which calls to read. All that is set has to hold.
+/// Which calls to read. A call must match every filter that is set.
 #[derive(Debug, Clone, Default)]
 #[non_exhaustive]
 pub struct CallQuery {
-    /// Only of this tool, by its served name or its service's own.
+    /// Selects the calls of this tool, by its served name or its service's own name for it.
     pub tool: Option<String>,
-    /// Only those that reached this service.
+    /// Selects the calls that reached this service.
     pub service: Option<String>,
-    /// Only this caller's.
+    /// Selects the calls of this caller.
     pub caller: Option<String>,
-    /// Only on this surface.
+    /// Selects the calls on this surface.
     pub surface: Option<String>,
-    /// Only those that failed.
+    /// Selects the calls that failed.
     pub failed: bool,
-    /// Only those that began at this time or later.
+    /// Selects the calls that began at this time or later.
     pub since: Option<SystemTime>,
 }
 
-/// Records, in the order in which the calls ended.
+/// A page of call records, in the order in which the calls ended.
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct CallPage {
     /// The records.
     pub records: Vec<CallRecord>,
-    /// Whether earlier ones were left out for the limit.
+    /// Whether earlier records were omitted because of the limit.
     pub is_truncated: bool,
-    /// Where [`Monitor::calls_after`] goes on.
+    /// The position to pass to [`Monitor::calls_after`] for the next page.
     pub position: u64,
 }
 
-/// The calls of one tool, on whichever surfaces.
+/// Statistics for the calls of one tool, across all surfaces.
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 pub struct ToolSummary {
-    /// Its service, if it has one.
+    /// The tool's service, if it has one.
     pub service: Option<String>,
-    /// Its name there.
+    /// The tool's name in that service.
     pub tool: String,
     /// How many calls there were.
     pub calls: usize,
     /// How many of them failed.
     pub errors: usize,
-    /// The time within which half of them ended.
+    /// The median duration.
     pub p50: Duration,
-    /// The time within which 99 in 100 ended.
+    /// The 99th percentile of the duration.
     pub p99: Duration,
 }
 
 impl CallQuery {
-    /// The records of a batch that are asked for. One from a later release may be unreadable.
+    /// Returns a batch's matching records. A later release's batch may be unreadable, giving none.
     fn select(&self, batch: &str) -> Vec<CallRecord> {
         let is = |wanted: &Option<String>, value: Option<&str>| {
             wanted.is_none() || wanted.as_deref() == value
@@ -78,7 +78,7 @@ impl CallQuery {
 }
 
 impl Monitor {
-    /// The last `limit` calls.
+    /// Returns the last `limit` calls that match `query`.
     pub async fn calls(&self, query: &CallQuery, limit: usize) -> Result<CallPage, StorageError> {
         let mut records = Vec::new();
         let position = self.walk_back(query, |record| {
@@ -92,7 +92,7 @@ impl Monitor {
         Ok(CallPage { records, is_truncated, position })
     }
 
-    /// When the oldest call on record began, if earlier ones that `query` covers have been dropped.
+    /// Returns when the oldest recorded call began, if earlier calls that `query` covers are gone.
     pub async fn dropped_before(
         &self,
         query: &CallQuery,
@@ -106,7 +106,7 @@ impl Monitor {
         Ok(oldest.filter(|oldest| query.since.is_none_or(|since| since < *oldest)))
     }
 
-    /// Some of the calls that ended after an earlier page, or none if there are none yet.
+    /// Returns the next page of calls after `position`. It is empty if there are no new calls yet.
     pub async fn calls_after(
         &self,
         query: &CallQuery,
@@ -120,7 +120,7 @@ impl Monitor {
         })
     }
 
-    /// Each tool's figures, the most called first.
+    /// Returns the statistics of each tool, the most called first.
     pub async fn summary(&self, query: &CallQuery) -> Result<Vec<ToolSummary>, StorageError> {
         let mut tools = BTreeMap::<_, (Vec<Duration>, usize)>::new();
         let counting = self.walk_back(query, |record| {
@@ -142,8 +142,8 @@ impl Monitor {
         Ok(summaries)
     }
 
-    /// Gives `take` the records from the last on, for as long as it wants more. Returns the position
-    /// of the last.
+    /// Passes the records to `take`, newest first, until it returns `false`. Returns the position
+    /// of the newest batch.
     async fn walk_back(
         &self,
         query: &CallQuery,

@@ -11,7 +11,7 @@ use prometheus_client::{
 use super::{CallOutcome, CallRecord};
 use crate::{ServiceId, Status};
 
-/// Tools come and go in a process that runs for months.
+/// Bounds the label sets, since tools come and go in a process that runs for months.
 const MAX_TOOLS: usize = 1_000;
 const UNKNOWN_TOOL: &str = "(unknown)";
 const OTHER: &str = "(other)";
@@ -24,7 +24,7 @@ pub(super) struct Metrics {
     durations: Family<Labels, Histogram, fn() -> Histogram>,
     request_bytes: Family<Labels, Counter>,
     result_bytes: Family<Labels, Counter>,
-    /// By service and then by tool. With these, counting a call allocates no labels.
+    /// Cached series, by service and then by tool, so that counting a call allocates no labels.
     series: BTreeMap<Arc<str>, BTreeMap<String, Series>>,
     tools: usize,
 }
@@ -120,7 +120,7 @@ impl Metrics {
     }
 }
 
-/// Spells out control characters, so that distinct names stay distinct and none reaches a terminal.
+/// Escapes control characters, so that distinct names stay distinct and none reaches a terminal.
 /// The encoder escapes line feeds itself.
 fn printable(name: &str) -> String {
     let spell = |c: char| match c.is_control() && c != '\n' {

@@ -1,4 +1,4 @@
-//! What was called, and how it went: records in the journal, metrics, and `tracing` spans.
+//! Monitors tool calls through records in the journal, metrics and `tracing` spans.
 
 mod history;
 mod metrics;
@@ -28,10 +28,10 @@ use crate::{ServiceId, Status, storage::Journal};
 
 const MAX_QUEUED_RECORDS: usize = 32_768;
 const RECORDS_A_BATCH: usize = 500;
-/// Lets many calls become one write.
+/// The delay between writes, which batches many calls into one write.
 const PAUSE: Duration = Duration::from_millis(100);
 
-/// Watches the tool calls of one registry. Clones are the same monitor.
+/// Records the tool calls of one registry. Clones share the same state.
 #[derive(Clone)]
 pub struct Monitor(Arc<Shared>);
 
@@ -47,7 +47,7 @@ struct Shared {
     statuses: Mutex<BTreeMap<ServiceId, Status>>,
 }
 
-/// What has left the queue.
+/// The receiving end of the queue, with the metrics and the records that await writing.
 struct Taken {
     queue: mpsc::Receiver<Ended>,
     metrics: Metrics,
@@ -77,7 +77,7 @@ impl Monitor {
         }))
     }
 
-    /// This process's calls and services so far, in the text format of Prometheus.
+    /// Returns this process's call and service metrics in the Prometheus text format.
     pub fn metrics(&self) -> String {
         let mut taken = self.0.taken.lock();
         self.take_queued(&mut taken);
@@ -115,7 +115,7 @@ impl Monitor {
         }
     }
 
-    /// What is to be written, with its number of records. Calls go on between two batches.
+    /// Returns the number of unwritten records, and their batches. It yields after each batch.
     async fn take_batches(&self) -> (usize, Vec<String>) {
         let records = {
             let mut taken = self.0.taken.lock();
@@ -131,7 +131,7 @@ impl Monitor {
         (count, batches)
     }
 
-    /// Writes until `finish`, and then once more.
+    /// Writes records until `finish` is cancelled, and then writes once more.
     pub(crate) async fn run(self, finish: CancellationToken) {
         let mut reported = 0;
         loop {

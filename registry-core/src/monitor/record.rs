@@ -13,44 +13,44 @@ use crate::{CallError, Json, Object};
 #[non_exhaustive]
 pub struct CallRecord {
     pub(super) time_ms: u64,
-    /// Whose token made it, or else what its program calls itself.
+    /// The name of the token's owner, or else the name that the client program reports.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub caller: Option<Arc<str>>,
-    /// What was called, such as `composites/analyst`, unless that is all global services.
+    /// The surface that was called, such as `composites/analyst`; `None` for the global services.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub surface: Option<Arc<str>>,
     /// The tool, as the caller or a workflow's step named it.
     pub tool: String,
-    /// The service that it reached.
+    /// The service that the call reached.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub service: Option<Arc<str>>,
     /// That service's own name for the tool.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub service_tool: Option<String>,
     pub(super) duration_us: u64,
-    /// The size of its arguments.
+    /// The size of the call's arguments.
     pub request_bytes: usize,
-    /// The size of its result.
+    /// The size of the call's result.
     pub result_bytes: usize,
-    /// How it ended.
+    /// How the call ended.
     pub outcome: CallOutcome,
-    /// Its arguments, if they were to be kept, with what looks like a credential masked.
+    /// The arguments, if recording them is enabled. Values that look like credentials are masked.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub arguments: Option<Json>,
 }
 
 impl CallRecord {
-    /// When it began.
+    /// Returns when the call began.
     pub fn time(&self) -> SystemTime {
         UNIX_EPOCH + Duration::from_millis(self.time_ms)
     }
 
-    /// How long it took.
+    /// Returns how long the call took.
     pub fn duration(&self) -> Duration {
         Duration::from_micros(self.duration_us)
     }
 
-    /// The name that is the same on every surface.
+    /// Returns the tool's name in its service, which is the same on every surface.
     pub(super) fn own_name(&self) -> &str {
         self.service_tool.as_deref().unwrap_or(&self.tool)
     }
@@ -61,13 +61,13 @@ impl CallRecord {
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum CallOutcome {
-    /// With a result.
+    /// The call returned a result.
     Ok,
-    /// With a question, for the caller to call again.
+    /// The call asked for input, which the caller supplies by calling again.
     InputRequired,
-    /// The caller cancelled, or went away.
+    /// The caller cancelled or disconnected.
     Cancelled,
-    /// With a result that has `isError`.
+    /// The call returned a result that has `isError`.
     ToolError,
     /// There is no such tool.
     NotFound,
@@ -75,7 +75,7 @@ pub enum CallOutcome {
     Busy,
     /// There was no answer in time.
     Timeout,
-    /// The service refused it, or could not be reached.
+    /// The service rejected the call, or could not be reached.
     #[serde(other)]
     Error,
 }
@@ -95,7 +95,7 @@ impl CallOutcome {
         }
     }
 
-    /// Whether it counts as an error.
+    /// Returns whether the outcome counts as an error.
     pub fn is_failure(self) -> bool {
         self > Self::Cancelled
     }

@@ -13,14 +13,14 @@ use crate::{
     CallContext, CallError, Json, Method, Object, Provider, Request, config, provider::Trail,
 };
 
-/// A caller may make up any name.
+/// Recorded names are cut to this length, since a caller can send any name.
 const MAX_NAME_BYTES: usize = 200;
 const MAX_KEPT_ARGUMENT_BYTES: usize = 4 * 1024;
 
-/// A record, before the work that a call should not wait for.
+/// The record of an ended call. Its arguments are masked later, so that the call does not wait.
 pub(super) struct Ended {
     record: CallRecord,
-    /// Whether its tool exists, and so can be a metric's label.
+    /// Whether the tool exists, and so can be a metric's label.
     is_known: bool,
 }
 
@@ -32,7 +32,7 @@ impl Ended {
     }
 }
 
-/// Makes the record when it is dropped, which is also how a call is cancelled.
+/// Queues the call's record when it is dropped, so that cancelled calls are recorded too.
 struct Watch<'a> {
     monitor: &'a Monitor,
     record: Option<CallRecord>,
@@ -42,9 +42,9 @@ struct Watch<'a> {
 }
 
 impl Monitor {
-    /// Puts `request` to `provider`, and makes a record of it if it calls a tool.
+    /// Sends `request` to `provider`, and records it if it is a tool call.
     ///
-    /// A call that comes to a service in any other way, as a workflow's step does, is recorded there.
+    /// A call that arrives another way, such as a workflow step, is recorded by its service.
     pub async fn request(
         &self,
         provider: &dyn Provider,
@@ -80,7 +80,7 @@ impl Monitor {
             request_bytes: arguments.map_or(0, |it| it.text().len()),
             result_bytes: 0,
             outcome: CallOutcome::Cancelled,
-            // A copy, since a slice would keep its whole request in memory.
+            // Copy the text, since a slice would keep the whole request in memory.
             arguments: kept.and_then(|it| Json::parse(it.text()).ok()),
         };
         let span = tracing::debug_span!(

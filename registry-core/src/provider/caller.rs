@@ -5,60 +5,60 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{Json, config::Secret};
 
-/// Who is calling.
+/// The identity and capabilities of the client that makes a call.
 #[derive(Debug, Clone, Default)]
 #[non_exhaustive]
 pub struct Caller {
-    /// The caller's session with a front, if it has one.
+    /// The caller's session with the gateway, if it has one.
     pub session: Option<ClientSession>,
-    /// Whose token it has, or else what its program calls itself.
+    /// The name of the token's owner, or else the name that the client program reports.
     pub name: Option<Arc<str>>,
-    /// What it called, such as `composites/analyst`, unless that is all global services.
+    /// The surface that was called, such as `composites/analyst`; `None` for the global services.
     pub surface: Option<Arc<str>>,
-    /// What tells its credentials from anyone else's. It is no secret.
+    /// An identifier that distinguishes the caller's credentials from others. It is not secret.
     pub token: Option<Arc<str>>,
-    /// Whether that is a token which the gateway has checked, and which names one person or program.
+    /// Whether the gateway has verified the token, and it identifies one person or program.
     pub has_personal_token: bool,
-    /// Whether it needed no token, since it is a program of the user who runs the gateway.
+    /// Whether the caller needed no token, as a program of the user who runs the gateway.
     pub is_local_user: bool,
-    /// The MCP capabilities that it declared.
+    /// The MCP capabilities that the caller declared.
     pub capabilities: Option<Json>,
-    /// Whether it answers an `input_required` result by calling again, as in MCP 2026-07-28.
+    /// Whether the caller answers an `input_required` result by retrying, as in MCP 2026-07-28.
     pub retries: bool,
-    /// The least severe log messages that it has asked for.
+    /// The lowest log level that the caller has asked for.
     pub log_level: Option<LogLevel>,
-    /// The headers of its request, if that came over HTTP. All calls that it leads to share them.
+    /// The headers of the caller's HTTP request, if any. All calls that it causes share them.
     pub headers: Option<Arc<dyn CallerHeaders>>,
 }
 
 impl Caller {
-    /// Those of the headers `names` that its request had, with their values.
+    /// Returns the headers in `names` that the caller's request had, with their values.
     pub fn forwarded<'a>(&'a self, names: &'a [String]) -> impl Iterator<Item = (&'a str, Secret)> {
         names.iter().filter_map(|name| Some((name.as_str(), self.headers.as_ref()?.get(name)?)))
     }
 }
 
-/// The headers of a caller's request, less any that were meant for the gateway alone.
+/// The headers of a caller's request, without those that were meant only for the gateway.
 pub trait CallerHeaders: fmt::Debug + Send + Sync {
-    /// The value of the header `name`, in any case.
+    /// Returns the value of the header `name`, ignoring case.
     fn get(&self, name: &str) -> Option<Secret>;
 
-    /// The names of those that begin with `prefix`. Both are in lower case.
+    /// Returns the header names that begin with `prefix`. The names and the prefix are lowercase.
     fn names(&self, _prefix: &str) -> Vec<String> {
         Vec::new()
     }
 }
 
-/// Is told who makes each request to a front.
+/// Observes the caller of each request that the gateway receives.
 pub trait RequestObserver: fmt::Debug + Send + Sync {
-    /// Whether it wants to be told now. This is asked on every request, so it has to be quick.
+    /// Returns whether the observer is enabled. Every request calls this, so it must be fast.
     fn is_active(&self) -> bool;
 
-    /// Takes note of a request that has been admitted. This must not block.
+    /// Records the caller of an accepted request. This must not block.
     fn observe(&self, caller: Caller);
 }
 
-/// One client's stay at a front. Clones are equal, and no others.
+/// One client's session with the gateway. A session is equal only to its own clones.
 #[derive(Debug, Clone, Default)]
 pub struct ClientSession(Arc<Signals>);
 
@@ -69,27 +69,27 @@ struct Signals {
 }
 
 impl ClientSession {
-    /// Says that the client is gone, so that what was kept for it can go.
+    /// Marks the session as ended, so that the resources kept for it can be released.
     pub fn end(&self) {
         self.0.ended.cancel();
     }
 
-    /// Resolves once the client is gone.
+    /// Resolves once the session has ended.
     pub async fn ended(&self) {
         self.0.ended.cancelled().await;
     }
 
-    /// Whether the client is gone.
+    /// Returns whether the session has ended.
     pub fn has_ended(&self) -> bool {
         self.0.ended.is_cancelled()
     }
 
-    /// Says that the client's roots have changed.
+    /// Signals that the client's roots have changed.
     pub fn change_roots(&self) {
         self.0.roots.send_replace(());
     }
 
-    /// Each change of its roots from now on.
+    /// Returns a receiver that is notified of each later change to the client's roots.
     pub fn root_changes(&self) -> watch::Receiver<()> {
         self.0.roots.subscribe()
     }
@@ -101,7 +101,7 @@ impl PartialEq for ClientSession {
     }
 }
 
-/// The severity of a log message. Larger is worse.
+/// The severity of a log message. Larger is more severe.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct LogLevel(usize);
 
@@ -109,15 +109,15 @@ impl LogLevel {
     const NAMES: [&str; 8] =
         ["debug", "info", "notice", "warning", "error", "critical", "alert", "emergency"];
 
-    /// `info`.
+    /// The `info` level.
     pub const INFO: Self = Self(1);
 
-    /// The level that MCP calls `name`.
+    /// Returns the level that MCP calls `name`.
     pub fn named(name: &str) -> Option<Self> {
         Self::NAMES.iter().position(|known| *known == name).map(Self)
     }
 
-    /// What MCP calls it.
+    /// Returns the level's name in MCP.
     pub fn name(self) -> &'static str {
         Self::NAMES[self.0]
     }

@@ -22,11 +22,11 @@ pub enum ListKind {
 }
 
 impl ListKind {
-    /// Each of them.
+    /// All list kinds.
     pub const ALL: &[Self] =
         &[Self::Tools, Self::Prompts, Self::Resources, Self::ResourceTemplates];
 
-    /// The field by which an item of this list is asked for.
+    /// Returns the field that identifies an item of this list in a request.
     pub fn key_field(self) -> &'static str {
         match self {
             Self::Tools | Self::Prompts => "name",
@@ -39,7 +39,7 @@ impl ListKind {
         matches!(self, Self::Resources | Self::ResourceTemplates)
     }
 
-    /// What one item is called in a message.
+    /// Returns the noun that messages use for one item of this list.
     pub fn noun(self) -> &'static str {
         match self {
             Self::Tools => "tool",
@@ -63,18 +63,18 @@ pub struct Definition {
     backing_tool: Option<Arc<str>>,
 }
 
-/// The part of a surface that a tool or prompt comes from.
+/// The service or upstream of a surface that a tool or prompt comes from.
 #[derive(Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Origin {
-    /// The name of its service, or the key of its upstream.
+    /// The name of the service, or the key of the upstream.
     pub key: String,
-    /// Its description and its instructions, as one text.
+    /// The service's description and instructions, joined into one text.
     pub purpose: String,
 }
 
 impl Definition {
-    /// `None` if `body` lacks the field that an item of this kind is asked for by.
+    /// Creates a definition. Returns `None` if `body` lacks the key field of this `kind`.
     pub fn new(kind: ListKind, body: Object) -> Option<Self> {
         let key = body.get_str(kind.key_field()).filter(|key| !key.is_empty())?.into();
         Some(Self {
@@ -86,13 +86,13 @@ impl Definition {
         })
     }
 
-    /// The same item, described by another `body` that has the same key.
+    /// Returns a copy with another `body`, which must have the same key.
     #[must_use]
     pub fn with_body(&self, body: Object) -> Self {
         Self { body: Arc::new(body), ..self.clone() }
     }
 
-    /// The same tool, with these annotations in place of its own of the same names.
+    /// Returns a copy of the tool in which `annotations` override those of the same names.
     #[must_use]
     pub fn with_annotations(
         &self,
@@ -120,33 +120,33 @@ impl Definition {
         Self { backing_tool: Some(tool.into()), ..self }
     }
 
-    /// The tool that runs when this resource is read, if its provider has named one.
+    /// Returns the tool that runs when this resource is read, if its provider has named one.
     pub fn backing_tool(&self) -> Option<&str> {
         self.backing_tool.as_deref()
     }
 
-    /// One of a tool's annotations, such as `readOnlyHint`, if it declares that.
+    /// Returns a tool's boolean annotation, such as `readOnlyHint`, if the tool declares it.
     pub fn hint(&self, name: &str) -> Option<bool> {
         self.body.get_object("annotations")?.get(name)?.to().ok()
     }
 
-    /// Whether calling this tool twice does no more than calling it once.
+    /// Returns whether calling this tool twice has the same effect as calling it once.
     pub fn is_safe_to_repeat(&self) -> bool {
         self.hint("readOnlyHint").unwrap_or(self.only_reads)
             || self.hint("idempotentHint") == Some(true)
     }
 
-    /// Its name, URI or URI template.
+    /// Returns the item's name, URI or URI template.
     pub fn key(&self) -> &str {
         &self.key
     }
 
-    /// The whole definition.
+    /// Returns the whole definition.
     pub fn body(&self) -> &Object {
         &self.body
     }
 
-    /// Where it comes from, if it is in a surface's list under a key.
+    /// Returns where the item comes from, if a surface lists it under a mount's key.
     pub fn origin(&self) -> Option<&Origin> {
         self.origin.as_deref()
     }
@@ -161,21 +161,21 @@ impl Definition {
     }
 }
 
-/// The optional parts of MCP that a provider has.
+/// The optional MCP features that a provider supports.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Features {
-    /// It completes the arguments of prompts and templates.
+    /// The provider completes the arguments of prompts and templates.
     pub completions: bool,
-    /// It sends log messages.
+    /// The provider sends log messages.
     pub logging: bool,
-    /// It tells of updates to resources.
+    /// The provider sends notifications when resources are updated.
     pub subscriptions: bool,
 }
 
 impl Features {
-    /// What has to be expected of a provider that is not known yet.
+    /// The features to assume for a provider whose catalog is not known yet.
     pub(crate) const ALL: Self = Self { completions: true, logging: true, subscriptions: true };
 
     pub(crate) fn union(self, other: Self) -> Self {
@@ -187,7 +187,7 @@ impl Features {
     }
 }
 
-/// Where each tool is in its list. It follows from the list, so it does not count in a comparison.
+/// Maps tool names to list positions. It is derived from the list, so comparisons ignore it.
 #[derive(Debug, Clone, Default)]
 struct ToolIndex(OnceLock<HashMap<Arc<str>, usize>>);
 
@@ -204,29 +204,29 @@ impl Eq for ToolIndex {}
 #[serde(default)]
 #[non_exhaustive]
 pub struct Catalog {
-    /// What it is called when it is served alone, if not by the gateway's name.
+    /// The server name to use when the provider is served alone; `None` uses the gateway's name.
     pub name: Option<String>,
     /// What the provider tells a model about itself.
     pub instructions: Option<String>,
-    /// The MCP revision in use with it, if it is an MCP server.
+    /// The MCP revision in use with the provider, if it is an MCP server.
     pub protocol: Option<String>,
-    /// What it has besides its lists.
+    /// The optional features that the provider supports.
     pub features: Features,
-    /// What its connector has learnt of it, and wants to be told at the next start.
+    /// What the connector has learned about the server. It is passed back at the next start.
     pub memo: Option<String>,
-    /// Why the lists are not known, if they are not: still starting, or a failure.
+    /// Why the lists are unknown, if they are: the service is still starting, or has failed.
     #[serde(skip)]
     pub missing: Option<String>,
-    /// What its entry says that it is for.
+    /// The description in the service's config entry.
     #[serde(skip)]
     pub description: Option<String>,
-    /// What it has and may not serve.
+    /// The tools and instructions that the provider has but may not serve.
     #[serde(skip)]
     pub withheld: Vec<Withheld>,
-    /// What seems misspelled in its entry's tool filter.
+    /// Warnings about likely typos in the tool filter of the service's entry.
     #[serde(skip)]
     pub filter_warnings: Vec<Diagnostic>,
-    /// What had to be [mended](Definition::mended) in its definitions, or left out.
+    /// Warnings about definitions that had to be [repaired](Definition::mended) or left out.
     #[serde(skip)]
     pub definition_warnings: Vec<Diagnostic>,
     tools: Vec<Definition>,
@@ -238,7 +238,7 @@ pub struct Catalog {
 }
 
 impl Catalog {
-    /// One of the lists.
+    /// Returns the list of this `kind`.
     pub fn list(&self, kind: ListKind) -> &[Definition] {
         match kind {
             ListKind::Tools => &self.tools,
@@ -248,24 +248,24 @@ impl Catalog {
         }
     }
 
-    /// The tool of that name.
+    /// Returns the tool called `name`.
     pub fn tool(&self, name: &str) -> Option<&Definition> {
         let places = || self.tools.iter().enumerate().map(|(place, it)| (it.key.clone(), place));
         self.tools.get(*self.tool_index.0.get_or_init(|| places().collect()).get(name)?)
     }
 
-    /// Its description and its instructions, as one text.
+    /// Returns the description and the instructions, joined into one text.
     pub(crate) fn purpose(&self) -> String {
         let texts: Vec<_> = self.description.iter().chain(&self.instructions).cloned().collect();
         texts.join("\n")
     }
 
-    /// Why the tool of that name is withheld, if it is.
+    /// Returns why `tool` is withheld, if it is.
     pub(crate) fn withholds(&self, tool: &str) -> Option<&Withheld> {
         self.withheld.iter().find(|it| it.tool.as_deref() == Some(tool))
     }
 
-    /// One of the lists, to change.
+    /// Returns the list of this `kind` for modification.
     pub fn list_mut(&mut self, kind: ListKind) -> &mut Vec<Definition> {
         self.tool_index = ToolIndex::default();
         match kind {

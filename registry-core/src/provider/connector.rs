@@ -8,33 +8,33 @@ use crate::{
     config::{Diagnostic, Entry, Secret},
 };
 
-/// Reaches one kind of service. A new kind needs only one of these, given to the registry.
+/// Connects to one kind of service. To support a new kind, implement this and register it.
 #[async_trait]
 pub trait Connector: Send + Sync {
-    /// The [`Endpoint::kind`](crate::config::Endpoint::kind) that it serves.
+    /// Returns the [`Endpoint::kind`](crate::config::Endpoint::kind) that this connector handles.
     fn kind(&self) -> &str;
 
-    /// The name of the transport that it would try first for `entry`.
+    /// Returns the name of the transport that the connector would try first for `entry`.
     fn transport(&self, _entry: &Entry) -> &str {
         self.kind()
     }
 
-    /// What is wrong with an entry whose variables are resolved, found without connecting.
+    /// Checks an entry whose variables are resolved, without connecting.
     fn check(&self, entry: &Entry) -> Vec<Diagnostic>;
 
-    /// As [`check`](Self::check), and as thorough as it can be without running the service. Unless
-    /// it is `offline`, it may ask others.
+    /// Like [`check`](Self::check), but as thorough as is possible without running the service. It
+    /// may use the network unless `offline` is set.
     async fn examine(&self, entry: &Entry, _offline: bool) -> Vec<Diagnostic> {
         self.check(entry)
     }
 
-    /// The settings that it reads for a resolved `entry` from elsewhere, as they are written there.
-    /// Other services do not inherit the credentials that these name. This may block.
+    /// Returns the settings that the connector reads from elsewhere for a resolved `entry`, as
+    /// written there. Other services do not inherit the credentials that they name. This may block.
     fn settings(&self, _entry: &Entry) -> Option<serde_json::Value> {
         None
     }
 
-    /// Connects to an entry whose variables are resolved, and learns its catalog.
+    /// Connects to an entry whose variables are resolved, and fetches its catalog.
     ///
     /// Dropping the future must leave nothing running.
     async fn connect(
@@ -43,7 +43,7 @@ pub trait Connector: Send + Sync {
         context: &ConnectContext,
     ) -> Result<Arc<dyn Connection>, Failure>;
 
-    /// Resolves when someone has logged in, so that a service that needed that is tried at once.
+    /// Resolves when a user has logged in, so that a service that needs a login is retried at once.
     async fn next_login(&self) {
         std::future::pending().await
     }
@@ -52,26 +52,26 @@ pub trait Connector: Send + Sync {
     async fn finish(&self) {}
 }
 
-/// Gives the bearer token for a server's requests.
+/// Supplies the bearer token for requests to a server.
 #[async_trait]
 pub trait TokenSource: Send + Sync {
-    /// The token to use now, if there is any. `refused` is one that the server has just turned down;
-    /// however many calls say so, it is replaced once.
+    /// Returns the token to use now, if any. `refused` is a token that the server has just
+    /// rejected. It is replaced only once, however many calls report it.
     async fn token(&self, refused: Option<&Secret>) -> Result<Option<Secret>, Failure>;
 }
 
-/// A provider whose far end can go away.
+/// A provider whose connection to its server can be lost.
 #[async_trait]
 pub trait Connection: Provider {
-    /// Asks for a sign of life. The supervisor bounds the wait.
+    /// Checks that the server is alive. The supervisor applies the timeout.
     async fn probe(&self) -> Result<(), Failure>;
 
-    /// Waits until its catalog has the changes to tools that the far end has announced so far.
+    /// Waits until the catalog includes all tool changes that the server has announced so far.
     async fn confirm_tools(&self) -> Result<(), Failure> {
         Ok(())
     }
 
-    /// Resolves as soon as the far end is known to be gone.
+    /// Resolves as soon as the connection is known to be lost.
     async fn lost(&self) -> Failure;
 
     /// Ends the connection, and whatever was started for it, within a few seconds.
@@ -82,26 +82,26 @@ pub trait Connection: Provider {
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct ConnectContext {
-    /// Which service it is.
+    /// The id of the service.
     pub service: ServiceId,
     /// Where the service's own output goes.
     pub log: ServiceLog,
     /// The [`memo`](crate::Catalog::memo) of the last connection with these settings.
     pub memo: Option<String>,
-    /// If the connection is for one client alone, the call that it is opened for.
+    /// For a per-client connection, the call that it is opened for.
     pub owner: Option<CallContext>,
-    /// Whether a [`Screen`](crate::Screen) has to pass its tools before any is called. A call that
-    /// finds the server to be another than was listed must then be
-    /// [turned away](crate::CallError::NotExecuted).
+    /// Whether a [`Screen`](crate::Screen) must approve tools before they are called. If so, a call
+    /// that finds a different server from the one that was listed must fail with
+    /// [`NotExecuted`](crate::CallError::NotExecuted).
     pub screened: bool,
-    /// The [id](crate::Registry::instance) of the registry. A server that gives it is that registry.
+    /// The registry's [id](crate::Registry::instance). A server that reports it is this registry.
     pub instance: Option<Arc<str>>,
-    /// The variables of this process that a program which is started for it must not inherit.
+    /// The environment variables of this process that the service's process must not inherit.
     pub withheld_variables: Vec<String>,
 }
 
 impl ConnectContext {
-    /// A context for the global service that `log` is of.
+    /// Creates a context for the global service that `log` belongs to.
     pub fn new(log: ServiceLog) -> Self {
         let service = ServiceId::global(log.service());
         Self {
@@ -125,17 +125,17 @@ pub struct Failure {
     pub reason: String,
     /// The exit code, if a process ended with one.
     pub exit_code: Option<i32>,
-    /// Whether the server wants credentials that we do not have.
+    /// Whether the server requires credentials that the gateway does not have.
     pub needs_login: bool,
 }
 
 impl Failure {
-    /// A failure with no exit code.
+    /// Creates a failure with no exit code.
     pub fn new(reason: impl Into<String>) -> Self {
         Self { reason: reason.into(), exit_code: None, needs_login: false }
     }
 
-    /// A failure that credentials would mend.
+    /// Creates a failure that logging in would fix.
     pub fn needing_login(reason: impl Into<String>) -> Self {
         Self { needs_login: true, ..Self::new(reason) }
     }

@@ -6,7 +6,7 @@ use tokio::time::{Instant, sleep_until};
 use super::{CallError, Caller, CallerChannel, Cancellation, Delivery, Notice, Question};
 use crate::Object;
 
-/// What travels with a call besides its parameters. Clones belong to the same call.
+/// A call's caller, metadata, deadline and cancellation. Clones belong to the same call.
 #[derive(Clone, Default)]
 pub struct CallContext {
     caller: Caller,
@@ -20,7 +20,7 @@ pub struct CallContext {
 
 #[derive(Default)]
 struct Activity {
-    /// The last progress, or the last answer to a question.
+    /// When progress was last reported, or the timeout last resumed after a pause.
     renewed: Option<Instant>,
     open_questions: usize,
     subscribed: bool,
@@ -36,7 +36,7 @@ impl Drop for Asking {
     }
 }
 
-/// Its `_meta` is left out, since that may hold secrets.
+/// The output omits `_meta`, since that may hold secrets.
 impl fmt::Debug for CallContext {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("CallContext").field("caller", &self.caller).finish_non_exhaustive()
@@ -44,18 +44,18 @@ impl fmt::Debug for CallContext {
 }
 
 impl CallContext {
-    /// An anonymous call that is bounded by its service's timeout alone.
+    /// Creates a context for an anonymous call that only its service's timeout limits.
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// Says who is calling.
+    /// Sets the caller.
     #[must_use]
     pub fn with_caller(self, caller: Caller) -> Self {
         Self { caller, ..self }
     }
 
-    /// Sets the `_meta` that is passed on, which holds the trace context.
+    /// Sets the `_meta` to forward, which holds the trace context.
     #[must_use]
     pub fn with_meta(self, meta: Object) -> Self {
         Self { meta, ..self }
@@ -67,13 +67,13 @@ impl CallContext {
         Self { deadline: Some(deadline), ..self }
     }
 
-    /// Lets progress and questions reach the caller.
+    /// Sets the channel through which progress, notifications and requests reach the caller.
     #[must_use]
     pub fn with_channel(self, channel: Arc<dyn CallerChannel>) -> Self {
         Self { channel: Some(channel), ..self }
     }
 
-    /// Has `delivery` tell whether the call was sent.
+    /// Records in `delivery` whether the call was sent.
     #[must_use]
     pub fn with_delivery(self, delivery: Delivery) -> Self {
         Self { delivery: Some(delivery), ..self }
@@ -83,33 +83,33 @@ impl CallContext {
         self.delivery.iter().for_each(|delivery| delivery.set(true));
     }
 
-    /// Says that the call has failed before it could run, so that it is safe to make again.
+    /// Records that the call failed before it could run, so it is safe to retry.
     pub fn note_not_sent(&self) {
         self.delivery.iter().for_each(|delivery| delivery.set(false));
     }
 
-    /// Who is calling.
+    /// Returns the caller.
     pub fn caller(&self) -> &Caller {
         &self.caller
     }
 
-    /// The caller's `_meta`, less what belongs to one hop: `traceparent`, `tracestate`, `baggage`
-    /// and any keys of its own.
+    /// Returns the caller's `_meta` without the keys that apply to one hop only. This leaves
+    /// `traceparent`, `tracestate`, `baggage` and any custom keys.
     pub fn meta(&self) -> &Object {
         &self.meta
     }
 
-    /// Cancel this to end the call; watch it in work that outlives the call's future.
+    /// Returns the call's cancellation. Watch it in work that outlives the call's future.
     pub fn cancellation(&self) -> &Cancellation {
         &self.cancellation
     }
 
-    /// Whether progress would reach anyone.
+    /// Returns whether the caller would receive progress.
     pub fn wants_progress(&self) -> bool {
         self.channel.as_ref().is_some_and(|channel| channel.wants_progress())
     }
 
-    /// Reports progress, which also renews the call's timeout.
+    /// Reports progress, which also restarts the call's timeout.
     pub fn progress(&self, params: Object) {
         self.activity.lock().renewed = Some(Instant::now());
         if let Some(channel) = self.channel.as_ref().filter(|channel| channel.wants_progress()) {
@@ -117,7 +117,7 @@ impl CallContext {
         }
     }
 
-    /// Passes news to the caller.
+    /// Sends a notification to the caller.
     pub fn notify(&self, notice: Notice) {
         if let Notice::Subscribed = notice {
             self.activity.lock().subscribed = true;
@@ -131,7 +131,7 @@ impl CallContext {
         self.activity.lock().subscribed
     }
 
-    /// Puts a question to the caller, and waits for its result. The call's timeout rests meanwhile.
+    /// Sends a request to the caller and waits for the result, with the call's timeout paused.
     pub async fn ask(&self, question: Question) -> Result<Object, CallError> {
         let Some(channel) = &self.channel else {
             return Err(CallError::cannot_answer(&question.method));
@@ -140,15 +140,15 @@ impl CallContext {
         channel.ask(question).await
     }
 
-    /// Has the call's timeout rest until what this returns is dropped, and count anew from then.
+    /// Pauses the call's timeout until the returned guard is dropped. The timeout then restarts.
     #[must_use]
     pub fn pause_timeout(&self) -> impl Send + use<> {
         self.activity.lock().open_questions += 1;
         Asking(self.activity.clone())
     }
 
-    /// Runs `work` until it ends, the deadline passes, the caller cancels, or `patience` goes by
-    /// without progress.
+    /// Runs `work` until it ends, the deadline passes, the caller cancels, or `call_timeout`
+    /// elapses without progress.
     pub async fn bound<T>(
         &self,
         patience: Duration,

@@ -1,16 +1,18 @@
+//! Tracks whether a call was sent, which decides whether it is safe to retry.
+
 use std::sync::{
     Arc,
     atomic::{AtomicBool, Ordering::SeqCst},
 };
 
-/// Tells afterwards whether a call may have reached its server, also if the call was dropped.
+/// Records whether a call may have reached its server, even if the call's future was dropped.
 ///
-/// It is given to [`CallContext::with_delivery`](super::CallContext::with_delivery).
+/// Pass it to [`CallContext::with_delivery`](super::CallContext::with_delivery).
 #[derive(Debug, Clone, Default)]
 pub struct Delivery(Arc<AtomicBool>);
 
 impl Delivery {
-    /// `false` if the call is known not to have run.
+    /// Returns `false` if the call is known not to have run.
     pub fn may_have_run(&self) -> bool {
         self.0.load(SeqCst)
     }

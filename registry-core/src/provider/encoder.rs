@@ -6,29 +6,29 @@ use crate::Json;
 
 /// Makes JSON results smaller, without changing any value.
 pub trait ResultEncoder: fmt::Debug + Send + Sync {
-    /// What is at `path`; of each item, where it leads through a list. `None` if nothing is.
+    /// Returns the value at `path`, or `None` if there is none. A list on the path is mapped over.
     fn select(&self, value: &Json, path: &[String]) -> Option<Json>;
 
-    /// `value` as text.
+    /// Encodes `value` as text in `format`.
     fn encode(&self, value: &Json, format: OutputFormat) -> String;
 }
 
-/// How a JSON result is spelled.
+/// The text format of a JSON result.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum OutputFormat {
-    /// As it came.
+    /// The result as it was received.
     Raw,
-    /// Minified.
+    /// Minified JSON.
     Json,
-    /// As TOON, unless that would change a value.
+    /// TOON, unless that would change a value.
     Toon,
     /// The shorter of minified JSON and TOON.
     Auto,
 }
 
 impl OutputFormat {
-    /// All of them.
+    /// All formats.
     pub const ALL: &[Self] = &[Self::Raw, Self::Json, Self::Toon, Self::Auto];
 }

@@ -1,16 +1,16 @@
-//! Applies `mcpweave-mending` to catalogs, and words its warnings.
+//! Repairs catalogs with `mcpweave-mending`, and turns its findings into warnings.
 
 use mcpweave_mending::{Kind, Report, mend};
 
 use super::{Catalog, Definition, ListKind};
 use crate::config::Diagnostic;
 
-/// Of one item. A server decides how many there are.
+/// The most problems to show for one item, since a server can cause any number of them.
 const MAX_PROBLEMS: usize = 5;
 
 impl Definition {
-    /// This item as strict clients take it, unless that cannot be. What a user should know of that
-    /// goes into `warnings`. An item that needs no mending stays the same to the byte.
+    /// Returns the item repaired so that strict clients accept it, or `None` if that is impossible.
+    /// Problems are added to `warnings`. An item that needs no repair stays byte for byte the same.
     pub fn mended(&self, kind: ListKind, warnings: &mut Vec<Diagnostic>) -> Option<Self> {
         let item_kind = match kind {
             ListKind::Tools => Kind::Tool,

@@ -1,4 +1,4 @@
-//! The contracts between those who serve tools and those who call them.
+//! The traits and types shared by the code that serves tools and the code that calls them.
 
 mod caller;
 mod cancellation;
@@ -36,48 +36,48 @@ pub(crate) use trail::{Reached, Trail};
 
 use crate::Object;
 
-/// Whatever lists and serves tools, prompts and resources.
+/// A source of tools, prompts and resources.
 ///
-/// An upstream connection, a supervised service and a whole scope are all providers, and a front
-/// serves any of them.
+/// An upstream connection, a supervised service and a whole scope are all providers, and the
+/// gateway can serve any of them.
 #[async_trait]
 pub trait Provider: Send + Sync {
-    /// What is on offer now, and from then on each change to it. This starts nothing.
+    /// Returns a receiver of the current catalog and its later changes. This starts nothing.
     fn catalog(&self) -> watch::Receiver<Arc<Catalog>>;
 
-    /// Starts what has to run, and waits a bounded time for the catalog to be worth listing.
+    /// Starts the services that must run, and waits a bounded time for a fresh enough catalog.
     async fn ready(&self, _freshness: Freshness) {}
 
-    /// The definition of one tool. This starts no more than a call to it would.
+    /// Returns the definition of one tool. This starts only what a call to the tool would start.
     async fn find_tool(&self, name: &str) -> Option<Definition> {
         self.ready(Freshness::Awake).await;
         self.catalog().borrow().tool(name).cloned()
     }
 
-    /// The error for a `request` whose target it does not have, with any hint that it can give.
+    /// Returns the error for a `request` with an unknown target, with a hint if there is one.
     fn why_missing(&self, request: &Request) -> CallError {
         CallError::not_found(request, None)
     }
 
-    /// This provider as a caller may have it whose token is limited to it, if that is any less.
+    /// Returns a restricted view for a token limited to this provider, if anything is restricted.
     fn confined(&self) -> Option<Arc<dyn Provider>> {
         None
     }
 
-    /// Does what `request` asks, such as calling a tool, and returns the MCP result.
+    /// Executes `request`, such as a tool call, and returns the MCP result.
     ///
     /// Dropping the future cancels the request.
     async fn request(&self, request: Request, context: &CallContext) -> Result<Object, CallError>;
 }
 
-/// How new a catalog has to be for [`Provider::ready`] to return.
+/// How fresh a catalog must be for [`Provider::ready`] to return.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Freshness {
-    /// One remembered from an earlier run will do.
+    /// Accept a catalog that was cached by an earlier run.
     Cached,
-    /// Wait for services that are starting to answer for themselves.
+    /// Wait until services that are starting have listed their own catalogs.
     Live,
-    /// As `Live`, and start a lazy service too, since it may have changed while it slept.
+    /// Like `Live`, but also start lazy services, whose catalogs may have changed while idle.
     Awake,
 }

@@ -5,7 +5,7 @@ use crate::{Json, Object, config::Secret};
 
 const METHOD_NOT_FOUND: i32 = -32601;
 
-/// What a request asks for.
+/// The MCP method of a request.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Method {
@@ -19,13 +19,13 @@ pub enum Method {
     CompletePrompt,
     /// `completion/complete`, for a resource template. The target stands for `ref`.
     CompleteResource,
-    /// Follows a resource until the future is dropped. The caller gets [notices](super::Notice),
-    /// and there is no result.
+    /// Subscribes to a resource until the future is dropped. The caller receives
+    /// [notifications](super::Notice), and there is no result.
     Subscribe,
 }
 
 impl Method {
-    /// The list in which its target is found.
+    /// Returns the list that contains the targets of this method.
     pub fn list(self) -> ListKind {
         match self {
             Self::CallTool => ListKind::Tools,
@@ -40,7 +40,7 @@ impl Method {
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct Request {
-    /// What is asked for.
+    /// The MCP method.
     pub method: Method,
     /// The tool's or prompt's name, or the resource's URI.
     pub target: String,
@@ -48,18 +48,18 @@ pub struct Request {
     pub params: Object,
     /// Credentials in `params` that are not the caller's own, for the service's log to mask.
     pub secrets: Vec<Secret>,
-    /// Whether a program reads the result, which is then best given as JSON.
+    /// Whether a program reads the result, in which case JSON is the preferred format.
     pub wants_data: bool,
-    /// Whether its caller has not approved destruction, which matters to a tool that calls others.
+    /// Whether the caller has not approved destructive calls. Tools that call other tools check it.
     pub refuses_destruction: bool,
     /// The tools that may not run as the [backing](super::Definition::backing_tool) of a resource.
     pub forbidden_tools: Vec<String>,
-    /// Set while a record is being made of it, for what happens on its way.
+    /// Collects routing details for the call record. It is set only while the call is recorded.
     pub(crate) trail: Option<Arc<Trail>>,
 }
 
 impl Request {
-    /// A request with any parameters.
+    /// Creates a request with any method and parameters.
     pub fn new(method: Method, target: impl Into<String>, params: Object) -> Self {
         Self {
             method,
@@ -73,12 +73,12 @@ impl Request {
         }
     }
 
-    /// A call of `tool`.
+    /// Creates a request that calls `tool`.
     pub fn call_tool(tool: impl Into<String>, arguments: Json) -> Self {
         Self::new(Method::CallTool, tool, Object::new().with("arguments", arguments))
     }
 
-    /// Has its call record name `tool`, in place of the tool that it came through.
+    /// Makes the call record name `tool` instead of the tool that forwarded the call to it.
     pub fn record_as(&self, tool: &str) {
         if let Some(trail) = &self.trail {
             trail.meant.get_or_init(|| tool.to_owned());
@@ -86,7 +86,7 @@ impl Request {
     }
 }
 
-/// Why a request has no result. A tool that ran and failed has one, with `isError`.
+/// Why a request has no result. A tool that ran and failed does have a result, with `isError`.
 #[derive(Debug, Clone, thiserror::Error)]
 #[non_exhaustive]
 pub enum CallError {
@@ -94,11 +94,11 @@ pub enum CallError {
     #[error("unknown {} `{target}`{}", kind.noun(), hint.as_deref().map_or(String::new(), |hint| format!("; {hint}")))]
     #[non_exhaustive]
     NotFound {
-        /// What was looked for.
+        /// The kind of item that was requested.
         kind: ListKind,
-        /// Its name or URI.
+        /// The requested name or URI.
         target: String,
-        /// A similar name, or a service that might have had it.
+        /// A similar name, or a service that might have had the item.
         hint: Option<String>,
     },
     /// The other side answered with this JSON-RPC error object.
@@ -127,9 +127,9 @@ pub enum CallError {
     Busy {
         /// The service that was called.
         service: String,
-        /// How many it may have at once.
+        /// The most that the service may have at once.
         limit: usize,
-        /// Of what, such as `calls in flight`.
+        /// What the limit counts, such as `calls in flight`.
         unit: &'static str,
     },
     /// There was neither a result nor progress for this long.
@@ -141,22 +141,22 @@ pub enum CallError {
 }
 
 impl CallError {
-    /// The caller has no way to answer a request of this method.
+    /// Returns the error for a caller that cannot answer a request of this `method`.
     pub fn cannot_answer(method: &str) -> Self {
         Self::Unavailable(format!("the caller cannot answer `{method}`"))
     }
 
-    /// The connection failed for this `reason` after the request had been sent.
+    /// Returns the error for a connection that failed for `reason` after the request was sent.
     pub fn unanswered(reason: impl std::fmt::Display) -> Self {
         Self::Unavailable(format!("{reason}; the call may have had its effect"))
     }
 
-    /// `service` has `limit` of `unit` already, such as `calls in flight`.
+    /// Returns the error for a `service` that has reached its `limit` of `unit`.
     pub fn busy(service: impl Into<String>, limit: usize, unit: &'static str) -> Self {
         Self::Busy { service: service.into(), limit, unit }
     }
 
-    /// The provider does not have the method of `request` at all.
+    /// Returns the error for a provider that does not support the method of `request`.
     pub fn unsupported(request: &Request) -> Self {
         let lacks = match request.method {
             Method::Subscribe => "tells of no updates",
@@ -168,7 +168,7 @@ impl CallError {
         Self::Refused(Object::new().with("code", code).with("message", Json::string(&message)))
     }
 
-    /// Nothing is served under the name that `request` asks for.
+    /// Returns the error for a `request` whose target is not served.
     pub fn not_found(request: &Request, hint: Option<String>) -> Self {
         Self::NotFound { kind: request.method.list(), target: request.target.clone(), hint }
     }

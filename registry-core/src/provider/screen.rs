@@ -1,3 +1,5 @@
+//! The policy hook that withholds tools from being served.
+
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
@@ -5,34 +7,34 @@ use tokio::sync::watch;
 
 use crate::{Catalog, ServiceId, config::Entry};
 
-/// Says what of each service's catalog may be served, as a lock does.
+/// Decides which parts of each service's catalog may be served, for example from a lock file.
 ///
-/// A registry that has one sends a call only once the tool's present definition has passed.
+/// A registry with a screen sends a call only if the screen approves the tool's current definition.
 pub trait Screen: Send + Sync {
-    /// Takes out of `catalog` what may not be served, and says so in its `withheld`.
+    /// Removes what may not be served from `catalog`, and lists it in `catalog.withheld`.
     fn apply(&self, service: &ServiceId, entry: &Entry, catalog: &mut Catalog);
 
-    /// Signals that it may now decide otherwise.
+    /// Returns a receiver that is notified when the screen's decisions may have changed.
     fn changes(&self) -> watch::Receiver<()>;
 }
 
-/// Something that a [`Screen`] keeps from being served.
+/// A tool, or a service's instructions, that a [`Screen`] keeps from being served.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Withheld {
     /// The tool, by its service's name for it; `None` for the service's instructions.
     pub tool: Option<String>,
-    /// Why, and what to do about it.
+    /// Why it is withheld, and what to do about that.
     pub reason: String,
 }
 
 impl Withheld {
-    /// A `tool`, or without one the instructions.
+    /// Creates an entry for `tool`, or for the service's instructions if `tool` is `None`.
     pub fn new(tool: Option<&str>, reason: impl Into<String>) -> Self {
         Self { tool: tool.map(str::to_owned), reason: reason.into() }
     }
 
-    /// One line for all of them, if there are any.
+    /// Returns a one-line summary of `all`, or `None` if it is empty.
     pub fn summary(all: &[Self]) -> Option<String> {
         const NAMED: usize = 5;
         let first = all.first()?;

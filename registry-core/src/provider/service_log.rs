@@ -15,15 +15,15 @@ const LINES_A_SECOND: u32 = 500;
 
 type Sink = Box<dyn Fn(&str) + Send + Sync>;
 
-/// A service's own output: bounded, free of its secrets and safe to show on a terminal.
+/// A service's log. It is bounded, masks the service's secrets and is safe to show on a terminal.
 #[derive(Clone)]
 pub struct ServiceLog(Arc<Shared>);
 
 struct Shared {
     service: String,
-    /// The credentials that it was started with.
+    /// The credentials that the service was started with.
     given: Redactor,
-    /// Those that came later, such as access tokens.
+    /// The credentials that were obtained later, such as access tokens.
     learnt: RwLock<Redactor>,
     sink: Sink,
     recent: Mutex<Recent>,
@@ -36,7 +36,7 @@ struct Recent {
 }
 
 impl ServiceLog {
-    /// A log that passes its lines to `tracing`, under the name `service`.
+    /// Creates a log that passes its lines to `tracing`, under the name `service`.
     pub fn new(service: impl Into<String>) -> Self {
         Self::with_sink(service.into(), Redactor::default(), Box::new(|_| {}))
     }
@@ -53,7 +53,7 @@ impl ServiceLog {
         }))
     }
 
-    /// The service's name.
+    /// Returns the service's name.
     pub(crate) fn service(&self) -> &str {
         &self.0.service
     }
@@ -76,31 +76,31 @@ impl ServiceLog {
         }
     }
 
-    /// Records something of ours about the service that may explain a later problem.
+    /// Records a note from the gateway about the service, which may explain a later problem.
     pub(crate) fn note(&self, message: impl fmt::Display) {
         let line = self.clean(&message.to_string());
         tracing::info!("{}: {line}", self.0.service);
         (self.0.sink)(&line);
     }
 
-    /// Records something of ours about the service that its user should see.
+    /// Records a warning from the gateway about the service, which the user should see.
     pub fn warn(&self, message: impl fmt::Display) {
         if self.has_room() {
             self.emit_warning(&self.clean(&message.to_string()));
         }
     }
 
-    /// The last lines that the service printed, oldest first.
+    /// Returns the last lines that the service printed, oldest first.
     pub fn tail(&self) -> Vec<String> {
         self.0.recent.lock().tail.iter().cloned().collect()
     }
 
-    /// Empties the [`tail`](Self::tail), for another process of the service that is about to start.
+    /// Clears the [`tail`](Self::tail) before a new process of the service starts.
     pub fn clear_tail(&self) {
         self.0.recent.lock().tail.clear();
     }
 
-    /// Masks this too from now on.
+    /// Masks `secret` in all later output.
     pub fn hide(&self, secret: &Secret) {
         if !self.0.learnt.read().knows(secret.expose()) {
             let mut learnt = self.0.learnt.write();
@@ -109,7 +109,7 @@ impl ServiceLog {
         }
     }
 
-    /// An error, a failed result or a log message of the service, with its secrets masked and else as it is.
+    /// Masks the service's secrets in an error, a failed result or a log message.
     pub fn masked(&self, message: Object) -> Object {
         let mask = |value: &Json| {
             let masked = self.0.given.json(&self.0.learnt.read().json(value.text()));
@@ -122,7 +122,7 @@ impl ServiceLog {
         })
     }
 
-    /// `text` on one short line, with the service's secrets masked and no control characters.
+    /// Returns `text` as one short line, with secrets masked and no control characters.
     pub fn clean(&self, text: &str) -> String {
         let mut text = self.0.given.text(&self.0.learnt.read().text(text.trim_end())).into_owned();
         if text.len() > MAX_LINE_BYTES {

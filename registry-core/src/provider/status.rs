@@ -4,15 +4,15 @@ use serde::{Deserialize, Serialize};
 
 use crate::Withheld;
 
-/// A service's name, with the agent whose private service it is.
+/// Identifies a service by its name and, for a private service, the agent that owns it.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct ServiceId {
-    /// The agent that owns it; `None` for a global service, whoever has attached it.
+    /// The agent that owns the service; `None` for a global service, even if an agent attached it.
     pub agent: Option<String>,
-    /// Its name.
+    /// The service's name.
     pub name: String,
-    /// A digest of its settings, if they stand inline in a manifest and not in the registry.
+    /// A digest of the settings, for a service defined inline in a manifest, not in the registry.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub inline: Option<String>,
 }
@@ -22,12 +22,12 @@ impl ServiceId {
         Self { agent, name: name.into(), inline: None }
     }
 
-    /// A global service.
+    /// Returns the id of a global service.
     pub fn global(name: impl Into<String>) -> Self {
         Self::new(None, name)
     }
 
-    /// An agent's private service.
+    /// Returns the id of an agent's private service.
     pub fn of_agent(agent: impl Into<String>, name: impl Into<String>) -> Self {
         Self::new(Some(agent.into()), name)
     }
@@ -43,7 +43,7 @@ impl fmt::Display for ServiceId {
     }
 }
 
-/// How a service is.
+/// The state of a service.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
@@ -58,18 +58,18 @@ pub enum Status {
     Disconnected,
     /// Starting for the first time.
     Initializing,
-    /// Connected, but it missed a health probe, or something of it is withheld.
+    /// Connected, but it missed a health probe, or a part of its catalog is withheld.
     Warning,
-    /// It failed, and is being tried again.
+    /// The service failed and is being retried.
     Reconnecting,
-    /// It wants credentials that we do not have. It is still tried again.
+    /// The service requires credentials that the gateway does not have. It is still retried.
     NeedsLogin,
-    /// It failed many times in a row, and is still tried, slowly.
+    /// The service failed many times in a row, and is retried at long intervals.
     Unreachable,
 }
 
 impl Status {
-    /// From best to worst.
+    /// The statuses and their names, from best to worst.
     const NAMES: [(Self, &str); 9] = [
         (Self::Healthy, "healthy"),
         (Self::Idle, "idle"),
@@ -82,7 +82,7 @@ impl Status {
         (Self::Unreachable, "unreachable"),
     ];
 
-    /// Larger is worse.
+    /// Returns the status's rank. Larger is worse.
     pub(crate) fn severity(self) -> usize {
         Self::NAMES.iter().take_while(|(status, _)| *status != self).count()
     }
@@ -94,7 +94,7 @@ impl fmt::Display for Status {
     }
 }
 
-/// A word that names no [`Status`].
+/// The error for a string that is not the name of a [`Status`].
 #[derive(Debug, thiserror::Error)]
 #[error("`{0}` is not a status; use one of {all}", all = Status::NAMES.map(|(_, name)| name).join(", "))]
 pub struct UnknownStatus(String);
@@ -108,39 +108,39 @@ impl FromStr for Status {
     }
 }
 
-/// How a service is, and why.
+/// A service's status, with the details that explain it.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct ServiceStatus {
-    /// How it is.
+    /// The service's state.
     pub status: Status,
     /// The last failure, until the service is healthy again.
     pub error: Option<String>,
-    /// Why it stopped, while it is running again but has not yet passed a probe.
+    /// Why the service stopped, if it has restarted but has not yet passed a probe.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub restarted_after: Option<String>,
     /// The exit code of that failure, if a process ended with one.
     pub exit_code: Option<i32>,
-    /// The last lines that it printed before that failure.
+    /// The last lines that the service printed before that failure.
     #[serde(default)]
     pub stderr: Vec<String>,
-    /// Failures since it last ran well.
+    /// The number of failures since the service last ran well.
     #[serde(default)]
     pub failures: u32,
-    /// How many tools it serves, if that is known.
+    /// How many tools the service serves, if that is known.
     pub tools: Option<usize>,
-    /// What it has and may not serve.
+    /// The tools and instructions that the service has but may not serve.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub withheld: Vec<Withheld>,
-    /// The MCP revision in use with it, if that is known.
+    /// The MCP revision in use with the service, if that is known.
     pub protocol: Option<String>,
-    /// The generation of the stored settings that this is about.
+    /// The generation of the stored settings that this status refers to.
     #[serde(default)]
     pub generation: u64,
 }
 
 impl ServiceStatus {
-    /// A status with no details.
+    /// Creates a status with no details.
     pub fn new(status: Status) -> Self {
         Self {
             status,
@@ -156,7 +156,7 @@ impl ServiceStatus {
         }
     }
 
-    /// Makes what is [`withheld`](Self::withheld) its error, unless it has a worse one.
+    /// Reports the [`withheld`](Self::withheld) items as the error, unless there already is one.
     pub fn warn_of_withheld(&mut self) {
         if self.error.is_none() {
             self.error = Withheld::summary(&self.withheld);

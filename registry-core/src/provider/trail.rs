@@ -1,16 +1,16 @@
-//! What a call's record learns while the call is on its way to a service.
+//! Details for a call's record that become known only while the call is routed to a service.
 
 use std::sync::{Arc, OnceLock};
 
-/// What is learnt of a call on its way.
+/// The details collected while one call is routed.
 #[derive(Debug, Default)]
 pub(crate) struct Trail {
-    /// The tool that it was passed on to.
+    /// The tool that the call was forwarded to.
     pub(crate) meant: OnceLock<String>,
     pub(crate) reached: OnceLock<Reached>,
 }
 
-/// What a service says of a call that has reached it.
+/// The service and tool that a call has reached.
 #[derive(Debug)]
 pub(crate) struct Reached {
     pub(crate) service: Arc<str>,

@@ -1,4 +1,4 @@
-//! Adding services: all of a batch, or none of it.
+//! Adds services atomically: either all of a batch or none of it.
 
 use std::collections::{BTreeSet, HashSet};
 
@@ -17,7 +17,7 @@ use crate::{
 pub struct Added {
     /// The services, in the config's order.
     pub services: Vec<(ServiceInfo, Change)>,
-    /// Warnings, and notes on how an ambiguous value was read.
+    /// Warnings, and notes on how ambiguous values were interpreted.
     pub diagnostics: Vec<Diagnostic>,
 }
 
@@ -25,25 +25,25 @@ pub struct Added {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Change {
-    /// There was none of that name.
+    /// No service of that name existed.
     Added,
-    /// An agent now shares the global one.
+    /// An agent now shares the global service.
     Attached,
-    /// There was one with other settings.
+    /// A service of that name existed with other settings.
     Replaced,
-    /// There was an equal one, which was left running.
+    /// An identical service existed, and was left running.
     Unchanged,
 }
 
-/// One name that is to be given a meaning.
+/// One service to add or attach.
 struct Item {
     id: ServiceId,
-    /// `None` attaches the global service.
+    /// The service's entry, or `None` to attach the global service.
     entry: Option<Value>,
 }
 
 impl Scope {
-    /// Stores services and starts connecting to them, without waiting for that.
+    /// Stores services and starts connecting to them in the background.
     ///
     /// If any of them has an error, none is added, and the error lists every problem.
     pub async fn add_service(&self, services: impl Into<NewServices>) -> Result<Added, Error> {
@@ -105,7 +105,7 @@ impl Scope {
         Ok(std::iter::once(Item { id, entry: Some(entry.to_value()) }).chain(attachments))
     }
 
-    /// The names that `config` consists of, if it is for an agent and is no more than names.
+    /// Returns the names to attach, if this is an agent's scope and `config` contains only names.
     async fn names_to_attach(
         &self,
         config: &Source,
@@ -151,7 +151,7 @@ impl Scope {
         replace: bool,
     ) -> Result<(Batch, Vec<(ServiceInfo, Change)>), Error> {
         let (mut batch, mut services, mut differences) = (Batch::default(), Vec::new(), Vec::new());
-        // The service that was last given an entry, which the attachments after it refer to.
+        // The last service in this batch that has an entry. The attachments after it refer to it.
         let mut in_this_batch = None;
         for Item { id, entry } in items {
             let key = record::key(id);

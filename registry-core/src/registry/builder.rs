@@ -10,7 +10,7 @@ use crate::{
     supervision::{Host, Inheritance, Recorder},
 };
 
-/// The parts of a [`Registry`].
+/// Configures and opens a [`Registry`].
 #[must_use]
 pub struct RegistryBuilder {
     store: Arc<dyn Store>,
@@ -43,22 +43,22 @@ impl Default for RegistryBuilder {
 }
 
 impl RegistryBuilder {
-    /// Where the services' settings are kept.
+    /// Sets the store that holds the services' settings.
     pub fn store(self, store: Arc<dyn Store>) -> Self {
         Self { store, ..self }
     }
 
-    /// Where statuses, catalogs and logs go.
+    /// Sets the journal that receives statuses, catalogs and logs.
     pub fn journal(self, journal: Arc<dyn Journal>) -> Self {
         Self { journal, ..self }
     }
 
-    /// Adds a kind of service, in place of any earlier connector of that kind.
+    /// Adds a connector for one kind of service, replacing any earlier connector of that kind.
     pub fn connector(self, connector: impl Connector + 'static) -> Self {
         self.shared_connector(Arc::new(connector))
     }
 
-    /// Like [`connector`](Self::connector), for one that other registries use too.
+    /// Like [`connector`](Self::connector), for a connector that other registries use too.
     pub fn shared_connector(mut self, connector: Arc<dyn Connector>) -> Self {
         self.connectors.retain(|earlier| earlier.kind() != connector.kind());
         self.connectors.push(connector);
@@ -71,37 +71,37 @@ impl RegistryBuilder {
         self
     }
 
-    /// Serves only what `screen` passes, by whichever way it is asked for.
+    /// Serves only what `screen` approves, however it is requested.
     pub fn screen(self, screen: Arc<dyn Screen>) -> Self {
         Self { screen: Some(screen), ..self }
     }
 
-    /// Other bounds than the defaults.
+    /// Replaces the default limits.
     pub fn limits(self, limits: Limits) -> Self {
         Self { limits, ..self }
     }
 
-    /// For a short-lived command: adding a service does not start it, and other processes do not
-    /// count this one as a gateway.
+    /// Configures the registry for a short-lived command: adding a service does not start it, and
+    /// other processes do not count this one as a gateway.
     pub fn transient(self) -> Self {
         Self { transient: true, ..self }
     }
 
-    /// For a gateway that others use: a server inherits no credential from this process that its
-    /// entry does not name, unless that says `inherit_env: true`.
+    /// Configures the registry for a gateway with other users: a server inherits only the
+    /// credentials that its entry names, unless the entry sets `inherit_env: true`.
     pub fn shared(self) -> Self {
         Self { is_shared: true, ..self }
     }
 
-    /// Has call records keep callers' arguments, up to 4 KiB each.
+    /// Stores callers' arguments in call records, up to 4 KiB each.
     pub fn record_arguments(self) -> Self {
         Self { keeps_arguments: true, ..self }
     }
 
-    /// Opens a registry of the services in a config file, in place of those of a store.
+    /// Opens a registry whose services come from a config file instead of a store.
     ///
-    /// It follows edits to the file, and keeps the last good version. A broken entry is logged and
-    /// costs only itself; only a file that cannot be read at all is an error.
+    /// The registry reloads the file when it changes, and keeps the last good version. A broken
+    /// entry is logged and does not affect the others. Only an unreadable file is an error.
     pub async fn open_config(mut self, file: impl AsRef<Path>) -> Result<Registry, Error> {
         let file = std::path::absolute(&file).unwrap_or_else(|_| file.as_ref().to_owned());
         self.source = Some(file.display().to_string());

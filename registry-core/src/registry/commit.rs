@@ -1,15 +1,15 @@
-//! Writing to a store that others write to as well.
+//! Writes to the store with optimistic concurrency, since other processes write to it too.
 
 use std::time::Duration;
 
 use super::{Registry, pool::Pool};
 use crate::storage::{Batch, StorageError};
 
-/// Each conflict means that another writer got through, so this many is very busy indeed.
+/// Each conflict means that another writer succeeded, so only extreme contention reaches this.
 const ATTEMPTS: u32 = 100;
 
 impl Registry {
-    /// Applies the batch that `plan` makes, planning again if someone else was first.
+    /// Applies the batch that `plan` returns, and calls `plan` again after each write conflict.
     pub async fn commit<T, E, F>(&self, plan: impl Fn() -> F) -> Result<T, E>
     where
         E: From<StorageError>,
@@ -20,7 +20,7 @@ impl Registry {
 }
 
 impl Pool {
-    /// When it returns, this process has acted on the change.
+    /// Like [`Registry::commit`]. When this returns, this process has acted on the change.
     pub(super) async fn commit<T, E, F>(&self, plan: impl Fn() -> F) -> Result<T, E>
     where
         E: From<StorageError>,
@@ -38,7 +38,7 @@ impl Pool {
                     applied => applied?,
                 };
             }
-            // The change is stored, so it must not be reported as failed. The follower tries again.
+            // The change is stored, so it must not be reported as failed. The follower retries.
             let _ = self.converge().await;
             return Ok(outcome);
         }

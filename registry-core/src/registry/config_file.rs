@@ -1,4 +1,4 @@
-//! A registry whose services are those of a config file.
+//! Loads a registry's services from a config file, and reloads them when it changes.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -16,11 +16,11 @@ use crate::{
     storage::Batch,
 };
 
-/// Loads `file`, and unless the pool is transient, keeps following it.
+/// Loads `file`, and watches it for changes unless the pool is transient.
 pub(super) async fn follow(pool: &Arc<Pool>, file: &Path) -> Result<(), Error> {
     let watcher = FileWatcher::file(file);
     load(pool, file).await?;
-    // A pipe has been read to its end.
+    // A pipe has already been read to its end, so only a regular file is watched.
     if !pool.transient && file.is_file() {
         let reloading = reload_on_change(Arc::downgrade(pool), file.to_owned(), watcher);
         pool.host.tasks.spawn(pool.host.stopping.clone().run_until_cancelled_owned(reloading));
@@ -38,8 +38,8 @@ async fn reload_on_change(pool: Weak<Pool>, file: PathBuf, mut watcher: FileWatc
     }
 }
 
-/// Services that are unchanged keep running. An entry with an error costs only itself: it stays
-/// as it was, or else has the error for its status.
+/// Loads `file` into the store. Unchanged services keep running. A broken entry affects only its
+/// own service, which keeps its previous settings or else reports the error as its status.
 async fn load(pool: &Arc<Pool>, file: &Path) -> Result<(), Error> {
     let (reader, source) = (pool.reader(), Source::from(file));
     let reading = tokio::task::spawn_blocking(move || reader.read(&source)).await;

@@ -7,16 +7,16 @@ use async_trait::async_trait;
 use super::{Error, Registry};
 use crate::Provider;
 
-/// Finds providers by kind and name, for a front that serves many at `/KIND/NAME/mcp`.
+/// Finds providers by kind and name, for a gateway that serves many of them at `/KIND/NAME/mcp`.
 #[async_trait]
 pub trait Directory: Send + Sync {
-    /// The provider, started; `None` if this directory has nothing of that kind at all.
+    /// Starts and returns the provider, or returns `None` if this directory does not handle `kind`.
     ///
-    /// It is asked on every request, so it has to be quick for a provider that it has found before.
+    /// Every request calls this, so it must be fast for a provider that has been found before.
     async fn find(&self, kind: &str, name: &str) -> Result<Option<Arc<dyn Provider>>, Error>;
 }
 
-/// `agents/ID` is that agent's scope, and `services/NAME` a global service with its own names.
+/// `agents/ID` is that agent's scope. `services/NAME` is one global service, with unprefixed names.
 #[async_trait]
 impl Directory for Registry {
     async fn find(&self, kind: &str, name: &str) -> Result<Option<Arc<dyn Provider>>, Error> {
@@ -24,7 +24,7 @@ impl Directory for Registry {
             "services" => self.for_store().serve_service(name).await?,
             "agents" => {
                 let scope = self.for_agent(name);
-                // Else every id that a client made up would cost memory for good.
+                // Otherwise every id that a client made up would use memory permanently.
                 if !self.pool.is_serving(&scope.agent) && scope.documents().await?.is_empty() {
                     return Err(Error::UnknownAgent(name.to_owned()));
                 }

@@ -30,7 +30,7 @@ impl Scope {
         self.rewrite(name, |stored| config::merge_patch(stored, &patch)).await
     }
 
-    /// Lets a service run.
+    /// Enables a service, so that it may run.
     pub async fn enable_service(&self, name: &str) -> Result<(), Error> {
         self.patch_service(name, json!({"enabled": true})).await.map(drop)
     }
@@ -40,9 +40,9 @@ impl Scope {
         self.patch_service(name, json!({"enabled": false})).await.map(drop)
     }
 
-    /// Has every gateway that runs a service start it anew, with no failure carried over.
+    /// Restarts a service in every gateway that runs it, and resets its failure count.
     pub async fn restart_service(&self, name: &str) -> Result<(), Error> {
-        // A new generation is all that it takes.
+        // Rewriting the document gives it a new generation, which triggers the restart.
         self.pool
             .commit(|| async {
                 let (document, mut batch) = (self.find(name).await?.document, Batch::default());
@@ -52,20 +52,21 @@ impl Scope {
             .await
     }
 
-    /// Deletes a service; an agent only lets go of one that it has attached.
+    /// Deletes a service. For a service that an agent has attached, this only detaches it.
     ///
-    /// A global service that agents or composites use stays, and the error names them.
+    /// A global service that agents or composites use is not deleted, and the error names them.
     pub async fn delete_service(&self, name: &str) -> Result<(), Error> {
         self.delete(name, false).await.map(drop)
     }
 
-    /// Deletes a service even if it is in use, and returns those who used it.
+    /// Deletes a service even if it is in use, and returns the agents and composites that used it.
     pub async fn force_delete_service(&self, name: &str) -> Result<Vec<String>, Error> {
         self.delete(name, true).await
     }
 
-    /// Deletes all of an agent's services; in the global scope, every service, agents' too.
-    /// The tokens of those agents are revoked. Returns how many names that freed.
+    /// Deletes all of an agent's services. In the global scope, deletes every service, including
+    /// the agents'. Revokes those agents' tokens, and returns how many services and attachments it
+    /// deleted.
     pub async fn reset_config(&self) -> Result<usize, Error> {
         let owner = self.agent.as_deref().map(|agent| record::owner(Some(agent)));
         let (count, tokens) = self
@@ -93,7 +94,7 @@ impl Scope {
     async fn delete(&self, name: &str, force: bool) -> Result<Vec<String>, Error> {
         self.pool
             .commit(|| async {
-                // The whole store is held still, since an attachment could appear under any agent.
+                // Expect the whole store to be unchanged, since any agent could attach the service.
                 let revision = self.pool.store.revision().await?;
                 let mut batch = Batch { expected_revision: Some(revision), ..Batch::default() };
                 self.delete_with_credentials(&self.document(name).await?.key, &mut batch).await?;
@@ -120,7 +121,7 @@ impl Scope {
         Ok(())
     }
 
-    /// In the global scope, the agents that have attached `name`, and whatever else uses it.
+    /// Returns the agents that have attached `name`, and its other users (global scope only).
     pub(super) async fn users_of(&self, name: &str) -> Result<(Vec<String>, Vec<String>), Error> {
         if self.agent.is_some() {
             return Ok(Default::default());
@@ -134,7 +135,7 @@ impl Scope {
         Ok((attachments.filter_map(|document| record::id(&document.key)?.agent).collect(), others))
     }
 
-    /// An entry, given bare or as `config show` prints it.
+    /// Parses an entry that is either bare or wrapped in `mcpServers`, as `config show` prints it.
     fn entry_for(&self, name: &str, source: Source) -> Result<Value, Error> {
         let mut value = self.pool.reader().parse(&source)?;
         match value.get_mut("mcpServers") {

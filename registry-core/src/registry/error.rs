@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use crate::{CallError, ServiceId, ServiceStatus, config::Diagnostic, storage::StorageError};
 
-/// Why a registry did not do as asked. A change that fails has changed nothing.
+/// Why a registry operation failed. A failed operation changes nothing.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
@@ -13,18 +13,18 @@ pub enum Error {
     #[error("there is no service `{service}`{}", did_you_mean(similar))]
     #[non_exhaustive]
     UnknownService {
-        /// What was asked for.
+        /// The service that was requested.
         service: ServiceId,
         /// A service that has a similar name.
         similar: Option<String>,
     },
-    /// No service has been given to an agent of that id.
+    /// No agent of that id has any services.
     #[error("the agent `{0}` has no services")]
     UnknownAgent(String),
     /// Services of these names exist with other settings.
     #[error("{}", lines(.0))]
     Differs(Vec<Difference>),
-    /// A global service was to be deleted while others use it.
+    /// A global service cannot be deleted because it is in use.
     #[error("`{service}` is in use by {}", users(agents, others))]
     #[non_exhaustive]
     InUse {
@@ -32,7 +32,7 @@ pub enum Error {
         service: String,
         /// The agents that have attached it.
         agents: Vec<String>,
-        /// Whatever else uses it, such as composites.
+        /// The service's other users, such as composites.
         others: Vec<String>,
     },
     /// An agent tried to change a global service that it has only attached.
@@ -44,9 +44,9 @@ pub enum Error {
     WaitTimedOut {
         /// The service.
         service: ServiceId,
-        /// How long it was waited for.
+        /// How long the wait lasted.
         waited: Duration,
-        /// How it was at the end.
+        /// The service's status when the wait ended.
         last: Box<ServiceStatus>,
     },
     /// A call had no result.

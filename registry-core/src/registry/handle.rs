@@ -1,4 +1,4 @@
-//! Services that are kept by a handle, and not by a scope.
+//! Services that are kept alive by a handle instead of by a scope.
 
 use std::sync::{Arc, Weak};
 
@@ -16,8 +16,8 @@ use crate::{
 
 const ID_DIGITS: usize = 32;
 
-/// A supervised service, as a provider. It starts when it is needed, and stops once it is neither
-/// held nor in a scope that is served.
+/// A handle to a supervised service, usable as a provider. The service starts on demand, and stops
+/// once it has no handle and is not in a served scope.
 pub struct ServiceHandle {
     pool: Weak<Pool>,
     service: Arc<Service>,
@@ -25,17 +25,17 @@ pub struct ServiceHandle {
 }
 
 impl Registry {
-    /// The global service `name`, whenever there is one.
+    /// Returns a handle to the global service `name`, which need not exist yet.
     pub async fn hold(&self, name: &str) -> Result<ServiceHandle, Error> {
         self.held(&ServiceId::global(name), None).await
     }
 
-    /// A stored service, which may be an agent's own.
+    /// Returns a handle to a stored service, which may be an agent's private service.
     pub async fn hold_stored(&self, service: &ServiceInfo) -> Result<ServiceHandle, Error> {
         self.held(service.id(), None).await
     }
 
-    /// A service that is not stored. All who give an equal name and entry share it.
+    /// Returns a handle to a service that is not stored. Equal names and entries share one service.
     pub async fn hold_inline(&self, name: &str, entry: &Entry) -> Result<ServiceHandle, Error> {
         let digest = hex_digest(&[&entry.to_value().to_string()]);
         let id = ServiceId { inline: Some(digest[..ID_DIGITS].into()), ..ServiceId::global(name) };
@@ -47,7 +47,7 @@ impl Registry {
         Ok(ServiceHandle { pool: Arc::downgrade(&self.pool), service, runtime: Handle::current() })
     }
 
-    /// How a held service is: the worst among the gateways that run it. This starts nothing.
+    /// Returns the service's worst status among the gateways that run it. This starts nothing.
     pub async fn status_of(&self, held: &ServiceHandle) -> Result<ServiceStatus, Error> {
         let id = held.id();
         if id.inline.is_none() {
@@ -59,44 +59,44 @@ impl Registry {
 }
 
 impl ServiceHandle {
-    /// Which service it is.
+    /// Returns the service's id.
     pub fn id(&self) -> &ServiceId {
         self.service.id()
     }
 
-    /// The headers of a caller that it passes on.
+    /// Returns the names of the caller's headers that are forwarded to the service.
     pub fn forward_headers(&self) -> Vec<String> {
         self.service.setting(|entry| entry.forward_headers.clone())
     }
 
-    /// Whether each client has a connection of its own to it.
+    /// Returns whether each client has its own connection to the service.
     pub fn is_per_client(&self) -> bool {
         self.service.setting(|entry| entry.isolation == crate::config::Isolation::PerClient)
     }
 
-    /// Whether it inherits a credential here that a [shared](crate::RegistryBuilder::shared)
-    /// registry would withhold from it.
+    /// Returns whether the service inherits a credential here that a
+    /// [shared](crate::RegistryBuilder::shared) registry would withhold from it.
     pub async fn inherits_unnamed_credentials(&self) -> bool {
         self.service.inherits_unnamed_credentials().await
     }
 
-    /// Has it run in this process from now on, without waiting for that.
+    /// Starts running the service in this process, without waiting for it to connect.
     pub fn start(&self) {
         self.service.set_hosted(true);
     }
 
-    /// How it is in this process; `None` unless it has been started here.
+    /// Returns the status in this process, or `None` if the service has not been started here.
     pub fn status(&self) -> Option<ServiceStatus> {
         self.service.status()
     }
 
-    /// What its variables and its [connector](crate::Connector::examine) say is wrong with it. This
-    /// does not start it.
+    /// Returns the problems with the service's variables and those that its
+    /// [connector](crate::Connector::examine) finds. This does not start the service.
     pub async fn examine(&self, offline: bool) -> Vec<Diagnostic> {
         self.service.examine(offline).await
     }
 
-    /// Its catalog here, or else as any gateway last saw it. This starts nothing.
+    /// Returns the current catalog, or else the last that any gateway cached. This starts nothing.
     pub async fn last_catalog(&self) -> Arc<Catalog> {
         self.service.last_catalog().await
     }

@@ -1,4 +1,4 @@
-//! Adding what the clients on this machine have.
+//! Imports the servers that are configured in the MCP clients on this machine.
 
 use serde_json::{Map, json};
 
@@ -9,7 +9,7 @@ use crate::config::{
 };
 
 impl Scope {
-    /// Adds the servers of `survey`, in one write. It returns the outcome for each, in their order.
+    /// Adds the servers of `survey` in one write, and returns the outcome for each, in order.
     pub async fn import(
         &self,
         survey: &Survey,
@@ -24,7 +24,7 @@ impl Scope {
         Ok(outcomes)
     }
 
-    /// What [`import`](Self::import) would do.
+    /// Returns what [`import`](Self::import) would do, without changing anything.
     pub async fn plan_import(
         &self,
         survey: &Survey,

@@ -1,4 +1,4 @@
-//! Reading what is stored.
+//! Reads the stored services, their settings and their logs.
 
 use serde_json::{Map, Value, json};
 
@@ -19,41 +19,41 @@ pub struct ServiceInfo {
 }
 
 impl ServiceInfo {
-    /// Its name.
+    /// Returns the service's name.
     pub fn name(&self) -> &str {
         &self.id.name
     }
 
-    /// The service itself. One that an agent has attached is global.
+    /// Returns the service's id. For a service that an agent has attached, this is the global id.
     pub fn id(&self) -> &ServiceId {
         &self.id
     }
 
-    /// The agent in whose scope it was found, as its own or as attached.
+    /// Returns the agent in whose scope the service was found, as private or as attached.
     pub fn agent(&self) -> Option<&str> {
         self.seen_by.as_deref()
     }
 
-    /// The transport that is declared or would be tried first; `None` if no connector serves it.
+    /// Returns the declared or first-choice transport, or `None` if no connector handles the entry.
     pub fn transport(&self) -> Option<&str> {
         self.transport.as_deref()
     }
 
-    /// Its entry, or why this program cannot read what is stored.
+    /// Returns the entry, or the reason why this program cannot read the stored settings.
     pub fn entry(&self) -> Result<&Entry, &str> {
         self.entry.as_ref().map_err(String::as_str)
     }
 }
 
-/// All that is known of a service.
+/// Everything that is known about a service.
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct ServiceDetails {
-    /// Its settings.
+    /// The service's settings.
     pub info: ServiceInfo,
-    /// How it is.
+    /// The service's status.
     pub status: ServiceStatus,
-    /// Its tools when it last ran, under its own names for them.
+    /// The tools that the service had when it last ran, under its own names for them.
     pub tools: Vec<Definition>,
     /// In the global scope, the agents that have attached it, and the composites that use it.
     pub used_by: Vec<String>,
@@ -75,22 +75,22 @@ impl Pool {
 }
 
 impl Scope {
-    /// The scope's services, by name. This starts nothing.
+    /// Returns the scope's services, sorted by name. This starts nothing.
     pub async fn list_services(&self) -> Result<Vec<ServiceInfo>, Error> {
         Ok(self.members().await?.iter().map(|found| self.info(found)).collect())
     }
 
-    /// The scope as `{"mcpServers": …}`, with secrets masked.
+    /// Returns the scope as `{"mcpServers": …}`, with secrets masked.
     pub async fn show_config(&self) -> Result<Value, Error> {
         self.config(Entry::to_masked_value).await
     }
 
-    /// The scope as `{"mcpServers": …}`, which [`add_service`](Self::add_service) reads back.
+    /// Returns the scope as `{"mcpServers": …}`, as [`add_service`](Self::add_service) reads it.
     pub async fn show_config_with_secrets(&self) -> Result<Value, Error> {
         self.config(Entry::to_value).await
     }
 
-    /// All that is known of a service. An agent that has none of that name gets the global one.
+    /// Returns a service's details. An agent with no service of that name gets the global one.
     pub async fn get_service_info(&self, name: &str) -> Result<ServiceDetails, Error> {
         let found = self.find_or_global(name).await?;
         let catalog = self.pool.service(&found.id).await?.last_catalog().await;
@@ -103,10 +103,11 @@ impl Scope {
         })
     }
 
-    /// Up to `limit` lines of what `service` printed in any gateway, or without one of all that the
-    /// scope's services did: the first after the sequence number `after`, or else the last.
+    /// Returns up to `limit` log lines from all gateways, for `service` or else for the whole
+    /// scope. These are the first lines after the sequence number `after`, or else the most recent
+    /// lines.
     ///
-    /// The global scope reads everything, deleted services and those of config files too.
+    /// The global scope reads all logs, including those of deleted services and of config files.
     pub async fn logs(
         &self,
         service: Option<&str>,

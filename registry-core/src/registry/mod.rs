@@ -1,4 +1,4 @@
-//! The registry: what the store says is wanted, made true in this process.
+//! The registry, which keeps the services that run in this process in sync with the store.
 
 mod add;
 mod builder;
@@ -46,30 +46,30 @@ use crate::{
 /// A set of supervised services. Clones share them.
 ///
 /// A service starts in this process when it is added here, or listed, called or served. Call
-/// [`shutdown`](Self::shutdown) to stop them all and wait for it; dropping the last clone, with all
-/// its scopes, only begins that.
+/// [`shutdown`](Self::shutdown) to stop all services and wait for them. Dropping the last clone and
+/// all its scopes also stops them, but does not wait.
 #[derive(Clone)]
 pub struct Registry {
     pool: Arc<Pool>,
 }
 
 impl Registry {
-    /// A registry that is kept in memory and has no connectors, until told otherwise.
+    /// Returns a builder. By default, the registry is kept in memory and has no connectors.
     pub fn builder() -> RegistryBuilder {
         RegistryBuilder::default()
     }
 
-    /// The global services.
+    /// Returns the scope of the global services.
     pub fn for_store(&self) -> Scope {
         Scope { pool: self.pool.clone(), agent: None }
     }
 
-    /// One agent's services: the global ones that it has attached, and its private ones.
+    /// Returns an agent's scope: the global services that it has attached, and its private ones.
     pub fn for_agent(&self, id: impl Into<String>) -> Scope {
         Scope { pool: self.pool.clone(), agent: Some(id.into()) }
     }
 
-    /// The ids of the agents that have any service, in order.
+    /// Returns the sorted ids of the agents that have any service.
     pub async fn agents(&self) -> Result<Vec<String>, Error> {
         let documents = self.pool.store.snapshot(record::KIND, None).await?.documents;
         let mut agents: Vec<_> =
@@ -78,62 +78,62 @@ impl Registry {
         Ok(agents)
     }
 
-    /// Its store, for an [`Extension`]'s documents.
+    /// Returns the store, in which an [`Extension`] keeps its documents.
     pub fn store(&self) -> &Arc<dyn Store> {
         &self.pool.store
     }
 
-    /// Its journal.
+    /// Returns the journal.
     pub fn journal(&self) -> &Arc<dyn Journal> {
         &self.pool.host.journal
     }
 
-    /// Its call records and metrics.
+    /// Returns the monitor, which has the call records and metrics.
     pub fn monitor(&self) -> &Monitor {
         &self.pool.host.monitor
     }
 
-    /// The bounds that it keeps.
+    /// Returns the registry's limits.
     pub fn limits(&self) -> &Limits {
         &self.pool.host.limits
     }
 
-    /// A random id of this running registry, by which it knows a server that leads back to it.
+    /// Returns this instance's random id, which is used to detect a server that loops back to it.
     pub fn instance(&self) -> &Arc<str> {
         &self.pool.host.instance
     }
 
-    /// `false` if no service that this process has used passes on its callers' headers.
+    /// Returns `false` if no service that this process has used forwards its callers' headers.
     pub fn forwards_headers(&self) -> bool {
         self.pool.host.forwards_headers.load(std::sync::atomic::Ordering::Relaxed)
     }
 
-    /// Whether it was opened as [shared](RegistryBuilder::shared).
+    /// Returns whether the registry was opened as [shared](RegistryBuilder::shared).
     pub fn is_shared(&self) -> bool {
         self.pool.host.inheritance.is_shared
     }
 
-    /// Whether it was opened with a [screen](RegistryBuilder::screen).
+    /// Returns whether the registry was opened with a [screen](RegistryBuilder::screen).
     pub fn is_screened(&self) -> bool {
         self.pool.host.screen.is_some()
     }
 
-    /// The config file that it follows, if it is of one.
+    /// Returns the path of the config file, if the registry was opened from one.
     pub fn config_file(&self) -> Option<&str> {
         self.pool.host.source.as_deref()
     }
 
-    /// That file as it was last loaded, with what the [`Extension`]s found among its diagnostics.
+    /// Returns the config file as it was last loaded, including the [`Extension`]s' diagnostics.
     pub fn config(&self) -> Option<Arc<Reading>> {
         self.pool.config.read().clone()
     }
 
-    /// A reader that knows its kinds of service.
+    /// Returns a config reader that knows this registry's service kinds.
     pub fn reader(&self) -> Reader {
         self.pool.reader()
     }
 
-    /// Stops every service that this process runs, and writes out the journal.
+    /// Stops every service that this process runs, and flushes the journal.
     pub async fn shutdown(&self) {
         self.pool.shutdown().await;
     }

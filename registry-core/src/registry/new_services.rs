@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use crate::config::{Entry, Secret, Source};
 
-/// What [`Scope::add_service`](super::Scope::add_service) is to add, and how.
+/// The services for [`Scope::add_service`](super::Scope::add_service) to add, with its options.
 ///
 /// Text, a JSON value, a path, or a name with an [`Entry`] converts into one.
 #[derive(Debug, Clone)]
@@ -29,29 +29,29 @@ impl NewServices {
         Self { what, headers: Vec::new(), replace: false, dry_run: false }
     }
 
-    /// Every service of a config of any shape or dialect.
+    /// Adds every service of a config of any shape or dialect.
     ///
-    /// For an agent, a global service's name, or a JSON list of such names, attaches them.
+    /// In an agent's scope, a global service's name, or a JSON list of such names, attaches them.
     pub fn new(config: impl Into<Source>) -> Self {
         Self::of(What::Config(config.into()))
     }
 
-    /// One service, from its entry.
+    /// Adds one service from its entry.
     pub fn named(name: impl Into<String>, entry: impl Into<Source>) -> Self {
         Self::of(What::Named(name.into(), entry.into()))
     }
 
-    /// For an agent: the global service of that name, whose process it then shares.
+    /// Attaches the global service `name` to an agent, which then shares its process.
     pub fn attach(name: impl Into<String>) -> Self {
         Self::of(What::Attach(vec![name.into()]))
     }
 
-    /// Reads this file, in place of whatever was given before.
+    /// Reads the services from this file instead of from the source that was given before.
     pub fn file(self, path: impl Into<PathBuf>) -> Self {
         Self { what: What::Config(Source::File(path.into())), ..self }
     }
 
-    /// Adds headers to each remote entry, in place of any of its own of those names.
+    /// Adds headers to each remote entry, replacing the entry's own headers of the same names.
     pub fn headers(
         mut self,
         headers: impl IntoIterator<Item = (impl Into<String>, impl Into<Secret>)>,
@@ -65,7 +65,7 @@ impl NewServices {
         Self { replace, ..self }
     }
 
-    /// Only says what would happen.
+    /// Reports what would happen, without changing anything.
     pub fn dry_run(self, dry_run: bool) -> Self {
         Self { dry_run, ..self }
     }

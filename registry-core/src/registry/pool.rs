@@ -1,4 +1,4 @@
-//! The one set of running services, and how it converges on the store.
+//! The set of running services, and the logic that keeps it in sync with the store.
 
 use std::{
     collections::{BTreeMap, HashMap, HashSet},
@@ -27,9 +27,9 @@ pub(super) struct Pool {
     state: Mutex<State>,
     /// The scopes that are in use. Calls read this, never `state`.
     surfaces: RwLock<HashMap<Option<String>, InUse>>,
-    /// The services that are served alone, and so are hosted whenever they exist.
+    /// The services that are served individually, and so are hosted whenever they exist.
     served: RwLock<HashMap<ServiceId, Arc<Service>>>,
-    /// Owns the store's follower and the journal's writer.
+    /// Owns the tasks that follow the store and write to the journal.
     chores: TaskTracker,
 }
 
@@ -38,7 +38,7 @@ struct InUse {
     hosted: bool,
 }
 
-/// Only what this process has been asked for is loaded, so that the size of a store costs nothing.
+/// The loaded services. Only those that are requested are loaded, so a large store costs nothing.
 #[derive(Default)]
 struct State {
     revision: u64,
@@ -53,7 +53,7 @@ struct State {
 struct Members {
     surface: Arc<Surface>,
     services: BTreeMap<String, Arc<Service>>,
-    /// Whether members run without being asked for.
+    /// Whether the scope's services start eagerly instead of on demand.
     hosted: bool,
 }
 
@@ -115,7 +115,7 @@ impl Pool {
         Reader::default().kinds(own.map(str::to_owned))
     }
 
-    /// Applies what has changed in the store.
+    /// Applies the store's latest changes to the loaded services.
     pub(super) async fn converge(&self) -> Result<(), StorageError> {
         self.current().await.map(drop)
     }
@@ -188,7 +188,7 @@ impl Pool {
         Some(Wanted { generation: document.generation, entry })
     }
 
-    /// The service that a scope's `document` stands for.
+    /// Returns the service that a scope's `document` refers to, following an attachment.
     async fn member(
         &self,
         state: &mut State,
@@ -215,8 +215,8 @@ impl Pool {
         service
     }
 
-    /// A scope's services as one provider. With `hosted` they all run from now on, as will any
-    /// that join; without, each starts when it is needed.
+    /// Returns a scope's services as one provider. If `hosted` is set, they all run from now on,
+    /// including those added later. Otherwise each starts on demand.
     pub(super) async fn surface(
         &self,
         agent: &Option<String>,
@@ -246,7 +246,7 @@ impl Pool {
         self.surfaces.read().get(agent).is_some_and(|it| it.hosted)
     }
 
-    /// A service as it is in this process, where it may well not be running.
+    /// Returns this process's object for a service, which may not be running.
     pub(super) async fn service(&self, id: &ServiceId) -> Result<Arc<Service>, StorageError> {
         self.load(&mut *self.current().await?, id).await
     }
@@ -273,7 +273,7 @@ impl Pool {
         Ok(service)
     }
 
-    /// A service that counts as used until it is [released](Self::release).
+    /// Returns a service that counts as used until it is [released](Self::release).
     pub(super) async fn hold(
         &self,
         id: &ServiceId,
@@ -304,7 +304,7 @@ impl Pool {
         self.served.read().get(id).filter(|service| service.exists()).cloned()
     }
 
-    /// The statuses of what this process hosts.
+    /// Returns the statuses of the services that this process hosts.
     pub(super) async fn statuses(
         &self,
         only: Option<&ServiceId>,

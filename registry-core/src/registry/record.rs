@@ -16,12 +16,12 @@ pub(super) const KIND: &str = "service";
 const AGENT: &str = "agent:";
 const ATTACHED: &str = r#"{"attached":{}}"#;
 
-/// The body for an entry, or without one for an attachment.
+/// Returns the document body for an entry, or for an attachment if `entry` is `None`.
 pub(super) fn body(entry: Option<Value>) -> String {
     entry.map_or_else(|| ATTACHED.to_owned(), |entry| json!({"entry": entry}).to_string())
 }
 
-/// The body for a config file's entry that has an error. It is never in a lasting store.
+/// Returns the document body for a config file's broken entry. It is never persisted.
 pub(super) fn broken(problem: &str) -> String {
     json!({"entry": problem}).to_string()
 }
@@ -30,12 +30,12 @@ pub(super) fn is_attachment(document: &Document) -> bool {
     document.body == ATTACHED
 }
 
-/// The entry in `document`, unchecked.
+/// Returns the entry in `document` as unvalidated JSON.
 pub(super) fn value(document: &Document) -> Option<Value> {
     serde_json::from_str::<Value>(&document.body).ok()?.get_mut("entry").map(Value::take)
 }
 
-/// The entry that a stored `value` holds, or why it holds none.
+/// Parses a stored `value` into an entry, or returns why it is not a valid one.
 pub(super) fn entry(name: &str, value: Option<&Value>, reader: &Reader) -> Result<Entry, String> {
     if let Some(Value::String(problem)) = value {
         return Err(problem.clone());
@@ -56,7 +56,7 @@ pub(super) fn key(id: &ServiceId) -> Key {
     Key::new(KIND, owner(id.agent.as_deref()), &id.name)
 }
 
-/// `None` for the documents of others who share the store.
+/// Returns the id of the service at `key`, or `None` if the document is not a service.
 pub(super) fn id(key: &Key) -> Option<ServiceId> {
     match (key.kind.as_str(), key.owner.as_str()) {
         (KIND, "") => Some(ServiceId::global(&key.name)),

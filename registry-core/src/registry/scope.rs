@@ -6,16 +6,16 @@ use crate::{
     ServiceId, config::closest, storage::Document,
 };
 
-/// The services that one party sees: the global ones, or an agent's.
+/// A view of the registry: either the global services, or one agent's services.
 #[derive(Clone)]
 pub struct Scope {
     pub(super) pool: Arc<Pool>,
     pub(super) agent: Option<String>,
 }
 
-/// What a name in a scope leads to.
+/// The service that a name in a scope resolves to.
 pub(super) struct Found {
-    /// The service itself, which for an attached one is global.
+    /// The service's id. For an attached service, this is the global id.
     pub(super) id: ServiceId,
     pub(super) document: Document,
     /// The generation of the agent's attachment, if it was found through one.
@@ -23,18 +23,18 @@ pub(super) struct Found {
 }
 
 impl Scope {
-    /// Starts all of the scope's services, and any that join it later, and returns them as one
-    /// provider for a front to serve. Tools and prompts are named `<service>_<name>`.
+    /// Starts all of the scope's services, including those added later, and returns them as one
+    /// provider to serve. Tools and prompts are named `<service>_<name>`.
     pub async fn serve(&self) -> Result<Arc<dyn Provider>, Error> {
         Ok(self.pool.surface(&self.agent, true).await?)
     }
 
-    /// As [`serve`](Self::serve), but each service starts only once it is listed or called.
+    /// Like [`serve`](Self::serve), but each service starts only once it is listed or called.
     pub async fn provider(&self) -> Result<Arc<dyn Provider>, Error> {
         Ok(self.pool.surface(&self.agent, false).await?)
     }
 
-    /// Starts one service, and returns it as a provider whose names are its own.
+    /// Starts one service, and returns it as a provider whose names have no prefix.
     pub async fn serve_service(&self, name: &str) -> Result<Arc<dyn Provider>, Error> {
         if let Some(service) = self.pool.served(&self.id(name)) {
             return Ok(service);
@@ -42,7 +42,7 @@ impl Scope {
         Ok(self.pool.serve_alone(&self.find(name).await?.id).await?)
     }
 
-    /// The tools, named `<service>_<tool>`. It starts the services, and waits a bounded time.
+    /// Starts the services, waits a bounded time, and returns the tools, named `<service>_<tool>`.
     pub async fn list_tools(&self) -> Result<Vec<Definition>, Error> {
         self.pool.converge().await?;
         let surface = self.pool.surface(&self.agent, false).await?;
@@ -59,7 +59,7 @@ impl Scope {
         self.request(Request::call_tool(tool, arguments.into()), &context).await
     }
 
-    /// Makes any request, with the caller, progress, a deadline or cancellation as `context` has them.
+    /// Sends any request. `context` supplies the caller, progress, deadline and cancellation.
     pub async fn request(&self, request: Request, context: &CallContext) -> Result<Object, Error> {
         let surface = self.pool.surface(&self.agent, false).await?;
         Ok(self.pool.host.monitor.request(&*surface, request, context).await?)
@@ -74,7 +74,7 @@ impl Scope {
         Ok(self.pool.store.snapshot(record::KIND, Some(&owner)).await?.documents)
     }
 
-    /// The document under `name` in this scope, which may be an attachment.
+    /// Returns the document under `name` in this scope, which may be an attachment.
     pub(super) async fn document(&self, name: &str) -> Result<Document, Error> {
         if let Some(document) = self.pool.store.get(&record::key(&self.id(name))).await? {
             return Ok(document);
@@ -88,7 +88,7 @@ impl Scope {
         self.follow(self.document(name).await?).await
     }
 
-    /// For looking only: an agent that has no service of that name gets the global one.
+    /// Like `find`, but an agent falls back to the global service. Use this only for reading.
     pub(super) async fn find_or_global(&self, name: &str) -> Result<Found, Error> {
         match self.find(name).await {
             Err(unknown @ Error::UnknownService { .. }) if self.agent.is_some() => {
@@ -110,12 +110,12 @@ impl Scope {
         })
     }
 
-    /// Every service of the scope, by name.
+    /// Returns every service of the scope, sorted by name.
     pub(super) async fn members(&self) -> Result<Vec<Found>, Error> {
         let mut members = Vec::new();
         for document in self.documents().await? {
             match self.follow(document).await {
-                // It was deleted just now.
+                // The attached global service was deleted concurrently.
                 Err(Error::UnknownService { .. }) => {}
                 found => members.push(found?),
             }

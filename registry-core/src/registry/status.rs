@@ -1,4 +1,4 @@
-//! How services are, across every gateway that runs them.
+//! Combines a service's statuses from all gateways that run it.
 
 use std::collections::HashMap;
 
@@ -9,15 +9,15 @@ use crate::{ServiceId, ServiceStatus, Status};
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct FileService {
-    /// The file.
+    /// The path of the config file.
     pub file: String,
     /// The service.
     pub id: ServiceId,
-    /// How it is in that gateway.
+    /// The service's status in that gateway.
     pub status: ServiceStatus,
 }
 
-/// What the live gateways of this registry, this process among them, say at one moment.
+/// A snapshot of the statuses that this registry's live gateways report, including this process.
 pub(super) struct Survey {
     statuses: HashMap<ServiceId, Vec<ServiceStatus>>,
     /// The store revision that every other gateway has applied.
@@ -28,7 +28,7 @@ impl Survey {
     pub(super) async fn take(pool: &Pool, only: Option<&ServiceId>) -> Result<Self, Error> {
         let mut survey = Self { statuses: HashMap::new(), applied_by_all: u64::MAX };
         let mut reports = pool.statuses(only).await?;
-        // A config file's services are this process's own.
+        // No other process runs the services of this process's config file.
         if pool.host.source.is_none() {
             let gateways = pool.host.journal.gateways(only).await?;
             let ours = pool.host.recorder.gateway();
@@ -45,8 +45,8 @@ impl Survey {
         Ok(survey)
     }
 
-    /// A status from each gateway that hosts the service. One that is still about older settings
-    /// says nothing of the new ones, and counts as initializing.
+    /// Returns a status from each gateway that hosts the service. A status for older settings says
+    /// nothing about the new ones, so it counts as initializing.
     pub(super) fn of(&self, id: &ServiceId, generation: u64) -> Vec<ServiceStatus> {
         let current = |status: &ServiceStatus| {
             if status.generation >= generation {
@@ -68,7 +68,7 @@ impl Pool {
         if let Some(worst) = live.into_iter().max_by_key(|status| status.status.severity()) {
             return worst;
         }
-        // No one runs it. Why it failed when someone last did is still worth knowing.
+        // No gateway runs the service, but the error from its last run is still useful.
         let last = self.host.last_status(id).await.filter(|last| last.generation == generation);
         let last = last.unwrap_or(ServiceStatus::new(Status::Disconnected));
         ServiceStatus { status: Status::Disconnected, generation, ..last }
@@ -76,7 +76,7 @@ impl Pool {
 }
 
 impl Scope {
-    /// How a service is: the worst among the gateways that run it. This starts nothing.
+    /// Returns a service's worst status among the gateways that run it. This starts nothing.
     ///
     /// An agent that has no service of that name gets the global one.
     pub async fn get_service_status(&self, name: &str) -> Result<ServiceStatus, Error> {
@@ -85,7 +85,7 @@ impl Scope {
         Ok(self.worst(&found, survey.of(&found.id, found.document.generation)).await)
     }
 
-    /// How each of the scope's services is, by name.
+    /// Returns the status of each of the scope's services, sorted by name.
     pub async fn list_statuses(&self) -> Result<Vec<(String, ServiceStatus)>, Error> {
         let members = self.members().await?;
         let survey = Survey::take(&self.pool, None).await?;
@@ -97,7 +97,7 @@ impl Scope {
         Ok(statuses)
     }
 
-    /// This scope's services in the live gateways that serve a config file, worst last.
+    /// Returns this scope's services in the live gateways that serve a config file, worst last.
     pub async fn file_services(&self) -> Result<Vec<FileService>, Error> {
         let mut services = Vec::new();
         for gateway in self.pool.host.journal.gateways(None).await? {

@@ -1,6 +1,6 @@
-//! The tokens that are limited to a surface, which end when it is deleted.
+//! Finds the tokens that are limited to one surface, which are revoked when it is deleted.
 //!
-//! A front keeps them as documents of the kind `token`, with the surface's name under `surface`.
+//! The gateway stores them as documents of the kind `token`, with the surface's name in `surface`.
 
 use serde::Deserialize;
 
@@ -12,7 +12,7 @@ struct Token {
     surface: String,
 }
 
-/// The stored tokens that reach only one surface, for which `is_meant` holds.
+/// Returns the stored tokens that are limited to a surface for which `is_match` returns `true`.
 pub(super) async fn limited_to(
     store: &dyn Store,
     is_meant: impl Fn(&str) -> bool,
@@ -23,8 +23,8 @@ pub(super) async fn limited_to(
 }
 
 impl Registry {
-    /// The documents of the tokens that reach only `surface`, such as `composites/analyst`. Whoever
-    /// deletes that deletes them in the same batch, or they would reach its successor.
+    /// Returns the documents of the tokens limited to `surface`, such as `composites/analyst`.
+    /// Delete them in the same batch as the surface, or they would work for a new one of that name.
     pub async fn tokens_of(&self, surface: &str) -> Result<Vec<Document>, StorageError> {
         limited_to(&*self.pool.store, |it| it == surface).await
     }

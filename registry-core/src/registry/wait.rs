@@ -5,7 +5,7 @@ use tokio::time::{Instant, sleep};
 use super::{Error, Scope, status::Survey};
 use crate::{ServiceStatus, Status};
 
-/// Other processes cannot wake us, so the journal is asked this often.
+/// Other processes cannot notify this one, so the journal is polled at this interval.
 const POLL_EVERY: Duration = Duration::from_millis(25);
 /// A gateway that has not read a change after this long is suspended or stuck.
 const LAGGARDS: Duration = Duration::from_millis(1_500);
@@ -20,7 +20,7 @@ pub struct Wait {
 }
 
 impl Wait {
-    /// Up to 30 s, for the service to be healthy.
+    /// Waits up to 30 s for the service to be healthy.
     pub fn new(name: impl Into<String>) -> Self {
         Self {
             name: name.into(),
@@ -29,12 +29,12 @@ impl Wait {
         }
     }
 
-    /// Any of these will do.
+    /// Accepts any of these statuses.
     pub fn statuses(self, statuses: impl IntoIterator<Item = Status>) -> Self {
         Self { statuses: statuses.into_iter().collect(), ..self }
     }
 
-    /// How long to wait at most.
+    /// Sets the maximum time to wait.
     pub fn timeout(self, timeout: Duration) -> Self {
         Self { timeout, ..self }
     }
@@ -47,8 +47,8 @@ impl<N: Into<String>> From<N> for Wait {
 }
 
 impl Scope {
-    /// Waits until a service, with its present settings, has a wanted status in every gateway that
-    /// runs it. If none does, this process starts it.
+    /// Waits until a service, with its current settings, has a wanted status in every gateway that
+    /// runs it. If no gateway runs it, this process starts it.
     ///
     /// An agent that has no service of that name gets the global one.
     pub async fn wait_service(&self, wait: impl Into<Wait>) -> Result<ServiceStatus, Error> {
@@ -58,7 +58,7 @@ impl Scope {
             let found = self.find_or_global(&name).await?;
             let survey = Survey::take(&self.pool, Some(&found.id)).await?;
             let mut live = survey.of(&found.id, found.document.generation);
-            // Other gateways cannot be woken, so a lazy service that sleeps in all is tried here.
+            // We cannot wake other gateways, so a lazy service that is idle in all starts here.
             if statuses.contains(&Status::Healthy) && !statuses.contains(&Status::Idle) {
                 live.retain(|status| status.status != Status::Idle);
             }

@@ -1,4 +1,4 @@
-//! The URIs inside results, which have to lead back to the mount that gave them.
+//! Rewrites the URIs in results, so that each routes back to the mount that returned it.
 
 use std::{
     collections::{HashMap, VecDeque},
@@ -13,7 +13,7 @@ use crate::{CallContext, CallerChannel, Json, Notice, Object};
 const MAX_REMEMBERED: usize = 10_000;
 const MAX_REMEMBERED_URI_BYTES: usize = 2_000;
 
-/// The URIs that results have named and no list has, each with its mount's prefix.
+/// The URIs that appeared in results but in no list, each with the prefix of its mount.
 #[derive(Default)]
 pub(super) struct Links(Mutex<Remembered>);
 
@@ -28,10 +28,10 @@ impl Links {
         self.0.lock().prefixes.get(uri).cloned()
     }
 
-    /// Whether `uri`, in a result of the mount with this prefix, would be taken for another's.
+    /// Returns whether `uri`, in a result from the mount with `prefix`, needs it to route back.
     pub(super) fn misleads(&self, resources: &Resources, prefix: &Arc<str>, uri: &str) -> bool {
         let own = resources.is_own(prefix, uri);
-        // A client opens a web address by itself, unless the server says that it serves it.
+        // A client opens a web address itself, unless the server lists it as a resource.
         if ["http://", "https://"].iter().any(|web| uri.starts_with(web)) {
             self.remember(uri, prefix);
             return own == Some(false) && resources.offers(prefix, uri);
@@ -39,10 +39,10 @@ impl Links {
         uri.starts_with(URI_SCHEME) || !own.unwrap_or_else(|| self.remember(uri, prefix))
     }
 
-    /// Says whether the URI is now known as that mount's.
+    /// Assigns `uri` to the mount with `prefix`. Returns `false` if another mount already has it.
     fn remember(&self, uri: &str, prefix: &Arc<str>) -> bool {
         if uri.len() > MAX_REMEMBERED_URI_BYTES {
-            // As a `data:` URI is, which needs no server.
+            // Such a long URI is typically a `data:` URI, which needs no server.
             return true;
         }
         let Remembered { prefixes, oldest_first } = &mut *self.0.lock();
@@ -59,7 +59,7 @@ impl Links {
     }
 }
 
-/// Puts `prefix` before each URI in a result for which `needs_it` holds. The rest stays as it is.
+/// Adds `prefix` to each URI in `result` for which `needs_it` holds, and changes nothing else.
 pub(super) fn qualify(result: &mut Object, prefix: &str, needs_it: &dyn Fn(&str) -> bool) {
     for field in ["content", "contents", "messages"] {
         let Some(list) = result.get(field).filter(|list| list.text().contains(r#""uri""#)) else {
@@ -77,7 +77,8 @@ pub(super) fn qualify(result: &mut Object, prefix: &str, needs_it: &dyn Fn(&str)
     }
 }
 
-/// A message has a content block, which is a link or has a resource. `None` if nothing changes.
+/// Returns `item` with its URI prefixed, or `None` if nothing changes. The URI may be nested: a
+/// message has a content block, which is a link or contains a resource.
 fn qualified(
     item: &Json,
     prefix: &str,
@@ -94,7 +95,7 @@ fn qualified(
     Some(Json::from(&item.with(field, value)))
 }
 
-/// Takes `prefix` off the arguments that begin with it: a model may hand a link back to its server.
+/// Strips `prefix` from the arguments that begin with it: a model may pass a link back to a server.
 pub(super) fn unqualify(params: &mut Object, prefix: &str) {
     let Some(text) = params.get("arguments").map(Json::text).filter(|it| it.contains(prefix))
     else {
@@ -113,7 +114,7 @@ pub(super) fn unqualify(params: &mut Object, prefix: &str) {
     }
 }
 
-/// Passes on the updates of a resource that was asked for under its mount's prefix.
+/// Adds the mount's prefix to the updates of a resource that was subscribed to under that prefix.
 pub(super) struct QualifiedUpdates {
     pub(super) caller: CallContext,
     pub(super) prefix: Arc<str>,

@@ -1,4 +1,4 @@
-//! Several providers served as one: the names that their tools get, and where each call goes.
+//! Serves several providers as one: names their tools, and routes each call.
 
 mod links;
 mod mount;

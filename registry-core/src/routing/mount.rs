@@ -3,21 +3,21 @@ use std::sync::Arc;
 use super::naming::Namespace;
 use crate::{Definition, ListKind, Provider, Request, config::Diagnostic};
 
-/// A provider as a part of a [`Surface`](super::Surface).
+/// A provider that is mounted in a [`Surface`](super::Surface).
 #[derive(Clone)]
 #[must_use]
 pub struct Mount {
     pub(super) key: String,
     namespace: Namespace,
-    /// Qualifies its URIs. `None` for a mount that has no key in its names.
+    /// The prefix that qualifies the mount's URIs; `None` for an unprefixed mount.
     pub(super) uri_prefix: Option<Arc<str>>,
     pub(super) provider: Arc<dyn Provider>,
     pub(super) selection: Option<Arc<dyn Selection>>,
 }
 
-/// Serves a part of what a provider lists. What it does not offer cannot be asked for.
+/// Selects which of a provider's items are served. The other items cannot be requested.
 pub trait Selection: Send + Sync {
-    /// What is served of one of the provider's lists. Anything amiss goes into `warnings`.
+    /// Returns the items to serve from one of the provider's lists. Problems go into `warnings`.
     fn offers(
         &self,
         kind: ListKind,
@@ -25,24 +25,24 @@ pub trait Selection: Send + Sync {
         warnings: &mut Vec<Diagnostic>,
     ) -> Vec<Offer>;
 
-    /// Whether some offer may have this [`alias`](Offer::alias), once the lists are known.
+    /// Returns whether an offer could have this [`alias`](Offer::alias) once the lists are known.
     fn has_alias(&self, name: &str) -> bool;
 
-    /// Whether it would offer the `tool` under this `alias`, or without one, if that were listed.
+    /// Returns whether `tool`, if listed, would be offered under `alias` (`None` for no alias).
     fn would_offer(&self, tool: &str, alias: Option<&str>) -> bool;
 
-    /// Whether an unlisted `uri` may be read, given that it fits an offered template.
+    /// Returns whether an unlisted `uri` that matches an offered template may be read.
     fn admits(&self, uri: &str) -> bool;
 }
 
-/// One thing that a [`Selection`] serves.
+/// One item that a [`Selection`] serves.
 #[non_exhaustive]
 pub struct Offer {
-    /// How it is listed, still under its provider's own name for it.
+    /// The definition to list, still under the provider's own name for it.
     pub definition: Definition,
-    /// The name of a tool or prompt, in place of `<key>_<name>`.
+    /// The name to serve a tool or prompt under, instead of `<key>_<name>`.
     pub alias: Option<String>,
-    /// Takes its requests, in place of the mount's provider.
+    /// The provider that handles the item's requests instead of the mount's provider.
     pub via: Option<Arc<dyn Provider>>,
 }
 
@@ -53,14 +53,14 @@ impl From<Definition> for Offer {
 }
 
 impl Mount {
-    /// All of `provider`, with its tools and prompts named `<key>_<name>`.
+    /// Mounts all of `provider`, with its tools and prompts named `<key>_<name>`.
     pub fn new(key: &str, provider: Arc<dyn Provider>) -> Self {
         let namespace = Namespace::new(key);
         let uri_prefix = Some(namespace.uri_prefix().into());
         Self { key: key.to_owned(), namespace, uri_prefix, provider, selection: None }
     }
 
-    /// Leaves the key out of the names, and so uses it only in messages.
+    /// Leaves the key out of the served names, so that it appears only in messages.
     pub fn unprefixed(self) -> Self {
         Self { namespace: Namespace::NONE, uri_prefix: None, ..self }
     }
@@ -89,7 +89,7 @@ impl Mount {
         }
     }
 
-    /// Whether its provider's `tool`, if that were listed, would be served as `name`.
+    /// Returns whether the provider's `tool`, if it were listed, would be served as `name`.
     pub(super) fn would_serve(&self, tool: &str, name: &str) -> bool {
         let offers = |alias| self.selection.as_ref().map(|it| it.would_offer(tool, alias));
         offers(Some(name)).unwrap_or(false)

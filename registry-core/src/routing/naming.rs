@@ -11,26 +11,26 @@ const SHORT_KEY: usize = 24;
 const KEY_DIGEST: usize = 6;
 const NAME_DIGEST: usize = 8;
 
-/// The name under which a tool or prompt is served, from a mount that has a `key` or none.
+/// Returns the served name of a tool or prompt. `key` is `None` for an unprefixed mount.
 pub fn served_name(key: Option<&str>, name: &str) -> String {
     key.map_or(Namespace::NONE, Namespace::new).served_name(name)
 }
 
-/// The names of one mount's tools and prompts.
+/// Generates the served names of one mount's tools and prompts.
 #[derive(Debug, Clone)]
 pub(super) struct Namespace {
     prefix: String,
 }
 
 impl Namespace {
-    /// Leaves legal names as they are.
+    /// The namespace with no prefix, which leaves legal names unchanged.
     pub(super) const NONE: Self = Self { prefix: String::new() };
 
     pub(super) fn new(key: &str) -> Self {
         if is_legal(key) {
             return Self { prefix: key.to_owned() };
         }
-        // Without a digest `my.svc` would be `my_svc`, and all Chinese names would be one.
+        // Without a digest, `my.svc` would collide with `my_svc`, as would all Chinese names.
         let readable = Some(legal_words(key)).filter(|words| !words.is_empty());
         let readable = readable.as_deref().unwrap_or("svc");
         Self { prefix: format!("{readable}-{}", &hex_digest(&[key])[..KEY_DIGEST]) }
@@ -47,15 +47,15 @@ impl Namespace {
         format!("{readable}_{}", &hex_digest(&[&self.prefix, name])[..NAME_DIGEST])
     }
 
-    /// Whether some tool of this mount could get the name `served`. This says which services are
-    /// worth waiting for; it never routes a call.
+    /// Returns whether a tool of this mount could get the name `served`. This only decides which
+    /// services to wait for. It never routes a call.
     pub(super) fn could_serve(&self, served: &str) -> bool {
         [&self.prefix, self.short_prefix()]
             .iter()
             .any(|prefix| served.strip_prefix(prefix).is_some_and(|rest| rest.starts_with('_')))
     }
 
-    /// What stands before a URI to say that it is this mount's. The rule must never change.
+    /// Returns the prefix that marks a URI as this mount's. The rule must never change.
     pub(super) fn uri_prefix(&self) -> String {
         format!("{URI_SCHEME}{}/", self.prefix)
     }

@@ -1,7 +1,7 @@
-//! Which mount a URI belongs to.
+//! Decides which mount a URI belongs to.
 //!
-//! URIs are served as they are, unless two mounts have the same one. Each is then listed under its
-//! mount's prefix, a form in which any mount's URIs can always be asked for.
+//! URIs are served unchanged, unless two mounts have the same one. Each is then listed under its
+//! mount's prefix. A client can always request any mount's URIs in that prefixed form.
 
 use std::{
     cmp::Reverse,
@@ -20,7 +20,7 @@ use crate::{Definition, ListKind, Provider};
 #[derive(Default)]
 pub(super) struct Resources {
     layout: Arc<Layout>,
-    /// By URI, the mounts that list it.
+    /// Maps each URI to the mounts that list it.
     listed: HashMap<String, Vec<Claim>>,
     templates: Vec<(String, Claim)>,
 }
@@ -28,7 +28,7 @@ pub(super) struct Resources {
 struct Claim {
     mount: usize,
     provider: Arc<dyn Provider>,
-    /// Another mount has the same.
+    /// Whether another mount has the same URI or template.
     contested: bool,
 }
 
@@ -50,7 +50,7 @@ impl Resources {
         let (mut served, mut seen) = (Vec::new(), HashSet::new());
         for (index, offer) in offers {
             let (mount, key) = (&self.layout.mounts[index], offer.definition.key());
-            // Those of a gateway behind us could be taken for our own.
+            // The prefixed URIs of an upstream gateway could be mistaken for this gateway's own.
             let contested = claimants[&identity(&offer)].len() > 1 || key.starts_with(URI_SCHEME);
             let definition = match mount.uri_prefix.as_ref().filter(|_| contested) {
                 Some(prefix) => offer.definition.renamed(kind, &format!("{prefix}{key}")),
@@ -70,8 +70,8 @@ impl Resources {
         served
     }
 
-    /// Where a URI or a template leads. `linked_by` is the prefix of the mount, if any, whose result
-    /// has named it.
+    /// Returns the destination of a URI or template. `linked_by` is the prefix of the mount, if
+    /// any, that returned the URI in a result.
     pub(super) fn find(&self, uri: &str, linked_by: Option<&str>) -> Option<Destination> {
         let mounts = &self.layout.mounts;
         // A selection serves only what it offers.
@@ -97,14 +97,14 @@ impl Resources {
         })
     }
 
-    /// Whether `uri` is by the lists that of the mount with this prefix, and of no other. `None`
-    /// if it is nobody's.
+    /// Returns whether the lists assign `uri` to the mount with `prefix` and to no other, or `None`
+    /// if they assign it to no mount.
     pub(super) fn is_own(&self, prefix: &str, uri: &str) -> Option<bool> {
         let claim = self.claim(uri, None)?;
         Some(!claim.contested && Some(claim.mount) == self.mount_of(prefix))
     }
 
-    /// Whether the mount with this prefix offers `uri`.
+    /// Returns whether the mount with this prefix offers `uri`.
     pub(super) fn offers(&self, prefix: &str, uri: &str) -> bool {
         self.mount_of(prefix).is_some_and(|mount| self.claim(uri, Some(mount)).is_some())
     }
@@ -114,8 +114,8 @@ impl Resources {
         prefixes.position(|prefix| prefix.is_some_and(|prefix| qualified.starts_with(prefix)))
     }
 
-    /// Whoever lists `uri`, or else has the closest template. Among equals it is the mount that came
-    /// first, since clients may hold the URI from before there was another.
+    /// Returns the claim of the mount that lists `uri`, or else has the closest template. Ties go
+    /// to the oldest mount, since clients may have obtained the URI before the others were added.
     fn claim(&self, uri: &str, only: Option<usize>) -> Option<&Claim> {
         let Layout { mounts, arrivals, .. } = &*self.layout;
         let eligible = |claim: &&Claim| only.is_none_or(|only| only == claim.mount);
@@ -131,7 +131,7 @@ impl Resources {
         })
     }
 
-    /// The only mount that uses the scheme of `uri`, if there is one.
+    /// Returns the only mount that uses the scheme of `uri`, if there is exactly one.
     fn sole_user(&self, uri: &str) -> Option<usize> {
         let scheme = &uri[..=uri.find(':')?];
         let listed = self.listed.iter().flat_map(|(key, all)| all.iter().map(move |it| (key, it)));

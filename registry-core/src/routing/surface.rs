@@ -1,3 +1,5 @@
+//! The provider that combines many mounted providers and routes requests to them.
+
 use std::{
     sync::{Arc, OnceLock, Weak},
     time::Duration,
@@ -23,7 +25,7 @@ use crate::{
     Request, config::Diagnostic,
 };
 
-/// Many providers as one, following both its mounts and their catalogs.
+/// Combines many providers into one, and tracks changes to its mounts and their catalogs.
 pub struct Surface {
     layout: watch::Sender<Arc<Layout>>,
     table: ArcSwap<RouteTable>,
@@ -37,18 +39,18 @@ pub struct Surface {
     follower: OnceLock<AbortOnDropHandle<()>>,
 }
 
-/// What a [`Surface`] says of itself, in place of its mounts' instructions.
+/// A [`Surface`]'s own name and instructions, which replace its mounts' instructions.
 #[derive(Debug, Clone, Default)]
 #[non_exhaustive]
 pub struct About {
-    /// Its name as a server.
+    /// The server name.
     pub name: String,
-    /// What it tells a model.
+    /// The instructions for a model.
     pub instructions: Option<String>,
 }
 
 impl Surface {
-    /// An empty one. Lists wait for mounts up to `start_wait`, counted from the first list.
+    /// Creates an empty surface. Lists wait for mounts until `start_wait` after the first list.
     pub fn new(start_wait: Duration) -> Arc<Self> {
         let surface = Arc::new(Self {
             layout: watch::Sender::default(),
@@ -66,18 +68,18 @@ impl Surface {
         surface
     }
 
-    /// Serves these, in place of whatever it did before.
+    /// Replaces the surface's mounts, and its name and instructions.
     pub fn set(&self, mounts: Vec<Mount>, about: Option<About>) {
         self.layout.send_modify(|layout| *layout = Arc::new(layout.followed_by(mounts, about)));
         self.refresh();
     }
 
-    /// What is amiss in it now. The errors are names that clash, each for one of the two mounts.
+    /// Returns the current problems. Each error is a name clash, reported for one of its mounts.
     pub fn warnings(&self) -> Vec<Diagnostic> {
         self.table.load().warnings.values().cloned().collect()
     }
 
-    /// Brings the route table up to date, without waiting for the follower's turn.
+    /// Brings the route table up to date, without waiting for the follower task.
     fn refresh(&self) {
         let _rebuilding = self.rebuilding.lock();
         let layout = self.layout.borrow().clone();
@@ -90,7 +92,7 @@ impl Surface {
             tracing::warn!("{warning}");
         }
         let catalog = table.catalog.clone();
-        // The table goes first: a client that is told of a tool may call it at once.
+        // Store the table first: a client that is notified of a tool may call it at once.
         self.table.store(Arc::new(table));
         self.rebuilt.send_replace(());
         if catalog != old.catalog {
@@ -101,7 +103,7 @@ impl Surface {
     async fn find_after_waiting(&self, request: &Request) -> Result<Destination, CallError> {
         self.refresh();
         let table = self.table.load_full();
-        // Any mount could have a URI, which is no reason to wake them all.
+        // Any mount could have a URI, but that does not justify starting every lazy service.
         let is_uri = request.method.list().has_uris();
         let freshness = if is_uri { Freshness::Live } else { Freshness::Awake };
         join_all(table.candidates(request).map(|mount| mount.provider.ready(freshness))).await;
@@ -111,7 +113,7 @@ impl Surface {
         found.ok_or_else(|| CallError::not_found(request, table.hint(request)))
     }
 
-    /// A subscription outlasts route tables, and follows its URI through them.
+    /// Subscribes to a URI, and subscribes again whenever a new route table routes it elsewhere.
     async fn subscribe(
         &self,
         request: Request,
@@ -194,7 +196,7 @@ impl Provider for Surface {
         if freshness != Freshness::Cached {
             all.await;
         } else {
-            // A service that is added later does not hold up lists: clients are told of it.
+            // A service that is added later does not delay lists, since clients are notified of it.
             let waited = self.first_listed.get_or_init(Instant::now).elapsed();
             let _ = tokio::time::timeout(self.start_wait.saturating_sub(waited), all).await;
         }

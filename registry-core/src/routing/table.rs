@@ -1,3 +1,5 @@
+//! The route table, which maps each served name to its provider.
+
 use std::{
     collections::{BTreeMap, HashMap, hash_map},
     sync::Arc,
@@ -9,11 +11,11 @@ use crate::{
     config::closest,
 };
 
-/// What a table is built from, besides the mounts' catalogs.
+/// The inputs of a route table, apart from the mounts' catalogs.
 #[derive(Default)]
 pub(super) struct Layout {
     pub(super) mounts: Vec<Mount>,
-    /// For each mount, a number that is larger the later it joined.
+    /// The order in which the mounts were added, one number per mount. Larger is later.
     pub(super) arrivals: Vec<usize>,
     pub(super) about: Option<About>,
 }
@@ -31,24 +33,24 @@ impl Layout {
 /// Where a request goes.
 pub(super) struct Destination {
     pub(super) provider: Arc<dyn Provider>,
-    /// The provider's own name for what was asked for.
+    /// The provider's own name for the requested item.
     pub(super) target: String,
     pub(super) uri_prefix: Option<Arc<str>>,
-    /// Whether a URI was asked for under that prefix.
+    /// Whether the URI was requested with `uri_prefix`.
     pub(super) qualified: bool,
 }
 
-/// Where one served name leads.
+/// The target of one served name.
 struct Route {
     mount: usize,
     /// The definition under the mount's own name for it.
     original: Definition,
     provider: Arc<dyn Provider>,
-    /// Set if a second mount claims the name, which then leads nowhere.
+    /// Set if a second mount claims the name, in which case neither is served.
     clash: Option<Diagnostic>,
 }
 
-/// Every served name of a surface at one moment. It is replaced, never changed.
+/// An immutable snapshot of a surface's routes. A change builds a new table.
 #[derive(Default)]
 pub(super) struct RouteTable {
     layout: Arc<Layout>,
@@ -59,7 +61,7 @@ pub(super) struct RouteTable {
     routes: HashMap<ListKind, HashMap<String, Route>>,
     pub(super) resources: Resources,
     pub(super) catalog: Arc<Catalog>,
-    /// By their text.
+    /// The warnings, keyed by their text.
     pub(super) warnings: BTreeMap<String, Diagnostic>,
 }
 
@@ -79,7 +81,7 @@ impl RouteTable {
                 false => table.add_names(kind, offers),
             };
         }
-        // An empty surface is there to be filled, with whatever may come.
+        // An empty surface may get any mounts later, so it declares every feature.
         let features = table.sources.iter().map(|source| source.features);
         catalog.features = features.reduce(Features::union).unwrap_or(Features::ALL);
         (catalog.name, catalog.instructions) = match table.layout.about.clone() {
@@ -90,7 +92,7 @@ impl RouteTable {
         table
     }
 
-    /// What each mount serves of one kind.
+    /// Returns the items of one kind that each mount serves, with the mount's index.
     fn offers(&mut self, kind: ListKind) -> Vec<(usize, Offer)> {
         let (mut offers, mut warnings) = (Vec::new(), Vec::new());
         for (index, (mount, source)) in self.layout.mounts.iter().zip(&self.sources).enumerate() {
@@ -156,7 +158,7 @@ impl RouteTable {
         Some(sections.collect::<Vec<_>>().join("\n\n")).filter(|text| !text.is_empty())
     }
 
-    /// Whether building again from `layout` would give this table.
+    /// Returns whether building again from `layout` would give this table.
     pub(super) fn is_built_from(&self, layout: &Arc<Layout>) -> bool {
         Arc::ptr_eq(&self.layout, layout)
             && (layout.mounts.iter().zip(&self.sources))
@@ -181,7 +183,7 @@ impl RouteTable {
         self.routes.get(&request.method.list())?.get(&request.target)
     }
 
-    /// Whether a mount that has not listed yet could still claim `request`'s name.
+    /// Returns whether a mount whose catalog is not known yet could still claim `request`'s name.
     pub(super) fn is_undecided(&self, request: &Request) -> bool {
         !request.method.list().has_uris()
             && self.unknown.iter().any(|&index| self.layout.mounts[index].could_serve(request))
@@ -191,7 +193,7 @@ impl RouteTable {
         self.layout.mounts.iter().filter(|mount| mount.could_serve(request))
     }
 
-    /// What to tell someone for whom [`find`](Self::find) found nothing.
+    /// Returns a hint for a request for which [`find`](Self::find) found nothing.
     pub(super) fn hint(&self, request: &Request) -> Option<String> {
         if let Some(route) = self.route(request) {
             return route.clash.as_ref().map(Diagnostic::to_string);

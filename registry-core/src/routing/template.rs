@@ -1,6 +1,6 @@
-/// How well `uri` fits an RFC 6570 `template`: the number of literal bytes, or `None` if it cannot.
+/// Returns how many literal bytes of an RFC 6570 `template` match `uri`, or `None` on a mismatch.
 ///
-/// An expression may stand for any text. The server that owns the template has the last word.
+/// An expression matches any text. The server that owns the template makes the final decision.
 pub fn fit(template: &str, uri: &str) -> Option<usize> {
     let mut parts = template.split('{');
     let start = parts.next()?;
@@ -17,7 +17,7 @@ pub fn fit(template: &str, uri: &str) -> Option<usize> {
     rest.ends_with(end).then_some(literal_bytes + end.len())
 }
 
-/// `template` without its variables' names, which make no difference to what it fits.
+/// Returns `template` without its variable names, which do not affect what it matches.
 pub(super) fn shape(template: &str) -> String {
     let literals = template.split('{').map(|part| part.split_once('}').map_or(part, |(_, it)| it));
     literals.collect::<Vec<_>>().join("{}")

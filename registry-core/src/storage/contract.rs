@@ -1,4 +1,4 @@
-//! The tests that every [`Store`] and [`Journal`] has to pass. They panic where one does not.
+//! The tests that every [`Store`] and [`Journal`] must pass. They panic on failure.
 
 use std::time::{Duration, SystemTime};
 
@@ -7,14 +7,14 @@ use super::{
 };
 use crate::{ServiceId, ServiceStatus, Status};
 
-/// Checks the stores that `empty` makes.
+/// Tests a store implementation. `empty` creates a new, empty store.
 pub async fn check_store<S: Store>(empty: impl AsyncFn() -> S) {
     documents_come_back_by_key_kind_and_owner(&empty().await).await;
     a_stale_batch_writes_nothing(&empty().await).await;
     changes_hold_the_last_word_on_each_key(&empty().await).await;
 }
 
-/// Checks the journals that `empty` makes.
+/// Tests a journal implementation. `empty` creates a new, empty journal.
 pub async fn check_journal<J: Journal>(empty: impl AsyncFn() -> J) {
     reports_last_as_long_as_their_lease(&empty().await).await;
     the_last_memo_is_recalled(&empty().await).await;

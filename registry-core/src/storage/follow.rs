@@ -1,4 +1,4 @@
-//! Keeps something in this process up to date with a store.
+//! Keeps state in this process up to date with a store.
 
 use std::{fmt::Display, time::Duration};
 
@@ -8,7 +8,7 @@ const RETRY_AFTER: Duration = Duration::from_secs(1);
 
 /// Runs `apply` whenever a store's [`signal`](super::Store::signal) fires, until the store is gone.
 ///
-/// A failure is logged, with `subject` as what could not be read, and `apply` is tried again.
+/// A failure is logged and `apply` is retried. `subject` names what could not be read.
 pub async fn follow<E: Display, F: Future<Output = Result<(), E>>>(
     mut signal: watch::Receiver<()>,
     subject: &str,

@@ -5,76 +5,76 @@ use async_trait::async_trait;
 use super::StorageError;
 use crate::{ServiceId, ServiceStatus};
 
-/// What gateways saw: their services' status, catalogs and output, and their calls and runs.
+/// Records what gateways observe: their services' statuses, catalogs and logs, and calls and runs.
 ///
-/// Nothing here is needed to restore a registry, so a journal may forget what is oldest, except for
-/// a run that is paused or going on.
+/// Nothing here is needed to restore a registry, so a journal may drop its oldest records, except
+/// for runs that are paused or in progress.
 #[async_trait]
 pub trait Journal: Send + Sync {
-    /// Enters a gateway. `source` says what it serves, such as a config file, if not the registry.
+    /// Registers a gateway. `source` is what it serves, such as a config file, if not the registry.
     async fn enlist(&self, source: Option<&str>) -> Result<Box<dyn Lease>, StorageError>;
 
-    /// The gateways that are alive, each with its status of `service`, or of all that it hosts.
+    /// Returns the live gateways, each with its status of `service`, or of all services it hosts.
     async fn gateways(
         &self,
         service: Option<&ServiceId>,
     ) -> Result<Vec<GatewayReport>, StorageError>;
 
-    /// Keeps texts under their keys, such as a catalog under a fingerprint of its settings.
+    /// Caches texts under their keys, such as a catalog under a fingerprint of its settings.
     async fn remember(&self, memos: Vec<(String, String)>) -> Result<(), StorageError>;
 
-    /// The text that was last remembered under `key`.
+    /// Returns the text that was last cached under `key`.
     async fn recall(&self, key: &str) -> Result<Option<String>, StorageError>;
 
     /// Adds lines to the log, and numbers them.
     async fn append_logs(&self, lines: Vec<LogLine>) -> Result<(), StorageError>;
 
-    /// Lines from the log, oldest first.
+    /// Returns lines from the log, oldest first.
     async fn logs(&self, query: &LogQuery) -> Result<Vec<LogLine>, StorageError>;
 
-    /// Adds batches of call records, in a form that the journal does not read, and numbers them.
+    /// Appends and numbers batches of call records, which are opaque to the journal.
     async fn append_calls(&self, batches: Vec<String>) -> Result<(), StorageError>;
 
-    /// At most `limit` batches with their numbers, from the nearest to `cursor` on.
+    /// Returns at most `limit` batches with their numbers, starting with the nearest to `cursor`.
     async fn calls(&self, cursor: Cursor, limit: usize)
     -> Result<Vec<(u64, String)>, StorageError>;
 
-    /// How much it keeps.
+    /// Returns the journal's retention limit, and whether it has dropped call records.
     async fn retention(&self) -> Result<Retention, StorageError> {
         Ok(Retention::default())
     }
 
-    /// Keeps this much of the logs from now on, and as much of the call records, whichever process
-    /// writes them. A journal with fixed limits does nothing.
+    /// Limits the logs and the call records to `max_bytes` each, for every process that writes
+    /// them. A journal with fixed limits ignores this.
     async fn set_retention(&self, _max_bytes: u64) -> Result<(), StorageError> {
         Ok(())
     }
 
-    /// Writes runs, each in place of any of its id.
+    /// Writes runs, replacing any existing runs with the same ids.
     async fn save_runs(&self, runs: Vec<RunRecord>) -> Result<(), StorageError>;
 
-    /// Runs, last id first. One whose gateway has died comes with no [`RunRecord::gateway`].
+    /// Returns runs, highest id first. A run whose gateway has died has no [`RunRecord::gateway`].
     async fn runs(&self, query: &RunQuery) -> Result<Vec<RunRecord>, StorageError>;
 
-    /// The state of a paused run.
+    /// Returns the state of a paused run.
     async fn paused_state(&self, id: &str) -> Result<Option<String>, StorageError>;
 
-    /// Writes `run` if the run of its id is still paused in `state`, and says whether it was.
+    /// Writes `run` if the stored run of its id is still paused in `state`. Returns whether it did.
     async fn resume_run(&self, run: RunRecord, state: String) -> Result<bool, StorageError>;
 
     /// Deletes the runs of these ids.
     async fn forget_runs(&self, ids: Vec<String>) -> Result<(), StorageError>;
 }
 
-/// A gateway's place in the journal. Its reports count only until this is dropped or the process
-/// dies.
+/// A gateway's registration in the journal. Its reports count only until this is dropped or the
+/// process dies.
 #[async_trait]
 pub trait Lease: Send + Sync {
-    /// The gateway's id, which no other gateway gets.
+    /// Returns the gateway's id, which is never reused.
     fn gateway(&self) -> u64;
 
-    /// Records, together, how far the gateway has followed the store and the statuses that changed.
-    /// `None` is a service that it no longer hosts.
+    /// Atomically records the store revision that the gateway has applied and the changed statuses.
+    /// A status of `None` means that the gateway no longer hosts the service.
     async fn report(
         &self,
         revision: u64,
@@ -82,29 +82,29 @@ pub trait Lease: Send + Sync {
     ) -> Result<(), StorageError>;
 }
 
-/// How much a journal keeps.
+/// How much data a journal keeps.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Retention {
-    /// The limit on its logs, and the one on its call records, if that can be set.
+    /// The size limit for the logs, and separately for the call records, if it is configurable.
     pub max_bytes: Option<u64>,
-    /// Whether any call records have had to make room.
+    /// Whether any call records have been dropped to make room.
     pub has_dropped_calls: bool,
 }
 
 impl Retention {
-    /// As a journal has read it.
+    /// Creates a value from what a journal implementation has read.
     pub fn new(max_bytes: Option<u64>, has_dropped_calls: bool) -> Self {
         Self { max_bytes, has_dropped_calls }
     }
 }
 
-/// From which number to read, and in which direction.
+/// The sequence number to read from, and the direction.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Cursor {
-    /// Smaller numbers.
+    /// Reads the smaller numbers, in descending order.
     Before(u64),
-    /// Larger numbers.
+    /// Reads the larger numbers, in ascending order.
     After(u64),
 }
 
@@ -112,7 +112,7 @@ pub enum Cursor {
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 pub struct GatewayReport {
-    /// Its id.
+    /// The gateway's id.
     pub gateway: u64,
     /// The config file that it serves, if not the registry.
     pub source: Option<String>,
@@ -123,7 +123,7 @@ pub struct GatewayReport {
 }
 
 impl GatewayReport {
-    /// One with no services so far.
+    /// Creates a report with no services.
     pub fn new(gateway: u64, source: Option<String>, revision: u64) -> Self {
         Self { gateway, source, revision, services: Vec::new() }
     }
@@ -133,18 +133,18 @@ impl GatewayReport {
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct LogLine {
-    /// Its place in the log; later lines have larger numbers. The journal sets it.
+    /// The line's position in the log, set by the journal. Later lines have larger numbers.
     pub sequence: u64,
-    /// When it was seen.
+    /// When the line was received.
     pub time: SystemTime,
-    /// Whose it is.
+    /// The service that the line belongs to.
     pub service: ServiceId,
     /// The line.
     pub text: String,
 }
 
 impl LogLine {
-    /// A line that has no number yet.
+    /// Creates a line that has no sequence number yet.
     pub fn new(time: SystemTime, service: ServiceId, text: impl Into<String>) -> Self {
         Self { sequence: 0, time, service, text: text.into() }
     }
@@ -154,16 +154,16 @@ impl LogLine {
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct LogQuery {
-    /// Only these services'.
+    /// Selects only the lines of these services.
     pub services: Option<Vec<ServiceId>>,
-    /// The first lines after this sequence number; without it, the last lines.
+    /// Selects the first lines after this sequence number; `None` selects the last lines.
     pub after: Option<u64>,
-    /// At most this many.
+    /// The maximum number of lines.
     pub limit: usize,
 }
 
 impl LogQuery {
-    /// The last `limit` lines of all services.
+    /// Selects the last `limit` lines of all services.
     pub fn last(limit: usize) -> Self {
         Self { services: None, after: None, limit }
     }
@@ -173,20 +173,20 @@ impl LogQuery {
 #[derive(Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct RunRecord {
-    /// Its id.
+    /// The run's id.
     pub id: String,
     /// The workflow's name.
     pub workflow: String,
-    /// How it went, in a form that the journal does not read.
+    /// A summary of the run, which is opaque to the journal.
     pub summary: String,
-    /// The gateway in which it is going on.
+    /// The gateway in which the run is in progress.
     pub gateway: Option<u64>,
-    /// What it takes to go on, while it is paused. [`Journal::runs`] leaves this out.
+    /// The state needed to resume a paused run. [`Journal::runs`] omits this.
     pub state: Option<String>,
 }
 
 impl RunRecord {
-    /// A run that has ended.
+    /// Creates the record of a run that has ended.
     pub fn new(id: String, workflow: String, summary: String) -> Self {
         Self { id, workflow, summary, gateway: None, state: None }
     }
@@ -196,18 +196,18 @@ impl RunRecord {
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct RunQuery {
-    /// Only the run of this id.
+    /// Selects only the run with this id.
     pub id: Option<String>,
-    /// Only this workflow's.
+    /// Selects only the runs of this workflow.
     pub workflow: Option<String>,
-    /// Only those that are paused.
+    /// Selects only paused runs.
     pub paused: bool,
-    /// At most this many.
+    /// The maximum number of runs.
     pub limit: usize,
 }
 
 impl RunQuery {
-    /// The last `limit` runs of all workflows.
+    /// Selects the last `limit` runs of all workflows.
     pub fn last(limit: usize) -> Self {
         Self { id: None, workflow: None, paused: false, limit }
     }

@@ -1,4 +1,4 @@
-//! What outlives a process: the [`Store`] holds what is wanted, the [`Journal`] what happened.
+//! Persistent state: the [`Store`] holds the desired state, and the [`Journal`] what happened.
 
 #[cfg(any(test, feature = "test-util"))]
 pub mod contract;
@@ -15,11 +15,11 @@ pub use journal::{
 pub use memory::{MemoryJournal, MemoryStore};
 pub use store::{Batch, Changes, Document, Key, Snapshot, Store};
 
-/// Why a store or a journal did not do as asked.
+/// Why a store or journal operation failed.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum StorageError {
-    /// Something that a batch expected had changed. Nothing was written.
+    /// A precondition of the batch no longer held, so nothing was written.
     #[error("the registry was changed by someone else at the same time")]
     Conflict,
     /// The storage itself failed.

@@ -3,28 +3,28 @@ use tokio::sync::watch;
 
 use super::StorageError;
 
-/// Versioned documents, changed in atomic batches. It does not know what they mean.
+/// A store of versioned, opaque documents that are changed in atomic batches.
 ///
 /// A store has a revision, which starts at 0 and grows with each batch. A document's generation is
 /// the revision that last wrote it, so no two versions of a key ever share one.
 #[async_trait]
 pub trait Store: Send + Sync {
-    /// The present revision.
+    /// Returns the current revision.
     async fn revision(&self) -> Result<u64, StorageError>;
 
-    /// One document.
+    /// Returns the document at `key`, if there is one.
     async fn get(&self, key: &Key) -> Result<Option<Document>, StorageError>;
 
-    /// All documents of a kind, or only those of one owner, at one revision and in key order.
+    /// Returns all documents of a kind, or only one owner's, at one revision and in key order.
     async fn snapshot(&self, kind: &str, owner: Option<&str>) -> Result<Snapshot, StorageError>;
 
-    /// What was written or deleted after `revision`.
+    /// Returns what was written or deleted after `revision`.
     async fn changes_since(&self, revision: u64) -> Result<Changes, StorageError>;
 
     /// Applies all of `batch` or none of it, and returns the new revision once that is durable.
     async fn apply(&self, batch: Batch) -> Result<u64, StorageError>;
 
-    /// Signals that the revision may have grown, also through another process.
+    /// Returns a receiver that fires when the revision may have grown, even in another process.
     fn signal(&self) -> watch::Receiver<()>;
 }
 
@@ -33,19 +33,19 @@ pub trait Store: Send + Sync {
 pub struct Key {
     /// What the document is, such as `service`.
     pub kind: String,
-    /// Whose it is; empty for no one's in particular.
+    /// The document's owner; empty if it has none.
     pub owner: String,
-    /// Its name among that owner's documents of that kind.
+    /// The document's name, unique for its owner and kind.
     pub name: String,
 }
 
 impl Key {
-    /// The key of these parts.
+    /// Creates a key from its parts.
     pub fn new(kind: impl Into<String>, owner: impl Into<String>, name: impl Into<String>) -> Self {
         Self { kind: kind.into(), owner: owner.into(), name: name.into() }
     }
 
-    /// Where a connector keeps credentials for `service`. They are deleted with the service.
+    /// Returns the key of a connector's credentials for `service`. They are deleted with it.
     pub fn of_credentials(service: &crate::ServiceId, name: impl Into<String>) -> Self {
         Self::new("credentials", serde_json::json!([service.agent, service.name]).to_string(), name)
     }
@@ -55,41 +55,41 @@ impl Key {
 #[derive(Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Document {
-    /// Its address.
+    /// The document's address.
     pub key: Key,
     /// The revision that wrote it.
     pub generation: u64,
-    /// Its content.
+    /// The document's content.
     pub body: String,
 }
 
 impl Document {
-    /// As a store has read it.
+    /// Creates a document from what a store implementation has read.
     pub fn new(key: Key, generation: u64, body: String) -> Self {
         Self { key, generation, body }
     }
 }
 
-/// The answer to [`Store::snapshot`].
+/// The result of [`Store::snapshot`].
 #[non_exhaustive]
 pub struct Snapshot {
-    /// The revision at which it was read.
+    /// The revision at which the documents were read.
     pub revision: u64,
     /// The documents.
     pub documents: Vec<Document>,
 }
 
 impl Snapshot {
-    /// These documents, read at `revision`.
+    /// Creates a snapshot of `documents`, read at `revision`.
     pub fn new(revision: u64, documents: Vec<Document>) -> Self {
         Self { revision, documents }
     }
 }
 
-/// The answer to [`Store::changes_since`].
+/// The result of [`Store::changes_since`].
 #[non_exhaustive]
 pub struct Changes {
-    /// The revision at which it was read.
+    /// The revision at which the changes were read.
     pub revision: u64,
     /// The documents that were written and still exist.
     pub written: Vec<Document>,
@@ -98,13 +98,13 @@ pub struct Changes {
 }
 
 impl Changes {
-    /// None so far, read at `revision`.
+    /// Creates an empty set of changes, read at `revision`.
     pub fn at(revision: u64) -> Self {
         Self { revision, written: Vec::new(), deleted: Vec::new() }
     }
 }
 
-/// Writes that happen together, provided that what they were based on has not changed.
+/// Writes that are applied atomically, provided that what they were based on has not changed.
 #[derive(Clone, Default)]
 #[non_exhaustive]
 pub struct Batch {

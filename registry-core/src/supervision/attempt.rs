@@ -7,7 +7,7 @@ use crate::{
     digest::hex_digest,
 };
 
-/// One try at starting a service, with its variables as they are at that moment.
+/// One attempt to start a service, with its variables resolved at that moment.
 pub(super) struct Attempt<'a> {
     service: &'a Service,
     pub(super) entry: Entry,
@@ -31,7 +31,7 @@ impl<'a> Attempt<'a> {
         Ok(resolved.await.map_err(|error| Diagnostic::error(error.to_string()))??)
     }
 
-    /// A log that masks `credentials` and feeds the journal.
+    /// Returns a log that masks `credentials` and writes to the journal.
     pub(super) fn log(service: &Service, credentials: Redactor) -> ServiceLog {
         let (id, recorder) = (service.id.clone(), service.host.recorder.clone());
         let sink = Box::new(move |line: &str| recorder.line(&id, line));
@@ -49,8 +49,8 @@ impl<'a> Attempt<'a> {
         context
     }
 
-    /// Equal for settings that reach the same server in the same way. Credentials count, since a
-    /// server may show other tools to another user.
+    /// Returns a key that is equal for settings that reach the same server in the same way. It
+    /// covers credentials, since a server may show other tools to another user.
     pub(super) fn fingerprint(&self) -> String {
         let mut reach = Entry::new(self.entry.endpoint.clone());
         reach.base_dir = self.entry.base_dir.clone();
@@ -60,8 +60,8 @@ impl<'a> Attempt<'a> {
         format!("catalog{version}:{}", hex_digest(&[&reach.to_value().to_string()]))
     }
 
-    /// The whole catalog that `entry` gave when it last ran. Without it the first list is slower, and
-    /// that is all.
+    /// Returns the unfiltered catalog from when `entry` last ran. A cache miss only makes the first
+    /// list slower.
     pub(super) async fn cached_catalog(
         service: &'a Service,
         entry: &Arc<Entry>,

@@ -1,4 +1,4 @@
-//! A request's way through a service: its limits, its timeout, and the connection that takes it.
+//! Sends a request to a service: applies the limits and the timeout, and picks the connection.
 
 use std::{
     sync::{
@@ -14,10 +14,10 @@ use tokio::time::{Instant, timeout};
 use super::{Service, isolation::Lease, service::STARTING};
 use crate::{CallContext, CallError, Connection, Method, Object, Request, config::ToolFilter};
 
-/// Lets a start that times out give its own account first.
+/// Added to the start timeout, so that a start that times out reports its own error first.
 const START_SLACK: Duration = Duration::from_secs(1);
 const MAX_SUBSCRIPTIONS: usize = 10_000;
-/// How long a subscription that was lost waits, unless its service is back sooner.
+/// How long to wait before renewing a lost subscription, unless the service is back sooner.
 const SUBSCRIBE_AGAIN_AFTER: Duration = Duration::from_secs(5);
 
 #[derive(Default)]
@@ -26,11 +26,11 @@ pub(super) struct Usage {
     bytes_in_flight: AtomicUsize,
     pub(super) subscriptions: AtomicUsize,
     pub(super) last_call_ended: Mutex<Option<Instant>>,
-    /// Set by a call that got no answer, after which a call in flight excuses no missed probe.
+    /// Set when a call times out. After that, a call in flight no longer excuses a missed probe.
     pub(super) timed_out: AtomicBool,
 }
 
-/// A part of a count, for as long as it is held.
+/// An amount that was added to a counter, and is subtracted again on drop.
 struct Share<'a>(&'a AtomicUsize, usize);
 
 impl Drop for Share<'_> {
@@ -93,7 +93,7 @@ impl Service {
         let (patience, filtered) =
             self.setting(|entry| (entry.call_timeout, entry.tools != ToolFilter::default()));
         let patience = patience.unwrap_or(limits.call_timeout);
-        // The list decides, not the filter: a server may take another spelling of an excluded name.
+        // Check the list, not the filter: a server may accept another spelling of an excluded name.
         if filtered && request.method == Method::CallTool {
             let catalog = self.current_catalog();
             if catalog.tool(&request.target).is_none() {
@@ -134,7 +134,7 @@ impl Service {
         outcome
     }
 
-    /// Once it is in place, a subscription lasts through the service's restarts.
+    /// Subscribes to a resource. Once established, the subscription survives service restarts.
     pub(super) async fn subscribe(
         &self,
         request: Request,
@@ -159,7 +159,8 @@ impl Service {
         context.bound(Duration::MAX, following).await
     }
 
-    /// One start has a timeout of its own, but each change of settings begins another.
+    /// Waits a bounded time for a connection. Each start has its own timeout, but that is not
+    /// enough, since every change of settings begins a new start.
     async fn way(
         &self,
         method: Method,

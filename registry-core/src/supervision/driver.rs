@@ -1,4 +1,4 @@
-//! Carries out the machine's effects, and turns what happens into its events.
+//! Runs the state machine's effects, and turns what happens to the service into its events.
 
 use std::{
     future::pending,
@@ -24,12 +24,12 @@ use crate::{
 };
 
 pub(super) const PROBE_TIMEOUT: Duration = Duration::from_secs(10);
-/// Calls wait for a service that was lost if it is tried again within this time.
+/// After a lost connection, calls wait for the retry if it is due within this time.
 const WORTH_WAITING: Duration = Duration::from_secs(2);
-/// How long a lazy service that was started only to list stays, in case that a call follows.
+/// How long a lazy service that was started only to be listed stays up, in case a call follows.
 const LINGER_AFTER_LISTING: Duration = Duration::from_secs(1);
 
-/// How many of a server's mended definitions its log names.
+/// How many of a server's repaired definitions are named in its log.
 const LOGGED_DEFINITIONS: usize = 10;
 
 /// The supervision of one version of a service's settings.
@@ -73,26 +73,26 @@ struct Driver<'a> {
     state: State,
     log: ServiceLog,
     connection: Option<Arc<dyn Connection>>,
-    /// Cancelled once the last connection is gone. Two processes of one service could fight over a
-    /// port or a file.
+    /// Cancelled once the previous connection has closed. Two processes of one service could
+    /// compete for a port or a file.
     closed: CancellationToken,
     fingerprint: Option<String>,
-    /// All that it last listed, of which `catalog` is what is served.
+    /// The full catalog that the service last listed. `catalog` is the part that is served.
     listed: Option<Arc<Catalog>>,
-    /// The screen's changes of mind.
+    /// Notified when the screen's decisions may have changed.
     verdicts: Option<watch::Receiver<()>>,
     catalog: Arc<Catalog>,
-    /// What has been said of the tools that are not served.
+    /// The catalog warnings that have already been logged.
     warnings: Vec<String>,
     /// The last failure, with what the service had printed by then.
     failure: Option<(Failure, Vec<String>)>,
-    /// The same of the last connection that was lost, until the next has passed a probe.
+    /// Like `failure`, for the last lost connection. It is kept until a new one passes a probe.
     last_loss: Option<(Failure, Vec<String>)>,
     lost_just_now: bool,
     /// When the next probe or retry is due.
     timer: Instant,
     running_since: Instant,
-    /// No one was waiting for this connection: it was made to learn the catalog.
+    /// Whether this connection was made only to fetch the catalog, with no call waiting for it.
     only_listing: bool,
 }
 
@@ -120,7 +120,7 @@ impl Driver<'_> {
         self.lost_just_now = false;
         for effect in effects {
             match effect {
-                // Connecting is what `next_event` does in the state that comes with this effect.
+                // `next_event` connects in the state that accompanies this effect.
                 Effect::Connect => {}
                 Effect::Disconnect => self.disconnect(),
                 Effect::ProbeAfter(delay) => self.timer = Instant::now() + delay,
@@ -163,7 +163,7 @@ impl Driver<'_> {
         })
     }
 
-    /// Follows the screen while there is no connection to watch.
+    /// Applies the screen's changes until `end`, while there is no connection to watch.
     async fn screening_until(&mut self, end: impl Future<Output = ()>) {
         let mut end = std::pin::pin!(end);
         loop {
@@ -201,7 +201,7 @@ impl Driver<'_> {
 
     async fn watch(&mut self, connection: &dyn Connection) -> Result<Event, Failure> {
         let mut catalog = connection.catalog();
-        // It may have changed since it was last adopted, with no one subscribed.
+        // The catalog may have changed between the last adoption and this subscription.
         catalog.mark_changed();
         let (due, mut verdicts) = (self.timer, self.verdicts.clone());
         let mut probe = std::pin::pin!(async {
@@ -239,7 +239,7 @@ impl Driver<'_> {
             return pending().await;
         }
         let allowed = self.run.entry.idle_timeout.unwrap_or(self.service.host.limits.idle_timeout);
-        // With no allowance at all, this would spin while a call is in flight.
+        // With a zero timeout, this loop would spin while a call is in flight.
         let allowed = allowed.max(Duration::from_millis(10));
         loop {
             let last_call = *self.service.usage.last_call_ended.lock();
@@ -288,7 +288,7 @@ impl Driver<'_> {
     fn screen(&mut self) {
         let Some(listed) = &self.listed else { return };
         let catalog = self.service.screened(&self.run.entry, Catalog::clone(listed));
-        // What was cached may be out of date, and is no reason for a warning.
+        // A cached catalog may be out of date, so it causes no warnings.
         if self.connection.is_some() {
             let withheld = Withheld::summary(&catalog.withheld).filter(|_| self.serves_all());
             let in_filter =
@@ -320,7 +320,7 @@ impl Driver<'_> {
         self.failure = Some((failure, self.log.tail()));
     }
 
-    /// Only its manifests know which tools of an inline upstream are of any use.
+    /// Returns `false` for an inline upstream: only its manifests know which of its tools are used.
     fn serves_all(&self) -> bool {
         self.service.id.inline.is_none()
     }

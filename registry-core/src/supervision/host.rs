@@ -1,3 +1,5 @@
+//! The limits and the state that all services of a registry share.
+
 use std::{
     sync::{Arc, atomic::AtomicBool},
     time::Duration,
@@ -8,7 +10,7 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use super::{Inheritance, Recorder, recorder::last_status_key};
 use crate::{Connector, Screen, ServiceId, ServiceStatus, monitor::Monitor, storage::Journal};
 
-/// The bounds that a registry keeps, where a service's entry does not set its own.
+/// A registry's limits and timeouts. They apply where a service's entry does not set its own.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Limits {
@@ -18,13 +20,13 @@ pub struct Limits {
     pub start_timeout: Duration,
     /// How long a list, or a call to an unknown name, waits for a service that is starting: 5 s.
     pub start_wait: Duration,
-    /// How long a lazy service, or a process for one client, runs after its last call: 300 s.
+    /// How long a lazy service, or a per-client process, runs after its last call: 300 s.
     pub idle_timeout: Duration,
-    /// Calls in flight or queued for one service: 1,024.
+    /// How many calls may be in flight or queued for one service: 1,024.
     pub calls_per_service: usize,
-    /// The bytes of those calls' parameters: 128 MiB.
+    /// The maximum total size of those calls' parameters: 128 MiB.
     pub call_bytes_per_service: usize,
-    /// The clients for which one [per-client](crate::config::Isolation) service runs at once: 32.
+    /// How many clients one [per-client](crate::config::Isolation) service runs for at once: 32.
     pub clients_per_service: usize,
 }
 
@@ -42,7 +44,7 @@ impl Default for Limits {
     }
 }
 
-/// What all the services of one registry share.
+/// The state that all services of one registry share.
 pub(crate) struct Host {
     pub(crate) connectors: Vec<Arc<dyn Connector>>,
     pub(crate) inheritance: Inheritance,
@@ -54,7 +56,7 @@ pub(crate) struct Host {
     /// The config file that the services come from, for messages.
     pub(crate) source: Option<String>,
     pub(crate) instance: Arc<str>,
-    /// Set once a service that is loaded here has had `forward_headers`.
+    /// Set once any service loaded in this process has had `forward_headers`.
     pub(crate) forwards_headers: AtomicBool,
     /// Owns the supervisors, and the connections that are closing.
     pub(crate) tasks: TaskTracker,
@@ -62,7 +64,7 @@ pub(crate) struct Host {
 }
 
 impl Host {
-    /// How a stored service was when any process last ran it.
+    /// Returns the status that a stored service had when any process last ran it.
     pub(crate) async fn last_status(&self, service: &ServiceId) -> Option<ServiceStatus> {
         let key = Some(last_status_key(service)).filter(|_| self.source.is_none())?;
         serde_json::from_str(&self.journal.recall(&key).await.ok()??).ok()

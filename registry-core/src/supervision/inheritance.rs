@@ -1,7 +1,7 @@
 //! Which of this process's credentials a server inherits.
 //!
-//! A server can show its environment to whoever may call it, so it gets no credential that is meant
-//! for another.
+//! A server can show its environment to its callers, so it gets no credential that is meant for
+//! another service.
 
 use std::{collections::BTreeSet, sync::Arc};
 
@@ -19,30 +19,30 @@ pub(crate) struct Inheritance {
     /// The kinds of document that may name variables.
     pub(crate) kinds: Vec<String>,
     pub(crate) connectors: Vec<Arc<dyn Connector>>,
-    /// Whether the callers are not all the user whose environment this is.
+    /// Whether callers may be other users than the one who owns this environment.
     pub(crate) is_shared: bool,
-    /// What the store said at one revision.
+    /// The claims that were read from the store, cached with its revision.
     pub(crate) claims: Mutex<Option<(u64, Arc<Claims>)>>,
 }
 
 #[derive(Default)]
 pub(crate) struct Claims {
-    /// The credentials that some document names.
+    /// The credential variables that any stored document names.
     names: BTreeSet<String>,
-    /// The entries whose connectors read further settings, which can change while the store does not.
+    /// The entries whose connectors read more settings, which can change while the store does not.
     with_files: Vec<Entry>,
 }
 
-/// How this process's credentials are divided for one server.
+/// This process's credentials, split into those that one server inherits and those withheld.
 #[derive(Default)]
 pub(super) struct Division {
     pub(super) withheld: Vec<String>,
-    /// Masks those that it inherits.
+    /// Masks the credentials that the server inherits.
     pub(super) inherited: Redactor,
 }
 
 impl Inheritance {
-    /// `entry` is as it was declared.
+    /// Splits the credentials for `entry`, whose variables must still be unresolved.
     pub(super) async fn divide(&self, entry: &Arc<Entry>) -> Result<Division, Failure> {
         self.divide_as(entry, self.is_shared).await
     }
@@ -70,7 +70,7 @@ impl Inheritance {
                 if !is_claimed && !is_credential(name, value) {
                     continue;
                 }
-                // A server behind a proxy needs it, with its password.
+                // A server behind a proxy needs the proxy variable, even with a password in it.
                 let is_needed = own.contains(name) || name.to_ascii_lowercase().ends_with("_proxy");
                 match !is_needed && (is_claimed || withholds_unnamed) {
                     true => division.withheld.push(name.to_owned()),
@@ -102,7 +102,7 @@ impl Inheritance {
 }
 
 impl Claims {
-    /// `kinds` are the kinds of service that further connectors bring.
+    /// Collects the claims. `kinds` are the service kinds that additional connectors provide.
     fn of(documents: &[Document], kinds: Vec<String>) -> Self {
         let (environment, reader) =
             (Environment::current(), Reader::default().kinds(kinds.clone()));
@@ -110,7 +110,7 @@ impl Claims {
         for document in documents {
             let Ok(body) = serde_json::from_str::<Value>(&document.body) else { continue };
             claims.names.extend(environment.credentials_named_in(&body));
-            // A composite has entries within it.
+            // A composite contains nested entries.
             let mut pending = vec![&body];
             while let Some(value) = pending.pop() {
                 if kinds.iter().any(|kind| value[kind].is_string()) {

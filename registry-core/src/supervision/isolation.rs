@@ -1,6 +1,6 @@
-//! A connection for each client, for a service that is not to be shared.
+//! Gives each client its own connection to a service that must not be shared.
 //!
-//! The supervised connection goes on giving the catalog and the status, and gets no calls.
+//! The supervised connection still supplies the catalog and the status, but receives no calls.
 
 use std::{
     future::pending,
@@ -45,11 +45,11 @@ pub(super) enum Owner {
 struct Slot {
     owner: Owner,
     connection: watch::Sender<Option<Result<Arc<dyn Connection>, String>>>,
-    /// How many leases there are, and when the last one ended.
+    /// The number of leases, and when the last one ended.
     leases: watch::Sender<(usize, Instant)>,
     timed_out: Notify,
     retired: CancellationToken,
-    /// Whether its owner has called it, and has not yet been told of its end.
+    /// Whether the owner has called this connection and has not yet been told that it ended.
     has_state: AtomicBool,
 }
 
@@ -93,7 +93,7 @@ impl Isolation {
         self.slots.lock().iter().for_each(|slot| slot.retire(service, cause));
     }
 
-    /// The caller's own connection for a request of this `method`, which is started if need be.
+    /// Leases the caller's own connection for a request of this `method`, starting it if needed.
     pub(super) fn lease(
         self: &Arc<Self>,
         service: Arc<Service>,
@@ -103,7 +103,7 @@ impl Isolation {
         let owner = Owner::of(context.caller());
         let mut slots = self.slots.lock();
         slots.retain(|slot| !slot.retired.is_cancelled());
-        // A subscription is renewed unseen, so its failure would tell no one.
+        // Subscriptions are renewed in the background, so no client would see the error there.
         if matches!(method, Method::CallTool | Method::GetPrompt | Method::ReadResource)
             && let Some(cause) = service.lost_states.take(&owner)
         {
@@ -115,7 +115,7 @@ impl Isolation {
         }
         let limit = service.host.limits.clients_per_service;
         if slots.len() >= limit {
-            // Most clients leave without a word, so the one that has been idle longest makes room.
+            // Most clients never say that they have left, so evict the one that was idle longest.
             let idle = slots.iter().filter(|slot| slot.leases.borrow().0 == 0);
             let longest = idle.min_by_key(|slot| slot.leases.borrow().1);
             let longest = longest.ok_or_else(|| service.busy(limit, "clients of its own"))?;
@@ -180,7 +180,7 @@ impl Isolation {
 
     /// Resolves once the slot's client is gone, or has not used it for too long.
     async fn unwanted(&self, service: &Service, slot: &Slot) {
-        // A session says when it has ended, so its state need not be lost to a timer.
+        // A session signals its own end, so by default no idle timeout discards its state.
         let by_default = match slot.owner {
             Owner::Session(_) => Duration::MAX,
             _ => service.host.limits.idle_timeout,
@@ -213,7 +213,7 @@ impl Isolation {
 }
 
 impl Slot {
-    /// Ends it, and sees that its owner hears of `cause` before calling a new one.
+    /// Ends the connection. If it held state, the owner's next call fails with `cause`.
     fn retire(&self, service: &Service, cause: &str) {
         if self.has_state.swap(false, SeqCst) {
             service.lost_states.add(self.owner.clone(), cause.to_owned());
@@ -221,13 +221,13 @@ impl Slot {
         self.retired.cancel();
     }
 
-    /// Ends the wait for a connection, if that is still going on.
+    /// Fails the calls that are still waiting for the connection to start.
     fn fail(&self, reason: String) {
         self.retired.cancel();
         self.connection.send_modify(|outcome| _ = outcome.get_or_insert(Err(reason)));
     }
 
-    /// Resolves once neither a call nor the probe after it got an answer.
+    /// Resolves once a call has timed out and the probe after it has failed too.
     async fn stalled(&self, connection: &dyn Connection) {
         loop {
             self.timed_out.notified().await;
@@ -252,7 +252,7 @@ impl Lease {
         context: &CallContext,
     ) -> Result<Object, CallError> {
         let mut caller = context.caller().clone();
-        // A call that came again would find another process, which knows nothing of its question.
+        // A retry would reach a new process, which knows nothing of the pending input request.
         caller.retries &= self.0.owner.comes_again();
         let (slot, connection) = (&self.0, self.started().await?);
         let is_call = request.method != Method::Subscribe;

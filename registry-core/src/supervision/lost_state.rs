@@ -1,4 +1,4 @@
-//! The clients whose own process has ended, and who have yet to be told.
+//! Tracks the clients whose per-client process has ended and who have not been told yet.
 
 use std::collections::VecDeque;
 
@@ -6,7 +6,7 @@ use parking_lot::Mutex;
 
 use super::isolation::Owner;
 
-/// Ten times the sessions that a front has by default. Those that have ended do not count.
+/// Ten times the gateway's default session limit. Sessions that have ended do not count.
 const MAX_REMEMBERED: usize = 100_000;
 
 #[derive(Default)]
@@ -24,7 +24,7 @@ impl LostStates {
         }
     }
 
-    /// Why the state of `owner` was lost, if it was. It counts as told from now on.
+    /// Removes and returns the reason why `owner` lost its state, so that it is reported only once.
     pub(super) fn take(&self, owner: &Owner) -> Option<String> {
         let mut lost = self.0.lock();
         let place = lost.iter().position(|(earlier, _)| earlier.is(owner))?;

@@ -12,8 +12,8 @@ const SLOWEST_RETRY: Duration = Duration::from_secs(30);
 const FAILURES_BEFORE_UNREACHABLE: u32 = 10;
 const UNREACHABLE_RETRY: Duration = Duration::from_secs(60);
 
-/// `failures` counts from the last good probe, not from the last start, so that a server that dies
-/// right after each start is backed off too.
+/// The supervisor's state. `failures` counts from the last good probe, not from the last start, so
+/// that backoff also applies to a server that dies right after each start.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum State {
     Idle,
@@ -32,7 +32,7 @@ pub(super) enum Event {
         jitter: f64,
     },
     ProbeAnswered,
-    /// `busy`: a call is in flight, which may be all that keeps the server from answering.
+    /// `busy` means that a call is in flight, which may be why the server did not answer.
     ProbeMissed {
         busy: bool,
     },
@@ -102,7 +102,7 @@ impl State {
     }
 }
 
-/// Between half of the full delay and all of it, so that gateways do not retry in step.
+/// Returns between half of the full delay and all of it, so that gateways do not retry in step.
 fn backoff(failures: u32, jitter: f64) -> Duration {
     let full = match failures {
         ..FAILURES_BEFORE_UNREACHABLE => SLOWEST_RETRY.min(FIRST_RETRY * (1 << (failures - 1))),

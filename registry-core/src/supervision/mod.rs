@@ -1,4 +1,5 @@
-//! Keeping a service running: [`machine`] decides, [`driver`] does, [`service`] is what is called.
+//! Keeps services running. [`machine`] makes the decisions, [`driver`] carries them out, and
+//! [`service`] is the provider that callers use.
 
 mod attempt;
 mod calling;

@@ -1,3 +1,5 @@
+//! The background writer between the supervisors and the journal.
+
 use std::{
     collections::HashMap,
     sync::{Arc, OnceLock},
@@ -14,13 +16,13 @@ use crate::{
 };
 
 const MAX_QUEUED_LINES: usize = 5_000;
-/// Lets a burst of changes become one write.
+/// The delay between writes, which batches a burst of changes into one write.
 const PAUSE: Duration = Duration::from_millis(20);
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(1);
 
-/// Carries statuses, catalogs and log lines to the journal, so that no one else waits for it.
+/// Writes statuses, catalogs and log lines to the journal in the background, so no caller waits.
 pub(crate) struct Recorder {
-    /// A short-lived command is no gateway: others must not wait for it, or show its statuses.
+    /// `false` for a short-lived command: others must not wait for it or show its statuses.
     is_gateway: bool,
     source: Option<String>,
     gateway: OnceLock<u64>,
@@ -50,7 +52,7 @@ impl Recorder {
         }
     }
 
-    /// This process's id in the journal, once it has one.
+    /// Returns this process's gateway id in the journal, once it has one.
     pub(crate) fn gateway(&self) -> Option<u64> {
         self.gateway.get().copied()
     }
@@ -60,13 +62,13 @@ impl Recorder {
         self.enqueue(|queue| (queue.hosts_services, queue.report_due) = (true, true));
     }
 
-    /// Says that every status which follows from the store's `revision` has been recorded.
+    /// Marks that every status which follows from the store's `revision` has been recorded.
     pub(crate) fn applied(&self, revision: u64) {
         self.enqueue(|queue| (queue.revision, queue.report_due) = (revision, true));
     }
 
     pub(super) fn status(&self, service: &ServiceId, status: Option<ServiceStatus>) {
-        // Kept past this process, so that `status` can say why a service failed when it last ran.
+        // This outlives the process, so that `status` can say why a service failed on its last run.
         let settled = status.as_ref().filter(|it| it.status != Status::Initializing);
         if let Some(settled) = settled.filter(|_| self.source.is_none()) {
             self.memo(last_status_key(service), serde_json::json!(settled).to_string());
@@ -93,7 +95,7 @@ impl Recorder {
         self.wake.notify_one();
     }
 
-    /// Writes until `finish`, then once more, and gives up the lease.
+    /// Writes until `finish` is cancelled, then writes once more and releases the lease.
     pub(crate) async fn run(self: Arc<Self>, journal: Arc<dyn Journal>, finish: CancellationToken) {
         let mut lease = None;
         let mut failing = false;
@@ -136,7 +138,7 @@ impl Recorder {
             self.gateway.get_or_init(|| lease.gateway());
             lease.report(revision, statuses.clone().into_iter().collect()).await
         };
-        // A status that is lost would leave an old `healthy` standing, so it is tried again.
+        // A lost update would leave a stale `healthy` in the journal, so the write is retried.
         outcome.await.inspect_err(|_| {
             self.enqueue(|queue| {
                 let newer = std::mem::replace(&mut queue.statuses, statuses);

@@ -1,5 +1,5 @@
-//! What of a service's own catalog is served: its entry's filter decides, what is left is mended,
-//! and then the screen decides.
+//! Decides which part of a service's catalog is served. The entry's tool filter applies first, then
+//! the remaining definitions are repaired, and then the screen applies.
 
 use std::collections::HashSet;
 
@@ -29,7 +29,7 @@ impl Service {
         catalog
     }
 
-    /// Refuses a call unless the screen passes its tool as `connection` has it now.
+    /// Rejects a call unless the screen approves the tool's current definition in `connection`.
     pub(super) async fn verify(
         &self,
         connection: &dyn Connection,
@@ -40,7 +40,7 @@ impl Service {
         self.passes(&live, &request.target).map_err(|hint| CallError::not_found(request, hint))
     }
 
-    /// The tools behind the resources of `connection` that are not served.
+    /// Returns the tools that back resources of `connection` but are not served themselves.
     pub(super) fn forbidden_tools(&self, connection: &dyn Connection) -> Vec<String> {
         let live = connection.catalog().borrow().clone();
         let resources = RESOURCE_LISTS.iter().flat_map(|&kind| live.list(kind));
@@ -48,16 +48,17 @@ impl Service {
         tools.filter(|tool| self.passes(&live, tool).is_err()).map(str::to_owned).collect()
     }
 
-    /// Whether the tool `name` is served as `live` has it. An error is the screen's reason, if any.
+    /// Checks that the tool `name`, as `live` defines it, is served. The error is the screen's
+    /// reason, if any.
     fn passes(&self, live: &Catalog, name: &str) -> Result<(), Option<String>> {
         let (tool, (entry, published)) = live.tool(name).zip(self.published()).ok_or(None)?;
         match published.as_ref().map(|catalog| (catalog.tool(name), catalog.withholds(name))) {
             Some((Some(served), _)) if served == tool => return Ok(()),
-            // A misspelled exclusion is judged by the whole list.
+            // A misspelled exclusion can be recognized only against the whole list.
             Some((None, None)) if self.host.screen.is_none() => return Err(None),
             _ => {}
         }
-        // The supervisor has yet to see this definition, or never will, if it is one client's alone.
+        // The supervisor has not seen this definition yet, and never will if it is per-client.
         let mut alone = Catalog::default();
         alone.list_mut(ListKind::Tools).push(tool.clone());
         let passed = self.screened(&entry, alone);

@@ -23,16 +23,16 @@ pub(super) const STARTING: &str = "still starting";
 #[derive(Clone)]
 pub(crate) struct Wanted {
     pub(crate) generation: u64,
-    /// The entry, or why the stored text is none.
+    /// The entry, or the reason why the stored text is not a valid entry.
     pub(crate) entry: Result<Arc<Entry>, String>,
 }
 
 /// One service of a registry. It stays the same object through restarts, updates and deletion, so
-/// that route tables and sessions can hold on to it. Nothing runs until it is hosted.
+/// that route tables and sessions can keep a reference to it. Nothing runs until it is hosted.
 pub(crate) struct Service {
     this: Weak<Self>,
     pub(super) id: ServiceId,
-    /// `id`, as call records have it.
+    /// `id` as it appears in call records.
     label: Arc<str>,
     pub(super) host: Arc<Host>,
     view: watch::Sender<View>,
@@ -45,11 +45,11 @@ pub(crate) struct Service {
 struct View {
     wanted: Option<Wanted>,
     hosted: bool,
-    /// Someone waits for a connection, so a lazy service has to start.
+    /// Whether a caller is waiting for a connection, so that a lazy service has to start.
     demanded: bool,
-    /// Cancelled once what the supervisor does is out of date.
+    /// Cancelled to stop the current supervisor once its settings are out of date.
     run: CancellationToken,
-    /// Cancelled once the last supervisor has ended, and with it all that it started.
+    /// Cancelled once the last supervisor has ended, along with everything that it started.
     run_ended: CancellationToken,
     began: Instant,
     link: Link,
@@ -57,13 +57,13 @@ struct View {
     status: Option<ServiceStatus>,
 }
 
-/// What a call finds.
+/// The state of the service's connection, as a call sees it.
 #[derive(Clone)]
 pub(super) enum Link {
     Up(Arc<dyn Connection>),
-    /// A start is under way or about to be, and is worth waiting for.
+    /// A start is in progress or about to begin, so calls wait for it.
     Coming,
-    /// Not running until someone calls.
+    /// The service is not running, and starts when it is called.
     Asleep,
     Down(String),
 }
@@ -98,12 +98,12 @@ impl Service {
         service
     }
 
-    /// Takes new settings, or none if the service was deleted. A new generation restarts it.
+    /// Sets the settings, or `None` if the service was deleted. A new generation restarts it.
     pub(crate) fn want(&self, wanted: Option<Wanted>) {
         let generation = |wanted: &Option<Wanted>| wanted.as_ref().map(|wanted| wanted.generation);
         self.change(|view| {
             let changed = generation(&view.wanted) != generation(&wanted);
-            // A deleted service's successor is started only by those who then ask for it.
+            // A service that is deleted and added again starts only when it is requested again.
             view.hosted &= wanted.is_some();
             view.wanted = wanted;
             changed
@@ -132,7 +132,7 @@ impl Service {
         let _ = self.view.subscribe().wait_for(|view| view.demanded).await;
     }
 
-    /// Hides the connection from new calls, unless one has just arrived.
+    /// Hides the connection from new calls unless it is in use. Returns whether it did so.
     pub(super) fn fall_asleep(&self, run: &CancellationToken) -> bool {
         self.view.send_if_modified(|view| {
             let uses = self.usage.in_flight.load(SeqCst) + self.usage.subscriptions.load(SeqCst);
@@ -152,7 +152,7 @@ impl Service {
         self.view.borrow().wanted.is_some()
     }
 
-    /// Its catalog here, or else as any gateway last saw it.
+    /// Returns the catalog in this process, or else the one that any gateway last cached.
     pub(crate) async fn last_catalog(&self) -> Arc<Catalog> {
         let current = self.current_catalog();
         let entry = self.view.borrow().wanted.as_ref().and_then(|it| it.entry.clone().ok());
@@ -161,7 +161,7 @@ impl Service {
         cached.map_or(current, |cached| Arc::new(self.screened(&entry, cached)))
     }
 
-    /// Its entry, with the catalog if that was made for this entry and not for an earlier one.
+    /// Returns the entry, with the catalog if that was built for this entry and not an earlier one.
     pub(super) fn published(&self) -> Option<(Arc<Entry>, Option<Arc<Catalog>>)> {
         let view = self.view.borrow();
         let is_current = view.status.as_ref().is_some_and(|status| status.tools.is_some());
@@ -171,7 +171,7 @@ impl Service {
         ))
     }
 
-    /// What its variables and its connector say is wrong with it. This does not start it.
+    /// Returns the problems with the service's variables and settings, without starting it.
     pub(crate) async fn examine(&self, offline: bool) -> Vec<Diagnostic> {
         let Some((entry, _)) = self.published() else { return Vec::new() };
         let entry = match Attempt::resolve(&entry).await {
@@ -185,12 +185,12 @@ impl Service {
         findings
     }
 
-    /// Its status here; `None` unless it is hosted.
+    /// Returns the status in this process, or `None` if the service is not hosted here.
     pub(crate) fn status(&self) -> Option<ServiceStatus> {
         self.view.borrow().status.clone()
     }
 
-    /// Applies `edit` and, if that says it changed something, replaces the supervisor.
+    /// Applies `edit`, and replaces the supervisor if `edit` returns `true`.
     fn change(&self, edit: impl FnOnce(&mut View) -> bool) {
         self.view.send_if_modified(|view| {
             let changed = edit(view);
@@ -256,7 +256,7 @@ impl Service {
         }
     }
 
-    /// Shows a supervisor's state, unless `run` has been replaced meanwhile.
+    /// Publishes a supervisor's state, unless `run` has been replaced in the meantime.
     pub(super) fn publish(
         &self,
         run: &CancellationToken,
@@ -278,7 +278,7 @@ impl Service {
         });
     }
 
-    /// The connection, if it is up and for all clients.
+    /// Returns the connection if it is up and shared by all clients.
     pub(super) fn shared_connection(&self) -> Option<Arc<dyn Connection>> {
         match &*self.view.borrow() {
             View { link: Link::Up(connection), isolation: None, .. } => Some(connection.clone()),
@@ -286,7 +286,7 @@ impl Service {
         }
     }
 
-    /// The connection, once there is one that is not `dead`.
+    /// Waits for a connection other than `dead`, and returns it.
     pub(super) async fn connection(
         &self,
         dead: Option<&Arc<dyn Connection>>,
@@ -311,7 +311,7 @@ impl Service {
         }
     }
 
-    /// The connections for single clients, if that is how it runs.
+    /// Returns the per-client connections, if the service runs with per-client isolation.
     pub(super) async fn isolation(&self) -> Result<Option<(Arc<Self>, Arc<Isolation>)>, CallError> {
         if !self.setting(|entry| entry.isolation == config::Isolation::PerClient) {
             return Ok(None);
@@ -341,7 +341,7 @@ impl Service {
         self.catalog.borrow().clone()
     }
 
-    /// Resolves once anything about the service differs from what it is now.
+    /// Resolves at the next change to the service's state.
     pub(super) fn next_change(&self) -> impl Future<Output = ()> + use<> {
         let mut view = self.view.subscribe();
         async move { _ = view.changed().await }
@@ -389,7 +389,7 @@ impl Provider for Service {
     async fn request(&self, request: Request, context: &CallContext) -> Result<Object, CallError> {
         if request.method == Method::CallTool {
             let Some(trail) = &request.trail else {
-                // A step's arguments may hold what its workflow keeps secret.
+                // Omit the arguments, since a workflow step's arguments may hold secrets.
                 return Box::pin(self.host.monitor.watch(self, request, context, false)).await;
             };
             let is_listed = self.catalog.borrow().tool(&request.target).is_some();

@@ -18,8 +18,7 @@ const MAX_LOG_LINES: usize = 2_000;
 const MAX_CALL_BATCHES: usize = 200;
 const MAX_RUNS: usize = 2_000;
 
-/// A journal that lasts as long as the process, and keeps the last 2,000 log lines and runs, and 200
-/// batches of calls.
+/// An in-memory journal. It keeps the last 2,000 log lines, 2,000 runs and 200 batches of calls.
 #[derive(Default)]
 pub struct MemoryJournal(Arc<Mutex<Content>>);
 

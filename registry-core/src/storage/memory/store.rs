@@ -6,7 +6,7 @@ use tokio::sync::watch;
 
 use crate::storage::{Batch, Changes, Document, Key, Snapshot, StorageError, Store};
 
-/// A store that lasts as long as the process.
+/// An in-memory store, which lasts as long as the process.
 #[derive(Default)]
 pub struct MemoryStore {
     content: Mutex<Content>,
@@ -16,7 +16,7 @@ pub struct MemoryStore {
 #[derive(Default)]
 struct Content {
     revision: u64,
-    /// The generation and the body; a deleted document keeps its row, to be found as a change.
+    /// Each key's generation and body. A deleted document keeps its row, for `changes_since`.
     rows: BTreeMap<Key, (u64, Option<String>)>,
 }
 
