@@ -10,7 +10,7 @@ use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
 use rusqlite::{Connection, OpenFlags, types::ValueRef};
 use serde_json::{Map, Value, json};
 
-use crate::{Error, ErrorKind, database::unblock};
+use crate::{Error, ErrorKind, database::run_blocking};
 
 type Row = Map<String, Value>;
 
@@ -46,7 +46,7 @@ pub struct DaasWorkflow {
 /// Reads an fd-daas database without modifying it. Relative paths are resolved from its folder.
 pub async fn read_daas(path: impl AsRef<Path>) -> Result<DaasContent, Error> {
     let path = path.as_ref().to_owned();
-    unblock(&path.clone(), move || {
+    run_blocking(&path.clone(), move || {
         let file = path.canonicalize();
         let file =
             file.map_err(|cause| Error::new(&path, ErrorKind::Access, Some(cause.into())))?;

@@ -42,7 +42,7 @@ impl Database {
         work: impl FnOnce(&Transaction<'_>) -> rusqlite::Result<T> + Send + 'static,
     ) -> Result<T, StorageError> {
         let this = self.clone();
-        let transacting = unblock(&self.path, move || {
+        let transacting = run_blocking(&self.path, move || {
             let mut connection = this.connection.lock();
             let outcome = connection.transaction_with_behavior(behavior).and_then(|transaction| {
                 let outcome = work(&transaction)?;
@@ -54,7 +54,7 @@ impl Database {
     }
 }
 
-pub(crate) async fn unblock<T: Send + 'static>(
+pub(crate) async fn run_blocking<T: Send + 'static>(
     path: &Path,
     work: impl FnOnce() -> Result<T, Error> + Send + 'static,
 ) -> Result<T, Error> {

@@ -19,11 +19,11 @@ use crate::{
     Error,
     database::Database,
     history,
-    lease::{self, LifeLock},
+    lease::{self, LivenessLock},
     retention, runs, schema,
 };
 
-const MEMO_LIFE: Duration = Duration::from_secs(90 * 24 * 60 * 60);
+const MEMO_TTL: Duration = Duration::from_secs(90 * 24 * 60 * 60);
 
 /// A journal that keeps statuses, catalogs, logs, calls and runs in a SQLite file.
 pub struct SqliteJournal {
@@ -97,7 +97,7 @@ impl Journal for SqliteJournal {
             let insert = "INSERT INTO gateways (source) VALUES (?) RETURNING id";
             let gateway = transaction.query_row(insert, [source], |row| row.get(0))?;
             // Lock before the commit, or another process could mistake the new gateway for dead.
-            Ok((gateway, LifeLock::take(&folder, gateway)))
+            Ok((gateway, LivenessLock::take(&folder, gateway)))
         });
         let (gateway, lock) = enlisting.await?;
         let lock = lock.map_err(|cause| Error::create(&self.folder, cause))?;
@@ -130,7 +130,7 @@ impl Journal for SqliteJournal {
                 for (key, text) in memos {
                     write.execute((key, milliseconds(now), text))?;
                 }
-                let too_old = now.checked_sub(MEMO_LIFE).map_or(0, milliseconds);
+                let too_old = now.checked_sub(MEMO_TTL).map_or(0, milliseconds);
                 transaction.execute("DELETE FROM memos WHERE written_ms < ?", [too_old]).map(drop)
             })
             .await
@@ -233,7 +233,7 @@ impl Journal for SqliteJournal {
 struct SqliteLease {
     database: Arc<Database>,
     gateway: u64,
-    _lock: LifeLock,
+    _lock: LivenessLock,
 }
 
 #[async_trait]
@@ -249,11 +249,15 @@ impl Lease for SqliteLease {
     ) -> Result<(), StorageError> {
         let gateway = self.gateway;
         self.database
-            .write(move |it| {
-                it.execute("UPDATE gateways SET revision = ? WHERE id = ?", [revision, gateway])?;
-                let mut write = it.prepare_cached("REPLACE INTO statuses VALUES (?, ?, ?)")?;
-                let mut delete =
-                    it.prepare_cached("DELETE FROM statuses WHERE gateway = ? AND service = ?")?;
+            .write(move |transaction| {
+                transaction.execute(
+                    "UPDATE gateways SET revision = ? WHERE id = ?",
+                    [revision, gateway],
+                )?;
+                let mut write =
+                    transaction.prepare_cached("REPLACE INTO statuses VALUES (?, ?, ?)")?;
+                let mut delete = transaction
+                    .prepare_cached("DELETE FROM statuses WHERE gateway = ? AND service = ?")?;
                 for (service, status) in changes {
                     match status {
                         Some(status) => {

@@ -8,7 +8,7 @@ use std::{
 
 use crate::files;
 
-pub(crate) struct LifeLock {
+pub(crate) struct LivenessLock {
     file: File,
     path: PathBuf,
 }
@@ -17,7 +17,7 @@ fn path(folder: &Path, gateway: u64) -> PathBuf {
     folder.join(format!("gateway-{gateway}.lock"))
 }
 
-impl LifeLock {
+impl LivenessLock {
     pub(crate) fn take(folder: &Path, gateway: u64) -> io::Result<Self> {
         let path = path(folder, gateway);
         let file = files::private_file().create(true).open(&path)?;
@@ -26,7 +26,7 @@ impl LifeLock {
     }
 }
 
-impl Drop for LifeLock {
+impl Drop for LivenessLock {
     fn drop(&mut self) {
         // Closing is not enough while a child that is being started still shares the descriptor.
         let _ = self.file.unlock();
@@ -36,8 +36,8 @@ impl Drop for LifeLock {
 
 pub(crate) fn is_alive(folder: &Path, gateway: u64) -> bool {
     // Use a shared lock, so that two concurrent checks do not mistake each other for the gateway.
-    let looked = File::open(path(folder, gateway)).map(|file| file.try_lock_shared());
-    matches!(looked, Ok(Err(TryLockError::WouldBlock)))
+    let attempt = File::open(path(folder, gateway)).map(|file| file.try_lock_shared());
+    matches!(attempt, Ok(Err(TryLockError::WouldBlock)))
 }
 
 /// Removes the lock file that a killed gateway left behind.

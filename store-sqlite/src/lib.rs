@@ -24,7 +24,7 @@ pub use self::{
 /// Opens the registry at `path` and the journal beside it, creating and upgrading them as needed.
 pub async fn open(path: impl AsRef<Path>) -> Result<(SqliteStore, SqliteJournal), Error> {
     let path = path.as_ref().to_owned();
-    database::unblock(&path.clone(), move || {
+    database::run_blocking(&path.clone(), move || {
         // Absolute, so that `:memory:` and `file:…` are files like any other.
         let path = std::path::absolute(&path).map_err(|cause| Error::create(&path, cause))?;
         let store = SqliteStore::open(&path)?;

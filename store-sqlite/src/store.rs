@@ -15,7 +15,7 @@ use tokio::sync::watch;
 use crate::{Error, ErrorKind, database::Database, schema};
 
 /// SQLite does not notify of another process's changes, but polling takes only microseconds.
-const LOOK_EVERY: Duration = Duration::from_millis(100);
+const POLL_INTERVAL: Duration = Duration::from_millis(100);
 
 /// A store that keeps a registry in a SQLite file.
 pub struct SqliteStore {
@@ -27,9 +27,9 @@ impl SqliteStore {
     pub(crate) fn open(path: &Path) -> Result<Self, Error> {
         let (database, signal) = (Database::open(path, &schema::STORE)?, watch::Sender::new(()));
         let seen = data_version(&database);
-        let (watched, told) = (Arc::downgrade(&database), signal.clone());
+        let (watched, sender) = (Arc::downgrade(&database), signal.clone());
         let watcher = thread::Builder::new().name("mcpweave-store".into());
-        let started = watcher.spawn(move || watch_others(&watched, seen, &told));
+        let started = watcher.spawn(move || watch_others(&watched, seen, &sender));
         started.map_err(|cause| Error::new(path, ErrorKind::Access, Some(cause.into())))?;
         Ok(Self { database, signal })
     }
@@ -43,7 +43,7 @@ fn data_version(database: &Database) -> Option<i64> {
 /// Polls for commits by other connections and signals them, until the store is dropped.
 fn watch_others(database: &Weak<Database>, mut seen: Option<i64>, signal: &watch::Sender<()>) {
     loop {
-        thread::sleep(LOOK_EVERY);
+        thread::sleep(POLL_INTERVAL);
         let Some(database) = database.upgrade() else { return };
         let now = data_version(&database);
         if std::mem::replace(&mut seen, now) != now {

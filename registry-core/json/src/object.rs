@@ -58,7 +58,7 @@ impl Object {
 
     /// Returns the value of `key`. If the key is repeated, the last value wins, as in most parsers.
     pub fn get(&self, key: &str) -> Option<&Json> {
-        let key = spell(key);
+        let key = escape_key(key);
         self.members.iter().rev().find(|(name, _)| **name == *key).map(|(_, value)| value)
     }
 
@@ -75,7 +75,7 @@ impl Object {
     /// Sets `key` to `value` and drops any duplicates. An existing key keeps its position, and a
     /// new key goes last.
     pub fn set(&mut self, key: &str, value: Json) {
-        let key = spell(key);
+        let key = escape_key(key);
         let place = self.members.iter().position(|(name, _)| **name == *key);
         self.members.retain(|(name, _)| **name != *key);
         self.members.insert(place.unwrap_or(self.members.len()), (key.as_ref().into(), value));
@@ -90,7 +90,7 @@ impl Object {
 
     /// Removes `key`, and returns what [`get`](Self::get) would have returned.
     pub fn remove(&mut self, key: &str) -> Option<Json> {
-        let key = spell(key);
+        let key = escape_key(key);
         self.members.extract_if(.., |(name, _)| **name == *key).last().map(|(_, value)| value)
     }
 
@@ -146,7 +146,7 @@ impl Object {
 }
 
 /// Returns `key` with JSON's required escapes, without the quotes.
-fn spell(key: &str) -> Cow<'_, str> {
+fn escape_key(key: &str) -> Cow<'_, str> {
     if needs_escapes(key) {
         unquote(Json::string(key).text()).to_owned().into()
     } else {
@@ -185,7 +185,7 @@ impl Members<'_> {
         if typed.contains('\\')
             && let Ok(decoded) = serde_json::from_str::<String>(raw.get())
         {
-            return spell(&decoded).as_ref().into();
+            return escape_key(&decoded).as_ref().into();
         }
         self.source.slice_ref(typed)
     }

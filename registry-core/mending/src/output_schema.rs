@@ -44,8 +44,9 @@ pub(crate) fn check(root: &Value) -> Result<(), String> {
 fn is_valid(key: &str, value: &Value, schema: &Map<String, Value>) -> bool {
     let is_schema = |it: &Value| it.is_object() || it.is_boolean();
     let is_type = |it: &Value| it.as_str().is_some_and(|name| TYPES.contains(&name));
-    let each =
-        |test: &dyn Fn(&Value) -> bool| value.as_array().is_some_and(|it| it.iter().all(test));
+    let each = |test: &dyn Fn(&Value) -> bool| {
+        value.as_array().is_some_and(|items| items.iter().all(test))
+    };
     let members = value.as_object();
     match key {
         "type" => is_type(value) || each(&is_type),
@@ -60,12 +61,11 @@ fn is_valid(key: &str, value: &Value, schema: &Map<String, Value>) -> bool {
         "required" => each(&Value::is_string),
         "items" => is_schema(value) || each(&is_schema),
         "pattern" => value.as_str().is_some_and(is_pattern),
-        "patternProperties" => {
-            members.is_some_and(|it| it.iter().all(|(key, it)| is_pattern(key) && is_schema(it)))
-        }
-        "dependencies" => {
-            members.is_some_and(|it| it.values().all(|it| is_schema(it) || it.is_array()))
-        }
+        "patternProperties" => members.is_some_and(|map| {
+            map.iter().all(|(key, member)| is_pattern(key) && is_schema(member))
+        }),
+        "dependencies" => members
+            .is_some_and(|map| map.values().all(|member| is_schema(member) || member.is_array())),
         "uniqueItems" => value.is_boolean(),
         "format" | "$ref" | "$id" => value.is_string(),
         "$anchor" | "$dynamicAnchor" => value.as_str().is_some_and(is_anchor),

@@ -84,7 +84,9 @@ fn without(json: &Json, dangling: &HashSet<&str>) -> Json {
         return items.iter().map(|item| without(item, dangling)).collect();
     }
     let Some(mut object) = json.to_object() else { return json.clone() };
-    object.retain(|key, it| key != "$ref" || it.as_str().is_none_or(|it| !dangling.contains(&*it)));
+    object.retain(|key, value| {
+        key != "$ref" || value.as_str().is_none_or(|target| !dangling.contains(&*target))
+    });
     let members: Vec<_> =
         object.iter().map(|(key, it)| format!(r#""{key}":{}"#, without(it, dangling))).collect();
     Json::parse(format!("{{{}}}", members.join(","))).unwrap_or_else(|_| json.clone())

@@ -8,7 +8,7 @@ use std::{
 use super::{CallRecord, Monitor};
 use crate::storage::{Cursor, StorageError};
 
-const BATCHES_A_READ: usize = 64;
+const BATCHES_PER_READ: usize = 64;
 
 /// Which calls to read. A call must match every filter that is set.
 #[derive(Debug, Clone, Default)]
@@ -112,7 +112,7 @@ impl Monitor {
         query: &CallQuery,
         position: u64,
     ) -> Result<CallPage, StorageError> {
-        let batches = self.0.journal.calls(Cursor::After(position), BATCHES_A_READ).await?;
+        let batches = self.0.journal.calls(Cursor::After(position), BATCHES_PER_READ).await?;
         Ok(CallPage {
             records: batches.iter().flat_map(|(_, batch)| query.select(batch)).collect(),
             is_truncated: false,
@@ -151,14 +151,14 @@ impl Monitor {
     ) -> Result<u64, StorageError> {
         let (mut cursor, mut last) = (Cursor::Before(u64::MAX), 0);
         loop {
-            let batches = self.0.journal.calls(cursor, BATCHES_A_READ).await?;
+            let batches = self.0.journal.calls(cursor, BATCHES_PER_READ).await?;
             for (sequence, batch) in &batches {
                 (cursor, last) = (Cursor::Before(*sequence), last.max(*sequence));
                 if !query.select(batch).into_iter().rev().all(&mut take) {
                     return Ok(last);
                 }
             }
-            if batches.len() < BATCHES_A_READ {
+            if batches.len() < BATCHES_PER_READ {
                 return Ok(last);
             }
         }

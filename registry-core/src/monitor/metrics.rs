@@ -123,11 +123,11 @@ impl Metrics {
 /// Escapes control characters, so that distinct names stay distinct and none reaches a terminal.
 /// The encoder escapes line feeds itself.
 fn printable(name: &str) -> String {
-    let spell = |c: char| match c.is_control() && c != '\n' {
+    let escape = |c: char| match c.is_control() && c != '\n' {
         true => c.escape_unicode().to_string(),
         false => c.to_string(),
     };
-    name.chars().map(spell).collect()
+    name.chars().map(escape).collect()
 }
 
 #[cfg(test)]

@@ -23,13 +23,13 @@ pub use self::{
     history::{CallPage, CallQuery, ToolSummary},
     record::{CallOutcome, CallRecord},
 };
-use self::{metrics::Metrics, watching::Ended};
+use self::{metrics::Metrics, watching::EndedCall};
 use crate::{ServiceId, Status, storage::Journal};
 
 const MAX_QUEUED_RECORDS: usize = 32_768;
-const RECORDS_A_BATCH: usize = 500;
+const RECORDS_PER_BATCH: usize = 500;
 /// The delay between writes, which batches many calls into one write.
-const PAUSE: Duration = Duration::from_millis(100);
+const WRITE_INTERVAL: Duration = Duration::from_millis(100);
 
 /// Records the tool calls of one registry. Clones share the same state.
 #[derive(Clone)]
@@ -38,18 +38,18 @@ pub struct Monitor(Arc<Shared>);
 struct Shared {
     journal: Arc<dyn Journal>,
     keeps_arguments: bool,
-    queue: mpsc::Sender<Ended>,
+    queue: mpsc::Sender<EndedCall>,
     /// Whether the writer knows that something is queued, so that a call need not wake it.
     announced: AtomicBool,
     wake: Notify,
     dropped: AtomicU64,
-    taken: Mutex<Taken>,
+    writer: Mutex<WriterState>,
     statuses: Mutex<BTreeMap<ServiceId, Status>>,
 }
 
 /// The receiving end of the queue, with the metrics and the records that await writing.
-struct Taken {
-    queue: mpsc::Receiver<Ended>,
+struct WriterState {
+    queue: mpsc::Receiver<EndedCall>,
     metrics: Metrics,
     unwritten: Vec<CallRecord>,
 }
@@ -63,7 +63,8 @@ impl fmt::Debug for Monitor {
 impl Monitor {
     pub(crate) fn new(journal: Arc<dyn Journal>, keeps_arguments: bool) -> Self {
         let (sender, queue) = mpsc::channel(MAX_QUEUED_RECORDS);
-        let taken = Mutex::new(Taken { queue, metrics: Metrics::default(), unwritten: Vec::new() });
+        let writer =
+            Mutex::new(WriterState { queue, metrics: Metrics::default(), unwritten: Vec::new() });
         let (announced, wake, dropped, statuses) = Default::default();
         Self(Arc::new(Shared {
             journal,
@@ -72,16 +73,16 @@ impl Monitor {
             announced,
             wake,
             dropped,
-            taken,
+            writer,
             statuses,
         }))
     }
 
     /// Returns this process's call and service metrics in the Prometheus text format.
     pub fn metrics(&self) -> String {
-        let mut taken = self.0.taken.lock();
-        self.take_queued(&mut taken);
-        taken.metrics.render(&self.0.statuses.lock(), self.0.dropped.load(SeqCst))
+        let mut writer = self.0.writer.lock();
+        self.take_queued(&mut writer);
+        writer.metrics.render(&self.0.statuses.lock(), self.0.dropped.load(SeqCst))
     }
 
     pub(crate) fn note_status(&self, service: &ServiceId, status: Option<Status>) {
@@ -92,7 +93,7 @@ impl Monitor {
         };
     }
 
-    fn enqueue(&self, call: Ended) {
+    fn enqueue(&self, call: EndedCall) {
         if self.0.queue.try_send(call).is_err() {
             self.0.dropped.fetch_add(1, SeqCst);
         }
@@ -102,13 +103,13 @@ impl Monitor {
         }
     }
 
-    fn take_queued(&self, taken: &mut Taken) {
-        for _ in 0..taken.queue.len() {
-            let Ok(call) = taken.queue.try_recv() else { break };
+    fn take_queued(&self, writer: &mut WriterState) {
+        for _ in 0..writer.queue.len() {
+            let Ok(call) = writer.queue.try_recv() else { break };
             let (record, is_known) = call.into_record();
-            taken.metrics.count(&record, is_known);
-            if taken.unwritten.len() < MAX_QUEUED_RECORDS {
-                taken.unwritten.push(record);
+            writer.metrics.count(&record, is_known);
+            if writer.unwritten.len() < MAX_QUEUED_RECORDS {
+                writer.unwritten.push(record);
             } else {
                 self.0.dropped.fetch_add(1, SeqCst);
             }
@@ -118,13 +119,13 @@ impl Monitor {
     /// Returns the number of unwritten records, and their batches. It yields after each batch.
     async fn take_batches(&self) -> (usize, Vec<String>) {
         let records = {
-            let mut taken = self.0.taken.lock();
-            self.take_queued(&mut taken);
-            std::mem::take(&mut taken.unwritten)
+            let mut writer = self.0.writer.lock();
+            self.take_queued(&mut writer);
+            std::mem::take(&mut writer.unwritten)
         };
         let (count, mut records, mut batches) = (records.len(), records.into_iter(), Vec::new());
         while records.len() > 0 {
-            let batch: Vec<_> = records.by_ref().take(RECORDS_A_BATCH).collect();
+            let batch: Vec<_> = records.by_ref().take(RECORDS_PER_BATCH).collect();
             batches.extend(serde_json::to_string(&batch));
             tokio::task::yield_now().await;
         }
@@ -151,7 +152,7 @@ impl Monitor {
             if last {
                 return;
             }
-            finish.run_until_cancelled(tokio::time::sleep(PAUSE)).await;
+            finish.run_until_cancelled(tokio::time::sleep(WRITE_INTERVAL)).await;
         }
     }
 }

@@ -18,13 +18,13 @@ const MAX_NAME_BYTES: usize = 200;
 const MAX_KEPT_ARGUMENT_BYTES: usize = 4 * 1024;
 
 /// The record of an ended call. Its arguments are masked later, so that the call does not wait.
-pub(super) struct Ended {
+pub(super) struct EndedCall {
     record: CallRecord,
     /// Whether the tool exists, and so can be a metric's label.
     is_known: bool,
 }
 
-impl Ended {
+impl EndedCall {
     pub(super) fn into_record(mut self) -> (CallRecord, bool) {
         let masked = |arguments: Json| arguments.to().ok().map(|it| config::masked(it).into());
         self.record.arguments = self.record.arguments.and_then(masked);
@@ -33,7 +33,7 @@ impl Ended {
 }
 
 /// Queues the call's record when it is dropped, so that cancelled calls are recorded too.
-struct Watch<'a> {
+struct RecordOnDrop<'a> {
     monitor: &'a Monitor,
     record: Option<CallRecord>,
     began: Instant,
@@ -94,8 +94,13 @@ impl Monitor {
             outcome = field::Empty,
         );
         let trail = request.trail.insert(Arc::default()).clone();
-        let mut watch =
-            Watch { monitor: self, record: Some(record), began: Instant::now(), trail, span };
+        let mut watch = RecordOnDrop {
+            monitor: self,
+            record: Some(record),
+            began: Instant::now(),
+            trail,
+            span,
+        };
         let outcome = provider.request(request, context).instrument(watch.span.clone()).await;
         if let Some(record) = &mut watch.record {
             record.outcome = CallOutcome::of(&outcome);
@@ -105,15 +110,15 @@ impl Monitor {
     }
 }
 
-impl Drop for Watch<'_> {
+impl Drop for RecordOnDrop<'_> {
     fn drop(&mut self) {
         let Some(mut record) = self.record.take() else { return };
         record.duration_us = self.began.elapsed().as_micros() as u64;
         let mut is_known =
             !matches!(record.outcome, CallOutcome::NotFound | CallOutcome::Cancelled);
-        if let Some(meant) = self.trail.meant.get() {
+        if let Some(forwarded_to) = self.trail.forwarded_to.get() {
             (record.tool, is_known) =
-                (shortened(meant), is_known && record.outcome == CallOutcome::Ok);
+                (shortened(forwarded_to), is_known && record.outcome == CallOutcome::Ok);
         }
         if let Some(reached) = self.trail.reached.get() {
             (record.service, record.service_tool) =
@@ -130,7 +135,7 @@ impl Drop for Watch<'_> {
             record.tool.escape_debug(),
             record.outcome
         );
-        self.monitor.enqueue(Ended { record, is_known });
+        self.monitor.enqueue(EndedCall { record, is_known });
     }
 }
 

@@ -22,16 +22,16 @@ pub struct CallContext {
 struct Activity {
     /// When progress was last reported, or the timeout last resumed after a pause.
     renewed: Option<Instant>,
-    open_questions: usize,
+    pauses: usize,
     subscribed: bool,
 }
 
-struct Asking(Arc<Mutex<Activity>>);
+struct TimeoutPauseGuard(Arc<Mutex<Activity>>);
 
-impl Drop for Asking {
+impl Drop for TimeoutPauseGuard {
     fn drop(&mut self) {
         let mut activity = self.0.lock();
-        activity.open_questions -= 1;
+        activity.pauses -= 1;
         activity.renewed = Some(Instant::now());
     }
 }
@@ -136,42 +136,42 @@ impl CallContext {
         let Some(channel) = &self.channel else {
             return Err(CallError::cannot_answer(&question.method));
         };
-        let _resting = self.pause_timeout();
+        let _paused = self.pause_timeout();
         channel.ask(question).await
     }
 
     /// Pauses the call's timeout until the returned guard is dropped. The timeout then restarts.
     #[must_use]
     pub fn pause_timeout(&self) -> impl Send + use<> {
-        self.activity.lock().open_questions += 1;
-        Asking(self.activity.clone())
+        self.activity.lock().pauses += 1;
+        TimeoutPauseGuard(self.activity.clone())
     }
 
     /// Runs `work` until it ends, the deadline passes, the caller cancels, or `call_timeout`
     /// elapses without progress.
     pub async fn bound<T>(
         &self,
-        patience: Duration,
+        call_timeout: Duration,
         work: impl Future<Output = Result<T, CallError>>,
     ) -> Result<T, CallError> {
         tokio::select! {
             biased;
             () = self.cancellation.cancelled() => Err(CallError::Cancelled),
             outcome = work => outcome,
-            waited = self.expiry(patience) => Err(CallError::TimedOut(waited)),
+            waited = self.expiry(call_timeout) => Err(CallError::TimedOut(waited)),
         }
     }
 
-    async fn expiry(&self, patience: Duration) -> Duration {
+    async fn expiry(&self, call_timeout: Duration) -> Duration {
         let start = Instant::now();
         loop {
             let since = match *self.activity.lock() {
-                Activity { open_questions: 0, renewed, .. } => {
+                Activity { pauses: 0, renewed, .. } => {
                     renewed.map_or(start, |last| last.max(start))
                 }
                 _ => Instant::now(),
             };
-            let Some(end) = since.checked_add(patience).into_iter().chain(self.deadline).min()
+            let Some(end) = since.checked_add(call_timeout).into_iter().chain(self.deadline).min()
             else {
                 return std::future::pending().await;
             };

@@ -81,7 +81,7 @@ impl Request {
     /// Makes the call record name `tool` instead of the tool that forwarded the call to it.
     pub fn record_as(&self, tool: &str) {
         if let Some(trail) = &self.trail {
-            trail.meant.get_or_init(|| tool.to_owned());
+            trail.forwarded_to.get_or_init(|| tool.to_owned());
         }
     }
 }

@@ -9,7 +9,7 @@ use crate::{
 };
 
 const MAX_LINE_BYTES: usize = 2_000;
-const MAX_LEARNT_SPELLINGS: usize = 256;
+const MAX_LATER_SECRET_FORMS: usize = 256;
 const TAIL_LINES: usize = 20;
 const LINES_A_SECOND: u32 = 500;
 
@@ -22,9 +22,9 @@ pub struct ServiceLog(Arc<Shared>);
 struct Shared {
     service: String,
     /// The credentials that the service was started with.
-    given: Redactor,
+    initial_secrets: Redactor,
     /// The credentials that were obtained later, such as access tokens.
-    learnt: RwLock<Redactor>,
+    later_secrets: RwLock<Redactor>,
     sink: Sink,
     recent: Mutex<Recent>,
 }
@@ -41,13 +41,13 @@ impl ServiceLog {
         Self::with_sink(service.into(), Redactor::default(), Box::new(|_| {}))
     }
 
-    pub(crate) fn with_sink(service: String, given: Redactor, sink: Sink) -> Self {
+    pub(crate) fn with_sink(service: String, initial_secrets: Redactor, sink: Sink) -> Self {
         let recent =
             Recent { tail: VecDeque::new(), second_began: Instant::now(), lines_this_second: 0 };
         Self(Arc::new(Shared {
             service,
-            given,
-            learnt: RwLock::default(),
+            initial_secrets,
+            later_secrets: RwLock::default(),
             sink,
             recent: Mutex::new(recent),
         }))
@@ -70,7 +70,7 @@ impl ServiceLog {
         }
         recent.tail.push_back(line.clone());
         drop(recent);
-        if self.has_room() {
+        if self.passes_rate_limit() {
             tracing::info!("{}: {line}", self.0.service);
             (self.0.sink)(&line);
         }
@@ -85,7 +85,7 @@ impl ServiceLog {
 
     /// Records a warning from the gateway about the service, which the user should see.
     pub fn warn(&self, message: impl fmt::Display) {
-        if self.has_room() {
+        if self.passes_rate_limit() {
             self.emit_warning(&self.clean(&message.to_string()));
         }
     }
@@ -102,17 +102,18 @@ impl ServiceLog {
 
     /// Masks `secret` in all later output.
     pub fn hide(&self, secret: &Secret) {
-        if !self.0.learnt.read().knows(secret.expose()) {
-            let mut learnt = self.0.learnt.write();
-            learnt.add(secret.expose());
-            learnt.keep_newest(MAX_LEARNT_SPELLINGS);
+        if !self.0.later_secrets.read().knows(secret.expose()) {
+            let mut later_secrets = self.0.later_secrets.write();
+            later_secrets.add(secret.expose());
+            later_secrets.keep_newest(MAX_LATER_SECRET_FORMS);
         }
     }
 
     /// Masks the service's secrets in an error, a failed result or a log message.
     pub fn masked(&self, message: Object) -> Object {
         let mask = |value: &Json| {
-            let masked = self.0.given.json(&self.0.learnt.read().json(value.text()));
+            let masked =
+                self.0.initial_secrets.json(&self.0.later_secrets.read().json(value.text()));
             Json::parse(masked).unwrap_or_else(|_| Json::string(Secret::MASK))
         };
         let fields = ["message", "data", "logger", "content", "structuredContent"];
@@ -124,7 +125,11 @@ impl ServiceLog {
 
     /// Returns `text` as one short line, with secrets masked and no control characters.
     pub fn clean(&self, text: &str) -> String {
-        let mut text = self.0.given.text(&self.0.learnt.read().text(text.trim_end())).into_owned();
+        let mut text = self
+            .0
+            .initial_secrets
+            .text(&self.0.later_secrets.read().text(text.trim_end()))
+            .into_owned();
         if text.len() > MAX_LINE_BYTES {
             text.truncate(text.floor_char_boundary(MAX_LINE_BYTES));
             text.push('…');
@@ -138,7 +143,7 @@ impl ServiceLog {
         (self.0.sink)(line);
     }
 
-    fn has_room(&self) -> bool {
+    fn passes_rate_limit(&self) -> bool {
         let mut recent = self.0.recent.lock();
         if recent.second_began.elapsed() >= Duration::from_secs(1) {
             (recent.second_began, recent.lines_this_second) = (Instant::now(), 0);

@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 #[derive(Debug, Default)]
 pub(crate) struct Trail {
     /// The tool that the call was forwarded to.
-    pub(crate) meant: OnceLock<String>,
+    pub(crate) forwarded_to: OnceLock<String>,
     pub(crate) reached: OnceLock<Reached>,
 }
 

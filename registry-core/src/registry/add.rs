@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 
 use serde_json::Value;
 
-use super::{Difference, Error, NewServices, Scope, ServiceInfo, new_services::What, record};
+use super::{Difference, Error, NewServices, Scope, ServiceInfo, new_services::Input, record};
 use crate::{
     ServiceId,
     config::{self, Diagnostic, Reader, Reading, Source, check_name},
@@ -64,10 +64,10 @@ impl Scope {
 
     async fn items(&self, new: &NewServices) -> Result<(Vec<Item>, Vec<Diagnostic>), Error> {
         let reader = self.pool.reader().headers(new.headers.clone());
-        let reading = match &new.what {
-            What::Attach(names) => return self.attachments(names, new),
-            What::Named(name, entry) => reader.read_entry(name, &reader.parse(entry)?),
-            What::Config(config) => match self.names_to_attach(config, &reader).await? {
+        let reading = match &new.input {
+            Input::Attach(names) => return self.attachments(names, new),
+            Input::Named(name, entry) => reader.read_entry(name, &reader.parse(entry)?),
+            Input::Config(config) => match self.names_to_attach(config, &reader).await? {
                 Some(names) => return self.attachments(&names, new),
                 None => reader.read(config),
             },

@@ -5,7 +5,7 @@ use std::sync::{Arc, Weak};
 use async_trait::async_trait;
 use tokio::{runtime::Handle, sync::watch};
 
-use super::{Error, Registry, ServiceInfo, pool::Pool, status::Survey};
+use super::{Error, Registry, ServiceInfo, pool::Pool, status::StatusSnapshot};
 use crate::{
     CallContext, CallError, Catalog, Freshness, Object, Provider, Request, ServiceId,
     ServiceStatus,
@@ -53,7 +53,7 @@ impl Registry {
         if id.inline.is_none() {
             return self.for_store().get_service_status(&id.name).await;
         }
-        let live = Survey::take(&self.pool, Some(id)).await?.of(id, 0);
+        let live = StatusSnapshot::take(&self.pool, Some(id)).await?.of(id, 0);
         Ok(self.pool.worst(id, 0, live).await)
     }
 }

@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
-use super::{Error, Scope, pool::Pool, record, scope::Found};
+use super::{Error, Scope, pool::Pool, record, scope::ResolvedService};
 use crate::{
     Definition, ListKind, ServiceId, ServiceStatus,
     config::{Diagnostic, Entry},
@@ -121,7 +121,9 @@ impl Scope {
             (Some(name), Some(_)) => Some(vec![self.find(name).await?.id]),
         };
         let lines = self.pool.host.journal.logs(&LogQuery { services, after, limit }).await?;
-        if let Some(name) = service.filter(|_| lines.is_empty() && after.is_none())
+        if let Some(name) = service
+            && lines.is_empty()
+            && after.is_none()
             && self.file_services().await?.iter().all(|it| it.id.name != name)
         {
             // A mistyped name should not look like a quiet service.
@@ -130,9 +132,9 @@ impl Scope {
         Ok(lines)
     }
 
-    pub(super) fn info(&self, found: &Found) -> ServiceInfo {
+    pub(super) fn info(&self, found: &ResolvedService) -> ServiceInfo {
         let in_scope = found.attached_at.is_some() || found.id.agent.is_some();
-        let seen_by = self.agent.clone().filter(|_| in_scope);
+        let seen_by = if in_scope { self.agent.clone() } else { None };
         self.pool.info(found.id.clone(), seen_by, record::value(&found.document).as_ref())
     }
 

@@ -10,14 +10,14 @@ use crate::config::{Entry, Secret, Source};
 #[derive(Debug, Clone)]
 #[must_use]
 pub struct NewServices {
-    pub(super) what: What,
+    pub(super) input: Input,
     pub(super) headers: Vec<(String, Secret)>,
     pub(super) replace: bool,
     pub(super) dry_run: bool,
 }
 
 #[derive(Debug, Clone)]
-pub(super) enum What {
+pub(super) enum Input {
     Config(Source),
     /// One entry, in any client's keys.
     Named(String, Source),
@@ -25,30 +25,30 @@ pub(super) enum What {
 }
 
 impl NewServices {
-    fn of(what: What) -> Self {
-        Self { what, headers: Vec::new(), replace: false, dry_run: false }
+    fn of(input: Input) -> Self {
+        Self { input, headers: Vec::new(), replace: false, dry_run: false }
     }
 
     /// Adds every service of a config of any shape or dialect.
     ///
     /// In an agent's scope, a global service's name, or a JSON list of such names, attaches them.
     pub fn new(config: impl Into<Source>) -> Self {
-        Self::of(What::Config(config.into()))
+        Self::of(Input::Config(config.into()))
     }
 
     /// Adds one service from its entry.
     pub fn named(name: impl Into<String>, entry: impl Into<Source>) -> Self {
-        Self::of(What::Named(name.into(), entry.into()))
+        Self::of(Input::Named(name.into(), entry.into()))
     }
 
     /// Attaches the global service `name` to an agent, which then shares its process.
     pub fn attach(name: impl Into<String>) -> Self {
-        Self::of(What::Attach(vec![name.into()]))
+        Self::of(Input::Attach(vec![name.into()]))
     }
 
     /// Reads the services from this file instead of from the source that was given before.
     pub fn file(self, path: impl Into<PathBuf>) -> Self {
-        Self { what: What::Config(Source::File(path.into())), ..self }
+        Self { input: Input::Config(Source::File(path.into())), ..self }
     }
 
     /// Adds headers to each remote entry, replacing the entry's own headers of the same names.

@@ -15,7 +15,7 @@ use crate::{
     config::{Entry, Reader, Reading},
     routing::{Mount, Surface},
     storage::{self, Document, StorageError, Store},
-    supervision::{Host, Service, Wanted},
+    supervision::{DesiredConfig, Host, Service},
 };
 
 pub(super) struct Pool {
@@ -30,7 +30,7 @@ pub(super) struct Pool {
     /// The services that are served individually, and so are hosted whenever they exist.
     served: RwLock<HashMap<ServiceId, Arc<Service>>>,
     /// Owns the tasks that follow the store and write to the journal.
-    chores: TaskTracker,
+    background_tasks: TaskTracker,
 }
 
 struct InUse {
@@ -83,27 +83,27 @@ impl Pool {
             state: Mutex::new(State { revision, ..State::default() }),
             surfaces: RwLock::default(),
             served: RwLock::default(),
-            chores: TaskTracker::new(),
+            background_tasks: TaskTracker::new(),
         });
 
         let (host, services_stopped) = (pool.host.clone(), CancellationToken::new());
-        pool.chores
+        pool.background_tasks
             .spawn(host.recorder.clone().run(host.journal.clone(), services_stopped.clone()));
-        pool.chores.spawn(host.monitor.clone().run(services_stopped.clone()));
+        pool.background_tasks.spawn(host.monitor.clone().run(services_stopped.clone()));
         let follower = follow(Arc::downgrade(&pool), signal);
-        pool.chores.spawn(async move {
+        pool.background_tasks.spawn(async move {
             host.stopping.run_until_cancelled(follower).await;
             host.tasks.close();
             host.tasks.wait().await;
             services_stopped.cancel();
         });
-        pool.chores.close();
+        pool.background_tasks.close();
         Ok(pool)
     }
 
     pub(super) async fn shutdown(&self) {
         self.host.stopping.cancel();
-        self.chores.wait().await;
+        self.background_tasks.wait().await;
         for connector in &self.host.connectors {
             connector.finish().await;
         }
@@ -146,11 +146,11 @@ impl Pool {
         document: Option<&Document>,
     ) -> Result<(), StorageError> {
         if let Some(service) = state.loaded(id) {
-            let wanted = self.wanted(document);
-            if wanted.is_none() {
+            let desired = self.desired(document);
+            if desired.is_none() {
                 state.kept.remove(id);
             }
-            service.want(wanted);
+            service.set_desired(desired);
             if self.served.read().contains_key(id) || state.held.contains_key(id) {
                 service.set_hosted(true);
             }
@@ -180,12 +180,12 @@ impl Pool {
         Ok(())
     }
 
-    fn wanted(&self, document: Option<&Document>) -> Option<Wanted> {
+    fn desired(&self, document: Option<&Document>) -> Option<DesiredConfig> {
         let document = document.filter(|document| !record::is_attachment(document))?;
         let entry =
             record::entry(&document.key.name, record::value(document).as_ref(), &self.reader());
         let entry = entry.map(Arc::new);
-        Some(Wanted { generation: document.generation, entry })
+        Some(DesiredConfig { generation: document.generation, entry })
     }
 
     /// Returns the service that a scope's `document` refers to, following an attachment.
@@ -198,7 +198,7 @@ impl Pool {
         if record::is_attachment(document) {
             return self.load(state, &ServiceId::global(&id.name)).await;
         }
-        Ok(state.loaded(id).unwrap_or_else(|| self.create(state, id, self.wanted(Some(document)))))
+        Ok(state.loaded(id).unwrap_or_else(|| self.create(state, id, self.desired(Some(document)))))
     }
 
     async fn load(&self, state: &mut State, id: &ServiceId) -> Result<Arc<Service>, StorageError> {
@@ -206,11 +206,16 @@ impl Pool {
             return Ok(service);
         }
         let document = self.store.get(&record::key(id)).await?;
-        Ok(self.create(state, id, self.wanted(document.as_ref())))
+        Ok(self.create(state, id, self.desired(document.as_ref())))
     }
 
-    fn create(&self, state: &mut State, id: &ServiceId, wanted: Option<Wanted>) -> Arc<Service> {
-        let service = Service::new(id.clone(), self.host.clone(), wanted);
+    fn create(
+        &self,
+        state: &mut State,
+        id: &ServiceId,
+        desired: Option<DesiredConfig>,
+    ) -> Arc<Service> {
+        let service = Service::new(id.clone(), self.host.clone(), desired);
         state.services.insert(id.clone(), Arc::downgrade(&service));
         service
     }
@@ -282,8 +287,8 @@ impl Pool {
         let mut state = self.current().await?;
         let service = match (state.loaded(id), inline) {
             (None, Some(entry)) => {
-                let wanted = Wanted { generation: 0, entry: Ok(Arc::new(entry.clone())) };
-                self.create(&mut state, id, Some(wanted))
+                let desired = DesiredConfig { generation: 0, entry: Ok(Arc::new(entry.clone())) };
+                self.create(&mut state, id, Some(desired))
             }
             _ => self.load(&mut state, id).await?,
         };

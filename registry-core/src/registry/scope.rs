@@ -14,7 +14,7 @@ pub struct Scope {
 }
 
 /// The service that a name in a scope resolves to.
-pub(super) struct Found {
+pub(super) struct ResolvedService {
     /// The service's id. For an attached service, this is the global id.
     pub(super) id: ServiceId,
     pub(super) document: Document,
@@ -84,12 +84,12 @@ impl Scope {
         Err(Error::UnknownService { service: self.id(name), similar: similar.map(str::to_owned) })
     }
 
-    pub(super) async fn find(&self, name: &str) -> Result<Found, Error> {
+    pub(super) async fn find(&self, name: &str) -> Result<ResolvedService, Error> {
         self.follow(self.document(name).await?).await
     }
 
     /// Like `find`, but an agent falls back to the global service. Use this only for reading.
-    pub(super) async fn find_or_global(&self, name: &str) -> Result<Found, Error> {
+    pub(super) async fn find_or_global(&self, name: &str) -> Result<ResolvedService, Error> {
         match self.find(name).await {
             Err(unknown @ Error::UnknownService { .. }) if self.agent.is_some() => {
                 self.global().find(name).await.map_err(|_| unknown)
@@ -98,12 +98,12 @@ impl Scope {
         }
     }
 
-    pub(super) async fn follow(&self, document: Document) -> Result<Found, Error> {
+    pub(super) async fn follow(&self, document: Document) -> Result<ResolvedService, Error> {
         let name = &document.key.name;
         if !record::is_attachment(&document) {
-            return Ok(Found { id: self.id(name), document, attached_at: None });
+            return Ok(ResolvedService { id: self.id(name), document, attached_at: None });
         }
-        Ok(Found {
+        Ok(ResolvedService {
             id: ServiceId::global(name),
             document: self.global().document(name).await?,
             attached_at: Some(document.generation),
@@ -111,7 +111,7 @@ impl Scope {
     }
 
     /// Returns every service of the scope, sorted by name.
-    pub(super) async fn members(&self) -> Result<Vec<Found>, Error> {
+    pub(super) async fn members(&self) -> Result<Vec<ResolvedService>, Error> {
         let mut members = Vec::new();
         for document in self.documents().await? {
             match self.follow(document).await {

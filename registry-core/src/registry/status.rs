@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::{Error, Scope, pool::Pool, scope::Found};
+use super::{Error, Scope, pool::Pool, scope::ResolvedService};
 use crate::{ServiceId, ServiceStatus, Status};
 
 /// A service that a live gateway runs from a config file, not from the registry.
@@ -18,15 +18,15 @@ pub struct FileService {
 }
 
 /// A snapshot of the statuses that this registry's live gateways report, including this process.
-pub(super) struct Survey {
+pub(super) struct StatusSnapshot {
     statuses: HashMap<ServiceId, Vec<ServiceStatus>>,
     /// The store revision that every other gateway has applied.
     pub(super) applied_by_all: u64,
 }
 
-impl Survey {
+impl StatusSnapshot {
     pub(super) async fn take(pool: &Pool, only: Option<&ServiceId>) -> Result<Self, Error> {
-        let mut survey = Self { statuses: HashMap::new(), applied_by_all: u64::MAX };
+        let mut snapshot = Self { statuses: HashMap::new(), applied_by_all: u64::MAX };
         let mut reports = pool.statuses(only).await?;
         // No other process runs the services of this process's config file.
         if pool.host.source.is_none() {
@@ -35,14 +35,14 @@ impl Survey {
             let others =
                 gateways.into_iter().filter(|it| it.source.is_none() && Some(it.gateway) != ours);
             for gateway in others {
-                survey.applied_by_all = survey.applied_by_all.min(gateway.revision);
+                snapshot.applied_by_all = snapshot.applied_by_all.min(gateway.revision);
                 reports.extend(gateway.services);
             }
         }
         for (id, status) in reports {
-            survey.statuses.entry(id).or_default().push(status);
+            snapshot.statuses.entry(id).or_default().push(status);
         }
-        Ok(survey)
+        Ok(snapshot)
     }
 
     /// Returns a status from each gateway that hosts the service. A status for older settings says
@@ -81,17 +81,17 @@ impl Scope {
     /// An agent that has no service of that name gets the global one.
     pub async fn get_service_status(&self, name: &str) -> Result<ServiceStatus, Error> {
         let found = self.find_or_global(name).await?;
-        let survey = Survey::take(&self.pool, Some(&found.id)).await?;
-        Ok(self.worst(&found, survey.of(&found.id, found.document.generation)).await)
+        let snapshot = StatusSnapshot::take(&self.pool, Some(&found.id)).await?;
+        Ok(self.worst(&found, snapshot.of(&found.id, found.document.generation)).await)
     }
 
     /// Returns the status of each of the scope's services, sorted by name.
     pub async fn list_statuses(&self) -> Result<Vec<(String, ServiceStatus)>, Error> {
         let members = self.members().await?;
-        let survey = Survey::take(&self.pool, None).await?;
+        let snapshot = StatusSnapshot::take(&self.pool, None).await?;
         let mut statuses = Vec::new();
         for found in members {
-            let live = survey.of(&found.id, found.document.generation);
+            let live = snapshot.of(&found.id, found.document.generation);
             statuses.push((found.id.name.clone(), self.worst(&found, live).await));
         }
         Ok(statuses)
@@ -112,7 +112,11 @@ impl Scope {
         Ok(services)
     }
 
-    pub(super) async fn worst(&self, found: &Found, live: Vec<ServiceStatus>) -> ServiceStatus {
+    pub(super) async fn worst(
+        &self,
+        found: &ResolvedService,
+        live: Vec<ServiceStatus>,
+    ) -> ServiceStatus {
         let mut status = self.pool.worst(&found.id, found.document.generation, live).await;
         if status.status != Status::Disconnected {
             return status;

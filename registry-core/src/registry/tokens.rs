@@ -15,10 +15,12 @@ struct Token {
 /// Returns the stored tokens that are limited to a surface for which `is_match` returns `true`.
 pub(super) async fn limited_to(
     store: &dyn Store,
-    is_meant: impl Fn(&str) -> bool,
+    is_match: impl Fn(&str) -> bool,
 ) -> Result<Vec<Document>, StorageError> {
     let mut tokens = store.snapshot("token", Some("")).await?.documents;
-    tokens.retain(|it| serde_json::from_str(&it.body).is_ok_and(|it: Token| is_meant(&it.surface)));
+    tokens.retain(|document| {
+        serde_json::from_str(&document.body).is_ok_and(|token: Token| is_match(&token.surface))
+    });
     Ok(tokens)
 }
 

@@ -2,13 +2,13 @@ use std::time::Duration;
 
 use tokio::time::{Instant, sleep};
 
-use super::{Error, Scope, status::Survey};
+use super::{Error, Scope, status::StatusSnapshot};
 use crate::{ServiceStatus, Status};
 
 /// Other processes cannot notify this one, so the journal is polled at this interval.
 const POLL_EVERY: Duration = Duration::from_millis(25);
 /// A gateway that has not read a change after this long is suspended or stuck.
-const LAGGARDS: Duration = Duration::from_millis(1_500);
+const MAX_GATEWAY_LAG: Duration = Duration::from_millis(1_500);
 
 /// What [`Scope::wait_service`] waits for. A name converts into one with the defaults.
 #[derive(Debug, Clone)]
@@ -56,23 +56,24 @@ impl Scope {
         let start = Instant::now();
         loop {
             let found = self.find_or_global(&name).await?;
-            let survey = Survey::take(&self.pool, Some(&found.id)).await?;
-            let mut live = survey.of(&found.id, found.document.generation);
+            let snapshot = StatusSnapshot::take(&self.pool, Some(&found.id)).await?;
+            let mut live = snapshot.of(&found.id, found.document.generation);
             // We cannot wake other gateways, so a lazy service that is idle in all starts here.
             if statuses.contains(&Status::Healthy) && !statuses.contains(&Status::Idle) {
                 live.retain(|status| status.status != Status::Idle);
             }
             let written = found.attached_at.unwrap_or(0).max(found.document.generation);
             // A gateway that has not read the change yet may be about to run the service.
-            let everyone_knows = survey.applied_by_all >= written || start.elapsed() > LAGGARDS;
+            let is_applied =
+                snapshot.applied_by_all >= written || start.elapsed() > MAX_GATEWAY_LAG;
             let all_match = live.iter().all(|status| statuses.contains(&status.status));
             let unhosted = live.is_empty();
             let status = self.worst(&found, live).await;
 
-            if everyone_knows && all_match && statuses.contains(&status.status) {
+            if is_applied && all_match && statuses.contains(&status.status) {
                 return Ok(status);
             }
-            if everyone_knows && unhosted {
+            if is_applied && unhosted {
                 self.pool.host_all([&found.id]).await?;
             }
             if !statuses.contains(&Status::Idle) {

@@ -29,7 +29,7 @@ impl Links {
     }
 
     /// Returns whether `uri`, in a result from the mount with `prefix`, needs it to route back.
-    pub(super) fn misleads(&self, resources: &Resources, prefix: &Arc<str>, uri: &str) -> bool {
+    pub(super) fn needs_prefix(&self, resources: &Resources, prefix: &Arc<str>, uri: &str) -> bool {
         let own = resources.is_own(prefix, uri);
         // A client opens a web address itself, unless the server lists it as a resource.
         if ["http://", "https://"].iter().any(|web| uri.starts_with(web)) {

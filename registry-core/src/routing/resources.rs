@@ -52,9 +52,11 @@ impl Resources {
             let (mount, key) = (&self.layout.mounts[index], offer.definition.key());
             // The prefixed URIs of an upstream gateway could be mistaken for this gateway's own.
             let contested = claimants[&identity(&offer)].len() > 1 || key.starts_with(URI_SCHEME);
-            let definition = match mount.uri_prefix.as_ref().filter(|_| contested) {
-                Some(prefix) => offer.definition.renamed(kind, &format!("{prefix}{key}")),
-                None => offer.definition.clone(),
+            let definition = match &mount.uri_prefix {
+                Some(prefix) if contested => {
+                    offer.definition.renamed(kind, &format!("{prefix}{key}"))
+                }
+                _ => offer.definition.clone(),
             };
             if !seen.insert(definition.key().to_owned()) {
                 continue;
@@ -85,7 +87,8 @@ impl Resources {
             let target = uri.strip_prefix(mounts[mount].uri_prefix.as_deref()?)?;
             (claimed(target, Some(mount)).or_else(|| whole(mount))?, target)
         } else {
-            let guess = || linked_by.and_then(|it| self.mount_of(it)).or(self.sole_user(uri));
+            let guess =
+                || linked_by.and_then(|prefix| self.mount_of(prefix)).or(self.sole_user(uri));
             (claimed(uri, None).or_else(|| whole(guess()?))?, uri)
         };
         let uri_prefix = mounts[mount].uri_prefix.clone();
@@ -117,15 +120,15 @@ impl Resources {
     /// Returns the claim of the mount that lists `uri`, or else has the closest template. Ties go
     /// to the oldest mount, since clients may have obtained the URI before the others were added.
     fn claim(&self, uri: &str, only: Option<usize>) -> Option<&Claim> {
-        let Layout { mounts, arrivals, .. } = &*self.layout;
+        let Layout { mounts, mount_order, .. } = &*self.layout;
         let eligible = |claim: &&Claim| only.is_none_or(|only| only == claim.mount);
-        let seniority = |claim: &Claim| Reverse((arrivals[claim.mount], claim.mount));
+        let seniority = |claim: &Claim| Reverse((mount_order[claim.mount], claim.mount));
         let listers = self.listed.get(uri).into_iter().flatten().filter(eligible);
         listers.max_by_key(|claim| seniority(claim)).or_else(|| {
             let fitting = self.templates.iter().filter_map(|(text, claim)| {
                 let fit = template::fit(text, uri).filter(|_| eligible(&claim))?;
                 let selection = mounts[claim.mount].selection.as_ref();
-                selection.is_none_or(|it| it.admits(uri)).then_some((fit, claim))
+                selection.is_none_or(|selection| selection.admits(uri)).then_some((fit, claim))
             });
             fitting.max_by_key(|&(fit, claim)| (fit, seniority(claim))).map(|(_, claim)| claim)
         })
@@ -134,7 +137,8 @@ impl Resources {
     /// Returns the only mount that uses the scheme of `uri`, if there is exactly one.
     fn sole_user(&self, uri: &str) -> Option<usize> {
         let scheme = &uri[..=uri.find(':')?];
-        let listed = self.listed.iter().flat_map(|(key, all)| all.iter().map(move |it| (key, it)));
+        let listed =
+            self.listed.iter().flat_map(|(key, all)| all.iter().map(move |claim| (key, claim)));
         let known = listed.chain(self.templates.iter().map(|(key, claim)| (key, claim)));
         let mut users = known.filter(|(key, _)| key.starts_with(scheme)).map(|(_, it)| it.mount);
         let first = users.next()?;

@@ -70,7 +70,7 @@ impl Surface {
 
     /// Replaces the surface's mounts, and its name and instructions.
     pub fn set(&self, mounts: Vec<Mount>, about: Option<About>) {
-        self.layout.send_modify(|layout| *layout = Arc::new(layout.followed_by(mounts, about)));
+        self.layout.send_modify(|layout| *layout = Arc::new(layout.with_mounts(mounts, about)));
         self.refresh();
     }
 
@@ -129,7 +129,9 @@ impl Surface {
             let following = async {
                 let Some(to) = &current else { return Err(CallError::not_found(&request, None)) };
                 let mut inner = context.clone();
-                if let Some(prefix) = to.uri_prefix.clone().filter(|_| to.qualified) {
+                if to.qualified
+                    && let Some(prefix) = to.uri_prefix.clone()
+                {
                     let updates = QualifiedUpdates { caller: context.clone(), prefix };
                     inner = inner.with_channel(Arc::new(updates));
                 }
@@ -239,7 +241,7 @@ impl Provider for Surface {
         let mut result = provider.request(request, context).await?;
         links::qualify(&mut result, &prefix, &|uri| match method {
             Method::ReadResource => qualified,
-            _ => self.links.misleads(&self.table.load().resources, &prefix, uri),
+            _ => self.links.needs_prefix(&self.table.load().resources, &prefix, uri),
         });
         Ok(result)
     }

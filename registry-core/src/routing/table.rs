@@ -16,17 +16,21 @@ use crate::{
 pub(super) struct Layout {
     pub(super) mounts: Vec<Mount>,
     /// The order in which the mounts were added, one number per mount. Larger is later.
-    pub(super) arrivals: Vec<usize>,
+    pub(super) mount_order: Vec<usize>,
     pub(super) about: Option<About>,
 }
 
 impl Layout {
-    pub(super) fn followed_by(&self, mounts: Vec<Mount>, about: Option<About>) -> Self {
-        let known: HashMap<_, _> =
-            self.mounts.iter().map(|mount| &mount.key).zip(self.arrivals.iter().copied()).collect();
-        let now = self.arrivals.iter().max().map_or(0, |last| last + 1);
-        let arrivals = mounts.iter().map(|mount| known.get(&mount.key).copied().unwrap_or(now));
-        Self { arrivals: arrivals.collect(), mounts, about }
+    pub(super) fn with_mounts(&self, mounts: Vec<Mount>, about: Option<About>) -> Self {
+        let known: HashMap<_, _> = self
+            .mounts
+            .iter()
+            .map(|mount| &mount.key)
+            .zip(self.mount_order.iter().copied())
+            .collect();
+        let now = self.mount_order.iter().max().map_or(0, |last| last + 1);
+        let mount_order = mounts.iter().map(|mount| known.get(&mount.key).copied().unwrap_or(now));
+        Self { mount_order: mount_order.collect(), mounts, about }
     }
 }
 
@@ -200,9 +204,9 @@ impl RouteTable {
         }
         let mut mounts = self.layout.mounts.iter().zip(&self.sources);
         let withheld = mounts.find_map(|(mount, source)| {
-            let is_meant = |tool: &str| mount.would_serve(tool, &request.target);
+            let is_match = |tool: &str| mount.would_serve(tool, &request.target);
             let found =
-                source.withheld.iter().find(|it| it.tool.as_deref().is_some_and(is_meant))?;
+                source.withheld.iter().find(|it| it.tool.as_deref().is_some_and(is_match))?;
             Some(format!("{}: {found}", mount.key))
         });
         if withheld.is_some() && request.method.list() == ListKind::Tools {

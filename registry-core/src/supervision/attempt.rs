@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use super::{Service, inheritance::Division};
+use super::{Service, inheritance::CredentialSplit};
 use crate::{
     Catalog, ConnectContext, Connection, Failure, ServiceLog,
     config::{Diagnostic, Endpoint, Entry, Environment, Redactor},
@@ -11,7 +11,7 @@ use crate::{
 pub(super) struct Attempt<'a> {
     service: &'a Service,
     pub(super) entry: Entry,
-    variables: Division,
+    variables: CredentialSplit,
 }
 
 impl<'a> Attempt<'a> {
@@ -20,7 +20,7 @@ impl<'a> Attempt<'a> {
         Ok(Self {
             service,
             entry: resolved,
-            variables: service.host.inheritance.divide(entry).await?,
+            variables: service.host.inheritance.split(entry).await?,
         })
     }
 
@@ -52,12 +52,12 @@ impl<'a> Attempt<'a> {
     /// Returns a key that is equal for settings that reach the same server in the same way. It
     /// covers credentials, since a server may show other tools to another user.
     pub(super) fn fingerprint(&self) -> String {
-        let mut reach = Entry::new(self.entry.endpoint.clone());
-        reach.base_dir = self.entry.base_dir.clone();
-        (reach.isolation, reach.legacy) = (self.entry.isolation, self.entry.legacy);
+        let mut target = Entry::new(self.entry.endpoint.clone());
+        target.base_dir = self.entry.base_dir.clone();
+        (target.isolation, target.legacy) = (self.entry.isolation, self.entry.legacy);
         // An earlier release's catalogs of GraphQL folders do not say which tool a resource runs.
-        let version = if matches!(reach.endpoint, Endpoint::Other { .. }) { "-2" } else { "" };
-        format!("catalog{version}:{}", hex_digest(&[&reach.to_value().to_string()]))
+        let version = if matches!(target.endpoint, Endpoint::Other { .. }) { "-2" } else { "" };
+        format!("catalog{version}:{}", hex_digest(&[&target.to_value().to_string()]))
     }
 
     /// Returns the unfiltered catalog from when `entry` last ran. A cache miss only makes the first
@@ -67,7 +67,8 @@ impl<'a> Attempt<'a> {
         entry: &Arc<Entry>,
     ) -> Option<Catalog> {
         let entry = Self::resolve(entry).await.ok()?;
-        let fingerprint = Self { service, entry, variables: Division::default() }.fingerprint();
+        let fingerprint =
+            Self { service, entry, variables: CredentialSplit::default() }.fingerprint();
         let text = service.host.journal.recall(&fingerprint).await.ok()??;
         serde_json::from_str(&text).ok()
     }

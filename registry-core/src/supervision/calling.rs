@@ -31,17 +31,17 @@ pub(super) struct Usage {
 }
 
 /// An amount that was added to a counter, and is subtracted again on drop.
-struct Share<'a>(&'a AtomicUsize, usize);
+struct CounterGuard<'a>(&'a AtomicUsize, usize);
 
-impl Drop for Share<'_> {
+impl Drop for CounterGuard<'_> {
     fn drop(&mut self) {
         self.0.fetch_sub(self.1, SeqCst);
     }
 }
 
-struct NotesTheEnd<'a>(&'a Usage);
+struct RecordEndOnDrop<'a>(&'a Usage);
 
-impl Drop for NotesTheEnd<'_> {
+impl Drop for RecordEndOnDrop<'_> {
     fn drop(&mut self) {
         *self.0.last_call_ended.lock() = Some(Instant::now());
     }
@@ -54,7 +54,7 @@ enum CallConnection {
 }
 
 impl CallConnection {
-    async fn connection(&self) -> Result<Arc<dyn Connection>, CallError> {
+    async fn get(&self) -> Result<Arc<dyn Connection>, CallError> {
         match self {
             Self::Shared(connection) => Ok(connection.clone()),
             Self::Own(lease) => lease.started().await,
@@ -81,18 +81,20 @@ impl Service {
         context: &CallContext,
     ) -> Result<Object, CallError> {
         let (usage, limits) = (&self.usage, &self.host.limits);
-        let _call = self.take(&usage.in_flight, 1, limits.calls_per_service, "calls in flight")?;
-        let _notes_the_end = NotesTheEnd(usage);
+        let _call =
+            self.reserve(&usage.in_flight, 1, limits.calls_per_service, "calls in flight")?;
+        let _record_end = RecordEndOnDrop(usage);
         let (bytes, limit) = (request.params.text_len(), limits.call_bytes_per_service);
-        let _bytes = self.take(&usage.bytes_in_flight, bytes, limit, "bytes of calls in flight")?;
+        let _bytes =
+            self.reserve(&usage.bytes_in_flight, bytes, limit, "bytes of calls in flight")?;
 
-        let mut way = match self.shared_connection() {
+        let mut connection = match self.shared_connection() {
             Some(connection) => CallConnection::Shared(connection),
-            None => Box::pin(self.way(request.method, context, None)).await?,
+            None => Box::pin(self.wait_for_connection(request.method, context, None)).await?,
         };
-        let (patience, filtered) =
+        let (call_timeout, filtered) =
             self.setting(|entry| (entry.call_timeout, entry.tools != ToolFilter::default()));
-        let patience = patience.unwrap_or(limits.call_timeout);
+        let call_timeout = call_timeout.unwrap_or(limits.call_timeout);
         // Check the list, not the filter: a server may accept another spelling of an excluded name.
         if filtered && request.method == Method::CallTool {
             let catalog = self.current_catalog();
@@ -101,12 +103,17 @@ impl Service {
                 return Err(CallError::not_found(&request, hint));
             }
         }
-        let mut outcome = context.bound(patience, self.send(&way, request.clone(), context)).await;
+        let mut outcome =
+            context.bound(call_timeout, self.send(&connection, request.clone(), context)).await;
         if let Err(CallError::NotExecuted(_)) = outcome {
-            way = Box::pin(self.way(request.method, context, Some(&way))).await?;
-            outcome = Box::pin(context.bound(patience, self.send(&way, request, context))).await;
+            connection =
+                Box::pin(self.wait_for_connection(request.method, context, Some(&connection)))
+                    .await?;
+            outcome =
+                Box::pin(context.bound(call_timeout, self.send(&connection, request, context)))
+                    .await;
         }
-        match (&outcome, &way) {
+        match (&outcome, &connection) {
             (Err(CallError::TimedOut(_)), CallConnection::Own(lease)) => lease.note_timeout(),
             (Err(CallError::TimedOut(_)), _) => usage.timed_out.store(true, SeqCst),
             _ => {}
@@ -116,18 +123,18 @@ impl Service {
 
     async fn send(
         &self,
-        way: &CallConnection,
+        connection: &CallConnection,
         mut request: Request,
         context: &CallContext,
     ) -> Result<Object, CallError> {
         if self.host.screen.is_some() && request.method == Method::CallTool {
-            Box::pin(async { self.verify(&*way.connection().await?, &request).await }).await?;
+            Box::pin(async { self.verify(&*connection.get().await?, &request).await }).await?;
         }
         if request.method == Method::ReadResource {
-            request.forbidden_tools.extend(self.forbidden_tools(&*way.connection().await?));
+            request.forbidden_tools.extend(self.forbidden_tools(&*connection.get().await?));
         }
         context.note_sent();
-        let outcome = way.request(self, request, context).await;
+        let outcome = connection.request(self, request, context).await;
         if let Err(CallError::NotExecuted(_)) = outcome {
             context.note_not_sent();
         }
@@ -140,14 +147,16 @@ impl Service {
         request: Request,
         context: &CallContext,
     ) -> Result<Object, CallError> {
-        let _held = self.take(&self.usage.subscriptions, 1, MAX_SUBSCRIPTIONS, "subscriptions")?;
-        let _notes_the_end = NotesTheEnd(&self.usage);
+        let _held =
+            self.reserve(&self.usage.subscriptions, 1, MAX_SUBSCRIPTIONS, "subscriptions")?;
+        let _record_end = RecordEndOnDrop(&self.usage);
         let following = async {
             loop {
                 let changed = self.next_change();
                 let attempt = async {
-                    let way = self.way(request.method, context, None).await?;
-                    way.request(self, request.clone(), context).await
+                    let connection =
+                        self.wait_for_connection(request.method, context, None).await?;
+                    connection.request(self, request.clone(), context).await
                 };
                 let outcome = attempt.await;
                 if !context.is_subscribed() {
@@ -161,7 +170,7 @@ impl Service {
 
     /// Waits a bounded time for a connection. Each start has its own timeout, but that is not
     /// enough, since every change of settings begins a new start.
-    async fn way(
+    async fn wait_for_connection(
         &self,
         method: Method,
         context: &CallContext,
@@ -169,8 +178,8 @@ impl Service {
     ) -> Result<CallConnection, CallError> {
         let start =
             self.setting(|entry| entry.start_timeout).unwrap_or(self.host.limits.start_timeout);
-        let waited =
-            context.bound(start.saturating_add(START_SLACK), self.find_way(method, context, dead));
+        let waited = context
+            .bound(start.saturating_add(START_SLACK), self.pick_connection(method, context, dead));
         waited.await.map_err(|error| match error {
             CallError::TimedOut(waited) => CallError::Unavailable(format!(
                 "{STARTING} after {waited:?}; the call was not sent"
@@ -179,7 +188,7 @@ impl Service {
         })
     }
 
-    async fn find_way(
+    async fn pick_connection(
         &self,
         method: Method,
         context: &CallContext,
@@ -194,15 +203,15 @@ impl Service {
         self.connection(dead).await.map(CallConnection::Shared)
     }
 
-    fn take<'a>(
+    fn reserve<'a>(
         &self,
         count: &'a AtomicUsize,
         amount: usize,
         limit: usize,
         unit: &'static str,
-    ) -> Result<Share<'a>, CallError> {
-        let (before, share) = (count.fetch_add(amount, SeqCst), Share(count, amount));
-        if before < limit { Ok(share) } else { Err(self.busy(limit, unit)) }
+    ) -> Result<CounterGuard<'a>, CallError> {
+        let (before, guard) = (count.fetch_add(amount, SeqCst), CounterGuard(count, amount));
+        if before < limit { Ok(guard) } else { Err(self.busy(limit, unit)) }
     }
 
     pub(super) fn busy(&self, limit: usize, unit: &'static str) -> CallError {

@@ -25,7 +25,7 @@ use crate::{
 
 pub(super) const PROBE_TIMEOUT: Duration = Duration::from_secs(10);
 /// After a lost connection, calls wait for the retry if it is due within this time.
-const WORTH_WAITING: Duration = Duration::from_secs(2);
+const MAX_AWAITED_RETRY_DELAY: Duration = Duration::from_secs(2);
 /// How long a lazy service that was started only to be listed stays up, in case a call follows.
 const LINGER_AFTER_LISTING: Duration = Duration::from_secs(1);
 
@@ -51,7 +51,7 @@ pub(super) async fn supervise(service: Arc<Service>, run: Run) {
         closed: run.previous_ended.clone(),
         fingerprint: None,
         listed: None,
-        verdicts: service.host.screen.as_ref().map(|screen| screen.changes()),
+        screen_changes: service.host.screen.as_ref().map(|screen| screen.changes()),
         catalog: Arc::new(Catalog::missing(STARTING)),
         warnings: Vec::new(),
         failure: None,
@@ -80,7 +80,7 @@ struct Driver<'a> {
     /// The full catalog that the service last listed. `catalog` is the part that is served.
     listed: Option<Arc<Catalog>>,
     /// Notified when the screen's decisions may have changed.
-    verdicts: Option<watch::Receiver<()>>,
+    screen_changes: Option<watch::Receiver<()>>,
     catalog: Arc<Catalog>,
     /// The catalog warnings that have already been logged.
     warnings: Vec<String>,
@@ -126,8 +126,8 @@ impl Driver<'_> {
                 Effect::ProbeAfter(delay) => self.timer = Instant::now() + delay,
                 Effect::RetryAfter(delay) => {
                     self.timer = Instant::now() + delay;
-                    self.lost_just_now =
-                        matches!(self.state, State::Running { .. }) && delay <= WORTH_WAITING;
+                    self.lost_just_now = matches!(self.state, State::Running { .. })
+                        && delay <= MAX_AWAITED_RETRY_DELAY;
                 }
             }
         }
@@ -146,9 +146,11 @@ impl Driver<'_> {
                 let connector = self.service.host.connector(self.run.entry.endpoint.kind());
                 let due = self.timer;
                 self.screening_until(async {
-                    match connector.filter(|_| needs_login) {
-                        Some(connector) => _ = timeout_at(due, connector.next_login()).await,
-                        None => sleep_until(due).await,
+                    match connector {
+                        Some(connector) if needs_login => {
+                            _ = timeout_at(due, connector.next_login()).await
+                        }
+                        _ => sleep_until(due).await,
                     }
                 })
                 .await;
@@ -158,7 +160,7 @@ impl Driver<'_> {
         };
         outcome.unwrap_or_else(|failure| {
             self.note(failure);
-            self.last_loss = self.failure.clone().filter(|_| self.connection.is_some());
+            self.last_loss = if self.connection.is_some() { self.failure.clone() } else { None };
             Event::Failed { jitter: fastrand::f64() }
         })
     }
@@ -169,7 +171,7 @@ impl Driver<'_> {
         loop {
             tokio::select! {
                 () = &mut end => return,
-                () = next_verdict(&mut self.verdicts) => {}
+                () = next_screen_change(&mut self.screen_changes) => {}
             }
             self.screen();
             self.publish();
@@ -203,7 +205,7 @@ impl Driver<'_> {
         let mut catalog = connection.catalog();
         // The catalog may have changed between the last adoption and this subscription.
         catalog.mark_changed();
-        let (due, mut verdicts) = (self.timer, self.verdicts.clone());
+        let (due, mut screen_changes) = (self.timer, self.screen_changes.clone());
         let mut probe = std::pin::pin!(async {
             sleep_until(due).await;
             let silent = || Err(Failure::new(format!("no answer within {PROBE_TIMEOUT:?}")));
@@ -216,8 +218,8 @@ impl Driver<'_> {
                 answer = &mut probe => break answer,
                 () = self.unused() => return Ok(Event::Unused),
                 Ok(()) = catalog.changed() => self.adopt_catalog(),
-                () = next_verdict(&mut verdicts) => {
-                    self.verdicts = verdicts.clone();
+                () = next_screen_change(&mut screen_changes) => {
+                    self.screen_changes = screen_changes.clone();
                     self.screen();
                 }
             }
@@ -249,7 +251,7 @@ impl Driver<'_> {
             let allowed = if uncalled { allowed.min(LINGER_AFTER_LISTING) } else { allowed };
             if idle < allowed {
                 sleep(allowed - idle).await;
-            } else if self.service.fall_asleep(&self.run.stop) {
+            } else if self.service.try_set_idle(&self.run.stop) {
                 return;
             } else {
                 sleep(allowed).await;
@@ -290,7 +292,8 @@ impl Driver<'_> {
         let catalog = self.service.screened(&self.run.entry, Catalog::clone(listed));
         // A cached catalog may be out of date, so it causes no warnings.
         if self.connection.is_some() {
-            let withheld = Withheld::summary(&catalog.withheld).filter(|_| self.serves_all());
+            let withheld =
+                if self.serves_all() { Withheld::summary(&catalog.withheld) } else { None };
             let in_filter =
                 catalog.filter_warnings.iter().map(|it| format!("in its tool filter, {it}"));
             let mended = &catalog.definition_warnings;
@@ -300,8 +303,8 @@ impl Driver<'_> {
             let mended =
                 mended.iter().take(LOGGED_DEFINITIONS).map(ToString::to_string).chain(more);
             let warnings = in_filter.chain(mended).chain(withheld).collect();
-            let said = std::mem::replace(&mut self.warnings, warnings);
-            self.warnings.iter().filter(|it| !said.contains(it)).for_each(|it| self.log.warn(it));
+            let logged = std::mem::replace(&mut self.warnings, warnings);
+            self.warnings.iter().filter(|it| !logged.contains(it)).for_each(|it| self.log.warn(it));
         }
         self.catalog = Arc::new(catalog);
     }
@@ -348,19 +351,19 @@ impl Driver<'_> {
         }
         let link = match (&self.connection, self.state) {
             (Some(connection), _) => Link::Up(connection.clone()),
-            (None, State::Idle) => Link::Asleep,
+            (None, State::Idle) => Link::Idle,
             (None, State::Waiting { .. }) if !self.lost_just_now => {
                 Link::Down(status.error.clone().unwrap_or_default())
             }
-            (None, _) => Link::Coming,
+            (None, _) => Link::Starting,
         };
         self.service.publish(&self.run.stop, &self.catalog, link, status);
     }
 }
 
-async fn next_verdict(verdicts: &mut Option<watch::Receiver<()>>) {
-    let Some(verdicts) = verdicts else { return pending().await };
-    if verdicts.changed().await.is_err() {
+async fn next_screen_change(screen_changes: &mut Option<watch::Receiver<()>>) {
+    let Some(screen_changes) = screen_changes else { return pending().await };
+    if screen_changes.changed().await.is_err() {
         pending().await
     }
 }

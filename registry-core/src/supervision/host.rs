@@ -66,7 +66,10 @@ pub(crate) struct Host {
 impl Host {
     /// Returns the status that a stored service had when any process last ran it.
     pub(crate) async fn last_status(&self, service: &ServiceId) -> Option<ServiceStatus> {
-        let key = Some(last_status_key(service)).filter(|_| self.source.is_none())?;
+        if self.source.is_some() {
+            return None;
+        }
+        let key = last_status_key(service);
         serde_json::from_str(&self.journal.recall(&key).await.ok()??).ok()
     }
 

@@ -35,7 +35,7 @@ pub(crate) struct Claims {
 
 /// This process's credentials, split into those that one server inherits and those withheld.
 #[derive(Default)]
-pub(super) struct Division {
+pub(super) struct CredentialSplit {
     pub(super) withheld: Vec<String>,
     /// Masks the credentials that the server inherits.
     pub(super) inherited: Redactor,
@@ -43,26 +43,26 @@ pub(super) struct Division {
 
 impl Inheritance {
     /// Splits the credentials for `entry`, whose variables must still be unresolved.
-    pub(super) async fn divide(&self, entry: &Arc<Entry>) -> Result<Division, Failure> {
-        self.divide_as(entry, self.is_shared).await
+    pub(super) async fn split(&self, entry: &Arc<Entry>) -> Result<CredentialSplit, Failure> {
+        self.split_as(entry, self.is_shared).await
     }
 
-    pub(super) async fn divide_as(
+    pub(super) async fn split_as(
         &self,
         entry: &Arc<Entry>,
         is_shared: bool,
-    ) -> Result<Division, Failure> {
+    ) -> Result<CredentialSplit, Failure> {
         let withholds_unnamed = match &entry.endpoint {
             Endpoint::Local(local) if local.inherit_env => is_shared && !local.inherits_credentials,
-            _ => return Ok(Division::default()),
+            _ => return Ok(CredentialSplit::default()),
         };
         let (claims, connectors) = (self.claims().await?, self.connectors.clone());
         let entry = entry.clone();
-        let divide = move || {
+        let split = move || {
             let environment = Environment::current();
             let own = environment.named_in(&entry.to_value());
-            let claimed = claims.with_those_of_files(&connectors, &environment);
-            let mut division = Division::default();
+            let claimed = claims.names_including_files(&connectors, &environment);
+            let mut credentials = CredentialSplit::default();
             for (name, value) in
                 environment.iter().filter(|(name, _)| !name.starts_with("MCPWEAVE_"))
             {
@@ -73,14 +73,14 @@ impl Inheritance {
                 // A server behind a proxy needs the proxy variable, even with a password in it.
                 let is_needed = own.contains(name) || name.to_ascii_lowercase().ends_with("_proxy");
                 match !is_needed && (is_claimed || withholds_unnamed) {
-                    true => division.withheld.push(name.to_owned()),
-                    false => division.inherited.add_variable(name, value),
+                    true => credentials.withheld.push(name.to_owned()),
+                    false => credentials.inherited.add_variable(name, value),
                 }
             }
-            division.withheld.sort();
-            division
+            credentials.withheld.sort();
+            credentials
         };
-        spawn_blocking(divide).await.map_err(unreadable)
+        spawn_blocking(split).await.map_err(unreadable)
     }
 
     async fn claims(&self) -> Result<Arc<Claims>, Failure> {
@@ -124,13 +124,14 @@ impl Claims {
         claims
     }
 
-    fn with_those_of_files(
+    fn names_including_files(
         &self,
         connectors: &[Arc<dyn Connector>],
         environment: &Environment,
     ) -> BTreeSet<String> {
         let settings = self.with_files.iter().filter_map(|entry| {
-            let connector = connectors.iter().find(|it| it.kind() == entry.endpoint.kind())?;
+            let connector =
+                connectors.iter().find(|connector| connector.kind() == entry.endpoint.kind())?;
             connector.settings(&entry.resolve(environment).ok()?)
         });
         let in_files = settings.flat_map(|settings| environment.credentials_named_in(&settings));

@@ -31,7 +31,7 @@ pub(super) struct Isolation {
     stop: CancellationToken,
     slots: Mutex<Vec<Arc<Slot>>>,
     /// Unlike `slots`, this counts the processes that are still stopping.
-    places: Semaphore,
+    permits: Semaphore,
 }
 
 #[derive(Clone)]
@@ -72,19 +72,19 @@ impl Owner {
         }
     }
 
-    fn comes_again(&self) -> bool {
+    fn outlives_request(&self) -> bool {
         !matches!(self, Self::Request(_))
     }
 
     pub(super) fn may_return(&self) -> bool {
-        self.comes_again() && !matches!(self, Self::Session(session) if session.has_ended())
+        self.outlives_request() && !matches!(self, Self::Session(session) if session.has_ended())
     }
 }
 
 impl Isolation {
     pub(super) fn new(entry: Arc<Entry>, stop: CancellationToken, limit: usize) -> Arc<Self> {
-        let places = Semaphore::new(limit.min(Semaphore::MAX_PERMITS));
-        Arc::new(Self { entry, stop, slots: Mutex::default(), places })
+        let permits = Semaphore::new(limit.min(Semaphore::MAX_PERMITS));
+        Arc::new(Self { entry, stop, slots: Mutex::default(), permits })
     }
 
     /// Ends all the connections, since the service's settings have changed.
@@ -133,16 +133,16 @@ impl Isolation {
         });
         slots.push(slot.clone());
         let tasks = service.host.tasks.clone();
-        tasks.spawn(self.clone().keep(service, slot.clone(), context.clone()));
+        tasks.spawn(self.clone().run_slot(service, slot.clone(), context.clone()));
         Ok(Lease(slot))
     }
 
-    async fn keep(self: Arc<Self>, service: Arc<Service>, slot: Arc<Slot>, first: CallContext) {
+    async fn run_slot(self: Arc<Self>, service: Arc<Service>, slot: Arc<Slot>, first: CallContext) {
         let mut open = None;
         let life = async {
-            let place = self.places.acquire().await;
+            let permit = self.permits.acquire().await;
             let connection = self.connect(&service, first).await;
-            open = connection.clone().ok().map(|connection| (connection, place));
+            open = connection.clone().ok().map(|connection| (connection, permit));
             let Ok(connection) = connection.map_err(|failure| slot.fail(failure.reason)) else {
                 return;
             };
@@ -156,12 +156,12 @@ impl Isolation {
         };
         tokio::select! {
             () = life => {}
-            () = self.unwanted(&service, &slot) => {}
+            () = self.abandoned(&service, &slot) => {}
             () = slot.retired.cancelled() => {}
         }
         slot.fail("it was stopped".into());
         self.slots.lock().retain(|other| !Arc::ptr_eq(other, &slot));
-        if let Some((connection, _place)) = open {
+        if let Some((connection, _permit)) = open {
             connection.close().await;
         }
     }
@@ -179,7 +179,7 @@ impl Isolation {
     }
 
     /// Resolves once the slot's client is gone, or has not used it for too long.
-    async fn unwanted(&self, service: &Service, slot: &Slot) {
+    async fn abandoned(&self, service: &Service, slot: &Slot) {
         // A session signals its own end, so by default no idle timeout discards its state.
         let by_default = match slot.owner {
             Owner::Session(_) => Duration::MAX,
@@ -190,7 +190,9 @@ impl Isolation {
             let mut leases = slot.leases.subscribe();
             loop {
                 let _ = leases.wait_for(|(leases, _)| *leases == 0).await;
-                if !slot.owner.comes_again() || timeout(allowed, leases.changed()).await.is_err() {
+                if !slot.owner.outlives_request()
+                    || timeout(allowed, leases.changed()).await.is_err()
+                {
                     let _no_new_lease = self.slots.lock();
                     if slot.leases.borrow().0 == 0 {
                         return slot
@@ -253,7 +255,7 @@ impl Lease {
     ) -> Result<Object, CallError> {
         let mut caller = context.caller().clone();
         // A retry would reach a new process, which knows nothing of the pending input request.
-        caller.retries &= self.0.owner.comes_again();
+        caller.retries &= self.0.owner.outlives_request();
         let (slot, connection) = (&self.0, self.started().await?);
         let is_call = request.method != Method::Subscribe;
         let had_state = slot.has_state.fetch_or(is_call, SeqCst);

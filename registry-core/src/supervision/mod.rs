@@ -17,4 +17,4 @@ pub(crate) use host::Host;
 pub use host::Limits;
 pub(crate) use inheritance::Inheritance;
 pub(crate) use recorder::Recorder;
-pub(crate) use service::{Service, Wanted};
+pub(crate) use service::{DesiredConfig, Service};

@@ -17,7 +17,7 @@ use crate::{
 
 const MAX_QUEUED_LINES: usize = 5_000;
 /// The delay between writes, which batches a burst of changes into one write.
-const PAUSE: Duration = Duration::from_millis(20);
+const WRITE_INTERVAL: Duration = Duration::from_millis(20);
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(1);
 
 /// Writes statuses, catalogs and log lines to the journal in the background, so no caller waits.
@@ -70,7 +70,9 @@ impl Recorder {
     pub(super) fn status(&self, service: &ServiceId, status: Option<ServiceStatus>) {
         // This outlives the process, so that `status` can say why a service failed on its last run.
         let settled = status.as_ref().filter(|it| it.status != Status::Initializing);
-        if let Some(settled) = settled.filter(|_| self.source.is_none()) {
+        if self.source.is_none()
+            && let Some(settled) = settled
+        {
             self.memo(last_status_key(service), serde_json::json!(settled).to_string());
         }
         self.enqueue(|queue| {
@@ -112,7 +114,7 @@ impl Recorder {
             if last {
                 return;
             }
-            let pause = if failing { PAUSE_AFTER_FAILURE } else { PAUSE };
+            let pause = if failing { PAUSE_AFTER_FAILURE } else { WRITE_INTERVAL };
             finish.run_until_cancelled(tokio::time::sleep(pause)).await;
         }
     }

@@ -21,8 +21,8 @@ impl Service {
             screen.apply(&self.id, entry, &mut catalog);
         }
         for kind in RESOURCE_LISTS {
-            let is_open = |it: &&Definition| {
-                it.backing_tool().is_none_or(|tool| catalog.tool(tool).is_some())
+            let is_open = |resource: &&Definition| {
+                resource.backing_tool().is_none_or(|tool| catalog.tool(tool).is_some())
             };
             *catalog.list_mut(kind) = catalog.list(kind).iter().filter(is_open).cloned().collect();
         }

@@ -21,7 +21,7 @@ pub(super) const STARTING: &str = "still starting";
 
 /// A service's stored settings.
 #[derive(Clone)]
-pub(crate) struct Wanted {
+pub(crate) struct DesiredConfig {
     pub(crate) generation: u64,
     /// The entry, or the reason why the stored text is not a valid entry.
     pub(crate) entry: Result<Arc<Entry>, String>,
@@ -35,15 +35,15 @@ pub(crate) struct Service {
     /// `id` as it appears in call records.
     label: Arc<str>,
     pub(super) host: Arc<Host>,
-    view: watch::Sender<View>,
+    state: watch::Sender<ServiceState>,
     catalog: watch::Sender<Arc<Catalog>>,
     pub(super) usage: Usage,
     pub(super) lost_states: LostStates,
     reported_late: AtomicBool,
 }
 
-struct View {
-    wanted: Option<Wanted>,
+struct ServiceState {
+    desired: Option<DesiredConfig>,
     hosted: bool,
     /// Whether a caller is waiting for a connection, so that a lazy service has to start.
     demanded: bool,
@@ -62,24 +62,24 @@ struct View {
 pub(super) enum Link {
     Up(Arc<dyn Connection>),
     /// A start is in progress or about to begin, so calls wait for it.
-    Coming,
+    Starting,
     /// The service is not running, and starts when it is called.
-    Asleep,
+    Idle,
     Down(String),
 }
 
 impl Service {
-    pub(crate) fn new(id: ServiceId, host: Arc<Host>, wanted: Option<Wanted>) -> Arc<Self> {
+    pub(crate) fn new(id: ServiceId, host: Arc<Host>, desired: Option<DesiredConfig>) -> Arc<Self> {
         let run_ended = CancellationToken::new();
         run_ended.cancel();
-        let view = View {
-            wanted,
+        let state = ServiceState {
+            desired,
             hosted: false,
             demanded: false,
             run: CancellationToken::new(),
             run_ended,
             began: Instant::now(),
-            link: Link::Asleep,
+            link: Link::Idle,
             isolation: None,
             status: None,
         };
@@ -88,7 +88,7 @@ impl Service {
             label: id.to_string().into(),
             id,
             host,
-            view: watch::Sender::new(view),
+            state: watch::Sender::new(state),
             catalog: watch::Sender::new(Arc::new(Catalog::missing(STARTING))),
             usage: Usage::default(),
             lost_states: LostStates::default(),
@@ -99,46 +99,47 @@ impl Service {
     }
 
     /// Sets the settings, or `None` if the service was deleted. A new generation restarts it.
-    pub(crate) fn want(&self, wanted: Option<Wanted>) {
-        let generation = |wanted: &Option<Wanted>| wanted.as_ref().map(|wanted| wanted.generation);
-        self.change(|view| {
-            let changed = generation(&view.wanted) != generation(&wanted);
+    pub(crate) fn set_desired(&self, desired: Option<DesiredConfig>) {
+        let generation =
+            |desired: &Option<DesiredConfig>| desired.as_ref().map(|desired| desired.generation);
+        self.change(|state| {
+            let changed = generation(&state.desired) != generation(&desired);
             // A service that is deleted and added again starts only when it is requested again.
-            view.hosted &= wanted.is_some();
-            view.wanted = wanted;
+            state.hosted &= desired.is_some();
+            state.desired = desired;
             changed
         });
     }
 
     /// Starts or stops running the service in this process.
     pub(crate) fn set_hosted(&self, hosted: bool) {
-        self.change(|view| std::mem::replace(&mut view.hosted, hosted) != hosted);
+        self.change(|state| std::mem::replace(&mut state.hosted, hosted) != hosted);
     }
 
     /// Starts the service even if it is lazy, provided that this process is to run it at all.
     pub(crate) fn wake_if_hosted(&self) {
-        self.view.send_if_modified(|view| {
-            view.hosted
-                && !matches!(view.link, Link::Up(_))
-                && !std::mem::replace(&mut view.demanded, true)
+        self.state.send_if_modified(|state| {
+            state.hosted
+                && !matches!(state.link, Link::Up(_))
+                && !std::mem::replace(&mut state.demanded, true)
         });
     }
 
     pub(super) fn is_demanded(&self) -> bool {
-        self.view.borrow().demanded
+        self.state.borrow().demanded
     }
 
     pub(super) async fn demanded(&self) {
-        let _ = self.view.subscribe().wait_for(|view| view.demanded).await;
+        let _ = self.state.subscribe().wait_for(|state| state.demanded).await;
     }
 
     /// Hides the connection from new calls unless it is in use. Returns whether it did so.
-    pub(super) fn fall_asleep(&self, run: &CancellationToken) -> bool {
-        self.view.send_if_modified(|view| {
+    pub(super) fn try_set_idle(&self, run: &CancellationToken) -> bool {
+        self.state.send_if_modified(|state| {
             let uses = self.usage.in_flight.load(SeqCst) + self.usage.subscriptions.load(SeqCst);
             let unused = !run.is_cancelled() && uses == 0;
             if unused {
-                view.link = Link::Asleep;
+                state.link = Link::Idle;
             }
             unused
         })
@@ -149,13 +150,13 @@ impl Service {
     }
 
     pub(crate) fn exists(&self) -> bool {
-        self.view.borrow().wanted.is_some()
+        self.state.borrow().desired.is_some()
     }
 
     /// Returns the catalog in this process, or else the one that any gateway last cached.
     pub(crate) async fn last_catalog(&self) -> Arc<Catalog> {
         let current = self.current_catalog();
-        let entry = self.view.borrow().wanted.as_ref().and_then(|it| it.entry.clone().ok());
+        let entry = self.state.borrow().desired.as_ref().and_then(|it| it.entry.clone().ok());
         let Some(entry) = entry.filter(|_| current.missing.is_some()) else { return current };
         let cached = Attempt::cached_catalog(self, &entry).await;
         cached.map_or(current, |cached| Arc::new(self.screened(&entry, cached)))
@@ -163,10 +164,10 @@ impl Service {
 
     /// Returns the entry, with the catalog if that was built for this entry and not an earlier one.
     pub(super) fn published(&self) -> Option<(Arc<Entry>, Option<Arc<Catalog>>)> {
-        let view = self.view.borrow();
-        let is_current = view.status.as_ref().is_some_and(|status| status.tools.is_some());
+        let state = self.state.borrow();
+        let is_current = state.status.as_ref().is_some_and(|status| status.tools.is_some());
         Some((
-            view.wanted.as_ref()?.entry.clone().ok()?,
+            state.desired.as_ref()?.entry.clone().ok()?,
             is_current.then(|| self.current_catalog()),
         ))
     }
@@ -187,30 +188,30 @@ impl Service {
 
     /// Returns the status in this process, or `None` if the service is not hosted here.
     pub(crate) fn status(&self) -> Option<ServiceStatus> {
-        self.view.borrow().status.clone()
+        self.state.borrow().status.clone()
     }
 
     /// Applies `edit`, and replaces the supervisor if `edit` returns `true`.
-    fn change(&self, edit: impl FnOnce(&mut View) -> bool) {
-        self.view.send_if_modified(|view| {
-            let changed = edit(view);
+    fn change(&self, edit: impl FnOnce(&mut ServiceState) -> bool) {
+        self.state.send_if_modified(|state| {
+            let changed = edit(state);
             if changed {
-                self.begin_run(view);
+                self.begin_run(state);
             }
             changed
         });
     }
 
-    fn begin_run(&self, view: &mut View) {
-        view.isolation.take().inspect(|isolation| isolation.retire_all(self));
-        view.run.cancel();
-        let entry = view.wanted.as_ref().and_then(|wanted| wanted.entry.as_ref().ok());
+    fn begin_run(&self, state: &mut ServiceState) {
+        state.isolation.take().inspect(|isolation| isolation.retire_all(self));
+        state.run.cancel();
+        let entry = state.desired.as_ref().and_then(|desired| desired.entry.as_ref().ok());
         if entry.is_some_and(|entry| !entry.forward_headers.is_empty()) {
             self.host.forwards_headers.store(true, SeqCst);
         }
         let mut status = ServiceStatus::new(Status::Initializing);
-        status.generation = view.wanted.as_ref().map_or(0, |wanted| wanted.generation);
-        view.link = match view.wanted.as_ref().map(|wanted| &wanted.entry) {
+        status.generation = state.desired.as_ref().map_or(0, |desired| desired.generation);
+        state.link = match state.desired.as_ref().map(|desired| &desired.entry) {
             None => Link::Down("it was removed from the registry".into()),
             Some(Err(problem)) => {
                 (status.status, status.error) = (Status::Unreachable, Some(problem.clone()));
@@ -220,39 +221,40 @@ impl Service {
                 status.status = Status::Disabled;
                 Link::Down("it is disabled".into())
             }
-            Some(Ok(_)) if !view.hosted => Link::Asleep,
+            Some(Ok(_)) if !state.hosted => Link::Idle,
             Some(Ok(entry)) => {
-                view.run = self.host.stopping.child_token();
-                view.began = Instant::now();
+                state.run = self.host.stopping.child_token();
+                state.began = Instant::now();
                 if entry.isolation == config::Isolation::PerClient {
                     let limit = self.host.limits.clients_per_service;
-                    view.isolation = Some(Isolation::new(entry.clone(), view.run.clone(), limit));
+                    state.isolation = Some(Isolation::new(entry.clone(), state.run.clone(), limit));
                 }
-                let previous = std::mem::take(&mut view.run_ended);
+                let previous = std::mem::take(&mut state.run_ended);
                 let run = driver::Run {
                     entry: entry.clone(),
                     generation: status.generation,
-                    stop: view.run.clone(),
+                    stop: state.run.clone(),
                     previous_ended: previous,
-                    ended: view.run_ended.clone().drop_guard(),
+                    ended: state.run_ended.clone().drop_guard(),
                 };
                 if let Some(this) = self.this.upgrade() {
                     self.host.tasks.spawn(driver::supervise(this, run));
                 }
-                Link::Coming
+                Link::Starting
             }
         };
-        if let Link::Down(reason) = &view.link {
+        if let Link::Down(reason) = &state.link {
             self.catalog.send_replace(Arc::new(Catalog::missing(reason)));
         }
-        self.set_status(view, Some(status).filter(|_| view.hosted && view.wanted.is_some()));
+        let has_status = state.hosted && state.desired.is_some();
+        self.set_status(state, has_status.then_some(status));
     }
 
-    fn set_status(&self, view: &mut View, status: Option<ServiceStatus>) {
-        if view.status != status {
+    fn set_status(&self, state: &mut ServiceState, status: Option<ServiceStatus>) {
+        if state.status != status {
             self.host.monitor.note_status(&self.id, status.as_ref().map(|it| it.status));
             self.host.recorder.status(&self.id, status.clone());
-            view.status = status;
+            state.status = status;
         }
     }
 
@@ -264,24 +266,26 @@ impl Service {
         link: Link,
         status: ServiceStatus,
     ) {
-        self.view.send_if_modified(|view| {
+        self.state.send_if_modified(|state| {
             if run.is_cancelled() {
                 return false;
             }
             if **self.catalog.borrow() != **catalog {
                 self.catalog.send_replace(catalog.clone());
             }
-            view.demanded &= !matches!(link, Link::Up(_));
-            view.link = link;
-            self.set_status(view, Some(status));
+            state.demanded &= !matches!(link, Link::Up(_));
+            state.link = link;
+            self.set_status(state, Some(status));
             true
         });
     }
 
     /// Returns the connection if it is up and shared by all clients.
     pub(super) fn shared_connection(&self) -> Option<Arc<dyn Connection>> {
-        match &*self.view.borrow() {
-            View { link: Link::Up(connection), isolation: None, .. } => Some(connection.clone()),
+        match &*self.state.borrow() {
+            ServiceState { link: Link::Up(connection), isolation: None, .. } => {
+                Some(connection.clone())
+            }
             _ => None,
         }
     }
@@ -292,16 +296,16 @@ impl Service {
         dead: Option<&Arc<dyn Connection>>,
     ) -> Result<Arc<dyn Connection>, CallError> {
         let is_alive = |connection: &_| dead.is_none_or(|dead| !Arc::ptr_eq(dead, connection));
-        let mut view = self.view.subscribe();
+        let mut state = self.state.subscribe();
         loop {
-            let link = view.borrow_and_update().link.clone();
+            let link = state.borrow_and_update().link.clone();
             let reason = match link {
                 Link::Up(connection) if is_alive(&connection) => return Ok(connection),
                 Link::Down(reason) => reason,
-                Link::Up(_) | Link::Coming | Link::Asleep => {
+                Link::Up(_) | Link::Starting | Link::Idle => {
                     self.set_hosted(true);
                     self.wake_if_hosted();
-                    match self.host.stopping.run_until_cancelled(view.changed()).await {
+                    match self.host.stopping.run_until_cancelled(state.changed()).await {
                         Some(_) => continue,
                         None => "the gateway is stopping".into(),
                     }
@@ -320,18 +324,18 @@ impl Service {
         if self.current_catalog().missing.is_some() {
             Box::pin(self.connection(None)).await?;
         }
-        Ok(self.this.upgrade().zip(self.view.borrow().isolation.clone()))
+        Ok(self.this.upgrade().zip(self.state.borrow().isolation.clone()))
     }
 
     pub(crate) fn setting<T: Default>(&self, read: impl FnOnce(&Entry) -> T) -> T {
-        let view = self.view.borrow();
-        view.wanted.as_ref().and_then(|it| it.entry.as_deref().ok()).map(read).unwrap_or_default()
+        let state = self.state.borrow();
+        state.desired.as_ref().and_then(|it| it.entry.as_deref().ok()).map(read).unwrap_or_default()
     }
 
     pub(crate) async fn inherits_unnamed_credentials(&self) -> bool {
         let Some(entry) = self.setting(|entry| Some(Arc::new(entry.clone()))) else { return false };
         let inheritance = &self.host.inheritance;
-        match (inheritance.divide(&entry).await, inheritance.divide_as(&entry, true).await) {
+        match (inheritance.split(&entry).await, inheritance.split_as(&entry, true).await) {
             (Ok(here), Ok(shared)) => here.withheld != shared.withheld,
             _ => true,
         }
@@ -343,8 +347,8 @@ impl Service {
 
     /// Resolves at the next change to the service's state.
     pub(super) fn next_change(&self) -> impl Future<Output = ()> + use<> {
-        let mut view = self.view.subscribe();
-        async move { _ = view.changed().await }
+        let mut state = self.state.subscribe();
+        async move { _ = state.changed().await }
     }
 }
 
@@ -356,22 +360,22 @@ impl Provider for Service {
 
     async fn ready(&self, freshness: Freshness) {
         self.set_hosted(true);
-        let mut view = self.view.subscribe();
-        let link = view.borrow().link.clone();
+        let mut state = self.state.subscribe();
+        let link = state.borrow().link.clone();
         if let Link::Up(connection) = link {
             connection.ready(freshness).await;
         }
-        let mut left = self.host.limits.start_wait.saturating_sub(view.borrow().began.elapsed());
+        let mut left = self.host.limits.start_wait.saturating_sub(state.borrow().began.elapsed());
         if freshness == Freshness::Awake {
-            if matches!(view.borrow().link, Link::Asleep) {
+            if matches!(state.borrow().link, Link::Idle) {
                 left = self.host.limits.start_wait;
             }
             self.wake_if_hosted();
         }
-        let settled = view.wait_for(|view| {
-            let waking = freshness == Freshness::Awake && matches!(view.link, Link::Asleep);
-            !(waking || matches!(view.link, Link::Coming))
-                || view.status.as_ref().is_some_and(|status| {
+        let settled = state.wait_for(|state| {
+            let waking = freshness == Freshness::Awake && matches!(state.link, Link::Idle);
+            !(waking || matches!(state.link, Link::Starting))
+                || state.status.as_ref().is_some_and(|status| {
                     status.failures > 0
                         || (freshness == Freshness::Cached && status.tools.is_some())
                 })
