@@ -20,7 +20,7 @@ impl Database {
         Ok(Arc::new(Self { path: path.to_owned(), connection: Mutex::new(schema.open(path)?) }))
     }
 
-    /// Runs `work` on one state of the database.
+    /// Runs `work` in a read transaction, which sees one consistent snapshot.
     pub(crate) async fn read<T: Send + 'static>(
         self: &Arc<Self>,
         work: impl FnOnce(&Transaction<'_>) -> rusqlite::Result<T> + Send + 'static,
@@ -28,7 +28,7 @@ impl Database {
         self.transact(TransactionBehavior::Deferred, work).await
     }
 
-    /// Runs `work` while no one else can write, and commits it unless it fails.
+    /// Runs `work` in a transaction that holds the write lock, and commits unless `work` fails.
     pub(crate) async fn write<T: Send + 'static>(
         self: &Arc<Self>,
         work: impl FnOnce(&Transaction<'_>) -> rusqlite::Result<T> + Send + 'static,
@@ -42,7 +42,7 @@ impl Database {
         work: impl FnOnce(&Transaction<'_>) -> rusqlite::Result<T> + Send + 'static,
     ) -> Result<T, StorageError> {
         let this = self.clone();
-        let transacting = unblock(&self.path, move || {
+        let transacting = run_blocking(&self.path, move || {
             let mut connection = this.connection.lock();
             let outcome = connection.transaction_with_behavior(behavior).and_then(|transaction| {
                 let outcome = work(&transaction)?;
@@ -54,7 +54,7 @@ impl Database {
     }
 }
 
-pub(crate) async fn unblock<T: Send + 'static>(
+pub(crate) async fn run_blocking<T: Send + 'static>(
     path: &Path,
     work: impl FnOnce() -> Result<T, Error> + Send + 'static,
 ) -> Result<T, Error> {

@@ -13,18 +13,18 @@ use crate::{
     CallContext, CallError, Json, Method, Object, Provider, Request, config, provider::Trail,
 };
 
-/// A caller may make up any name.
+/// Recorded names are cut to this length, since a caller can send any name.
 const MAX_NAME_BYTES: usize = 200;
 const MAX_KEPT_ARGUMENT_BYTES: usize = 4 * 1024;
 
-/// A record, before the work that a call should not wait for.
-pub(super) struct Ended {
+/// The record of an ended call. Its arguments are masked later, so that the call does not wait.
+pub(super) struct EndedCall {
     record: CallRecord,
-    /// Whether its tool exists, and so can be a metric's label.
+    /// Whether the tool exists, and so can be a metric's label.
     is_known: bool,
 }
 
-impl Ended {
+impl EndedCall {
     pub(super) fn into_record(mut self) -> (CallRecord, bool) {
         let masked = |arguments: Json| arguments.to().ok().map(|it| config::masked(it).into());
         self.record.arguments = self.record.arguments.and_then(masked);
@@ -32,8 +32,8 @@ impl Ended {
     }
 }
 
-/// Makes the record when it is dropped, which is also how a call is cancelled.
-struct Watch<'a> {
+/// Queues the call's record when it is dropped, so that cancelled calls are recorded too.
+struct RecordOnDrop<'a> {
     monitor: &'a Monitor,
     record: Option<CallRecord>,
     began: Instant,
@@ -42,9 +42,9 @@ struct Watch<'a> {
 }
 
 impl Monitor {
-    /// Puts `request` to `provider`, and makes a record of it if it calls a tool.
+    /// Sends `request` to `provider`, and records it if it is a tool call.
     ///
-    /// A call that comes to a service in any other way, as a workflow's step does, is recorded there.
+    /// A call that arrives another way, such as a workflow step, is recorded by its service.
     pub async fn request(
         &self,
         provider: &dyn Provider,
@@ -80,7 +80,7 @@ impl Monitor {
             request_bytes: arguments.map_or(0, |it| it.text().len()),
             result_bytes: 0,
             outcome: CallOutcome::Cancelled,
-            // A copy, since a slice would keep its whole request in memory.
+            // Copy the text, since a slice would keep the whole request in memory.
             arguments: kept.and_then(|it| Json::parse(it.text()).ok()),
         };
         let span = tracing::debug_span!(
@@ -94,8 +94,13 @@ impl Monitor {
             outcome = field::Empty,
         );
         let trail = request.trail.insert(Arc::default()).clone();
-        let mut watch =
-            Watch { monitor: self, record: Some(record), began: Instant::now(), trail, span };
+        let mut watch = RecordOnDrop {
+            monitor: self,
+            record: Some(record),
+            began: Instant::now(),
+            trail,
+            span,
+        };
         let outcome = provider.request(request, context).instrument(watch.span.clone()).await;
         if let Some(record) = &mut watch.record {
             record.outcome = CallOutcome::of(&outcome);
@@ -105,15 +110,15 @@ impl Monitor {
     }
 }
 
-impl Drop for Watch<'_> {
+impl Drop for RecordOnDrop<'_> {
     fn drop(&mut self) {
         let Some(mut record) = self.record.take() else { return };
         record.duration_us = self.began.elapsed().as_micros() as u64;
         let mut is_known =
             !matches!(record.outcome, CallOutcome::NotFound | CallOutcome::Cancelled);
-        if let Some(meant) = self.trail.meant.get() {
+        if let Some(forwarded_to) = self.trail.forwarded_to.get() {
             (record.tool, is_known) =
-                (shortened(meant), is_known && record.outcome == CallOutcome::Ok);
+                (shortened(forwarded_to), is_known && record.outcome == CallOutcome::Ok);
         }
         if let Some(reached) = self.trail.reached.get() {
             (record.service, record.service_tool) =
@@ -130,7 +135,7 @@ impl Drop for Watch<'_> {
             record.tool.escape_debug(),
             record.outcome
         );
-        self.monitor.enqueue(Ended { record, is_known });
+        self.monitor.enqueue(EndedCall { record, is_known });
     }
 }
 

@@ -1,4 +1,4 @@
-//! The one set of running services, and how it converges on the store.
+//! The set of running services, and the logic that keeps it in sync with the store.
 
 use std::{
     collections::{BTreeMap, HashMap, HashSet},
@@ -15,7 +15,7 @@ use crate::{
     config::{Entry, Reader, Reading},
     routing::{Mount, Surface},
     storage::{self, Document, StorageError, Store},
-    supervision::{Host, Service, Wanted},
+    supervision::{DesiredConfig, Host, Service},
 };
 
 pub(super) struct Pool {
@@ -27,10 +27,10 @@ pub(super) struct Pool {
     state: Mutex<State>,
     /// The scopes that are in use. Calls read this, never `state`.
     surfaces: RwLock<HashMap<Option<String>, InUse>>,
-    /// The services that are served alone, and so are hosted whenever they exist.
+    /// The services that are served individually, and so are hosted whenever they exist.
     served: RwLock<HashMap<ServiceId, Arc<Service>>>,
-    /// Owns the store's follower and the journal's writer.
-    chores: TaskTracker,
+    /// Owns the tasks that follow the store and write to the journal.
+    background_tasks: TaskTracker,
 }
 
 struct InUse {
@@ -38,7 +38,7 @@ struct InUse {
     hosted: bool,
 }
 
-/// Only what this process has been asked for is loaded, so that the size of a store costs nothing.
+/// The loaded services. Only those that are requested are loaded, so a large store costs nothing.
 #[derive(Default)]
 struct State {
     revision: u64,
@@ -53,7 +53,7 @@ struct State {
 struct Members {
     surface: Arc<Surface>,
     services: BTreeMap<String, Arc<Service>>,
-    /// Whether members run without being asked for.
+    /// Whether the scope's services start eagerly instead of on demand.
     hosted: bool,
 }
 
@@ -83,27 +83,27 @@ impl Pool {
             state: Mutex::new(State { revision, ..State::default() }),
             surfaces: RwLock::default(),
             served: RwLock::default(),
-            chores: TaskTracker::new(),
+            background_tasks: TaskTracker::new(),
         });
 
         let (host, services_stopped) = (pool.host.clone(), CancellationToken::new());
-        pool.chores
+        pool.background_tasks
             .spawn(host.recorder.clone().run(host.journal.clone(), services_stopped.clone()));
-        pool.chores.spawn(host.monitor.clone().run(services_stopped.clone()));
+        pool.background_tasks.spawn(host.monitor.clone().run(services_stopped.clone()));
         let follower = follow(Arc::downgrade(&pool), signal);
-        pool.chores.spawn(async move {
+        pool.background_tasks.spawn(async move {
             host.stopping.run_until_cancelled(follower).await;
             host.tasks.close();
             host.tasks.wait().await;
             services_stopped.cancel();
         });
-        pool.chores.close();
+        pool.background_tasks.close();
         Ok(pool)
     }
 
     pub(super) async fn shutdown(&self) {
         self.host.stopping.cancel();
-        self.chores.wait().await;
+        self.background_tasks.wait().await;
         for connector in &self.host.connectors {
             connector.finish().await;
         }
@@ -115,7 +115,7 @@ impl Pool {
         Reader::default().kinds(own.map(str::to_owned))
     }
 
-    /// Applies what has changed in the store.
+    /// Applies the store's latest changes to the loaded services.
     pub(super) async fn converge(&self) -> Result<(), StorageError> {
         self.current().await.map(drop)
     }
@@ -146,11 +146,11 @@ impl Pool {
         document: Option<&Document>,
     ) -> Result<(), StorageError> {
         if let Some(service) = state.loaded(id) {
-            let wanted = self.wanted(document);
-            if wanted.is_none() {
+            let desired = self.desired(document);
+            if desired.is_none() {
                 state.kept.remove(id);
             }
-            service.want(wanted);
+            service.set_desired(desired);
             if self.served.read().contains_key(id) || state.held.contains_key(id) {
                 service.set_hosted(true);
             }
@@ -180,15 +180,15 @@ impl Pool {
         Ok(())
     }
 
-    fn wanted(&self, document: Option<&Document>) -> Option<Wanted> {
+    fn desired(&self, document: Option<&Document>) -> Option<DesiredConfig> {
         let document = document.filter(|document| !record::is_attachment(document))?;
         let entry =
             record::entry(&document.key.name, record::value(document).as_ref(), &self.reader());
         let entry = entry.map(Arc::new);
-        Some(Wanted { generation: document.generation, entry })
+        Some(DesiredConfig { generation: document.generation, entry })
     }
 
-    /// The service that a scope's `document` stands for.
+    /// Returns the service that a scope's `document` refers to, following an attachment.
     async fn member(
         &self,
         state: &mut State,
@@ -198,7 +198,7 @@ impl Pool {
         if record::is_attachment(document) {
             return self.load(state, &ServiceId::global(&id.name)).await;
         }
-        Ok(state.loaded(id).unwrap_or_else(|| self.create(state, id, self.wanted(Some(document)))))
+        Ok(state.loaded(id).unwrap_or_else(|| self.create(state, id, self.desired(Some(document)))))
     }
 
     async fn load(&self, state: &mut State, id: &ServiceId) -> Result<Arc<Service>, StorageError> {
@@ -206,17 +206,22 @@ impl Pool {
             return Ok(service);
         }
         let document = self.store.get(&record::key(id)).await?;
-        Ok(self.create(state, id, self.wanted(document.as_ref())))
+        Ok(self.create(state, id, self.desired(document.as_ref())))
     }
 
-    fn create(&self, state: &mut State, id: &ServiceId, wanted: Option<Wanted>) -> Arc<Service> {
-        let service = Service::new(id.clone(), self.host.clone(), wanted);
+    fn create(
+        &self,
+        state: &mut State,
+        id: &ServiceId,
+        desired: Option<DesiredConfig>,
+    ) -> Arc<Service> {
+        let service = Service::new(id.clone(), self.host.clone(), desired);
         state.services.insert(id.clone(), Arc::downgrade(&service));
         service
     }
 
-    /// A scope's services as one provider. With `hosted` they all run from now on, as will any
-    /// that join; without, each starts when it is needed.
+    /// Returns a scope's services as one provider. If `hosted` is set, they all run from now on,
+    /// including those added later. Otherwise each starts on demand.
     pub(super) async fn surface(
         &self,
         agent: &Option<String>,
@@ -246,7 +251,7 @@ impl Pool {
         self.surfaces.read().get(agent).is_some_and(|it| it.hosted)
     }
 
-    /// A service as it is in this process, where it may well not be running.
+    /// Returns this process's object for a service, which may not be running.
     pub(super) async fn service(&self, id: &ServiceId) -> Result<Arc<Service>, StorageError> {
         self.load(&mut *self.current().await?, id).await
     }
@@ -273,7 +278,7 @@ impl Pool {
         Ok(service)
     }
 
-    /// A service that counts as used until it is [released](Self::release).
+    /// Returns a service that counts as used until it is [released](Self::release).
     pub(super) async fn hold(
         &self,
         id: &ServiceId,
@@ -282,8 +287,8 @@ impl Pool {
         let mut state = self.current().await?;
         let service = match (state.loaded(id), inline) {
             (None, Some(entry)) => {
-                let wanted = Wanted { generation: 0, entry: Ok(Arc::new(entry.clone())) };
-                self.create(&mut state, id, Some(wanted))
+                let desired = DesiredConfig { generation: 0, entry: Ok(Arc::new(entry.clone())) };
+                self.create(&mut state, id, Some(desired))
             }
             _ => self.load(&mut state, id).await?,
         };
@@ -304,7 +309,7 @@ impl Pool {
         self.served.read().get(id).filter(|service| service.exists()).cloned()
     }
 
-    /// The statuses of what this process hosts.
+    /// Returns the statuses of the services that this process hosts.
     pub(super) async fn statuses(
         &self,
         only: Option<&ServiceId>,

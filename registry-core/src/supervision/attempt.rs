@@ -1,17 +1,17 @@
 use std::sync::Arc;
 
-use super::{Service, inheritance::Division};
+use super::{Service, inheritance::CredentialSplit};
 use crate::{
     Catalog, ConnectContext, Connection, Failure, ServiceLog,
     config::{Diagnostic, Endpoint, Entry, Environment, Redactor},
     digest::hex_digest,
 };
 
-/// One try at starting a service, with its variables as they are at that moment.
+/// One attempt to start a service, with its variables resolved at that moment.
 pub(super) struct Attempt<'a> {
     service: &'a Service,
     pub(super) entry: Entry,
-    variables: Division,
+    variables: CredentialSplit,
 }
 
 impl<'a> Attempt<'a> {
@@ -20,7 +20,7 @@ impl<'a> Attempt<'a> {
         Ok(Self {
             service,
             entry: resolved,
-            variables: service.host.inheritance.divide(entry).await?,
+            variables: service.host.inheritance.split(entry).await?,
         })
     }
 
@@ -31,7 +31,7 @@ impl<'a> Attempt<'a> {
         Ok(resolved.await.map_err(|error| Diagnostic::error(error.to_string()))??)
     }
 
-    /// A log that masks `credentials` and feeds the journal.
+    /// Returns a log that masks `credentials` and writes to the journal.
     pub(super) fn log(service: &Service, credentials: Redactor) -> ServiceLog {
         let (id, recorder) = (service.id.clone(), service.host.recorder.clone());
         let sink = Box::new(move |line: &str| recorder.line(&id, line));
@@ -49,25 +49,26 @@ impl<'a> Attempt<'a> {
         context
     }
 
-    /// Equal for settings that reach the same server in the same way. Credentials count, since a
-    /// server may show other tools to another user.
+    /// Returns a key that is equal for settings that reach the same server in the same way. It
+    /// covers credentials, since a server may show other tools to another user.
     pub(super) fn fingerprint(&self) -> String {
-        let mut reach = Entry::new(self.entry.endpoint.clone());
-        reach.base_dir = self.entry.base_dir.clone();
-        (reach.isolation, reach.legacy) = (self.entry.isolation, self.entry.legacy);
+        let mut target = Entry::new(self.entry.endpoint.clone());
+        target.base_dir = self.entry.base_dir.clone();
+        (target.isolation, target.legacy) = (self.entry.isolation, self.entry.legacy);
         // An earlier release's catalogs of GraphQL folders do not say which tool a resource runs.
-        let version = if matches!(reach.endpoint, Endpoint::Other { .. }) { "-2" } else { "" };
-        format!("catalog{version}:{}", hex_digest(&[&reach.to_value().to_string()]))
+        let version = if matches!(target.endpoint, Endpoint::Other { .. }) { "-2" } else { "" };
+        format!("catalog{version}:{}", hex_digest(&[&target.to_value().to_string()]))
     }
 
-    /// The whole catalog that `entry` gave when it last ran. Without it the first list is slower, and
-    /// that is all.
+    /// Returns the unfiltered catalog from when `entry` last ran. A cache miss only makes the first
+    /// list slower.
     pub(super) async fn cached_catalog(
         service: &'a Service,
         entry: &Arc<Entry>,
     ) -> Option<Catalog> {
         let entry = Self::resolve(entry).await.ok()?;
-        let fingerprint = Self { service, entry, variables: Division::default() }.fingerprint();
+        let fingerprint =
+            Self { service, entry, variables: CredentialSplit::default() }.fingerprint();
         let text = service.host.journal.recall(&fingerprint).await.ok()??;
         serde_json::from_str(&text).ok()
     }

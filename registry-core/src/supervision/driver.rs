@@ -1,4 +1,4 @@
-//! Carries out the machine's effects, and turns what happens into its events.
+//! Runs the state machine's effects, and turns what happens to the service into its events.
 
 use std::{
     future::pending,
@@ -24,12 +24,12 @@ use crate::{
 };
 
 pub(super) const PROBE_TIMEOUT: Duration = Duration::from_secs(10);
-/// Calls wait for a service that was lost if it is tried again within this time.
-const WORTH_WAITING: Duration = Duration::from_secs(2);
-/// How long a lazy service that was started only to list stays, in case that a call follows.
+/// After a lost connection, calls wait for the retry if it is due within this time.
+const MAX_AWAITED_RETRY_DELAY: Duration = Duration::from_secs(2);
+/// How long a lazy service that was started only to be listed stays up, in case a call follows.
 const LINGER_AFTER_LISTING: Duration = Duration::from_secs(1);
 
-/// How many of a server's mended definitions its log names.
+/// How many of a server's repaired definitions are named in its log.
 const LOGGED_DEFINITIONS: usize = 10;
 
 /// The supervision of one version of a service's settings.
@@ -51,7 +51,7 @@ pub(super) async fn supervise(service: Arc<Service>, run: Run) {
         closed: run.previous_ended.clone(),
         fingerprint: None,
         listed: None,
-        verdicts: service.host.screen.as_ref().map(|screen| screen.changes()),
+        screen_changes: service.host.screen.as_ref().map(|screen| screen.changes()),
         catalog: Arc::new(Catalog::missing(STARTING)),
         warnings: Vec::new(),
         failure: None,
@@ -73,26 +73,26 @@ struct Driver<'a> {
     state: State,
     log: ServiceLog,
     connection: Option<Arc<dyn Connection>>,
-    /// Cancelled once the last connection is gone. Two processes of one service could fight over a
-    /// port or a file.
+    /// Cancelled once the previous connection has closed. Two processes of one service could
+    /// compete for a port or a file.
     closed: CancellationToken,
     fingerprint: Option<String>,
-    /// All that it last listed, of which `catalog` is what is served.
+    /// The full catalog that the service last listed. `catalog` is the part that is served.
     listed: Option<Arc<Catalog>>,
-    /// The screen's changes of mind.
-    verdicts: Option<watch::Receiver<()>>,
+    /// Notified when the screen's decisions may have changed.
+    screen_changes: Option<watch::Receiver<()>>,
     catalog: Arc<Catalog>,
-    /// What has been said of the tools that are not served.
+    /// The catalog warnings that have already been logged.
     warnings: Vec<String>,
     /// The last failure, with what the service had printed by then.
     failure: Option<(Failure, Vec<String>)>,
-    /// The same of the last connection that was lost, until the next has passed a probe.
+    /// Like `failure`, for the last lost connection. It is kept until a new one passes a probe.
     last_loss: Option<(Failure, Vec<String>)>,
     lost_just_now: bool,
     /// When the next probe or retry is due.
     timer: Instant,
     running_since: Instant,
-    /// No one was waiting for this connection: it was made to learn the catalog.
+    /// Whether this connection was made only to fetch the catalog, with no call waiting for it.
     only_listing: bool,
 }
 
@@ -120,14 +120,14 @@ impl Driver<'_> {
         self.lost_just_now = false;
         for effect in effects {
             match effect {
-                // Connecting is what `next_event` does in the state that comes with this effect.
+                // `next_event` connects in the state that accompanies this effect.
                 Effect::Connect => {}
                 Effect::Disconnect => self.disconnect(),
                 Effect::ProbeAfter(delay) => self.timer = Instant::now() + delay,
                 Effect::RetryAfter(delay) => {
                     self.timer = Instant::now() + delay;
-                    self.lost_just_now =
-                        matches!(self.state, State::Running { .. }) && delay <= WORTH_WAITING;
+                    self.lost_just_now = matches!(self.state, State::Running { .. })
+                        && delay <= MAX_AWAITED_RETRY_DELAY;
                 }
             }
         }
@@ -146,9 +146,11 @@ impl Driver<'_> {
                 let connector = self.service.host.connector(self.run.entry.endpoint.kind());
                 let due = self.timer;
                 self.screening_until(async {
-                    match connector.filter(|_| needs_login) {
-                        Some(connector) => _ = timeout_at(due, connector.next_login()).await,
-                        None => sleep_until(due).await,
+                    match connector {
+                        Some(connector) if needs_login => {
+                            _ = timeout_at(due, connector.next_login()).await
+                        }
+                        _ => sleep_until(due).await,
                     }
                 })
                 .await;
@@ -158,18 +160,18 @@ impl Driver<'_> {
         };
         outcome.unwrap_or_else(|failure| {
             self.note(failure);
-            self.last_loss = self.failure.clone().filter(|_| self.connection.is_some());
+            self.last_loss = if self.connection.is_some() { self.failure.clone() } else { None };
             Event::Failed { jitter: fastrand::f64() }
         })
     }
 
-    /// Follows the screen while there is no connection to watch.
+    /// Applies the screen's changes until `end`, while there is no connection to watch.
     async fn screening_until(&mut self, end: impl Future<Output = ()>) {
         let mut end = std::pin::pin!(end);
         loop {
             tokio::select! {
                 () = &mut end => return,
-                () = next_verdict(&mut self.verdicts) => {}
+                () = next_screen_change(&mut self.screen_changes) => {}
             }
             self.screen();
             self.publish();
@@ -201,9 +203,9 @@ impl Driver<'_> {
 
     async fn watch(&mut self, connection: &dyn Connection) -> Result<Event, Failure> {
         let mut catalog = connection.catalog();
-        // It may have changed since it was last adopted, with no one subscribed.
+        // The catalog may have changed between the last adoption and this subscription.
         catalog.mark_changed();
-        let (due, mut verdicts) = (self.timer, self.verdicts.clone());
+        let (due, mut screen_changes) = (self.timer, self.screen_changes.clone());
         let mut probe = std::pin::pin!(async {
             sleep_until(due).await;
             let silent = || Err(Failure::new(format!("no answer within {PROBE_TIMEOUT:?}")));
@@ -216,8 +218,8 @@ impl Driver<'_> {
                 answer = &mut probe => break answer,
                 () = self.unused() => return Ok(Event::Unused),
                 Ok(()) = catalog.changed() => self.adopt_catalog(),
-                () = next_verdict(&mut verdicts) => {
-                    self.verdicts = verdicts.clone();
+                () = next_screen_change(&mut screen_changes) => {
+                    self.screen_changes = screen_changes.clone();
                     self.screen();
                 }
             }
@@ -239,7 +241,7 @@ impl Driver<'_> {
             return pending().await;
         }
         let allowed = self.run.entry.idle_timeout.unwrap_or(self.service.host.limits.idle_timeout);
-        // With no allowance at all, this would spin while a call is in flight.
+        // With a zero timeout, this loop would spin while a call is in flight.
         let allowed = allowed.max(Duration::from_millis(10));
         loop {
             let last_call = *self.service.usage.last_call_ended.lock();
@@ -249,7 +251,7 @@ impl Driver<'_> {
             let allowed = if uncalled { allowed.min(LINGER_AFTER_LISTING) } else { allowed };
             if idle < allowed {
                 sleep(allowed - idle).await;
-            } else if self.service.fall_asleep(&self.run.stop) {
+            } else if self.service.try_set_idle(&self.run.stop) {
                 return;
             } else {
                 sleep(allowed).await;
@@ -288,9 +290,10 @@ impl Driver<'_> {
     fn screen(&mut self) {
         let Some(listed) = &self.listed else { return };
         let catalog = self.service.screened(&self.run.entry, Catalog::clone(listed));
-        // What was cached may be out of date, and is no reason for a warning.
+        // A cached catalog may be out of date, so it causes no warnings.
         if self.connection.is_some() {
-            let withheld = Withheld::summary(&catalog.withheld).filter(|_| self.serves_all());
+            let withheld =
+                if self.serves_all() { Withheld::summary(&catalog.withheld) } else { None };
             let in_filter =
                 catalog.filter_warnings.iter().map(|it| format!("in its tool filter, {it}"));
             let mended = &catalog.definition_warnings;
@@ -300,8 +303,8 @@ impl Driver<'_> {
             let mended =
                 mended.iter().take(LOGGED_DEFINITIONS).map(ToString::to_string).chain(more);
             let warnings = in_filter.chain(mended).chain(withheld).collect();
-            let said = std::mem::replace(&mut self.warnings, warnings);
-            self.warnings.iter().filter(|it| !said.contains(it)).for_each(|it| self.log.warn(it));
+            let logged = std::mem::replace(&mut self.warnings, warnings);
+            self.warnings.iter().filter(|it| !logged.contains(it)).for_each(|it| self.log.warn(it));
         }
         self.catalog = Arc::new(catalog);
     }
@@ -320,7 +323,7 @@ impl Driver<'_> {
         self.failure = Some((failure, self.log.tail()));
     }
 
-    /// Only its manifests know which tools of an inline upstream are of any use.
+    /// Returns `false` for an inline upstream: only its manifests know which of its tools are used.
     fn serves_all(&self) -> bool {
         self.service.id.inline.is_none()
     }
@@ -348,19 +351,19 @@ impl Driver<'_> {
         }
         let link = match (&self.connection, self.state) {
             (Some(connection), _) => Link::Up(connection.clone()),
-            (None, State::Idle) => Link::Asleep,
+            (None, State::Idle) => Link::Idle,
             (None, State::Waiting { .. }) if !self.lost_just_now => {
                 Link::Down(status.error.clone().unwrap_or_default())
             }
-            (None, _) => Link::Coming,
+            (None, _) => Link::Starting,
         };
         self.service.publish(&self.run.stop, &self.catalog, link, status);
     }
 }
 
-async fn next_verdict(verdicts: &mut Option<watch::Receiver<()>>) {
-    let Some(verdicts) = verdicts else { return pending().await };
-    if verdicts.changed().await.is_err() {
+async fn next_screen_change(screen_changes: &mut Option<watch::Receiver<()>>) {
+    let Some(screen_changes) = screen_changes else { return pending().await };
+    if screen_changes.changed().await.is_err() {
         pending().await
     }
 }

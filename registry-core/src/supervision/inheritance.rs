@@ -1,7 +1,7 @@
 //! Which of this process's credentials a server inherits.
 //!
-//! A server can show its environment to whoever may call it, so it gets no credential that is meant
-//! for another.
+//! A server can show its environment to its callers, so it gets no credential that is meant for
+//! another service.
 
 use std::{collections::BTreeSet, sync::Arc};
 
@@ -19,50 +19,50 @@ pub(crate) struct Inheritance {
     /// The kinds of document that may name variables.
     pub(crate) kinds: Vec<String>,
     pub(crate) connectors: Vec<Arc<dyn Connector>>,
-    /// Whether the callers are not all the user whose environment this is.
+    /// Whether callers may be other users than the one who owns this environment.
     pub(crate) is_shared: bool,
-    /// What the store said at one revision.
+    /// The claims that were read from the store, cached with its revision.
     pub(crate) claims: Mutex<Option<(u64, Arc<Claims>)>>,
 }
 
 #[derive(Default)]
 pub(crate) struct Claims {
-    /// The credentials that some document names.
+    /// The credential variables that any stored document names.
     names: BTreeSet<String>,
-    /// The entries whose connectors read further settings, which can change while the store does not.
+    /// The entries whose connectors read more settings, which can change while the store does not.
     with_files: Vec<Entry>,
 }
 
-/// How this process's credentials are divided for one server.
+/// This process's credentials, split into those that one server inherits and those withheld.
 #[derive(Default)]
-pub(super) struct Division {
+pub(super) struct CredentialSplit {
     pub(super) withheld: Vec<String>,
-    /// Masks those that it inherits.
+    /// Masks the credentials that the server inherits.
     pub(super) inherited: Redactor,
 }
 
 impl Inheritance {
-    /// `entry` is as it was declared.
-    pub(super) async fn divide(&self, entry: &Arc<Entry>) -> Result<Division, Failure> {
-        self.divide_as(entry, self.is_shared).await
+    /// Splits the credentials for `entry`, whose variables must still be unresolved.
+    pub(super) async fn split(&self, entry: &Arc<Entry>) -> Result<CredentialSplit, Failure> {
+        self.split_as(entry, self.is_shared).await
     }
 
-    pub(super) async fn divide_as(
+    pub(super) async fn split_as(
         &self,
         entry: &Arc<Entry>,
         is_shared: bool,
-    ) -> Result<Division, Failure> {
+    ) -> Result<CredentialSplit, Failure> {
         let withholds_unnamed = match &entry.endpoint {
             Endpoint::Local(local) if local.inherit_env => is_shared && !local.inherits_credentials,
-            _ => return Ok(Division::default()),
+            _ => return Ok(CredentialSplit::default()),
         };
         let (claims, connectors) = (self.claims().await?, self.connectors.clone());
         let entry = entry.clone();
-        let divide = move || {
+        let split = move || {
             let environment = Environment::current();
             let own = environment.named_in(&entry.to_value());
-            let claimed = claims.with_those_of_files(&connectors, &environment);
-            let mut division = Division::default();
+            let claimed = claims.names_including_files(&connectors, &environment);
+            let mut credentials = CredentialSplit::default();
             for (name, value) in
                 environment.iter().filter(|(name, _)| !name.starts_with("MCPWEAVE_"))
             {
@@ -70,17 +70,17 @@ impl Inheritance {
                 if !is_claimed && !is_credential(name, value) {
                     continue;
                 }
-                // A server behind a proxy needs it, with its password.
+                // A server behind a proxy needs the proxy variable, even with a password in it.
                 let is_needed = own.contains(name) || name.to_ascii_lowercase().ends_with("_proxy");
                 match !is_needed && (is_claimed || withholds_unnamed) {
-                    true => division.withheld.push(name.to_owned()),
-                    false => division.inherited.add_variable(name, value),
+                    true => credentials.withheld.push(name.to_owned()),
+                    false => credentials.inherited.add_variable(name, value),
                 }
             }
-            division.withheld.sort();
-            division
+            credentials.withheld.sort();
+            credentials
         };
-        spawn_blocking(divide).await.map_err(unreadable)
+        spawn_blocking(split).await.map_err(unreadable)
     }
 
     async fn claims(&self) -> Result<Arc<Claims>, Failure> {
@@ -102,7 +102,7 @@ impl Inheritance {
 }
 
 impl Claims {
-    /// `kinds` are the kinds of service that further connectors bring.
+    /// Collects the claims. `kinds` are the service kinds that additional connectors provide.
     fn of(documents: &[Document], kinds: Vec<String>) -> Self {
         let (environment, reader) =
             (Environment::current(), Reader::default().kinds(kinds.clone()));
@@ -110,7 +110,7 @@ impl Claims {
         for document in documents {
             let Ok(body) = serde_json::from_str::<Value>(&document.body) else { continue };
             claims.names.extend(environment.credentials_named_in(&body));
-            // A composite has entries within it.
+            // A composite contains nested entries.
             let mut pending = vec![&body];
             while let Some(value) = pending.pop() {
                 if kinds.iter().any(|kind| value[kind].is_string()) {
@@ -124,13 +124,14 @@ impl Claims {
         claims
     }
 
-    fn with_those_of_files(
+    fn names_including_files(
         &self,
         connectors: &[Arc<dyn Connector>],
         environment: &Environment,
     ) -> BTreeSet<String> {
         let settings = self.with_files.iter().filter_map(|entry| {
-            let connector = connectors.iter().find(|it| it.kind() == entry.endpoint.kind())?;
+            let connector =
+                connectors.iter().find(|connector| connector.kind() == entry.endpoint.kind())?;
             connector.settings(&entry.resolve(environment).ok()?)
         });
         let in_files = settings.flat_map(|settings| environment.credentials_named_in(&settings));

@@ -1,6 +1,6 @@
-//! A connection for each client, for a service that is not to be shared.
+//! Gives each client its own connection to a service that must not be shared.
 //!
-//! The supervised connection goes on giving the catalog and the status, and gets no calls.
+//! The supervised connection still supplies the catalog and the status, but receives no calls.
 
 use std::{
     future::pending,
@@ -31,7 +31,7 @@ pub(super) struct Isolation {
     stop: CancellationToken,
     slots: Mutex<Vec<Arc<Slot>>>,
     /// Unlike `slots`, this counts the processes that are still stopping.
-    places: Semaphore,
+    permits: Semaphore,
 }
 
 #[derive(Clone)]
@@ -45,11 +45,11 @@ pub(super) enum Owner {
 struct Slot {
     owner: Owner,
     connection: watch::Sender<Option<Result<Arc<dyn Connection>, String>>>,
-    /// How many leases there are, and when the last one ended.
+    /// The number of leases, and when the last one ended.
     leases: watch::Sender<(usize, Instant)>,
     timed_out: Notify,
     retired: CancellationToken,
-    /// Whether its owner has called it, and has not yet been told of its end.
+    /// Whether the owner has called this connection and has not yet been told that it ended.
     has_state: AtomicBool,
 }
 
@@ -72,19 +72,19 @@ impl Owner {
         }
     }
 
-    fn comes_again(&self) -> bool {
+    fn outlives_request(&self) -> bool {
         !matches!(self, Self::Request(_))
     }
 
     pub(super) fn may_return(&self) -> bool {
-        self.comes_again() && !matches!(self, Self::Session(session) if session.has_ended())
+        self.outlives_request() && !matches!(self, Self::Session(session) if session.has_ended())
     }
 }
 
 impl Isolation {
     pub(super) fn new(entry: Arc<Entry>, stop: CancellationToken, limit: usize) -> Arc<Self> {
-        let places = Semaphore::new(limit.min(Semaphore::MAX_PERMITS));
-        Arc::new(Self { entry, stop, slots: Mutex::default(), places })
+        let permits = Semaphore::new(limit.min(Semaphore::MAX_PERMITS));
+        Arc::new(Self { entry, stop, slots: Mutex::default(), permits })
     }
 
     /// Ends all the connections, since the service's settings have changed.
@@ -93,7 +93,7 @@ impl Isolation {
         self.slots.lock().iter().for_each(|slot| slot.retire(service, cause));
     }
 
-    /// The caller's own connection for a request of this `method`, which is started if need be.
+    /// Leases the caller's own connection for a request of this `method`, starting it if needed.
     pub(super) fn lease(
         self: &Arc<Self>,
         service: Arc<Service>,
@@ -103,7 +103,7 @@ impl Isolation {
         let owner = Owner::of(context.caller());
         let mut slots = self.slots.lock();
         slots.retain(|slot| !slot.retired.is_cancelled());
-        // A subscription is renewed unseen, so its failure would tell no one.
+        // Subscriptions are renewed in the background, so no client would see the error there.
         if matches!(method, Method::CallTool | Method::GetPrompt | Method::ReadResource)
             && let Some(cause) = service.lost_states.take(&owner)
         {
@@ -115,7 +115,7 @@ impl Isolation {
         }
         let limit = service.host.limits.clients_per_service;
         if slots.len() >= limit {
-            // Most clients leave without a word, so the one that has been idle longest makes room.
+            // Most clients never say that they have left, so evict the one that was idle longest.
             let idle = slots.iter().filter(|slot| slot.leases.borrow().0 == 0);
             let longest = idle.min_by_key(|slot| slot.leases.borrow().1);
             let longest = longest.ok_or_else(|| service.busy(limit, "clients of its own"))?;
@@ -133,16 +133,16 @@ impl Isolation {
         });
         slots.push(slot.clone());
         let tasks = service.host.tasks.clone();
-        tasks.spawn(self.clone().keep(service, slot.clone(), context.clone()));
+        tasks.spawn(self.clone().run_slot(service, slot.clone(), context.clone()));
         Ok(Lease(slot))
     }
 
-    async fn keep(self: Arc<Self>, service: Arc<Service>, slot: Arc<Slot>, first: CallContext) {
+    async fn run_slot(self: Arc<Self>, service: Arc<Service>, slot: Arc<Slot>, first: CallContext) {
         let mut open = None;
         let life = async {
-            let place = self.places.acquire().await;
+            let permit = self.permits.acquire().await;
             let connection = self.connect(&service, first).await;
-            open = connection.clone().ok().map(|connection| (connection, place));
+            open = connection.clone().ok().map(|connection| (connection, permit));
             let Ok(connection) = connection.map_err(|failure| slot.fail(failure.reason)) else {
                 return;
             };
@@ -156,12 +156,12 @@ impl Isolation {
         };
         tokio::select! {
             () = life => {}
-            () = self.unwanted(&service, &slot) => {}
+            () = self.abandoned(&service, &slot) => {}
             () = slot.retired.cancelled() => {}
         }
         slot.fail("it was stopped".into());
         self.slots.lock().retain(|other| !Arc::ptr_eq(other, &slot));
-        if let Some((connection, _place)) = open {
+        if let Some((connection, _permit)) = open {
             connection.close().await;
         }
     }
@@ -179,8 +179,8 @@ impl Isolation {
     }
 
     /// Resolves once the slot's client is gone, or has not used it for too long.
-    async fn unwanted(&self, service: &Service, slot: &Slot) {
-        // A session says when it has ended, so its state need not be lost to a timer.
+    async fn abandoned(&self, service: &Service, slot: &Slot) {
+        // A session signals its own end, so by default no idle timeout discards its state.
         let by_default = match slot.owner {
             Owner::Session(_) => Duration::MAX,
             _ => service.host.limits.idle_timeout,
@@ -190,7 +190,9 @@ impl Isolation {
             let mut leases = slot.leases.subscribe();
             loop {
                 let _ = leases.wait_for(|(leases, _)| *leases == 0).await;
-                if !slot.owner.comes_again() || timeout(allowed, leases.changed()).await.is_err() {
+                if !slot.owner.outlives_request()
+                    || timeout(allowed, leases.changed()).await.is_err()
+                {
                     let _no_new_lease = self.slots.lock();
                     if slot.leases.borrow().0 == 0 {
                         return slot
@@ -213,7 +215,7 @@ impl Isolation {
 }
 
 impl Slot {
-    /// Ends it, and sees that its owner hears of `cause` before calling a new one.
+    /// Ends the connection. If it held state, the owner's next call fails with `cause`.
     fn retire(&self, service: &Service, cause: &str) {
         if self.has_state.swap(false, SeqCst) {
             service.lost_states.add(self.owner.clone(), cause.to_owned());
@@ -221,13 +223,13 @@ impl Slot {
         self.retired.cancel();
     }
 
-    /// Ends the wait for a connection, if that is still going on.
+    /// Fails the calls that are still waiting for the connection to start.
     fn fail(&self, reason: String) {
         self.retired.cancel();
         self.connection.send_modify(|outcome| _ = outcome.get_or_insert(Err(reason)));
     }
 
-    /// Resolves once neither a call nor the probe after it got an answer.
+    /// Resolves once a call has timed out and the probe after it has failed too.
     async fn stalled(&self, connection: &dyn Connection) {
         loop {
             self.timed_out.notified().await;
@@ -252,8 +254,8 @@ impl Lease {
         context: &CallContext,
     ) -> Result<Object, CallError> {
         let mut caller = context.caller().clone();
-        // A call that came again would find another process, which knows nothing of its question.
-        caller.retries &= self.0.owner.comes_again();
+        // A retry would reach a new process, which knows nothing of the pending input request.
+        caller.retries &= self.0.owner.outlives_request();
         let (slot, connection) = (&self.0, self.started().await?);
         let is_call = request.method != Method::Subscribe;
         let had_state = slot.has_state.fetch_or(is_call, SeqCst);

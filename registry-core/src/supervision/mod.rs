@@ -1,4 +1,5 @@
-//! Keeping a service running: [`machine`] decides, [`driver`] does, [`service`] is what is called.
+//! Keeps services running. [`machine`] makes the decisions, [`driver`] carries them out, and
+//! [`service`] is the provider that callers use.
 
 mod attempt;
 mod calling;
@@ -16,4 +17,4 @@ pub(crate) use host::Host;
 pub use host::Limits;
 pub(crate) use inheritance::Inheritance;
 pub(crate) use recorder::Recorder;
-pub(crate) use service::{Service, Wanted};
+pub(crate) use service::{DesiredConfig, Service};
