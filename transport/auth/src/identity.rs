@@ -1,4 +1,4 @@
-//! Being an OAuth resource server: the tokens of a team's identity provider.
+//! Verifies the JWTs of a team's identity provider, as an OAuth resource server.
 
 use std::{
     collections::HashMap,
@@ -18,25 +18,25 @@ use crate::{Principal, Target, digest, keys::Keys};
 
 const METADATA_PATH: &str = "/.well-known/oauth-protected-resource";
 const EVERYTHING: &str = "mcpweave";
-/// What a scope, or a quoted part of a header, cannot hold.
+/// The characters that are not allowed in a scope or in a quoted header parameter.
 const UNQUOTABLE: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b'\\');
 const NOT_IN_A_SCOPE: &AsciiSet = &UNQUOTABLE.add(b'%');
-/// How long a token's signature is not checked again.
+/// How long a verified token is cached before its signature is checked again.
 const VERDICTS_LAST: Duration = Duration::from_secs(60);
 const MAX_VERDICTS: usize = 10_000;
 
-/// Whose JWTs a front takes.
+/// The identity provider whose JWTs a front accepts.
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct IdentityProvider {
-    /// Its URL, as its tokens have it in `iss`.
+    /// The provider's URL, exactly as in the `iss` claim of its tokens.
     pub issuer: String,
-    /// What tokens for this gateway have in `aud`: best, the URL by which clients reach it.
+    /// The `aud` claim of tokens for this gateway, ideally the URL at which clients reach it.
     pub audience: String,
 }
 
 impl IdentityProvider {
-    /// The provider `issuer`, for the tokens that it makes out to `audience`.
+    /// Describes the provider at `issuer`, whose tokens must be issued for `audience`.
     pub fn new(issuer: impl Into<String>, audience: impl Into<String>) -> Self {
         Self { issuer: issuer.into(), audience: audience.into() }
     }
@@ -48,7 +48,7 @@ pub struct Verifier {
     audience: String,
     /// The audience, if it is the gateway's URL.
     public: Option<Url>,
-    /// By the digest of a token and its route.
+    /// The principals of verified tokens, by the digest of the token and its route.
     verdicts: RwLock<HashMap<String, (Arc<Principal>, Instant)>>,
 }
 
@@ -59,7 +59,7 @@ pub enum Rejection {
 }
 
 impl Verifier {
-    /// `None` if the issuer is not at an address from which keys can be fetched safely.
+    /// Returns `None` unless the issuer's URL is one from which keys can be fetched securely.
     pub fn new(provider: &IdentityProvider) -> Option<Self> {
         let issuer = Url::parse(&provider.issuer).ok().filter(is_secure)?;
         Some(Self {
@@ -101,7 +101,7 @@ impl Verifier {
         validation.validate_nbf = true;
 
         let mut reason = "it is signed by no key of the issuer";
-        // A secret key that is published is no secret.
+        // HMAC keys are skipped: once one is published, anyone can sign with it.
         let candidates = keys.iter().filter(|(_, key)| key.family() != AlgorithmFamily::Hmac);
         for (_, key) in candidates.filter(|(id, _)| header.kid.is_none() || *id == header.kid) {
             reason =
@@ -118,12 +118,12 @@ impl Verifier {
         Err(Rejection::Invalid(reason))
     }
 
-    /// The route whose metadata is at `path`, if that is such a path.
+    /// Returns the route that `path` describes, if `path` is a metadata path.
     pub fn described_route<'p>(&self, path: &'p str) -> Option<&'p str> {
         path.strip_prefix(METADATA_PATH).filter(|route| route.is_empty() || route.starts_with('/'))
     }
 
-    /// RFC 9728. It is the same whether the route exists or not.
+    /// Returns a route's RFC 9728 metadata, which does not reveal whether the route exists.
     pub fn metadata(&self, all: &HeaderMap, route: &str, target: &Target) -> Value {
         let resource = match &self.public {
             Some(_) if route.is_empty() => self.audience.clone(),
@@ -146,7 +146,7 @@ impl Verifier {
         )
     }
 
-    /// `Host` has been checked.
+    /// Returns the origin that the client addressed. `Host` has already been checked.
     fn origin_asked(&self, all: &HeaderMap) -> String {
         let host = all.get(HOST).and_then(|host| host.to_str().ok()).unwrap_or_default();
         let public = self.public.as_ref().filter(|url| url.authority().eq_ignore_ascii_case(host));
@@ -187,7 +187,7 @@ fn principal_of(claims: &Value, token: &str) -> Result<Principal, Rejection> {
     let expiry = claims["exp"].as_f64().and_then(|it| Duration::try_from_secs_f64(it).ok());
     let expires = expiry.and_then(|it| UNIX_EPOCH.checked_add(it));
     Ok(Principal {
-        // The same for a token that has been renewed, so that its sessions go on.
+        // This stays the same when a token is renewed, so that its sessions continue.
         holder: Some(
             digest(user.or(client).map_or(json!(token), |_| json!([user, client])).to_string())
                 .into(),

@@ -17,17 +17,17 @@ use tokio::{
 
 /// A key that the provider has withdrawn stops working after this.
 const KEYS_LAST: Duration = Duration::from_secs(10 * 60);
-/// Anyone can send a token that names a new key, so that leads to a fetch only so often.
+/// Limits how often keys are fetched, since anyone can send a token that names an unknown key.
 const FETCH_AT_MOST_EVERY: Duration = Duration::from_secs(5);
 const FETCH_TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_DOCUMENT_BYTES: usize = 1024 * 1024;
 
-/// Each with its id, if it has one.
+/// The provider's keys, each with its key id if it has one.
 pub(crate) type KeySet = Arc<[(Option<String>, DecodingKey)]>;
 
 pub(crate) struct Keys {
     issuer: Url,
-    /// The issuer as it was given, which its documents and tokens have to repeat to the letter.
+    /// The issuer as configured, which its metadata and tokens must match exactly.
     pub(crate) name: String,
     clients: HttpClients,
     known: RwLock<Option<(KeySet, Instant)>>,
@@ -40,14 +40,15 @@ impl Keys {
         Self { issuer, name, clients, known, last_try }
     }
 
-    /// The keys, fetched anew if they are old or lack `id`. While the provider is down, the old stand.
+    /// Returns the keys, and fetches them again if they are stale or lack `id`. While the provider
+    /// is down, the cached keys stay in use.
     pub(crate) async fn including(&self, id: Option<&str>) -> Option<KeySet> {
         let known = || self.known.read().clone();
         let has_it =
             |keys: &KeySet| id.is_none() || keys.iter().any(|(own, _)| own.as_deref() == id);
         let mut last_try = match known().filter(|(keys, _)| has_it(keys)) {
             Some((keys, fetched)) if fetched.elapsed() < KEYS_LAST => return Some(keys),
-            // One request waits for the new keys, and the others make do.
+            // One request waits for the new keys, and the others use the cached ones.
             Some((keys, _)) => match self.last_try.try_lock() {
                 Ok(last_try) => last_try,
                 Err(_) => return Some(keys),
@@ -83,7 +84,7 @@ impl Keys {
             return Err(format!("it calls itself {}; give that as the issuer", metadata["issuer"]));
         }
         let set = self.get(metadata["jwks_uri"].as_str().ok_or("it names no `jwks_uri`")?).await?;
-        // A key of a kind that is not known here costs only itself.
+        // A key of an unknown type is skipped, and the other keys still work.
         let keys = set["keys"].as_array().into_iter().flatten().filter_map(|key| {
             let key: Jwk = serde_json::from_value(key.clone()).ok()?;
             let signs =

@@ -1,4 +1,4 @@
-//! Whether a request without a token comes straight from the gateway's own user.
+//! Checks whether a request without a token comes directly from the gateway's own user.
 
 use std::{
     net::{Ipv4Addr, Ipv6Addr, SocketAddr},
@@ -27,13 +27,13 @@ fn user_id(_address: SocketAddr, _remote: SocketAddr) -> Option<u32> {
     None
 }
 
-/// The client's end of one connection. The default is one about which nothing is known.
+/// The client's end of one connection. The default is an unknown peer.
 #[derive(Default)]
 #[doc(hidden)]
 pub struct Peer {
     /// The client's address, and ours.
     addresses: Option<(SocketAddr, SocketAddr)>,
-    /// It is looked up at the first request that has no token.
+    /// The client's user id, which is looked up on the first request without a token.
     user: OnceLock<Option<u32>>,
 }
 
@@ -48,7 +48,7 @@ impl Peer {
     }
 }
 
-/// The user who listens at `address`, or `None` if this system cannot tell.
+/// Returns the user who listens at `address`, or `None` if this system cannot tell.
 #[doc(hidden)]
 pub fn listening_user(address: SocketAddr) -> Option<u32> {
     let anywhere = match address {
@@ -58,7 +58,8 @@ pub fn listening_user(address: SocketAddr) -> Option<u32> {
     user_id(address, anywhere)
 }
 
-/// Left to its defaults, nginx adds no header, but it speaks HTTP/1.0, which no MCP client does.
+/// Checks whether a request came through a proxy. By default nginx adds no header, but it uses
+/// HTTP/1.0, which no MCP client does.
 #[doc(hidden)]
 pub fn is_proxied(request: &Parts) -> bool {
     let is_from_proxy =

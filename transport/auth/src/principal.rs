@@ -1,3 +1,5 @@
+//! The identity behind a request, and what it may access.
+
 use std::{
     sync::Arc,
     time::{Duration, SystemTime},
@@ -6,19 +8,19 @@ use std::{
 use governor::{DefaultDirectRateLimiter, clock::Clock};
 use tokio_util::sync::CancellationToken;
 
-/// The system's clock can be set, and a machine can sleep, while a stream is open.
+/// Expiry is rechecked, since the clock can be set or the machine can sleep while a stream is open.
 const LOOK_AT_THE_CLOCK_EVERY: Duration = Duration::from_secs(60);
 
-/// What a request's credentials are good for. The default is that of an open door.
+/// A request's identity and permissions. The default is an anonymous caller with full access.
 #[derive(Default)]
 #[doc(hidden)]
 pub struct Principal {
-    /// Whose it is, for sessions and the like to belong to. `None` if no credentials were needed.
+    /// The identity that owns sessions and other state. `None` if no credentials were needed.
     pub holder: Option<Arc<str>>,
     pub name: Option<Arc<str>>,
-    /// Whether it was issued to one person or program, which the fixed token is not.
+    /// Whether the token was issued to one person or program, unlike the shared fixed token.
     pub is_personal: bool,
-    /// `None` for everything.
+    /// The targets that the principal may access, or `None` for all.
     pub reach: Option<Vec<Target>>,
     pub expires: Option<SystemTime>,
     pub revoked: CancellationToken,
@@ -29,7 +31,7 @@ pub struct Principal {
 #[derive(Clone, PartialEq)]
 #[doc(hidden)]
 pub enum Target {
-    /// Such as `composites/analyst`.
+    /// A surface, such as `composites/analyst`.
     Surface(Arc<str>),
     Metrics,
     /// All global services, or a route that does not exist.
@@ -53,13 +55,13 @@ impl Principal {
         self.has_expired() || self.revoked.is_cancelled()
     }
 
-    /// Counts a request. An error is how long it is until there is room for one.
+    /// Counts a request against the rate limit. The error is how long to wait before retrying.
     pub fn spend(&self) -> Result<(), Duration> {
         let Some(limiter) = &self.limiter else { return Ok(()) };
         limiter.check().map_err(|until| until.wait_time_from(limiter.clock().now()))
     }
 
-    /// Resolves once it is revoked or has expired.
+    /// Resolves once the token is revoked or has expired.
     pub async fn ended(&self) {
         let expiry = async {
             let Some(expires) = self.expires else { return std::future::pending().await };

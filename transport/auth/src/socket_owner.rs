@@ -14,8 +14,8 @@ use netlink_sys::{Socket, protocols::NETLINK_SOCK_DIAG};
 const NO_COOKIE: [u8; 8] = [0xff; 8];
 const MAX_REPLY_BYTES: usize = 4_096;
 
-/// The user id of the open socket at `address` that is connected to `remote`. For a listening
-/// socket, `remote` is unspecified and has the port 0.
+/// Returns the user id of the open socket at `address` that is connected to `remote`. For a
+/// listening socket, `remote` is the unspecified address with port 0.
 pub(crate) fn user_id(address: SocketAddr, remote: SocketAddr) -> Option<u32> {
     let (source, destination) = (address.ip().to_canonical(), remote.ip().to_canonical());
     let request = InetRequest {

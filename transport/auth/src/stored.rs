@@ -5,7 +5,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use sha2::{Digest, Sha256};
 
-/// Enough for a secret that is too random to guess.
+/// Hashes a secret. Plain SHA-256 is enough for a secret that is too random to guess.
 #[doc(hidden)]
 pub fn digest(secret: impl AsRef<[u8]>) -> String {
     BASE64_URL_SAFE_NO_PAD.encode(Sha256::digest(secret))

@@ -1,7 +1,7 @@
-//! Front tokens in a store. Stored registries depend on this format.
+//! The gateway's access tokens in a store. Stored registries depend on this format.
 //!
-//! A document of the kind `token` without an owner is a [`Stored`]. One that is owned by `door` says
-//! that a token has been created, and so stays when the last is revoked.
+//! A document of the kind `token` without an owner is a [`Stored`] token. The one with the owner
+//! [`MARKER_OWNER`] records that a token has been created, and stays after the last is revoked.
 
 use std::{
     fmt,
@@ -21,26 +21,26 @@ use crate::{digest, unix_millis};
 
 const KIND: &str = "token";
 const MARKER_OWNER: &str = "door";
-/// By this, scanners find one that has leaked.
+/// The prefix lets secret scanners recognize a leaked token.
 const PREFIX: &str = "mcpw_";
 const MAX_NAME_CHARS: usize = 100;
 
-/// The tokens that open a store's gateways. Running gateways follow each change; one in another
-/// process, on SQLite, takes about 0.1 s to.
+/// The access tokens for the gateways that use a store. Running gateways pick up each change. With
+/// SQLite, a gateway in another process takes about 0.1 s to do so.
 #[derive(Clone)]
 pub struct Tokens {
     store: Arc<dyn Store>,
 }
 
-/// What a new token is to be good for. By default it is everything, for ever.
+/// The limits of a new token. By default it has full access and never expires.
 #[derive(Debug, Clone, Default)]
 #[non_exhaustive]
 pub struct NewToken {
-    /// The one surface that it reaches, such as `composites/analyst` or `agents/coder`.
+    /// The only surface that the token may access, such as `composites/analyst` or `agents/coder`.
     pub surface: Option<String>,
-    /// How long it lasts.
+    /// How long the token is valid.
     pub lifetime: Option<Duration>,
-    /// How many requests it may make in a minute, to each gateway.
+    /// How many requests the token may make per minute, to each gateway.
     pub rate: Option<NonZeroU32>,
 }
 
@@ -48,15 +48,15 @@ pub struct NewToken {
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct TokenInfo {
-    /// Its name, which call records give as the caller.
+    /// The token's name, which call records show as the caller.
     pub name: String,
-    /// The one surface that it reaches, if it is limited.
+    /// The only surface that the token may access, if it is limited.
     pub surface: Option<String>,
-    /// When it was created.
+    /// When the token was created.
     pub created: SystemTime,
-    /// When it stops working.
+    /// When the token expires.
     pub expires: Option<SystemTime>,
-    /// How many requests it may make in a minute.
+    /// How many requests the token may make per minute.
     pub rate: Option<NonZeroU32>,
 }
 
@@ -76,10 +76,10 @@ pub enum TokenError {
     /// The lifetime is zero, or more than a hundred years.
     #[error("a token must last for more than no time, and at most 100 years")]
     InvalidLifetime,
-    /// The surface is not of the form `KIND/NAME`, so no route would take the token.
+    /// The surface is not of the form `KIND/NAME`, so no route would accept the token.
     #[error("a token's surface must be KIND/NAME, such as `composites/analyst`")]
     InvalidSurface,
-    /// The system has no randomness to give.
+    /// The system could not provide random bytes.
     #[error("cannot get random bytes from the system")]
     NoRandomness,
     /// The store failed.
@@ -96,12 +96,12 @@ struct Stored {
     requests_a_minute: Option<NonZeroU32>,
 }
 
-/// All that a store says of tokens.
+/// A snapshot of the tokens in a store.
 #[doc(hidden)]
 pub struct Issued {
     pub revision: u64,
     pub locked: bool,
-    /// Each with the digest of its secret.
+    /// The tokens, each with the digest of its secret.
     pub tokens: Vec<(String, TokenInfo)>,
 }
 
@@ -112,12 +112,13 @@ impl fmt::Debug for Tokens {
 }
 
 impl Tokens {
-    /// The tokens in `store`.
+    /// Opens the tokens in `store`.
     pub fn new(store: Arc<dyn Store>) -> Self {
         Self { store }
     }
 
-    /// Returns the token, which is stored only as a hash. From now on, every request needs one.
+    /// Creates a token and returns its secret, which is stored only as a hash. From now on, every
+    /// request needs a token.
     pub async fn create(&self, name: &str, new: NewToken) -> Result<Secret, TokenError> {
         const LONGEST: Duration = Duration::from_secs(100 * 366 * 24 * 60 * 60);
         if name.trim().is_empty()
@@ -153,13 +154,13 @@ impl Tokens {
         }
     }
 
-    /// The tokens by name, also those that have expired.
+    /// Returns the tokens in order of name, including expired ones.
     pub async fn list(&self) -> Result<Vec<TokenInfo>, TokenError> {
         Ok(self.issued().await?.tokens.into_iter().map(|(_, info)| info).collect())
     }
 
-    /// Ends a token, with its sessions and streams, and returns its name. The token itself will do
-    /// for its name. Revoking the last does not let anyone in.
+    /// Revokes a token, ends its sessions and streams, and returns its name. `name` may also be the
+    /// token's secret. Authentication stays on after you revoke the last token.
     pub async fn revoke(&self, name: &str) -> Result<String, TokenError> {
         let given = digest(name.trim());
         let by_secret = self.issued().await?.tokens.into_iter().find(|(known, _)| *known == given);
@@ -176,7 +177,7 @@ impl Tokens {
         Ok(self.store.apply(batch).await.map(|_| name)?)
     }
 
-    /// Revokes them all, and lets gateways on loopback admit their own user without one again.
+    /// Revokes all tokens, and lets gateways on loopback admit their own user without one again.
     pub async fn reset(&self) -> Result<(), TokenError> {
         let (snapshot, mut batch) = (self.store.snapshot(KIND, None).await?, Batch::default());
         batch.expected_revision = Some(snapshot.revision);
@@ -184,7 +185,7 @@ impl Tokens {
         Ok(self.store.apply(batch).await.map(drop)?)
     }
 
-    /// Fires when the tokens may have changed.
+    /// Returns a receiver that fires when the tokens may have changed.
     #[doc(hidden)]
     pub fn signal(&self) -> tokio::sync::watch::Receiver<()> {
         self.store.signal()
@@ -194,7 +195,7 @@ impl Tokens {
     pub async fn issued(&self) -> Result<Issued, StorageError> {
         let snapshot = self.store.snapshot(KIND, None).await?;
         let time = |millis| UNIX_EPOCH + Duration::from_millis(millis);
-        // One that cannot be read opens nothing.
+        // A document that cannot be parsed grants no access.
         let tokens = snapshot.documents.iter().filter_map(|document| {
             let Stored { sha256, surface, created_ms, expires_ms, requests_a_minute: rate } =
                 serde_json::from_str(&document.body).ok()?;

@@ -1,4 +1,4 @@
-//! What an address says about who else can see a request.
+//! Checks whether requests to an address are hidden from others on the network.
 
 use reqwest::Url;
 

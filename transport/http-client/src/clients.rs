@@ -10,8 +10,8 @@ use tokio::{sync::OnceCell, task::spawn_blocking};
 use crate::{Error, is_loopback_host};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
-/// Below the 2 s after which gunicorn closes an idle connection; Node and uvicorn wait 5. A request
-/// that crosses such a close fails, and may not be sent again, since it could have had an effect.
+/// This is below the 2 s after which gunicorn closes an idle connection; Node and uvicorn wait 5 s.
+/// A request that races with such a close fails, and cannot be retried, since it may have run.
 const IDLE_TIMEOUT: Duration = Duration::from_millis(1_500);
 const MAX_REDIRECTS: usize = 5;
 
@@ -19,8 +19,8 @@ const MAX_REDIRECTS: usize = 5;
 #[derive(Debug)]
 pub struct HttpClients {
     user_agent: &'static str,
-    /// By whether it uses TLS, and then by whether it is for this machine. Each is built on first
-    /// use, since loading the system's certificates costs time and memory.
+    /// The clients, indexed by whether they use TLS and then by whether they are for loopback. Each
+    /// is built on first use, since loading the system's certificates costs time and memory.
     clients: [[OnceCell<Client>; 2]; 2],
 }
 
@@ -31,12 +31,12 @@ impl Default for HttpClients {
 }
 
 impl HttpClients {
-    /// A pool whose requests have this `User-Agent`.
+    /// Creates a pool whose requests have this `User-Agent`.
     pub fn new(user_agent: &'static str) -> Self {
         Self { user_agent, clients: Default::default() }
     }
 
-    /// The client to use for `url`.
+    /// Returns the client to use for `url`.
     pub async fn for_url(&self, url: &Url) -> Result<&Client, Error> {
         let (tls, local) = (url.scheme() == "https", url.host_str().is_some_and(is_loopback_host));
         let user_agent = self.user_agent;
@@ -84,7 +84,7 @@ fn build(user_agent: &str, tls: bool, local: bool) -> reqwest::Result<Client> {
     builder.build()
 }
 
-/// Headers hold credentials, so they follow no redirect to another origin.
+/// Follows a redirect only within the same origin, since headers hold credentials.
 fn follow_within_origin(attempt: redirect::Attempt<'_>) -> redirect::Action {
     let keeps_body =
         matches!(attempt.status(), StatusCode::TEMPORARY_REDIRECT | StatusCode::PERMANENT_REDIRECT);

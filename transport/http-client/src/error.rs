@@ -1,6 +1,8 @@
+//! The errors of HTTP requests, worded for the user.
+
 use reqwest::StatusCode;
 
-/// Why a request failed. A message has at most the URL's origin, since the rest may hold a key.
+/// Why a request failed. Messages show only the URL's origin, since the rest may hold a secret.
 #[derive(Debug, Clone, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
@@ -12,7 +14,7 @@ pub enum Error {
     Connect {
         /// The scheme, host and port.
         origin: String,
-        /// What the system said.
+        /// The underlying error.
         cause: String,
     },
     /// The server at this `https` origin answered in plain HTTP. The request was not sent.

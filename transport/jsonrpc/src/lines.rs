@@ -1,4 +1,4 @@
-//! Messages as lines on a byte stream.
+//! Reads and writes newline-delimited messages on a byte stream.
 
 use std::io;
 
@@ -14,17 +14,21 @@ const GATHER_BYTES: usize = 32 * 1024;
 /// How much of each end of an overlong line is kept: enough to find an id, or to show in a log.
 const END_BYTES: usize = 4 * 1024;
 
+/// A line that a [`LineReader`] has read.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Line {
+    /// A line within the limit, without a byte order mark or trailing white space.
     Whole(Bytes),
-    /// The two ends of a line that passed the limit. The rest was dropped as it came.
+    /// The start and end of a line that exceeded the limit. The middle was dropped as it arrived.
     Overlong {
+        /// The first bytes of the line, at most 4 KiB.
         start: Bytes,
+        /// The last bytes of the line, at most 4 KiB.
         end: Bytes,
     },
 }
 
-/// Reads lines in bounded memory. Blank ones are skipped.
+/// Reads lines in bounded memory, and skips blank lines.
 pub struct LineReader<R> {
     input: R,
     limit: usize,
@@ -35,11 +39,12 @@ pub struct LineReader<R> {
 }
 
 impl<R: AsyncRead + Unpin> LineReader<R> {
+    /// Creates a reader that reports a line of more than `limit` bytes as [`Line::Overlong`].
     pub fn new(input: R, limit: usize) -> Self {
         Self { input, limit, buffer: BytesMut::new(), searched: 0, overlong_start: None }
     }
 
-    /// The next line, or `None` at the end of input. Cancel safe.
+    /// Returns the next line, or `None` at the end of input. Cancel safe.
     pub async fn next(&mut self) -> io::Result<Option<Line>> {
         loop {
             while let Some(offset) = memchr::memchr(b'\n', &self.buffer[self.searched..]) {
@@ -67,7 +72,7 @@ impl<R: AsyncRead + Unpin> LineReader<R> {
         let line = self.buffer.split_to(length).freeze();
         self.searched = 0;
         if length > READ_BYTES {
-            // Else the space that one large message needed would be kept for good.
+            // Otherwise the memory that one large message needed would never be freed.
             self.buffer = self.buffer.as_ref().into();
         }
         if self.overlong_start.is_some() || length > self.limit {

@@ -1,25 +1,36 @@
-//! Envelopes are always read in full and written anew; only their payloads pass through.
+//! Parses and builds JSON-RPC messages. An envelope is always parsed in full and written anew,
+//! while its payload passes through as raw JSON.
 
 use bytes::Bytes;
 use mcpweave_json::{Json, Object};
 use serde_json::value::RawValue;
 
+/// The error code for text that is not valid JSON.
 pub const PARSE_ERROR: i32 = -32700;
+/// The error code for JSON that is not a valid request.
 pub const INVALID_REQUEST: i32 = -32600;
+/// The error code for a method that does not exist.
 pub const METHOD_NOT_FOUND: i32 = -32601;
+/// The error code for invalid parameters.
 pub const INVALID_PARAMS: i32 = -32602;
+/// The error code for an internal failure.
 pub const INTERNAL_ERROR: i32 = -32603;
+/// MCP's error code for HTTP headers that do not match the request's body.
 pub const HEADER_MISMATCH: i32 = -32020;
+/// MCP's error code for a request that needs a capability which the client has not declared.
 pub const MISSING_CAPABILITY: i32 = -32021;
+/// MCP's error code for a protocol version that the server does not support.
 pub const UNSUPPORTED_VERSION: i32 = -32022;
+/// MCP's error code for a request that cannot proceed until the user has opened a URL.
 pub const URL_ELICITATION_REQUIRED: i32 = -32042;
 
-/// Scanning more than this would keep other calls waiting for the thread.
+/// Parsing a larger message in place would block other calls on the same thread.
 const QUICK_TO_PARSE_BYTES: usize = 512 * 1024;
 
 /// A result, or a JSON-RPC error object.
 pub type Outcome = Result<Object, Object>;
 
+/// A JSON-RPC 2.0 message.
 #[derive(Debug)]
 pub enum Message {
     Request { id: Json, method: String, params: Object },
@@ -27,22 +38,26 @@ pub enum Message {
     Response { id: Option<Json>, outcome: Outcome },
 }
 
-/// Why some text is no message.
+/// Why some text is not a valid message.
 #[derive(Debug)]
 pub struct Malformed {
+    /// The message's id, if a valid one could be read.
     pub id: Option<Json>,
+    /// The JSON-RPC error code to reply with.
     pub code: i32,
+    /// What is wrong with the text.
     pub reason: String,
 }
 
 impl Malformed {
+    /// Builds the error response for the sender.
     pub fn reply(&self) -> Vec<u8> {
         response(self.id.as_ref(), &Err(error(self.code, &self.reason)))
     }
 }
 
 impl Message {
-    /// As [`parse`](Self::parse), on another thread if the text is large.
+    /// Like [`parse`](Self::parse), but parses a large text on another thread.
     pub async fn read(text: &Bytes) -> Result<Self, Malformed> {
         if text.len() <= QUICK_TO_PARSE_BYTES {
             return Self::parse(text);
@@ -52,8 +67,9 @@ impl Message {
         parsed.unwrap_or_else(|error| Err(unparsable(text, &error)))
     }
 
+    /// Parses one message. A `null` id or `null` parameters count as absent.
     pub fn parse(text: &Bytes) -> Result<Self, Malformed> {
-        // The second try is for a payload that is no object: `"params": null` is common.
+        // The second attempt is for a payload that is not an object: `"params": null` is common.
         let (mut envelope, payload) = Object::parse_opening(text.clone(), &["params", "result"])
             .or_else(|_| Object::parse_opening(text.clone(), &[]))
             .map_err(|error| unparsable(text, &error))?;
@@ -96,14 +112,14 @@ impl Message {
     }
 }
 
-/// The messages of a batch, if `text` is one.
+/// Splits `text` into its messages, or returns `None` if it is not a batch.
 pub fn batch(text: &Bytes) -> Option<Vec<Bytes>> {
     text.trim_ascii_start().strip_prefix(b"[")?.trim_ascii_start().strip_prefix(b"{")?;
     let items: Vec<&RawValue> = serde_json::from_slice(text).ok()?;
     Some(items.iter().map(|item| text.slice_ref(item.get().as_bytes())).collect())
 }
 
-/// `text`, or each of its messages if it is a batch.
+/// Returns each message of a batch, or `text` itself if it is not a batch.
 pub fn unbatched(text: Bytes) -> impl Iterator<Item = Bytes> {
     let batch = batch(&text);
     batch.is_none().then_some(text).into_iter().chain(batch.into_iter().flatten())
@@ -123,16 +139,19 @@ pub fn is_id(value: &Json) -> bool {
     text.starts_with('"') || text.bytes().all(|byte| byte.is_ascii_digit() || byte == b'-')
 }
 
+/// Builds a JSON-RPC error object.
 pub fn error(code: i32, message: &str) -> Object {
     let code = serde_json::Value::from(code).into();
     Object::new().with("code", code).with("message", Json::string(message))
 }
 
+/// Returns the code of a JSON-RPC error object.
 pub fn error_code(error: &Object) -> Option<i32> {
     error.get("code")?.to().ok()
 }
 
-/// The parameters of the elicitations by URL that a legacy error calls for.
+/// Returns the parameters of each elicitation in a [`URL_ELICITATION_REQUIRED`] error, and nothing
+/// for any other error.
 pub fn required_elicitations(error: &Object) -> Vec<Object> {
     let data =
         error.get_object("data").filter(|_| error_code(error) == Some(URL_ELICITATION_REQUIRED));
@@ -140,15 +159,18 @@ pub fn required_elicitations(error: &Object) -> Vec<Object> {
     items.iter().filter_map(Json::to_object).collect()
 }
 
+/// Serializes a request as one line, without a line break at the end.
 pub fn request(id: &Json, method: &str, params: &Object) -> Vec<u8> {
     let method = Json::string(method);
     envelope(&[r#""id":"#, id.text(), r#","method":"#, method.text(), r#","params":"#], params)
 }
 
+/// Serializes a notification as one line, without a line break at the end.
 pub fn notification(method: &str, params: &Object) -> Vec<u8> {
     envelope(&[r#""method":"#, Json::string(method).text(), r#","params":"#], params)
 }
 
+/// Serializes a response as one line, without a line break at the end. A missing id is `null`.
 pub fn response(id: Option<&Json>, outcome: &Outcome) -> Vec<u8> {
     let id = id.map_or("null", Json::text);
     match outcome {

@@ -1,9 +1,11 @@
+//! Recovers the id from a message that cannot be parsed.
+
 use mcpweave_json::{Json, Object};
 
-/// The id of a message that is too long or too broken to parse, from its two ends.
+/// Finds the id of a message that is too long or too broken to parse, in its start or its end.
 ///
-/// Without it, the request that the message belongs to would wait out its timeout. SDKs write the
-/// id either before the payload or after it.
+/// Without the id, the request that the message belongs to would wait until its timeout. SDKs write
+/// the id either before the payload or after it.
 pub fn id(start: &[u8], end: &[u8]) -> Option<Json> {
     const REACH: usize = 128;
     let id_in = |members: &[u8]| {

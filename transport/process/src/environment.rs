@@ -7,13 +7,13 @@ use std::{
 
 use mcpweave_config::Local;
 
-/// What programs need in order to run at all.
+/// The variables that programs need in order to run at all.
 const UNIX: &str =
     "HOME LANG LC_ALL LOGNAME PATH SHELL TERM TMPDIR TZ USER __CF_USER_TEXT_ENCODING";
 const WINDOWS: &str = "APPDATA COMSPEC HOMEDRIVE HOMEPATH LOCALAPPDATA PATHEXT \
     PROCESSOR_ARCHITECTURE PROGRAMDATA PROGRAMFILES PROGRAMFILES(X86) PROGRAMW6432 SYSTEMDRIVE \
     SYSTEMROOT TEMP TMP USERDOMAIN USERNAME USERPROFILE WINDIR";
-/// And what they need behind a proxy, or with a private certificate authority.
+/// The variables that programs need behind a proxy, or with a private certificate authority.
 const NETWORK: &str = "ALL_PROXY HTTPS_PROXY HTTP_PROXY NO_PROXY all_proxy http_proxy https_proxy \
     no_proxy CURL_CA_BUNDLE NODE_EXTRA_CA_CERTS REQUESTS_CA_BUNDLE SSL_CERT_DIR SSL_CERT_FILE";
 
@@ -21,7 +21,7 @@ pub(crate) fn same_variable(name: &OsStr, known: &str) -> bool {
     if cfg!(windows) { name.eq_ignore_ascii_case(known) } else { name == known }
 }
 
-/// The variables of this process that a server inherits, less those that are `withheld`.
+/// Returns the variables of this process that a server inherits, except the `withheld` ones.
 pub fn inherited_variables(
     local: &Local,
     withheld: &[String],

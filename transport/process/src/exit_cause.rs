@@ -1,12 +1,13 @@
-//! The line of a server's output that says why it has ended.
+//! Finds the line of a server's output that explains why it exited.
 
-/// The last line, unless that is how Node, npm or Rust end every report of a crash.
+/// Returns the last line, or the error above it if the last line is only the usual ending of a
+/// crash report from Node, npm or Rust.
 pub fn cause_of_exit(lines: &[String]) -> Option<&str> {
     let (last, earlier) = lines.split_last()?;
     let mut earlier = earlier.iter().map(String::as_str);
     let cause = if last.contains("A complete log of this run") {
         let of_npm = |line: &&str| line.starts_with("npm error ") || line.starts_with("npm ERR! ");
-        // Its report begins with fields such as `code E404` and `syscall spawn`.
+        // npm's report begins with short fields such as `code E404` and `syscall spawn`.
         earlier.filter(of_npm).find(|line| line.split_whitespace().count() > 4)
     } else if last.starts_with("Node.js v") || last == "}" || last.starts_with("    at ") {
         earlier.rfind(|line| !line.starts_with(' ') && line.contains("Error"))

@@ -1,4 +1,4 @@
-//! A server's process, together with those that it starts.
+//! Starts and stops a server's process, together with the processes that it starts.
 
 use std::{
     env,
@@ -30,15 +30,15 @@ pub struct Process {
 
 /// The standard streams of a server.
 pub struct Pipes {
-    /// Its input. Closing this asks the server to exit.
+    /// The server's input. Closing it asks the server to exit.
     pub stdin: ChildStdin,
-    /// Its output.
+    /// The server's output.
     pub stdout: ChildStdout,
-    /// Its log.
+    /// The server's log.
     pub stderr: ChildStderr,
 }
 
-/// The file that `local` would run.
+/// Finds the executable that `local` would run.
 pub fn locate(local: &Local) -> Result<PathBuf, Diagnostic> {
     let folder = Path::new(local.cwd.as_deref().unwrap_or("."));
     if !folder.is_dir() {
@@ -91,7 +91,7 @@ impl Process {
             .wrap(process_wrap::tokio::ProcessGroup::leader())
             .command_mut()
             .envs([tree.variable()]);
-        // The system closes the job, and so ends its processes, however we end.
+        // Windows closes the job object, which ends its processes, however this process ends.
         #[cfg(windows)]
         command.wrap(process_wrap::tokio::KillOnDrop).wrap(process_wrap::tokio::JobObject);
 
@@ -113,12 +113,12 @@ impl Process {
         }
     }
 
-    /// Waits for the process itself, whatever its children do.
+    /// Waits for the process itself to exit, but not for its children.
     pub async fn exit(&mut self) -> io::Result<ExitStatus> {
         self.child.inner_mut().wait().await
     }
 
-    /// Ends a process whose input has been closed. Returns its status if it left by itself.
+    /// Stops a process whose input has been closed. Returns its status if it exited by itself.
     pub async fn stop(mut self) -> Option<ExitStatus> {
         let status = timeout(GRACE_AFTER_INPUT_ENDS, self.exit()).await.ok().and_then(Result::ok);
         #[cfg(unix)]
@@ -136,7 +136,7 @@ impl Process {
 
 impl Drop for Process {
     fn drop(&mut self) {
-        // It fails if the group is already empty, which is what is wanted.
+        // This fails if the group is already empty, which is fine.
         let _ = self.child.start_kill();
     }
 }

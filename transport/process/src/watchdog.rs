@@ -1,7 +1,7 @@
 //! A shell that outlives this process for a moment, to end the servers that it leaves behind.
 //!
-//! Nothing in a killed process runs any more, but its pipes close. A shell is on every Unix, also
-//! where this crate is a library in someone else's program.
+//! A killed process cannot clean up, but the shell sees its pipe close. Every Unix has a shell, so
+//! this also works when the crate is a library in someone else's program.
 
 use std::{
     collections::HashSet,
@@ -46,7 +46,7 @@ pub(crate) struct Tree {
 }
 
 impl Tree {
-    /// To be made before the server is started, with [`variable`](Self::variable) in its environment.
+    /// Call this before the server starts, and add [`variable`](Self::variable) to its environment.
     pub(crate) fn new() -> Self {
         WATCHDOG.state.lock().tell("");
         Self { number: WATCHDOG.trees_so_far.fetch_add(1, Ordering::Relaxed), group: 0 }
@@ -100,7 +100,7 @@ impl State {
             "watchdog",
         ]);
         shell.arg(format!("{VARIABLE}={}", WATCHDOG.id));
-        // In a group of its own and without a mark, so that what ends us does not end it.
+        // It has its own process group and no marker variable, so it survives whatever kills us.
         shell.process_group(0).env_remove(VARIABLE).current_dir("/");
         shell.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
         self.shell = Some(shell.spawn()?);

@@ -1,4 +1,4 @@
-//! Whose call a server's message belongs to, where the wire does not say.
+//! Attributes a server's message to a caller when the transport does not say whose it is.
 
 use std::{
     collections::{BTreeMap, VecDeque},
@@ -10,12 +10,12 @@ use mcpweave_registry_core::{CallContext, ClientSession};
 use parking_lot::Mutex;
 use tokio::{sync::Notify, time::Instant};
 
-/// A server may go on with a cancelled call, and need not say when it has stopped.
+/// A server may continue a cancelled call, and need not say when it has stopped.
 const ABANDONED_CALLS_LAST: Duration = Duration::from_secs(30);
 const MAX_ABANDONED: usize = 1_024;
 
 pub(super) struct Callers {
-    /// Whether the connection is one client's own.
+    /// Whether the connection belongs to a single client.
     pub(super) private: bool,
     state: Mutex<State>,
     emptied: Notify,
@@ -23,7 +23,7 @@ pub(super) struct Callers {
 
 #[derive(Default)]
 struct State {
-    /// By id, so the newest is last.
+    /// The calls in flight by id, so the newest is last.
     open: BTreeMap<u64, Call>,
     abandoned: VecDeque<Abandoned>,
     audience: Audience,
@@ -40,7 +40,7 @@ struct Abandoned {
     when: Instant,
 }
 
-/// Who has called so far.
+/// The clients that have used the connection so far.
 #[derive(Default)]
 enum Audience {
     #[default]
@@ -49,7 +49,7 @@ enum Audience {
     Several,
 }
 
-/// Why a message belongs to no one caller.
+/// Why a message cannot be attributed to a single caller.
 #[derive(Debug, PartialEq)]
 pub(super) enum AttributionError {
     NoCall,
@@ -80,12 +80,12 @@ impl Callers {
         OpenCall { callers: self, id, answered: false }
     }
 
-    /// Takes note of an answer that no one waits for any more.
+    /// Records the answer to an abandoned call, which shows that the server has finished it.
     pub(super) fn note_late_answer(&self, id: u64) {
         self.state.lock().abandoned.retain(|call| call.id != id);
     }
 
-    /// The calls of the one who is to answer a question, newest first. It may be about any of them.
+    /// Returns the calls that a question may be about, newest first. All are from the same client.
     pub(super) fn to_ask(&self) -> Result<Vec<CallContext>, AttributionError> {
         let state = self.state.lock();
         let open = state.open.values().rev().map(|call| &call.context);
@@ -106,8 +106,8 @@ impl Callers {
         }
     }
 
-    /// The one who is to get a log message, which is no one once several clients have called: the
-    /// message may be about a call that ended long ago.
+    /// Returns the caller who should get a log message. Once several clients have called, no one
+    /// does, since the message may be about a call that ended long ago.
     pub(super) fn to_tell(&self) -> Option<CallContext> {
         let state = self.state.lock();
         let Audience::One(only) = &state.audience else { return None };
@@ -131,8 +131,8 @@ impl Callers {
     }
 }
 
-/// Without sessions, the same token makes the same client, and so does the same request, or the
-/// same program of the local user. Calls that came through no front are that user's too.
+/// Calls without a session are from the same client if they share a personal token, a request, or a
+/// program of the local user. Calls that came through no front are the local user's too.
 fn is_same_client(one: &CallContext, other: &CallContext) -> bool {
     let (one, other) = (one.caller(), other.caller());
     let is_same_request = || match (&one.headers, &other.headers) {
@@ -150,7 +150,7 @@ fn is_same_client(one: &CallContext, other: &CallContext) -> bool {
             || is_same_request())
 }
 
-/// Two calls without a session may be anyone's.
+/// Two calls without a session never match, since they may come from different clients.
 fn same(session: &Option<ClientSession>, context: &CallContext) -> bool {
     session.is_some() && *session == context.caller().session
 }

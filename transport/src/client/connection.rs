@@ -1,3 +1,5 @@
+//! An open connection to an upstream server: its catalog, its calls and its health.
+
 use std::{collections::HashSet, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
@@ -29,17 +31,17 @@ use crate::protocol::{
     mirrored,
 };
 
-/// How long the first lists wait until changes to them would be heard of.
+/// How long the first list requests wait for the subscription to list changes.
 const LISTENING_WAIT: Duration = Duration::from_millis(500);
 const SET_LEVEL_WAIT: Duration = Duration::from_secs(1);
-/// Most servers say that their lists hold for no time at all.
+/// A lower bound for list TTLs, since most servers send a TTL of zero.
 const SHORTEST_TTL: Duration = Duration::from_secs(5);
-/// How long calls in flight may go on once the connection is to close.
+/// How long calls in flight may continue once the connection is closing.
 const DRAIN: Duration = Duration::from_secs(5);
-/// How long prompts and resources may keep a server's tools from being served.
+/// How long the prompt and resource lists may delay serving a server's tools.
 const SIDE_LIST_WAIT: Duration = Duration::from_secs(3);
 const LIST_TIMEOUT: Duration = Duration::from_secs(120);
-/// A flood of change notifications becomes a few lists a second.
+/// Limits a flood of change notifications to a few list requests a second.
 const PAUSE_BETWEEN_LISTS: Duration = Duration::from_millis(100);
 const PAUSE_AFTER_FAILED_LIST: Duration = Duration::from_secs(5);
 
@@ -99,7 +101,7 @@ impl Upstream {
         }
         let following = spawn(shared.clone().follow_changes().boxed());
         let upstream = Self { shared, chores: [listening, following] };
-        // A server that asks for its client's roots as it starts has to have them before the call.
+        // A server that asks for roots at startup must have them before the first call.
         if upstream.shared.relay.inbound.answered().await {
             let _ = upstream.probe().await;
         }
@@ -112,7 +114,7 @@ impl Upstream {
 }
 
 impl Shared {
-    /// Asks the server for the news that callers want, and passes on that of its owner's roots.
+    /// Subscribes to the notifications that callers want, and forwards the owner's root changes.
     async fn listen(
         self: Arc<Self>,
         may_list: CancellationToken,
@@ -193,7 +195,7 @@ impl Shared {
                         *catalog.list_mut(list.kind) = definitions;
                         failing.remove(&list.kind);
                     }
-                    // One more try; after that the old list stands until the next notification.
+                    // Retry once. After that, the old list stays until the next notification.
                     Err(error) if failing.insert(list.kind) => {
                         inbound.log.warn(format_args!("`{}` failed: {error}", list.method));
                         inbound.stale.mark([list.kind]);
@@ -212,8 +214,8 @@ impl Shared {
         }
     }
 
-    /// A legacy server has one level for all callers, so it is only ever lowered, and never stands
-    /// above what callers get unasked.
+    /// Lowers a legacy server's log level. All callers share that level, so it is never raised, and
+    /// is never above `info`, which callers get by default.
     async fn ask_for_logs(&self, level: LogLevel) {
         let (level, current) = (level.min(LogLevel::INFO), &self.relay.inbound.log_level);
         if self.session.features().logging && current.lock().is_none_or(|it| level < it) {
@@ -288,7 +290,7 @@ impl Connection for Upstream {
         let method = if era == Era::Modern { "server/discover" } else { methods::PING };
         match self.shared.relay.send(method, Object::new()).await {
             Ok(_) => Ok(()),
-            // One that does not know `ping` has still answered. A modern one has changed its era.
+            // A legacy server that refuses `ping` is alive. A modern refusal means a changed era.
             Err(CallError::Refused(_)) if era == Era::Legacy => Ok(()),
             Err(error) => Err(Failure::new(error.to_string())),
         }

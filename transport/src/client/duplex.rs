@@ -1,4 +1,4 @@
-//! Many calls over one pair of message streams, as stdio and HTTP+SSE have them.
+//! Multiplexes calls over one pair of message streams, for stdio and HTTP+SSE.
 
 use std::{
     collections::HashMap,
@@ -28,20 +28,20 @@ use crate::protocol::{hop, methods, typed::TypedEnd};
 
 /// Room for as many calls as a service takes by default, and a cancellation of each.
 const QUEUED_MESSAGES: usize = 2_048;
-/// Larger calls wait for room by their size too. What is queued stays when its call has timed out,
-/// so a server that has stopped reading would otherwise cost ever more.
+/// Larger calls also count against a byte limit. A message stays queued after its call has timed
+/// out, so a server that has stopped reading would otherwise use more and more memory.
 const SMALL_CALL_BYTES: usize = 4 * 1024;
 const QUEUED_BYTES: u32 = 8 * 1024 * 1024;
 
 pub(super) struct Duplex {
     outgoing: mpsc::Sender<Bytes>,
     room: Arc<Semaphore>,
-    /// `None` once the far end is lost.
+    /// The calls that await an answer, by id. `None` once the connection is lost.
     waiting: Mutex<Option<HashMap<u64, Waiter>>>,
     loss: Loss,
     inbound: Arc<Inbound>,
     answers_to_rmcp: AtomicUsize,
-    /// The headers of a caller that the entry wants passed on, and that this wire cannot carry.
+    /// The caller headers that the entry wants forwarded, but that this transport cannot carry.
     refused_headers: Vec<String>,
 }
 
@@ -58,13 +58,13 @@ struct Waiter {
     progress: Option<CallContext>,
 }
 
-/// The parts of a new duplex.
+/// The channel ends that belong to a new duplex.
 pub(super) struct Ends {
-    /// For rmcp.
+    /// The transport to give to rmcp.
     pub(super) typed: TypedEnd<RoleClient>,
-    /// To pass to [`Duplex::receive`]. Dropping it tells rmcp that the server is gone.
+    /// Pass this to [`Duplex::receive`]. Dropping it tells rmcp that the server is gone.
     pub(super) to_typed: mpsc::Sender<ServerJsonRpcMessage>,
-    /// What is to be sent to the server.
+    /// The messages to send to the server.
     pub(super) outgoing: mpsc::Receiver<Bytes>,
 }
 
@@ -84,7 +84,7 @@ impl Duplex {
         (duplex, Ends { typed, to_typed, outgoing })
     }
 
-    /// Refuses a call that has one of these headers, which would else run as the service's own user.
+    /// Refuses calls that have one of these headers, which would run as the service's own user.
     pub(super) fn refusing_headers(self, refused_headers: Vec<String>) -> Self {
         Self { refused_headers, ..self }
     }
@@ -117,7 +117,7 @@ impl Duplex {
         let (reply, answer) = oneshot::channel();
         let waiter = Waiter { reply, progress: context.wants_progress().then(|| context.clone()) };
         if let Some((message, room)) = self.make_room(request.message).await {
-            // Once the far end is lost, waiters are dropped, which ends the wait for an answer.
+            // Once the connection is lost, waiters are dropped, which ends the wait for an answer.
             self.waiting.lock().as_mut().map(|waiting| waiting.insert(request.id, waiter));
             let _cancel = CancelUnanswered { duplex: self, id: request.id };
             room.send(message);
@@ -130,7 +130,7 @@ impl Duplex {
         Err(CallError::Unavailable(self.loss.wait().await.reason))
     }
 
-    /// Takes a line or an event from the server.
+    /// Handles a line or an event from the server.
     pub(super) async fn receive(&self, text: Bytes, to_typed: &mpsc::Sender<ServerJsonRpcMessage>) {
         for text in message::unbatched(text) {
             if self.takes(Message::read(&text).await, &text) {
@@ -143,7 +143,7 @@ impl Duplex {
         }
     }
 
-    /// Acts on a message unless it is for rmcp, and says whether it did.
+    /// Handles a message. Returns `false` if the message is for rmcp.
     fn takes(&self, message: Result<Message, message::Malformed>, text: &[u8]) -> bool {
         match message {
             Ok(Message::Response { id: Some(id), outcome }) if relay_id(&id).is_some() => {
@@ -162,7 +162,7 @@ impl Duplex {
         true
     }
 
-    /// Takes the two ends of something that is no message: a broken reply, or mere output.
+    /// Handles the start and end of text that is not a message: a broken reply, or plain output.
     pub(super) fn receive_unreadable(&self, start: &[u8], end: &[u8], error: CallError) {
         let failed = salvage::id(start, end).is_some_and(|id| self.answer(&id, Err(error)));
         if !failed {
@@ -170,7 +170,7 @@ impl Duplex {
         }
     }
 
-    /// Fails every call, now and later.
+    /// Marks the connection as lost, which fails all current and future calls.
     pub(super) fn lose(&self, failure: Failure) {
         self.loss.declare(failure);
         self.waiting.lock().take();
@@ -186,7 +186,7 @@ impl Duplex {
         self.waiting.lock().as_mut()?.remove(&id)
     }
 
-    /// Ends the call of that id, if it is waiting, and says whether it was.
+    /// Completes the call with this id, and returns whether it was still waiting.
     pub(super) fn answer(&self, id: &Json, outcome: Result<Object, CallError>) -> bool {
         let Some(id) = relay_id(id) else { return false };
         let waiter = self.take_waiter(id);
@@ -227,7 +227,7 @@ pub(super) struct DuplexWire {
 }
 
 impl DuplexWire {
-    /// `pump` has to end with [`Duplex::lose`], soon after its token is cancelled at the latest.
+    /// `pump` must end by calling [`Duplex::lose`], and do so soon after its token is cancelled.
     pub(super) fn start<F: Future<Output = ()> + Send + 'static>(
         duplex: Duplex,
         pump: impl FnOnce(Arc<Duplex>, CancellationToken) -> F,

@@ -1,4 +1,4 @@
-//! What a server sends unasked, on whichever stream: its notifications and its requests.
+//! Handles the notifications and requests that a server sends, on any stream.
 
 use std::{
     collections::{HashMap, VecDeque},
@@ -34,17 +34,17 @@ pub(super) struct Inbound {
     pub(super) topics: Topics,
     /// The level that a legacy server has been asked to log at.
     pub(super) log_level: parking_lot::Mutex<Option<LogLevel>>,
-    /// By the server's id for each, the tasks that wait for a caller's answer.
+    /// The tasks that wait for a caller's answer, by the server's request id.
     questions: watch::Sender<HashMap<Json, AbortOnDropHandle<()>>>,
-    /// By id, the elicitations by URL whose completion may yet be announced.
+    /// The URL elicitations that may still be reported as complete, with their ids and callers.
     elicitations: parking_lot::Mutex<VecDeque<(String, CallContext)>>,
     replies: mpsc::Sender<Bytes>,
-    /// Whether it was offered roots only so that it would list all its tools.
+    /// Whether the server was offered roots only so that it would list all its tools.
     has_empty_roots: bool,
 }
 
 impl Inbound {
-    /// What is sent to `replies` has to reach the server.
+    /// The caller must deliver to the server whatever is sent to `replies`.
     pub(super) fn new(
         context: &ConnectContext,
         offered: &ClientCapabilities,
@@ -66,8 +66,8 @@ impl Inbound {
         })
     }
 
-    /// Acts on a message, unless it is rmcp's to handle, and says whether it did. `call` is the one
-    /// on whose own stream it came.
+    /// Handles a message, or returns `false` if it is for rmcp. `call` is set if the message came
+    /// on that call's own stream.
     pub(super) fn takes(self: &Arc<Self>, message: Message, call: Option<&CallContext>) -> bool {
         match message {
             Message::Request { id, method, params } => self.take_request(id, method, params, call),
@@ -79,21 +79,21 @@ impl Inbound {
         true
     }
 
-    /// The server has opened a new session, and knows nothing of what it was told in the last.
+    /// Resets the state for a new session, in which the server remembers nothing of the last one.
     pub(super) fn start_over(&self) {
         self.stale.mark_all();
         self.topics.start_over();
         self.log_level.lock().take();
     }
 
-    /// Resolves once no question is open, and says whether there was one.
+    /// Resolves once no question is open, and returns whether any was.
     pub(super) async fn answered(&self) -> bool {
         let asked = !self.questions.borrow().is_empty();
         let _ = self.questions.subscribe().wait_for(HashMap::is_empty).await;
         asked
     }
 
-    /// Takes note of who has been sent to a URL, if that is what `params` are for.
+    /// Records the caller of a URL elicitation, if `params` describe one.
     pub(super) fn note_elicitation(&self, params: &Object, caller: &CallContext) {
         if let Some(id) = params.get_str(hop::ELICITATION_ID) {
             let mut all = self.elicitations.lock();
@@ -117,7 +117,7 @@ impl Inbound {
         hop::strip(&mut params);
         match method {
             methods::ACKNOWLEDGED => return false,
-            // If it is of no question, it ends a subscription.
+            // If this cancels no question, it ends a subscription, which rmcp handles.
             methods::CANCELLED => {
                 let id = params.get("requestId");
                 return self
@@ -182,7 +182,7 @@ impl Inbound {
             let _ = replies.send(message::response(Some(&own_id), &outcome).into()).await;
             this.upgrade().inspect(|it| it.questions.send_modify(|all| _ = all.remove(&own_id)));
         };
-        // Spawned under the lock, so that it cannot end before it is entered.
+        // Spawned under the lock, so that the task cannot finish before it is inserted.
         self.questions
             .send_modify(|all| _ = all.insert(id, AbortOnDropHandle::new(tokio::spawn(asking))));
     }
@@ -195,7 +195,7 @@ impl Inbound {
         if self.questions.borrow().len() >= MAX_OPEN_QUESTIONS {
             return Err(format!("{MAX_OPEN_QUESTIONS} requests are open, which is the limit"));
         }
-        // A filesystem server would take one client's as its folders for all.
+        // A filesystem server would use one client's roots for all clients.
         if method == methods::LIST_ROOTS && !self.callers.private {
             return Err(format!("a shared server gets no client's roots; {REMEDY}"));
         }
@@ -210,13 +210,13 @@ impl Inbound {
     }
 
     fn reply_at_once(&self, id: &Json, outcome: &Outcome) {
-        // A server that asks faster than it reads gets no more.
+        // The reply is dropped if the server sends requests faster than it reads.
         let _ = self.replies.try_send(message::response(Some(id), outcome).into());
     }
 }
 
-/// The wire does not say which of one client's `calls` has asked, so none of them times out, and the
-/// question moves on to the next if the one that carries it ends.
+/// Asks the client through one of its `calls`. We cannot tell which call the question is about, so
+/// all their timeouts pause, and the question moves to the next call if its current one ends.
 async fn ask_through_any(calls: Vec<CallContext>, question: Question) -> Result<Object, CallError> {
     let _resting: Vec<_> = calls.iter().map(CallContext::pause_timeout).collect();
     let last = calls.len().saturating_sub(1);

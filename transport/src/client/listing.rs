@@ -1,4 +1,4 @@
-//! Fetching a server's lists, so that one bad item costs no more than itself.
+//! Fetches a server's lists, skipping invalid items instead of failing the whole list.
 
 use std::{collections::HashSet, time::Duration};
 
@@ -8,11 +8,11 @@ use mcpweave_registry_core::{CallError, Definition, Json, ListKind, Object};
 use super::relay::Relay;
 use crate::protocol::{hop, methods::List, mirrored};
 
-/// A server can page for ever with ever new cursors.
+/// A server could return new cursors forever.
 const MAX_PAGES: usize = 10_000;
 const MAX_LIST_BYTES: usize = 64 * 1024 * 1024;
 
-/// All pages of one list, and how long the server says that they hold.
+/// Fetches all pages of a list. Returns the items and the shortest TTL that the server gave.
 pub(super) async fn fetch(
     relay: &Relay,
     list: &List,

@@ -1,7 +1,7 @@
 //! Connections to MCP servers.
 //!
-//! rmcp opens each one and keeps its session. Lists and calls go beside it, over the same [`Wire`],
-//! as raw JSON.
+//! rmcp opens each connection and keeps its session. Lists and calls bypass rmcp, and go over the
+//! same [`Wire`] as raw JSON.
 
 mod callers;
 mod connection;
@@ -24,24 +24,24 @@ use tokio::sync::watch;
 
 pub use self::{http::RemoteConnector, stdio::LocalConnector};
 
-/// The largest message that is taken from a server, unless a connector is given another limit.
+/// The largest message that is accepted from a server, unless a connector sets another limit.
 const MAX_MESSAGE_BYTES: usize = 64 * 1024 * 1024;
-/// rmcp numbers its own few requests from zero. Ids stay far below 2^31 for a long time, which some
-/// servers need.
+/// Our ids start here, since rmcp numbers its own few requests from zero. They stay far below 2^31
+/// for a long time, which some servers need.
 const FIRST_RELAY_ID: u64 = 1_000_000;
 
 /// A request on its way to a server. Its id is also its progress token.
 struct Outbound<'a> {
     id: u64,
     method: &'a str,
-    /// The name or URI that it is about.
+    /// The name or URI that the request targets.
     target: Option<&'a str>,
-    /// Its `Mcp-Param-*`.
+    /// The `Mcp-Param-*` headers.
     headers: &'a HeaderMap,
     message: Vec<u8>,
 }
 
-/// One way of exchanging raw messages with a server.
+/// A transport that exchanges raw messages with a server.
 #[async_trait]
 trait Wire: Send + Sync {
     /// Sends a request and waits for its answer. Dropping the future cancels it at the server.
@@ -61,7 +61,7 @@ trait Wire: Send + Sync {
     async fn close(&self);
 }
 
-/// The first reason for which a wire became useless.
+/// Holds the first failure that made a wire unusable.
 #[derive(Default)]
 struct Loss(watch::Sender<Option<Failure>>);
 
@@ -86,7 +86,7 @@ impl Loss {
     }
 }
 
-/// The number of one of our requests. Some servers return it as a string.
+/// Parses the id of a relayed request. Some servers return it as a string.
 fn relay_id(id: &Json) -> Option<u64> {
     id.text().trim_matches('"').parse().ok().filter(|&id| id >= FIRST_RELAY_ID)
 }
@@ -99,7 +99,7 @@ fn invalid_reply(reason: &str) -> CallError {
     CallError::Unavailable(format!("its reply is not valid JSON-RPC: {reason}"))
 }
 
-/// The loss of a wire that we closed ourselves.
+/// Returns the failure to record for a wire that we closed ourselves.
 fn stopped() -> Failure {
     Failure::new("it was stopped")
 }

@@ -1,4 +1,4 @@
-//! The first thing said to a server, and what is remembered of how it took that.
+//! Chooses the first request to a server, and remembers how the server reacted to it.
 
 use mcpweave_registry_core::{ConnectContext, config::Entry};
 use rmcp::model::ServerPeerInfo;
@@ -7,11 +7,11 @@ const CANNOT_BE_PROBED: &str = "cannot be probed: ";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Opening {
-    /// `server/discover`, and `initialize` if it is not understood.
+    /// Send `server/discover`, and then `initialize` if the server does not understand it.
     Probe,
-    /// `initialize`, since the server has been silent or has exited on a probe.
+    /// Send `initialize`, since the server ignored an earlier probe or exited on it.
     Remembered,
-    /// `initialize`, since its entry says so or its transport has nothing else.
+    /// Send `initialize`, since the entry says so or the transport supports nothing else.
     Initialize,
 }
 
@@ -24,8 +24,8 @@ impl Opening {
         }
     }
 
-    /// What the next start is to know. A server that refuses the probe at once is probed each time,
-    /// and so is a new version of one that did not, so that neither stays in its old era for good.
+    /// Returns what to remember for the next start. A server that refuses the probe at once is
+    /// probed every time, and so is a new version of any other, so that an upgrade is noticed.
     pub(super) fn memo(
         self,
         probe_failed_now: bool,

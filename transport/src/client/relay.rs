@@ -1,3 +1,5 @@
+//! Sends requests to a server as raw JSON, and runs the rounds of `input_required`.
+
 use std::{
     sync::{
         Arc,
@@ -24,17 +26,17 @@ pub(super) struct Relay {
     pub(super) wire: Arc<dyn Wire>,
     pub(super) inbound: Arc<Inbound>,
     pub(super) era: Era,
-    /// What a modern request says about its sender.
+    /// The `_meta` fields that identify us in a modern request.
     introduction: Object,
-    /// The whole `_meta` of most modern requests: that, for a caller who offers and asks nothing.
+    /// The whole `_meta` for the common case of a caller with no capabilities and no log level.
     plain_meta: Json,
     next_id: AtomicU64,
 }
 
-/// What stays the same through the rounds of a caller's request.
+/// The parts of a caller's request that are the same in every round.
 pub(super) struct Call<'a> {
     pub(super) method: &'a str,
-    /// The name or URI that it is about, where a header has to repeat that.
+    /// The name or URI that the request targets, if a header has to repeat it.
     pub(super) target: Option<&'a str>,
     pub(super) headers: HeaderMap,
     pub(super) context: &'a CallContext,
@@ -65,8 +67,8 @@ impl Relay {
         self.exchange(self.next_id(), &call, params).await
     }
 
-    /// Sends a caller's request. If the server needs input and the caller would not call again with
-    /// that, the caller is asked, and this calls again.
+    /// Sends a caller's request. If the server needs input and the caller cannot retry with it,
+    /// this asks the caller for the input and retries.
     pub(super) async fn call(
         &self,
         call: &Call<'_>,
@@ -102,7 +104,7 @@ impl Relay {
         let outcome = self.exchange(id, call, params).await;
         open.answered();
         let Inbound { log, stale, .. } = &*self.inbound;
-        // A server that refuses credentials may quote them, and the caller is not to learn them.
+        // A server that refuses credentials may quote them, and the caller must not see them.
         match outcome {
             Ok(result) if result.is_error() => Ok(log.masked(result)),
             Err(CallError::Refused(refusal)) => {
@@ -111,7 +113,7 @@ impl Relay {
                 }
                 let code = message::error_code(&refusal);
                 let error = CallError::Refused(log.masked(refusal));
-                // These are about our request. The caller would take them to be about its own.
+                // These are about our request, but the caller would take them for its own.
                 if let Some(HEADER_MISMATCH | UNSUPPORTED_VERSION) = code {
                     stale.mark_all();
                     return Err(CallError::Unavailable(format!(
@@ -165,8 +167,8 @@ impl Relay {
     }
 }
 
-/// What a server may ask of a caller. Roots are only for a connection that is the caller's own: a
-/// shared filesystem server would take one client's as its folders for all.
+/// Returns the caller's capabilities that a server may use. Roots are offered only on a private
+/// connection, since a shared filesystem server would use one client's roots for all clients.
 pub(super) fn capabilities(caller: &Caller, private: bool) -> Json {
     let mut declared = caller.capabilities.as_ref().and_then(Json::to_object).unwrap_or_default();
     declared.retain(|name, _| {

@@ -1,4 +1,4 @@
-//! rmcp's part of a connection: the handshake in either era, and a modern server's streams of news.
+//! The rmcp side of a connection: the handshake, and a modern server's notification streams.
 
 use std::{sync::Arc, time::Duration};
 
@@ -29,7 +29,7 @@ const LISTEN_AGAIN_AFTER: Duration = Duration::from_secs(1);
 const LISTEN_AGAIN_AFTER_REFUSAL: Duration = Duration::from_secs(30);
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(2);
 
-/// What a legacy server is told that it may ask for.
+/// Returns the client capabilities to declare to a legacy server.
 pub(super) fn capabilities(entry: &Entry, context: &ConnectContext) -> ClientCapabilities {
     let mut any_client = json!({"elicitation": {"form": {}, "url": {}}, "sampling": {"tools": {}}});
     // This connection only lists, and some tools are listed only for a client that has roots.
@@ -100,7 +100,7 @@ impl Session {
         features
     }
 
-    /// Whether it says when this list changes.
+    /// Whether the server sends a notification when this list changes.
     pub(super) fn announces(&self, kind: ListKind) -> bool {
         let offered = &self.server.capabilities;
         let announces = match kind {
@@ -111,20 +111,20 @@ impl Session {
         announces == Some(true)
     }
 
-    /// Opens a stream of news. What comes on it goes to `Inbound`, and never gets as far as rmcp.
+    /// Opens a notification stream. Its messages go to `Inbound`, and never reach rmcp.
     pub(super) async fn listen(&self, filter: SubscriptionFilter) -> Option<Subscription> {
         timeout(LISTEN_TIMEOUT, self.peer.listen(filter)).await.ok()?.ok()
     }
 
-    /// Resolves once the stream has ended, and it is time for another.
+    /// Resolves once the stream has ended and it is time to open another.
     pub(super) async fn outlast(stream: &mut Subscription) {
         while let Ok(Some(_)) = stream.next().await {}
         sleep(LISTEN_AGAIN_AFTER).await;
     }
 
-    /// Has a modern server tell of changes to its lists; a legacy one does so unasked.
+    /// Subscribes to a modern server's list changes. A legacy server needs no subscription.
     ///
-    /// `may_list` is cancelled after the first try, unless the first lists did not wait for that.
+    /// Cancels `may_list` after the first attempt, unless the first lists have stopped waiting.
     pub(super) async fn listen_for_lists(&self, stale: &StaleLists, may_list: &CancellationToken) {
         let mut all = SubscriptionFilter::default();
         (all.tools_list_changed, all.prompts_list_changed) = (Some(true), Some(true));
@@ -136,7 +136,7 @@ impl Session {
         }
         loop {
             let stream = self.listen(filter.clone()).await;
-            // Whatever changed in the gap went unheard.
+            // Changes that happened while no stream was open were missed.
             if may_list.is_cancelled() {
                 stale.mark_all();
             }

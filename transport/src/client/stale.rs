@@ -1,3 +1,5 @@
+//! Tracks which of a server's lists are out of date.
+
 use std::collections::{HashMap, HashSet};
 
 use mcpweave_registry_core::ListKind;
@@ -11,17 +13,17 @@ use tokio::{
 #[derive(Default)]
 pub(super) struct StaleLists {
     kinds: Mutex<HashSet<ListKind>>,
-    /// For the lists whose changes the server does not announce, how long it said that they hold.
+    /// When each list expires, for the lists whose changes the server does not announce.
     expiries: Mutex<HashMap<ListKind, Instant>>,
     wake: Notify,
     tools: watch::Sender<ToolNews>,
 }
 
-/// The times that the list of tools went stale, and how many of them have been followed up.
+/// Counts how often the tool list was marked stale, and how many of those marks were handled.
 #[derive(Default)]
 struct ToolNews {
     marked: u64,
-    /// By the fetch that is under way.
+    /// The marks that the current fetch covers.
     taken: u64,
     tried: u64,
     listed: u64,
@@ -54,7 +56,7 @@ impl StaleLists {
         }
     }
 
-    /// Says how the fetch of tools after the last [`take`](Self::take) went, once it is published.
+    /// Records the result of the tool fetch after the last [`take`](Self::take), once published.
     pub(super) fn tools_fetched(&self, succeeded: bool) {
         self.tools.send_modify(|notifications| {
             notifications.tried = notifications.taken;
@@ -64,7 +66,7 @@ impl StaleLists {
         });
     }
 
-    /// Waits for the tools to be fetched, if they are stale, and says whether they were.
+    /// Waits for a stale tool list to be fetched again, and returns whether the list is current.
     pub(super) async fn tools_confirmed(&self) -> bool {
         let mut notifications = self.tools.subscribe();
         let was_given_up = {

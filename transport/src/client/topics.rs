@@ -1,4 +1,4 @@
-//! The resources that callers follow. A server is asked once for each, however many they are.
+//! Resource subscriptions. The server gets one per URI, however many callers subscribe to it.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -34,7 +34,7 @@ struct Table {
 
 #[derive(Default)]
 struct Topic {
-    /// Whether the server has agreed to it.
+    /// Whether the server has accepted the subscription.
     active: bool,
     followers: HashMap<u64, (CallContext, oneshot::Sender<CallError>)>,
 }
@@ -56,7 +56,7 @@ impl Drop for Following<'_> {
 }
 
 impl Topics {
-    /// Tells the caller of updates until this is dropped, or the server refuses.
+    /// Notifies the caller of updates until the future is dropped or the server refuses.
     pub(super) async fn follow(&self, uri: &str, context: &CallContext) -> CallError {
         let (refuse, refusal) = oneshot::channel();
         let _following = {
@@ -74,7 +74,7 @@ impl Topics {
         refusal.await.unwrap_or(CallError::Cancelled)
     }
 
-    /// An update may be of a part of what was subscribed to.
+    /// Notifies the subscribers of the updated URI, and of the URIs that it is a sub-resource of.
     pub(super) fn update(&self, params: Object) {
         let Some(uri) = params.get_str("uri") else { return };
         let joints = uri.match_indices(['/', '#', '?']).flat_map(|(at, _)| [at, at + 1]);
@@ -88,13 +88,13 @@ impl Topics {
         }
     }
 
-    /// The server has forgotten them all.
+    /// Marks every subscription as inactive, because the server has forgotten them.
     pub(super) fn start_over(&self) {
         self.table.lock().by_uri.values_mut().for_each(|topic| topic.active = false);
         self.changed.notify_one();
     }
 
-    /// Each URI that is followed, and whether it is active.
+    /// Returns each URI that has subscribers, and whether its subscription is active.
     fn wanted(&self) -> HashMap<String, bool> {
         self.table.lock().by_uri.iter().map(|(uri, topic)| (uri.clone(), topic.active)).collect()
     }
@@ -114,7 +114,7 @@ impl Topics {
         }
     }
 
-    /// Keeps a legacy server's subscriptions as they are wanted. Runs for ever.
+    /// Keeps a legacy server's subscriptions in line with the wanted URIs. Never returns.
     pub(super) async fn keep_subscribed(&self, relay: &Relay) {
         let send = |method, uri: String| async move {
             let params = Object::new().with("uri", Json::string(&uri));
@@ -139,7 +139,7 @@ impl Topics {
         }
     }
 
-    /// Keeps one stream of a modern server open for all that is wanted. Runs for ever.
+    /// Keeps one stream open to a modern server for all the wanted URIs. Never returns.
     pub(super) async fn keep_listening(&self, session: &Session) {
         let mut open = None;
         loop {
@@ -158,7 +158,7 @@ impl Topics {
             }
             let mut filter = SubscriptionFilter::default();
             filter.resource_subscriptions = Some(wanted.keys().cloned().collect());
-            // The old stream goes only once the new one is there, so that nothing falls in between.
+            // The old stream closes only once the new one is open, so that no update is missed.
             let agreed: HashSet<_> = match session.listen(filter).await {
                 Some(new) => {
                     let agreed = &open.insert(new).acknowledged().resource_subscriptions;

@@ -21,7 +21,7 @@ pub(crate) const EVENT_STREAM: &str = "text/event-stream";
 const ENCODED_START: &str = "=?base64?";
 const ENCODED_END: &str = "?=";
 
-/// A header's text, if it is given exactly once.
+/// Returns a header's value if the header occurs exactly once.
 pub(crate) fn single<'a>(headers: &'a HeaderMap, name: &HeaderName) -> Option<&'a str> {
     let mut values = headers.get_all(name).iter();
     values.next().filter(|_| values.next().is_none())?.to_str().ok()
@@ -32,7 +32,7 @@ pub(crate) fn has_content_type(headers: &HeaderMap, media_type: &str) -> bool {
     given.is_some_and(|given| given.trim().eq_ignore_ascii_case(media_type))
 }
 
-/// Any text as the value of `Mcp-Name` or `Mcp-Param-*`: as it is where that is safe, else in Base64.
+/// Encodes text for `Mcp-Name` or `Mcp-Param-*`: unchanged if that is safe, otherwise as Base64.
 pub(crate) fn encode(text: &str) -> HeaderValue {
     let safe = text.bytes().all(|byte| (b' '..=b'~').contains(&byte))
         && text.trim() == text
@@ -61,10 +61,10 @@ fn encoded_part(value: &str) -> Option<&str> {
     value.strip_prefix(ENCODED_START)?.strip_suffix(ENCODED_END)
 }
 
-/// A request's headers, for the services that ask for some of them.
+/// A client request's headers, for the services that forward some of them.
 pub(crate) struct OfCaller {
     pub(crate) all: HeaderMap,
-    /// Whether its `Authorization` is the gateway's own token, which then goes on in no header.
+    /// Whether `Authorization` holds the gateway's own token, which must never be forwarded.
     pub(crate) has_our_token: bool,
 }
 
@@ -88,7 +88,7 @@ impl std::fmt::Debug for OfCaller {
     }
 }
 
-/// The headers among `names` that the caller sent.
+/// Returns those of the headers `names` that the caller sent.
 pub(crate) fn forwarded(caller: &Caller, names: &[String]) -> HeaderMap {
     let header = |(name, value): (&str, Secret)| {
         let mut value = HeaderValue::try_from(value.expose()).ok()?;
@@ -113,7 +113,7 @@ mod tests {
     }
 }
 
-/// The token in `Authorization: Bearer …`.
+/// Returns the token in `Authorization: Bearer …`.
 pub(crate) fn bearer(all: &HeaderMap) -> Option<&str> {
     let (scheme, token) = single(all, &AUTHORIZATION)?.split_once(' ')?;
     Some(token.trim()).filter(|token| scheme.eq_ignore_ascii_case("bearer") && !token.is_empty())

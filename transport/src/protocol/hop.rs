@@ -1,4 +1,4 @@
-//! The fields that belong to one hop, and so are never passed on as they came.
+//! The fields that apply to a single hop, and so are never forwarded unchanged.
 
 use mcpweave_registry_core::{Json, Object};
 use rmcp::model::{Implementation, ProtocolVersion};
@@ -10,7 +10,7 @@ pub(crate) const CLIENT_INFO: &str = "io.modelcontextprotocol/clientInfo";
 pub(crate) const CLIENT_CAPABILITIES: &str = "io.modelcontextprotocol/clientCapabilities";
 pub(crate) const LOG_LEVEL: &str = "io.modelcontextprotocol/logLevel";
 pub(crate) const SUBSCRIPTION_ID: &str = "io.modelcontextprotocol/subscriptionId";
-/// In the `_meta` of our handshake: which running registry is served.
+/// The `_meta` key in our handshake that identifies the running registry.
 pub(crate) const INSTANCE: &str = "mcpweave/instance";
 pub(crate) const ELICITATION_ID: &str = "elicitationId";
 pub(crate) const TTL: &str = "ttlMs";
@@ -27,12 +27,12 @@ const RESERVED_PREFIX: &str = "io.modelcontextprotocol/";
 pub(crate) enum Era {
     /// 2025-11-25 and earlier: a handshake, then a session.
     Legacy,
-    /// 2026-07-28: each request says for itself who sends it.
+    /// 2026-07-28: there is no session, and each request identifies its sender.
     Modern,
 }
 
 impl Era {
-    /// `None` for a revision that rmcp does not know.
+    /// Returns `None` for a revision that rmcp does not know.
     pub(crate) fn of(version: &str) -> Option<Self> {
         let known =
             ProtocolVersion::KNOWN_VERSIONS.iter().find(|known| known.as_str() == version)?;
@@ -40,12 +40,12 @@ impl Era {
     }
 }
 
-/// How we introduce ourselves, to clients and to servers.
+/// Returns the name and version that we give to clients and servers.
 pub(crate) fn identity() -> Implementation {
     Implementation::new("mcpweave", env!("CARGO_PKG_VERSION"))
 }
 
-/// The start of the name by which a client introduces itself.
+/// Returns the name in a client's `clientInfo`, truncated to a safe length.
 pub(crate) fn client_name(info: &Json) -> Option<std::sync::Arc<str>> {
     const MAX_BYTES: usize = 100;
     let info = info.to_object()?;
@@ -61,7 +61,7 @@ pub(crate) fn needs_input(result: &Object) -> bool {
     result.get_str(RESULT_TYPE).as_deref() == Some(INPUT_REQUIRED)
 }
 
-/// Takes out of a server's result, or of its message's parameters, what it said about that hop.
+/// Removes the per-hop fields from a server's result, or from the parameters of its message.
 pub(crate) fn strip(result: &mut Object) {
     if result.get_str(RESULT_TYPE).as_deref() == Some(COMPLETE) {
         result.remove(RESULT_TYPE);

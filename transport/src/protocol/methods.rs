@@ -27,7 +27,7 @@ pub(crate) struct List {
     /// The result's field that holds the items.
     pub(crate) field: &'static str,
     pub(crate) changed: &'static str,
-    /// How a modern client asks to be told of changes.
+    /// The flag with which a modern client subscribes to changes of this list.
     pub(crate) filter: &'static str,
 }
 
@@ -75,7 +75,7 @@ pub(crate) const COMPLETIONS: [(Method, &str, &str); 2] = [
     (Method::CompleteResource, "ref/resource", "uri"),
 ];
 
-/// The notification that cancels the request `id`.
+/// Builds the notification that cancels the request `id`.
 pub(crate) fn cancellation(id: Json) -> Vec<u8> {
     message::notification(CANCELLED, &Object::new().with("requestId", id))
 }

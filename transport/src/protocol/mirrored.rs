@@ -15,7 +15,7 @@ pub(crate) struct Mirrored {
     path: Vec<String>,
 }
 
-/// Those that `tool` marks, or why its marks are not valid.
+/// Returns the arguments that `tool` marks with `x-mcp-header`, or why a mark is invalid.
 pub(crate) fn of(tool: &Definition) -> Result<Vec<Mirrored>, String> {
     let mut found = Vec::new();
     if let Some(schema) = tool.body().get("inputSchema").filter(|it| it.text().contains(MARK)) {
@@ -25,7 +25,7 @@ pub(crate) fn of(tool: &Definition) -> Result<Vec<Mirrored>, String> {
     Ok(found)
 }
 
-/// `path` is `None` once the way from the root has led through anything but `properties`.
+/// `path` is `None` below any keyword other than `properties`.
 fn collect(
     schema: &Value,
     path: Option<&[String]>,
@@ -76,8 +76,8 @@ fn marked(
 }
 
 impl Mirrored {
-    /// The argument among a call's `params`, unless it is absent or `null`. An error is a key that
-    /// two parsers could read differently.
+    /// Returns the argument from a call's `params`, unless it is absent or `null`. Fails on a key
+    /// that two parsers could read differently.
     fn argument(&self, params: &Object) -> Result<Option<Json>, String> {
         let mut value = params.get("arguments").cloned();
         for key in &self.path {
@@ -90,7 +90,7 @@ impl Mirrored {
         Ok(value.filter(|value| !value.is_null()))
     }
 
-    /// Whether the caller's header says what its arguments say.
+    /// Checks that the caller's header matches the argument.
     pub(crate) fn check(&self, params: &Object, caller: &Caller) -> Result<(), String> {
         let sent = caller.headers.as_ref().and_then(|all| all.get(self.header.as_str()));
         let sent = sent.as_ref().map(|sent| headers::decode(sent.expose()));
@@ -113,7 +113,7 @@ impl Mirrored {
     }
 }
 
-/// A primitive value as a header has it.
+/// Formats a primitive value as header text.
 fn text(value: &Json) -> Option<String> {
     match value.text().as_bytes().first()? {
         b'"' => value.as_str().map(String::from),
@@ -126,8 +126,8 @@ fn text(value: &Json) -> Option<String> {
     }
 }
 
-/// The headers for a call of `tool`. They follow the arguments as they are now, which a composite
-/// may have changed. Those of the caller that `tool` does not know go on unread.
+/// Builds the headers for a call of `tool` from its current arguments, which a composite may have
+/// changed. The caller's `Mcp-Param-*` headers that `tool` does not declare are forwarded as is.
 pub(crate) fn headers(tool: Option<&Definition>, params: &Object, caller: &Caller) -> HeaderMap {
     let sent = caller.headers.as_ref().filter(|_| caller.retries).map(|all| all.names(PREFIX));
     let mut all = headers::forwarded(caller, &sent.unwrap_or_default());

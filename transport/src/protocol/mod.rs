@@ -1,4 +1,4 @@
-//! What fronts and upstreams share: JSON-RPC envelopes around raw payloads, and their framing.
+//! The protocol details that the server and client sides share: headers, methods and `_meta`.
 
 pub(crate) mod headers;
 pub(crate) mod hop;

@@ -1,4 +1,4 @@
-//! The end of a byte stream that rmcp sees: only the messages that the relay path leaves to it.
+//! The transport given to rmcp. It carries only the messages that the relay path does not handle.
 
 use std::io;
 
@@ -17,7 +17,7 @@ pub(crate) struct TypedEnd<R: ServiceRole> {
 }
 
 impl<R: ServiceRole> TypedEnd<R> {
-    /// An end that writes to `outgoing`, and the sender through which it is fed.
+    /// Returns a transport that writes to `outgoing`, and the sender for its incoming messages.
     pub(crate) fn new(outgoing: mpsc::Sender<Bytes>) -> (Self, mpsc::Sender<RxJsonRpcMessage<R>>) {
         let (feed, incoming) = mpsc::channel(QUEUED_MESSAGES);
         (Self { incoming, outgoing }, feed)

@@ -1,6 +1,6 @@
-//! What waits for clients to read it.
+//! Limits the messages that clients have not read yet.
 //!
-//! A slow client cannot be waited for, since that would hold up every other that shares a server.
+//! We cannot wait for a slow client, since that would block the other clients of the same server.
 
 use std::{
     collections::{HashSet, VecDeque},
@@ -15,18 +15,18 @@ use tokio::sync::Notify;
 
 /// An answer up to this size is always sent: there is only one for each open request.
 pub(super) const SMALL_ANSWER_BYTES: usize = 16 * 1024;
-/// What one stream may have waiting, before progress and logs are dropped.
+/// How much one stream may have queued before progress and log messages are dropped.
 const MAX_QUEUED_BYTES: usize = 1024 * 1024;
 const MAX_UNATTENDED_BYTES: usize = 32 * 1024;
 
-/// The bytes of a whole front.
+/// Counts the unread bytes of all clients of one front.
 pub(super) struct Backlog {
     bytes: AtomicUsize,
     pub(super) limit: usize,
     shrunk: Notify,
 }
 
-/// A part of the backlog, until it is dropped.
+/// Bytes that count against the backlog until this is dropped.
 pub(super) struct Charge(usize, Arc<Backlog>);
 
 impl Drop for Charge {
@@ -79,14 +79,14 @@ impl Backlog {
     }
 }
 
-/// How much a client would miss a message.
+/// Decides whether a message may be dropped when its queue is full.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Priority {
-    /// Progress and logs, which go when there is no room.
+    /// Progress and log messages, which are dropped first.
     Droppable,
-    /// Word of a change. It has room of its own, and waits only once however often it is said.
+    /// A change notification. These have extra room, and duplicates are queued only once.
     Change,
-    /// What someone waits on.
+    /// A message that someone is waiting for.
     Needed,
 }
 
@@ -94,14 +94,14 @@ pub(super) enum Priority {
 #[derive(Default)]
 pub(super) struct Queue {
     messages: VecDeque<Bytes>,
-    /// Those of them that are word of a change.
+    /// The queued messages that are change notifications.
     changes: HashSet<Bytes>,
     bytes: usize,
 }
 
 impl Queue {
-    /// Says whether the client will get it. Without a `backlog` no stream is open, and may never be,
-    /// so little is kept, and none of it at the expense of other clients.
+    /// Returns whether the message was queued. `backlog` is `None` while no stream is open. One may
+    /// never open, so the queue then stays small and does not count against other clients.
     pub(super) fn push(
         &mut self,
         message: Vec<u8>,

@@ -1,4 +1,4 @@
-//! JSON-RPC batches, which MCP had in 2025-03-26 alone.
+//! JSON-RPC batches, which only MCP 2025-03-26 allows.
 
 use std::sync::Arc;
 
@@ -22,7 +22,8 @@ const MAX_MESSAGES: usize = 100;
 
 pub(super) type Batch = BoxStream<'static, Outgoing>;
 
-/// `None` unless `text` is a batch from a session that may send one. `admit` completes each request.
+/// Starts a batch, or returns `None` unless `text` is a batch and the session may send one. `admit`
+/// adds the caller's details to each request.
 pub(super) fn begin(
     common: &Arc<Common>,
     provider: &Arc<dyn Provider>,

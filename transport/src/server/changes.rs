@@ -1,3 +1,5 @@
+//! Watches a provider's catalog for changes to its lists.
+
 use std::sync::Arc;
 
 use mcpweave_registry_core::{Catalog, Provider};
@@ -5,7 +7,7 @@ use tokio::sync::watch;
 
 use crate::protocol::methods::{LISTS, List};
 
-/// The changes to a provider's lists from some moment on.
+/// Tracks the changes to a provider's lists since this was created.
 pub(super) struct Changes {
     catalog: watch::Receiver<Arc<Catalog>>,
     told: Arc<Catalog>,
@@ -18,7 +20,7 @@ impl Changes {
         Self { catalog, told }
     }
 
-    /// The lists of which a client is to be told next. Cancel safe.
+    /// Waits for the next change, and returns the lists that changed. Cancel safe.
     pub(super) async fn next(&mut self) -> Vec<&'static List> {
         loop {
             let now = self.catalog.borrow_and_update().clone();

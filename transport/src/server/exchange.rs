@@ -1,4 +1,4 @@
-//! One relayed request, as the messages that its client is to get, in order.
+//! Turns one relayed request into the ordered stream of messages for its client.
 
 use std::{
     pin::Pin,
@@ -28,16 +28,17 @@ use super::{
 };
 use crate::protocol::hop::{self, Era};
 
-/// Questions that are asked together reach a modern client together.
+/// How long to wait for more questions, so that a modern client gets concurrent ones together.
 const GATHER_QUESTIONS_FOR: Duration = Duration::from_millis(20);
 
-/// It ends after the answer, or without one if the request is cancelled. Dropping it cancels that.
+/// A stream that ends after the answer, or without one if the request is cancelled. Dropping it
+/// cancels the request.
 pub(super) struct Exchange {
     id: Json,
     common: Arc<Common>,
     outbox: Arc<Outbox>,
     running: Option<Running>,
-    /// Set if the client can call again with input.
+    /// Set if the client can retry the call with input.
     binding: Option<Binding>,
     gathering: Option<Pin<Box<Sleep>>>,
     outcome: Option<Admitted>,
@@ -45,7 +46,7 @@ pub(super) struct Exchange {
 }
 
 pub(super) enum Outgoing {
-    /// A notification, or a question.
+    /// A notification, or a request from the server.
     Interim(Bytes),
     Answer {
         message: Bytes,
@@ -60,9 +61,9 @@ impl Outgoing {
     }
 }
 
-/// A job under way, which a modern client may take up again in a later exchange.
+/// A job in progress, which a modern client may resume in a later exchange.
 pub(super) struct Running {
-    /// `None` once it is done.
+    /// `None` once the job has finished.
     work: Option<BoxFuture<'static, Option<Admitted>>>,
     has_own_task: bool,
     outbox: Arc<Outbox>,
@@ -92,7 +93,7 @@ impl Running {
         Self { work: Some(work.boxed()), has_own_task: false, outbox, cancellation }
     }
 
-    /// Has it go on while no one polls it.
+    /// Moves the work to its own task, so that it continues while no one polls it.
     pub(super) fn run_unattended(&mut self) {
         if !std::mem::replace(&mut self.has_own_task, true) {
             let task = self.work.take().map(|work| AbortOnDropHandle::new(tokio::spawn(work)));
@@ -153,7 +154,7 @@ impl Exchange {
             Running::begin(job, at, context, principal)
         };
         Self {
-            // Now, not when the work first runs: a cancellation may be the very next message.
+            // Registered before the work first runs, since the next message may cancel it.
             _open_call: session.map(|session| session.begin_call(&id, &running.cancellation)),
             id,
             common: common.clone(),
@@ -176,7 +177,7 @@ impl Exchange {
         }
     }
 
-    /// Tells a modern client what it has to do to get further, if anything.
+    /// Adds what a modern client needs for a retry: missing capabilities, or the sealed state.
     fn for_retry(&self, outcome: Outcome, missing_capabilities: &Object) -> Outcome {
         let Some(binding) = &self.binding else { return outcome };
         let mut result = reply::map_missing_capability(missing_capabilities, outcome)?;
@@ -187,7 +188,7 @@ impl Exchange {
         Ok(result)
     }
 
-    /// Resolves to `input_required` if the work has questions, and sets that aside.
+    /// Resolves to `input_required` if the job has questions, and holds the job for the retry.
     fn poll_questions(&mut self, cx: &mut Context<'_>) -> Poll<Outcome> {
         let Some(binding) = self.binding.as_ref().filter(|_| self.outbox.has_questions()) else {
             self.gathering = None;
@@ -219,13 +220,13 @@ impl Exchange {
         }
     }
 
-    /// Has the work go on, and time out, while the client reads nothing.
+    /// Lets the work continue, and time out, even while the client is not reading.
     pub(super) fn run_unattended(&mut self) {
         self.running.iter_mut().for_each(Running::run_unattended);
     }
 }
 
-/// An outcome that counts as unread from the moment that it is there.
+/// An outcome that counts against the backlog as soon as it is ready.
 type Admitted = (Outcome, Option<Charge>);
 
 fn admit(outcome: Outcome, backlog: &Arc<Backlog>) -> Admitted {
@@ -252,7 +253,7 @@ impl Stream for Exchange {
 
     fn poll_next(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Outgoing>> {
         self.poll_work(cx);
-        // After `input_required`, the outbox is the next exchange's.
+        // After `input_required`, the outbox belongs to the next exchange.
         if (self.running.is_some() || self.outcome.is_some())
             && let Some(message) = self.outbox.pop(cx)
         {

@@ -27,13 +27,13 @@ use crate::protocol::{
     methods::{self, LISTS},
 };
 
-/// For one session, or one stream of a modern client.
+/// The limit for one session, or for one stream of a modern client.
 pub(super) const MAX_SUBSCRIPTIONS: usize = 1_024;
 const RESOURCES: &str = "resourceSubscriptions";
-/// How long a stream's acknowledgement waits for servers. Their subscriptions may yet follow.
+/// How long a stream's acknowledgement waits for servers. Slower subscriptions still take effect.
 const ACKNOWLEDGE_WITHIN: Duration = Duration::from_secs(5);
 
-/// A subscription to one resource. Dropping it ends that.
+/// A subscription to one resource. Dropping it unsubscribes.
 pub(super) struct Following(AbortOnDropHandle<()>);
 
 type Verdict = Result<(), CallError>;
@@ -42,7 +42,7 @@ struct Follower<F> {
     uri: String,
     verdict: Mutex<Option<oneshot::Sender<Verdict>>>,
     deliver: F,
-    /// The request that subscribed, for a server that is started for it and has a question.
+    /// The subscribe request's context. A server that it starts may have a question for the client.
     origin: CallContext,
 }
 
@@ -70,7 +70,7 @@ impl<F: Fn(Object) + Send + Sync> CallerChannel for Follower<F> {
     }
 }
 
-/// Begins to give the parameters of each update to `deliver`. The receiver says whether it could.
+/// Subscribes to `uri` and passes each update to `deliver`. The receiver says if that succeeded.
 fn follow(
     provider: Arc<dyn Provider>,
     uri: &str,
@@ -95,14 +95,14 @@ fn follow(
     (Following(AbortOnDropHandle::new(task)), verdict)
 }
 
-/// `resources/subscribe`
+/// Handles `resources/subscribe`.
 pub(super) async fn subscribe(
     provider: Arc<dyn Provider>,
     session: &Arc<Session>,
     uri: String,
     origin: &CallContext,
 ) -> Verdict {
-    // It is entered before the wait, so that the requests behind this one find it.
+    // The subscription is inserted before the wait, so that later requests find it.
     let verdict = {
         let mut all = session.subscriptions.lock();
         if all.get(&uri).is_some_and(|it| !it.0.is_finished()) {
@@ -119,7 +119,7 @@ pub(super) async fn subscribe(
         all.insert(uri.clone(), following);
         verdict
     };
-    // Without a verdict, it has been ended already.
+    // If the sender was dropped, the subscription has already been ended.
     verdict.await.unwrap_or(Ok(())).inspect_err(|_| _ = session.subscriptions.lock().remove(&uri))
 }
 
@@ -145,13 +145,13 @@ impl Filter {
     }
 }
 
-/// `object` as a message of the subscription `id`.
+/// Adds the subscription `id` to the `_meta` of `object`.
 pub(super) fn tagged(object: Object, id: &Json) -> Object {
     let meta = object.get_object(hop::META).unwrap_or_default();
     object.with(hop::META, Json::from(&meta.with(hop::SUBSCRIPTION_ID, id.clone())))
 }
 
-/// `subscriptions/listen`. It never returns.
+/// Handles `subscriptions/listen`. Never returns.
 pub(super) async fn listen(
     provider: Arc<dyn Provider>,
     filter: Filter,

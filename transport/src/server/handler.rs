@@ -1,4 +1,4 @@
-//! rmcp's part of a front: the handshake in either era.
+//! The rmcp handler of a front, which performs the handshake in either era.
 
 use std::{sync::Arc, time::Duration};
 
@@ -20,7 +20,7 @@ use crate::protocol::hop;
 /// How long a handshake waits for the instructions of a surface's services.
 const GREETING_WAIT: Duration = Duration::from_secs(1);
 
-/// Answers one request over HTTP, or all of a stdio client's that the relay leaves.
+/// Answers what the relay path does not: one request over HTTP, or all of a stdio client's.
 #[derive(Clone)]
 pub(super) struct Handler {
     provider: Arc<dyn Provider>,
@@ -38,15 +38,15 @@ impl Handler {
     }
 
     async fn await_instructions(&self) {
-        // A service that is served alone is all there is to wait for.
+        // A service that is served alone has no others to delay, so there is no time limit.
         let alone = self.provider.catalog().borrow().missing.is_some();
         let limit = if alone { Duration::MAX } else { GREETING_WAIT };
         let _ = tokio::time::timeout(limit, self.provider.ready(Freshness::Cached)).await;
     }
 }
 
-/// For a list or call that neither the relay path nor rmcp's own checks had an answer to. rmcp's
-/// default for a list is an empty one, which would look like success.
+/// Refuses a list or call that neither the relay path nor rmcp's own checks handled. By default
+/// rmcp would return an empty list, which looks like success.
 fn not_understood<T>() -> Result<T, ErrorData> {
     Err(ErrorData::invalid_request("the request is in the form of no MCP revision", None))
 }
@@ -56,7 +56,7 @@ type Context = RequestContext<RoleServer>;
 
 impl ServerHandler for Handler {
     fn get_info(&self) -> ServerConfig {
-        // All three always, since a service that has them may join at any time.
+        // Always declare all three, since a service that has them may be added at any time.
         let mut capabilities = ServerCapabilities::builder()
             .enable_tools()
             .enable_tool_list_changed()

@@ -1,7 +1,7 @@
-//! Ending a request that is under way, because its token was revoked or the gateway is stopping.
+//! Interrupts a running request because its token was revoked or the gateway is stopping.
 //!
-//! A client sends a request again after a 401 or a broken connection, and waits for ever on a stream
-//! that just ends. So an interrupted request gets an ordinary answer, which says that it may have run.
+//! A client retries after a 401 or a broken connection, and waits forever on a stream that just
+//! ends. So an interrupted request gets an ordinary answer, which says that it may have run.
 
 use std::future::pending;
 
@@ -30,8 +30,8 @@ impl JobKind {
         }
     }
 
-    /// Resolves, with the reason, once the job has to end. A token that expires ends only a stream:
-    /// a call that was admitted may finish.
+    /// Resolves with the reason once the job must end. An expired token ends only streams: a call
+    /// that was already admitted may finish.
     pub(super) async fn interruption(
         self,
         common: &Common,
@@ -51,7 +51,7 @@ impl JobKind {
         }
     }
 
-    /// `None` for a stream, which just ends.
+    /// Returns the answer to an interrupted job, or `None` for a stream, which just ends.
     pub(super) fn answer(self, era: Era, reason: &str) -> Option<Outcome> {
         match self {
             Self::Listen => None,

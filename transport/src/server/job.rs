@@ -1,4 +1,4 @@
-//! What a relayed request asks for, and doing it.
+//! Parses a relayed request into a job, and runs it.
 
 use std::sync::Arc;
 
@@ -30,7 +30,7 @@ pub(super) enum Job {
     Refuse(Object),
 }
 
-/// What a job is done with.
+/// What a job needs in order to run.
 pub(super) struct JobContext {
     pub(super) common: Arc<Common>,
     pub(super) provider: Arc<dyn Provider>,
@@ -40,7 +40,7 @@ pub(super) struct JobContext {
 }
 
 impl Job {
-    /// `None` if the era has no such method for this path. An error says what is wrong with `params`.
+    /// Returns `None` if the relay has no such method in `era`, or an error for invalid `params`.
     pub(super) fn read(
         method: &str,
         era: Era,
@@ -73,7 +73,7 @@ impl Job {
         Self::Refuse(message::error(INVALID_PARAMS, problem))
     }
 
-    /// `None` if it was cancelled, and so gets no answer.
+    /// Runs the job. Returns `None` if it was cancelled, and so gets no answer.
     pub(super) async fn run(self, at: JobContext, context: &CallContext) -> Option<Outcome> {
         let JobContext { common, provider, outbox, era, id } = at;
         let caller = context.caller();
@@ -124,8 +124,8 @@ impl Job {
     }
 }
 
-/// Whether the headers of a modern call say what its arguments say. A proxy in front of us may have
-/// trusted them.
+/// Checks that the headers of a modern call match its arguments, since a proxy in front of us may
+/// have trusted the headers.
 async fn check_headers(
     provider: &dyn Provider,
     request: &Request,
@@ -146,13 +146,13 @@ async fn check_headers(
     marked.iter().try_for_each(|argument| argument.check(&request.params, caller))
 }
 
-/// The name or URI that a call is about.
+/// Returns the name or URI that a call targets.
 pub(super) fn target(method: &str, params: &Object) -> Option<String> {
     let (call, _) = CALLS.iter().find(|(_, name)| *name == method)?;
     text(params, call.list().key_field()).ok()
 }
 
-/// A server that read such a key otherwise than we do could run what we did not route.
+/// Rejects ambiguous keys: a server that read one differently could run a call we did not route.
 pub(super) fn unambiguous(object: &Object, known: &[&str]) -> Result<(), String> {
     object.ambiguous_key(known).map_or(Ok(()), |key| {
         Err(format!("`{key}` is given twice, or differs from a standard key only in case"))

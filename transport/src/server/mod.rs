@@ -1,8 +1,7 @@
-//! Serving a provider to MCP clients.
+//! Serves a provider to MCP clients.
 //!
-//! [`relayed`] picks out the requests that it fully understands, and [`exchange`] answers them as
-//! raw JSON. Everything else goes to rmcp and [`handler`]: the handshake, and the refusal of
-//! whatever is wrong with a request.
+//! [`relayed`] selects the requests that it fully understands, and [`exchange`] answers them as raw
+//! JSON. rmcp and [`handler`] do the rest: the handshake, and refusing invalid requests.
 
 mod auth;
 mod backlog;
@@ -36,45 +35,45 @@ use crate::{IdentityProvider, Tokens};
 /// How long the answers to interrupted calls may take to be written.
 const LAST_ANSWERS_WAIT: Duration = Duration::from_secs(1);
 
-/// The limits and guards of a front.
+/// The limits and access rules of a front.
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct FrontOptions {
-    /// The largest request: 16 MiB.
+    /// The size of the largest request. The default is 16 MiB.
     pub max_request_bytes: usize,
-    /// How long calls in flight may go on once the front is stopping: 5 s.
+    /// How long calls in flight may continue once the front is stopping. The default is 5 s.
     pub drain: Duration,
-    /// How long a client may take to answer a server's question: 300 s.
+    /// How long a client may take to answer a server's question. The default is 300 s.
     pub input_wait: Duration,
-    /// How much may wait for clients to read it, before large results are dropped: 256 MiB.
+    /// How much output may be unread before large results are dropped. The default is 256 MiB.
     pub max_unread_bytes: usize,
-    /// HTTP: the most sessions at one time: 10,000.
+    /// HTTP: the maximum number of open sessions. The default is 10,000.
     pub max_sessions: usize,
-    /// HTTP: how long a session lasts with no request and no open stream: one hour.
+    /// HTTP: how long a session lasts with no request or open stream. The default is one hour.
     pub session_idle: Duration,
-    /// HTTP: the names, besides those of this machine, that `Host` may have. With one,
-    /// every request needs a token, unless [`no_auth`](Self::no_auth) is set.
+    /// HTTP: the names that `Host` may have, besides this machine's own. If there are any, every
+    /// request needs a token, unless [`no_auth`](Self::no_auth) is set.
     pub allowed_hosts: Vec<String>,
-    /// HTTP: the origins, such as `https://app.example.com`, that may call besides loopback ones.
+    /// HTTP: the allowed origins besides loopback ones, such as `https://app.example.com`.
     pub allowed_origins: Vec<String>,
-    /// HTTP: whether everyone is admitted while there is no token. Otherwise only this user is, on
-    /// loopback and not through a proxy.
+    /// HTTP: whether everyone is admitted while no token exists. Otherwise only the gateway's own
+    /// user is admitted, on loopback and not through a proxy.
     pub no_auth: bool,
     /// HTTP: stored tokens. Once one has been created, every request needs a token.
     pub tokens: Option<Tokens>,
-    /// HTTP: a token that is good for everything. With it, every request needs a token.
+    /// HTTP: a fixed token with full access. If it is set, every request needs a token.
     pub token: Option<Secret>,
-    /// HTTP: whose JWTs are taken. With it, every request needs a token.
+    /// HTTP: the provider whose JWTs are accepted. If it is set, every request needs a token.
     pub identity_provider: Option<IdentityProvider>,
-    /// What is served, such as `composites/analyst`, unless that is all global services. Tokens that
-    /// are limited to it reach it, and call records name it.
+    /// The surface that is served, such as `composites/analyst`, or `None` for all global services.
+    /// Tokens that are limited to this surface are accepted, and call records name it.
     pub surface: Option<String>,
-    /// Records the calls, and over HTTP gives `/metrics`.
+    /// Records the calls, and provides `/metrics` over HTTP.
     pub monitor: Option<Monitor>,
-    /// HTTP: is told who makes each request, so that their approved workflow runs can go on.
+    /// HTTP: is told the caller of each request, so that their approved workflow runs can resume.
     pub observer: Option<Arc<dyn RequestObserver>>,
-    /// HTTP: the [id](mcpweave_registry_core::Registry::instance) of the registry that is served, by
-    /// which that notices if one of its services is this front.
+    /// HTTP: the [id](mcpweave_registry_core::Registry::instance) of the served registry. The
+    /// registry uses it to detect a service that points back at this front.
     pub instance: Option<Arc<str>>,
 }
 
@@ -107,14 +106,14 @@ impl FrontOptions {
     }
 }
 
-/// What all the requests to one front share.
+/// The state that all requests to one front share.
 struct Common {
     monitor: Option<Monitor>,
     input_wait: Duration,
     backlog: Arc<backlog::Backlog>,
     retries: retries::Retries,
     stopping: CancellationToken,
-    /// Cancelled once calls in flight have had their time to finish.
+    /// Cancelled when the time for calls in flight to finish has run out.
     out_of_time: CancellationToken,
 }
 
@@ -130,7 +129,7 @@ impl Common {
         })
     }
 
-    /// Waits for the calls in flight to be `finished`. Those that outlast `limit` are interrupted.
+    /// Waits for `finished`, and interrupts the calls that are still running after `limit`.
     async fn drain<T>(&self, limit: Duration, finished: impl Future<Output = T>) -> Option<T> {
         let mut finished = std::pin::pin!(finished);
         if let Ok(outcome) = timeout(limit, &mut finished).await {
@@ -151,7 +150,7 @@ pub enum ServeError {
     Listen {
         /// The address, as it was given.
         address: String,
-        /// What the system said.
+        /// The operating system's error.
         source: std::io::Error,
     },
     /// The address is not loopback, no token is needed, and [`FrontOptions::no_auth`] is not set.

@@ -1,4 +1,4 @@
-//! The way from a running request back to its client.
+//! Carries notifications and questions from a running request back to its client.
 
 use std::{
     sync::Arc,
@@ -25,7 +25,7 @@ use crate::protocol::{hop, methods};
 
 pub(super) struct Outbox {
     common: Arc<Common>,
-    /// Only a legacy client takes requests, and hears from a call that has ended.
+    /// Set only for a legacy client, which can get requests, and messages after a call has ended.
     session: Option<Arc<Session>>,
     /// `None` if the client has no way to answer a question.
     capabilities: Option<Json>,
@@ -33,7 +33,7 @@ pub(super) struct Outbox {
     abandoned: Notify,
 }
 
-/// What a client has asked to hear of. A modern one says so anew each time that it calls again.
+/// The notifications that a client has asked for. A modern client asks again on each retry.
 #[derive(Default)]
 pub(super) struct Interest {
     pub(super) progress_token: Option<Json>,
@@ -48,7 +48,7 @@ struct State {
     ended: bool,
     /// The questions for a modern client, by key.
     open: Vec<(String, Json, oneshot::Sender<Object>)>,
-    /// The capabilities for want of which a modern client was not asked.
+    /// The capabilities that a question needed and a modern client had not declared.
     missing: Object,
 }
 
@@ -71,7 +71,7 @@ impl Outbox {
         Arc::new(Self { common, session, capabilities, state, abandoned: Notify::new() })
     }
 
-    /// Says whether the client will get it.
+    /// Queues a message, and returns whether there was room for it.
     pub(super) fn push(&self, message: Vec<u8>, priority: Priority) -> bool {
         let mut state = self.state.lock();
         if state.ended {
@@ -81,14 +81,14 @@ impl Outbox {
         state.queue.push(message, priority, Some(&self.common.backlog))
     }
 
-    /// The next message. Without one, `cx` is woken when there is one, or a question.
+    /// Returns the next message, if any. `cx` is woken when a message or a question arrives.
     pub(super) fn pop(&self, cx: &Context<'_>) -> Option<Bytes> {
         let mut state = self.state.lock();
         state.waker = (!state.ended).then(|| cx.waker().clone());
         state.queue.pop()
     }
 
-    /// The work is done, or has been given up. Returns the capabilities that it missed.
+    /// Marks the work as finished or abandoned. Returns the capabilities that the client lacked.
     pub(super) fn end(&self, abandoned: bool) -> Object {
         let mut state = self.state.lock();
         (state.ended, state.waker) = (true, None);
@@ -106,7 +106,7 @@ impl Outbox {
         !state.open.is_empty()
     }
 
-    /// The `inputRequests` for a modern client, which hears nothing until it calls again.
+    /// Returns a modern client's `inputRequests`, and stops its notifications until it retries.
     pub(super) fn pause(&self) -> Object {
         let mut state = self.state.lock();
         state.interest = Interest::default();
@@ -116,7 +116,7 @@ impl Outbox {
             .fold(Object::new(), |all, (key, request, _)| all.with(key, request.clone()))
     }
 
-    /// Takes `inputResponses`. A question that they do not answer stays open.
+    /// Applies `inputResponses`. A question that they do not answer stays open.
     pub(super) fn resume(&self, interest: Interest, answers: &Object) {
         let mut state = self.state.lock();
         state.interest = interest;
@@ -145,7 +145,7 @@ impl Outbox {
         let (asker, answer) = oneshot::channel();
         {
             let mut state = Some(self.state.lock()).filter(|state| !state.ended)?;
-            // The steps of a workflow may ask under one key.
+            // Several steps of a workflow may use the same key.
             let mut key = question.key.clone();
             while state.open.iter().any(|(taken, ..)| *taken == key) {
                 key.push('+');
@@ -177,7 +177,7 @@ impl CallerChannel for Outbox {
         match (notice, &self.session) {
             (Notice::Log(params), session) => {
                 let wanted = match session {
-                    // Until a legacy client says otherwise, it is the server that decides.
+                    // Until a legacy client sets a level, it is up to the server to choose one.
                     Some(session) => session.log_level.lock().or(Some(LogLevel::INFO)),
                     None => self.state.lock().interest.log_level,
                 };

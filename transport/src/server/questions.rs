@@ -1,18 +1,18 @@
-//! What a question takes of a client, and its form in each era.
+//! The client capability that a server's question needs, and the question's form in each era.
 
 use mcpweave_registry_core::{Json, Object, Question};
 use serde_json::json;
 
 use crate::protocol::{hop::ELICITATION_ID, methods};
 
-/// The capability that `question` needs and a client has not declared, as it would be declared.
+/// Returns the name and value of a capability that `question` needs and `declared` lacks.
 pub(super) fn missing_capability(question: &Question, declared: &Json) -> Option<(String, Json)> {
     let name = question.method.split('/').next().unwrap_or_default();
     let given = declared.to_object().and_then(|all| all.get_object(name));
     let has = |part| given.as_ref().is_some_and(|given| given.get(part).is_some());
     let part = match question.method.as_str() {
         methods::ELICIT if is_by_url(question) => Some("url"),
-        // To declare neither mode is to declare forms.
+        // A client that declares neither mode supports forms.
         methods::ELICIT if has("url") => Some("form"),
         methods::SAMPLE if question.params.get("tools").is_some_and(|it| !it.is_null()) => {
             Some("tools")
@@ -27,7 +27,7 @@ fn is_by_url(question: &Question) -> bool {
     question.method == methods::ELICIT && question.params.get_str("mode").as_deref() == Some("url")
 }
 
-/// The parameters for a legacy client, to which it goes as the request `id`.
+/// Returns the parameters of the request `id` that puts `question` to a legacy client.
 pub(super) fn legacy_params(question: &Question, id: &Json) -> Object {
     let params = question.params.clone();
     match is_by_url(question) && params.get(ELICITATION_ID).is_none() {
@@ -36,7 +36,7 @@ pub(super) fn legacy_params(question: &Question, id: &Json) -> Object {
     }
 }
 
-/// The entry of `inputRequests` for a modern client.
+/// Returns the entry of `inputRequests` that puts `question` to a modern client.
 pub(super) fn input_request(mut question: Question) -> Json {
     question.params.remove(ELICITATION_ID);
     let request = Object::new().with("method", Json::string(&question.method));

@@ -1,4 +1,4 @@
-//! Which requests take the relay path, and who sends them.
+//! Decides which requests take the relay path, and identifies their callers.
 
 use std::sync::Arc;
 
@@ -15,15 +15,15 @@ use crate::protocol::hop::{self, Era};
 pub(super) struct Relayed {
     pub(super) id: Json,
     pub(super) era: Era,
-    /// The revision that the request names itself. Without one, it relies on a session.
+    /// The revision that the request itself names. `None` if the request relies on a session.
     pub(super) version: Option<String>,
-    /// Where it was sent, if that was over HTTP.
+    /// The URI that the request was sent to, if it came over HTTP.
     pub(super) route: http::Uri,
     pub(super) caller: Caller,
-    /// What it was admitted with, if it came over HTTP.
+    /// The authenticated principal, if the request came over HTTP.
     pub(super) principal: Option<Arc<Principal>>,
     pub(super) progress_token: Option<Json>,
-    /// The part of `_meta` that is passed on.
+    /// The part of `_meta` that is forwarded.
     pub(super) meta: Object,
     /// The name or URI that a header has to repeat.
     pub(super) target: Option<String>,
@@ -31,7 +31,7 @@ pub(super) struct Relayed {
 }
 
 impl Relayed {
-    /// `None` if the request is not for this path, or is of no era: rmcp knows what to say then.
+    /// Returns `None` if the request is not for the relay or fits neither era. rmcp then answers.
     pub(super) fn read(
         id: Json,
         method: &str,

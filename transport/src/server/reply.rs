@@ -1,4 +1,4 @@
-//! A provider's answers, in the form of the client's era.
+//! Converts a provider's answers to the form of the client's era.
 
 use std::borrow::Cow;
 
@@ -33,7 +33,7 @@ pub(super) fn list(era: Era, list: &List, catalog: &Catalog) -> Object {
     with_hop_fields(era, true, Object::new().with(list.field, items))
 }
 
-/// A legacy client would refuse the whole list over an output schema that is not of an object.
+/// Drops an output schema that is not of type `object`: a legacy client would refuse the list.
 fn legacy_tool(tool: &Object) -> Cow<'_, Object> {
     let mut tool = Cow::Borrowed(tool);
     let schema = tool.get_object(OUTPUT_SCHEMA);
@@ -43,7 +43,7 @@ fn legacy_tool(tool: &Object) -> Cow<'_, Object> {
     tool
 }
 
-/// `None` if the call was cancelled, and so gets no answer.
+/// Converts a call's outcome. Returns `None` if the call was cancelled, and so gets no answer.
 pub(super) fn call(
     era: Era,
     method: Method,
@@ -77,13 +77,13 @@ pub(super) fn call(
     }
     let cacheable = method == Method::ReadResource && !hop::needs_input(&result);
     if cacheable && caller.token.is_some() {
-        // The server does not know that not everyone may ask us.
+        // The server does not know that we require a token, so its cache scope may be too wide.
         result.remove(CACHE_SCOPE);
     }
     Some(Ok(with_hop_fields(era, cacheable, result)))
 }
 
-/// A server's word that the resource `uri` is missing, with the URI, which older ones leave out.
+/// Adds `uri` to a server's "resource not found" error, since older servers leave it out.
 pub(super) fn naming(uri: Option<String>, error: CallError) -> CallError {
     match (uri, error) {
         (Some(uri), CallError::Refused(error))
@@ -95,7 +95,7 @@ pub(super) fn naming(uri: Option<String>, error: CallError) -> CallError {
     }
 }
 
-/// The eras differ in their code for a missing resource.
+/// Checks for a "resource not found" error, whose code differs between the eras.
 fn is_missing(error: &Object) -> bool {
     matches!(message::error_code(error), Some(LEGACY_RESOURCE_NOT_FOUND | INVALID_PARAMS))
 }
@@ -107,7 +107,7 @@ fn failure(era: Era, method: Method, error: CallError) -> Outcome {
             (Method::ReadResource, _) if is_missing(&error) => {
                 Err(error.with("code", json!(not_found).into()))
             }
-            // We have these methods, if this one service has not.
+            // The gateway supports these methods even if this service does not.
             (Method::CompletePrompt | Method::CompleteResource, Some(METHOD_NOT_FOUND)) => {
                 Ok(Object::new().with("completion", json!({"values": []}).into()))
             }
@@ -124,13 +124,13 @@ fn failure(era: Era, method: Method, error: CallError) -> Outcome {
             Err(message::error(not_found, &error.to_string()).with("data", data))
         }
         CallError::NotFound { .. } => Err(message::error(INVALID_PARAMS, &error.to_string())),
-        // As a result, the reason reaches the model, which can then try something else.
+        // In a tool result, the reason reaches the model, which can then try something else.
         _ if method == Method::CallTool => Ok(Object::text_result(&error.to_string(), true)),
         _ => Err(message::error(INTERNAL_ERROR, &error.to_string())),
     }
 }
 
-/// A call that failed after a modern client could not be asked has failed for that reason.
+/// Reports a failed call as a missing capability, if a modern client could not be asked something.
 pub(super) fn map_missing_capability(capabilities: &Object, outcome: Outcome) -> Outcome {
     if capabilities.is_empty() || outcome.as_ref().is_ok_and(|it| !it.is_error()) {
         return outcome;
@@ -140,7 +140,7 @@ pub(super) fn map_missing_capability(capabilities: &Object, outcome: Outcome) ->
     Err(message::error(MISSING_CAPABILITY, &reason).with("data", Json::from(&data)))
 }
 
-/// A legacy server's error that says "send the user to these URLs, and call again".
+/// Converts a legacy server's "URL elicitation required" error into `input_required`.
 fn elicitations_by_url(error: Object, caller: &Caller) -> Outcome {
     let (mut requests, mut missing) = (Object::new(), Object::new());
     for (index, params) in message::required_elicitations(&error).into_iter().enumerate() {
@@ -167,7 +167,7 @@ pub(super) fn input_required(questions: &Object) -> Object {
         .with(hop::INPUT_REQUESTS, Json::from(questions))
 }
 
-/// A modern result of our own.
+/// Marks a result of our own as complete, for a modern client.
 pub(super) fn complete(result: Object) -> Object {
     with_hop_fields(Era::Modern, false, result)
 }
@@ -184,7 +184,7 @@ fn with_hop_fields(era: Era, cacheable: bool, mut result: Object) -> Object {
     };
     default(hop::RESULT_TYPE, || Json::string(hop::COMPLETE));
     if cacheable {
-        // We cannot tell how long it holds, or whom else it may be shown to.
+        // We do not know how long the result stays valid, or who else may see it.
         default(hop::TTL, || 0.into());
         default(CACHE_SCOPE, || Json::string("private"));
     }

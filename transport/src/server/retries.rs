@@ -1,7 +1,7 @@
-//! `requestState`: what a modern client brings back when it calls again with the input.
+//! Seals and opens `requestState`, which a modern client sends back when it retries with input.
 //!
-//! A server's own state is sealed inside ours, since to the server all our clients are one. A call
-//! that waits for an answer cannot be put into any state, so it is held here under a number.
+//! A server's own state is sealed inside ours, since the server cannot tell our clients apart. A
+//! call that is waiting for an answer cannot be serialized, so it is held here under a number.
 
 use std::{
     collections::HashMap,
@@ -22,7 +22,7 @@ const HELD: u8 = b'h';
 const OF_SERVER: u8 = b's';
 
 pub(super) struct Retries {
-    /// Its key is this process's alone. `None` if the system has no randomness to give.
+    /// Only this process has the key. `None` if the system could not provide random bytes.
     codec: OnceLock<Option<RequestStateCodec>>,
     lifetime: Duration,
     held: Arc<Mutex<Held>>,
@@ -31,11 +31,11 @@ pub(super) struct Retries {
 #[derive(Default)]
 struct Held {
     so_far: u64,
-    /// Each with the task that ends it if its client never comes back.
+    /// The held calls by number, each with the task that ends it if its client never retries.
     calls: HashMap<u64, (Running, AbortOnDropHandle<()>)>,
 }
 
-/// All that a state is good for: this request, by this caller, at this route.
+/// What a state is bound to: it is valid only for this request, caller and route.
 pub(super) struct Binding {
     pub(super) route: http::Uri,
     pub(super) token: Option<Arc<str>>,
@@ -49,7 +49,7 @@ pub(super) enum ResumedState {
 
 impl Binding {
     fn text(&self) -> String {
-        // A client may well write the same arguments otherwise the second time.
+        // A client may serialize the same arguments differently on the retry.
         let arguments = self.request.params.get("arguments");
         let parsed = arguments.map(|it| it.to().unwrap_or_else(|_| Value::from(it.text())));
         let mut arguments = parsed.unwrap_or(json!({}));
@@ -69,7 +69,7 @@ impl Retries {
         self.seal_as(OF_SERVER, of_server.text(), binding)
     }
 
-    /// Keeps a call running until its client calls again, and returns the state for that.
+    /// Keeps a call running until its client retries, and returns the state that resumes it.
     pub(super) fn hold(&self, mut call: Running, binding: &Binding) -> Result<Json, String> {
         let mut held = self.held.lock();
         if held.calls.len() >= MAX_HELD_CALLS {

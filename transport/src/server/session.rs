@@ -1,5 +1,5 @@
-//! What the relay path keeps for one client: its calls in flight, our questions to it, its
-//! subscriptions, and the news that belongs to none of its calls.
+//! The state that the relay path keeps for one client: its calls in flight, our questions to it,
+//! its subscriptions, and the notifications that belong to none of its calls.
 
 use std::{
     collections::HashMap,
@@ -27,7 +27,7 @@ pub(super) struct Session {
     pub(super) id: Arc<str>,
     pub(super) client: ClientSession,
     pub(super) log_level: Mutex<Option<LogLevel>>,
-    /// By URI.
+    /// The resource subscriptions, by URI.
     pub(super) subscriptions: Mutex<HashMap<String, Following>>,
     /// Set by a legacy client's `initialize`.
     client_info: OnceLock<ClientInfo>,
@@ -70,10 +70,10 @@ impl Session {
         }
     }
 
-    /// Takes note of the parameters of `initialize`.
+    /// Records the parameters of `initialize`.
     pub(super) fn initialize(&self, params: &Object) {
         self.client_info.get_or_init(|| ClientInfo {
-            // A copy, so that the buffer which the request was read into can go.
+            // Copied, so that the buffer which the request was read into can be freed.
             capabilities: Json::from(&params.get_object("capabilities").unwrap_or_default()),
             name: params.get("clientInfo").and_then(hop::client_name),
             has_batches: params.get_str("protocolVersion").as_deref() == Some("2025-03-26"),
@@ -98,12 +98,12 @@ impl Session {
         self.announcer.get_or_init(|| AbortOnDropHandle::new(tokio::spawn(announce)));
     }
 
-    /// `None` before `initialize`.
+    /// Returns the client's capabilities, or `None` before `initialize`.
     pub(super) fn capabilities(&self) -> Option<&Json> {
         self.client_info.get().map(|client_info| &client_info.capabilities)
     }
 
-    /// What the client's program calls itself.
+    /// Returns the name from the client's `clientInfo`.
     pub(super) fn name(&self) -> Option<Arc<str>> {
         self.client_info.get()?.name.clone()
     }
@@ -118,7 +118,7 @@ impl Session {
     }
 
     pub(super) fn begin_question(&self) -> OpenQuestion<'_> {
-        // A string, which none of rmcp's ids is.
+        // The id is a string, so that it cannot collide with rmcp's numeric ids.
         let number = self.questions_asked.fetch_add(1, Ordering::Relaxed);
         let id = Json::string(&format!("mcpweave-{number}"));
         let (sender, answer) = oneshot::channel();
@@ -126,7 +126,7 @@ impl Session {
         OpenQuestion { session: self, id, answer }
     }
 
-    /// Acts on a message that is about what is kept here, and says whether it was one.
+    /// Handles a cancellation, a change of roots or a response. Returns `false` for anything else.
     pub(super) fn takes(&self, message: &Message) -> bool {
         match message {
             Message::Notification { method, params } if method == methods::CANCELLED => {
@@ -145,7 +145,7 @@ impl Session {
         true
     }
 
-    /// Sends a message outside any call, and says whether there was room for it.
+    /// Queues a message outside any call, and returns whether there was room for it.
     pub(super) fn tell(&self, message: Vec<u8>, priority: Priority) -> bool {
         let backlog = Some(&self.backlog).filter(|_| self.streams.load(Ordering::SeqCst) > 0);
         let queued = self.notifications.lock().push(message, priority, backlog);
@@ -158,7 +158,7 @@ impl Session {
         Notifications(self.clone())
     }
 
-    /// The client will send nothing more.
+    /// Abandons the open questions, because the client will send nothing more.
     pub(super) fn give_up_questions(&self) {
         self.questions.lock().clear();
     }
@@ -172,11 +172,11 @@ impl Session {
     }
 }
 
-/// An open stream for what [`Session::tell`] sends.
+/// An open stream of the messages that [`Session::send`] queues.
 pub(super) struct Notifications(Arc<Session>);
 
 impl Notifications {
-    /// Cancel safe.
+    /// Waits for the next message. Cancel safe.
     pub(super) async fn next(&self) -> Bytes {
         loop {
             if let Some(message) = self.0.notifications.lock().pop() {

@@ -1,4 +1,4 @@
-//! Sending a request with a server's token, and once more if that has to be renewed.
+//! Sends a request with a server's token, and retries once if the token has to be renewed.
 
 use std::sync::Arc;
 
@@ -9,13 +9,13 @@ use reqwest::{RequestBuilder, Response};
 #[derive(Clone)]
 pub(super) struct Bearer {
     pub(super) source: Option<Arc<dyn TokenSource>>,
-    /// Is told of each token, since the server may repeat it.
+    /// The log masks each token, since the server may repeat it.
     pub(super) log: ServiceLog,
 }
 
 impl Bearer {
-    /// Sends `request` with the token. A 401 means that the server has done nothing, so the request is
-    /// sent once more with a renewed token. The outer error says why there is no token.
+    /// Sends `request` with the token. A 401 means that the server did nothing, so the request is
+    /// retried once with a renewed token. The outer error says why no token is available.
     pub(super) async fn send(
         &self,
         request: impl Fn() -> RequestBuilder,

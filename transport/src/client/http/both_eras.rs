@@ -1,7 +1,7 @@
 //! A streamable HTTP server that speaks both eras.
 //!
-//! Many such servers can ask questions, log or tell of updates only in a legacy session. A legacy
-//! client that wants any of that gets one, as it would without us. It costs no process.
+//! Many such servers send questions, logs or resource updates only in a legacy session. A legacy
+//! client that wants those gets such a session, as it would without us. That needs no process.
 
 use std::{sync::Arc, time::Duration};
 
@@ -31,7 +31,7 @@ pub(super) async fn connect(
     context: &ConnectContext,
 ) -> Result<Arc<dyn Connection>, ConnectError> {
     let first = match streamable::connect(address, opening, context).await {
-        // It may have moved on to the modern era alone.
+        // The server may now support only the modern era.
         Err(_) if opening == Opening::Remembered => {
             streamable::connect(address, Opening::Probe, context).await?
         }
@@ -45,7 +45,7 @@ pub(super) async fn connect(
 }
 
 struct BothEras {
-    /// This gives the catalog and the health.
+    /// The connection that provides the catalog and the health checks.
     modern: Arc<Upstream>,
     legacy: Mutex<Legacy>,
     address: Address,
@@ -71,7 +71,7 @@ impl BothEras {
                 && !self.modern.catalog().borrow().features.subscriptions)
     }
 
-    /// Whether `legacy` has the tool just as it was screened, which is as `modern` has it.
+    /// Checks that `legacy` defines the tool as `modern` does, since that definition was screened.
     async fn agrees(&self, legacy: &Upstream, request: &Request) -> bool {
         let tool = |upstream: &Upstream| {
             let catalog = upstream.catalog().borrow().clone();

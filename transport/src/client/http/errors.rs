@@ -3,12 +3,12 @@
 use http::StatusCode;
 use mcpweave_registry_core::Failure;
 
-/// The cause of a failed request, in words for the user.
+/// Describes the cause of a failed request for the user.
 pub(super) fn describe(error: reqwest::Error) -> String {
     mcpweave_http_client::Error::from(error).to_string()
 }
 
-/// What an unwelcome status means for the user.
+/// Converts an error status into a failure with advice for the user.
 pub(super) fn refusal(status: StatusCode) -> Failure {
     let advice = match status.as_u16() {
         401 => "; run `mcpweave login` for it, or check the credentials in its `headers`",
@@ -24,7 +24,7 @@ pub(super) fn refusal(status: StatusCode) -> Failure {
 /// Why a connection was not opened.
 pub(super) struct ConnectError {
     pub(super) failure: Failure,
-    /// Whether the server is there, and might take the other transport.
+    /// Whether the server responded, and might accept the other transport.
     pub(super) wrong_transport: bool,
 }
 

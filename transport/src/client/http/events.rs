@@ -1,4 +1,4 @@
-//! Reading an HTTP reply within a size limit.
+//! Reads an HTTP response within a size limit.
 
 use std::{
     io,
@@ -17,7 +17,7 @@ use sse_stream::{Sse, SseStream};
 use super::errors::describe;
 use crate::client::too_large;
 
-/// Server-sent events; an error is the reason why there are no more.
+/// A stream of server-sent events. An error gives the reason why the stream ended.
 pub(super) type Events = BoxStream<'static, Result<Sse, String>>;
 
 pub(super) fn events(response: Response, limit: usize) -> Events {
@@ -42,7 +42,7 @@ pub(super) fn events(response: Response, limit: usize) -> Events {
     events.boxed()
 }
 
-/// The MCP message in an event, if it is of the kind that has one.
+/// Returns the MCP message in an event, if the event has one.
 pub(super) fn message(event: Sse) -> Option<Bytes> {
     let is_message = event.event.as_deref().is_none_or(|kind| matches!(kind, "" | "message"));
     event.data.filter(|data| is_message && !data.trim().is_empty()).map(Bytes::from)

@@ -26,18 +26,18 @@ pub(super) struct Handshake {
     pub(super) session: Session,
     pub(super) inbound: Arc<Inbound>,
     pub(super) state: Arc<SessionState>,
-    /// What `inbound` wants sent.
+    /// The replies that `inbound` wants to send to the server.
     pub(super) replies: mpsc::Receiver<Bytes>,
 }
 
-/// Also says whether the server has left a probe unanswered.
+/// Performs the handshake. Also returns whether the server left a probe unanswered.
 pub(super) async fn open(
     address: &Address,
     opening: Opening,
     context: &ConnectContext,
 ) -> Result<(Handshake, bool), ConnectError> {
-    // rmcp's own fallback would wait behind the probe. The probe goes on meanwhile, since a server
-    // that is only waking up answers both.
+    // rmcp's own fallback would wait behind the probe. The probe continues meanwhile, since a
+    // server that is only slow to start answers both.
     let despite_silence = async {
         (opening == Opening::Probe).then_some(())?;
         sleep(PROBE_PATIENCE).await;
@@ -72,7 +72,7 @@ fn transport(
 ) -> (StreamableHttpClientTransport<RmcpClient>, Arc<SessionState>) {
     let mut config = StreamableHttpClientTransportConfig::with_uri(address.url.as_str());
     config.custom_headers = address.headers.iter().map(|(k, v)| (k.clone(), v.clone())).collect();
-    // Without a cap, the wait to reopen the notification stream would grow for ever.
+    // Without a cap, the delay before reopening the notification stream would grow forever.
     let mut backoff = ExponentialBackoff::default();
     backoff.max_delay = Some(Duration::from_secs(30));
     config.retry_config = Arc::new(backoff);

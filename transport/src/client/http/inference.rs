@@ -1,6 +1,8 @@
+//! Guesses a remote server's transport from its URL.
+
 use mcpweave_registry_core::config::{Remote, RemoteTransport};
 
-/// The transport to try first: the declared one, else SSE if the URL's path has a segment `sse`.
+/// Returns the transport to try first: the declared one, or SSE if a path segment is `sse`.
 pub(super) fn transport(remote: &Remote) -> RemoteTransport {
     // Not parsed as a URL, since it may still hold variables.
     let before_query = remote.url.split(['?', '#']).next().unwrap_or_default();

@@ -1,4 +1,4 @@
-//! Servers at a URL.
+//! Connects to remote servers over HTTP.
 
 mod bearer;
 mod both_eras;
@@ -68,19 +68,19 @@ impl Default for RemoteConnector {
 }
 
 impl RemoteConnector {
-    /// Sets the size of the largest message that is taken from a server: 64 MiB by default.
+    /// Sets the size of the largest message that is accepted from a server: 64 MiB by default.
     #[must_use]
     pub fn max_message_bytes(self, max_message_bytes: usize) -> Self {
         Self { max_message_bytes, ..self }
     }
 
-    /// Signs in with these logins, and keeps there the tokens of OAuth client credentials.
+    /// Uses these logins to authenticate, and stores client-credentials tokens in them.
     #[must_use]
     pub fn logins(self, logins: Logins) -> Self {
         Self { logins: Some(logins), ..self }
     }
 
-    /// Has `source_of` give the tokens of an entry that has a `token_command`.
+    /// Uses `source_of` to get the tokens for an entry that has a `token_command`.
     #[must_use]
     pub fn token_commands(
         self,
@@ -111,7 +111,7 @@ impl RemoteConnector {
     }
 }
 
-/// Where a server is, and how it is spoken to.
+/// A server's URL, and the settings for requests to it.
 #[derive(Clone)]
 struct Address {
     client: Client,
@@ -176,7 +176,7 @@ impl Connector for RemoteConnector {
             Err(first) if first.wrong_transport && remote.transport.is_none() => first,
             outcome => return outcome.map_err(|error| error.failure),
         };
-        // Where neither transport is taken, the guess is what its user will have meant.
+        // If the server refuses both transports, report the first, which the user probably meant.
         over(!sse_first)
             .await
             .map_err(|second| if second.wrong_transport { first } else { second }.failure)

@@ -1,4 +1,4 @@
-//! Sends rmcp's requests: the handshake, pings, and the streams on which a server speaks unasked.
+//! Sends rmcp's requests: the handshake, pings, and the streams for server-initiated messages.
 //!
 //! They use the same connections, token and size limit as relayed calls.
 
@@ -40,7 +40,7 @@ pub(super) struct RmcpClient {
     pub(super) inbound: Arc<Inbound>,
 }
 
-/// What these requests and the relayed calls share.
+/// The state that rmcp's requests and the relayed calls share.
 #[derive(Default)]
 pub(super) struct SessionState {
     /// The `Mcp-Session-Id` of the last `initialize`.
@@ -50,7 +50,7 @@ pub(super) struct SessionState {
 }
 
 impl RmcpClient {
-    /// A 404 in a session is the error on which rmcp opens a new one.
+    /// Sends a request. A 404 in a session becomes the error that makes rmcp open a new session.
     async fn send(
         &self,
         method: Method,
@@ -87,7 +87,7 @@ impl RmcpClient {
         error
     }
 
-    /// rmcp decides by the kind of error whether and when it opens a stream again.
+    /// Maps a status to an rmcp error, whose kind decides whether and when rmcp reopens a stream.
     fn fail_with_status(&self, status: StatusCode, all: &HeaderMap) -> Error {
         let error = self.fail(status);
         let header = |name| headers::single(all, &name).map(str::to_owned);
@@ -134,8 +134,8 @@ impl RmcpClient {
             refusal = Some(error);
         }
         match (probe, refusal) {
-            // A legacy server refuses the probe in any form, often without its id. rmcp falls back to
-            // `initialize` only on a proper error.
+            // Legacy servers refuse the probe in many forms, often without its id. rmcp falls back
+            // to `initialize` only on a well-formed error.
             (Some(id), refusal) => {
                 let plain =
                     || ErrorData::invalid_request(format!("it answered HTTP {status}"), None);
@@ -147,7 +147,7 @@ impl RmcpClient {
         }
     }
 
-    /// Of an event that is not for rmcp, it gets only the id, which it needs to resume the stream.
+    /// Strips the data from events that `Inbound` handles. rmcp still needs their ids to resume.
     fn events(&self, response: Response) -> Events {
         let inbound = self.inbound.clone();
         let filter = move |event: Sse| {

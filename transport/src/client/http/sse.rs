@@ -31,7 +31,7 @@ use crate::{
 
 /// A streamable HTTP server may answer the GET with a stream too, but it announces nothing.
 const ANNOUNCEMENT_TIMEOUT: Duration = Duration::from_secs(5);
-/// A post outlasts its call if the server has stalled.
+/// A POST outlives its call if the server has stalled.
 const MAX_OPEN_POSTS: usize = 1_024;
 const LAST_POSTS_WAIT: Duration = Duration::from_millis(500);
 
@@ -75,7 +75,7 @@ async fn open_stream(address: &Address) -> Result<(Events, Url), ConnectError> {
     if !headers::has_content_type(response.headers(), headers::EVENT_STREAM) {
         return Err(not_sse());
     }
-    // After any redirect, as a browser would resolve it.
+    // The endpoint is resolved against the URL after any redirect, as a browser would do.
     let base = response.url().clone();
     let mut stream = events::events(response, address.max_message_bytes);
     let announced = timeout(ANNOUNCEMENT_TIMEOUT, async {
@@ -121,8 +121,8 @@ async fn read(
     Failure::new("it closed its event stream")
 }
 
-/// Calls are posted side by side, since some servers answer a post only when the call is done.
-/// Everything else keeps its order: `initialized` has to arrive before the first list.
+/// Posts calls concurrently, since some servers answer a POST only when the call is done. Other
+/// messages keep their order, since `initialized` must arrive before the first list request.
 async fn post_all(
     mut outgoing: mpsc::Receiver<Bytes>,
     address: &Address,
@@ -141,14 +141,14 @@ async fn post_all(
             else => Err(crate::client::stopped()),
         };
         if let Err(failure) = outcome {
-            // The calls beside it may be about to learn that they did not run either.
+            // Concurrent calls may be about to learn that they did not run either.
             let _ = timeout(LAST_POSTS_WAIT, calls.count()).await;
             return failure;
         }
     }
 }
 
-/// An error is the end of the connection. A refusal of one call fails only that call.
+/// Posts one message. An error ends the connection, but a refused call fails only that call.
 async fn post(message: Bytes, address: &Address, duplex: &Duplex) -> Result<(), Failure> {
     let id = salvage::id(&message, &message);
     let request = || {

@@ -36,7 +36,7 @@ use crate::{
     },
 };
 
-/// For what no caller waits on: a cancellation, or the end of a stream that has given its result.
+/// The timeout for work that no caller waits for: a cancellation, or draining a finished stream.
 const BACKGROUND_TIMEOUT: Duration = Duration::from_secs(2);
 const RESUME_AFTER: Duration = Duration::from_secs(1);
 const REPLIES_AT_ONCE: usize = 16;
@@ -85,7 +85,7 @@ struct StreamableWire {
     _replying: AbortOnDropHandle<()>,
 }
 
-/// Makes requests with the headers that all of them have.
+/// Builds requests with the headers that every request needs.
 #[derive(Clone)]
 struct Sender {
     address: Address,
@@ -120,8 +120,8 @@ impl Sender {
 }
 
 impl StreamableWire {
-    /// One caller's credentials may be refused without harm to the others. A request that the
-    /// server did not take is [turned away](CallError::NotExecuted).
+    /// Sends a request. A refusal of one caller's forwarded credentials does not end the
+    /// connection. A request that the server did not accept fails with [`CallError::NotExecuted`].
     async fn send(
         &self,
         request: impl Fn() -> RequestBuilder,
@@ -180,7 +180,7 @@ impl StreamableWire {
         };
         let post = |session: Option<HeaderValue>| {
             self.send(move || build(session.clone()), &forwarded).map_err(|error| match error {
-                // The supervisor would only meet the same refusal.
+                // A retry by the supervisor would only be refused again.
                 CallError::NotExecuted(reason) => {
                     context.note_not_sent();
                     CallError::Unavailable(reason)
@@ -191,8 +191,8 @@ impl StreamableWire {
         let session = self.sender.session();
         let response = post(session.clone()).await?;
         match response.status() {
-            // It may be a new version, whose tools have to be listed before any is called. And a
-            // client that has the session to itself has to be told that its state is gone.
+            // The server may be a new version, whose tools must be listed before any is called.
+            // Also, a client with a private session must be told that its state is gone.
             StatusCode::NOT_FOUND if session.is_some() && !self.renews_sessions => {
                 Err(self.lose_before_execution(Failure::new("it no longer knows our session")))
             }
@@ -212,7 +212,7 @@ impl StreamableWire {
         }
     }
 
-    /// Has rmcp meet the 404 too, on which it opens a new session.
+    /// Pings through rmcp, so that rmcp also gets the 404 and opens a new session.
     async fn renew(&self, forgotten: &Option<HeaderValue>) -> Result<(), CallError> {
         let _one_at_a_time = self.renewing.lock().await;
         if self.sender.session() == *forgotten {
@@ -274,7 +274,7 @@ impl StreamableWire {
             };
             let names = &self.sender.address.forward_headers;
             let response = self.send(resume, &headers::forwarded(context.caller(), names)).await;
-            // The call itself has been taken, and must not be sent again.
+            // The server has already accepted the call, so it must not be sent again.
             let response = response.map_err(|error| match error {
                 CallError::NotExecuted(reason) => CallError::unanswered(reason),
                 other => other,
@@ -287,7 +287,7 @@ impl StreamableWire {
         Err(CallError::unanswered("it ended its reply without a result"))
     }
 
-    /// Takes one message of a call's stream, and returns the call's outcome if that is it.
+    /// Handles one message of a call's stream. Returns the outcome if the message is the response.
     async fn receive(
         &self,
         text: &Bytes,
@@ -314,7 +314,7 @@ impl StreamableWire {
         None
     }
 
-    /// Reads a stream to its end, without which its connection cannot be used again.
+    /// Reads a stream to its end, so that its connection can be reused.
     fn finish(&self, mut stream: Events) {
         if !matches!(stream.next().now_or_never(), Some(None)) {
             self.run_in_background(stream.for_each(async |_| {}));
@@ -322,7 +322,7 @@ impl StreamableWire {
     }
 
     fn run_in_background(&self, task: impl Future<Output = ()> + Send + 'static) {
-        // A call may be dropped outside the runtime, as that shuts down.
+        // A call may be dropped outside the runtime, while the runtime shuts down.
         if let Ok(runtime) = tokio::runtime::Handle::try_current() {
             self.background_tasks
                 .spawn_on(async { timeout(BACKGROUND_TIMEOUT, task).await }, &runtime);
@@ -335,7 +335,7 @@ fn is_event_stream(response: &Response) -> bool {
         && headers::has_content_type(response.headers(), headers::EVENT_STREAM)
 }
 
-/// A modern server takes the closed connection as the cancellation; a legacy one has to be told.
+/// Cancels a call at a legacy server when dropped. For a modern one, disconnecting is enough.
 struct CancelUnanswered<'a>(Option<(&'a StreamableWire, u64)>);
 
 impl Drop for CancelUnanswered<'_> {

@@ -1,4 +1,4 @@
-//! The loopback address to which a browser comes back.
+//! Listens on loopback for the browser's OAuth redirect.
 
 use std::{convert::Infallible, net::Ipv4Addr};
 
@@ -39,8 +39,8 @@ impl Callback {
         Ok(Self { listener, uri: uri.map_or(own, str::to_owned) })
     }
 
-    /// The address that the browser was sent back to. Any page can send it here, so only one with
-    /// our `state` counts.
+    /// Waits for the redirect and returns its URL. Any page can send the browser here, so only a
+    /// URL with our `state` is accepted.
     pub(super) async fn wait(
         self,
         state: &str,

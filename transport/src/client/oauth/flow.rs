@@ -1,4 +1,4 @@
-//! The exchanges with an authorization server.
+//! The OAuth flows with an authorization server: discovery, consent and token exchange.
 
 use std::time::Duration;
 
@@ -22,14 +22,14 @@ use super::{
 };
 
 const USER_WAIT: Duration = Duration::from_secs(600);
-/// The library wants one even where no browser is involved.
+/// rmcp requires a redirect URI even when no browser is involved.
 const NO_REDIRECT: &str = "http://127.0.0.1/callback";
 
-/// A server's authorization server.
+/// The authorization server of an MCP server.
 pub(super) struct Authority {
     manager: AuthorizationManager,
     credentials: InMemoryCredentialStore,
-    /// The server, without whatever keys its URL has.
+    /// The MCP server's URL, without the parts that may hold credentials.
     resource: Url,
     issuer: Option<String>,
     is_guessed: bool,
@@ -47,7 +47,7 @@ impl Authority {
         };
         let (found, credentials) =
             (manager.resolve_metadata().await?, InMemoryCredentialStore::new());
-        // A server that is itself reached in the clear gets the tokens in the clear anyway.
+        // If the MCP server itself uses plain HTTP, the tokens travel unencrypted anyway.
         if is_secure(url)
             && !Url::parse(&found.metadata.token_endpoint).is_ok_and(|it| is_secure(&it))
         {
@@ -61,7 +61,7 @@ impl Authority {
         Ok(Self { manager, credentials, resource, issuer, is_guessed })
     }
 
-    /// New tokens, with no user at hand.
+    /// Gets new tokens without involving the user.
     pub(super) async fn renew(mut self, login: &Login, oauth: &OAuth) -> Result<Login, AuthError> {
         let given_secret = oauth.client_secret.as_ref().map(|secret| secret.expose().to_owned());
         if oauth.client_credentials {
@@ -109,8 +109,8 @@ struct Consent {
 }
 
 impl Logins {
-    /// Finds a service's authorization server, and registers there unless its entry names a client.
-    /// Any `scopes` are asked for in place of the entry's or the server's.
+    /// Finds a service's authorization server, and registers there unless the entry names a client.
+    /// If `scopes` is not empty, it replaces the scopes of the entry or the server.
     pub async fn begin(
         &self,
         service: &ServiceInfo,
@@ -188,14 +188,14 @@ impl Authority {
 }
 
 impl PendingLogin {
-    /// Where the user has to go with a browser. `None` if the client signs in by itself.
+    /// Returns the URL that the user must open, or `None` if the client signs in by itself.
     pub fn url(&self) -> Option<&str> {
         self.consent.as_ref().map(|consent| consent.url.as_str())
     }
 
-    /// Waits up to 10 minutes for the browser to come back, and stores the login.
+    /// Waits up to 10 minutes for the browser's redirect, and stores the login.
     ///
-    /// A browser on another machine cannot, so `pasted` may give the address that it ended at.
+    /// A browser on another machine cannot reach us, so `pasted` may supply its final URL.
     pub async fn finish(self, pasted: impl Future<Output = String>) -> Result<(), LoginError> {
         let Self { logins, key, oauth, authority, mut secrets, consent } = self;
         let login = match consent {
@@ -235,7 +235,7 @@ impl PendingLogin {
     }
 }
 
-/// A server's own words may repeat what it was sent.
+/// Builds a login error with secrets redacted, since a server may repeat what it was sent.
 fn failed(reason: &dyn std::fmt::Display, secrets: &Redactor) -> LoginError {
     let reason = secrets.text(&reason.to_string()).into_owned();
     LoginError::Failed(format!("{:.1000}", reason.replace(char::is_control, " ")))

@@ -1,4 +1,4 @@
-//! Signing in to servers with OAuth. rmcp speaks it; what it gets is kept in a store.
+//! OAuth logins to servers. rmcp implements the protocol, and the tokens are kept in a store.
 
 mod callback;
 mod flow;
@@ -17,22 +17,22 @@ use tokio_util::task::TaskTracker;
 
 pub use self::flow::PendingLogin;
 
-/// The logins in a store. Each is for one service at one URL, and serves every gateway on that store.
+/// The logins in a store. Each is for one service at one URL, and all gateways there share it.
 #[derive(Clone)]
 pub struct Logins {
     store: Arc<dyn Store>,
-    /// A refresh token is lost if its answer is not awaited.
+    /// Renewals in progress. A refresh token is lost if the response to it is not awaited.
     renewals: TaskTracker,
 }
 
-/// Why there is no login.
+/// Why a login or logout failed.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum LoginError {
-    /// The service's entry does not allow for one.
+    /// The service's entry does not support a login.
     #[error("{0}")]
     Unsuitable(String),
-    /// The server, its authorization server or the user said no, or could not be reached.
+    /// The server, its authorization server or the user refused, or could not be reached.
     #[error("the login failed: {0}")]
     Failed(String),
     /// The store failed.
@@ -47,12 +47,12 @@ impl fmt::Debug for Logins {
 }
 
 impl Logins {
-    /// The logins in `store`.
+    /// Opens the logins in `store`.
     pub fn new(store: Arc<dyn Store>) -> Self {
         Self { store, renewals: TaskTracker::new() }
     }
 
-    /// Forgets a service's tokens, at whichever URL, and says whether it had any.
+    /// Deletes a service's tokens for every URL, and returns whether it had any.
     pub async fn logout(&self, service: &ServiceId) -> Result<bool, LoginError> {
         let Key { kind, owner, .. } = Key::of_credentials(service, "");
         let snapshot = self.store.snapshot(&kind, Some(&owner)).await?;

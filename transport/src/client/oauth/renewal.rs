@@ -1,4 +1,4 @@
-//! A login's current token. It is renewed once, for all calls and all processes on the store.
+//! Provides a login's current token. One renewal serves all calls and all processes on the store.
 
 use std::{
     sync::Arc,
@@ -24,7 +24,7 @@ use tokio::{
 use super::{Logins, flow::Authority, stored::Login};
 
 const RENEWAL_TIMEOUT: Duration = Duration::from_secs(30);
-/// After this, the claim of a process that has died lapses.
+/// A claim expires after this time, in case its process has died.
 const CLAIM_LASTS: Duration = Duration::from_secs(35);
 const LOOK_EVERY: Duration = Duration::from_millis(25);
 /// The calls that waited for a renewal share its failure.
@@ -38,9 +38,9 @@ struct Shared {
     key: Key,
     url: Url,
     oauth: OAuth,
-    /// The login as it was last read, until the store changes.
+    /// The cached login, which is dropped when the store changes.
     known: Mutex<(watch::Receiver<()>, Option<Arc<Login>>)>,
-    /// Held through a renewal. It has the last one's failure.
+    /// Locked during a renewal. It holds the failure of the last renewal, if any.
     renewing: tokio::sync::Mutex<Option<(Instant, Failure)>>,
 }
 
@@ -51,7 +51,7 @@ impl Source {
         Self(Arc::new(Shared { logins, key, url, oauth, known, renewing }))
     }
 
-    /// In a task, since a refresh token would be lost with a call that is cancelled meanwhile.
+    /// Renews in a task, since cancelling the call midway would lose the refresh token.
     fn start_renewal(
         &self,
         refused: Option<&Secret>,
@@ -67,7 +67,7 @@ impl TokenSource for Source {
         if refused.is_none() {
             let login = self.0.current().await.map_err(unkept)?;
             let is_due = self.0.needs_renewal(&login, None);
-            // While the token is still good, no call waits for the next.
+            // While the token is still valid, no call waits for the renewal.
             if is_due && login.is_usable() && self.0.renewing.try_lock().is_ok() {
                 self.start_renewal(None);
             }
@@ -83,7 +83,7 @@ fn unkept(error: StorageError) -> Failure {
     Failure::new(format!("cannot keep its login: {error}"))
 }
 
-/// A claim that lasts too long is from before the clock was set back.
+/// Checks for a live claim. One that ends too far ahead was made before the clock was set back.
 fn is_claimed(login: &Login) -> bool {
     let now = unix_millis(SystemTime::now());
     let left = login.claimed_until_ms.unwrap_or(0).saturating_sub(now);
@@ -113,7 +113,7 @@ impl Shared {
             && (!is_good || login.is_due())
     }
 
-    /// The next token, whichever call or process gets it.
+    /// Returns a renewed token, whether this call, another call or another process renews it.
     async fn renewed(&self, refused: Option<&Secret>) -> Result<Option<Secret>, Failure> {
         let mut last_failure = self.renewing.lock().await;
         let login = loop {
@@ -147,7 +147,7 @@ impl Shared {
         Ok(token)
     }
 
-    /// The new generation, or `None` if someone else has written since `generation`.
+    /// Stores `login` and returns its generation, or `None` if it has changed since `generation`.
     async fn replace(
         &self,
         generation: Option<u64>,
@@ -162,7 +162,7 @@ impl Shared {
         }
     }
 
-    /// What is to be stored in place of `login`, and why that is no new token, if it is none.
+    /// Renews `login`. Returns the login to store in its place, and the failure if there was one.
     async fn renew(&self, mut login: Login) -> (Login, Option<Failure>) {
         let renewing = async {
             Authority::discover(&self.url, &self.oauth).await?.renew(&login, &self.oauth).await
@@ -178,7 +178,8 @@ impl Shared {
         let mut reason =
             format!("its token could not be renewed: {}", redactor.text(&error.to_string()));
         login.claimed_until_ms = None;
-        // A registration can lapse too, and rmcp has only text for that. A given client can be put right.
+        // A dynamic registration can expire too, which rmcp reports only as text. A configured
+        // client can be corrected, so its login is kept.
         let is_registered = self.oauth.client_id.is_none();
         let is_final = matches!(error, AuthError::TokenRefreshRejected(_))
             || (is_registered && reason.contains("invalid_client"));

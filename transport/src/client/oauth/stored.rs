@@ -1,8 +1,8 @@
 //! Logins in a store. Stored registries depend on this format.
 //!
-//! A service's credentials are each a [`Login`], named by a digest of what it is good for, so that a
-//! token goes to no other address than it was issued for. The one document of the kind `login` is
-//! written at each login, for gateways to notice.
+//! Each of a service's credentials is a [`Login`], named by a digest of what it is valid for, so
+//! that a token is sent only to the URL that it was issued for. The single document of the kind
+//! `login` is rewritten at each login, so that gateways notice.
 
 use std::time::SystemTime;
 
@@ -17,7 +17,7 @@ use rmcp::transport::auth::StoredCredentials;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-/// A request takes time to arrive, and clocks differ.
+/// Tokens are renewed early, since a request takes time to arrive and clocks differ.
 const RENEW_EARLY_MS: u64 = 30_000;
 
 pub(super) fn key(service: &ServiceId, url: &Url, oauth: &OAuth) -> Key {
@@ -33,7 +33,7 @@ pub(super) fn last_login() -> Key {
 #[serde(default)]
 pub(super) struct Login {
     pub(super) client_id: String,
-    /// That of a client which was registered for this login.
+    /// The secret of a client that was registered dynamically for this login.
     pub(super) client_secret: Option<String>,
     issuer: Option<String>,
     scopes: Vec<String>,
@@ -41,7 +41,7 @@ pub(super) struct Login {
     pub(super) refresh_token: Option<String>,
     renew_at_ms: Option<u64>,
     expires_ms: Option<u64>,
-    /// Until then a process has the sole right to use the refresh token, which may work only once.
+    /// Until this time, only one process may use the refresh token, which may be single-use.
     pub(super) claimed_until_ms: Option<u64>,
 }
 

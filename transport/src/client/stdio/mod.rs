@@ -1,4 +1,4 @@
-//! Servers that are started as programs, and spoken to on their standard streams.
+//! Starts local servers as child processes, and talks to them over stdio.
 
 use std::{pin::pin, process::ExitStatus, sync::Arc, time::Duration};
 
@@ -34,7 +34,7 @@ use super::{
 use crate::protocol::typed::TypedEnd;
 
 const MAX_STDERR_LINE_BYTES: usize = 16 * 1024;
-/// A process that left its group could hold the pipes open for ever.
+/// A process that left its group could hold the pipes open forever.
 const LAST_OUTPUT_WAIT: Duration = Duration::from_millis(200);
 
 /// Starts MCP servers that speak on standard input and output.
@@ -51,7 +51,7 @@ impl Default for LocalConnector {
 }
 
 impl LocalConnector {
-    /// Sets the size of the largest message that is taken from a server: 64 MiB by default.
+    /// Sets the size of the largest message that is accepted from a server: 64 MiB by default.
     #[must_use]
     pub fn max_message_bytes(self, max_message_bytes: usize) -> Self {
         Self { max_message_bytes, ..self }
@@ -91,7 +91,7 @@ impl Connector for LocalConnector {
             let (wire, typed) = start(local, context, &offered, self)?;
             let failure = match Session::open(typed, opening, offered.clone()).await {
                 Ok(session) => {
-                    // One that was only slow to start has answered the probe too.
+                    // A server that was only slow to start has answered the probe too.
                     let silent = opening == Opening::Probe && wire.answers_to_rmcp() == 1;
                     let memo = opening.memo(exited_on_probe || silent, &session.server, context);
                     let opened = Opened { inbound: wire.inbound(), wire, session, memo };
@@ -107,7 +107,7 @@ impl Connector for LocalConnector {
                     exited_on_probe = true;
                     Opening::Initialize
                 }
-                // It may have moved on to the modern era alone.
+                // The server may now support only the modern era.
                 (_, Opening::Remembered) => {
                     failed_as_remembered = true;
                     Opening::Probe
@@ -145,12 +145,12 @@ fn start(
         let by_itself = tokio::select! {
             _ = write_lines(pipes.stdin, outgoing) => true,
             () = &mut stdout => true,
-            // A server may close its standard error and go on.
+            // A server may close its standard error and keep running.
             () = (&mut stderr).then(|()| std::future::pending()) => true,
             _ = process.exit() => true,
             () = stop.cancelled() => false,
         };
-        // The pipes are read while it stops, or it could block on a full one.
+        // Keep reading while the process stops, or it could block on a full pipe.
         let mut reading = pin!(join(stdout, stderr));
         let mut stopping = pin!(process.stop());
         let status = tokio::select! {
@@ -160,7 +160,7 @@ fn start(
                 status
             }
         };
-        // Callers are given the reason, and the output may be about another's call.
+        // Every caller sees the reason, and the output may be about another client's call.
         let output = if duplex.has_had_several_clients() { Vec::new() } else { log.tail() };
         duplex.lose(if by_itself { exit_failure(status, &output) } else { super::stopped() });
     });

@@ -1,4 +1,4 @@
-//! From a request's `Authorization` to its pass.
+//! Authenticates a request: finds the principal for its `Authorization` header.
 
 use std::{collections::HashMap, net::SocketAddr, sync::Arc};
 
@@ -21,12 +21,12 @@ use crate::{FrontOptions, ServeError, protocol::headers::bearer};
 const REMEDIES: &str = "run `mcpweave token create` and send that token, or start the gateway with \
                         --no-auth to let everyone in";
 
-/// The default lets everyone in.
+/// Decides who may make a request. The default admits everyone.
 #[derive(Default)]
 pub(crate) struct Authenticator {
     tokens: Option<Tokens>,
     table: watch::Sender<Table>,
-    /// The token that is given, and not stored.
+    /// The digest and principal of the fixed token, which comes from the options and is not stored.
     fixed: Option<(String, Arc<Principal>)>,
     pub(crate) verifier: Option<Verifier>,
     /// Who is admitted without a token while none has been set or created.
@@ -37,22 +37,22 @@ pub(crate) struct Authenticator {
 enum WithoutToken {
     #[default]
     Everyone,
-    /// Requests that no proxy has relayed, from this user if the system can tell.
+    /// Requests that came through no proxy, and from this user if the system can tell.
     Local { user: Option<u32> },
-    /// Other machines can reach the gateway.
+    /// No one, since other machines can reach the gateway.
     Nobody,
 }
 
 #[derive(Default)]
 struct Table {
     revision: Option<u64>,
-    /// By the digest of each token.
+    /// The principal of each stored token, with the token's digest.
     principals: Vec<(String, Arc<Principal>)>,
-    /// It is revoked while a token is needed.
+    /// The principal of requests without a token. It is revoked while a token is required.
     anonymous: Arc<Principal>,
 }
 
-/// Why a request gets no further.
+/// Why a request was refused.
 pub(crate) struct Denial {
     pub(crate) status: StatusCode,
     pub(crate) reason: String,
@@ -86,7 +86,7 @@ impl Authenticator {
         Ok(authenticator)
     }
 
-    /// Whether there is any way to get a credential that is accepted, or there has been.
+    /// Whether a fixed token or identity provider is set, or a token has been created.
     pub(crate) fn has_credentials(&self) -> bool {
         self.fixed.is_some()
             || self.verifier.is_some()
@@ -97,7 +97,7 @@ impl Authenticator {
         matches!(self.without_token, WithoutToken::Nobody) || self.has_credentials()
     }
 
-    /// Requires a token from now on, whatever becomes of the stored ones.
+    /// Requires a token from now on, even if the stored tokens are reset.
     pub(crate) fn always_require_token(&mut self) {
         self.without_token = WithoutToken::Nobody;
     }
@@ -107,7 +107,7 @@ impl Authenticator {
         self.without_token = WithoutToken::Local { user: listening_user(address) };
     }
 
-    /// Why a request is refused although no token has been set or created, if it is.
+    /// Returns the reason to refuse a request, if any, while no token has been set or created.
     fn objection(&self, request: &Parts, peer: &Peer) -> Option<&'static str> {
         match self.without_token {
             WithoutToken::Nobody => Some("this gateway can be reached from other machines"),
@@ -121,7 +121,7 @@ impl Authenticator {
         }
     }
 
-    /// Follows the store for ever, and runs `after_change` each time that it has.
+    /// Reloads the tokens whenever the store changes, and then runs `after_change`. Never returns.
     pub(crate) async fn follow(&self, after_change: impl Fn()) {
         if let Some(tokens) = &self.tokens {
             let mut signal = tokens.signal();
@@ -159,7 +159,7 @@ impl Authenticator {
         Ok(())
     }
 
-    /// The pass of a request for `target`, whose path is `path`.
+    /// Authenticates and authorizes a request for `target` at `path`, and returns its principal.
     pub(crate) async fn admit(
         &self,
         request: &Parts,
@@ -222,7 +222,7 @@ impl Authenticator {
         Ok(principal)
     }
 
-    /// Every token is compared, and each in constant time.
+    /// Finds a token's principal. To leak no timing, it compares every token, in constant time.
     fn find(&self, token: &str) -> Option<Arc<Principal>> {
         let (given, table) = (digest(token), self.table.borrow());
         let all = table.principals.iter().chain(&self.fixed);

@@ -1,4 +1,4 @@
-//! One admitted request to an MCP endpoint: relayed if it can be, else handed to rmcp.
+//! Answers an admitted request to an MCP endpoint: by the relay if possible, otherwise by rmcp.
 
 use std::sync::Arc;
 
@@ -35,7 +35,7 @@ pub(super) struct Endpoint<'a> {
     pub(super) provider: Arc<dyn Provider>,
     pub(super) surface: Option<Arc<str>>,
     pub(super) principal: &'a Arc<Principal>,
-    /// Of the session that the request names, if that is open at this path and to this pass.
+    /// Set if the request names a session that this principal opened at this path.
     pub(super) session_guard: Option<SessionGuard>,
 }
 
@@ -107,7 +107,7 @@ impl Endpoint<'_> {
         let Principal { holder, name, is_personal, .. } = &**self.principal;
         caller.has_personal_token = *is_personal;
         caller.is_local_user = holder.is_none() && !self.site.options.no_auth;
-        // Credentials that we do not check still tell one client from another.
+        // Credentials that we do not verify still distinguish one client from another.
         let unchecked = || all.get(AUTHORIZATION).map(|value| digest(value).into());
         caller.token = holder.clone().or_else(unchecked);
         if holder.is_some() {
@@ -140,7 +140,8 @@ impl Endpoint<'_> {
         Ok(response)
     }
 
-    /// Boxed, as is all that a call passes by: its future is copied whole, and has room for the largest.
+    /// Boxed, like every path that calls skip: a future is as large as its largest branch, and is
+    /// copied whole.
     async fn hand_over(self, head: Parts, body: Bytes) -> Result<Response, Refusal> {
         Box::pin(self.answer_by_rmcp(head, body)).await
     }
@@ -164,7 +165,7 @@ impl Endpoint<'_> {
         } else if method == Method::GET && response.status().is_success() {
             response = relay::with_notifications(response, session_guard.session().notifications());
         }
-        // The visit lasts as long as the body, which may be the session's notification stream.
+        // The guard must live as long as the body, which may be the session's notification stream.
         Ok(response.map(|body| {
             let guarded = body.map_frame(move |frame| {
                 let _ = &session_guard;
@@ -215,7 +216,7 @@ fn has_media_types(all: &HeaderMap) -> bool {
         && accepts(headers::EVENT_STREAM)
 }
 
-/// Whether the headers say what the body says. A proxy in front of us may have trusted them.
+/// Checks that the headers match the body, since a proxy in front of us may have trusted them.
 fn headers_agree(all: &HeaderMap, method: &str, request: &Relayed) -> bool {
     let version = headers::single(all, &headers::PROTOCOL_VERSION);
     let version_agrees = match &request.version {

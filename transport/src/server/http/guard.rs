@@ -18,8 +18,8 @@ use crate::{FrontOptions, protocol::headers};
 
 pub(super) type Refusal = (StatusCode, String);
 
-/// A web page can point a name of its own at our address. `Host` gives that away, and `Origin`
-/// gives away a page that calls us directly.
+/// Checks `Host` against DNS rebinding, in which a web page points its own name at our address, and
+/// `Origin` against pages that call us directly.
 pub(super) fn check_source(
     all: &HeaderMap,
     options: &FrontOptions,
@@ -54,7 +54,7 @@ pub(super) fn check_source(
     Ok(())
 }
 
-/// Reads a request's body. After a refusal, what is left of it is still in `body`.
+/// Reads a request's body. After a refusal, the unread part is still in `body`.
 pub(super) async fn read_body(
     body: &mut (impl Body<Data = Bytes> + Unpin),
     options: &FrontOptions,

@@ -1,4 +1,4 @@
-//! Any number of clients over streamable HTTP.
+//! Serves any number of clients over streamable HTTP.
 
 mod endpoint;
 mod guard;
@@ -31,9 +31,9 @@ use tokio_io_timeout::TimeoutWriter;
 use self::site::Site;
 use super::{FrontOptions, ServeError, auth::Authenticator};
 
-/// How long a client may take over a request's head or body, or keep an idle connection.
+/// How long a client may take to send a request's head or body, or keep an idle connection.
 const READ_TIMEOUT: Duration = Duration::from_secs(120);
-/// How long a client may read nothing of what waits for it.
+/// How long a write may block on a client that is not reading.
 const WRITE_TIMEOUT: Duration = Duration::from_secs(60);
 const PAUSE_AFTER_FAILED_ACCEPT: Duration = Duration::from_millis(100);
 
@@ -54,7 +54,7 @@ impl HttpFront {
             Ok(port) => vec![(Ipv4Addr::LOCALHOST, port).into()],
             Err(_) => lookup_host(address).await.map_err(failed)?.collect(),
         };
-        // `localhost` is both, and more clients try IPv4.
+        // `localhost` resolves to both IPv4 and IPv6, and more clients try IPv4.
         candidates.sort_by_key(SocketAddr::is_ipv6);
         let exposed = candidates.iter().find(|candidate| !candidate.ip().is_loopback());
         let mut authenticator = Authenticator::open(&options).await?;
@@ -82,7 +82,7 @@ impl HttpFront {
         Ok(Self { address, listener, options, authenticator, directory: None })
     }
 
-    /// The address, with the port that was chosen if 0 was asked for.
+    /// Returns the bound address, with the port that the system chose if port 0 was requested.
     pub fn address(&self) -> SocketAddr {
         self.address
     }
@@ -92,7 +92,7 @@ impl HttpFront {
         self.authenticator.needs_token()
     }
 
-    /// Also serves what `directory` finds, each at `/KIND/NAME/mcp`.
+    /// Also serves the surfaces that `directory` finds, each at `/KIND/NAME/mcp`.
     #[must_use]
     pub fn with_directory(self, directory: Arc<dyn Directory>) -> Self {
         Self { directory: Some(directory), ..self }
@@ -144,14 +144,14 @@ fn is_loopback_name(host: &str) -> bool {
 
 async fn accept(listener: &TcpListener) -> std::io::Result<TcpStream> {
     let (stream, _) = listener.accept().await?;
-    // Else each event after a stream's first waits 40 ms for an acknowledgement. It fails only on
-    // a connection that is already gone.
+    // Without this, each event after a stream's first waits 40 ms for an acknowledgement. It fails
+    // only on a connection that is already closed.
     let _ = stream.set_nodelay(true);
     Ok(stream)
 }
 
 async fn serve_connection(site: Arc<Site>, stream: TcpStream) {
-    // A token of its own, so that connections do not share a lock.
+    // Each connection has its own child token, so that connections do not share a lock.
     let stopping = site.common.stopping.child_token();
     let peer = Peer::new(stream.peer_addr().ok().zip(stream.local_addr().ok()));
     let (site, peer) = (&*site, &peer);

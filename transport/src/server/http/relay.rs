@@ -1,4 +1,4 @@
-//! The messages of a relayed request, as an HTTP response.
+//! Sends the messages of a relayed request as an HTTP response.
 
 use futures_util::{Stream, StreamExt, stream};
 use http::StatusCode;
@@ -19,7 +19,7 @@ pub(super) trait Messages: Stream<Item = Outgoing> + Unpin + Send + 'static {}
 
 impl<S: Stream<Item = Outgoing> + Unpin + Send + 'static> Messages for S {}
 
-/// JSON if the answer comes first and soon, and else a stream of events.
+/// Responds with JSON if the answer comes first and soon, and otherwise with an event stream.
 pub(super) async fn respond(
     messages: impl Messages,
     session_guard: Option<SessionGuard>,
@@ -54,7 +54,7 @@ pub(super) async fn respond(
     response::event_stream(stream::iter([first]).chain(rest).flat_map(stream::iter))
 }
 
-/// Adds a session's own news to the stream that rmcp has opened for it.
+/// Adds a session's notifications to the stream that rmcp has opened for it.
 pub(super) fn with_notifications(response: Response, notifications: Notifications) -> Response {
     let (head, body) = response.into_parts();
     let events = stream::unfold(
@@ -72,7 +72,7 @@ pub(super) fn with_notifications(response: Response, notifications: Notification
 }
 
 struct Call<M: Messages> {
-    /// `None` after the last.
+    /// `None` after the last message.
     messages: Option<M>,
     session: Option<(SessionGuard, TaskTracker)>,
 }
@@ -87,14 +87,14 @@ impl<M: Messages> Call<M> {
 
 impl<M: Messages> Drop for Call<M> {
     /// A modern client cancels by disconnecting. In a session, the specification says that a
-    /// disconnect is no cancellation, so the call runs on until it ends or is cancelled.
+    /// disconnect does not cancel, so the call continues until it ends or is cancelled.
     fn drop(&mut self) {
         if let Some(mut messages) = self.messages.take()
             && let Some((session_guard, background_tasks)) = self.session.take()
             && let Ok(runtime) = tokio::runtime::Handle::try_current()
         {
             let finishing = async move {
-                // The server may yet have a question.
+                // The server may still ask a question.
                 while let Some(Outgoing::Interim(message)) = messages.next().await {
                     session_guard.session().tell(message.into(), Priority::Droppable);
                 }

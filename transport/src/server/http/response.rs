@@ -1,4 +1,4 @@
-//! The shapes of HTTP response.
+//! Builds HTTP responses.
 
 use std::{convert::Infallible, time::Duration};
 
@@ -29,18 +29,18 @@ pub(super) fn json(status: StatusCode, message: Bytes) -> Response {
     response
 }
 
-/// A refusal that is about no request in particular.
+/// Builds an error response that has no JSON-RPC request id.
 pub(super) fn refusal(status: StatusCode, reason: &str) -> Response {
     json(status, message::response(None, &Err(message::error(INVALID_REQUEST, reason))).into())
 }
 
-/// The pieces of an event. A large message is not copied, and counts as unread until it is sent.
+/// Returns an event's chunks. A large message is not copied, and counts as unread until it is sent.
 pub(super) fn event(message: Bytes) -> Vec<Bytes> {
     let pieces: [Bytes; 3] = ["event: message\ndata: ".into(), message, "\n\n".into()];
     if pieces[1].len() > SMALL_ANSWER_BYTES { pieces.into() } else { vec![pieces.concat().into()] }
 }
 
-/// Prometheus text.
+/// Builds a response in the Prometheus text format.
 pub(super) fn metrics(text: String) -> Response {
     let mut response = json(StatusCode::OK, text.into());
     let kind = HeaderValue::from_static("text/plain; version=0.0.4");

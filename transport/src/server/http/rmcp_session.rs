@@ -1,7 +1,7 @@
-//! Shows rmcp the session of one request, so that rmcp keeps no sessions of its own.
+//! Gives rmcp the session of a single request, so that rmcp keeps no sessions of its own.
 //!
-//! rmcp checks the request, and answers what the relay leaves: the handshake, `ping`, and whatever
-//! is malformed. Nothing of it lasts beyond that request.
+//! rmcp validates the request, and answers what the relay does not: the handshake, `ping`, and
+//! malformed requests. None of rmcp's state outlives the request.
 
 use std::{io, sync::Arc};
 
@@ -46,7 +46,7 @@ impl RmcpSession {
         self.session.as_ref().ok_or_else(|| io::Error::other("the request has no session"))
     }
 
-    /// A stream with no messages, which ends with the session. The endpoint adds the session's own.
+    /// Returns an empty stream that ends with the session. The endpoint adds the notifications.
     fn until_session_ends(&self) -> io::Result<impl Stream<Item = ServerSseMessage> + use<>> {
         let client = self.session()?.client.clone();
         Ok(stream::pending().take_until(async move { client.ended().await }))
@@ -100,7 +100,7 @@ impl SessionManager for RmcpSession {
         }))
     }
 
-    /// The session has already taken the notifications and responses that mean anything.
+    /// The session has already handled the notifications and responses that matter.
     async fn accept_message(&self, _: &SessionId, _: ClientJsonRpcMessage) -> io::Result<()> {
         Ok(())
     }

@@ -1,4 +1,4 @@
-//! The one table of legacy clients' sessions.
+//! The table of legacy clients' sessions.
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
@@ -19,16 +19,16 @@ pub(super) struct Sessions {
 
 struct Entry {
     session: Arc<Session>,
-    /// The path at which it was opened, and the only one at which it is known.
+    /// The path at which the session was opened. It is not found at any other.
     path: String,
-    /// Likewise, it is known only to whoever opened it.
+    /// The principal who opened the session. It is not found for anyone else.
     principal: Arc<Principal>,
-    /// How many visits are under way, and when the last one ended.
+    /// How many guards exist, and when the last one was dropped.
     activity: Mutex<(usize, Instant)>,
     _place: OwnedSemaphorePermit,
 }
 
-/// A request or stream of a session, which does not expire while there is one.
+/// Keeps a session from expiring while one of its requests or streams is open.
 pub(super) struct SessionGuard(Arc<Entry>);
 
 impl SessionGuard {
@@ -57,7 +57,7 @@ impl Sessions {
         self.open.read().len()
     }
 
-    /// `None` if there are as many sessions as there may be.
+    /// Reserves room for a new session. Returns `None` if the limit is reached.
     pub(super) fn reserve(&self) -> Option<OwnedSemaphorePermit> {
         self.places.clone().try_acquire_owned().ok()
     }
@@ -105,7 +105,7 @@ impl Sessions {
         end(revoked);
     }
 
-    /// Runs for ever.
+    /// Closes sessions as they pass the idle limit. Never returns.
     pub(super) async fn expire_idle(&self) {
         loop {
             sleep((self.idle_limit / 4).max(Duration::from_millis(100))).await;

@@ -1,4 +1,4 @@
-//! From a request to the endpoint that answers it, by way of the guards.
+//! Checks and authenticates a request, and routes it to the endpoint that answers it.
 
 use std::{sync::Arc, time::Duration};
 
@@ -34,7 +34,7 @@ pub(super) struct Site {
     pub(super) options: FrontOptions,
     pub(super) sessions: Arc<Sessions>,
     pub(super) common: Arc<Common>,
-    /// Work that goes on after its response.
+    /// Work that continues after its response has ended.
     pub(super) background_tasks: TaskTracker,
     pub(super) authenticator: Authenticator,
     loopback_only: bool,
@@ -88,9 +88,9 @@ impl Site {
         response
     }
 
-    /// Found without a look at what exists, of which a stranger is to learn nothing.
+    /// Maps a path to its target without checking that it exists, which must not leak before login.
     fn target(&self, path: &str) -> Target {
-        // A name may have slashes of its own.
+        // A name may contain slashes.
         let named = path.strip_prefix('/').and_then(|it| it.strip_suffix("/mcp")?.split_once('/'));
         let named = named
             .and_then(|(kind, name)| Some((kind, percent_decode_str(name).decode_utf8().ok()?)));
@@ -135,7 +135,7 @@ impl Site {
         }
         let target = self.target(path);
         let principal = self.authenticator.admit(&head, peer, path, &target).await?;
-        // A session's own stream ends with its token. What a POST began has an end of its own.
+        // A session's GET stream ends with its token. The job behind a POST handles that itself.
         let is_session_stream = head.method == Method::GET;
         let response = self.answer(head, body, target, &principal).await?;
         if !is_session_stream
@@ -167,7 +167,7 @@ impl Site {
         let mut provider = match path {
             "/mcp" => self.main.clone(),
             _ => self.find(surface.as_deref()).await.map_err(|(status, reason)| {
-                // The reason may name the surfaces that there are.
+                // The reason may list other surfaces, which a limited token must not learn of.
                 (
                     status,
                     if principal.is_limited() {

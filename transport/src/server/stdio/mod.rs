@@ -1,4 +1,4 @@
-//! One client on a pair of byte streams.
+//! Serves one client on a pair of byte streams.
 
 #[cfg(unix)]
 mod streams;
@@ -31,13 +31,13 @@ use super::{
 use crate::protocol::typed::TypedEnd;
 
 const QUEUED_MESSAGES: usize = 64;
-/// Past this, reading waits: a client that sends and never reads cannot fill our memory.
+/// Reading pauses at this limit, so that a client that never reads cannot fill our memory.
 const MAX_OPEN_REQUESTS: usize = 4_096;
 
 /// Serves `provider` on standard input and output, until input ends or `stop` resolves.
 ///
-/// On Unix, pipes and sockets are non-blocking meanwhile. A read of any other input may be left waiting
-/// on one of tokio's threads, so end the runtime with `shutdown_background` or `shutdown_timeout`.
+/// On Unix, pipes and sockets are non-blocking while this runs. A read of any other input may stay
+/// blocked on a tokio thread, so end the runtime with `shutdown_background` or `shutdown_timeout`.
 pub async fn serve_stdio(
     provider: Arc<dyn Provider>,
     options: &FrontOptions,
@@ -142,8 +142,8 @@ impl Client {
         let mut lines = LineReader::new(input, options.max_request_bytes);
         let mut waiting_bytes = 0;
         while let Some(line) = lines.next().await? {
-            // Requests wait for a client that does not read, but for a while the rest of its input
-            // does not: that may be a cancellation, an answer or the end.
+            // Requests are delayed while the client is not reading. We still read its input for a
+            // while, since that may hold a cancellation, an answer or the end of input.
             waiting_bytes = match &line {
                 Line::Whole(text) if !self.common.backlog.has_room() => waiting_bytes + text.len(),
                 _ => 0,

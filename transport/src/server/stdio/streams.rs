@@ -1,6 +1,7 @@
-//! This process's standard input and output, polled as any other pipe or socket is.
+//! Polls this process's standard input and output like any other pipe or socket.
 //!
-//! tokio's own hand each read and write to another thread, which costs more than relaying a call.
+//! tokio's `stdin` and `stdout` use another thread for each read and write, which costs more than
+//! relaying a call.
 
 use std::{
     fs::{File, Metadata},
@@ -20,19 +21,19 @@ use tokio_util::either::Either;
 pub(super) type Input = Either<pipe::Receiver, UnixStream>;
 pub(super) type Output = Either<pipe::Sender, UnixStream>;
 
-/// Has the streams block again, for whoever uses them after us.
+/// Restores blocking mode when dropped, for whoever uses the streams after us.
 pub(super) struct Restore(());
 
 impl Drop for Restore {
     fn drop(&mut self) {
         for stream in [duplicate(io::stdin()), duplicate(io::stdout())].into_iter().flatten() {
-            // The call is the same for any descriptor, and the standard library has it only here.
+            // This works on any descriptor, but the standard library offers it only on sockets.
             let _ = unix::net::UnixStream::from(stream).set_nonblocking(false);
         }
     }
 }
 
-/// `None` for a file or a terminal, and where the log goes to the same place as the output.
+/// Returns `None` for a file or a terminal, or if standard error shares the output stream.
 pub(super) fn polled() -> Option<(Input, Output, Restore)> {
     let (input, output) = (metadata(io::stdin())?, metadata(io::stdout())?);
     let is_output = |log: Metadata| (log.dev(), log.ino()) == (output.dev(), output.ino());
