@@ -22,8 +22,8 @@ const EVERYTHING: &str = "mcpweave";
 const UNQUOTABLE: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b'\\');
 const NOT_IN_A_SCOPE: &AsciiSet = &UNQUOTABLE.add(b'%');
 /// How long a verified token is cached before its signature is checked again.
-const VERDICTS_LAST: Duration = Duration::from_secs(60);
-const MAX_VERDICTS: usize = 10_000;
+const CACHE_TTL: Duration = Duration::from_secs(60);
+const MAX_CACHED_TOKENS: usize = 10_000;
 
 /// The identity provider whose JWTs a front accepts.
 #[derive(Debug, Clone)]
@@ -49,7 +49,7 @@ pub struct Verifier {
     /// The audience, if it is the gateway's URL.
     public: Option<Url>,
     /// The principals of verified tokens, by the digest of the token and its route.
-    verdicts: RwLock<HashMap<String, (Arc<Principal>, Instant)>>,
+    cache: RwLock<HashMap<String, (Arc<Principal>, Instant)>>,
 }
 
 #[doc(hidden)]
@@ -68,30 +68,30 @@ impl Verifier {
             public: Url::parse(&provider.audience)
                 .ok()
                 .filter(|url| matches!(url.scheme(), "http" | "https")),
-            verdicts: RwLock::default(),
+            cache: RwLock::default(),
         })
     }
 
     pub async fn verify(&self, token: &str, path: &str) -> Result<Arc<Principal>, Rejection> {
-        let seen = digest(format!("{token} {path}"));
+        let cache_key = digest(format!("{token} {path}"));
         if let Some((principal, _)) =
-            self.verdicts.read().get(&seen).filter(|it| it.1.elapsed() < VERDICTS_LAST)
+            self.cache.read().get(&cache_key).filter(|it| it.1.elapsed() < CACHE_TTL)
         {
             return Ok(principal.clone());
         }
         let principal = Arc::new(principal_of(&self.claims(token, path).await?, token)?);
-        let mut verdicts = self.verdicts.write();
-        if verdicts.len() >= MAX_VERDICTS {
-            verdicts.clear();
+        let mut cache = self.cache.write();
+        if cache.len() >= MAX_CACHED_TOKENS {
+            cache.clear();
         }
-        verdicts.insert(seen, (principal.clone(), Instant::now()));
+        cache.insert(cache_key, (principal.clone(), Instant::now()));
         Ok(principal)
     }
 
     async fn claims(&self, token: &str, path: &str) -> Result<Value, Rejection> {
         let header = jsonwebtoken::decode_header(token)
             .map_err(|_| Rejection::Invalid("it is not known, and is no JWT"))?;
-        let keys = self.keys.including(header.kid.as_deref()).await.ok_or(Rejection::NoKeys)?;
+        let keys = self.keys.key_set_for(header.kid.as_deref()).await.ok_or(Rejection::NoKeys)?;
         let mut validation = Validation::new(header.alg);
         validation.set_required_spec_claims(&["exp", "iss", "aud"]);
         validation.set_issuer(&[&self.keys.name]);
@@ -128,7 +128,7 @@ impl Verifier {
         let resource = match &self.public {
             Some(_) if route.is_empty() => self.audience.clone(),
             Some(url) => url.origin().ascii_serialization() + route,
-            None => self.origin_asked(all) + route,
+            None => self.request_origin(all) + route,
         };
         json!({
             "resource": resource,
@@ -141,13 +141,13 @@ impl Verifier {
     pub fn metadata_url(&self, all: &HeaderMap, route: &str) -> String {
         format!(
             "{}{METADATA_PATH}{}",
-            self.origin_asked(all),
+            self.request_origin(all),
             utf8_percent_encode(route, UNQUOTABLE)
         )
     }
 
     /// Returns the origin that the client addressed. `Host` has already been checked.
-    fn origin_asked(&self, all: &HeaderMap) -> String {
+    fn request_origin(&self, all: &HeaderMap) -> String {
         let host = all.get(HOST).and_then(|host| host.to_str().ok()).unwrap_or_default();
         let public = self.public.as_ref().filter(|url| url.authority().eq_ignore_ascii_case(host));
         let is_proxied = all.get("x-forwarded-proto").is_some_and(|scheme| scheme == "https");

@@ -16,7 +16,7 @@ use tokio::{
 };
 
 /// A key that the provider has withdrawn stops working after this.
-const KEYS_LAST: Duration = Duration::from_secs(10 * 60);
+const KEYS_TTL: Duration = Duration::from_secs(10 * 60);
 /// Limits how often keys are fetched, since anyone can send a token that names an unknown key.
 const FETCH_AT_MOST_EVERY: Duration = Duration::from_secs(5);
 const FETCH_TIMEOUT: Duration = Duration::from_secs(10);
@@ -42,12 +42,12 @@ impl Keys {
 
     /// Returns the keys, and fetches them again if they are stale or lack `id`. While the provider
     /// is down, the cached keys stay in use.
-    pub(crate) async fn including(&self, id: Option<&str>) -> Option<KeySet> {
+    pub(crate) async fn key_set_for(&self, id: Option<&str>) -> Option<KeySet> {
         let known = || self.known.read().clone();
         let has_it =
             |keys: &KeySet| id.is_none() || keys.iter().any(|(own, _)| own.as_deref() == id);
         let mut last_try = match known().filter(|(keys, _)| has_it(keys)) {
-            Some((keys, fetched)) if fetched.elapsed() < KEYS_LAST => return Some(keys),
+            Some((keys, fetched)) if fetched.elapsed() < KEYS_TTL => return Some(keys),
             // One request waits for the new keys, and the others use the cached ones.
             Some((keys, _)) => match self.last_try.try_lock() {
                 Ok(last_try) => last_try,
@@ -87,8 +87,11 @@ impl Keys {
         // A key of an unknown type is skipped, and the other keys still work.
         let keys = set["keys"].as_array().into_iter().flatten().filter_map(|key| {
             let key: Jwk = serde_json::from_value(key.clone()).ok()?;
-            let signs =
-                key.common.public_key_use.as_ref().is_none_or(|it| *it == PublicKeyUse::Signature);
+            let signs = key
+                .common
+                .public_key_use
+                .as_ref()
+                .is_none_or(|usage| *usage == PublicKeyUse::Signature);
             Some((key.common.key_id.clone(), DecodingKey::from_jwk(&key).ok().filter(|_| signs)?))
         });
         Ok(keys.collect())

@@ -9,11 +9,11 @@ mod socket_owner;
 mod stored;
 mod tokens;
 
-// Only `mcpweave-transport` needs these.
 pub use self::{
     identity::IdentityProvider,
     tokens::{NewToken, TokenError, TokenInfo, Tokens},
 };
+// Only `mcpweave-transport` needs these.
 #[doc(hidden)]
 pub use self::{
     identity::{Rejection, Verifier, scope_for},

@@ -9,7 +9,7 @@ use governor::{DefaultDirectRateLimiter, clock::Clock};
 use tokio_util::sync::CancellationToken;
 
 /// Expiry is rechecked, since the clock can be set or the machine can sleep while a stream is open.
-const LOOK_AT_THE_CLOCK_EVERY: Duration = Duration::from_secs(60);
+const EXPIRY_CHECK_INTERVAL: Duration = Duration::from_secs(60);
 
 /// A request's identity and permissions. The default is an anonymous caller with full access.
 #[derive(Default)]
@@ -66,7 +66,7 @@ impl Principal {
         let expiry = async {
             let Some(expires) = self.expires else { return std::future::pending().await };
             while let Ok(left) = expires.duration_since(SystemTime::now()) {
-                tokio::time::sleep(left.min(LOOK_AT_THE_CLOCK_EVERY)).await;
+                tokio::time::sleep(left.min(EXPIRY_CHECK_INTERVAL)).await;
             }
         };
         self.revoked.run_until_cancelled(expiry).await;

@@ -33,9 +33,29 @@ pub type Outcome = Result<Object, Object>;
 /// A JSON-RPC 2.0 message.
 #[derive(Debug)]
 pub enum Message {
-    Request { id: Json, method: String, params: Object },
-    Notification { method: String, params: Object },
-    Response { id: Option<Json>, outcome: Outcome },
+    /// A message that expects a response.
+    Request {
+        /// The id that the response must repeat: a string or an integer.
+        id: Json,
+        /// The name of the method.
+        method: String,
+        /// The parameters, which are empty if the request has none.
+        params: Object,
+    },
+    /// A message that expects no response.
+    Notification {
+        /// The name of the method.
+        method: String,
+        /// The parameters, which are empty if the notification has none.
+        params: Object,
+    },
+    /// The response to a request.
+    Response {
+        /// The request's id, or `None` if the id is absent or `null`.
+        id: Option<Json>,
+        /// The result or the error.
+        outcome: Outcome,
+    },
 }
 
 /// Why some text is not a valid message.
@@ -153,8 +173,10 @@ pub fn error_code(error: &Object) -> Option<i32> {
 /// Returns the parameters of each elicitation in a [`URL_ELICITATION_REQUIRED`] error, and nothing
 /// for any other error.
 pub fn required_elicitations(error: &Object) -> Vec<Object> {
-    let data =
-        error.get_object("data").filter(|_| error_code(error) == Some(URL_ELICITATION_REQUIRED));
+    if error_code(error) != Some(URL_ELICITATION_REQUIRED) {
+        return Vec::new();
+    }
+    let data = error.get_object("data");
     let items = data.and_then(|data| data.get("elicitations")?.to_items()).unwrap_or_default();
     items.iter().filter_map(Json::to_object).collect()
 }

@@ -7,15 +7,15 @@ use mcpweave_json::{Json, Object};
 /// Without the id, the request that the message belongs to would wait until its timeout. SDKs write
 /// the id either before the payload or after it.
 pub fn id(start: &[u8], end: &[u8]) -> Option<Json> {
-    const REACH: usize = 128;
+    const SEARCH_BYTES: usize = 128;
     let id_in = |members: &[u8]| {
         let object = Object::parse(format!("{{{}}}", str::from_utf8(members).ok()?)).ok()?;
         object.get("id").cloned()
     };
     let head = start.trim_ascii_start().strip_prefix(b"{")?;
-    let head = &head[..head.len().min(REACH)];
+    let head = &head[..head.len().min(SEARCH_BYTES)];
     let tail = end.trim_ascii_end().strip_suffix(b"}").unwrap_or_default();
-    let tail = &tail[tail.len().saturating_sub(REACH)..];
+    let tail = &tail[tail.len().saturating_sub(SEARCH_BYTES)..];
     let before = memchr::memchr_iter(b',', head).map(|comma| &head[..comma]);
     let after = memchr::memrchr_iter(b',', tail).map(|comma| &tail[comma + 1..]);
     before.chain(after).find_map(id_in).filter(crate::message::is_id)

@@ -32,6 +32,8 @@ pub fn inherited_variables(
         let is_ours =
             name.as_encoded_bytes().starts_with(b"MCPWEAVE_") || same_variable(name, "COMPOSITE");
         minimal.any(|needed| same_variable(name, needed))
-            || local.inherit_env && !is_ours && !withheld.iter().any(|it| same_variable(name, it))
+            || local.inherit_env
+                && !is_ours
+                && !withheld.iter().any(|held| same_variable(name, held))
     })
 }

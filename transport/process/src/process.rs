@@ -54,8 +54,9 @@ pub fn locate(local: &Local) -> Result<PathBuf, Diagnostic> {
             Diagnostic::error(format!("`{command}` is not executable"))
                 .with_fix("make it so, or put its interpreter in `command` and it in `args`")
         } else {
-            let slip = similar_program(command, &path.unwrap_or_default());
-            let slip = slip.map(|meant| format!("; did you mean `{meant}`?")).unwrap_or_default();
+            let similar = similar_program(command, &path.unwrap_or_default());
+            let slip =
+                similar.map(|meant| format!("; did you mean `{meant}`?")).unwrap_or_default();
             Diagnostic::error(format!("the program `{command}` was not found"))
                 .with_fix(format!("install it, or give its full path in `command`{slip}"))
         }
@@ -102,7 +103,7 @@ impl Process {
         };
         #[cfg(unix)]
         if let Some(group) = process.child.id() {
-            process.tree.runs_in(group);
+            process.tree.set_group(group);
         }
         let child = &mut process.child;
         match (child.stdin().take(), child.stdout().take(), child.stderr().take()) {

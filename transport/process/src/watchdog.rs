@@ -23,12 +23,12 @@ const VARIABLE: &str = "MCP_PROCESS_TREE";
 static WATCHDOG: LazyLock<Watchdog> = LazyLock::new(|| {
     let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
     let id = format!("{}.{}.", std::process::id(), now.as_nanos());
-    Watchdog { id, trees_so_far: AtomicU64::new(0), state: Mutex::default() }
+    Watchdog { id, next_tree_number: AtomicU64::new(0), state: Mutex::default() }
 });
 
 struct Watchdog {
     id: String,
-    trees_so_far: AtomicU64,
+    next_tree_number: AtomicU64,
     state: Mutex<State>,
 }
 
@@ -36,7 +36,7 @@ struct Watchdog {
 struct State {
     shell: Option<Child>,
     groups: HashSet<u32>,
-    complained: bool,
+    has_warned: bool,
 }
 
 /// The processes of one server. Dropping it ends those that have left the server's group.
@@ -48,18 +48,18 @@ pub(crate) struct Tree {
 impl Tree {
     /// Call this before the server starts, and add [`variable`](Self::variable) to its environment.
     pub(crate) fn new() -> Self {
-        WATCHDOG.state.lock().tell("");
-        Self { number: WATCHDOG.trees_so_far.fetch_add(1, Ordering::Relaxed), group: 0 }
+        WATCHDOG.state.lock().send("");
+        Self { number: WATCHDOG.next_tree_number.fetch_add(1, Ordering::Relaxed), group: 0 }
     }
 
     pub(crate) fn variable(&self) -> (&'static str, String) {
         (VARIABLE, format!("{}{}.", WATCHDOG.id, self.number))
     }
 
-    pub(crate) fn runs_in(&mut self, group: u32) {
+    pub(crate) fn set_group(&mut self, group: u32) {
         self.group = group;
         let mut state = WATCHDOG.state.lock();
-        state.tell(&format!("watch {group}"));
+        state.send(&format!("watch {group}"));
         state.groups.insert(group);
     }
 }
@@ -68,16 +68,16 @@ impl Drop for Tree {
     fn drop(&mut self) {
         let mut state = WATCHDOG.state.lock();
         if state.groups.remove(&self.group) {
-            state.tell(&format!("sweep {} {}", self.group, self.number));
+            state.send(&format!("sweep {} {}", self.group, self.number));
         }
     }
 }
 
 impl State {
-    fn tell(&mut self, line: &str) {
-        let told = self.write(line).or_else(|_| self.start().and_then(|()| self.write(line)));
-        if let Err(error) = told
-            && !std::mem::replace(&mut self.complained, true)
+    fn send(&mut self, line: &str) {
+        let sent = self.write(line).or_else(|_| self.start().and_then(|()| self.write(line)));
+        if let Err(error) = sent
+            && !std::mem::replace(&mut self.has_warned, true)
         {
             tracing::warn!("cannot run /bin/sh, so servers would outlive a SIGKILL: {error}");
         }

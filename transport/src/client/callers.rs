@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use tokio::{sync::Notify, time::Instant};
 
 /// A server may continue a cancelled call, and need not say when it has stopped.
-const ABANDONED_CALLS_LAST: Duration = Duration::from_secs(30);
+const ABANDONED_CALL_TTL: Duration = Duration::from_secs(30);
 const MAX_ABANDONED: usize = 1_024;
 
 pub(super) struct Callers {
@@ -26,7 +26,7 @@ struct State {
     /// The calls in flight by id, so the newest is last.
     open: BTreeMap<u64, Call>,
     abandoned: VecDeque<Abandoned>,
-    audience: Audience,
+    clients_seen: ClientsSeen,
 }
 
 struct Call {
@@ -42,7 +42,7 @@ struct Abandoned {
 
 /// The clients that have used the connection so far.
 #[derive(Default)]
-enum Audience {
+enum ClientsSeen {
     #[default]
     Nobody,
     One(Box<CallContext>),
@@ -60,7 +60,7 @@ impl Callers {
     pub(super) fn new(owner: Option<CallContext>) -> Self {
         let private = owner.is_some();
         let state = State {
-            audience: owner.map(Box::new).map_or(Audience::Nobody, Audience::One),
+            clients_seen: owner.map(Box::new).map_or(ClientsSeen::Nobody, ClientsSeen::One),
             ..State::default()
         };
         Self { private, state: Mutex::new(state), emptied: Notify::new() }
@@ -70,10 +70,10 @@ impl Callers {
         let call = Call { context: context.clone(), may_log };
         let mut state = self.state.lock();
         state.open.insert(id, call);
-        match &state.audience {
-            Audience::Nobody => state.audience = Audience::One(context.clone().into()),
-            Audience::One(first) if !self.private && !is_same_client(first, context) => {
-                state.audience = Audience::Several;
+        match &state.clients_seen {
+            ClientsSeen::Nobody => state.clients_seen = ClientsSeen::One(context.clone().into()),
+            ClientsSeen::One(first) if !self.private && !is_same_client(first, context) => {
+                state.clients_seen = ClientsSeen::Several;
             }
             _ => {}
         }
@@ -86,19 +86,19 @@ impl Callers {
     }
 
     /// Returns the calls that a question may be about, newest first. All are from the same client.
-    pub(super) fn to_ask(&self) -> Result<Vec<CallContext>, AttributionError> {
+    pub(super) fn question_recipients(&self) -> Result<Vec<CallContext>, AttributionError> {
         let state = self.state.lock();
         let open = state.open.values().rev().map(|call| &call.context);
         let Some(newest) = open.clone().next() else {
-            return match &state.audience {
-                Audience::One(owner) if self.private => Ok(vec![CallContext::clone(owner)]),
+            return match &state.clients_seen {
+                ClientsSeen::One(owner) if self.private => Ok(vec![CallContext::clone(owner)]),
                 _ => Err(AttributionError::NoCall),
             };
         };
-        let abandoned =
-            state.abandoned.iter().filter(|it| it.when.elapsed() < ABANDONED_CALLS_LAST);
+        let abandoned = state.abandoned.iter().filter(|it| it.when.elapsed() < ABANDONED_CALL_TTL);
         let others = open.clone().skip(1).map(|it| &it.caller().session);
-        if self.private || others.chain(abandoned.map(|it| &it.session)).all(|it| same(it, newest))
+        if self.private
+            || others.chain(abandoned.map(|it| &it.session)).all(|it| is_same_session(it, newest))
         {
             Ok(open.cloned().collect())
         } else {
@@ -108,15 +108,15 @@ impl Callers {
 
     /// Returns the caller who should get a log message. Once several clients have called, no one
     /// does, since the message may be about a call that ended long ago.
-    pub(super) fn to_tell(&self) -> Option<CallContext> {
+    pub(super) fn log_recipient(&self) -> Option<CallContext> {
         let state = self.state.lock();
-        let Audience::One(only) = &state.audience else { return None };
+        let ClientsSeen::One(only) = &state.clients_seen else { return None };
         let newest = state.open.values().rev().find(|call| call.may_log);
         Some(newest.map_or(&**only, |call| &call.context).clone())
     }
 
     pub(super) fn has_had_several_clients(&self) -> bool {
-        matches!(self.state.lock().audience, Audience::Several)
+        matches!(self.state.lock().clients_seen, ClientsSeen::Several)
     }
 
     /// Resolves once no call is in flight.
@@ -151,7 +151,7 @@ fn is_same_client(one: &CallContext, other: &CallContext) -> bool {
 }
 
 /// Two calls without a session never match, since they may come from different clients.
-fn same(session: &Option<ClientSession>, context: &CallContext) -> bool {
+fn is_same_session(session: &Option<ClientSession>, context: &CallContext) -> bool {
     session.is_some() && *session == context.caller().session
 }
 
@@ -171,7 +171,9 @@ impl Drop for OpenCall<'_> {
     fn drop(&mut self) {
         let mut state = self.callers.state.lock();
         let call = state.open.remove(&self.id);
-        if let Some(call) = call.as_ref().filter(|_| !self.answered) {
+        if let Some(call) = &call
+            && !self.answered
+        {
             if state.abandoned.len() == MAX_ABANDONED {
                 state.abandoned.pop_front();
             }
@@ -197,7 +199,7 @@ mod tests {
     }
 
     fn is(found: Result<Vec<CallContext>, AttributionError>, client: &CallContext) -> bool {
-        found.is_ok_and(|found| same(&found[0].caller().session, client))
+        found.is_ok_and(|found| is_same_session(&found[0].caller().session, client))
     }
 
     #[tokio::test(start_paused = true)]
@@ -205,26 +207,26 @@ mod tests {
         let (callers, one, other) = (Callers::new(None), client(), client());
         let _open = callers.enter(1, &one, true);
         drop(callers.enter(2, &other, true));
-        assert_eq!(callers.to_ask().unwrap_err(), AttributionError::SeveralClients);
+        assert_eq!(callers.question_recipients().unwrap_err(), AttributionError::SeveralClients);
         callers.note_late_answer(2);
-        assert!(is(callers.to_ask(), &one));
+        assert!(is(callers.question_recipients(), &one));
 
         drop(callers.enter(3, &other, true));
-        assert_eq!(callers.to_ask().unwrap_err(), AttributionError::SeveralClients);
-        tokio::time::sleep(ABANDONED_CALLS_LAST).await;
-        assert!(is(callers.to_ask(), &one));
+        assert_eq!(callers.question_recipients().unwrap_err(), AttributionError::SeveralClients);
+        tokio::time::sleep(ABANDONED_CALL_TTL).await;
+        assert!(is(callers.question_recipients(), &one));
     }
 
     #[tokio::test]
     async fn between_calls_only_a_lone_client_is_told_and_only_an_owner_is_asked() {
         let (shared, one) = (Callers::new(None), client());
         shared.enter(1, &one, true).answered();
-        assert!(same(&shared.to_tell().unwrap().caller().session, &one));
-        assert_eq!(shared.to_ask().unwrap_err(), AttributionError::NoCall);
+        assert!(is_same_session(&shared.log_recipient().unwrap().caller().session, &one));
+        assert_eq!(shared.question_recipients().unwrap_err(), AttributionError::NoCall);
         shared.enter(2, &client(), true).answered();
-        assert!(shared.to_tell().is_none());
+        assert!(shared.log_recipient().is_none());
         let _open = shared.enter(3, &one, true);
-        assert!(shared.to_tell().is_none(), "it may be about the other's call");
-        assert!(is(Callers::new(Some(one.clone())).to_ask(), &one));
+        assert!(shared.log_recipient().is_none(), "it may be about the other's call");
+        assert!(is(Callers::new(Some(one.clone())).question_recipients(), &one));
     }
 }

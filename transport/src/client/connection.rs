@@ -48,7 +48,7 @@ const PAUSE_AFTER_FAILED_LIST: Duration = Duration::from_secs(5);
 /// An open connection to an MCP server, whose catalog is kept up to date.
 pub(super) struct Upstream {
     shared: Arc<Shared>,
-    chores: [AbortOnDropHandle<()>; 2],
+    tasks: [AbortOnDropHandle<()>; 2],
 }
 
 struct Shared {
@@ -80,7 +80,7 @@ impl Upstream {
         }
         let relay = Relay::new(wire, inbound, session.server.protocol_version.as_str());
         let shared = Arc::new(Shared { relay, session, catalog: watch::Sender::default() });
-        let spawn = |chore| AbortOnDropHandle::new(tokio::spawn(chore));
+        let spawn = |task| AbortOnDropHandle::new(tokio::spawn(task));
 
         let may_list = CancellationToken::new();
         let roots = context.owner.as_ref().and_then(|it| it.caller().session.as_ref());
@@ -100,7 +100,7 @@ impl Upstream {
             }
         }
         let following = spawn(shared.clone().follow_changes().boxed());
-        let upstream = Self { shared, chores: [listening, following] };
+        let upstream = Self { shared, tasks: [listening, following] };
         // A server that asks for roots at startup must have them before the first call.
         if upstream.shared.relay.inbound.answered().await {
             let _ = upstream.probe().await;
@@ -230,7 +230,7 @@ impl Shared {
             return CallError::unsupported(request);
         }
         tokio::select! {
-            refusal = self.relay.inbound.topics.follow(&request.target, context) => refusal,
+            refusal = self.relay.inbound.topics.subscribe(&request.target, context) => refusal,
             loss = self.relay.wire.loss().wait() => CallError::Unavailable(loss.reason),
         }
     }
@@ -257,7 +257,9 @@ impl Provider for Upstream {
         if request.method == Method::Subscribe {
             return Err(Box::pin(shared.subscribe(&request, context)).await);
         }
-        if let Some(level) = caller.log_level.filter(|_| self.era() == Era::Legacy) {
+        if let Some(level) = caller.log_level
+            && self.era() == Era::Legacy
+        {
             Box::pin(shared.ask_for_logs(level)).await;
         }
         let Request { method, target, mut params, secrets, .. } = request;
@@ -314,7 +316,7 @@ impl Connection for Upstream {
 
     async fn close(&self) {
         let _ = timeout(DRAIN, self.shared.relay.inbound.callers.drained()).await;
-        self.chores.iter().for_each(AbortOnDropHandle::abort);
+        self.tasks.iter().for_each(AbortOnDropHandle::abort);
         self.shared.close().await;
     }
 }

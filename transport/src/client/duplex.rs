@@ -23,8 +23,8 @@ use rmcp::{
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
-use super::{Loss, Outbound, Wire, inbound::Inbound, invalid_reply, relay_id};
-use crate::protocol::{hop, methods, typed::TypedEnd};
+use super::{ConnectionLoss, Outbound, Wire, inbound::Inbound, invalid_reply, relay_id};
+use crate::protocol::{hop, methods, typed::RmcpTransport};
 
 /// Room for as many calls as a service takes by default, and a cancellation of each.
 const QUEUED_MESSAGES: usize = 2_048;
@@ -38,7 +38,7 @@ pub(super) struct Duplex {
     room: Arc<Semaphore>,
     /// The calls that await an answer, by id. `None` once the connection is lost.
     waiting: Mutex<Option<HashMap<u64, Waiter>>>,
-    loss: Loss,
+    loss: ConnectionLoss,
     inbound: Arc<Inbound>,
     answers_to_rmcp: AtomicUsize,
     /// The caller headers that the entry wants forwarded, but that this transport cannot carry.
@@ -61,9 +61,9 @@ struct Waiter {
 /// The channel ends that belong to a new duplex.
 pub(super) struct Ends {
     /// The transport to give to rmcp.
-    pub(super) typed: TypedEnd<RoleClient>,
+    pub(super) typed: RmcpTransport<RoleClient>,
     /// Pass this to [`Duplex::receive`]. Dropping it tells rmcp that the server is gone.
-    pub(super) to_typed: mpsc::Sender<ServerJsonRpcMessage>,
+    pub(super) to_rmcp: mpsc::Sender<ServerJsonRpcMessage>,
     /// The messages to send to the server.
     pub(super) outgoing: mpsc::Receiver<Bytes>,
 }
@@ -71,17 +71,17 @@ pub(super) struct Ends {
 impl Duplex {
     pub(super) fn new(context: &ConnectContext, offered: &ClientCapabilities) -> (Self, Ends) {
         let (sender, outgoing) = mpsc::channel(QUEUED_MESSAGES);
-        let (typed, to_typed) = TypedEnd::new(sender.clone());
+        let (typed, to_rmcp) = RmcpTransport::new(sender.clone());
         let duplex = Self {
             inbound: Inbound::new(context, offered, sender.clone()),
             outgoing: sender,
             room: Arc::new(Semaphore::new(QUEUED_BYTES as usize)),
             waiting: Mutex::new(Some(HashMap::new())),
-            loss: Loss::default(),
+            loss: ConnectionLoss::default(),
             answers_to_rmcp: AtomicUsize::new(0),
             refused_headers: Vec::new(),
         };
-        (duplex, Ends { typed, to_typed, outgoing })
+        (duplex, Ends { typed, to_rmcp, outgoing })
     }
 
     /// Refuses calls that have one of these headers, which would run as the service's own user.
@@ -131,20 +131,20 @@ impl Duplex {
     }
 
     /// Handles a line or an event from the server.
-    pub(super) async fn receive(&self, text: Bytes, to_typed: &mpsc::Sender<ServerJsonRpcMessage>) {
+    pub(super) async fn receive(&self, text: Bytes, to_rmcp: &mpsc::Sender<ServerJsonRpcMessage>) {
         for text in message::unbatched(text) {
-            if self.takes(Message::read(&text).await, &text) {
+            if self.try_handle(Message::read(&text).await, &text) {
                 continue;
             }
             match serde_json::from_slice(&text) {
-                Ok(typed) => _ = to_typed.send(typed).await,
+                Ok(typed) => _ = to_rmcp.send(typed).await,
                 Err(error) => self.inbound.log.warn(format_args!("skipped a message: {error}")),
             }
         }
     }
 
     /// Handles a message. Returns `false` if the message is for rmcp.
-    fn takes(&self, message: Result<Message, message::Malformed>, text: &[u8]) -> bool {
+    fn try_handle(&self, message: Result<Message, message::Malformed>, text: &[u8]) -> bool {
         match message {
             Ok(Message::Response { id: Some(id), outcome }) if relay_id(&id).is_some() => {
                 self.answer(&id, outcome.map_err(CallError::Refused));
@@ -156,7 +156,7 @@ impl Duplex {
             Ok(Message::Notification { method, params }) if method == methods::PROGRESS => {
                 self.progress(params);
             }
-            Ok(other) => return self.inbound.takes(other, None),
+            Ok(other) => return self.inbound.try_handle(other, None),
             Err(malformed) => self.receive_unreadable(text, text, invalid_reply(&malformed.reason)),
         }
         true
@@ -172,7 +172,7 @@ impl Duplex {
 
     /// Marks the connection as lost, which fails all current and future calls.
     pub(super) fn lose(&self, failure: Failure) {
-        self.loss.declare(failure);
+        self.loss.record(failure);
         self.waiting.lock().take();
         self.room.close();
         self.inbound.withdraw_questions();
@@ -257,7 +257,7 @@ impl Wire for DuplexWire {
         self.duplex.exchange(request, context).await
     }
 
-    fn loss(&self) -> &Loss {
+    fn loss(&self) -> &ConnectionLoss {
         &self.duplex.loss
     }
 

@@ -68,11 +68,17 @@ impl Inbound {
 
     /// Handles a message, or returns `false` if it is for rmcp. `call` is set if the message came
     /// on that call's own stream.
-    pub(super) fn takes(self: &Arc<Self>, message: Message, call: Option<&CallContext>) -> bool {
+    pub(super) fn try_handle(
+        self: &Arc<Self>,
+        message: Message,
+        call: Option<&CallContext>,
+    ) -> bool {
         match message {
-            Message::Request { id, method, params } => self.take_request(id, method, params, call),
+            Message::Request { id, method, params } => {
+                self.handle_request(id, method, params, call)
+            }
             Message::Notification { method, params } => {
-                return self.take_notification(&method, params, call);
+                return self.handle_notification(&method, params, call);
             }
             Message::Response { .. } => return false,
         }
@@ -80,9 +86,9 @@ impl Inbound {
     }
 
     /// Resets the state for a new session, in which the server remembers nothing of the last one.
-    pub(super) fn start_over(&self) {
+    pub(super) fn reset(&self) {
         self.stale.mark_all();
-        self.topics.start_over();
+        self.topics.reset();
         self.log_level.lock().take();
     }
 
@@ -108,7 +114,7 @@ impl Inbound {
         self.questions.send_modify(HashMap::clear);
     }
 
-    fn take_notification(
+    fn handle_notification(
         &self,
         method: &str,
         mut params: Object,
@@ -126,11 +132,12 @@ impl Inbound {
             }
             methods::UPDATED => self.topics.update(params),
             methods::LOG => {
-                let text =
-                    |field| params.get(field).map(|it| it.as_str().unwrap_or(it.text().into()));
+                let text = |field| {
+                    params.get(field).map(|json| json.as_str().unwrap_or(json.text().into()))
+                };
                 let [level, data] = ["level", "data"].map(|field| text(field).unwrap_or_default());
                 self.log.output(&format!("{level}: {data}"));
-                let listener = call.cloned().or_else(|| self.callers.to_tell());
+                let listener = call.cloned().or_else(|| self.callers.log_recipient());
                 listener.inspect(|caller| caller.notify(Notice::Log(self.log.masked(params))));
             }
             methods::ELICITED => {
@@ -145,7 +152,7 @@ impl Inbound {
         true
     }
 
-    fn take_request(
+    fn handle_request(
         self: &Arc<Self>,
         id: Json,
         method: String,
@@ -180,7 +187,8 @@ impl Inbound {
                 other => message::error(INTERNAL_ERROR, &other.to_string()),
             });
             let _ = replies.send(message::response(Some(&own_id), &outcome).into()).await;
-            this.upgrade().inspect(|it| it.questions.send_modify(|all| _ = all.remove(&own_id)));
+            this.upgrade()
+                .inspect(|inbound| inbound.questions.send_modify(|all| _ = all.remove(&own_id)));
         };
         // Spawned under the lock, so that the task cannot finish before it is inserted.
         self.questions
@@ -199,14 +207,13 @@ impl Inbound {
         if method == methods::LIST_ROOTS && !self.callers.private {
             return Err(format!("a shared server gets no client's roots; {REMEDY}"));
         }
-        call.map_or_else(|| self.callers.to_ask(), |call| Ok(vec![call.clone()])).map_err(
-            |untied| match untied {
+        call.map_or_else(|| self.callers.question_recipients(), |call| Ok(vec![call.clone()]))
+            .map_err(|error| match error {
                 AttributionError::NoCall => format!("it came during no client's call; {REMEDY}"),
                 AttributionError::SeveralClients => {
                     format!("it could be meant for any of several clients; {REMEDY}")
                 }
-            },
-        )
+            })
     }
 
     fn reply_at_once(&self, id: &Json, outcome: &Outcome) {
@@ -218,7 +225,7 @@ impl Inbound {
 /// Asks the client through one of its `calls`. We cannot tell which call the question is about, so
 /// all their timeouts pause, and the question moves to the next call if its current one ends.
 async fn ask_through_any(calls: Vec<CallContext>, question: Question) -> Result<Object, CallError> {
-    let _resting: Vec<_> = calls.iter().map(CallContext::pause_timeout).collect();
+    let _paused_timeouts: Vec<_> = calls.iter().map(CallContext::pause_timeout).collect();
     let last = calls.len().saturating_sub(1);
     for (index, call) in calls.iter().enumerate() {
         if index == last || !call.cancellation().is_cancelled() {

@@ -56,17 +56,17 @@ trait Wire: Send + Sync {
         false
     }
 
-    fn loss(&self) -> &Loss;
+    fn loss(&self) -> &ConnectionLoss;
 
     async fn close(&self);
 }
 
 /// Holds the first failure that made a wire unusable.
 #[derive(Default)]
-struct Loss(watch::Sender<Option<Failure>>);
+struct ConnectionLoss(watch::Sender<Option<Failure>>);
 
-impl Loss {
-    fn declare(&self, failure: Failure) {
+impl ConnectionLoss {
+    fn record(&self, failure: Failure) {
         self.0.send_if_modified(|first| first.is_none() && first.replace(failure).is_none());
     }
 

@@ -6,7 +6,7 @@ use rmcp::model::ServerPeerInfo;
 const CANNOT_BE_PROBED: &str = "cannot be probed: ";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Opening {
+pub(super) enum HandshakeMode {
     /// Send `server/discover`, and then `initialize` if the server does not understand it.
     Probe,
     /// Send `initialize`, since the server ignored an earlier probe or exited on it.
@@ -15,7 +15,7 @@ pub(super) enum Opening {
     Initialize,
 }
 
-impl Opening {
+impl HandshakeMode {
     pub(super) fn first(entry: &Entry, context: &ConnectContext) -> Self {
         match &context.memo {
             _ if entry.legacy => Self::Initialize,

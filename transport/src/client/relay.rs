@@ -27,7 +27,7 @@ pub(super) struct Relay {
     pub(super) inbound: Arc<Inbound>,
     pub(super) era: Era,
     /// The `_meta` fields that identify us in a modern request.
-    introduction: Object,
+    client_meta: Object,
     /// The whole `_meta` for the common case of a caller with no capabilities and no log level.
     plain_meta: Json,
     next_id: AtomicU64,
@@ -44,17 +44,17 @@ pub(super) struct Call<'a> {
 
 impl Relay {
     pub(super) fn new(wire: Arc<dyn Wire>, inbound: Arc<Inbound>, version: &str) -> Self {
-        let introduction = Object::new()
+        let client_meta = Object::new()
             .with(hop::PROTOCOL_VERSION, Json::string(version))
             .with(hop::CLIENT_INFO, serde_json::json!(hop::identity()).into());
         let era = Era::of(version).unwrap_or(Era::Legacy);
         let none = Json::from(&Object::new());
-        let plain_meta = Json::from(&introduction.clone().with(hop::CLIENT_CAPABILITIES, none));
+        let plain_meta = Json::from(&client_meta.clone().with(hop::CLIENT_CAPABILITIES, none));
         Self {
             wire,
             inbound,
             era,
-            introduction,
+            client_meta,
             plain_meta,
             next_id: AtomicU64::new(FIRST_RELAY_ID),
         }
@@ -141,7 +141,7 @@ impl Relay {
             if meta.is_empty() && offers_nothing && caller.log_level.is_none() {
                 return Some(self.plain_meta.clone());
             }
-            self.introduction.iter().for_each(|(key, value)| meta.set(key, value.clone()));
+            self.client_meta.iter().for_each(|(key, value)| meta.set(key, value.clone()));
             meta.set(hop::CLIENT_CAPABILITIES, capabilities(caller, self.inbound.callers.private));
             if let Some(level) = caller.log_level {
                 meta.set(hop::LOG_LEVEL, Json::string(level.name()));

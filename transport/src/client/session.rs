@@ -21,7 +21,7 @@ use serde_json::json;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
-use super::{opening::Opening, relay, stale::StaleLists};
+use super::{opening::HandshakeMode, relay, stale::StaleLists};
 use crate::protocol::hop;
 
 const LISTEN_TIMEOUT: Duration = Duration::from_secs(5);
@@ -52,12 +52,14 @@ pub(super) struct Session {
 impl Session {
     pub(super) async fn open(
         transport: impl Transport<RoleClient> + 'static,
-        opening: Opening,
+        mode: HandshakeMode,
         capabilities: ClientCapabilities,
     ) -> Result<Self, Failure> {
-        let lifecycle = match opening {
-            Opening::Initialize | Opening::Remembered => ClientLifecycleMode::Initialize,
-            Opening::Probe => ClientLifecycleMode::Auto {
+        let lifecycle = match mode {
+            HandshakeMode::Initialize | HandshakeMode::Remembered => {
+                ClientLifecycleMode::Initialize
+            }
+            HandshakeMode::Probe => ClientLifecycleMode::Auto {
                 preferred_versions: vec![ProtocolVersion::V_2026_07_28],
                 legacy_version: Some(ProtocolVersion::LATEST_WITH_INITIALIZE),
             },
@@ -117,7 +119,7 @@ impl Session {
     }
 
     /// Resolves once the stream has ended and it is time to open another.
-    pub(super) async fn outlast(stream: &mut Subscription) {
+    pub(super) async fn wait_for_end(stream: &mut Subscription) {
         while let Ok(Some(_)) = stream.next().await {}
         sleep(LISTEN_AGAIN_AFTER).await;
     }
@@ -142,7 +144,7 @@ impl Session {
             }
             may_list.cancel();
             match stream {
-                Some(mut stream) => Self::outlast(&mut stream).await,
+                Some(mut stream) => Self::wait_for_end(&mut stream).await,
                 None => sleep(LISTEN_AGAIN_AFTER_REFUSAL).await,
             }
         }

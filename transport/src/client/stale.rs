@@ -16,12 +16,12 @@ pub(super) struct StaleLists {
     /// When each list expires, for the lists whose changes the server does not announce.
     expiries: Mutex<HashMap<ListKind, Instant>>,
     wake: Notify,
-    tools: watch::Sender<ToolNews>,
+    tools: watch::Sender<ToolRefreshCounts>,
 }
 
 /// Counts how often the tool list was marked stale, and how many of those marks were handled.
 #[derive(Default)]
-struct ToolNews {
+struct ToolRefreshCounts {
     marked: u64,
     /// The marks that the current fetch covers.
     taken: u64,
@@ -35,7 +35,7 @@ impl StaleLists {
         for kind in kinds {
             stale.insert(kind);
             if kind == ListKind::Tools {
-                self.tools.send_modify(|notifications| notifications.marked += 1);
+                self.tools.send_modify(|counts| counts.marked += 1);
             }
         }
         self.wake.notify_one();
@@ -58,37 +58,36 @@ impl StaleLists {
 
     /// Records the result of the tool fetch after the last [`take`](Self::take), once published.
     pub(super) fn tools_fetched(&self, succeeded: bool) {
-        self.tools.send_modify(|notifications| {
-            notifications.tried = notifications.taken;
+        self.tools.send_modify(|counts| {
+            counts.tried = counts.taken;
             if succeeded {
-                notifications.listed = notifications.taken;
+                counts.listed = counts.taken;
             }
         });
     }
 
     /// Waits for a stale tool list to be fetched again, and returns whether the list is current.
     pub(super) async fn tools_confirmed(&self) -> bool {
-        let mut notifications = self.tools.subscribe();
+        let mut counts = self.tools.subscribe();
         let was_given_up = {
-            let notifications = notifications.borrow();
-            notifications.listed < notifications.marked
-                && notifications.tried == notifications.marked
+            let counts = counts.borrow();
+            counts.listed < counts.marked && counts.tried == counts.marked
         };
         if was_given_up {
             self.mark([ListKind::Tools]);
         }
-        let wanted = notifications.borrow().marked;
-        notifications
-            .wait_for(|notifications| notifications.tried >= wanted)
+        let wanted = counts.borrow().marked;
+        counts
+            .wait_for(|counts| counts.tried >= wanted)
             .await
-            .is_ok_and(|notifications| notifications.listed >= wanted)
+            .is_ok_and(|counts| counts.listed >= wanted)
     }
 
     pub(super) async fn take(&self) -> HashSet<ListKind> {
         loop {
             let kinds = {
                 let mut stale = self.kinds.lock();
-                self.tools.send_modify(|notifications| notifications.taken = notifications.marked);
+                self.tools.send_modify(|counts| counts.taken = counts.marked);
                 std::mem::take(&mut *stale)
             };
             if !kinds.is_empty() {

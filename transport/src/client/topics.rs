@@ -29,25 +29,25 @@ pub(super) struct Topics {
 #[derive(Default)]
 struct Table {
     by_uri: HashMap<String, Topic>,
-    followers_so_far: u64,
+    last_subscriber_id: u64,
 }
 
 #[derive(Default)]
 struct Topic {
     /// Whether the server has accepted the subscription.
     active: bool,
-    followers: HashMap<u64, (CallContext, oneshot::Sender<CallError>)>,
+    subscribers: HashMap<u64, (CallContext, oneshot::Sender<CallError>)>,
 }
 
-struct Following<'a>(&'a Topics, &'a str, u64);
+struct UnsubscribeOnDrop<'a>(&'a Topics, &'a str, u64);
 
-impl Drop for Following<'_> {
+impl Drop for UnsubscribeOnDrop<'_> {
     fn drop(&mut self) {
         let Self(topics, uri, number) = *self;
         let mut table = topics.table.lock();
         if let Some(topic) = table.by_uri.get_mut(uri)
-            && topic.followers.remove(&number).is_some()
-            && topic.followers.is_empty()
+            && topic.subscribers.remove(&number).is_some()
+            && topic.subscribers.is_empty()
         {
             table.by_uri.remove(uri);
             topics.changed.notify_one();
@@ -57,19 +57,19 @@ impl Drop for Following<'_> {
 
 impl Topics {
     /// Notifies the caller of updates until the future is dropped or the server refuses.
-    pub(super) async fn follow(&self, uri: &str, context: &CallContext) -> CallError {
+    pub(super) async fn subscribe(&self, uri: &str, context: &CallContext) -> CallError {
         let (refuse, refusal) = oneshot::channel();
-        let _following = {
-            let Table { by_uri, followers_so_far } = &mut *self.table.lock();
-            *followers_so_far += 1;
+        let _unsubscribe = {
+            let Table { by_uri, last_subscriber_id } = &mut *self.table.lock();
+            *last_subscriber_id += 1;
             let topic = by_uri.entry(uri.to_owned()).or_default();
-            topic.followers.insert(*followers_so_far, (context.clone(), refuse));
+            topic.subscribers.insert(*last_subscriber_id, (context.clone(), refuse));
             if topic.active {
                 context.notify(Notice::Subscribed)
             } else {
                 self.changed.notify_one()
             }
-            Following(self, uri, *followers_so_far)
+            UnsubscribeOnDrop(self, uri, *last_subscriber_id)
         };
         refusal.await.unwrap_or(CallError::Cancelled)
     }
@@ -77,19 +77,19 @@ impl Topics {
     /// Notifies the subscribers of the updated URI, and of the URIs that it is a sub-resource of.
     pub(super) fn update(&self, params: Object) {
         let Some(uri) = params.get_str("uri") else { return };
-        let joints = uri.match_indices(['/', '#', '?']).flat_map(|(at, _)| [at, at + 1]);
-        let mut ends: Vec<_> = joints.chain([uri.len()]).collect();
+        let boundaries = uri.match_indices(['/', '#', '?']).flat_map(|(at, _)| [at, at + 1]);
+        let mut ends: Vec<_> = boundaries.chain([uri.len()]).collect();
         ends.dedup();
         let table = self.table.lock();
         for topic in ends.iter().filter_map(|&end| table.by_uri.get(&uri[..end])) {
-            for (follower, _) in topic.followers.values() {
-                follower.notify(Notice::Updated(params.clone()));
+            for (subscriber, _) in topic.subscribers.values() {
+                subscriber.notify(Notice::Updated(params.clone()));
             }
         }
     }
 
     /// Marks every subscription as inactive, because the server has forgotten them.
-    pub(super) fn start_over(&self) {
+    pub(super) fn reset(&self) {
         self.table.lock().by_uri.values_mut().for_each(|topic| topic.active = false);
         self.changed.notify_one();
     }
@@ -99,15 +99,18 @@ impl Topics {
         self.table.lock().by_uri.iter().map(|(uri, topic)| (uri.clone(), topic.active)).collect()
     }
 
-    fn settle(&self, uri: &str, outcome: Result<(), CallError>) {
+    fn record_outcome(&self, uri: &str, outcome: Result<(), CallError>) {
         let mut table = self.table.lock();
         match (outcome, table.by_uri.get_mut(uri)) {
             (Ok(()), Some(topic)) if !topic.active => {
                 topic.active = true;
-                topic.followers.values().for_each(|(it, _)| it.notify(Notice::Subscribed));
+                topic.subscribers.values().for_each(|(it, _)| it.notify(Notice::Subscribed));
             }
             (Err(error), Some(topic)) => {
-                topic.followers.drain().for_each(|(_, (_, refuse))| _ = refuse.send(error.clone()));
+                topic
+                    .subscribers
+                    .drain()
+                    .for_each(|(_, (_, refuse))| _ = refuse.send(error.clone()));
                 table.by_uri.remove(uri);
             }
             _ => {}
@@ -134,7 +137,7 @@ impl Topics {
             let mut beginning = beginning.buffer_unordered(REQUESTS_AT_ONCE);
             while let Some((uri, outcome)) = beginning.next().await {
                 asked.extend(outcome.is_ok().then(|| uri.clone()));
-                self.settle(&uri, outcome);
+                self.record_outcome(&uri, outcome);
             }
         }
     }
@@ -145,9 +148,9 @@ impl Topics {
         loop {
             tokio::select! {
                 () = self.changed.notified() => {}
-                Some(()) = OptionFuture::from(open.as_mut().map(Session::outlast)) => {
+                Some(()) = OptionFuture::from(open.as_mut().map(Session::wait_for_end)) => {
                     open = None;
-                    self.start_over();
+                    self.reset();
                     continue;
                 }
             }
@@ -168,7 +171,7 @@ impl Topics {
             };
             for uri in wanted.keys() {
                 let refusal = || CallError::Unavailable("it did not take the subscription".into());
-                self.settle(uri, agreed.contains(uri).then_some(()).ok_or_else(refusal));
+                self.record_outcome(uri, agreed.contains(uri).then_some(()).ok_or_else(refusal));
             }
         }
     }

@@ -62,15 +62,15 @@ fn encoded_part(value: &str) -> Option<&str> {
 }
 
 /// A client request's headers, for the services that forward some of them.
-pub(crate) struct OfCaller {
+pub(crate) struct IncomingHeaders {
     pub(crate) all: HeaderMap,
     /// Whether `Authorization` holds the gateway's own token, which must never be forwarded.
     pub(crate) has_our_token: bool,
 }
 
-impl CallerHeaders for OfCaller {
+impl CallerHeaders for IncomingHeaders {
     fn get(&self, name: &str) -> Option<Secret> {
-        let ours = bearer(&self.all).filter(|_| self.has_our_token);
+        let ours = if self.has_our_token { bearer(&self.all) } else { None };
         let value = str::from_utf8(self.all.get(name)?.as_bytes()).ok()?;
         ours.is_none_or(|token| !value.contains(token)).then(|| value.into())
     }
@@ -82,7 +82,7 @@ impl CallerHeaders for OfCaller {
 }
 
 /// The values are left out, since they may be secrets.
-impl std::fmt::Debug for OfCaller {
+impl std::fmt::Debug for IncomingHeaders {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_list().entries(self.all.keys()).finish()
     }

@@ -98,7 +98,7 @@ impl Mirrored {
             (argument, None) => argument.as_ref().and_then(text).is_none(),
             (Some(argument), Some(Some(sent))) => {
                 let as_number =
-                    || text(&Json::parse(&*sent).ok().filter(|it| it.as_str().is_none())?);
+                    || text(&Json::parse(&*sent).ok().filter(|json| json.as_str().is_none())?);
                 text(&argument).is_some_and(|expected| {
                     expected == sent
                         || (argument.as_str().is_none() && Some(expected) == as_number())

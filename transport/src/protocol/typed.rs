@@ -11,12 +11,12 @@ use tokio::sync::mpsc;
 
 const QUEUED_MESSAGES: usize = 16;
 
-pub(crate) struct TypedEnd<R: ServiceRole> {
+pub(crate) struct RmcpTransport<R: ServiceRole> {
     incoming: mpsc::Receiver<RxJsonRpcMessage<R>>,
     outgoing: mpsc::Sender<Bytes>,
 }
 
-impl<R: ServiceRole> TypedEnd<R> {
+impl<R: ServiceRole> RmcpTransport<R> {
     /// Returns a transport that writes to `outgoing`, and the sender for its incoming messages.
     pub(crate) fn new(outgoing: mpsc::Sender<Bytes>) -> (Self, mpsc::Sender<RxJsonRpcMessage<R>>) {
         let (feed, incoming) = mpsc::channel(QUEUED_MESSAGES);
@@ -24,7 +24,7 @@ impl<R: ServiceRole> TypedEnd<R> {
     }
 }
 
-impl<R: ServiceRole> Transport<R> for TypedEnd<R> {
+impl<R: ServiceRole> Transport<R> for RmcpTransport<R> {
     type Error = io::Error;
 
     fn send(

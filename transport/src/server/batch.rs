@@ -13,7 +13,7 @@ use mcpweave_registry_core::{Object, Provider};
 use super::{
     Common,
     exchange::{Exchange, Outgoing},
-    relayed::Relayed,
+    relayed::RelayedRequest,
     session::Session,
 };
 use crate::protocol::methods;
@@ -29,9 +29,9 @@ pub(super) fn begin(
     provider: &Arc<dyn Provider>,
     session: &Arc<Session>,
     text: &Bytes,
-    admit: impl Fn(&mut Relayed),
+    admit: impl Fn(&mut RelayedRequest),
 ) -> Option<Batch> {
-    let texts = Some(text).filter(|_| session.has_batches()).and_then(message::batch)?;
+    let texts = if session.has_batches() { message::batch(text)? } else { return None };
     if texts.len() > MAX_MESSAGES {
         let reason = format!("the batch has more than the limit of {MAX_MESSAGES} messages");
         return Some(at_once(message::response(
@@ -43,7 +43,7 @@ pub(super) fn begin(
     for message in texts.iter().map(Message::parse) {
         parts.push(match message {
             Ok(Message::Request { id, method, params }) => {
-                let relayed = Relayed::read(id.clone(), &method, params, Some(session));
+                let relayed = RelayedRequest::read(id.clone(), &method, params, Some(session));
                 if let Some(mut request) = relayed.filter(|it| it.version.is_none()) {
                     admit(&mut request);
                     let mut part =
@@ -57,7 +57,7 @@ pub(super) fn begin(
                 }
             }
             Ok(other) => {
-                session.takes(&other);
+                session.try_handle(&other);
                 continue;
             }
             Err(malformed) => at_once(malformed.reply()),

@@ -21,7 +21,7 @@ use super::{
     interruption::JobKind,
     job::{Job, JobContext},
     outbox::{Interest, Outbox},
-    relayed::Relayed,
+    relayed::RelayedRequest,
     reply,
     retries::{Binding, ResumedState},
     session::{OpenCall, Session},
@@ -37,11 +37,11 @@ pub(super) struct Exchange {
     id: Json,
     common: Arc<Common>,
     outbox: Arc<Outbox>,
-    running: Option<Running>,
+    running: Option<RunningJob>,
     /// Set if the client can retry the call with input.
     binding: Option<Binding>,
     gathering: Option<Pin<Box<Sleep>>>,
-    outcome: Option<Admitted>,
+    outcome: Option<ChargedOutcome>,
     _open_call: Option<OpenCall>,
 }
 
@@ -62,33 +62,34 @@ impl Outgoing {
 }
 
 /// A job in progress, which a modern client may resume in a later exchange.
-pub(super) struct Running {
+pub(super) struct RunningJob {
     /// `None` once the job has finished.
-    work: Option<BoxFuture<'static, Option<Admitted>>>,
+    work: Option<BoxFuture<'static, Option<ChargedOutcome>>>,
     has_own_task: bool,
     outbox: Arc<Outbox>,
     cancellation: Cancellation,
 }
 
-impl Running {
+impl RunningJob {
     fn begin(
         job: Job,
-        at: JobContext,
+        job_context: JobContext,
         context: CallContext,
         principal: Option<Arc<Principal>>,
     ) -> Self {
-        let (outbox, cancellation) = (at.outbox.clone(), context.cancellation().clone());
+        let (outbox, cancellation) = (job_context.outbox.clone(), context.cancellation().clone());
         let work = async move {
-            let (cancellation, common, era) = (context.cancellation(), at.common.clone(), at.era);
+            let (cancellation, common, era) =
+                (context.cancellation(), job_context.common.clone(), job_context.era);
             let _tells_spawned_work_when_dropped = cancellation.cancel_on_drop();
             let kind = JobKind::of(&job);
             // An interruption comes first, since a revoked token's session is cancelled as well.
             let outcome = tokio::select! {
                 biased;
                 reason = kind.interruption(&common, principal.as_deref()) => kind.answer(era, reason),
-                outcome = cancellation.unless_cancelled(job.run(at, &context)) => outcome?,
+                outcome = cancellation.unless_cancelled(job.run(job_context, &context)) => outcome?,
             };
-            Some(admit(outcome?, &common.backlog))
+            Some(charge_outcome(outcome?, &common.backlog))
         };
         Self { work: Some(work.boxed()), has_own_task: false, outbox, cancellation }
     }
@@ -102,7 +103,7 @@ impl Running {
     }
 }
 
-impl Drop for Running {
+impl Drop for RunningJob {
     fn drop(&mut self) {
         if self.work.take().is_some() {
             self.outbox.end(true);
@@ -114,11 +115,12 @@ impl Exchange {
     pub(super) fn begin(
         common: &Arc<Common>,
         provider: Arc<dyn Provider>,
-        request: Relayed,
+        request: RelayedRequest,
         session: Option<&Arc<Session>>,
     ) -> Self {
-        let Relayed { id, era, route, caller, principal, progress_token, meta, mut job, .. } =
-            request;
+        let RelayedRequest {
+            id, era, route, caller, principal, progress_token, meta, mut job, ..
+        } = request;
         let interest = Interest { progress_token, log_level: caller.log_level };
         let (mut binding, mut held) = (None, None);
         if let (Era::Modern, Job::Call(request)) = (era, &mut job) {
@@ -127,9 +129,9 @@ impl Exchange {
             match request
                 .params
                 .remove(hop::REQUEST_STATE)
-                .map(|it| common.retries.open(&it, binding))
+                .map(|state| common.retries.open(&state, binding))
             {
-                Some(Ok(ResumedState::OfServer(state))) => {
+                Some(Ok(ResumedState::Upstream(state))) => {
                     request.params.set(hop::REQUEST_STATE, state)
                 }
                 Some(Ok(ResumedState::Held(call))) => {
@@ -143,15 +145,16 @@ impl Exchange {
             call.outbox.resume(interest, &answers.unwrap_or_default());
             call
         } else {
-            let legacy = session.filter(|_| era == Era::Legacy).cloned();
+            let legacy = if era == Era::Legacy { session.cloned() } else { None };
             // Without a session, a legacy client has no way to answer.
             let capabilities =
                 caller.capabilities.clone().filter(|_| legacy.is_some() || binding.is_some());
             let outbox = Outbox::new(common.clone(), legacy, capabilities, interest);
             let context =
                 CallContext::new().with_caller(caller).with_meta(meta).with_channel(outbox.clone());
-            let at = JobContext { common: common.clone(), provider, outbox, era, id: id.clone() };
-            Running::begin(job, at, context, principal)
+            let job_context =
+                JobContext { common: common.clone(), provider, outbox, era, id: id.clone() };
+            RunningJob::begin(job, job_context, context, principal)
         };
         Self {
             // Registered before the work first runs, since the next message may cancel it.
@@ -222,14 +225,14 @@ impl Exchange {
 
     /// Lets the work continue, and time out, even while the client is not reading.
     pub(super) fn run_unattended(&mut self) {
-        self.running.iter_mut().for_each(Running::run_unattended);
+        self.running.iter_mut().for_each(RunningJob::run_unattended);
     }
 }
 
 /// An outcome that counts against the backlog as soon as it is ready.
-type Admitted = (Outcome, Option<Charge>);
+type ChargedOutcome = (Outcome, Option<Charge>);
 
-fn admit(outcome: Outcome, backlog: &Arc<Backlog>) -> Admitted {
+fn charge_outcome(outcome: Outcome, backlog: &Arc<Backlog>) -> ChargedOutcome {
     match outcome.as_ref().map_or_else(Object::text_len, Object::text_len) {
         ..=SMALL_ANSWER_BYTES => (outcome, None),
         size if backlog.is_full() => {

@@ -34,20 +34,20 @@ const RESOURCES: &str = "resourceSubscriptions";
 const ACKNOWLEDGE_WITHIN: Duration = Duration::from_secs(5);
 
 /// A subscription to one resource. Dropping it unsubscribes.
-pub(super) struct Following(AbortOnDropHandle<()>);
+pub(super) struct Subscription(AbortOnDropHandle<()>);
 
-type Verdict = Result<(), CallError>;
+type SubscribeResult = Result<(), CallError>;
 
-struct Follower<F> {
+struct Subscriber<F> {
     uri: String,
-    verdict: Mutex<Option<oneshot::Sender<Verdict>>>,
+    confirmation: Mutex<Option<oneshot::Sender<SubscribeResult>>>,
     deliver: F,
     /// The subscribe request's context. A server that it starts may have a question for the client.
     origin: CallContext,
 }
 
 #[async_trait]
-impl<F: Fn(Object) + Send + Sync> CallerChannel for Follower<F> {
+impl<F: Fn(Object) + Send + Sync> CallerChannel for Subscriber<F> {
     fn wants_progress(&self) -> bool {
         false
     }
@@ -57,8 +57,8 @@ impl<F: Fn(Object) + Send + Sync> CallerChannel for Follower<F> {
     fn notify(&self, notice: Notice) {
         match notice {
             Notice::Updated(params) => (self.deliver)(params),
-            Notice::Subscribed => match self.verdict.lock().take() {
-                Some(verdict) => _ = verdict.send(Ok(())),
+            Notice::Subscribed => match self.confirmation.lock().take() {
+                Some(confirmation) => _ = confirmation.send(Ok(())),
                 None => (self.deliver)(Object::new().with("uri", Json::string(&self.uri))),
             },
             other => self.origin.notify(other),
@@ -71,28 +71,28 @@ impl<F: Fn(Object) + Send + Sync> CallerChannel for Follower<F> {
 }
 
 /// Subscribes to `uri` and passes each update to `deliver`. The receiver says if that succeeded.
-fn follow(
+fn start_subscription(
     provider: Arc<dyn Provider>,
     uri: &str,
     origin: &CallContext,
     deliver: impl Fn(Object) + Send + Sync + 'static,
-) -> (Following, oneshot::Receiver<Verdict>) {
-    let (sender, verdict) = oneshot::channel();
-    let follower = Arc::new(Follower {
+) -> (Subscription, oneshot::Receiver<SubscribeResult>) {
+    let (sender, confirmation) = oneshot::channel();
+    let subscriber = Arc::new(Subscriber {
         uri: uri.into(),
-        verdict: Mutex::new(Some(sender)),
+        confirmation: Mutex::new(Some(sender)),
         deliver,
         origin: origin.clone(),
     });
     let context =
-        CallContext::new().with_caller(origin.caller().clone()).with_channel(follower.clone());
+        CallContext::new().with_caller(origin.caller().clone()).with_channel(subscriber.clone());
     let request = Request::new(Method::Subscribe, uri, Object::new());
     let task = tokio::spawn(async move {
         let unsupported = CallError::unsupported(&request);
         let refusal = provider.request(request, &context).await.err().unwrap_or(unsupported);
-        follower.verdict.lock().take().map(|verdict| verdict.send(Err(refusal)));
+        subscriber.confirmation.lock().take().map(|confirmation| confirmation.send(Err(refusal)));
     });
-    (Following(AbortOnDropHandle::new(task)), verdict)
+    (Subscription(AbortOnDropHandle::new(task)), confirmation)
 }
 
 /// Handles `resources/subscribe`.
@@ -101,9 +101,9 @@ pub(super) async fn subscribe(
     session: &Arc<Session>,
     uri: String,
     origin: &CallContext,
-) -> Verdict {
+) -> SubscribeResult {
     // The subscription is inserted before the wait, so that later requests find it.
-    let verdict = {
+    let confirmation = {
         let mut all = session.subscriptions.lock();
         if all.get(&uri).is_some_and(|it| !it.0.is_finished()) {
             return Ok(());
@@ -112,15 +112,19 @@ pub(super) async fn subscribe(
             return Err(CallError::busy("this session", MAX_SUBSCRIPTIONS, "subscriptions"));
         }
         let client = Arc::downgrade(session);
-        let (following, verdict) = follow(provider, &uri, origin, move |params| {
-            let update = message::notification(methods::UPDATED, &params);
-            client.upgrade().map(|session| session.tell(update, Priority::Change));
-        });
-        all.insert(uri.clone(), following);
-        verdict
+        let (subscription, confirmation) =
+            start_subscription(provider, &uri, origin, move |params| {
+                let update = message::notification(methods::UPDATED, &params);
+                client.upgrade().map(|session| session.send(update, Priority::Change));
+            });
+        all.insert(uri.clone(), subscription);
+        confirmation
     };
     // If the sender was dropped, the subscription has already been ended.
-    verdict.await.unwrap_or(Ok(())).inspect_err(|_| _ = session.subscriptions.lock().remove(&uri))
+    confirmation
+        .await
+        .unwrap_or(Ok(()))
+        .inspect_err(|_| _ = session.subscriptions.lock().remove(&uri))
 }
 
 /// What a `subscriptions/listen` asks for.
@@ -134,7 +138,7 @@ impl Filter {
     pub(super) fn read(params: &Object) -> Result<Self, String> {
         let asked =
             params.get_object("notifications").ok_or("`notifications` must be an object")?;
-        let is_set = |flag: &&str| asked.get(flag).is_some_and(|it| it.text() == "true");
+        let is_set = |flag: &&str| asked.get(flag).is_some_and(|value| value.text() == "true");
         let uris = asked.get(RESOURCES).map_or(Ok(None), Json::to::<Option<BTreeSet<String>>>);
         let uris =
             uris.map_err(|_| format!("`{RESOURCES}` must be a list of URIs"))?.unwrap_or_default();
@@ -161,22 +165,23 @@ pub(super) async fn listen(
 ) {
     let mut changes = Changes::from_now(&*provider);
     let (outbox, id) = (outbox.clone(), id.clone());
-    let tell = move |method, params| {
+    let emit = move |method, params| {
         outbox.push(message::notification(method, &tagged(params, &id)), Priority::Change);
     };
     let acknowledged = Arc::new(AtomicBool::new(false));
     let attempts = filter.uris.iter().map(async |uri| {
-        let (tell, acknowledged) = (tell.clone(), acknowledged.clone());
-        let (following, verdict) = follow(provider.clone(), uri, origin, move |params| {
-            if acknowledged.load(SeqCst) {
-                tell(methods::UPDATED, params);
-            }
-        });
-        let refused = matches!(timeout(ACKNOWLEDGE_WITHIN, verdict).await, Ok(Ok(Err(_))));
-        (!refused).then(|| (Json::string(uri), following))
+        let (emit, acknowledged) = (emit.clone(), acknowledged.clone());
+        let (subscription, confirmation) =
+            start_subscription(provider.clone(), uri, origin, move |params| {
+                if acknowledged.load(SeqCst) {
+                    emit(methods::UPDATED, params);
+                }
+            });
+        let refused = matches!(timeout(ACKNOWLEDGE_WITHIN, confirmation).await, Ok(Ok(Err(_))));
+        (!refused).then(|| (Json::string(uri), subscription))
     });
     let attempts: Vec<_> = attempts.collect();
-    let (uris, _following): (Vec<_>, Vec<_>) =
+    let (uris, _subscriptions): (Vec<_>, Vec<_>) =
         join_all(attempts).await.into_iter().flatten().unzip();
 
     let set = |all: Object, flag: &&str| all.with(flag, Value::Bool(true).into());
@@ -184,11 +189,11 @@ pub(super) async fn listen(
     if !uris.is_empty() {
         agreed.set(RESOURCES, uris.into_iter().collect());
     }
-    tell(methods::ACKNOWLEDGED, Object::new().with("notifications", Json::from(&agreed)));
+    emit(methods::ACKNOWLEDGED, Object::new().with("notifications", Json::from(&agreed)));
     acknowledged.store(true, SeqCst);
     loop {
         for list in changes.next().await.iter().filter(|it| filter.lists.contains(it.filter)) {
-            tell(list.changed, Object::new());
+            emit(list.changed, Object::new());
         }
     }
 }

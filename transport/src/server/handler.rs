@@ -18,7 +18,7 @@ use super::session::Session;
 use crate::protocol::hop;
 
 /// How long a handshake waits for the instructions of a surface's services.
-const GREETING_WAIT: Duration = Duration::from_secs(1);
+const INSTRUCTIONS_WAIT: Duration = Duration::from_secs(1);
 
 /// Answers what the relay path does not: one request over HTTP, or all of a stdio client's.
 #[derive(Clone)]
@@ -40,7 +40,7 @@ impl Handler {
     async fn await_instructions(&self) {
         // A service that is served alone has no others to delay, so there is no time limit.
         let alone = self.provider.catalog().borrow().missing.is_some();
-        let limit = if alone { Duration::MAX } else { GREETING_WAIT };
+        let limit = if alone { Duration::MAX } else { INSTRUCTIONS_WAIT };
         let _ = tokio::time::timeout(limit, self.provider.ready(Freshness::Cached)).await;
     }
 }

@@ -47,7 +47,7 @@ impl JobKind {
         tokio::select! {
             biased;
             () = access_ended => "the caller's access was revoked",
-            () = common.out_of_time.cancelled() => "the gateway is stopping",
+            () = common.drain_expired.cancelled() => "the gateway is stopping",
         }
     }
 

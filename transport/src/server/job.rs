@@ -74,8 +74,12 @@ impl Job {
     }
 
     /// Runs the job. Returns `None` if it was cancelled, and so gets no answer.
-    pub(super) async fn run(self, at: JobContext, context: &CallContext) -> Option<Outcome> {
-        let JobContext { common, provider, outbox, era, id } = at;
+    pub(super) async fn run(
+        self,
+        job_context: JobContext,
+        context: &CallContext,
+    ) -> Option<Outcome> {
+        let JobContext { common, provider, outbox, era, id } = job_context;
         let caller = context.caller();
         match self {
             Self::Refuse(error) => return Some(Err(error)),
@@ -98,7 +102,7 @@ impl Job {
                     era,
                     method,
                     caller,
-                    outcome.map_err(|it| reply::naming(uri, it)),
+                    outcome.map_err(|it| reply::add_resource_uri(uri, it)),
                 );
             }
             Self::Listen(filter) => {
@@ -132,10 +136,10 @@ async fn check_headers(
     context: &CallContext,
 ) -> Result<(), String> {
     let caller = context.caller();
-    let headers = caller.headers.as_ref().filter(|_| caller.retries);
-    let Some(headers) = headers.filter(|_| request.method == Method::CallTool) else {
+    if !caller.retries || request.method != Method::CallTool {
         return Ok(());
-    };
+    }
+    let Some(headers) = &caller.headers else { return Ok(()) };
     let tool = || provider.catalog().borrow().tool(&request.target).cloned();
     let mut known = tool();
     if known.is_none() && !headers.names(mirrored::PREFIX).is_empty() {

@@ -114,7 +114,7 @@ struct Common {
     retries: retries::Retries,
     stopping: CancellationToken,
     /// Cancelled when the time for calls in flight to finish has run out.
-    out_of_time: CancellationToken,
+    drain_expired: CancellationToken,
 }
 
 impl Common {
@@ -125,7 +125,7 @@ impl Common {
             backlog: backlog::Backlog::new(options.max_unread_bytes),
             retries: retries::Retries::new(options.input_wait),
             stopping: CancellationToken::new(),
-            out_of_time: CancellationToken::new(),
+            drain_expired: CancellationToken::new(),
         })
     }
 
@@ -135,7 +135,7 @@ impl Common {
         if let Ok(outcome) = timeout(limit, &mut finished).await {
             return Some(outcome);
         }
-        self.out_of_time.cancel();
+        self.drain_expired.cancel();
         timeout(LAST_ANSWERS_WAIT, finished).await.ok()
     }
 }

@@ -75,7 +75,7 @@ impl Outbox {
     pub(super) fn push(&self, message: Vec<u8>, priority: Priority) -> bool {
         let mut state = self.state.lock();
         if state.ended {
-            return self.session.as_ref().is_some_and(|session| session.tell(message, priority));
+            return self.session.as_ref().is_some_and(|session| session.send(message, priority));
         }
         state.wake();
         state.queue.push(message, priority, Some(&self.common.backlog))

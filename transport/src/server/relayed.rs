@@ -12,7 +12,7 @@ use super::{
 };
 use crate::protocol::hop::{self, Era};
 
-pub(super) struct Relayed {
+pub(super) struct RelayedRequest {
     pub(super) id: Json,
     pub(super) era: Era,
     /// The revision that the request itself names. `None` if the request relies on a session.
@@ -30,7 +30,7 @@ pub(super) struct Relayed {
     pub(super) job: Job,
 }
 
-impl Relayed {
+impl RelayedRequest {
     /// Returns `None` if the request is not for the relay or fits neither era. rmcp then answers.
     pub(super) fn read(
         id: Json,
@@ -62,8 +62,9 @@ impl Relayed {
             Era::Legacy => session.and_then(|session| *session.log_level.lock()),
             Era::Modern => {
                 let asked = meta.get(hop::LOG_LEVEL).filter(|level| !level.is_null());
-                asked
-                    .and_then(|it| job::level(Some(it)).map_err(|wrong| problem = Some(wrong)).ok())
+                asked.and_then(|level| {
+                    job::level(Some(level)).map_err(|wrong| problem = Some(wrong)).ok()
+                })
             }
         };
         let progress_token = meta.remove(hop::PROGRESS_TOKEN).filter(message::is_id);

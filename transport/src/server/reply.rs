@@ -84,7 +84,7 @@ pub(super) fn call(
 }
 
 /// Adds `uri` to a server's "resource not found" error, since older servers leave it out.
-pub(super) fn naming(uri: Option<String>, error: CallError) -> CallError {
+pub(super) fn add_resource_uri(uri: Option<String>, error: CallError) -> CallError {
     match (uri, error) {
         (Some(uri), CallError::Refused(error))
             if is_missing(&error) && error.get("data").is_none() =>

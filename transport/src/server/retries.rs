@@ -15,11 +15,11 @@ use rmcp::model::{RequestStateCodec, SealOptions};
 use serde_json::{Value, json};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::exchange::Running;
+use super::exchange::RunningJob;
 
 const MAX_HELD_CALLS: usize = 10_000;
 const HELD: u8 = b'h';
-const OF_SERVER: u8 = b's';
+const UPSTREAM: u8 = b's';
 
 pub(super) struct Retries {
     /// Only this process has the key. `None` if the system could not provide random bytes.
@@ -30,9 +30,9 @@ pub(super) struct Retries {
 
 #[derive(Default)]
 struct Held {
-    so_far: u64,
+    last_number: u64,
     /// The held calls by number, each with the task that ends it if its client never retries.
-    calls: HashMap<u64, (Running, AbortOnDropHandle<()>)>,
+    calls: HashMap<u64, (RunningJob, AbortOnDropHandle<()>)>,
 }
 
 /// What a state is bound to: it is valid only for this request, caller and route.
@@ -43,15 +43,15 @@ pub(super) struct Binding {
 }
 
 pub(super) enum ResumedState {
-    Held(Running),
-    OfServer(Json),
+    Held(RunningJob),
+    Upstream(Json),
 }
 
 impl Binding {
     fn text(&self) -> String {
         // A client may serialize the same arguments differently on the retry.
         let arguments = self.request.params.get("arguments");
-        let parsed = arguments.map(|it| it.to().unwrap_or_else(|_| Value::from(it.text())));
+        let parsed = arguments.map(|json| json.to().unwrap_or_else(|_| Value::from(json.text())));
         let mut arguments = parsed.unwrap_or(json!({}));
         arguments.sort_all_objects();
         let (route, method) = (self.route.path().trim_end_matches('/'), self.request.method);
@@ -65,18 +65,18 @@ impl Retries {
         Self { codec: OnceLock::new(), lifetime, held: Arc::default() }
     }
 
-    pub(super) fn seal(&self, of_server: &Json, binding: &Binding) -> Result<Json, String> {
-        self.seal_as(OF_SERVER, of_server.text(), binding)
+    pub(super) fn seal(&self, upstream_state: &Json, binding: &Binding) -> Result<Json, String> {
+        self.seal_as(UPSTREAM, upstream_state.text(), binding)
     }
 
     /// Keeps a call running until its client retries, and returns the state that resumes it.
-    pub(super) fn hold(&self, mut call: Running, binding: &Binding) -> Result<Json, String> {
+    pub(super) fn hold(&self, mut call: RunningJob, binding: &Binding) -> Result<Json, String> {
         let mut held = self.held.lock();
         if held.calls.len() >= MAX_HELD_CALLS {
             return Err(format!("{MAX_HELD_CALLS} calls wait for input, which is the limit"));
         }
-        held.so_far += 1;
-        let (number, all, lifetime) = (held.so_far, Arc::downgrade(&self.held), self.lifetime);
+        held.last_number += 1;
+        let (number, all, lifetime) = (held.last_number, Arc::downgrade(&self.held), self.lifetime);
         let state = self.seal_as(HELD, &number.to_string(), binding)?;
         let expiry = tokio::spawn(async move {
             tokio::time::sleep(lifetime).await;
@@ -92,20 +92,20 @@ impl Retries {
         let opened = codec.open_with(&sealed, binding.text().as_bytes());
         let content =
             opened.map_err(|error| format!("{error}; call again without `requestState`"))?;
-        let brought = match content.split_first() {
+        let resumed = match content.split_first() {
             Some((&HELD, number)) => serde_json::from_slice(number)
                 .ok()
                 .and_then(|number| self.held.lock().calls.remove(&number))
                 .map(|(call, _)| ResumedState::Held(call)),
-            Some((_, state)) => serde_json::from_slice(state).ok().map(ResumedState::OfServer),
+            Some((_, state)) => serde_json::from_slice(state).ok().map(ResumedState::Upstream),
             None => None,
         };
-        brought.ok_or_else(|| {
+        resumed.ok_or_else(|| {
             "the call of this `requestState` has been resumed already, or has expired".into()
         })
     }
 
-    pub(super) fn give_up_all(&self) {
+    pub(super) fn cancel_all(&self) {
         let _calls = std::mem::take(&mut self.held.lock().calls);
     }
 

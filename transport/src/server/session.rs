@@ -19,7 +19,7 @@ use tokio_util::task::AbortOnDropHandle;
 use super::{
     backlog::{Backlog, Priority, Queue},
     changes::Changes,
-    following::Following,
+    following::Subscription,
 };
 use crate::protocol::{hop, methods};
 
@@ -28,7 +28,7 @@ pub(super) struct Session {
     pub(super) client: ClientSession,
     pub(super) log_level: Mutex<Option<LogLevel>>,
     /// The resource subscriptions, by URI.
-    pub(super) subscriptions: Mutex<HashMap<String, Following>>,
+    pub(super) subscriptions: Mutex<HashMap<String, Subscription>>,
     /// Set by a legacy client's `initialize`.
     client_info: OnceLock<ClientInfo>,
     calls: Mutex<HashMap<Json, Cancellation>>,
@@ -88,7 +88,7 @@ impl Session {
                 let lists = changes.next().await;
                 let Some(session) = session.upgrade() else { return };
                 for list in lists {
-                    session.tell(
+                    session.send(
                         message::notification(list.changed, &Object::new()),
                         Priority::Change,
                     );
@@ -127,7 +127,7 @@ impl Session {
     }
 
     /// Handles a cancellation, a change of roots or a response. Returns `false` for anything else.
-    pub(super) fn takes(&self, message: &Message) -> bool {
+    pub(super) fn try_handle(&self, message: &Message) -> bool {
         match message {
             Message::Notification { method, params } if method == methods::CANCELLED => {
                 let call = params.get("requestId").and_then(|id| self.calls.lock().remove(id));
@@ -146,8 +146,8 @@ impl Session {
     }
 
     /// Queues a message outside any call, and returns whether there was room for it.
-    pub(super) fn tell(&self, message: Vec<u8>, priority: Priority) -> bool {
-        let backlog = Some(&self.backlog).filter(|_| self.streams.load(Ordering::SeqCst) > 0);
+    pub(super) fn send(&self, message: Vec<u8>, priority: Priority) -> bool {
+        let backlog = (self.streams.load(Ordering::SeqCst) > 0).then_some(&self.backlog);
         let queued = self.notifications.lock().push(message, priority, backlog);
         self.has_notifications.notify_one();
         queued
@@ -159,13 +159,13 @@ impl Session {
     }
 
     /// Abandons the open questions, because the client will send nothing more.
-    pub(super) fn give_up_questions(&self) {
+    pub(super) fn abandon_questions(&self) {
         self.questions.lock().clear();
     }
 
     pub(super) fn end(&self) {
         std::mem::take(&mut *self.calls.lock()).values().for_each(Cancellation::cancel);
-        self.give_up_questions();
+        self.abandon_questions();
         self.subscriptions.lock().clear();
         *self.notifications.lock() = Queue::default();
         self.client.end();
@@ -217,7 +217,7 @@ impl Drop for OpenQuestion<'_> {
     fn drop(&mut self) {
         let unanswered = self.session.questions.lock().remove(&self.id).is_some();
         if unanswered {
-            self.session.tell(methods::cancellation(self.id.clone()), Priority::Change);
+            self.session.send(methods::cancellation(self.id.clone()), Priority::Change);
         }
     }
 }

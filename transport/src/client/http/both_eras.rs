@@ -18,7 +18,7 @@ use tokio::{
 
 use super::{Address, errors::ConnectError, streamable};
 use crate::{
-    client::{connection::Upstream, opening::Opening},
+    client::{connection::Upstream, opening::HandshakeMode},
     protocol::hop::Era,
 };
 
@@ -27,13 +27,13 @@ const TRY_AGAIN_AFTER: Duration = Duration::from_secs(600);
 
 pub(super) async fn connect(
     address: &Address,
-    opening: Opening,
+    mode: HandshakeMode,
     context: &ConnectContext,
 ) -> Result<Arc<dyn Connection>, ConnectError> {
-    let first = match streamable::connect(address, opening, context).await {
+    let first = match streamable::connect(address, mode, context).await {
         // The server may now support only the modern era.
-        Err(_) if opening == Opening::Remembered => {
-            streamable::connect(address, Opening::Probe, context).await?
+        Err(_) if mode == HandshakeMode::Remembered => {
+            streamable::connect(address, HandshakeMode::Probe, context).await?
         }
         connected => connected?,
     };
@@ -90,8 +90,9 @@ impl BothEras {
             Legacy::Refused(when) if when.elapsed() < TRY_AGAIN_AFTER => return None,
             _ => {}
         }
-        let opening = streamable::connect(&self.address, Opening::Initialize, &self.context);
-        let opened = timeout(OPEN_TIMEOUT, opening).await.ok().and_then(Result::ok);
+        let connecting =
+            streamable::connect(&self.address, HandshakeMode::Initialize, &self.context);
+        let opened = timeout(OPEN_TIMEOUT, connecting).await.ok().and_then(Result::ok);
         *legacy = opened.clone().map_or(Legacy::Refused(Instant::now()), Legacy::Open);
         opened
     }

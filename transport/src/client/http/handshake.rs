@@ -15,9 +15,9 @@ use super::{
     errors::ConnectError,
     rmcp_client::{RmcpClient, SessionState},
 };
-use crate::client::{inbound::Inbound, opening::Opening, session::Session};
+use crate::client::{inbound::Inbound, opening::HandshakeMode, session::Session};
 
-const PROBE_PATIENCE: Duration = Duration::from_secs(9);
+const PROBE_TIMEOUT: Duration = Duration::from_secs(9);
 const LATE_ANSWER_WAIT: Duration = Duration::from_millis(500);
 const QUEUED_REPLIES: usize = 256;
 
@@ -33,34 +33,36 @@ pub(super) struct Handshake {
 /// Performs the handshake. Also returns whether the server left a probe unanswered.
 pub(super) async fn open(
     address: &Address,
-    opening: Opening,
+    mode: HandshakeMode,
     context: &ConnectContext,
 ) -> Result<(Handshake, bool), ConnectError> {
     // rmcp's own fallback would wait behind the probe. The probe continues meanwhile, since a
     // server that is only slow to start answers both.
-    let despite_silence = async {
-        (opening == Opening::Probe).then_some(())?;
-        sleep(PROBE_PATIENCE).await;
-        let handshake = shake_hands(address, Opening::Initialize, context).await.ok()?;
+    let fallback = async {
+        if mode != HandshakeMode::Probe {
+            return None;
+        }
+        sleep(PROBE_TIMEOUT).await;
+        let handshake = run_handshake(address, HandshakeMode::Initialize, context).await.ok()?;
         sleep(LATE_ANSWER_WAIT).await;
         Some(handshake)
     };
     tokio::select! {
         biased;
-        handshake = shake_hands(address, opening, context) => Ok((handshake?, false)),
-        Some(handshake) = despite_silence => Ok((handshake, true)),
+        handshake = run_handshake(address, mode, context) => Ok((handshake?, false)),
+        Some(handshake) = fallback => Ok((handshake, true)),
     }
 }
 
-async fn shake_hands(
+async fn run_handshake(
     address: &Address,
-    opening: Opening,
+    mode: HandshakeMode,
     context: &ConnectContext,
 ) -> Result<Handshake, ConnectError> {
     let (to_reply, replies) = mpsc::channel(QUEUED_REPLIES);
     let inbound = Inbound::new(context, &address.capabilities, to_reply);
     let (transport, state) = transport(address, inbound.clone());
-    let opened = Session::open(transport, opening, address.capabilities.clone()).await;
+    let opened = Session::open(transport, mode, address.capabilities.clone()).await;
     let session =
         opened.map_err(|failure| state.failure.lock().take().unwrap_or(failure.into()))?;
     Ok(Handshake { session, inbound, state, replies })

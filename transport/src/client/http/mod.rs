@@ -23,7 +23,7 @@ use reqwest::{Client, Url};
 use rmcp::model::ClientCapabilities;
 
 use self::bearer::Bearer;
-use super::{MAX_MESSAGE_BYTES, opening::Opening, session};
+use super::{MAX_MESSAGE_BYTES, opening::HandshakeMode, session};
 use crate::{Logins, protocol::headers};
 
 /// Headers that the transport sets itself. Configs copied from a `curl` command often have some.
@@ -45,10 +45,10 @@ pub struct RemoteConnector {
     clients: Arc<HttpClients>,
     max_message_bytes: usize,
     logins: Option<Logins>,
-    token_commands: Option<Arc<SourceOf>>,
+    token_commands: Option<Arc<TokenSourceFactory>>,
 }
 
-type SourceOf = dyn Fn(&Entry) -> Option<Arc<dyn TokenSource>> + Send + Sync;
+type TokenSourceFactory = dyn Fn(&Entry) -> Option<Arc<dyn TokenSource>> + Send + Sync;
 
 impl fmt::Debug for RemoteConnector {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -168,7 +168,7 @@ impl Connector for RemoteConnector {
             if sse {
                 sse::connect(address, context).await
             } else {
-                both_eras::connect(address, Opening::first(entry, context), context).await
+                both_eras::connect(address, HandshakeMode::first(entry, context), context).await
             }
         };
         let sse_first = inference::transport(remote) == RemoteTransport::Sse;

@@ -152,8 +152,9 @@ impl RmcpClient {
         let inbound = self.inbound.clone();
         let filter = move |event: Sse| {
             let texts = events::message(event.clone()).into_iter().flat_map(message::unbatched);
-            let taken =
-                texts.filter(|text| Message::parse(text).is_ok_and(|it| inbound.takes(it, None)));
+            let taken = texts.filter(|text| {
+                Message::parse(text).is_ok_and(|parsed| inbound.try_handle(parsed, None))
+            });
             if taken.count() > 0 { Sse { data: None, ..event } } else { event }
         };
         let events = events::events(response, self.address.max_message_bytes);

@@ -22,7 +22,7 @@ use crate::{
         Wire,
         connection::{Opened, Upstream},
         duplex::{Duplex, DuplexWire, Ends},
-        opening::Opening,
+        opening::HandshakeMode,
         relay_id,
         session::Session,
     },
@@ -45,19 +45,19 @@ pub(super) async fn connect(
             .log
             .warn("HTTP+SSE cannot pass on `forward_headers`, so calls that have one are refused");
     }
-    let (duplex, Ends { typed, to_typed, outgoing }) = Duplex::new(context, &address.capabilities);
+    let (duplex, Ends { typed, to_rmcp, outgoing }) = Duplex::new(context, &address.capabilities);
     let duplex = duplex.refusing_headers(address.forward_headers.clone());
     let capabilities = address.capabilities.clone();
     let address = Address { url: endpoint, ..address.clone() };
     let wire = DuplexWire::start(duplex, move |duplex, stop| async move {
         let failure = tokio::select! {
-            failure = read(stream, &duplex, &to_typed) => failure,
+            failure = read(stream, &duplex, &to_rmcp) => failure,
             failure = post_all(outgoing, &address, &duplex) => failure,
             () = stop.cancelled() => crate::client::stopped(),
         };
         duplex.lose(failure);
     });
-    let opened = Session::open(typed, Opening::Initialize, capabilities).await;
+    let opened = Session::open(typed, HandshakeMode::Initialize, capabilities).await;
     let session = opened.map_err(|failure| wire.loss().get().unwrap_or(failure))?;
     let opened = Opened { inbound: wire.inbound(), wire, session, memo: None };
     Ok(Upstream::start(opened, context).await?)
@@ -109,11 +109,11 @@ fn with_credentials(mut endpoint: Url, configured: &Url) -> Url {
 async fn read(
     mut stream: Events,
     duplex: &Duplex,
-    to_typed: &mpsc::Sender<ServerJsonRpcMessage>,
+    to_rmcp: &mpsc::Sender<ServerJsonRpcMessage>,
 ) -> Failure {
     while let Some(event) = stream.next().await {
         match event.map(events::message) {
-            Ok(Some(text)) => duplex.receive(text, to_typed).await,
+            Ok(Some(text)) => duplex.receive(text, to_rmcp).await,
             Ok(None) => {}
             Err(reason) => return Failure::new(reason),
         }

@@ -22,11 +22,11 @@ use super::{
 };
 use crate::{
     client::{
-        Loss, Outbound, Wire,
+        ConnectionLoss, Outbound, Wire,
         connection::{Opened, Upstream},
         inbound::Inbound,
         invalid_reply,
-        opening::Opening,
+        opening::HandshakeMode,
         relay_id,
     },
     protocol::{
@@ -44,19 +44,19 @@ const REPLY_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub(super) async fn connect(
     address: &Address,
-    opening: Opening,
+    mode: HandshakeMode,
     context: &ConnectContext,
 ) -> Result<Arc<Upstream>, ConnectError> {
     let (Handshake { session, inbound, state, mut replies }, silent) =
-        handshake::open(address, opening, context).await?;
-    let memo = opening.memo(silent, &session.server, context);
+        handshake::open(address, mode, context).await?;
+    let memo = mode.memo(silent, &session.server, context);
 
     let version = session.server.protocol_version.as_str();
     let sender = Sender { address: address.clone(), version: headers::encode(version), state };
     let replier = sender.clone();
     let replying = stream::poll_fn(move |cx| replies.poll_recv(cx))
         .for_each_concurrent(REPLIES_AT_ONCE, move |reply| {
-            timeout(REPLY_TIMEOUT, replier.tell(reply)).map(drop)
+            timeout(REPLY_TIMEOUT, replier.send_one_way(reply)).map(drop)
         });
     let wire = Arc::new(StreamableWire {
         sender,
@@ -66,7 +66,7 @@ pub(super) async fn connect(
         renewing: tokio::sync::Mutex::default(),
         inbound: inbound.clone(),
         background_tasks: TaskTracker::new(),
-        loss: Loss::default(),
+        loss: ConnectionLoss::default(),
         _replying: AbortOnDropHandle::new(tokio::spawn(replying)),
     });
     Ok(Upstream::start(Opened { wire, inbound, session, memo }, context).await?)
@@ -81,7 +81,7 @@ struct StreamableWire {
     renewing: tokio::sync::Mutex<()>,
     inbound: Arc<Inbound>,
     background_tasks: TaskTracker,
-    loss: Loss,
+    loss: ConnectionLoss,
     _replying: AbortOnDropHandle<()>,
 }
 
@@ -99,7 +99,7 @@ impl Sender {
     }
 
     /// Sends a message that has no answer.
-    fn tell(&self, message: Bytes) -> impl Future<Output = ()> + use<> {
+    fn send_one_way(&self, message: Bytes) -> impl Future<Output = ()> + use<> {
         let this = self.clone();
         async move {
             let request = || this.builder(Method::POST, this.session()).body(message.clone());
@@ -150,12 +150,12 @@ impl StreamableWire {
     }
 
     fn lose(&self, failure: Failure) -> CallError {
-        self.loss.declare(failure.clone());
+        self.loss.record(failure.clone());
         CallError::Unavailable(failure.reason)
     }
 
     fn lose_before_execution(&self, failure: Failure) -> CallError {
-        self.loss.declare(failure.clone());
+        self.loss.record(failure.clone());
         CallError::NotExecuted(failure.reason)
     }
 
@@ -220,7 +220,7 @@ impl StreamableWire {
             if self.sender.session() == *forgotten && pinged.is_err() {
                 return Err(self.lose(Failure::new("it forgot our session, and opened no new one")));
             }
-            self.inbound.start_over();
+            self.inbound.reset();
         }
         Ok(())
     }
@@ -304,7 +304,7 @@ impl StreamableWire {
                     context.progress(params);
                 }
             }
-            Ok(other) => _ = self.inbound.takes(other, Some(context)),
+            Ok(other) => _ = self.inbound.try_handle(other, Some(context)),
             Err(malformed) => {
                 let id = mcpweave_jsonrpc::salvage::id(text, text)?;
                 return (relay_id(&id) == Some(call))
@@ -341,7 +341,9 @@ struct CancelUnanswered<'a>(Option<(&'a StreamableWire, u64)>);
 impl Drop for CancelUnanswered<'_> {
     fn drop(&mut self) {
         if let Some((wire, id)) = self.0.filter(|(wire, _)| wire.era == Era::Legacy) {
-            wire.run_in_background(wire.sender.tell(methods::cancellation(id.into()).into()));
+            wire.run_in_background(
+                wire.sender.send_one_way(methods::cancellation(id.into()).into()),
+            );
         }
     }
 }
@@ -370,12 +372,12 @@ impl Wire for StreamableWire {
         self.era == Era::Modern
     }
 
-    fn loss(&self) -> &Loss {
+    fn loss(&self) -> &ConnectionLoss {
         &self.loss
     }
 
     async fn close(&self) {
-        self.loss.declare(crate::client::stopped());
+        self.loss.record(crate::client::stopped());
         self.background_tasks.close();
         self.background_tasks.wait().await;
     }

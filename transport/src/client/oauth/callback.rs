@@ -47,13 +47,13 @@ impl Callback {
         pasted: impl Future<Output = String>,
     ) -> Result<Url, String> {
         let is_ours = |url: &Url| parameter(url, "state").as_deref() == Some(state);
-        let (mut guards, mut pasted) = (FuturesUnordered::new(), std::pin::pin!(pasted));
+        let (mut connections, mut pasted) = (FuturesUnordered::new(), std::pin::pin!(pasted));
         loop {
             tokio::select! {
                 accepted = self.listener.accept() => {
-                    guards.push(session_guard(accepted.map_err(|error| error.to_string())?.0, &is_ours));
+                    connections.push(handle_connection(accepted.map_err(|error| error.to_string())?.0, &is_ours));
                 }
-                Some(found) = guards.next() => if let Some(url) = found {
+                Some(found) = connections.next() => if let Some(url) = found {
                     return Ok(url);
                 },
                 text = &mut pasted => {
@@ -65,7 +65,10 @@ impl Callback {
     }
 }
 
-async fn session_guard(stream: TcpStream, is_ours: &(impl Fn(&Url) -> bool + Sync)) -> Option<Url> {
+async fn handle_connection(
+    stream: TcpStream,
+    is_ours: &(impl Fn(&Url) -> bool + Sync),
+) -> Option<Url> {
     let found = Mutex::new(None);
     let answer = service_fn(|request| {
         let url = Url::parse(&format!("http://127.0.0.1{}", request.uri())).ok().filter(is_ours);

@@ -26,7 +26,7 @@ const USER_WAIT: Duration = Duration::from_secs(600);
 const NO_REDIRECT: &str = "http://127.0.0.1/callback";
 
 /// The authorization server of an MCP server.
-pub(super) struct Authority {
+pub(super) struct AuthorizationServer {
     manager: AuthorizationManager,
     credentials: InMemoryCredentialStore,
     /// The MCP server's URL, without the parts that may hold credentials.
@@ -35,7 +35,7 @@ pub(super) struct Authority {
     is_guessed: bool,
 }
 
-impl Authority {
+impl AuthorizationServer {
     pub(super) async fn discover(url: &Url, oauth: &OAuth) -> Result<Self, AuthError> {
         let mut resource = url.clone();
         let _ = (resource.set_username(""), resource.set_password(None));
@@ -96,7 +96,7 @@ pub struct PendingLogin {
     logins: Logins,
     key: Key,
     oauth: OAuth,
-    authority: Authority,
+    auth_server: AuthorizationServer,
     secrets: Redactor,
     /// `None` for client credentials.
     consent: Option<Consent>,
@@ -131,9 +131,10 @@ impl Logins {
         let (url, oauth) =
             (Url::parse(&remote.url).map_err(|it| unsuitable(&it))?, remote.oauth.clone());
         let secrets = entry.redactor();
-        let unfound =
+        let discovery_failed =
             |error| failed(&format!("{error}; check the URL, and that the server is up"), &secrets);
-        let mut authority = Authority::discover(&url, &oauth).await.map_err(unfound)?;
+        let mut auth_server =
+            AuthorizationServer::discover(&url, &oauth).await.map_err(discovery_failed)?;
         let consent = match oauth.client_credentials {
             true => None,
             false => {
@@ -142,7 +143,7 @@ impl Logins {
                     .map_err(|it| unsuitable(&it))?;
                 let scopes = if scopes.is_empty() { &oauth.scopes } else { scopes };
                 Some(
-                    authority
+                    auth_server
                         .consent(&oauth, scopes, callback)
                         .await
                         .map_err(|it| failed(&it, &secrets))?,
@@ -150,11 +151,11 @@ impl Logins {
             }
         };
         let key = stored::key(service.id(), &url, &oauth);
-        Ok(PendingLogin { logins: self.clone(), key, oauth, authority, secrets, consent })
+        Ok(PendingLogin { logins: self.clone(), key, oauth, auth_server, secrets, consent })
     }
 }
 
-impl Authority {
+impl AuthorizationServer {
     async fn consent(
         &mut self,
         oauth: &OAuth,
@@ -197,34 +198,34 @@ impl PendingLogin {
     ///
     /// A browser on another machine cannot reach us, so `pasted` may supply its final URL.
     pub async fn finish(self, pasted: impl Future<Output = String>) -> Result<(), LoginError> {
-        let Self { logins, key, oauth, authority, mut secrets, consent } = self;
+        let Self { logins, key, oauth, auth_server, mut secrets, consent } = self;
         let login = match consent {
-            None => authority.renew(&Login::default(), &oauth).await,
+            None => auth_server.renew(&Login::default(), &oauth).await,
             Some(Consent { url, callback, registered_secret }) => {
                 let state = parameter(&url, "state").unwrap_or_default();
-                let back = timeout(USER_WAIT, callback.wait(&state, pasted)).await;
-                let back =
-                    back.unwrap_or_else(|_| Err(format!("no one signed in within {USER_WAIT:?}")));
-                let back = back.map_err(|reason| failed(&reason, &secrets))?;
-                let issuer = parameter(&back, "iss");
-                let Some(code) = parameter(&back, "code") else {
-                    let is_genuine = issuer.is_none() || issuer == authority.issuer;
-                    let said = ["error", "error_description"]
-                        .map(|it| parameter(&back, it).filter(|_| is_genuine));
-                    let said: Vec<_> = said.into_iter().flatten().collect();
+                let redirect = timeout(USER_WAIT, callback.wait(&state, pasted)).await;
+                let redirect = redirect
+                    .unwrap_or_else(|_| Err(format!("no one signed in within {USER_WAIT:?}")));
+                let redirect = redirect.map_err(|reason| failed(&reason, &secrets))?;
+                let issuer = parameter(&redirect, "iss");
+                let Some(code) = parameter(&redirect, "code") else {
+                    let is_genuine = issuer.is_none() || issuer == auth_server.issuer;
+                    let details = ["error", "error_description"]
+                        .map(|name| parameter(&redirect, name).filter(|_| is_genuine));
+                    let details: Vec<_> = details.into_iter().flatten().collect();
                     return Err(failed(
-                        &format!("it was not approved ({})", said.join(": ")),
+                        &format!("it was not approved ({})", details.join(": ")),
                         &secrets,
                     ));
                 };
                 registered_secret.iter().chain([&code]).for_each(|secret| secrets.add(secret));
-                let exchange = authority.manager.exchange_code_for_token_with_issuer(
+                let exchange = auth_server.manager.exchange_code_for_token_with_issuer(
                     &code,
                     &state,
                     issuer.as_deref(),
                 );
                 exchange.await.map_err(|it| failed(&it, &secrets))?;
-                authority.login(registered_secret).await
+                auth_server.login(registered_secret).await
             }
         };
         let mut batch = Batch::default();

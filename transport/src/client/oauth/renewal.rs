@@ -21,14 +21,14 @@ use tokio::{
     time::{Instant, sleep, timeout},
 };
 
-use super::{Logins, flow::Authority, stored::Login};
+use super::{Logins, flow::AuthorizationServer, stored::Login};
 
 const RENEWAL_TIMEOUT: Duration = Duration::from_secs(30);
 /// A claim expires after this time, in case its process has died.
-const CLAIM_LASTS: Duration = Duration::from_secs(35);
-const LOOK_EVERY: Duration = Duration::from_millis(25);
+const CLAIM_TTL: Duration = Duration::from_secs(35);
+const POLL_INTERVAL: Duration = Duration::from_millis(25);
 /// The calls that waited for a renewal share its failure.
-const FAILURE_LASTS: Duration = Duration::from_secs(2);
+const FAILURE_TTL: Duration = Duration::from_secs(2);
 
 #[derive(Clone)]
 pub(super) struct Source(Arc<Shared>);
@@ -65,7 +65,7 @@ impl Source {
 impl TokenSource for Source {
     async fn token(&self, refused: Option<&Secret>) -> Result<Option<Secret>, Failure> {
         if refused.is_none() {
-            let login = self.0.current().await.map_err(unkept)?;
+            let login = self.0.current().await.map_err(storage_failure)?;
             let is_due = self.0.needs_renewal(&login, None);
             // While the token is still valid, no call waits for the renewal.
             if is_due && login.is_usable() && self.0.renewing.try_lock().is_ok() {
@@ -79,7 +79,7 @@ impl TokenSource for Source {
     }
 }
 
-fn unkept(error: StorageError) -> Failure {
+fn storage_failure(error: StorageError) -> Failure {
     Failure::new(format!("cannot keep its login: {error}"))
 }
 
@@ -87,7 +87,7 @@ fn unkept(error: StorageError) -> Failure {
 fn is_claimed(login: &Login) -> bool {
     let now = unix_millis(SystemTime::now());
     let left = login.claimed_until_ms.unwrap_or(0).saturating_sub(now);
-    left > 0 && Duration::from_millis(left) <= CLAIM_LASTS
+    left > 0 && Duration::from_millis(left) <= CLAIM_TTL
 }
 
 impl Shared {
@@ -117,23 +117,23 @@ impl Shared {
     async fn renewed(&self, refused: Option<&Secret>) -> Result<Option<Secret>, Failure> {
         let mut last_failure = self.renewing.lock().await;
         let login = loop {
-            let document = self.logins.store.get(&self.key).await.map_err(unkept)?;
+            let document = self.logins.store.get(&self.key).await.map_err(storage_failure)?;
             let login = document.as_ref().map(Login::read).unwrap_or_default();
-            let failure = last_failure.as_ref().filter(|it| it.0.elapsed() < FAILURE_LASTS);
+            let failure = last_failure.as_ref().filter(|it| it.0.elapsed() < FAILURE_TTL);
             if !self.needs_renewal(&login, refused) || self.logins.renewals.is_closed() {
                 break login;
             } else if let Some((_, failure)) = failure {
                 return Err(failure.clone());
             } else if is_claimed(&login) {
-                sleep(LOOK_EVERY).await;
+                sleep(POLL_INTERVAL).await;
                 continue;
             }
             let mut claimed = login.clone();
-            claimed.claimed_until_ms = Some(unix_millis(SystemTime::now() + CLAIM_LASTS));
+            claimed.claimed_until_ms = Some(unix_millis(SystemTime::now() + CLAIM_TTL));
             let claim = self.replace(document.map(|it| it.generation), &claimed).await;
-            let Some(claim) = claim.map_err(unkept)? else { continue };
+            let Some(claim) = claim.map_err(storage_failure)? else { continue };
             let (next, failure) = self.renew(login).await;
-            let stored = self.replace(Some(claim), &next).await.map_err(unkept)?;
+            let stored = self.replace(Some(claim), &next).await.map_err(storage_failure)?;
             *last_failure = failure.clone().map(|failure| (Instant::now(), failure));
             match (stored, failure) {
                 (Some(_), None) => break next,
@@ -165,7 +165,10 @@ impl Shared {
     /// Renews `login`. Returns the login to store in its place, and the failure if there was one.
     async fn renew(&self, mut login: Login) -> (Login, Option<Failure>) {
         let renewing = async {
-            Authority::discover(&self.url, &self.oauth).await?.renew(&login, &self.oauth).await
+            AuthorizationServer::discover(&self.url, &self.oauth)
+                .await?
+                .renew(&login, &self.oauth)
+                .await
         };
         let late =
             || Err(AuthError::TokenRefreshFailed(format!("no answer within {RENEWAL_TIMEOUT:?}")));

@@ -27,11 +27,11 @@ use super::{
     MAX_MESSAGE_BYTES, Wire,
     connection::{Opened, Upstream},
     duplex::{Duplex, DuplexWire, Ends},
-    opening::Opening,
+    opening::HandshakeMode,
     session::{Session, capabilities},
     too_large,
 };
-use crate::protocol::typed::TypedEnd;
+use crate::protocol::typed::RmcpTransport;
 
 const MAX_STDERR_LINE_BYTES: usize = 16 * 1024;
 /// A process that left its group could hold the pipes open forever.
@@ -84,16 +84,16 @@ impl Connector for LocalConnector {
         entry: &Entry,
         context: &ConnectContext,
     ) -> Result<Arc<dyn Connection>, Failure> {
-        let (local, mut opening) = (local(entry)?, Opening::first(entry, context));
+        let (local, mut mode) = (local(entry)?, HandshakeMode::first(entry, context));
         let offered = capabilities(entry, context);
         let (mut exited_on_probe, mut failed_as_remembered) = (false, false);
         loop {
             let (wire, typed) = start(local, context, &offered, self)?;
-            let failure = match Session::open(typed, opening, offered.clone()).await {
+            let failure = match Session::open(typed, mode, offered.clone()).await {
                 Ok(session) => {
                     // A server that was only slow to start has answered the probe too.
-                    let silent = opening == Opening::Probe && wire.answers_to_rmcp() == 1;
-                    let memo = opening.memo(exited_on_probe || silent, &session.server, context);
+                    let silent = mode == HandshakeMode::Probe && wire.answers_to_rmcp() == 1;
+                    let memo = mode.memo(exited_on_probe || silent, &session.server, context);
                     let opened = Opened { inbound: wire.inbound(), wire, session, memo };
                     return Ok(Upstream::start(opened, context).await?);
                 }
@@ -101,16 +101,16 @@ impl Connector for LocalConnector {
             };
             wire.close().await;
             let exit = wire.loss().get().filter(|loss| *loss != super::stopped());
-            opening = match (exit, opening) {
+            mode = match (exit, mode) {
                 // Some older servers exit when the first message is not `initialize`.
-                (Some(_), Opening::Probe) if !failed_as_remembered => {
+                (Some(_), HandshakeMode::Probe) if !failed_as_remembered => {
                     exited_on_probe = true;
-                    Opening::Initialize
+                    HandshakeMode::Initialize
                 }
                 // The server may now support only the modern era.
-                (_, Opening::Remembered) => {
+                (_, HandshakeMode::Remembered) => {
                     failed_as_remembered = true;
-                    Opening::Probe
+                    HandshakeMode::Probe
                 }
                 (exit, _) => return Err(exit.unwrap_or(failure)),
             };
@@ -130,7 +130,7 @@ fn start(
     context: &ConnectContext,
     offered: &ClientCapabilities,
     connector: &LocalConnector,
-) -> Result<(Arc<DuplexWire>, TypedEnd<RoleClient>), Failure> {
+) -> Result<(Arc<DuplexWire>, RmcpTransport<RoleClient>), Failure> {
     let log = context.log.clone();
     log.clear_tail();
     let limit = connector.max_message_bytes;
@@ -138,9 +138,9 @@ fn start(
     let variables = inherited_variables(local, &context.withheld_variables).chain(added);
     let (mut process, pipes) = Process::spawn(&locate(local)?, local, variables)
         .map_err(|error| Failure::new(format!("cannot start `{}`: {error}", local.command)))?;
-    let (duplex, Ends { typed, to_typed, outgoing }) = Duplex::new(context, offered);
+    let (duplex, Ends { typed, to_rmcp, outgoing }) = Duplex::new(context, offered);
     let wire = DuplexWire::start(duplex, move |duplex, stop| async move {
-        let mut stdout = pin!(maybe_done(read_messages(pipes.stdout, limit, &duplex, &to_typed)));
+        let mut stdout = pin!(maybe_done(read_messages(pipes.stdout, limit, &duplex, &to_rmcp)));
         let mut stderr = pin!(maybe_done(read_log(pipes.stderr, &log)));
         let by_itself = tokio::select! {
             _ = write_lines(pipes.stdin, outgoing) => true,
@@ -171,12 +171,12 @@ async fn read_messages(
     stdout: ChildStdout,
     limit: usize,
     duplex: &Duplex,
-    to_typed: &mpsc::Sender<ServerJsonRpcMessage>,
+    to_rmcp: &mpsc::Sender<ServerJsonRpcMessage>,
 ) {
     let mut lines = LineReader::new(stdout, limit);
     while let Ok(Some(line)) = lines.next().await {
         match line {
-            Line::Whole(text) => duplex.receive(text, to_typed).await,
+            Line::Whole(text) => duplex.receive(text, to_rmcp).await,
             Line::Overlong { start, end } => {
                 duplex.receive_unreadable(&start, &end, CallError::Unavailable(too_large(limit)));
             }

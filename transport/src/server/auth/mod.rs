@@ -108,7 +108,7 @@ impl Authenticator {
     }
 
     /// Returns the reason to refuse a request, if any, while no token has been set or created.
-    fn objection(&self, request: &Parts, peer: &Peer) -> Option<&'static str> {
+    fn reason_to_refuse(&self, request: &Parts, peer: &Peer) -> Option<&'static str> {
         match self.without_token {
             WithoutToken::Nobody => Some("this gateway can be reached from other machines"),
             WithoutToken::Local { .. } if is_proxied(request) => {
@@ -178,7 +178,7 @@ impl Authenticator {
             Denial { status, reason: reason.into(), header: Some((WWW_AUTHENTICATE, challenge)) }
         };
         if !self.has_credentials() {
-            let Some(objection) = self.objection(request, peer) else {
+            let Some(objection) = self.reason_to_refuse(request, peer) else {
                 return Ok(self.table.borrow().anonymous.clone());
             };
             let reason = format!("a token is needed, since {objection}; {REMEDIES}");

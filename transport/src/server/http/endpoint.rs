@@ -27,7 +27,9 @@ use super::{
 };
 use crate::{
     protocol::{headers, hop::Era},
-    server::{batch, exchange::Exchange, handler::Handler, relayed::Relayed, session::Session},
+    server::{
+        batch, exchange::Exchange, handler::Handler, relayed::RelayedRequest, session::Session,
+    },
 };
 
 pub(super) struct Endpoint<'a> {
@@ -47,11 +49,11 @@ impl Endpoint<'_> {
             observer.observe(caller);
         }
         if head.method != Method::POST || !has_media_types(&head.headers) {
-            return self.hand_over(head, body).await;
+            return self.delegate_to_rmcp(head, body).await;
         }
         let (site, session) = (self.site, self.session_guard.as_ref().map(SessionGuard::session));
         if let Some(batch) = session.and_then(|session| {
-            let admit = |request: &mut Relayed| self.identify(request, head.headers.clone());
+            let admit = |request: &mut RelayedRequest| self.identify(request, head.headers.clone());
             batch::begin(&site.common, &self.provider, session, &body, admit)
         }) {
             let is_request = |text| {
@@ -74,19 +76,19 @@ impl Endpoint<'_> {
                 return Ok(response::json(StatusCode::BAD_REQUEST, malformed.reply().into()));
             }
         };
-        if session.is_some_and(|session| session.takes(&message)) {
+        if session.is_some_and(|session| session.try_handle(&message)) {
             return Ok(response::empty(StatusCode::ACCEPTED));
         }
         let Message::Request { id, method, params } = message else {
-            return self.hand_over(head, body).await;
+            return self.delegate_to_rmcp(head, body).await;
         };
         if method == "initialize" {
             return Box::pin(self.open_session(head, body, &params)).await;
         }
-        let relayed = Relayed::read(id, &method, params, session);
+        let relayed = RelayedRequest::read(id, &method, params, session);
         let Some(mut request) = relayed.filter(|it| headers_agree(&head.headers, &method, it))
         else {
-            return self.hand_over(head, body).await;
+            return self.delegate_to_rmcp(head, body).await;
         };
         request.route = head.uri;
         self.identify(&mut request, head.headers);
@@ -98,7 +100,7 @@ impl Endpoint<'_> {
         Ok(relay::respond(exchange, session_guard, &site.background_tasks).await)
     }
 
-    fn identify(&self, request: &mut Relayed, all: HeaderMap) {
+    fn identify(&self, request: &mut RelayedRequest, all: HeaderMap) {
         self.describe(&mut request.caller, all);
         request.principal = Some(self.principal.clone());
     }
@@ -114,7 +116,8 @@ impl Endpoint<'_> {
             caller.name = name.clone();
         }
         caller.surface = self.surface.clone();
-        caller.headers = Some(Arc::new(headers::OfCaller { all, has_our_token: holder.is_some() }));
+        caller.headers =
+            Some(Arc::new(headers::IncomingHeaders { all, has_our_token: holder.is_some() }));
     }
 
     async fn open_session(
@@ -124,7 +127,7 @@ impl Endpoint<'_> {
         params: &Object,
     ) -> Result<Response, Refusal> {
         let site = self.site;
-        let place = site.sessions.reserve().ok_or_else(|| {
+        let permit = site.sessions.reserve().ok_or_else(|| {
             let reason = format!("the limit of {} sessions is reached", site.options.max_sessions);
             (StatusCode::SERVICE_UNAVAILABLE, reason)
         })?;
@@ -135,14 +138,14 @@ impl Endpoint<'_> {
         let response = self.rmcp(head, body, Some(&session)).await;
         if response.headers().contains_key(headers::SESSION_ID) {
             session.initialize(params);
-            site.sessions.insert(session, &path, self.principal.clone(), place);
+            site.sessions.insert(session, &path, self.principal.clone(), permit);
         }
         Ok(response)
     }
 
     /// Boxed, like every path that calls skip: a future is as large as its largest branch, and is
     /// copied whole.
-    async fn hand_over(self, head: Parts, body: Bytes) -> Result<Response, Refusal> {
+    async fn delegate_to_rmcp(self, head: Parts, body: Bytes) -> Result<Response, Refusal> {
         Box::pin(self.answer_by_rmcp(head, body)).await
     }
 
@@ -207,7 +210,7 @@ fn has_media_types(all: &HeaderMap) -> bool {
                     part.split_once('=').filter(|(name, _)| name.eq_ignore_ascii_case("q"));
                 weight.is_some_and(|(_, weight)| weight.parse() == Ok(0.0))
             };
-            parts.next().is_some_and(|it| it.eq_ignore_ascii_case(wanted))
+            parts.next().is_some_and(|kind| kind.eq_ignore_ascii_case(wanted))
                 && !parts.any(is_zero_weight)
         })
     };
@@ -217,7 +220,7 @@ fn has_media_types(all: &HeaderMap) -> bool {
 }
 
 /// Checks that the headers match the body, since a proxy in front of us may have trusted them.
-fn headers_agree(all: &HeaderMap, method: &str, request: &Relayed) -> bool {
+fn headers_agree(all: &HeaderMap, method: &str, request: &RelayedRequest) -> bool {
     let version = headers::single(all, &headers::PROTOCOL_VERSION);
     let version_agrees = match &request.version {
         Some(named) => version == Some(named),

@@ -31,7 +31,7 @@ pub(super) fn check_source(
         let host = authority.host();
         let is_address = || host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok();
         let is = |allowed: &String| {
-            [host, authority.as_str()].iter().any(|it| it.eq_ignore_ascii_case(allowed))
+            [host, authority.as_str()].iter().any(|name| name.eq_ignore_ascii_case(allowed))
         };
         is_loopback_host(host)
             || (!loopback_only && is_address())

@@ -58,8 +58,9 @@ impl HttpFront {
         candidates.sort_by_key(SocketAddr::is_ipv6);
         let exposed = candidates.iter().find(|candidate| !candidate.ip().is_loopback());
         let mut authenticator = Authenticator::open(&options).await?;
-        if let Some(exposed) =
-            exposed.filter(|_| !options.no_auth && !authenticator.has_credentials())
+        if let Some(exposed) = exposed
+            && !options.no_auth
+            && !authenticator.has_credentials()
         {
             return Err(ServeError::Unprotected(*exposed));
         }
@@ -71,8 +72,9 @@ impl HttpFront {
             (false, true) => authenticator.always_require_token(),
             (false, false) => authenticator.admit_only_owner_of(address),
         }
-        if let Some(name) =
-            public_name.filter(|_| authenticator.needs_token() && !authenticator.has_credentials())
+        if let Some(name) = public_name
+            && authenticator.needs_token()
+            && !authenticator.has_credentials()
         {
             tracing::warn!(
                 "every request is refused, since others can reach the gateway as {name} and there \
@@ -133,7 +135,7 @@ impl HttpFront {
         let finished =
             async { _ = tokio::join!(connections.join_all(), site.background_tasks.wait()) };
         site.common.drain(drain, finished).await;
-        site.common.retries.give_up_all();
+        site.common.retries.cancel_all();
         site.sessions.close_all();
     }
 }

@@ -96,7 +96,7 @@ impl<M: Messages> Drop for Call<M> {
             let finishing = async move {
                 // The server may still ask a question.
                 while let Some(Outgoing::Interim(message)) = messages.next().await {
-                    session_guard.session().tell(message.into(), Priority::Droppable);
+                    session_guard.session().send(message.into(), Priority::Droppable);
                 }
             };
             background_tasks.spawn_on(finishing, &runtime);

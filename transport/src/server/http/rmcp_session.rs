@@ -20,7 +20,7 @@ use rmcp::{
 use tokio::sync::mpsc;
 
 use crate::{
-    protocol::typed::TypedEnd,
+    protocol::typed::RmcpTransport,
     server::{handler::Handler, session::Session},
 };
 
@@ -55,11 +55,11 @@ impl RmcpSession {
 
 impl SessionManager for RmcpSession {
     type Error = io::Error;
-    type Transport = TypedEnd<RoleServer>;
+    type Transport = RmcpTransport<RoleServer>;
 
     async fn create_session(&self) -> io::Result<(SessionId, Self::Transport)> {
         let (outgoing, replies) = mpsc::channel(1);
-        let (transport, requests) = TypedEnd::new(outgoing);
+        let (transport, requests) = RmcpTransport::new(outgoing);
         *self.handshake.lock() = Some(Handshake { requests, replies });
         Ok((self.session()?.id.clone(), transport))
     }

@@ -13,7 +13,7 @@ use crate::{FrontOptions, server::session::Session};
 
 pub(super) struct Sessions {
     open: RwLock<HashMap<Arc<str>, Arc<Entry>>>,
-    places: Arc<Semaphore>,
+    permits: Arc<Semaphore>,
     idle_limit: Duration,
 }
 
@@ -25,7 +25,7 @@ struct Entry {
     principal: Arc<Principal>,
     /// How many guards exist, and when the last one was dropped.
     activity: Mutex<(usize, Instant)>,
-    _place: OwnedSemaphorePermit,
+    _permit: OwnedSemaphorePermit,
 }
 
 /// Keeps a session from expiring while one of its requests or streams is open.
@@ -48,7 +48,7 @@ impl Sessions {
     pub(super) fn new(options: &FrontOptions) -> Self {
         Self {
             open: RwLock::default(),
-            places: Arc::new(Semaphore::new(options.max_sessions.min(Semaphore::MAX_PERMITS))),
+            permits: Arc::new(Semaphore::new(options.max_sessions.min(Semaphore::MAX_PERMITS))),
             idle_limit: options.session_idle,
         }
     }
@@ -59,7 +59,7 @@ impl Sessions {
 
     /// Reserves room for a new session. Returns `None` if the limit is reached.
     pub(super) fn reserve(&self) -> Option<OwnedSemaphorePermit> {
-        self.places.clone().try_acquire_owned().ok()
+        self.permits.clone().try_acquire_owned().ok()
     }
 
     pub(super) fn insert(
@@ -67,10 +67,10 @@ impl Sessions {
         session: Arc<Session>,
         path: &str,
         principal: Arc<Principal>,
-        place: OwnedSemaphorePermit,
+        permit: OwnedSemaphorePermit,
     ) {
         let (id, activity) = (session.id.clone(), Mutex::new((0, Instant::now())));
-        let entry = Entry { session, path: path.into(), principal, activity, _place: place };
+        let entry = Entry { session, path: path.into(), principal, activity, _permit: permit };
         self.open.write().insert(id, Arc::new(entry));
     }
 

@@ -88,7 +88,7 @@ impl Site {
         response
     }
 
-    /// Maps a path to its target without checking that it exists, which must not leak before login.
+    /// Maps a path to its target without checking that it exists, which strangers must not learn.
     fn target(&self, path: &str) -> Target {
         // A name may contain slashes.
         let named = path.strip_prefix('/').and_then(|it| it.strip_suffix("/mcp")?.split_once('/'));

@@ -25,10 +25,10 @@ use super::{
     Common, FrontOptions, ServeError, batch,
     exchange::{Exchange, Outgoing},
     handler::Handler,
-    relayed::Relayed,
+    relayed::RelayedRequest,
     session::{Notifications, Session},
 };
-use crate::protocol::typed::TypedEnd;
+use crate::protocol::typed::RmcpTransport;
 
 const QUEUED_MESSAGES: usize = 64;
 /// Reading pauses at this limit, so that a client that never reads cannot fill our memory.
@@ -58,7 +58,7 @@ async fn serve_streams(
     stop: impl Future<Output = ()>,
 ) -> Result<(), ServeError> {
     let (outgoing, to_write) = mpsc::channel(QUEUED_MESSAGES);
-    let (typed, to_typed) = TypedEnd::<RoleServer>::new(outgoing.clone());
+    let (typed, to_rmcp) = RmcpTransport::<RoleServer>::new(outgoing.clone());
     let common = Common::new(options);
     let session = Arc::new(Session::new("stdio".into(), common.backlog.clone()));
     let handler = Handler::new(provider.clone(), None, Some(session.clone()));
@@ -80,7 +80,7 @@ async fn serve_streams(
         provider,
         session,
         outgoing,
-        to_typed,
+        to_rmcp,
         requests: JoinSet::new(),
     };
 
@@ -91,8 +91,8 @@ async fn serve_streams(
         written = &mut writing => return client_is_gone(written),
     };
     client.common.stopping.cancel();
-    client.common.retries.give_up_all();
-    client.session.give_up_questions();
+    client.common.retries.cancel_all();
+    client.session.abandon_questions();
     // The writer ends when the last request, and rmcp, have dropped their senders.
     drop(notifications);
     let Client { requests, common, .. } = { client };
@@ -129,7 +129,7 @@ struct Client {
     provider: Arc<dyn Provider>,
     session: Arc<Session>,
     outgoing: mpsc::Sender<Bytes>,
-    to_typed: mpsc::Sender<ClientJsonRpcMessage>,
+    to_rmcp: mpsc::Sender<ClientJsonRpcMessage>,
     requests: JoinSet<()>,
 }
 
@@ -149,7 +149,7 @@ impl Client {
                 _ => 0,
             };
             let taken = match line {
-                Line::Whole(text) => self.take(&text).await,
+                Line::Whole(text) => self.handle_line(&text).await,
                 Line::Overlong { start, end } => Err(Malformed {
                     id: salvage::id(&start, &end),
                     code: INVALID_REQUEST,
@@ -170,22 +170,22 @@ impl Client {
         Ok(())
     }
 
-    async fn take(&mut self, text: &Bytes) -> Result<(), Malformed> {
-        let admit = |request: &mut Relayed| request.caller.surface = self.surface.clone();
+    async fn handle_line(&mut self, text: &Bytes) -> Result<(), Malformed> {
+        let admit = |request: &mut RelayedRequest| request.caller.surface = self.surface.clone();
         if let Some(batch) = batch::begin(&self.common, &self.provider, &self.session, text, admit)
         {
             self.relay(batch);
             return Ok(());
         }
         let message = Message::read(text).await?;
-        if self.session.takes(&message) {
+        if self.session.try_handle(&message) {
             return Ok(());
         }
         let (id, initialize) = match message {
             Message::Request { id, method, params } => {
                 let initialize = (method == "initialize").then(|| params.clone());
                 if let Some(mut request) =
-                    Relayed::read(id.clone(), &method, params, Some(&self.session))
+                    RelayedRequest::read(id.clone(), &method, params, Some(&self.session))
                 {
                     admit(&mut request);
                     let provider = self.provider.clone();
@@ -204,7 +204,7 @@ impl Client {
         match serde_json::from_slice(text) {
             Ok(typed) => {
                 initialize.iter().for_each(|params| self.session.initialize(params));
-                let _ = self.to_typed.send(typed).await;
+                let _ = self.to_rmcp.send(typed).await;
                 Ok(())
             }
             Err(_) if id.is_none() => Ok(()),
