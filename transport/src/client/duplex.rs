@@ -1,4 +1,4 @@
-//! Many calls over one pair of message streams, as stdio and HTTP+SSE have them.
+//! Multiplexes calls over one pair of message streams, for stdio and HTTP+SSE.
 
 use std::{
     collections::HashMap,
@@ -23,25 +23,25 @@ use rmcp::{
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
-use super::{Loss, Outbound, Wire, inbound::Inbound, invalid_reply, relay_id};
-use crate::protocol::{hop, methods, typed::TypedEnd};
+use super::{ConnectionLoss, Outbound, Wire, inbound::Inbound, invalid_reply, relay_id};
+use crate::protocol::{hop, methods, typed::RmcpTransport};
 
 /// Room for as many calls as a service takes by default, and a cancellation of each.
 const QUEUED_MESSAGES: usize = 2_048;
-/// Larger calls wait for room by their size too. What is queued stays when its call has timed out,
-/// so a server that has stopped reading would otherwise cost ever more.
+/// Larger calls also count against a byte limit. A message stays queued after its call has timed
+/// out, so a server that has stopped reading would otherwise use more and more memory.
 const SMALL_CALL_BYTES: usize = 4 * 1024;
 const QUEUED_BYTES: u32 = 8 * 1024 * 1024;
 
 pub(super) struct Duplex {
     outgoing: mpsc::Sender<Bytes>,
     room: Arc<Semaphore>,
-    /// `None` once the far end is lost.
+    /// The calls that await an answer, by id. `None` once the connection is lost.
     waiting: Mutex<Option<HashMap<u64, Waiter>>>,
-    loss: Loss,
+    loss: ConnectionLoss,
     inbound: Arc<Inbound>,
     answers_to_rmcp: AtomicUsize,
-    /// The headers of a caller that the entry wants passed on, and that this wire cannot carry.
+    /// The caller headers that the entry wants forwarded, but that this transport cannot carry.
     refused_headers: Vec<String>,
 }
 
@@ -58,33 +58,33 @@ struct Waiter {
     progress: Option<CallContext>,
 }
 
-/// The parts of a new duplex.
+/// The channel ends that belong to a new duplex.
 pub(super) struct Ends {
-    /// For rmcp.
-    pub(super) typed: TypedEnd<RoleClient>,
-    /// To pass to [`Duplex::receive`]. Dropping it tells rmcp that the server is gone.
-    pub(super) to_typed: mpsc::Sender<ServerJsonRpcMessage>,
-    /// What is to be sent to the server.
+    /// The transport to give to rmcp.
+    pub(super) typed: RmcpTransport<RoleClient>,
+    /// Pass this to [`Duplex::receive`]. Dropping it tells rmcp that the server is gone.
+    pub(super) to_rmcp: mpsc::Sender<ServerJsonRpcMessage>,
+    /// The messages to send to the server.
     pub(super) outgoing: mpsc::Receiver<Bytes>,
 }
 
 impl Duplex {
     pub(super) fn new(context: &ConnectContext, offered: &ClientCapabilities) -> (Self, Ends) {
         let (sender, outgoing) = mpsc::channel(QUEUED_MESSAGES);
-        let (typed, to_typed) = TypedEnd::new(sender.clone());
+        let (typed, to_rmcp) = RmcpTransport::new(sender.clone());
         let duplex = Self {
             inbound: Inbound::new(context, offered, sender.clone()),
             outgoing: sender,
             room: Arc::new(Semaphore::new(QUEUED_BYTES as usize)),
             waiting: Mutex::new(Some(HashMap::new())),
-            loss: Loss::default(),
+            loss: ConnectionLoss::default(),
             answers_to_rmcp: AtomicUsize::new(0),
             refused_headers: Vec::new(),
         };
-        (duplex, Ends { typed, to_typed, outgoing })
+        (duplex, Ends { typed, to_rmcp, outgoing })
     }
 
-    /// Refuses a call that has one of these headers, which would else run as the service's own user.
+    /// Refuses calls that have one of these headers, which would run as the service's own user.
     pub(super) fn refusing_headers(self, refused_headers: Vec<String>) -> Self {
         Self { refused_headers, ..self }
     }
@@ -117,7 +117,7 @@ impl Duplex {
         let (reply, answer) = oneshot::channel();
         let waiter = Waiter { reply, progress: context.wants_progress().then(|| context.clone()) };
         if let Some((message, room)) = self.make_room(request.message).await {
-            // Once the far end is lost, waiters are dropped, which ends the wait for an answer.
+            // Once the connection is lost, waiters are dropped, which ends the wait for an answer.
             self.waiting.lock().as_mut().map(|waiting| waiting.insert(request.id, waiter));
             let _cancel = CancelUnanswered { duplex: self, id: request.id };
             room.send(message);
@@ -130,21 +130,21 @@ impl Duplex {
         Err(CallError::Unavailable(self.loss.wait().await.reason))
     }
 
-    /// Takes a line or an event from the server.
-    pub(super) async fn receive(&self, text: Bytes, to_typed: &mpsc::Sender<ServerJsonRpcMessage>) {
+    /// Handles a line or an event from the server.
+    pub(super) async fn receive(&self, text: Bytes, to_rmcp: &mpsc::Sender<ServerJsonRpcMessage>) {
         for text in message::unbatched(text) {
-            if self.takes(Message::read(&text).await, &text) {
+            if self.try_handle(Message::read(&text).await, &text) {
                 continue;
             }
             match serde_json::from_slice(&text) {
-                Ok(typed) => _ = to_typed.send(typed).await,
+                Ok(typed) => _ = to_rmcp.send(typed).await,
                 Err(error) => self.inbound.log.warn(format_args!("skipped a message: {error}")),
             }
         }
     }
 
-    /// Acts on a message unless it is for rmcp, and says whether it did.
-    fn takes(&self, message: Result<Message, message::Malformed>, text: &[u8]) -> bool {
+    /// Handles a message. Returns `false` if the message is for rmcp.
+    fn try_handle(&self, message: Result<Message, message::Malformed>, text: &[u8]) -> bool {
         match message {
             Ok(Message::Response { id: Some(id), outcome }) if relay_id(&id).is_some() => {
                 self.answer(&id, outcome.map_err(CallError::Refused));
@@ -156,13 +156,13 @@ impl Duplex {
             Ok(Message::Notification { method, params }) if method == methods::PROGRESS => {
                 self.progress(params);
             }
-            Ok(other) => return self.inbound.takes(other, None),
+            Ok(other) => return self.inbound.try_handle(other, None),
             Err(malformed) => self.receive_unreadable(text, text, invalid_reply(&malformed.reason)),
         }
         true
     }
 
-    /// Takes the two ends of something that is no message: a broken reply, or mere output.
+    /// Handles the start and end of text that is not a message: a broken reply, or plain output.
     pub(super) fn receive_unreadable(&self, start: &[u8], end: &[u8], error: CallError) {
         let failed = salvage::id(start, end).is_some_and(|id| self.answer(&id, Err(error)));
         if !failed {
@@ -170,9 +170,9 @@ impl Duplex {
         }
     }
 
-    /// Fails every call, now and later.
+    /// Marks the connection as lost, which fails all current and future calls.
     pub(super) fn lose(&self, failure: Failure) {
-        self.loss.declare(failure);
+        self.loss.record(failure);
         self.waiting.lock().take();
         self.room.close();
         self.inbound.withdraw_questions();
@@ -186,7 +186,7 @@ impl Duplex {
         self.waiting.lock().as_mut()?.remove(&id)
     }
 
-    /// Ends the call of that id, if it is waiting, and says whether it was.
+    /// Completes the call with this id, and returns whether it was still waiting.
     pub(super) fn answer(&self, id: &Json, outcome: Result<Object, CallError>) -> bool {
         let Some(id) = relay_id(id) else { return false };
         let waiter = self.take_waiter(id);
@@ -227,7 +227,7 @@ pub(super) struct DuplexWire {
 }
 
 impl DuplexWire {
-    /// `pump` has to end with [`Duplex::lose`], soon after its token is cancelled at the latest.
+    /// `pump` must end by calling [`Duplex::lose`], and do so soon after its token is cancelled.
     pub(super) fn start<F: Future<Output = ()> + Send + 'static>(
         duplex: Duplex,
         pump: impl FnOnce(Arc<Duplex>, CancellationToken) -> F,
@@ -257,7 +257,7 @@ impl Wire for DuplexWire {
         self.duplex.exchange(request, context).await
     }
 
-    fn loss(&self) -> &Loss {
+    fn loss(&self) -> &ConnectionLoss {
         &self.duplex.loss
     }
 

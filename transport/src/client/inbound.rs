@@ -1,4 +1,4 @@
-//! What a server sends unasked, on whichever stream: its notifications and its requests.
+//! Handles the notifications and requests that a server sends, on any stream.
 
 use std::{
     collections::{HashMap, VecDeque},
@@ -34,17 +34,17 @@ pub(super) struct Inbound {
     pub(super) topics: Topics,
     /// The level that a legacy server has been asked to log at.
     pub(super) log_level: parking_lot::Mutex<Option<LogLevel>>,
-    /// By the server's id for each, the tasks that wait for a caller's answer.
+    /// The tasks that wait for a caller's answer, by the server's request id.
     questions: watch::Sender<HashMap<Json, AbortOnDropHandle<()>>>,
-    /// By id, the elicitations by URL whose completion may yet be announced.
+    /// The URL elicitations that may still be reported as complete, with their ids and callers.
     elicitations: parking_lot::Mutex<VecDeque<(String, CallContext)>>,
     replies: mpsc::Sender<Bytes>,
-    /// Whether it was offered roots only so that it would list all its tools.
+    /// Whether the server was offered roots only so that it would list all its tools.
     has_empty_roots: bool,
 }
 
 impl Inbound {
-    /// What is sent to `replies` has to reach the server.
+    /// The caller must deliver to the server whatever is sent to `replies`.
     pub(super) fn new(
         context: &ConnectContext,
         offered: &ClientCapabilities,
@@ -66,34 +66,40 @@ impl Inbound {
         })
     }
 
-    /// Acts on a message, unless it is rmcp's to handle, and says whether it did. `call` is the one
-    /// on whose own stream it came.
-    pub(super) fn takes(self: &Arc<Self>, message: Message, call: Option<&CallContext>) -> bool {
+    /// Handles a message, or returns `false` if it is for rmcp. `call` is set if the message came
+    /// on that call's own stream.
+    pub(super) fn try_handle(
+        self: &Arc<Self>,
+        message: Message,
+        call: Option<&CallContext>,
+    ) -> bool {
         match message {
-            Message::Request { id, method, params } => self.take_request(id, method, params, call),
+            Message::Request { id, method, params } => {
+                self.handle_request(id, method, params, call)
+            }
             Message::Notification { method, params } => {
-                return self.take_notification(&method, params, call);
+                return self.handle_notification(&method, params, call);
             }
             Message::Response { .. } => return false,
         }
         true
     }
 
-    /// The server has opened a new session, and knows nothing of what it was told in the last.
-    pub(super) fn start_over(&self) {
+    /// Resets the state for a new session, in which the server remembers nothing of the last one.
+    pub(super) fn reset(&self) {
         self.stale.mark_all();
-        self.topics.start_over();
+        self.topics.reset();
         self.log_level.lock().take();
     }
 
-    /// Resolves once no question is open, and says whether there was one.
+    /// Resolves once no question is open, and returns whether any was.
     pub(super) async fn answered(&self) -> bool {
         let asked = !self.questions.borrow().is_empty();
         let _ = self.questions.subscribe().wait_for(HashMap::is_empty).await;
         asked
     }
 
-    /// Takes note of who has been sent to a URL, if that is what `params` are for.
+    /// Records the caller of a URL elicitation, if `params` describe one.
     pub(super) fn note_elicitation(&self, params: &Object, caller: &CallContext) {
         if let Some(id) = params.get_str(hop::ELICITATION_ID) {
             let mut all = self.elicitations.lock();
@@ -108,7 +114,7 @@ impl Inbound {
         self.questions.send_modify(HashMap::clear);
     }
 
-    fn take_notification(
+    fn handle_notification(
         &self,
         method: &str,
         mut params: Object,
@@ -117,7 +123,7 @@ impl Inbound {
         hop::strip(&mut params);
         match method {
             methods::ACKNOWLEDGED => return false,
-            // If it is of no question, it ends a subscription.
+            // If this cancels no question, it ends a subscription, which rmcp handles.
             methods::CANCELLED => {
                 let id = params.get("requestId");
                 return self
@@ -126,11 +132,12 @@ impl Inbound {
             }
             methods::UPDATED => self.topics.update(params),
             methods::LOG => {
-                let text =
-                    |field| params.get(field).map(|it| it.as_str().unwrap_or(it.text().into()));
+                let text = |field| {
+                    params.get(field).map(|json| json.as_str().unwrap_or(json.text().into()))
+                };
                 let [level, data] = ["level", "data"].map(|field| text(field).unwrap_or_default());
                 self.log.output(&format!("{level}: {data}"));
-                let listener = call.cloned().or_else(|| self.callers.to_tell());
+                let listener = call.cloned().or_else(|| self.callers.log_recipient());
                 listener.inspect(|caller| caller.notify(Notice::Log(self.log.masked(params))));
             }
             methods::ELICITED => {
@@ -145,7 +152,7 @@ impl Inbound {
         true
     }
 
-    fn take_request(
+    fn handle_request(
         self: &Arc<Self>,
         id: Json,
         method: String,
@@ -180,9 +187,10 @@ impl Inbound {
                 other => message::error(INTERNAL_ERROR, &other.to_string()),
             });
             let _ = replies.send(message::response(Some(&own_id), &outcome).into()).await;
-            this.upgrade().inspect(|it| it.questions.send_modify(|all| _ = all.remove(&own_id)));
+            this.upgrade()
+                .inspect(|inbound| inbound.questions.send_modify(|all| _ = all.remove(&own_id)));
         };
-        // Spawned under the lock, so that it cannot end before it is entered.
+        // Spawned under the lock, so that the task cannot finish before it is inserted.
         self.questions
             .send_modify(|all| _ = all.insert(id, AbortOnDropHandle::new(tokio::spawn(asking))));
     }
@@ -195,30 +203,29 @@ impl Inbound {
         if self.questions.borrow().len() >= MAX_OPEN_QUESTIONS {
             return Err(format!("{MAX_OPEN_QUESTIONS} requests are open, which is the limit"));
         }
-        // A filesystem server would take one client's as its folders for all.
+        // A filesystem server would use one client's roots for all clients.
         if method == methods::LIST_ROOTS && !self.callers.private {
             return Err(format!("a shared server gets no client's roots; {REMEDY}"));
         }
-        call.map_or_else(|| self.callers.to_ask(), |call| Ok(vec![call.clone()])).map_err(
-            |untied| match untied {
+        call.map_or_else(|| self.callers.question_recipients(), |call| Ok(vec![call.clone()]))
+            .map_err(|error| match error {
                 AttributionError::NoCall => format!("it came during no client's call; {REMEDY}"),
                 AttributionError::SeveralClients => {
                     format!("it could be meant for any of several clients; {REMEDY}")
                 }
-            },
-        )
+            })
     }
 
     fn reply_at_once(&self, id: &Json, outcome: &Outcome) {
-        // A server that asks faster than it reads gets no more.
+        // The reply is dropped if the server sends requests faster than it reads.
         let _ = self.replies.try_send(message::response(Some(id), outcome).into());
     }
 }
 
-/// The wire does not say which of one client's `calls` has asked, so none of them times out, and the
-/// question moves on to the next if the one that carries it ends.
+/// Asks the client through one of its `calls`. We cannot tell which call the question is about, so
+/// all their timeouts pause, and the question moves to the next call if its current one ends.
 async fn ask_through_any(calls: Vec<CallContext>, question: Question) -> Result<Object, CallError> {
-    let _resting: Vec<_> = calls.iter().map(CallContext::pause_timeout).collect();
+    let _paused_timeouts: Vec<_> = calls.iter().map(CallContext::pause_timeout).collect();
     let last = calls.len().saturating_sub(1);
     for (index, call) in calls.iter().enumerate() {
         if index == last || !call.cancellation().is_cancelled() {

@@ -1,3 +1,5 @@
+//! Sends requests to a server as raw JSON, and runs the rounds of `input_required`.
+
 use std::{
     sync::{
         Arc,
@@ -24,17 +26,17 @@ pub(super) struct Relay {
     pub(super) wire: Arc<dyn Wire>,
     pub(super) inbound: Arc<Inbound>,
     pub(super) era: Era,
-    /// What a modern request says about its sender.
-    introduction: Object,
-    /// The whole `_meta` of most modern requests: that, for a caller who offers and asks nothing.
+    /// The `_meta` fields that identify us in a modern request.
+    client_meta: Object,
+    /// The whole `_meta` for the common case of a caller with no capabilities and no log level.
     plain_meta: Json,
     next_id: AtomicU64,
 }
 
-/// What stays the same through the rounds of a caller's request.
+/// The parts of a caller's request that are the same in every round.
 pub(super) struct Call<'a> {
     pub(super) method: &'a str,
-    /// The name or URI that it is about, where a header has to repeat that.
+    /// The name or URI that the request targets, if a header has to repeat it.
     pub(super) target: Option<&'a str>,
     pub(super) headers: HeaderMap,
     pub(super) context: &'a CallContext,
@@ -42,17 +44,17 @@ pub(super) struct Call<'a> {
 
 impl Relay {
     pub(super) fn new(wire: Arc<dyn Wire>, inbound: Arc<Inbound>, version: &str) -> Self {
-        let introduction = Object::new()
+        let client_meta = Object::new()
             .with(hop::PROTOCOL_VERSION, Json::string(version))
             .with(hop::CLIENT_INFO, serde_json::json!(hop::identity()).into());
         let era = Era::of(version).unwrap_or(Era::Legacy);
         let none = Json::from(&Object::new());
-        let plain_meta = Json::from(&introduction.clone().with(hop::CLIENT_CAPABILITIES, none));
+        let plain_meta = Json::from(&client_meta.clone().with(hop::CLIENT_CAPABILITIES, none));
         Self {
             wire,
             inbound,
             era,
-            introduction,
+            client_meta,
             plain_meta,
             next_id: AtomicU64::new(FIRST_RELAY_ID),
         }
@@ -65,8 +67,8 @@ impl Relay {
         self.exchange(self.next_id(), &call, params).await
     }
 
-    /// Sends a caller's request. If the server needs input and the caller would not call again with
-    /// that, the caller is asked, and this calls again.
+    /// Sends a caller's request. If the server needs input and the caller cannot retry with it,
+    /// this asks the caller for the input and retries.
     pub(super) async fn call(
         &self,
         call: &Call<'_>,
@@ -102,7 +104,7 @@ impl Relay {
         let outcome = self.exchange(id, call, params).await;
         open.answered();
         let Inbound { log, stale, .. } = &*self.inbound;
-        // A server that refuses credentials may quote them, and the caller is not to learn them.
+        // A server that refuses credentials may quote them, and the caller must not see them.
         match outcome {
             Ok(result) if result.is_error() => Ok(log.masked(result)),
             Err(CallError::Refused(refusal)) => {
@@ -111,7 +113,7 @@ impl Relay {
                 }
                 let code = message::error_code(&refusal);
                 let error = CallError::Refused(log.masked(refusal));
-                // These are about our request. The caller would take them to be about its own.
+                // These are about our request, but the caller would take them for its own.
                 if let Some(HEADER_MISMATCH | UNSUPPORTED_VERSION) = code {
                     stale.mark_all();
                     return Err(CallError::Unavailable(format!(
@@ -139,7 +141,7 @@ impl Relay {
             if meta.is_empty() && offers_nothing && caller.log_level.is_none() {
                 return Some(self.plain_meta.clone());
             }
-            self.introduction.iter().for_each(|(key, value)| meta.set(key, value.clone()));
+            self.client_meta.iter().for_each(|(key, value)| meta.set(key, value.clone()));
             meta.set(hop::CLIENT_CAPABILITIES, capabilities(caller, self.inbound.callers.private));
             if let Some(level) = caller.log_level {
                 meta.set(hop::LOG_LEVEL, Json::string(level.name()));
@@ -165,8 +167,8 @@ impl Relay {
     }
 }
 
-/// What a server may ask of a caller. Roots are only for a connection that is the caller's own: a
-/// shared filesystem server would take one client's as its folders for all.
+/// Returns the caller's capabilities that a server may use. Roots are offered only on a private
+/// connection, since a shared filesystem server would use one client's roots for all clients.
 pub(super) fn capabilities(caller: &Caller, private: bool) -> Json {
     let mut declared = caller.capabilities.as_ref().and_then(Json::to_object).unwrap_or_default();
     declared.retain(|name, _| {

@@ -1,4 +1,4 @@
-//! rmcp's part of a connection: the handshake in either era, and a modern server's streams of news.
+//! The rmcp side of a connection: the handshake, and a modern server's notification streams.
 
 use std::{sync::Arc, time::Duration};
 
@@ -21,7 +21,7 @@ use serde_json::json;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
-use super::{opening::Opening, relay, stale::StaleLists};
+use super::{opening::HandshakeMode, relay, stale::StaleLists};
 use crate::protocol::hop;
 
 const LISTEN_TIMEOUT: Duration = Duration::from_secs(5);
@@ -29,7 +29,7 @@ const LISTEN_AGAIN_AFTER: Duration = Duration::from_secs(1);
 const LISTEN_AGAIN_AFTER_REFUSAL: Duration = Duration::from_secs(30);
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(2);
 
-/// What a legacy server is told that it may ask for.
+/// Returns the client capabilities to declare to a legacy server.
 pub(super) fn capabilities(entry: &Entry, context: &ConnectContext) -> ClientCapabilities {
     let mut any_client = json!({"elicitation": {"form": {}, "url": {}}, "sampling": {"tools": {}}});
     // This connection only lists, and some tools are listed only for a client that has roots.
@@ -52,12 +52,14 @@ pub(super) struct Session {
 impl Session {
     pub(super) async fn open(
         transport: impl Transport<RoleClient> + 'static,
-        opening: Opening,
+        mode: HandshakeMode,
         capabilities: ClientCapabilities,
     ) -> Result<Self, Failure> {
-        let lifecycle = match opening {
-            Opening::Initialize | Opening::Remembered => ClientLifecycleMode::Initialize,
-            Opening::Probe => ClientLifecycleMode::Auto {
+        let lifecycle = match mode {
+            HandshakeMode::Initialize | HandshakeMode::Remembered => {
+                ClientLifecycleMode::Initialize
+            }
+            HandshakeMode::Probe => ClientLifecycleMode::Auto {
                 preferred_versions: vec![ProtocolVersion::V_2026_07_28],
                 legacy_version: Some(ProtocolVersion::LATEST_WITH_INITIALIZE),
             },
@@ -100,7 +102,7 @@ impl Session {
         features
     }
 
-    /// Whether it says when this list changes.
+    /// Whether the server sends a notification when this list changes.
     pub(super) fn announces(&self, kind: ListKind) -> bool {
         let offered = &self.server.capabilities;
         let announces = match kind {
@@ -111,20 +113,20 @@ impl Session {
         announces == Some(true)
     }
 
-    /// Opens a stream of news. What comes on it goes to `Inbound`, and never gets as far as rmcp.
+    /// Opens a notification stream. Its messages go to `Inbound`, and never reach rmcp.
     pub(super) async fn listen(&self, filter: SubscriptionFilter) -> Option<Subscription> {
         timeout(LISTEN_TIMEOUT, self.peer.listen(filter)).await.ok()?.ok()
     }
 
-    /// Resolves once the stream has ended, and it is time for another.
-    pub(super) async fn outlast(stream: &mut Subscription) {
+    /// Resolves once the stream has ended and it is time to open another.
+    pub(super) async fn wait_for_end(stream: &mut Subscription) {
         while let Ok(Some(_)) = stream.next().await {}
         sleep(LISTEN_AGAIN_AFTER).await;
     }
 
-    /// Has a modern server tell of changes to its lists; a legacy one does so unasked.
+    /// Subscribes to a modern server's list changes. A legacy server needs no subscription.
     ///
-    /// `may_list` is cancelled after the first try, unless the first lists did not wait for that.
+    /// Cancels `may_list` after the first attempt, unless the first lists have stopped waiting.
     pub(super) async fn listen_for_lists(&self, stale: &StaleLists, may_list: &CancellationToken) {
         let mut all = SubscriptionFilter::default();
         (all.tools_list_changed, all.prompts_list_changed) = (Some(true), Some(true));
@@ -136,13 +138,13 @@ impl Session {
         }
         loop {
             let stream = self.listen(filter.clone()).await;
-            // Whatever changed in the gap went unheard.
+            // Changes that happened while no stream was open were missed.
             if may_list.is_cancelled() {
                 stale.mark_all();
             }
             may_list.cancel();
             match stream {
-                Some(mut stream) => Self::outlast(&mut stream).await,
+                Some(mut stream) => Self::wait_for_end(&mut stream).await,
                 None => sleep(LISTEN_AGAIN_AFTER_REFUSAL).await,
             }
         }

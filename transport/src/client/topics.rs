@@ -1,4 +1,4 @@
-//! The resources that callers follow. A server is asked once for each, however many they are.
+//! Resource subscriptions. The server gets one per URI, however many callers subscribe to it.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -29,25 +29,25 @@ pub(super) struct Topics {
 #[derive(Default)]
 struct Table {
     by_uri: HashMap<String, Topic>,
-    followers_so_far: u64,
+    last_subscriber_id: u64,
 }
 
 #[derive(Default)]
 struct Topic {
-    /// Whether the server has agreed to it.
+    /// Whether the server has accepted the subscription.
     active: bool,
-    followers: HashMap<u64, (CallContext, oneshot::Sender<CallError>)>,
+    subscribers: HashMap<u64, (CallContext, oneshot::Sender<CallError>)>,
 }
 
-struct Following<'a>(&'a Topics, &'a str, u64);
+struct UnsubscribeOnDrop<'a>(&'a Topics, &'a str, u64);
 
-impl Drop for Following<'_> {
+impl Drop for UnsubscribeOnDrop<'_> {
     fn drop(&mut self) {
         let Self(topics, uri, number) = *self;
         let mut table = topics.table.lock();
         if let Some(topic) = table.by_uri.get_mut(uri)
-            && topic.followers.remove(&number).is_some()
-            && topic.followers.is_empty()
+            && topic.subscribers.remove(&number).is_some()
+            && topic.subscribers.is_empty()
         {
             table.by_uri.remove(uri);
             topics.changed.notify_one();
@@ -56,65 +56,68 @@ impl Drop for Following<'_> {
 }
 
 impl Topics {
-    /// Tells the caller of updates until this is dropped, or the server refuses.
-    pub(super) async fn follow(&self, uri: &str, context: &CallContext) -> CallError {
+    /// Notifies the caller of updates until the future is dropped or the server refuses.
+    pub(super) async fn subscribe(&self, uri: &str, context: &CallContext) -> CallError {
         let (refuse, refusal) = oneshot::channel();
-        let _following = {
-            let Table { by_uri, followers_so_far } = &mut *self.table.lock();
-            *followers_so_far += 1;
+        let _unsubscribe = {
+            let Table { by_uri, last_subscriber_id } = &mut *self.table.lock();
+            *last_subscriber_id += 1;
             let topic = by_uri.entry(uri.to_owned()).or_default();
-            topic.followers.insert(*followers_so_far, (context.clone(), refuse));
+            topic.subscribers.insert(*last_subscriber_id, (context.clone(), refuse));
             if topic.active {
                 context.notify(Notice::Subscribed)
             } else {
                 self.changed.notify_one()
             }
-            Following(self, uri, *followers_so_far)
+            UnsubscribeOnDrop(self, uri, *last_subscriber_id)
         };
         refusal.await.unwrap_or(CallError::Cancelled)
     }
 
-    /// An update may be of a part of what was subscribed to.
+    /// Notifies the subscribers of the updated URI, and of the URIs that it is a sub-resource of.
     pub(super) fn update(&self, params: Object) {
         let Some(uri) = params.get_str("uri") else { return };
-        let joints = uri.match_indices(['/', '#', '?']).flat_map(|(at, _)| [at, at + 1]);
-        let mut ends: Vec<_> = joints.chain([uri.len()]).collect();
+        let boundaries = uri.match_indices(['/', '#', '?']).flat_map(|(at, _)| [at, at + 1]);
+        let mut ends: Vec<_> = boundaries.chain([uri.len()]).collect();
         ends.dedup();
         let table = self.table.lock();
         for topic in ends.iter().filter_map(|&end| table.by_uri.get(&uri[..end])) {
-            for (follower, _) in topic.followers.values() {
-                follower.notify(Notice::Updated(params.clone()));
+            for (subscriber, _) in topic.subscribers.values() {
+                subscriber.notify(Notice::Updated(params.clone()));
             }
         }
     }
 
-    /// The server has forgotten them all.
-    pub(super) fn start_over(&self) {
+    /// Marks every subscription as inactive, because the server has forgotten them.
+    pub(super) fn reset(&self) {
         self.table.lock().by_uri.values_mut().for_each(|topic| topic.active = false);
         self.changed.notify_one();
     }
 
-    /// Each URI that is followed, and whether it is active.
+    /// Returns each URI that has subscribers, and whether its subscription is active.
     fn wanted(&self) -> HashMap<String, bool> {
         self.table.lock().by_uri.iter().map(|(uri, topic)| (uri.clone(), topic.active)).collect()
     }
 
-    fn settle(&self, uri: &str, outcome: Result<(), CallError>) {
+    fn record_outcome(&self, uri: &str, outcome: Result<(), CallError>) {
         let mut table = self.table.lock();
         match (outcome, table.by_uri.get_mut(uri)) {
             (Ok(()), Some(topic)) if !topic.active => {
                 topic.active = true;
-                topic.followers.values().for_each(|(it, _)| it.notify(Notice::Subscribed));
+                topic.subscribers.values().for_each(|(it, _)| it.notify(Notice::Subscribed));
             }
             (Err(error), Some(topic)) => {
-                topic.followers.drain().for_each(|(_, (_, refuse))| _ = refuse.send(error.clone()));
+                topic
+                    .subscribers
+                    .drain()
+                    .for_each(|(_, (_, refuse))| _ = refuse.send(error.clone()));
                 table.by_uri.remove(uri);
             }
             _ => {}
         }
     }
 
-    /// Keeps a legacy server's subscriptions as they are wanted. Runs for ever.
+    /// Keeps a legacy server's subscriptions in line with the wanted URIs. Never returns.
     pub(super) async fn keep_subscribed(&self, relay: &Relay) {
         let send = |method, uri: String| async move {
             let params = Object::new().with("uri", Json::string(&uri));
@@ -134,20 +137,20 @@ impl Topics {
             let mut beginning = beginning.buffer_unordered(REQUESTS_AT_ONCE);
             while let Some((uri, outcome)) = beginning.next().await {
                 asked.extend(outcome.is_ok().then(|| uri.clone()));
-                self.settle(&uri, outcome);
+                self.record_outcome(&uri, outcome);
             }
         }
     }
 
-    /// Keeps one stream of a modern server open for all that is wanted. Runs for ever.
+    /// Keeps one stream open to a modern server for all the wanted URIs. Never returns.
     pub(super) async fn keep_listening(&self, session: &Session) {
         let mut open = None;
         loop {
             tokio::select! {
                 () = self.changed.notified() => {}
-                Some(()) = OptionFuture::from(open.as_mut().map(Session::outlast)) => {
+                Some(()) = OptionFuture::from(open.as_mut().map(Session::wait_for_end)) => {
                     open = None;
-                    self.start_over();
+                    self.reset();
                     continue;
                 }
             }
@@ -158,7 +161,7 @@ impl Topics {
             }
             let mut filter = SubscriptionFilter::default();
             filter.resource_subscriptions = Some(wanted.keys().cloned().collect());
-            // The old stream goes only once the new one is there, so that nothing falls in between.
+            // The old stream closes only once the new one is open, so that no update is missed.
             let agreed: HashSet<_> = match session.listen(filter).await {
                 Some(new) => {
                     let agreed = &open.insert(new).acknowledged().resource_subscriptions;
@@ -168,7 +171,7 @@ impl Topics {
             };
             for uri in wanted.keys() {
                 let refusal = || CallError::Unavailable("it did not take the subscription".into());
-                self.settle(uri, agreed.contains(uri).then_some(()).ok_or_else(refusal));
+                self.record_outcome(uri, agreed.contains(uri).then_some(()).ok_or_else(refusal));
             }
         }
     }

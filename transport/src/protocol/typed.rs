@@ -1,4 +1,4 @@
-//! The end of a byte stream that rmcp sees: only the messages that the relay path leaves to it.
+//! The transport given to rmcp. It carries only the messages that the relay path does not handle.
 
 use std::io;
 
@@ -11,20 +11,20 @@ use tokio::sync::mpsc;
 
 const QUEUED_MESSAGES: usize = 16;
 
-pub(crate) struct TypedEnd<R: ServiceRole> {
+pub(crate) struct RmcpTransport<R: ServiceRole> {
     incoming: mpsc::Receiver<RxJsonRpcMessage<R>>,
     outgoing: mpsc::Sender<Bytes>,
 }
 
-impl<R: ServiceRole> TypedEnd<R> {
-    /// An end that writes to `outgoing`, and the sender through which it is fed.
+impl<R: ServiceRole> RmcpTransport<R> {
+    /// Returns a transport that writes to `outgoing`, and the sender for its incoming messages.
     pub(crate) fn new(outgoing: mpsc::Sender<Bytes>) -> (Self, mpsc::Sender<RxJsonRpcMessage<R>>) {
         let (feed, incoming) = mpsc::channel(QUEUED_MESSAGES);
         (Self { incoming, outgoing }, feed)
     }
 }
 
-impl<R: ServiceRole> Transport<R> for TypedEnd<R> {
+impl<R: ServiceRole> Transport<R> for RmcpTransport<R> {
     type Error = io::Error;
 
     fn send(

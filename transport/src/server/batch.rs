@@ -1,4 +1,4 @@
-//! JSON-RPC batches, which MCP had in 2025-03-26 alone.
+//! JSON-RPC batches, which only MCP 2025-03-26 allows.
 
 use std::sync::Arc;
 
@@ -13,7 +13,7 @@ use mcpweave_registry_core::{Object, Provider};
 use super::{
     Common,
     exchange::{Exchange, Outgoing},
-    relayed::Relayed,
+    relayed::RelayedRequest,
     session::Session,
 };
 use crate::protocol::methods;
@@ -22,15 +22,16 @@ const MAX_MESSAGES: usize = 100;
 
 pub(super) type Batch = BoxStream<'static, Outgoing>;
 
-/// `None` unless `text` is a batch from a session that may send one. `admit` completes each request.
+/// Starts a batch, or returns `None` unless `text` is a batch and the session may send one. `admit`
+/// adds the caller's details to each request.
 pub(super) fn begin(
     common: &Arc<Common>,
     provider: &Arc<dyn Provider>,
     session: &Arc<Session>,
     text: &Bytes,
-    admit: impl Fn(&mut Relayed),
+    admit: impl Fn(&mut RelayedRequest),
 ) -> Option<Batch> {
-    let texts = Some(text).filter(|_| session.has_batches()).and_then(message::batch)?;
+    let texts = if session.has_batches() { message::batch(text)? } else { return None };
     if texts.len() > MAX_MESSAGES {
         let reason = format!("the batch has more than the limit of {MAX_MESSAGES} messages");
         return Some(at_once(message::response(
@@ -42,7 +43,7 @@ pub(super) fn begin(
     for message in texts.iter().map(Message::parse) {
         parts.push(match message {
             Ok(Message::Request { id, method, params }) => {
-                let relayed = Relayed::read(id.clone(), &method, params, Some(session));
+                let relayed = RelayedRequest::read(id.clone(), &method, params, Some(session));
                 if let Some(mut request) = relayed.filter(|it| it.version.is_none()) {
                     admit(&mut request);
                     let mut part =
@@ -56,7 +57,7 @@ pub(super) fn begin(
                 }
             }
             Ok(other) => {
-                session.takes(&other);
+                session.try_handle(&other);
                 continue;
             }
             Err(malformed) => at_once(malformed.reply()),

@@ -1,4 +1,4 @@
-//! One relayed request, as the messages that its client is to get, in order.
+//! Turns one relayed request into the ordered stream of messages for its client.
 
 use std::{
     pin::Pin,
@@ -21,31 +21,32 @@ use super::{
     interruption::JobKind,
     job::{Job, JobContext},
     outbox::{Interest, Outbox},
-    relayed::Relayed,
+    relayed::RelayedRequest,
     reply,
     retries::{Binding, ResumedState},
     session::{OpenCall, Session},
 };
 use crate::protocol::hop::{self, Era};
 
-/// Questions that are asked together reach a modern client together.
+/// How long to wait for more questions, so that a modern client gets concurrent ones together.
 const GATHER_QUESTIONS_FOR: Duration = Duration::from_millis(20);
 
-/// It ends after the answer, or without one if the request is cancelled. Dropping it cancels that.
+/// A stream that ends after the answer, or without one if the request is cancelled. Dropping it
+/// cancels the request.
 pub(super) struct Exchange {
     id: Json,
     common: Arc<Common>,
     outbox: Arc<Outbox>,
-    running: Option<Running>,
-    /// Set if the client can call again with input.
+    running: Option<RunningJob>,
+    /// Set if the client can retry the call with input.
     binding: Option<Binding>,
     gathering: Option<Pin<Box<Sleep>>>,
-    outcome: Option<Admitted>,
+    outcome: Option<ChargedOutcome>,
     _open_call: Option<OpenCall>,
 }
 
 pub(super) enum Outgoing {
-    /// A notification, or a question.
+    /// A notification, or a request from the server.
     Interim(Bytes),
     Answer {
         message: Bytes,
@@ -60,39 +61,40 @@ impl Outgoing {
     }
 }
 
-/// A job under way, which a modern client may take up again in a later exchange.
-pub(super) struct Running {
-    /// `None` once it is done.
-    work: Option<BoxFuture<'static, Option<Admitted>>>,
+/// A job in progress, which a modern client may resume in a later exchange.
+pub(super) struct RunningJob {
+    /// `None` once the job has finished.
+    work: Option<BoxFuture<'static, Option<ChargedOutcome>>>,
     has_own_task: bool,
     outbox: Arc<Outbox>,
     cancellation: Cancellation,
 }
 
-impl Running {
+impl RunningJob {
     fn begin(
         job: Job,
-        at: JobContext,
+        job_context: JobContext,
         context: CallContext,
         principal: Option<Arc<Principal>>,
     ) -> Self {
-        let (outbox, cancellation) = (at.outbox.clone(), context.cancellation().clone());
+        let (outbox, cancellation) = (job_context.outbox.clone(), context.cancellation().clone());
         let work = async move {
-            let (cancellation, common, era) = (context.cancellation(), at.common.clone(), at.era);
+            let (cancellation, common, era) =
+                (context.cancellation(), job_context.common.clone(), job_context.era);
             let _tells_spawned_work_when_dropped = cancellation.cancel_on_drop();
             let kind = JobKind::of(&job);
             // An interruption comes first, since a revoked token's session is cancelled as well.
             let outcome = tokio::select! {
                 biased;
                 reason = kind.interruption(&common, principal.as_deref()) => kind.answer(era, reason),
-                outcome = cancellation.unless_cancelled(job.run(at, &context)) => outcome?,
+                outcome = cancellation.unless_cancelled(job.run(job_context, &context)) => outcome?,
             };
-            Some(admit(outcome?, &common.backlog))
+            Some(charge_outcome(outcome?, &common.backlog))
         };
         Self { work: Some(work.boxed()), has_own_task: false, outbox, cancellation }
     }
 
-    /// Has it go on while no one polls it.
+    /// Moves the work to its own task, so that it continues while no one polls it.
     pub(super) fn run_unattended(&mut self) {
         if !std::mem::replace(&mut self.has_own_task, true) {
             let task = self.work.take().map(|work| AbortOnDropHandle::new(tokio::spawn(work)));
@@ -101,7 +103,7 @@ impl Running {
     }
 }
 
-impl Drop for Running {
+impl Drop for RunningJob {
     fn drop(&mut self) {
         if self.work.take().is_some() {
             self.outbox.end(true);
@@ -113,11 +115,12 @@ impl Exchange {
     pub(super) fn begin(
         common: &Arc<Common>,
         provider: Arc<dyn Provider>,
-        request: Relayed,
+        request: RelayedRequest,
         session: Option<&Arc<Session>>,
     ) -> Self {
-        let Relayed { id, era, route, caller, principal, progress_token, meta, mut job, .. } =
-            request;
+        let RelayedRequest {
+            id, era, route, caller, principal, progress_token, meta, mut job, ..
+        } = request;
         let interest = Interest { progress_token, log_level: caller.log_level };
         let (mut binding, mut held) = (None, None);
         if let (Era::Modern, Job::Call(request)) = (era, &mut job) {
@@ -126,9 +129,9 @@ impl Exchange {
             match request
                 .params
                 .remove(hop::REQUEST_STATE)
-                .map(|it| common.retries.open(&it, binding))
+                .map(|state| common.retries.open(&state, binding))
             {
-                Some(Ok(ResumedState::OfServer(state))) => {
+                Some(Ok(ResumedState::Upstream(state))) => {
                     request.params.set(hop::REQUEST_STATE, state)
                 }
                 Some(Ok(ResumedState::Held(call))) => {
@@ -142,18 +145,19 @@ impl Exchange {
             call.outbox.resume(interest, &answers.unwrap_or_default());
             call
         } else {
-            let legacy = session.filter(|_| era == Era::Legacy).cloned();
+            let legacy = if era == Era::Legacy { session.cloned() } else { None };
             // Without a session, a legacy client has no way to answer.
             let capabilities =
                 caller.capabilities.clone().filter(|_| legacy.is_some() || binding.is_some());
             let outbox = Outbox::new(common.clone(), legacy, capabilities, interest);
             let context =
                 CallContext::new().with_caller(caller).with_meta(meta).with_channel(outbox.clone());
-            let at = JobContext { common: common.clone(), provider, outbox, era, id: id.clone() };
-            Running::begin(job, at, context, principal)
+            let job_context =
+                JobContext { common: common.clone(), provider, outbox, era, id: id.clone() };
+            RunningJob::begin(job, job_context, context, principal)
         };
         Self {
-            // Now, not when the work first runs: a cancellation may be the very next message.
+            // Registered before the work first runs, since the next message may cancel it.
             _open_call: session.map(|session| session.begin_call(&id, &running.cancellation)),
             id,
             common: common.clone(),
@@ -176,7 +180,7 @@ impl Exchange {
         }
     }
 
-    /// Tells a modern client what it has to do to get further, if anything.
+    /// Adds what a modern client needs for a retry: missing capabilities, or the sealed state.
     fn for_retry(&self, outcome: Outcome, missing_capabilities: &Object) -> Outcome {
         let Some(binding) = &self.binding else { return outcome };
         let mut result = reply::map_missing_capability(missing_capabilities, outcome)?;
@@ -187,7 +191,7 @@ impl Exchange {
         Ok(result)
     }
 
-    /// Resolves to `input_required` if the work has questions, and sets that aside.
+    /// Resolves to `input_required` if the job has questions, and holds the job for the retry.
     fn poll_questions(&mut self, cx: &mut Context<'_>) -> Poll<Outcome> {
         let Some(binding) = self.binding.as_ref().filter(|_| self.outbox.has_questions()) else {
             self.gathering = None;
@@ -219,16 +223,16 @@ impl Exchange {
         }
     }
 
-    /// Has the work go on, and time out, while the client reads nothing.
+    /// Lets the work continue, and time out, even while the client is not reading.
     pub(super) fn run_unattended(&mut self) {
-        self.running.iter_mut().for_each(Running::run_unattended);
+        self.running.iter_mut().for_each(RunningJob::run_unattended);
     }
 }
 
-/// An outcome that counts as unread from the moment that it is there.
-type Admitted = (Outcome, Option<Charge>);
+/// An outcome that counts against the backlog as soon as it is ready.
+type ChargedOutcome = (Outcome, Option<Charge>);
 
-fn admit(outcome: Outcome, backlog: &Arc<Backlog>) -> Admitted {
+fn charge_outcome(outcome: Outcome, backlog: &Arc<Backlog>) -> ChargedOutcome {
     match outcome.as_ref().map_or_else(Object::text_len, Object::text_len) {
         ..=SMALL_ANSWER_BYTES => (outcome, None),
         size if backlog.is_full() => {
@@ -252,7 +256,7 @@ impl Stream for Exchange {
 
     fn poll_next(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Outgoing>> {
         self.poll_work(cx);
-        // After `input_required`, the outbox is the next exchange's.
+        // After `input_required`, the outbox belongs to the next exchange.
         if (self.running.is_some() || self.outcome.is_some())
             && let Some(message) = self.outbox.pop(cx)
         {

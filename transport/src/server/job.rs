@@ -1,4 +1,4 @@
-//! What a relayed request asks for, and doing it.
+//! Parses a relayed request into a job, and runs it.
 
 use std::sync::Arc;
 
@@ -30,7 +30,7 @@ pub(super) enum Job {
     Refuse(Object),
 }
 
-/// What a job is done with.
+/// What a job needs in order to run.
 pub(super) struct JobContext {
     pub(super) common: Arc<Common>,
     pub(super) provider: Arc<dyn Provider>,
@@ -40,7 +40,7 @@ pub(super) struct JobContext {
 }
 
 impl Job {
-    /// `None` if the era has no such method for this path. An error says what is wrong with `params`.
+    /// Returns `None` if the relay has no such method in `era`, or an error for invalid `params`.
     pub(super) fn read(
         method: &str,
         era: Era,
@@ -73,9 +73,13 @@ impl Job {
         Self::Refuse(message::error(INVALID_PARAMS, problem))
     }
 
-    /// `None` if it was cancelled, and so gets no answer.
-    pub(super) async fn run(self, at: JobContext, context: &CallContext) -> Option<Outcome> {
-        let JobContext { common, provider, outbox, era, id } = at;
+    /// Runs the job. Returns `None` if it was cancelled, and so gets no answer.
+    pub(super) async fn run(
+        self,
+        job_context: JobContext,
+        context: &CallContext,
+    ) -> Option<Outcome> {
+        let JobContext { common, provider, outbox, era, id } = job_context;
         let caller = context.caller();
         match self {
             Self::Refuse(error) => return Some(Err(error)),
@@ -98,7 +102,7 @@ impl Job {
                     era,
                     method,
                     caller,
-                    outcome.map_err(|it| reply::naming(uri, it)),
+                    outcome.map_err(|it| reply::add_resource_uri(uri, it)),
                 );
             }
             Self::Listen(filter) => {
@@ -124,18 +128,18 @@ impl Job {
     }
 }
 
-/// Whether the headers of a modern call say what its arguments say. A proxy in front of us may have
-/// trusted them.
+/// Checks that the headers of a modern call match its arguments, since a proxy in front of us may
+/// have trusted the headers.
 async fn check_headers(
     provider: &dyn Provider,
     request: &Request,
     context: &CallContext,
 ) -> Result<(), String> {
     let caller = context.caller();
-    let headers = caller.headers.as_ref().filter(|_| caller.retries);
-    let Some(headers) = headers.filter(|_| request.method == Method::CallTool) else {
+    if !caller.retries || request.method != Method::CallTool {
         return Ok(());
-    };
+    }
+    let Some(headers) = &caller.headers else { return Ok(()) };
     let tool = || provider.catalog().borrow().tool(&request.target).cloned();
     let mut known = tool();
     if known.is_none() && !headers.names(mirrored::PREFIX).is_empty() {
@@ -146,13 +150,13 @@ async fn check_headers(
     marked.iter().try_for_each(|argument| argument.check(&request.params, caller))
 }
 
-/// The name or URI that a call is about.
+/// Returns the name or URI that a call targets.
 pub(super) fn target(method: &str, params: &Object) -> Option<String> {
     let (call, _) = CALLS.iter().find(|(_, name)| *name == method)?;
     text(params, call.list().key_field()).ok()
 }
 
-/// A server that read such a key otherwise than we do could run what we did not route.
+/// Rejects ambiguous keys: a server that read one differently could run a call we did not route.
 pub(super) fn unambiguous(object: &Object, known: &[&str]) -> Result<(), String> {
     object.ambiguous_key(known).map_or(Ok(()), |key| {
         Err(format!("`{key}` is given twice, or differs from a standard key only in case"))

@@ -1,4 +1,4 @@
-//! Which requests take the relay path, and who sends them.
+//! Decides which requests take the relay path, and identifies their callers.
 
 use std::sync::Arc;
 
@@ -12,26 +12,26 @@ use super::{
 };
 use crate::protocol::hop::{self, Era};
 
-pub(super) struct Relayed {
+pub(super) struct RelayedRequest {
     pub(super) id: Json,
     pub(super) era: Era,
-    /// The revision that the request names itself. Without one, it relies on a session.
+    /// The revision that the request itself names. `None` if the request relies on a session.
     pub(super) version: Option<String>,
-    /// Where it was sent, if that was over HTTP.
+    /// The URI that the request was sent to, if it came over HTTP.
     pub(super) route: http::Uri,
     pub(super) caller: Caller,
-    /// What it was admitted with, if it came over HTTP.
+    /// The authenticated principal, if the request came over HTTP.
     pub(super) principal: Option<Arc<Principal>>,
     pub(super) progress_token: Option<Json>,
-    /// The part of `_meta` that is passed on.
+    /// The part of `_meta` that is forwarded.
     pub(super) meta: Object,
     /// The name or URI that a header has to repeat.
     pub(super) target: Option<String>,
     pub(super) job: Job,
 }
 
-impl Relayed {
-    /// `None` if the request is not for this path, or is of no era: rmcp knows what to say then.
+impl RelayedRequest {
+    /// Returns `None` if the request is not for the relay or fits neither era. rmcp then answers.
     pub(super) fn read(
         id: Json,
         method: &str,
@@ -62,8 +62,9 @@ impl Relayed {
             Era::Legacy => session.and_then(|session| *session.log_level.lock()),
             Era::Modern => {
                 let asked = meta.get(hop::LOG_LEVEL).filter(|level| !level.is_null());
-                asked
-                    .and_then(|it| job::level(Some(it)).map_err(|wrong| problem = Some(wrong)).ok())
+                asked.and_then(|level| {
+                    job::level(Some(level)).map_err(|wrong| problem = Some(wrong)).ok()
+                })
             }
         };
         let progress_token = meta.remove(hop::PROGRESS_TOKEN).filter(message::is_id);

@@ -15,9 +15,9 @@ use super::{
     errors::ConnectError,
     rmcp_client::{RmcpClient, SessionState},
 };
-use crate::client::{inbound::Inbound, opening::Opening, session::Session};
+use crate::client::{inbound::Inbound, opening::HandshakeMode, session::Session};
 
-const PROBE_PATIENCE: Duration = Duration::from_secs(9);
+const PROBE_TIMEOUT: Duration = Duration::from_secs(9);
 const LATE_ANSWER_WAIT: Duration = Duration::from_millis(500);
 const QUEUED_REPLIES: usize = 256;
 
@@ -26,41 +26,43 @@ pub(super) struct Handshake {
     pub(super) session: Session,
     pub(super) inbound: Arc<Inbound>,
     pub(super) state: Arc<SessionState>,
-    /// What `inbound` wants sent.
+    /// The replies that `inbound` wants to send to the server.
     pub(super) replies: mpsc::Receiver<Bytes>,
 }
 
-/// Also says whether the server has left a probe unanswered.
+/// Performs the handshake. Also returns whether the server left a probe unanswered.
 pub(super) async fn open(
     address: &Address,
-    opening: Opening,
+    mode: HandshakeMode,
     context: &ConnectContext,
 ) -> Result<(Handshake, bool), ConnectError> {
-    // rmcp's own fallback would wait behind the probe. The probe goes on meanwhile, since a server
-    // that is only waking up answers both.
-    let despite_silence = async {
-        (opening == Opening::Probe).then_some(())?;
-        sleep(PROBE_PATIENCE).await;
-        let handshake = shake_hands(address, Opening::Initialize, context).await.ok()?;
+    // rmcp's own fallback would wait behind the probe. The probe continues meanwhile, since a
+    // server that is only slow to start answers both.
+    let fallback = async {
+        if mode != HandshakeMode::Probe {
+            return None;
+        }
+        sleep(PROBE_TIMEOUT).await;
+        let handshake = run_handshake(address, HandshakeMode::Initialize, context).await.ok()?;
         sleep(LATE_ANSWER_WAIT).await;
         Some(handshake)
     };
     tokio::select! {
         biased;
-        handshake = shake_hands(address, opening, context) => Ok((handshake?, false)),
-        Some(handshake) = despite_silence => Ok((handshake, true)),
+        handshake = run_handshake(address, mode, context) => Ok((handshake?, false)),
+        Some(handshake) = fallback => Ok((handshake, true)),
     }
 }
 
-async fn shake_hands(
+async fn run_handshake(
     address: &Address,
-    opening: Opening,
+    mode: HandshakeMode,
     context: &ConnectContext,
 ) -> Result<Handshake, ConnectError> {
     let (to_reply, replies) = mpsc::channel(QUEUED_REPLIES);
     let inbound = Inbound::new(context, &address.capabilities, to_reply);
     let (transport, state) = transport(address, inbound.clone());
-    let opened = Session::open(transport, opening, address.capabilities.clone()).await;
+    let opened = Session::open(transport, mode, address.capabilities.clone()).await;
     let session =
         opened.map_err(|failure| state.failure.lock().take().unwrap_or(failure.into()))?;
     Ok(Handshake { session, inbound, state, replies })
@@ -72,7 +74,7 @@ fn transport(
 ) -> (StreamableHttpClientTransport<RmcpClient>, Arc<SessionState>) {
     let mut config = StreamableHttpClientTransportConfig::with_uri(address.url.as_str());
     config.custom_headers = address.headers.iter().map(|(k, v)| (k.clone(), v.clone())).collect();
-    // Without a cap, the wait to reopen the notification stream would grow for ever.
+    // Without a cap, the delay before reopening the notification stream would grow forever.
     let mut backoff = ExponentialBackoff::default();
     backoff.max_delay = Some(Duration::from_secs(30));
     config.retry_config = Arc::new(backoff);

@@ -22,7 +22,7 @@ use crate::{
         Wire,
         connection::{Opened, Upstream},
         duplex::{Duplex, DuplexWire, Ends},
-        opening::Opening,
+        opening::HandshakeMode,
         relay_id,
         session::Session,
     },
@@ -31,7 +31,7 @@ use crate::{
 
 /// A streamable HTTP server may answer the GET with a stream too, but it announces nothing.
 const ANNOUNCEMENT_TIMEOUT: Duration = Duration::from_secs(5);
-/// A post outlasts its call if the server has stalled.
+/// A POST outlives its call if the server has stalled.
 const MAX_OPEN_POSTS: usize = 1_024;
 const LAST_POSTS_WAIT: Duration = Duration::from_millis(500);
 
@@ -45,19 +45,19 @@ pub(super) async fn connect(
             .log
             .warn("HTTP+SSE cannot pass on `forward_headers`, so calls that have one are refused");
     }
-    let (duplex, Ends { typed, to_typed, outgoing }) = Duplex::new(context, &address.capabilities);
+    let (duplex, Ends { typed, to_rmcp, outgoing }) = Duplex::new(context, &address.capabilities);
     let duplex = duplex.refusing_headers(address.forward_headers.clone());
     let capabilities = address.capabilities.clone();
     let address = Address { url: endpoint, ..address.clone() };
     let wire = DuplexWire::start(duplex, move |duplex, stop| async move {
         let failure = tokio::select! {
-            failure = read(stream, &duplex, &to_typed) => failure,
+            failure = read(stream, &duplex, &to_rmcp) => failure,
             failure = post_all(outgoing, &address, &duplex) => failure,
             () = stop.cancelled() => crate::client::stopped(),
         };
         duplex.lose(failure);
     });
-    let opened = Session::open(typed, Opening::Initialize, capabilities).await;
+    let opened = Session::open(typed, HandshakeMode::Initialize, capabilities).await;
     let session = opened.map_err(|failure| wire.loss().get().unwrap_or(failure))?;
     let opened = Opened { inbound: wire.inbound(), wire, session, memo: None };
     Ok(Upstream::start(opened, context).await?)
@@ -75,7 +75,7 @@ async fn open_stream(address: &Address) -> Result<(Events, Url), ConnectError> {
     if !headers::has_content_type(response.headers(), headers::EVENT_STREAM) {
         return Err(not_sse());
     }
-    // After any redirect, as a browser would resolve it.
+    // The endpoint is resolved against the URL after any redirect, as a browser would do.
     let base = response.url().clone();
     let mut stream = events::events(response, address.max_message_bytes);
     let announced = timeout(ANNOUNCEMENT_TIMEOUT, async {
@@ -109,11 +109,11 @@ fn with_credentials(mut endpoint: Url, configured: &Url) -> Url {
 async fn read(
     mut stream: Events,
     duplex: &Duplex,
-    to_typed: &mpsc::Sender<ServerJsonRpcMessage>,
+    to_rmcp: &mpsc::Sender<ServerJsonRpcMessage>,
 ) -> Failure {
     while let Some(event) = stream.next().await {
         match event.map(events::message) {
-            Ok(Some(text)) => duplex.receive(text, to_typed).await,
+            Ok(Some(text)) => duplex.receive(text, to_rmcp).await,
             Ok(None) => {}
             Err(reason) => return Failure::new(reason),
         }
@@ -121,8 +121,8 @@ async fn read(
     Failure::new("it closed its event stream")
 }
 
-/// Calls are posted side by side, since some servers answer a post only when the call is done.
-/// Everything else keeps its order: `initialized` has to arrive before the first list.
+/// Posts calls concurrently, since some servers answer a POST only when the call is done. Other
+/// messages keep their order, since `initialized` must arrive before the first list request.
 async fn post_all(
     mut outgoing: mpsc::Receiver<Bytes>,
     address: &Address,
@@ -141,14 +141,14 @@ async fn post_all(
             else => Err(crate::client::stopped()),
         };
         if let Err(failure) = outcome {
-            // The calls beside it may be about to learn that they did not run either.
+            // Concurrent calls may be about to learn that they did not run either.
             let _ = timeout(LAST_POSTS_WAIT, calls.count()).await;
             return failure;
         }
     }
 }
 
-/// An error is the end of the connection. A refusal of one call fails only that call.
+/// Posts one message. An error ends the connection, but a refused call fails only that call.
 async fn post(message: Bytes, address: &Address, duplex: &Duplex) -> Result<(), Failure> {
     let id = salvage::id(&message, &message);
     let request = || {

@@ -1,4 +1,4 @@
-//! The loopback address to which a browser comes back.
+//! Listens on loopback for the browser's OAuth redirect.
 
 use std::{convert::Infallible, net::Ipv4Addr};
 
@@ -39,21 +39,21 @@ impl Callback {
         Ok(Self { listener, uri: uri.map_or(own, str::to_owned) })
     }
 
-    /// The address that the browser was sent back to. Any page can send it here, so only one with
-    /// our `state` counts.
+    /// Waits for the redirect and returns its URL. Any page can send the browser here, so only a
+    /// URL with our `state` is accepted.
     pub(super) async fn wait(
         self,
         state: &str,
         pasted: impl Future<Output = String>,
     ) -> Result<Url, String> {
         let is_ours = |url: &Url| parameter(url, "state").as_deref() == Some(state);
-        let (mut guards, mut pasted) = (FuturesUnordered::new(), std::pin::pin!(pasted));
+        let (mut connections, mut pasted) = (FuturesUnordered::new(), std::pin::pin!(pasted));
         loop {
             tokio::select! {
                 accepted = self.listener.accept() => {
-                    guards.push(session_guard(accepted.map_err(|error| error.to_string())?.0, &is_ours));
+                    connections.push(handle_connection(accepted.map_err(|error| error.to_string())?.0, &is_ours));
                 }
-                Some(found) = guards.next() => if let Some(url) = found {
+                Some(found) = connections.next() => if let Some(url) = found {
                     return Ok(url);
                 },
                 text = &mut pasted => {
@@ -65,7 +65,10 @@ impl Callback {
     }
 }
 
-async fn session_guard(stream: TcpStream, is_ours: &(impl Fn(&Url) -> bool + Sync)) -> Option<Url> {
+async fn handle_connection(
+    stream: TcpStream,
+    is_ours: &(impl Fn(&Url) -> bool + Sync),
+) -> Option<Url> {
     let found = Mutex::new(None);
     let answer = service_fn(|request| {
         let url = Url::parse(&format!("http://127.0.0.1{}", request.uri())).ok().filter(is_ours);

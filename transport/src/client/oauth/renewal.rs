@@ -1,4 +1,4 @@
-//! A login's current token. It is renewed once, for all calls and all processes on the store.
+//! Provides a login's current token. One renewal serves all calls and all processes on the store.
 
 use std::{
     sync::Arc,
@@ -21,14 +21,14 @@ use tokio::{
     time::{Instant, sleep, timeout},
 };
 
-use super::{Logins, flow::Authority, stored::Login};
+use super::{Logins, flow::AuthorizationServer, stored::Login};
 
 const RENEWAL_TIMEOUT: Duration = Duration::from_secs(30);
-/// After this, the claim of a process that has died lapses.
-const CLAIM_LASTS: Duration = Duration::from_secs(35);
-const LOOK_EVERY: Duration = Duration::from_millis(25);
+/// A claim expires after this time, in case its process has died.
+const CLAIM_TTL: Duration = Duration::from_secs(35);
+const POLL_INTERVAL: Duration = Duration::from_millis(25);
 /// The calls that waited for a renewal share its failure.
-const FAILURE_LASTS: Duration = Duration::from_secs(2);
+const FAILURE_TTL: Duration = Duration::from_secs(2);
 
 #[derive(Clone)]
 pub(super) struct Source(Arc<Shared>);
@@ -38,9 +38,9 @@ struct Shared {
     key: Key,
     url: Url,
     oauth: OAuth,
-    /// The login as it was last read, until the store changes.
+    /// The cached login, which is dropped when the store changes.
     known: Mutex<(watch::Receiver<()>, Option<Arc<Login>>)>,
-    /// Held through a renewal. It has the last one's failure.
+    /// Locked during a renewal. It holds the failure of the last renewal, if any.
     renewing: tokio::sync::Mutex<Option<(Instant, Failure)>>,
 }
 
@@ -51,7 +51,7 @@ impl Source {
         Self(Arc::new(Shared { logins, key, url, oauth, known, renewing }))
     }
 
-    /// In a task, since a refresh token would be lost with a call that is cancelled meanwhile.
+    /// Renews in a task, since cancelling the call midway would lose the refresh token.
     fn start_renewal(
         &self,
         refused: Option<&Secret>,
@@ -65,9 +65,9 @@ impl Source {
 impl TokenSource for Source {
     async fn token(&self, refused: Option<&Secret>) -> Result<Option<Secret>, Failure> {
         if refused.is_none() {
-            let login = self.0.current().await.map_err(unkept)?;
+            let login = self.0.current().await.map_err(storage_failure)?;
             let is_due = self.0.needs_renewal(&login, None);
-            // While the token is still good, no call waits for the next.
+            // While the token is still valid, no call waits for the renewal.
             if is_due && login.is_usable() && self.0.renewing.try_lock().is_ok() {
                 self.start_renewal(None);
             }
@@ -79,15 +79,15 @@ impl TokenSource for Source {
     }
 }
 
-fn unkept(error: StorageError) -> Failure {
+fn storage_failure(error: StorageError) -> Failure {
     Failure::new(format!("cannot keep its login: {error}"))
 }
 
-/// A claim that lasts too long is from before the clock was set back.
+/// Checks for a live claim. One that ends too far ahead was made before the clock was set back.
 fn is_claimed(login: &Login) -> bool {
     let now = unix_millis(SystemTime::now());
     let left = login.claimed_until_ms.unwrap_or(0).saturating_sub(now);
-    left > 0 && Duration::from_millis(left) <= CLAIM_LASTS
+    left > 0 && Duration::from_millis(left) <= CLAIM_TTL
 }
 
 impl Shared {
@@ -113,27 +113,27 @@ impl Shared {
             && (!is_good || login.is_due())
     }
 
-    /// The next token, whichever call or process gets it.
+    /// Returns a renewed token, whether this call, another call or another process renews it.
     async fn renewed(&self, refused: Option<&Secret>) -> Result<Option<Secret>, Failure> {
         let mut last_failure = self.renewing.lock().await;
         let login = loop {
-            let document = self.logins.store.get(&self.key).await.map_err(unkept)?;
+            let document = self.logins.store.get(&self.key).await.map_err(storage_failure)?;
             let login = document.as_ref().map(Login::read).unwrap_or_default();
-            let failure = last_failure.as_ref().filter(|it| it.0.elapsed() < FAILURE_LASTS);
+            let failure = last_failure.as_ref().filter(|it| it.0.elapsed() < FAILURE_TTL);
             if !self.needs_renewal(&login, refused) || self.logins.renewals.is_closed() {
                 break login;
             } else if let Some((_, failure)) = failure {
                 return Err(failure.clone());
             } else if is_claimed(&login) {
-                sleep(LOOK_EVERY).await;
+                sleep(POLL_INTERVAL).await;
                 continue;
             }
             let mut claimed = login.clone();
-            claimed.claimed_until_ms = Some(unix_millis(SystemTime::now() + CLAIM_LASTS));
+            claimed.claimed_until_ms = Some(unix_millis(SystemTime::now() + CLAIM_TTL));
             let claim = self.replace(document.map(|it| it.generation), &claimed).await;
-            let Some(claim) = claim.map_err(unkept)? else { continue };
+            let Some(claim) = claim.map_err(storage_failure)? else { continue };
             let (next, failure) = self.renew(login).await;
-            let stored = self.replace(Some(claim), &next).await.map_err(unkept)?;
+            let stored = self.replace(Some(claim), &next).await.map_err(storage_failure)?;
             *last_failure = failure.clone().map(|failure| (Instant::now(), failure));
             match (stored, failure) {
                 (Some(_), None) => break next,
@@ -147,7 +147,7 @@ impl Shared {
         Ok(token)
     }
 
-    /// The new generation, or `None` if someone else has written since `generation`.
+    /// Stores `login` and returns its generation, or `None` if it has changed since `generation`.
     async fn replace(
         &self,
         generation: Option<u64>,
@@ -162,10 +162,13 @@ impl Shared {
         }
     }
 
-    /// What is to be stored in place of `login`, and why that is no new token, if it is none.
+    /// Renews `login`. Returns the login to store in its place, and the failure if there was one.
     async fn renew(&self, mut login: Login) -> (Login, Option<Failure>) {
         let renewing = async {
-            Authority::discover(&self.url, &self.oauth).await?.renew(&login, &self.oauth).await
+            AuthorizationServer::discover(&self.url, &self.oauth)
+                .await?
+                .renew(&login, &self.oauth)
+                .await
         };
         let late =
             || Err(AuthError::TokenRefreshFailed(format!("no answer within {RENEWAL_TIMEOUT:?}")));
@@ -178,7 +181,8 @@ impl Shared {
         let mut reason =
             format!("its token could not be renewed: {}", redactor.text(&error.to_string()));
         login.claimed_until_ms = None;
-        // A registration can lapse too, and rmcp has only text for that. A given client can be put right.
+        // A dynamic registration can expire too, which rmcp reports only as text. A configured
+        // client can be corrected, so its login is kept.
         let is_registered = self.oauth.client_id.is_none();
         let is_final = matches!(error, AuthError::TokenRefreshRejected(_))
             || (is_registered && reason.contains("invalid_client"));

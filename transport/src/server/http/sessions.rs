@@ -1,4 +1,4 @@
-//! The one table of legacy clients' sessions.
+//! The table of legacy clients' sessions.
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
@@ -13,22 +13,22 @@ use crate::{FrontOptions, server::session::Session};
 
 pub(super) struct Sessions {
     open: RwLock<HashMap<Arc<str>, Arc<Entry>>>,
-    places: Arc<Semaphore>,
+    permits: Arc<Semaphore>,
     idle_limit: Duration,
 }
 
 struct Entry {
     session: Arc<Session>,
-    /// The path at which it was opened, and the only one at which it is known.
+    /// The path at which the session was opened. It is not found at any other.
     path: String,
-    /// Likewise, it is known only to whoever opened it.
+    /// The principal who opened the session. It is not found for anyone else.
     principal: Arc<Principal>,
-    /// How many visits are under way, and when the last one ended.
+    /// How many guards exist, and when the last one was dropped.
     activity: Mutex<(usize, Instant)>,
-    _place: OwnedSemaphorePermit,
+    _permit: OwnedSemaphorePermit,
 }
 
-/// A request or stream of a session, which does not expire while there is one.
+/// Keeps a session from expiring while one of its requests or streams is open.
 pub(super) struct SessionGuard(Arc<Entry>);
 
 impl SessionGuard {
@@ -48,7 +48,7 @@ impl Sessions {
     pub(super) fn new(options: &FrontOptions) -> Self {
         Self {
             open: RwLock::default(),
-            places: Arc::new(Semaphore::new(options.max_sessions.min(Semaphore::MAX_PERMITS))),
+            permits: Arc::new(Semaphore::new(options.max_sessions.min(Semaphore::MAX_PERMITS))),
             idle_limit: options.session_idle,
         }
     }
@@ -57,9 +57,9 @@ impl Sessions {
         self.open.read().len()
     }
 
-    /// `None` if there are as many sessions as there may be.
+    /// Reserves room for a new session. Returns `None` if the limit is reached.
     pub(super) fn reserve(&self) -> Option<OwnedSemaphorePermit> {
-        self.places.clone().try_acquire_owned().ok()
+        self.permits.clone().try_acquire_owned().ok()
     }
 
     pub(super) fn insert(
@@ -67,10 +67,10 @@ impl Sessions {
         session: Arc<Session>,
         path: &str,
         principal: Arc<Principal>,
-        place: OwnedSemaphorePermit,
+        permit: OwnedSemaphorePermit,
     ) {
         let (id, activity) = (session.id.clone(), Mutex::new((0, Instant::now())));
-        let entry = Entry { session, path: path.into(), principal, activity, _place: place };
+        let entry = Entry { session, path: path.into(), principal, activity, _permit: permit };
         self.open.write().insert(id, Arc::new(entry));
     }
 
@@ -105,7 +105,7 @@ impl Sessions {
         end(revoked);
     }
 
-    /// Runs for ever.
+    /// Closes sessions as they pass the idle limit. Never returns.
     pub(super) async fn expire_idle(&self) {
         loop {
             sleep((self.idle_limit / 4).max(Duration::from_millis(100))).await;

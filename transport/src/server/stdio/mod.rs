@@ -1,4 +1,4 @@
-//! One client on a pair of byte streams.
+//! Serves one client on a pair of byte streams.
 
 #[cfg(unix)]
 mod streams;
@@ -25,19 +25,19 @@ use super::{
     Common, FrontOptions, ServeError, batch,
     exchange::{Exchange, Outgoing},
     handler::Handler,
-    relayed::Relayed,
+    relayed::RelayedRequest,
     session::{Notifications, Session},
 };
-use crate::protocol::typed::TypedEnd;
+use crate::protocol::typed::RmcpTransport;
 
 const QUEUED_MESSAGES: usize = 64;
-/// Past this, reading waits: a client that sends and never reads cannot fill our memory.
+/// Reading pauses at this limit, so that a client that never reads cannot fill our memory.
 const MAX_OPEN_REQUESTS: usize = 4_096;
 
 /// Serves `provider` on standard input and output, until input ends or `stop` resolves.
 ///
-/// On Unix, pipes and sockets are non-blocking meanwhile. A read of any other input may be left waiting
-/// on one of tokio's threads, so end the runtime with `shutdown_background` or `shutdown_timeout`.
+/// On Unix, pipes and sockets are non-blocking while this runs. A read of any other input may stay
+/// blocked on a tokio thread, so end the runtime with `shutdown_background` or `shutdown_timeout`.
 pub async fn serve_stdio(
     provider: Arc<dyn Provider>,
     options: &FrontOptions,
@@ -59,7 +59,7 @@ pub async fn serve_streams(
     stop: impl Future<Output = ()>,
 ) -> Result<(), ServeError> {
     let (outgoing, to_write) = mpsc::channel(QUEUED_MESSAGES);
-    let (typed, to_typed) = TypedEnd::<RoleServer>::new(outgoing.clone());
+    let (typed, to_rmcp) = RmcpTransport::<RoleServer>::new(outgoing.clone());
     let common = Common::new(options);
     let session = Arc::new(Session::new("stdio".into(), common.backlog.clone()));
     let handler = Handler::new(provider.clone(), None, Some(session.clone()));
@@ -81,7 +81,7 @@ pub async fn serve_streams(
         provider,
         session,
         outgoing,
-        to_typed,
+        to_rmcp,
         requests: JoinSet::new(),
     };
 
@@ -92,8 +92,8 @@ pub async fn serve_streams(
         written = &mut writing => return client_is_gone(written),
     };
     client.common.stopping.cancel();
-    client.common.retries.give_up_all();
-    client.session.give_up_questions();
+    client.common.retries.cancel_all();
+    client.session.abandon_questions();
     // The writer ends when the last request, and rmcp, have dropped their senders.
     drop(notifications);
     let Client { requests, common, .. } = { client };
@@ -130,7 +130,7 @@ struct Client {
     provider: Arc<dyn Provider>,
     session: Arc<Session>,
     outgoing: mpsc::Sender<Bytes>,
-    to_typed: mpsc::Sender<ClientJsonRpcMessage>,
+    to_rmcp: mpsc::Sender<ClientJsonRpcMessage>,
     requests: JoinSet<()>,
 }
 
@@ -143,14 +143,14 @@ impl Client {
         let mut lines = LineReader::new(input, options.max_request_bytes);
         let mut waiting_bytes = 0;
         while let Some(line) = lines.next().await? {
-            // Requests wait for a client that does not read, but for a while the rest of its input
-            // does not: that may be a cancellation, an answer or the end.
+            // Requests are delayed while the client is not reading. We still read its input for a
+            // while, since that may hold a cancellation, an answer or the end of input.
             waiting_bytes = match &line {
                 Line::Whole(text) if !self.common.backlog.has_room() => waiting_bytes + text.len(),
                 _ => 0,
             };
             let taken = match line {
-                Line::Whole(text) => self.take(&text).await,
+                Line::Whole(text) => self.handle_line(&text).await,
                 Line::Overlong { start, end } => Err(Malformed {
                     id: salvage::id(&start, &end),
                     code: INVALID_REQUEST,
@@ -171,22 +171,22 @@ impl Client {
         Ok(())
     }
 
-    async fn take(&mut self, text: &Bytes) -> Result<(), Malformed> {
-        let admit = |request: &mut Relayed| request.caller.surface = self.surface.clone();
+    async fn handle_line(&mut self, text: &Bytes) -> Result<(), Malformed> {
+        let admit = |request: &mut RelayedRequest| request.caller.surface = self.surface.clone();
         if let Some(batch) = batch::begin(&self.common, &self.provider, &self.session, text, admit)
         {
             self.relay(batch);
             return Ok(());
         }
         let message = Message::read(text).await?;
-        if self.session.takes(&message) {
+        if self.session.try_handle(&message) {
             return Ok(());
         }
         let (id, initialize) = match message {
             Message::Request { id, method, params } => {
                 let initialize = (method == "initialize").then(|| params.clone());
                 if let Some(mut request) =
-                    Relayed::read(id.clone(), &method, params, Some(&self.session))
+                    RelayedRequest::read(id.clone(), &method, params, Some(&self.session))
                 {
                     admit(&mut request);
                     let provider = self.provider.clone();
@@ -205,7 +205,7 @@ impl Client {
         match serde_json::from_slice(text) {
             Ok(typed) => {
                 initialize.iter().for_each(|params| self.session.initialize(params));
-                let _ = self.to_typed.send(typed).await;
+                let _ = self.to_rmcp.send(typed).await;
                 Ok(())
             }
             Err(_) if id.is_none() => Ok(()),
