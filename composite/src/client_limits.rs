@@ -1,6 +1,6 @@
-//! How many tools clients take.
+//! The limits that known clients put on the number of tools.
 
-/// A client, how many tools it takes, and what it does with more.
+/// Each entry is a client, its limit, and what it does above the limit.
 const CLIENT_LIMITS: [(&str, usize, &str); 4] = [
     ("Cursor", 40, "older versions leave out the rest"),
     ("Cursor", 80, "it warns of more"),
@@ -8,7 +8,7 @@ const CLIENT_LIMITS: [(&str, usize, &str); 4] = [
     ("VS Code", 128, "it sends no more in one request"),
 ];
 
-/// A sentence for each client that does not take `count` tools.
+/// Returns a message for each client whose limit `count` exceeds.
 pub(crate) fn beyond(count: usize) -> Vec<String> {
     let mut passed: Vec<_> = CLIENT_LIMITS.iter().rev().filter(|it| count > it.1).collect();
     passed.dedup_by_key(|(client, ..)| client);

@@ -4,25 +4,26 @@ use std::cmp::Reverse;
 
 use mcpweave_registry_core::Definition;
 
-/// The tokenizer's work on one piece of text grows faster than its length, and a run of one kind of
-/// character is one piece.
+/// Text is tokenized in chunks of this size. The tokenizer takes more than linear time on one
+/// piece, and it treats a run of similar characters as one piece.
 const CHUNK_BYTES: usize = 16 * 1024;
 
-/// The tokens of a list of tools, each as the JSON that a client gets.
+/// The token count of a list of tools, measured on the JSON that a client receives.
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct Cost {
-    /// Of them all.
+    /// The total for all tools.
     pub tokens: usize,
-    /// Of each, largest first.
+    /// Each tool with its token count, largest first.
     pub tools: Vec<(Definition, usize)>,
 }
 
 impl Cost {
-    /// The vocabulary that is counted in. Other models' counts differ somewhat.
+    /// The tokenizer used for counting. Other models' counts differ somewhat.
     pub const TOKENIZER: &str = "o200k_base";
 
-    /// The first use reads the vocabulary, which takes a moment and stays in memory.
+    /// Counts tokens. The first call loads the vocabulary, which takes a moment and stays in
+    /// memory.
     pub fn of(tools: &[Definition]) -> Self {
         let mut tools: Vec<_> =
             tools.iter().map(|tool| (tool.clone(), tokens(&tool.body().to_string()))).collect();
@@ -30,7 +31,7 @@ impl Cost {
         Self { tokens: tools.iter().map(|(_, tokens)| tokens).sum(), tools }
     }
 
-    /// A sentence for each client that does not take this many tools.
+    /// Returns a message for each client whose tool limit this list exceeds.
     pub fn beyond_clients(&self) -> Vec<String> {
         crate::client_limits::beyond(self.tools.len())
     }

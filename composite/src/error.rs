@@ -14,42 +14,42 @@ pub enum Error {
     /// A manifest has these problems, of which at least one is an error.
     #[error("{}", .0.iter().map(Diagnostic::to_string).collect::<Vec<_>>().join("\n"))]
     Invalid(Vec<Diagnostic>),
-    /// There is nothing of that name.
+    /// Nothing with that name exists.
     #[error("there is no {subject} `{}`{}", name.escape_debug(), alternatives(name, known))]
     #[non_exhaustive]
     Unknown {
-        /// What was looked for.
+        /// The kind of thing that was looked up.
         subject: Subject,
         /// Its name.
         name: String,
-        /// The names that there are.
+        /// The names that do exist.
         known: Vec<String>,
     },
     /// The name is taken.
     #[error("the {subject} `{name}` exists already")]
     #[non_exhaustive]
     Exists {
-        /// What was to be added.
+        /// The kind of thing that was being added.
         subject: Subject,
         /// Its name.
         name: String,
     },
-    /// A run was to be resumed that is not paused.
+    /// The run cannot be resumed because it is not paused.
     #[error("the run {run} is {status}, not paused")]
     #[non_exhaustive]
     NotPaused {
-        /// Its id.
+        /// The run's id.
         run: String,
-        /// How it is.
+        /// The run's current status.
         status: RunStatus,
     },
     /// A management tool was asked for more than its level allows.
     #[error("{0}; only the management level `full` allows that")]
     Forbidden(String),
-    /// The composites and workflows are those of this config file, and change only with it.
+    /// Composites and workflows come from this config file, so only editing it changes them.
     #[error("composites and workflows come from {0}; edit that file")]
     ReadOnly(String),
-    /// The registry failed, or one of its services.
+    /// The registry or one of its services failed.
     #[error(transparent)]
     Registry(#[from] core::Error),
 }
@@ -128,7 +128,7 @@ impl From<StorageError> for Error {
     }
 }
 
-/// For the contracts of the registry, which know no composites.
+/// Needed by the registry's traits, whose error type has no variants for composites.
 impl From<Error> for core::Error {
     fn from(error: Error) -> Self {
         match error {

@@ -6,17 +6,17 @@ use serde_json::{Value, json};
 
 use crate::manifest::json_schema::entry;
 
-/// A composite's manifest.
+/// Returns the schema of a composite's manifest.
 pub fn manifest() -> Value {
     of::<crate::manifest::Outline>("An mcpweave composite")
 }
 
-/// A workflow's manifest.
+/// Returns the schema of a workflow's manifest.
 pub fn workflow() -> Value {
     of::<mcpweave_workflow::model::Outline>("An mcpweave workflow")
 }
 
-/// A project file: `mcpServers`, `composites` and `workflows`.
+/// Returns the schema of a project file, with `mcpServers`, `composites` and `workflows`.
 pub fn project() -> Value {
     let list = |mut item: Value| {
         item.as_object_mut().map(|it| it.shift_remove("$schema"));

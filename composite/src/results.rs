@@ -7,19 +7,19 @@ pub(crate) fn arguments(request: &Request) -> Result<Object, String> {
     given.map_or(Some(Object::new()), Json::to_object).ok_or("`arguments` must be an object".into())
 }
 
-/// The object that `json` is, or that it holds as text.
+/// Parses `json` as an object, or as a string that contains one.
 pub(crate) fn params_in(json: &Json) -> Result<Object, String> {
     let text = json.as_text();
     let text = if text.trim().is_empty() { "{}" } else { &text };
     Object::parse(text).map_err(|error| format!("the parameters must be a JSON object: {error}"))
 }
 
-/// A result that has `content` both as structure and, for older clients, as text.
+/// Returns a result that has `content` as structured content and, for older clients, as text.
 pub(crate) fn structured(content: Json, failed: bool) -> Object {
     Object::text_result(content.text(), failed).with("structuredContent", content)
 }
 
-/// As [`structured`], with the run's id. It is written in one piece, since every run ends here.
+/// Like [`structured`], with the run's id. It is formatted in one pass, since every run ends here.
 pub(crate) fn of_outputs(outputs: &Json, run_id: &str) -> Object {
     let text = Json::string(outputs.text());
     let content = format_args!(r#""content":[{{"type":"text","text":{text}}}]"#);

@@ -6,13 +6,14 @@ use mcpweave_registry_core::ResultEncoder;
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct Settings {
-    /// The variables that `$env` may read: none.
+    /// The environment variables that `$env` may read. There are none by default.
     pub allowed_env: Vec<String>,
-    /// How many items one `for_each` may have: 10,000.
+    /// The most items that one `for_each` may have. The default is 10,000.
     pub max_items: usize,
-    /// Whether every composite, and every route of a directory, is in [search mode](crate::serve::search).
+    /// Whether every composite, and every route of a directory, is in
+    /// [search mode](crate::serve::search).
     pub search: bool,
-    /// Carries out a manifest's `output` and `select`, which are refused without one.
+    /// Implements a manifest's `output` and `select`, which are rejected without an encoder.
     pub encoder: Option<Arc<dyn ResultEncoder>>,
 }
 

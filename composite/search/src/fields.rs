@@ -1,25 +1,25 @@
-//! The texts of a tool that are searched, and how much each counts.
+//! The searchable fields of a tool, and their weights.
 
 use serde_json::Value;
 
 use crate::Tool;
 
-/// A longer text is searched up to here.
+/// Only this much of a longer field is indexed.
 const MAX_FIELD_BYTES: usize = 8 * 1024;
 const MAX_SCHEMA_DEPTH: usize = 4;
 
 pub(crate) const NAME: usize = 0;
 pub(crate) const COUNT: usize = 6;
-/// In the order of [`Fields::texts`].
+/// The weight of each field, in the order of [`Fields::texts`].
 pub(crate) const WEIGHTS: [f32; COUNT] = [3.0, 2.0, 0.7, 0.7, 0.4, 2.0];
-/// What a service says that it is for is as true of each of its tools as of any other.
+/// The weight of the service's stated purpose, which applies equally to all its tools.
 pub(crate) const PURPOSE_WEIGHT: f32 = 0.7;
 
 pub(crate) struct Fields<'t> {
-    /// Its name without its service's.
+    /// The tool's name without the service prefix.
     pub(crate) name: &'t str,
-    /// Its name; its title and first sentence; the rest of its description; its parameters' names;
-    /// what is said of them; its service's name.
+    /// In order: the tool's name, its title and first sentence, the rest of its description, its
+    /// parameter names, their descriptions and enum values, and its service's name.
     pub(crate) texts: [String; COUNT],
 }
 

@@ -1,4 +1,4 @@
-//! For each term, the tools that have it and how strongly. The strengths are those of BM25F.
+//! The inverted index, which maps each term to the tools that contain it, with BM25F weights.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -8,16 +8,16 @@ use crate::{
     terms::Analyzer,
 };
 
-/// BM25's `k1`: how soon more of the same term stops counting.
+/// BM25's `k1`, which sets how quickly repeats of a term stop adding to the score.
 const SATURATION: f32 = 1.8;
-/// BM25's `b`: how far a term in a long text counts for less.
+/// BM25's `b`, which sets how much less a term counts in a long text.
 const LENGTH_EFFECT: f32 = 0.5;
 const MAX_MENTIONS: usize = 8;
 
 /// A search index of tools. Build a new one when the tools change.
 pub struct Index {
     pub(crate) terms: BTreeMap<Box<str>, Term>,
-    /// In the order in which they were given.
+    /// The tools, in the order in which they were passed to [`Index::build`].
     pub(crate) tools: Vec<IndexedTool>,
     pub(crate) services: usize,
 }
@@ -26,23 +26,23 @@ pub struct Index {
 pub(crate) struct Term {
     /// BM25's inverse document frequency.
     pub(crate) rarity: f32,
-    /// The tools that have it, each with a strength from 0 to 1.
+    /// The tools that contain the term, each with a weight from 0 to 1.
     pub(crate) tools: Vec<Posting>,
-    /// The services that have it, each with the greatest strength among its tools.
+    /// The services that contain the term, each with the highest weight among its tools.
     pub(crate) services: Vec<Posting>,
-    /// The tools whose names have it, each with how much of the name that is, by rarity.
+    /// The tools whose names contain the term, each with the term's share of the name's total IDF.
     pub(crate) names: Vec<Posting>,
 }
 
-/// The number of a tool or a service, and its weight.
+/// The position of a tool or a service, and its weight.
 #[derive(Clone, Copy)]
 pub(crate) struct Posting(pub(crate) u32, pub(crate) f32);
 
 pub(crate) struct IndexedTool {
     pub(crate) service: u32,
-    /// The same for all tools whose own names are the same.
+    /// An id shared by all tools that have the same unprefixed name.
     pub(crate) name_id: u32,
-    /// The tools of its service that its texts name, as in "call `list_cities` first".
+    /// The tools of the same service that this tool mentions, as in "call `list_cities` first".
     pub(crate) mentions: Box<[u32]>,
 }
 
@@ -65,7 +65,7 @@ impl Vocabulary {
 }
 
 impl Index {
-    /// Indexes `tools`. Those of one service should stand together.
+    /// Indexes `tools`. The tools of one service should be adjacent.
     pub fn build<'a>(tools: impl IntoIterator<Item = Tool<'a>>) -> Self {
         let given = Vec::from_iter(tools);
         let mut vocabulary = Vocabulary { analyzer: Analyzer::new(), numbers: HashMap::new() };
@@ -95,7 +95,7 @@ impl Index {
 fn mentions(fields: &Fields<'_>, siblings: &HashMap<&str, u32>) -> Box<[u32]> {
     let is_part = |c: char| c.is_ascii_alphanumeric() || matches!(c, '_' | '-');
     let words = fields.texts.iter().flat_map(|text| text.split(|c| !is_part(c)));
-    // A tool that is called `search` is not meant by each use of that word.
+    // Skip plain lowercase words: not every "search" refers to a tool named `search`.
     let is_name = |word: &&str| *word != fields.name && word.contains(|c: char| !c.is_lowercase());
     let mut named: Vec<_> = words.filter(is_name).filter_map(|it| siblings.get(it)).collect();
     named.sort();
@@ -149,7 +149,7 @@ fn weigh(
     terms
 }
 
-/// Postings come in the order of their numbers, so only the last can have this one's.
+/// Adds or merges a posting. They arrive in order, so only the last can have the same number.
 fn add(postings: &mut Vec<Posting>, new: Posting, join: fn(f32, f32) -> f32) {
     match postings.last_mut().filter(|last| last.0 == new.0) {
         Some(last) => last.1 = join(last.1, new.1),

@@ -16,20 +16,20 @@ pub use self::index::Index;
 pub struct Tool<'a> {
     /// The tool's own name, without a prefix for its service.
     pub name: &'a str,
-    /// Its title for people.
+    /// The human-readable title.
     pub title: Cow<'a, str>,
-    /// Its description. The first sentence counts the most.
+    /// The description. Its first sentence counts the most.
     pub description: Cow<'a, str>,
-    /// The JSON Schema of its arguments, as JSON text.
+    /// The JSON Schema of the tool's arguments, as JSON text.
     pub input_schema: &'a str,
-    /// The name of the service that has it.
+    /// The name of the service that provides the tool.
     pub service: &'a str,
-    /// What that service says that it is for.
+    /// The service's own description of its purpose.
     pub service_purpose: &'a str,
 }
 
 impl<'a> Tool<'a> {
-    /// A tool with only a name and a description.
+    /// Creates a tool with only a name and a description.
     pub fn new(name: &'a str, description: impl Into<Cow<'a, str>>) -> Self {
         Self { name, description: description.into(), ..Self::default() }
     }

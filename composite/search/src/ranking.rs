@@ -1,4 +1,4 @@
-//! From a query to the tools that fit it best.
+//! Ranks the indexed tools against a query.
 
 use std::{
     cmp::Ordering,
@@ -12,7 +12,7 @@ use crate::{
     thesaurus::THESAURUS,
 };
 
-/// How much a term counts that stands in for one of the query's.
+/// The weight of a synonym relative to an exact match. Typos and prefixes are weighted likewise.
 const SYNONYM_WEIGHT: f32 = 0.7;
 const TYPO_WEIGHT: f32 = 0.7;
 const PREFIX_WEIGHT: f32 = 0.6;
@@ -21,19 +21,19 @@ const SHORTEST_TYPO: usize = 5;
 const MAX_LONGER: usize = 16;
 const MAX_QUERY_TERMS: usize = 64;
 
-/// How much a tool gets of the best that its service has for each term.
+/// The share that a tool gets of its service's best score for each term.
 const SERVICE_WEIGHT: f32 = 0.6;
-/// How much it gets of the score of a better result that mentions it.
+/// The share that a tool gets of the score of a higher-ranked tool that mentions it.
 const MENTION_WEIGHT: f32 = 0.2;
-/// What is left of its score for each better result of the same name.
+/// The factor applied to a tool's score for each higher-ranked tool with the same name.
 const SAME_NAME_PENALTY: f32 = 0.7;
-/// How many tools beyond the limit may move up by those two.
+/// How many extra candidates are kept, since mentions and the name penalty can reorder them.
 const RUNNERS_UP: usize = 35;
 
-/// A score for each tool, or each service.
+/// Accumulates a score for each tool, or for each service.
 struct Tally {
     scores: Vec<f32>,
-    /// The most that any stand-in for the query's present term has given.
+    /// The best score that the current query term, or any term related to it, has contributed.
     for_term: Vec<f32>,
 }
 
@@ -42,7 +42,7 @@ impl Tally {
         Self { scores: vec![0.0; count], for_term: vec![0.0; count] }
     }
 
-    /// Most of a search is spent here, on the words that most tools have.
+    /// Adds a term's postings to the scores. This is the hot loop, mostly because of common words.
     fn count(&mut self, postings: &[Posting], weight: f32) {
         let (scores, for_term) = (&mut self.scores[..], &mut self.for_term[..]);
         for &Posting(number, strength) in postings {
@@ -58,7 +58,7 @@ fn order(a: &(u32, f32), b: &(u32, f32)) -> Ordering {
     b.1.total_cmp(&a.1).then(a.0.cmp(&b.0))
 }
 
-/// The `count` best of those above 0.
+/// Returns the `count` highest scores above 0, best first.
 fn best(scores: impl Iterator<Item = (u32, f32)>, count: usize) -> Vec<(u32, f32)> {
     let (mut kept, mut threshold) = (Vec::new(), 0.0);
     for scored in scores {
@@ -76,8 +76,8 @@ fn best(scores: impl Iterator<Item = (u32, f32)>, count: usize) -> Vec<(u32, f32
 }
 
 impl Index {
-    /// Returns the positions of up to `limit` tools, the best match first. A tool that has nothing in
-    /// common with `query` is not returned.
+    /// Returns the positions of up to `limit` tools, the best match first. A tool that has nothing
+    /// in common with `query` is not returned.
     pub fn search(&self, query: &str, limit: usize) -> Vec<usize> {
         let mut scores = self.candidates(query, limit.min(self.tools.len()) + RUNNERS_UP);
         let mut found = Vec::new();
@@ -111,10 +111,10 @@ impl Index {
         });
         let (mut tools, mut services) = (Tally::new(self.tools.len()), Tally::new(self.services));
         let mut of_names = vec![0.0; self.tools.len()];
-        // A term that stands in for several of the query's is still only one part of a name.
+        // An index term counts only once towards a name, even if it matches several query terms.
         let mut counted = BTreeMap::new();
         for wanted in &wanted {
-            // A rare word for a common one says no more than that does.
+            // A rare synonym must not count for more than the common word in the query.
             let ceiling = self.terms.get(&**wanted).map_or(f32::MAX, |term| term.rarity);
             for (text, term, closeness) in self.related_terms(wanted) {
                 let weight = closeness * term.rarity.min(ceiling);
@@ -138,7 +138,8 @@ impl Index {
         best((0..).zip(scores), count)
     }
 
-    /// The terms of the index that `wanted` may mean, each with how close it is.
+    /// Returns the index terms that `wanted` may mean (itself, typos, synonyms and prefixes), each
+    /// with its weight.
     fn related_terms(&self, wanted: &str) -> Vec<(&str, &Term, f32)> {
         let known = |text: &str, closeness| {
             self.terms.get_key_value(text).map(|(text, term)| (&**text, term, closeness))
@@ -157,7 +158,7 @@ impl Index {
             found.extend(starting(starts[1], TYPO_WEIGHT).filter(|(text, ..)| is_typo(text)));
         }
         found.extend(THESAURUS.synonyms(wanted).filter_map(|text| known(text, SYNONYM_WEIGHT)));
-        // One Chinese character is as telling as several letters.
+        // One Chinese character carries as much meaning as several letters.
         if starts.len() >= SHORTEST_PREFIX || starts.len() == 1 && !wanted.is_ascii() {
             found.extend(starting(wanted, PREFIX_WEIGHT).take(MAX_LONGER));
         }

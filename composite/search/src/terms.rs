@@ -1,4 +1,4 @@
-//! From text in any spelling to the terms that are compared.
+//! Splits text into normalized search terms.
 
 use std::{collections::HashMap, sync::LazyLock};
 
@@ -7,7 +7,7 @@ use unicode_normalization::UnicodeNormalization;
 
 use crate::thesaurus::THESAURUS;
 
-/// No word is this long, so it is a key or a blob.
+/// Anything longer is a key or a blob, and is not indexed.
 const LONGEST_WORD: usize = 40;
 const LONGEST_CHINESE_WORD: usize = 4;
 
@@ -22,15 +22,15 @@ pub(crate) fn stem(word: &str) -> String {
     ENGLISH.stem(word).into_owned()
 }
 
-/// Cuts texts into terms, and remembers each word's stem.
+/// Splits texts into terms, and caches each word's stem.
 pub(crate) struct Analyzer {
-    /// `None` for a word that says nothing.
+    /// The stem of each word seen so far, or `None` for a stop word.
     stems: HashMap<Box<str>, Option<Box<str>>>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
 enum Script {
-    /// Its words stand apart.
+    /// A script that puts spaces between words.
     Spaced,
     /// Chinese, Japanese, Korean or Thai, where nothing marks the end of a word or its stem.
     Unspaced,
@@ -84,7 +84,7 @@ fn script(c: char) -> Script {
     }
 }
 
-/// `getHTTPStatus2` is `get`, `HTTP`, `Status` and `2`, and `URLs` stays whole.
+/// Splits `getHTTPStatus2` into `get`, `HTTP`, `Status` and `2`. `URLs` stays whole.
 fn camel_case_parts(word: &[char]) -> Vec<&[char]> {
     let is_lower = |at: usize| word.get(at).is_some_and(|c| c.is_lowercase());
     let begins = |at: &usize| {
@@ -101,7 +101,8 @@ fn camel_case_parts(word: &[char]) -> Vec<&[char]> {
     parts
 }
 
-/// Each pair of characters, which finds a word without knowing it, and the English of known words.
+/// Emits each pair of characters, which matches words without a dictionary, and the English
+/// translation of each known word.
 fn unspaced(run: &[char], take: &mut impl FnMut(&str)) {
     let shortest = run.len().min(2);
     for length in shortest..=LONGEST_CHINESE_WORD {

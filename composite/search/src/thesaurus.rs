@@ -1,4 +1,4 @@
-//! Words that stand for one another, in English and from Chinese.
+//! English synonyms, and English translations of Chinese words.
 
 use std::{collections::HashMap, sync::LazyLock};
 
@@ -34,7 +34,7 @@ impl Thesaurus {
         self.synonyms.get(term).into_iter().flatten().map(String::as_str)
     }
 
-    /// The term for a Chinese word.
+    /// Returns the English term for a Chinese word.
     pub(crate) fn english(&self, word: &str) -> Option<&str> {
         self.english.get(word).map(String::as_str)
     }

@@ -1,4 +1,4 @@
-//! A step's arguments against its tool's schema, as far as they are known before a run.
+//! Checks a step's arguments against its tool's schema, as far as they are known before a run.
 
 use jsonschema::{ValidationError, error::ValidationErrorKind as Kind};
 use mcpweave_registry_core::{
@@ -10,13 +10,13 @@ use serde_json::{Map, Value};
 
 const MAX_FINDINGS: usize = 10;
 
-/// A value that only a run can give.
+/// An argument value that is known only at run time.
 struct OpenComposite {
     pointer: String,
     is_text: bool,
 }
 
-/// `fixed` are the arguments that the step's composite sets.
+/// Returns the problems with `arguments`. `fixed` holds the arguments that the composite sets.
 pub(super) fn findings(
     arguments: &Template,
     tool: &Definition,
@@ -48,7 +48,7 @@ pub(super) fn findings(
         match closest(&key, unused.map(String::as_str).collect::<Vec<_>>()) {
             Some(meant) => {
                 findings.push(problem.with_fix(format!("did you mean `{meant}`?")));
-                // It is one mistake, and not also a missing argument.
+                // Report the typo once, and not also as a missing argument.
                 open.push(OpenComposite { pointer: format!("/{meant}"), is_text: false });
                 given.insert(meant.to_owned(), value);
             }
@@ -57,14 +57,14 @@ pub(super) fn findings(
             None => findings.push(Diagnostic::warning(problem.message).with_fix("remove it")),
         }
     }
-    // A schema that is none is a finding about its server.
+    // An invalid schema is reported against its server instead.
     let Ok(validator) = jsonschema::validator_for(&schema) else { return findings };
     let given = Value::from(given);
     for error in
         validator.iter_errors(&given).filter(|error| is_certain(error, &open)).take(MAX_FINDINGS)
     {
         let path = error.instance_path().as_str().replace('/', ".");
-        // Without the value, which may be a credential.
+        // Leave out the value, which may be a credential.
         let problem = Diagnostic::error(format!("for `{name}`, args{path}: {}", error.masked()));
         findings.push(match error.kind() {
             Kind::Required { .. } => problem.with_fix("add it to the step's arguments"),
@@ -74,7 +74,7 @@ pub(super) fn findings(
     findings
 }
 
-/// Whether `error` holds whatever a run puts in the open places.
+/// Checks whether `error` occurs no matter which values replace the placeholders.
 fn is_certain(error: &ValidationError<'_>, open: &[OpenComposite]) -> bool {
     let at = error.instance_path().as_str();
     let is_type = matches!(error.kind(), Kind::Type { .. });
@@ -90,7 +90,7 @@ fn is_certain(error: &ValidationError<'_>, open: &[OpenComposite]) -> bool {
     })
 }
 
-/// The arguments with a stand-in for each open value.
+/// Returns the arguments with a placeholder for each value that is known only at run time.
 fn sketch(template: &Template, pointer: String, open: &mut Vec<OpenComposite>) -> Value {
     match template {
         Template::Literal(json) => json.to().unwrap_or_default(),

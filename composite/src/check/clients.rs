@@ -1,4 +1,4 @@
-//! What known clients and model APIs do not take in a tool's schema.
+//! Finds features of tool schemas that known clients and model APIs reject.
 
 use std::collections::BTreeMap;
 
@@ -8,12 +8,12 @@ use mcpweave_registry_core::{
 };
 use serde_json::Value;
 
-/// A tool's name and a schema's words come from its server, and may be of any length.
+/// Limits quoted names and schema text, which come from the server and may be of any length.
 const QUOTED_CHARS: usize = 80;
 const NAMED_TOOLS: usize = 3;
 
-/// A warning for each tool that a client refuses. What only some models or versions refuse is in
-/// most real servers, so of each such thing there is one note.
+/// Returns a warning for each tool that a client rejects. Features that only some models or
+/// versions reject occur in most real servers, so each of those gets a single note.
 pub(super) fn findings(tools: &[Definition]) -> Vec<Diagnostic> {
     let (mut findings, mut doubts) = (Vec::new(), BTreeMap::<_, Vec<_>>::new());
     for tool in tools {
@@ -109,7 +109,7 @@ fn has_type(schema: &Value, kind: &str) -> bool {
         || schema["type"].as_array().is_some_and(|all| all.contains(&kind.into()))
 }
 
-/// A schema and all those within it, each with its path. A property that is named `if` is none.
+/// Returns a schema and its subschemas with their paths. Property names are not read as keywords.
 fn parts(schema: &Value) -> Vec<(String, &Value)> {
     let (mut found, mut next) = (vec![(String::new(), schema)], 0);
     while let Some((path, schema)) = found.get(next).cloned() {

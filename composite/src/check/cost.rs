@@ -1,4 +1,4 @@
-//! The findings about the size of a list of tools.
+//! Checks the number of tools and their cost in tokens.
 
 use mcpweave_registry_core::{Definition, config::Diagnostic};
 

@@ -1,4 +1,4 @@
-//! One look at all that can be wrong with a registry or a project file.
+//! Checks a registry or a project file, and reports all its problems in one pass.
 
 mod arguments;
 mod clients;
@@ -29,11 +29,11 @@ use crate::{
     },
 };
 
-/// How [`Composites::check`] looks.
+/// Options for [`Composites::check`].
 #[derive(Debug, Clone, Default)]
 #[non_exhaustive]
 pub struct CheckOptions {
-    /// At what.
+    /// The part of the registry to check.
     pub focus: Focus,
     /// Take the upstreams' tools from the lock, and start nothing.
     pub offline: bool,
@@ -45,16 +45,16 @@ pub struct CheckOptions {
 #[derive(Debug, Clone, Serialize)]
 #[non_exhaustive]
 pub struct Report {
-    /// Errors, then warnings, then notes, each with a place and a fix.
+    /// Errors, then warnings, then notes, each with a location and a fix.
     pub findings: Vec<Diagnostic>,
-    /// What differs from the lock.
+    /// The differences from the lock.
     pub changes: Vec<Drift>,
-    /// How many upstreams' tools were looked at.
+    /// The number of upstreams whose tools were checked.
     pub upstreams: usize,
 }
 
 impl Report {
-    /// The findings that are more than notes.
+    /// Returns the number of errors and warnings.
     pub fn problems(&self) -> usize {
         self.findings.iter().filter(|finding| finding.severity != Severity::Note).count()
     }
@@ -65,15 +65,15 @@ struct Checker<'a> {
     store: CompositeStore<'a>,
     options: &'a CheckOptions,
     targets: &'a CheckTargets,
-    /// Of the upstreams whose tools are known.
+    /// The catalog of each upstream whose tools are known.
     catalogs: BTreeMap<UpstreamId, Arc<Catalog>>,
     places: Places,
     changes: Vec<Drift>,
 }
 
 impl Composites {
-    /// Checks settings, starts, selections, names, steps, schemas, budgets and the lock. Unless it
-    /// is offline, this starts the upstreams, and waits for each as long as a list would.
+    /// Checks settings, startup, selections, names, steps, schemas, budgets and the lock. Unless
+    /// offline, this starts the upstreams, and waits for each as long as a list request would.
     pub async fn check(&self, options: &CheckOptions) -> Result<Report, Error> {
         let registry = &self.state.registry;
         let targets = CheckTargets::collect(registry, &options.focus).await?;
@@ -104,7 +104,7 @@ impl Composites {
 }
 
 impl Checker<'_> {
-    /// What could not even be read.
+    /// Reports the entries that failed to parse.
     fn documents(&mut self) {
         let fix = "correct or remove it";
         let Some(config) = self.store.0.config() else {
@@ -159,7 +159,7 @@ impl Checker<'_> {
 
     fn report(self) -> Report {
         let (mut findings, mut seen) = (self.places.findings, HashSet::new());
-        // A workflow is looked at in each composite, and a global service in each scope.
+        // Deduplicate: a workflow is checked per composite, and a global service per scope.
         findings.retain(|finding| seen.insert(finding.to_string()));
         findings.sort_by_key(|finding| (!finding.is_error(), finding.severity == Severity::Note));
         Report { findings, changes: self.changes, upstreams: self.catalogs.len() }

@@ -1,4 +1,4 @@
-//! Gives each finding its place: a line of the config file, or else a name in the registry.
+//! Attaches a location to each finding: a line of the config file, or a name in the registry.
 
 use std::{collections::HashMap, sync::Arc};
 
@@ -7,12 +7,12 @@ use serde_json::Value;
 
 use crate::{Manifest, store::targets::UpstreamId};
 
-/// Finding a line takes a pass over the file, so further findings have only names.
+/// Looking up a line scans the file, so findings beyond this many get only a name.
 const MAX_WITH_LINES: usize = 1_000;
 
 pub(super) struct Places {
     config: Option<Arc<Reading>>,
-    /// By section and name, the manifests of the config file.
+    /// The manifests in the config file, by section and name.
     manifests: HashMap<(&'static str, String), Parsed>,
     pub(super) findings: Vec<Diagnostic>,
 }
@@ -24,7 +24,7 @@ impl Places {
             let list = config.as_ref().and_then(|config| config.section(section).ok()?);
             let entries = (0..).map_while(|index: usize| list.as_ref()?.part(&index.to_string()));
             let mut entries: Vec<_> = entries.collect();
-            // Of a workflow, the highest version is the one that is checked.
+            // The highest version of a workflow is the one checked, so it is inserted last.
             entries
                 .sort_by_cached_key(|it| it.part("version").and_then(|it| it.to_value().as_u64()));
             for entry in entries {
@@ -39,7 +39,7 @@ impl Places {
         self.config.is_some()
     }
 
-    /// `fix` is for a finding that has none of its own, as in all of these.
+    /// Adds a finding. Here and in the methods below, `fix` is used if the finding has none.
     pub(super) fn add(&mut self, mut finding: Diagnostic, fix: &str) {
         finding.fix.get_or_insert_with(|| fix.to_owned());
         self.findings.push(finding);

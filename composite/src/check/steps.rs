@@ -1,4 +1,4 @@
-//! Whether the steps of workflows and chains fit the tools that they call.
+//! Checks the steps of workflows and chains against the tools that they call.
 
 use mcpweave_registry_core::{
     Definition, ListKind,
@@ -17,7 +17,7 @@ use crate::{
 const FIX: &str = "correct the step; `mcpweave tools --json` shows the tool's schema";
 
 impl Checker<'_> {
-    /// The workflows and chains of a composite, as it binds them.
+    /// Checks a composite's workflows and chains against its upstreams.
     pub(super) fn embedded_steps(&mut self, resolved: &ResolvedComposite) {
         let manifest = &resolved.manifest;
         for (chain, index) in manifest.chains.iter().zip(0..) {
@@ -43,7 +43,7 @@ impl Checker<'_> {
         }
     }
 
-    /// The workflows that no composite runs, as a standalone run binds them.
+    /// Checks the workflows that no composite embeds against the registered services.
     pub(super) async fn standalone_steps(&mut self) -> Result<(), Error> {
         for record in current_workflows(self.store).await? {
             let embedded = self.targets.composites.iter().flat_map(|it| &it.workflows);
@@ -98,7 +98,7 @@ impl Checker<'_> {
         );
     }
 
-    /// A `server` that is none of the upstreams is a finding about the manifest.
+    /// Checks one step. A `server` that matches no upstream is reported against the manifest.
     fn embedded_step(&self, manifest: &Manifest, step: &Step) -> Vec<Diagnostic> {
         let Action::Tool { server, tool } = &step.action else { return Vec::new() };
         let Ok(upstream) = self.targets.registered.upstream(manifest, server) else {
@@ -144,7 +144,8 @@ impl Checker<'_> {
         findings
     }
 
-    /// A lock has only annotations, and so does not tell which GraphQL tools are queries.
+    /// Checks whether tools' side effects are known. A lock has only annotations, which do not tell
+    /// which GraphQL tools are queries.
     fn knows_effects(&self, upstream_id: &UpstreamId) -> bool {
         let entry =
             self.targets.upstreams.get(upstream_id).and_then(|item| item.entry.as_ref().ok());

@@ -1,4 +1,4 @@
-//! What scopes and composites would serve, given their upstreams' catalogs.
+//! Checks what scopes and composites would serve, given their upstreams' catalogs.
 
 use std::{sync::Arc, time::Duration};
 
@@ -26,7 +26,7 @@ use crate::{
     },
 };
 
-/// A catalog with nothing behind it.
+/// A provider that lists a fixed catalog and fails every request.
 struct Listed(watch::Sender<Arc<Catalog>>);
 
 #[async_trait]
@@ -78,7 +78,7 @@ impl Checker<'_> {
 
     pub(super) async fn composite(&mut self, resolved: &ResolvedComposite) -> Result<(), Error> {
         let manifest = &resolved.manifest;
-        // A config's manifests have met this as they were loaded.
+        // Manifests from a config file were already validated when it was loaded.
         if !self.places.is_of_config() {
             self.validate(manifest).await?;
         }
@@ -91,7 +91,7 @@ impl Checker<'_> {
                     "`{}` is disabled, so nothing of it is served or checked",
                     upstream_id.name()
                 );
-                // An inline one is switched off in this very manifest, and so on purpose.
+                // An inline upstream is disabled in this same manifest, so that is intentional.
                 let is_meant = matches!(upstream_id, UpstreamId::Inline { .. });
                 let finding =
                     if is_meant { Diagnostic::note(problem) } else { Diagnostic::warning(problem) };
@@ -168,7 +168,8 @@ impl Checker<'_> {
         Ok(())
     }
 
-    /// Reports each rule for `upstream` that misses, and gives the manifest as it can be judged.
+    /// Reports the problems with the rules for `upstream`, and returns the manifest without the
+    /// rules that cannot be checked.
     fn selection(
         &mut self,
         manifest: &Manifest,
@@ -177,7 +178,7 @@ impl Checker<'_> {
     ) -> Manifest {
         let mut judged = manifest.clone();
         if self.options.offline {
-            // A lock has neither these nor the tools that an inline upstream's globs leave out.
+            // A lock has no prompts or resources, nor the excluded tools of an inline upstream.
             (judged.prompts, judged.resources) = Default::default();
             if matches!(UpstreamId::of_upstream(manifest, upstream), UpstreamId::Inline { .. }) {
                 for rule in judged.tools.iter_mut().filter(|rule| rule.upstream == upstream.key) {

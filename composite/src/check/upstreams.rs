@@ -1,4 +1,4 @@
-//! Each upstream by itself: its settings, its start, its schemas and its lock.
+//! Checks each upstream on its own: its settings, startup, schemas and lock record.
 
 use std::sync::Arc;
 
@@ -18,7 +18,7 @@ use crate::{
 const LOCK_AGAIN: &str = "if that is meant, run `mcpweave lock`";
 
 impl Checker<'_> {
-    /// Learns their catalogs: from `lock` if it is offline, and else from themselves.
+    /// Checks the upstreams and collects their catalogs, from `lock` if the check is offline.
     pub(super) async fn upstreams(&mut self, lock: Option<&Lock>) {
         let (targets, offline) = (self.targets, self.options.offline);
         let look = async |item: &Item| {
@@ -34,7 +34,7 @@ impl Checker<'_> {
                 .for_each(|it| self.places.at_upstream(upstream_id, it, "correct it there"));
             let entry = match &item.entry {
                 Ok(entry) => entry,
-                // A config's own diagnostics say why.
+                // The config file's own diagnostics already report this.
                 Err(_) if self.places.is_of_config() => continue,
                 Err(reason) => {
                     self.places.at_upstream(
@@ -114,7 +114,7 @@ impl Checker<'_> {
         Some(Arc::new(catalog))
     }
 
-    /// All the differences of one upstream are one finding.
+    /// Reports all of an upstream's differences from the lock as one finding.
     fn compare(
         &mut self,
         upstream_id: &UpstreamId,

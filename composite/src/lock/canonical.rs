@@ -1,4 +1,4 @@
-//! One spelling for all JSON texts that say the same. No number is rounded and no member lost.
+//! Prints JSON in a canonical form, without rounding numbers or dropping duplicate keys.
 
 use std::fmt::Write;
 
@@ -8,18 +8,18 @@ use icu_properties::{
 };
 use mcpweave_registry_core::Json;
 
-/// Deeper parts keep their spelling. A lock's own nesting lies above that of a definition, so
-/// printing it opens nothing that comparing does not.
+/// Deeper values are printed as written. A definition is nested deeper in the lock file than on its
+/// own, so printing the lock reformats nothing that the comparison leaves alone.
 const MAX_DEPTH: usize = 64;
 
-/// On one line, with sorted keys.
+/// Prints `json` on one line, with sorted keys.
 pub(super) fn compact(json: &Json) -> String {
     let mut out = String::with_capacity(json.text().len());
     write(json, 0, false, &mut out);
     out
 }
 
-/// With a line for each value.
+/// Prints `json` with one value per line, and sorted keys.
 pub(super) fn pretty(json: &Json) -> String {
     let mut out = String::new();
     write(json, 0, true, &mut out);

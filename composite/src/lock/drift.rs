@@ -9,25 +9,25 @@ use similar::TextDiff;
 use super::{Record, canonical::pretty};
 use crate::store::targets::UpstreamId;
 
-/// After this, a diff is still right, and may be longer than it has to be.
+/// After this timeout a diff is still correct, but may not be minimal.
 const DIFF_TIME: Duration = Duration::from_millis(200);
 
 /// One difference between a lock and an upstream.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Drift {
-    /// The service, or the key of an inline upstream, with whose it is.
+    /// The service's name or the inline upstream's key, with its agent or composite if it has one.
     pub upstream: String,
-    /// What of it differs.
+    /// The part of the upstream that differs.
     #[serde(flatten)]
     pub part: Part,
-    /// In which way.
+    /// The kind of difference.
     pub change: Change,
-    /// The lines that differ and those around them, each begun by `-`, `+` or a space.
+    /// The changed lines and their context, each prefixed with `-`, `+` or a space.
     pub diff: String,
 }
 
-/// What a lock holds of an upstream.
+/// A part of an upstream that a lock records.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[serde(tag = "part", content = "tool", rename_all = "lowercase")]
 #[non_exhaustive]
@@ -47,7 +47,7 @@ pub enum Part {
 pub enum Change {
     /// The lock does not have it.
     Added,
-    /// The lock has it otherwise.
+    /// The lock has a different version of it.
     Changed,
     /// Only the lock has it.
     Removed,
@@ -70,14 +70,14 @@ impl Drift {
                 (_, None) => Change::Removed,
                 _ => Change::Changed,
             };
-            // What is gone is no risk to anyone, so there is nothing in it to review.
+            // A removal poses no risk, so it needs no diff to review.
             let diff = after.map(|after| diff(before.as_ref(), &after)).unwrap_or_default();
             Some(Self { upstream: upstream_id.to_string(), part, change, diff })
         };
         [Part::Source, Part::Instructions].into_iter().chain(tools).filter_map(drift).collect()
     }
 
-    /// What has happened, without the upstream.
+    /// Describes the change without naming the upstream.
     pub(crate) fn headline(&self) -> String {
         let subject = match (&self.part, self.change) {
             (Part::Source, Change::Changed) => "its command or URL".to_owned(),
@@ -93,7 +93,7 @@ impl Drift {
     }
 }
 
-/// One line, without the diff.
+/// Prints one line, without the diff.
 impl fmt::Display for Drift {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}: {}", self.upstream, self.headline())
@@ -111,7 +111,7 @@ impl Part {
 }
 
 fn diff(before: Option<&Json>, after: &Json) -> String {
-    // Each line of a long description is a line here too.
+    // Break at escaped newlines, so that a long description is compared line by line.
     let lines = |json: &Json| pretty(json).replace(r"\n", "\\n\n    ");
     let (before, after) = (before.map(lines).unwrap_or_default(), lines(after));
     let diff = TextDiff::configure().timeout(DIFF_TIME).diff_lines(&before, &after);

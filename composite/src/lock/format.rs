@@ -1,4 +1,4 @@
-//! The text of a lock. Locks that users keep depend on this format.
+//! The lock file format. Users' existing locks depend on it.
 
 use std::collections::BTreeMap;
 
@@ -34,7 +34,7 @@ fn without_bom(text: &str) -> &str {
     text.trim_start_matches('\u{feff}')
 }
 
-/// Whether a later mcpweave wrote it, so that it is not ours to replace.
+/// Checks whether a newer mcpweave wrote the lock, in which case it must not be overwritten.
 pub(super) fn is_newer(text: &str) -> bool {
     serde_json::from_str(without_bom(text)).is_ok_and(|it: Versioned| it.version > VERSION)
 }

@@ -23,7 +23,7 @@ const MAX_FILE_BYTES: u64 = 256 * 1024 * 1024;
 
 #[derive(Clone)]
 pub(crate) enum LockLocation {
-    /// The lock, and the name of the config file beside it.
+    /// The lock's path, and the name of the config file beside it.
     File(PathBuf, String),
     Store(Arc<dyn Store>),
 }
@@ -57,13 +57,13 @@ impl LockLocation {
         if let Self::File(_, config) = self { Some(config.clone()) } else { None }
     }
 
-    /// Whether `record` is of another config file in the same folder.
+    /// Checks whether `record` belongs to another config file in the same folder.
     pub(crate) fn is_of_neighbour(&self, record: &Record) -> bool {
         let (Self::File(path, ours), Some(its)) = (self, &record.config) else { return false };
         its != ours && path.with_file_name(its).is_file()
     }
 
-    /// `problem` as one of the lock itself.
+    /// Attaches the lock's location to `problem`.
     pub(crate) fn place(&self, problem: Diagnostic) -> Diagnostic {
         match self.file() {
             Some(file) => problem.in_file(file),
@@ -71,7 +71,7 @@ impl LockLocation {
         }
     }
 
-    /// The lock, which has to be there.
+    /// Loads the lock, and fails if there is none.
     pub(crate) async fn load(&self) -> Result<Lock, Error> {
         let absent = || Diagnostic::error("there is no lock").with_fix("run `mcpweave lock`");
         let lock = self.text().await?.ok_or_else(absent).and_then(|text| format::read(&text));
@@ -93,7 +93,7 @@ impl LockLocation {
         self.on_disk("read", read).await
     }
 
-    /// Replaces the lock in one step, so that a gateway never reads half of it.
+    /// Replaces the lock atomically, so that a gateway never reads half of it.
     pub(super) async fn save(&self, text: String) -> Result<(), Error> {
         let path = match self {
             Self::Store(store) => {

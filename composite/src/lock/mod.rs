@@ -1,4 +1,4 @@
-//! The lock: what each upstream is and lists, as someone has reviewed it.
+//! The lock: a reviewed snapshot of each upstream's source, instructions and tools.
 
 mod canonical;
 mod drift;
@@ -28,18 +28,18 @@ use crate::{
 
 pub(crate) type Lock = BTreeMap<UpstreamId, Record>;
 
-/// What [`Composites::lock`] has done.
+/// The result of [`Composites::lock`].
 #[derive(Debug, Clone, Serialize)]
 #[non_exhaustive]
 pub struct Locked {
-    /// The lock, unless that is in the store.
+    /// The path of the lock file, or `None` if the lock is in the store.
     #[serde(skip)]
     pub file: Option<PathBuf>,
-    /// How many upstreams it has now.
+    /// The number of upstreams now in the lock.
     pub upstreams: usize,
-    /// How many tools.
+    /// The number of tools now in the lock.
     pub tools: usize,
-    /// How it differs from the lock before it; `None` if there was none to read.
+    /// The differences from the previous lock, or `None` if there was no readable one.
     pub changes: Option<Vec<Drift>>,
 }
 
@@ -54,7 +54,7 @@ impl Composites {
             (LockLocation::of(registry)?, CheckTargets::collect(registry, focus).await?);
         let live = self.live_records(&targets, focus).await?;
 
-        // Read only now, since the starts take long, and someone else may lock meanwhile.
+        // Read the lock late: startup is slow, and another process may write it meanwhile.
         let text = location.text().await?;
         let old = match text.as_deref().map(|text| (format::read(text), format::is_newer(text))) {
             Some((Err(problem), is_newer)) if is_newer || *focus != Focus::All => {
@@ -119,7 +119,7 @@ impl Composites {
             let off = Diagnostic::error("it is disabled").with_fix("enable it");
             problems.extend(targets.disabled().map(|it| off.clone().for_service(it.to_string())));
         }
-        // What a config has and cannot be read would else be dropped from the lock.
+        // Fail on unreadable config entries, which would otherwise be dropped from the lock.
         let config = self.state.registry.config().filter(|_| *focus == Focus::All);
         let errors = config.iter().flat_map(|it| &it.diagnostics).filter(|it| it.is_error());
         problems.extend(errors.filter(|error| error.service.is_none()).cloned());

@@ -1,4 +1,4 @@
-//! Enforcing a lock.
+//! Enforces a lock.
 
 use std::{
     path::Path,
@@ -25,9 +25,9 @@ const REVIEW: &str = "review it with `mcpweave check --locked`, and accept it wi
 const DISPUTED: &str = "composites have locked it differently; lock them all again, or give the \
     upstream another key in one";
 
-/// Withholds from a registry each tool that is not as its lock has it, and follows the lock.
+/// Withholds each tool that differs from the lock, and reloads the lock when it changes.
 ///
-/// It is given to [`RegistryBuilder::screen`](mcpweave_registry_core::RegistryBuilder::screen).
+/// Pass it to [`RegistryBuilder::screen`](mcpweave_registry_core::RegistryBuilder::screen).
 pub struct Pins {
     lock: RwLock<Lock>,
     changed: watch::Sender<()>,
@@ -35,18 +35,18 @@ pub struct Pins {
 }
 
 impl Pins {
-    /// Those of the `mcpweave.lock` beside a config file, which has to be there.
+    /// Loads the `mcpweave.lock` beside a config file, and fails if there is none.
     pub async fn beside(config: impl AsRef<Path>) -> Result<Arc<Self>, Error> {
         Self::open(LockLocation::beside(config.as_ref())?).await
     }
 
-    /// Those of the lock in a registry's store, which has to be there.
+    /// Loads the lock from a registry's store, and fails if there is none.
     pub async fn in_store(store: Arc<dyn Store>) -> Result<Arc<Self>, Error> {
         Self::open(LockLocation::Store(store)).await
     }
 
     async fn open(location: LockLocation) -> Result<Arc<Self>, Error> {
-        // Watching begins before the reading, so that no change is missed.
+        // Start watching before reading, so that no change is missed.
         match &location {
             LockLocation::File(path, _) => {
                 let watcher = FileWatcher::file(path);
@@ -114,7 +114,7 @@ async fn reload(pins: &Weak<Pins>, location: &LockLocation) {
     }
 }
 
-/// The records of a service, whatever its command or URL is now.
+/// Returns a service's lock records, even if its command or URL has changed.
 fn records_of<'a>(lock: &'a Lock, service: &ServiceId) -> Vec<&'a Record> {
     if service.inline.is_none() {
         return lock.get(&UpstreamId::of_stored(service)).into_iter().collect();
@@ -124,7 +124,7 @@ fn records_of<'a>(lock: &'a Lock, service: &ServiceId) -> Vec<&'a Record> {
     lock.iter().filter(|(upstream_id, _)| is_it(upstream_id)).map(|(_, record)| record).collect()
 }
 
-/// Why `live` may not be served, unless all that have locked it have it so.
+/// Returns why `live` must be withheld, or `None` if it is locked and every record matches it.
 fn objection<T: PartialEq>(live: T, locked: impl Iterator<Item = T>) -> Option<String> {
     let (same, other): (Vec<_>, Vec<_>) = locked.partition(|it| *it == live);
     match (same.is_empty(), other.is_empty()) {

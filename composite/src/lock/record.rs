@@ -1,4 +1,4 @@
-//! What a lock holds of one upstream.
+//! The lock's record of one upstream.
 
 use std::{
     collections::{BTreeMap, HashSet},
@@ -15,24 +15,24 @@ use serde_json::{Map, Value, json};
 
 use super::canonical::compact;
 
-/// A shorter value is a setting, and would be found in any text.
+/// Shorter values are not masked: they are settings, and would match unrelated text.
 const SHORTEST_SECRET: usize = 6;
-/// So would a word, such as the password `postgres`, and its mask would give it away.
+/// Nor are plain words up to this length, such as `postgres`: masking one would give it away.
 const LONGEST_WORD: usize = 12;
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Record {
-    /// The name of the config file that has it. Those in one folder share a lock.
+    /// The name of the config file that defines the upstream. Files in one folder share a lock.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) config: Option<String>,
-    /// Its command, URL or folder, as it was written and with credentials masked.
+    /// The upstream's command, URL or folder, as written and with credentials masked.
     pub(crate) source: Canonical,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) instructions: Option<String>,
     pub(super) tools: BTreeMap<String, Canonical>,
 }
 
-/// JSON that is equal to any other that says the same.
+/// JSON in canonical form, so that equivalent texts compare equal.
 #[derive(Clone, PartialEq, Serialize)]
 pub(crate) struct Canonical(pub(super) Json);
 
@@ -63,9 +63,9 @@ impl Record {
         }
     }
 
-    /// This record as it would be written today, if the upstream were as it was then.
+    /// Returns this record as the current release would have written it for the same upstream.
     ///
-    /// An earlier release mended and masked less, and left the schemas of GraphQL tools open.
+    /// Earlier releases repaired and masked less, and let GraphQL tools take additional properties.
     pub(crate) fn migrated(&self, entry: &Entry) -> Self {
         let mut catalog = self.catalog();
         let migrate = |tool: &Definition| {
@@ -85,11 +85,11 @@ impl Record {
         Self { config: self.config.clone(), source, ..Self::of(entry, &catalog) }
     }
 
-    /// What the upstream listed when it was locked.
+    /// Returns what the upstream listed when it was locked.
     pub(crate) fn catalog(&self) -> Catalog {
         let mut catalog = Catalog::default();
         catalog.instructions = self.instructions.clone();
-        // A mask may have fallen on the name inside the definition.
+        // Restore the name, since masking may have changed it inside the definition.
         let tool = |(name, tool): (&String, &Canonical)| {
             Definition::new(ListKind::Tools, tool.0.to_object()?.with("name", Json::string(name)))
         };
@@ -109,7 +109,7 @@ pub(crate) fn source(entry: &Entry) -> Canonical {
     scrubbed(&Value::from(settings).into(), &credentials(entry, entry))
 }
 
-/// A server may quote its credentials, as in a parameter's default.
+/// Returns the credentials that a server might repeat, for example in a parameter's default.
 fn quotable_credentials(entry: &Entry) -> Vec<Secret> {
     let resolved = entry.resolve(&Environment::current()).unwrap_or(entry.clone());
     let mut hidden = credentials(entry, &resolved);
@@ -121,7 +121,8 @@ fn quotable_credentials(entry: &Entry) -> Vec<Secret> {
     hidden
 }
 
-/// An entry's secrets, less the variables such as `NODE_ENV` that are none by name, shape or origin.
+/// Returns an entry's secrets, except variables such as `NODE_ENV` whose name, value and origin do
+/// not suggest a secret.
 fn credentials(declared: &Entry, resolved: &Entry) -> Vec<Secret> {
     let (mut plain, mut secret) = (HashSet::new(), HashSet::new());
     if let (Endpoint::Local(declared), Endpoint::Local(resolved)) =
@@ -140,7 +141,7 @@ fn credentials(declared: &Entry, resolved: &Entry) -> Vec<Secret> {
     all
 }
 
-/// Those of our own variables, which a server that we start has too.
+/// Returns the credentials in this process's environment, which a local server inherits.
 fn inherited_credentials() -> impl Iterator<Item = Secret> {
     let variables = env::vars_os()
         .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
@@ -160,7 +161,7 @@ fn stands_out(secret: &str) -> bool {
 fn scrubbed(json: &Json, hidden: &[Secret]) -> Canonical {
     let whole = Canonical::of(json);
     let hide = |text: String, it: &Secret| match text.contains(&secrets::escaped(it.expose())) {
-        // A secret that is a number need not stand inside a string.
+        // A numeric secret may appear outside a string, where a mask would break the JSON.
         true => Json::parse(text.replace(&secrets::escaped(it.expose()), Secret::MASK))
             .map_or(text, |it| it.to_string()),
         false => text,

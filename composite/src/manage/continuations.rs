@@ -6,19 +6,19 @@ use mcpweave_registry_core::Caller;
 use parking_lot::Mutex;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-/// The work of one process on approved runs.
+/// Tracks this process's work on approved runs.
 #[derive(Default)]
 pub(crate) struct Continuations {
-    /// Who has made a request since the last look, and when. `None` while no task is looking.
+    /// The callers seen since the last poll, with their times. `None` while no task is polling.
     pub(super) callers: Mutex<Option<Vec<(Caller, SystemTime)>>>,
-    /// The runs of which it has been logged that they cannot go on.
+    /// The runs whose failure to resume has already been logged.
     pub(super) reported: Mutex<HashSet<String>>,
     tasks: TaskTracker,
     stopping: CancellationToken,
 }
 
 impl Continuations {
-    /// Interrupts the runs that are going on.
+    /// Interrupts the resumed runs, and waits for their tasks to end.
     pub(crate) async fn stop(&self) {
         self.stopping.cancel();
         self.tasks.close();

@@ -1,6 +1,6 @@
 use mcpweave_registry_core::config::Diagnostic;
 
-/// What a change stored, and what may be wrong with it all the same.
+/// The value that a change stored, with the problems that did not prevent it.
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct Saved<T> {

@@ -1,4 +1,4 @@
-//! What the composites and workflows of one registry share in this process.
+//! The state that one registry's composites and workflows share in this process.
 
 use std::{collections::HashMap, sync::Arc};
 
@@ -40,8 +40,8 @@ impl SharedState {
         self.registry.config_file().map_or(Ok(()), |file| Err(Error::ReadOnly(file.to_owned())))
     }
 
-    /// Applies what `plan` writes, provided that nothing at all has changed since it began: it may
-    /// have looked at any service, workflow or composite. What is served here has it on return.
+    /// Commits `plan`'s batch only if the whole store is unchanged, since `plan` may have read any
+    /// part of it. Composites served by this process reflect the change on return.
     pub(crate) async fn commit<T, F>(&self, plan: impl Fn() -> F) -> Result<T, Error>
     where
         F: Future<Output = Result<(Batch, T), Error>>,
@@ -54,7 +54,7 @@ impl SharedState {
             Ok::<_, Error>((batch, outcome))
         };
         let outcome = self.registry.commit(guarded).await?;
-        // The change is stored, so it must not be reported as failed. The follower tries again.
+        // The change is stored, so it must not be reported as failed. The store watcher retries.
         let _ = self.served.converge().await;
         Ok(outcome)
     }

@@ -1,4 +1,4 @@
-//! What can be wrong with a manifest in itself, whatever else is stored or running.
+//! Checks a manifest on its own, independently of anything stored or running.
 
 use std::collections::HashSet;
 
@@ -97,7 +97,7 @@ fn check_rule(rule: &Rule, keys: &HashSet<&str>, path: &str, findings: &mut Find
                 Diagnostic::error(format!("`{hint}` must be true or false"))
             }
             key if known.clone().any(|known| known == key) => continue,
-            // MCP allows annotations of one's own.
+            // MCP allows custom annotations, so only a likely typo is an error.
             _ => match Diagnostic::error(format!("the annotation `{key}` is not known"))
                 .suggesting(&format!("{}Hint", key.trim_end_matches("Hint")), HINTS)
                 .suggesting(key, known)
@@ -110,7 +110,7 @@ fn check_rule(rule: &Rule, keys: &HashSet<&str>, path: &str, findings: &mut Find
     }
 }
 
-/// The paths and served names of the rules that name one thing.
+/// Returns the path and served name of each rule that is not a glob.
 fn named<'m>(list: &'m str, rules: &'m [Rule]) -> impl Iterator<Item = (String, String)> + 'm {
     let exact = rules.iter().enumerate().filter(|(_, rule)| !rule.is_glob());
     exact.map(move |(index, rule)| (format!("{list}/{index}"), rule.served_name(&rule.pattern)))

@@ -1,4 +1,4 @@
-//! What a composite is made of, as people write it.
+//! A composite's manifest: the definition that users write.
 
 mod check;
 pub(crate) mod json_schema;
@@ -41,22 +41,22 @@ pub struct Manifest {
 }
 
 impl Manifest {
-    /// Its name.
+    /// Returns the composite's name.
     pub fn name(&self) -> &str {
         &self.name
     }
 
-    /// How many tokens its list of tools may cost.
+    /// Returns the most tokens that the composite's tool list may cost.
     pub fn budget(&self) -> Option<usize> {
         self.budget
     }
 
-    /// As JSON, secrets included. Reading that gives an equal manifest.
+    /// Returns the manifest as JSON, including secrets. Parsing that gives an equal manifest.
     pub fn to_value(&self) -> Value {
         self.written(false)
     }
 
-    /// As JSON, with secrets masked.
+    /// Returns the manifest as JSON, with secrets masked.
     pub fn to_masked_value(&self) -> Value {
         self.written(true)
     }
@@ -70,27 +70,27 @@ impl Manifest {
         self.upstreams.iter().map(|upstream| upstream.key.as_str())
     }
 
-    /// The rules that select a tool, provided that any of them fixes an argument.
+    /// Returns the rules that select a tool, or nothing if none of them fixes an argument.
     pub(crate) fn fixing_rules(&self, key: &str, tool: &str) -> Vec<&Rule> {
         let selects = |rule: &&Rule| rule.upstream == key && rule.selects(tool);
         let rules: Vec<_> = self.tools.iter().filter(selects).collect();
         if rules.iter().all(|rule| rule.arguments.is_empty()) { Vec::new() } else { rules }
     }
 
-    /// The one of those by whose name a step calls the tool.
+    /// Returns the one of the `fixing_rules` under whose served name a step calls the tool.
     pub(crate) fn step_rule(&self, key: &str, tool: &str) -> Option<&Rule> {
         let rules = self.fixing_rules(key, tool);
         preferred_exact(&rules).or(rules.first().copied())
     }
 
-    /// The rules that apply to a step which calls the tool. The last wins.
+    /// Returns the rules that apply to a step that calls the tool. Later rules take precedence.
     pub(crate) fn rules_of_step(&self, key: &str, tool: &str) -> Vec<&Rule> {
         let selects = |rule: &&Rule| rule.upstream == key && rule.selects(tool);
         let rules: Vec<_> = self.tools.iter().filter(selects).collect();
         rules.iter().copied().filter(|rule| rule.is_glob()).chain(preferred_exact(&rules)).collect()
     }
 
-    /// `None` unless it is served in search mode.
+    /// Returns the tools that stay listed in search mode, or `None` if search mode is off.
     pub(crate) fn listed_in_search(&self, settings: &Settings) -> Option<&[String]> {
         (self.search || settings.search).then_some(&self.listed)
     }
@@ -159,7 +159,7 @@ impl fmt::Debug for Manifest {
     }
 }
 
-/// Of the rules that name a tool, the one without an alias, or else the first.
+/// Returns the first non-glob rule without an alias, or else the first non-glob rule.
 fn preferred_exact<'r>(rules: &[&'r Rule]) -> Option<&'r Rule> {
     let exact = || rules.iter().copied().filter(|rule| !rule.is_glob());
     exact().find(|rule| rule.alias.is_none()).or(exact().next())

@@ -1,4 +1,4 @@
-//! From a document to a manifest.
+//! Parses a document into a manifest.
 
 use std::{cell::OnceCell, collections::HashSet};
 
@@ -63,13 +63,13 @@ pub(crate) struct Outline {
 struct Lists<'a, 'd> {
     document: &'a Parsed,
     base: &'a Manifest,
-    /// `base` as a management tool would have shown it, once an item has a mask.
+    /// `base` as a management tool shows it, with secrets masked. Computed on first use.
     shown: OnceCell<serde_json::Value>,
     findings: &'a mut Findings<'d>,
 }
 
 impl Manifest {
-    /// A whole manifest with its warnings, checked against nothing that is stored.
+    /// Parses a whole manifest and returns it with its warnings, without consulting the store.
     pub(crate) fn read_alone(
         document: &Parsed,
         reader: &Reader,
@@ -79,7 +79,8 @@ impl Manifest {
         Ok(findings.finish(manifest)?)
     }
 
-    /// What `document` leaves out is as in `base`. The result is only good if there is no error.
+    /// Parses `document`, taking omitted fields from `base`. Use the result only if `findings` has
+    /// no error.
     pub(crate) fn read(
         document: &Parsed,
         base: Option<&Self>,
@@ -153,7 +154,7 @@ impl Manifest {
 }
 
 impl Lists<'_, '_> {
-    /// `None` if an item has an error.
+    /// Reads the list `key`, or keeps `old` if it is omitted. Returns `None` if an item is invalid.
     fn read<T: Clone>(
         &mut self,
         key: &str,

@@ -88,12 +88,12 @@ impl Rule {
         filter
     }
 
-    /// What a client calls the tool or prompt `name` that this selects.
+    /// Returns the name under which clients see the selected tool or prompt `name`.
     pub(crate) fn served_name(&self, name: &str) -> String {
         self.alias.clone().unwrap_or_else(|| served_name(Some(&self.upstream), name))
     }
 
-    /// `field` is the key of the pattern in this kind of list.
+    /// Returns the rule as JSON. `field` is the key for the pattern in this kind of list.
     pub(super) fn to_value(&self, field: &str) -> Value {
         let mut value = json!({"upstream": self.upstream, field: self.pattern});
         for (key, is_set, setting) in [

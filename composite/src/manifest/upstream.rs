@@ -7,7 +7,7 @@ use mcpweave_registry_core::config::{
 };
 use serde_json::{Map, Value, json};
 
-/// What fd-daas prints with an upstream, besides its settings.
+/// The database columns that fd-daas prints with an upstream's settings. They are ignored.
 const ROW_KEYS: [&str; 3] = ["id", "composite_id", "created_at"];
 
 #[derive(Clone, PartialEq)]
@@ -23,7 +23,7 @@ pub(crate) enum Target {
 }
 
 impl Upstream {
-    /// A registered service, with its name for a key.
+    /// Creates an upstream for a registered service, keyed by the service's name.
     pub(crate) fn of_service(name: &str) -> Self {
         Self { key: name.to_owned(), target: Target::Service(name.to_owned()) }
     }
@@ -83,7 +83,7 @@ impl Upstream {
     }
 }
 
-/// A client's config may hold keys for that client alone. A manifest has no such excuse.
+/// Parses an inline upstream. Unknown keys are errors here, unlike in a client's config.
 fn inline(
     key: &str,
     fields: Map<String, Value>,
@@ -120,8 +120,8 @@ fn unknown_key(key: &str) -> Diagnostic {
     Diagnostic::error(format!("the key `{}` is not known", key.escape_debug()))
 }
 
-/// Whether two entries lead to the same server, with the same credentials. A transport may be
-/// stated in only one of them, and a folder matters only to a command that names a file in it.
+/// Checks whether two entries reach the same server with the same credentials. The transport is
+/// ignored, and the folder matters only to a command that names a file in it.
 pub(crate) fn same_server(a: &Entry, b: &Entry) -> bool {
     let uses_its_folder = |entry: &Entry| match (&entry.endpoint, &entry.base_dir) {
         (Endpoint::Local(local), Some(folder))

@@ -12,12 +12,12 @@ pub(crate) struct BoundWorkflow {
     pub(crate) program: Program,
     /// The service of each tool's `server`.
     pub(crate) services: HashMap<String, Arc<ServiceHandle>>,
-    /// If it has secrets and is embedded, a digest of its steps' upstreams and fixed arguments.
+    /// A digest of the steps' upstreams and fixed arguments, for an embedded workflow with secrets.
     pub(crate) destinations: Option<String>,
 }
 
 impl BoundWorkflow {
-    /// The per-client services that are called both within the first `steps` and after them.
+    /// Returns the per-client services that are called both in the first `steps` and after them.
     pub(super) fn per_client_services_across(&self, steps: usize) -> Vec<String> {
         let per_client = |tools: Vec<&Tool>| -> BTreeSet<_> {
             let services = tools.into_iter().map(|tool| &self.services[&tool.server]);
@@ -27,7 +27,7 @@ impl BoundWorkflow {
         before.intersection(&after).cloned().collect()
     }
 
-    /// Each service that a step calls, with each header that it forwards, in lower case.
+    /// Returns a (service, lowercase header name) pair for each header that the steps forward.
     pub(super) fn forwarding(&self) -> BTreeSet<(String, String)> {
         let pairs = self.services.values().flat_map(|service| {
             let pair = |name: String| (service.id().name.clone(), name.to_ascii_lowercase());

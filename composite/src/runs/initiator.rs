@@ -1,7 +1,7 @@
-//! Who began a paused run, so that it goes on as them. Stored journals depend on this format.
+//! The caller who started a paused run, and as whom it resumes. Journals depend on this format.
 //!
-//! The values of forwarded headers are never stored. A run that needs them waits for its caller to
-//! bring them again.
+//! The values of forwarded headers are never stored. A run that needs them waits until its caller
+//! sends them again.
 
 use std::{collections::BTreeSet, sync::Arc};
 
@@ -21,9 +21,9 @@ pub(crate) struct Initiator {
     surface: Option<String>,
     token: Option<String>,
     has_personal_token: bool,
-    /// Each service with each header of the caller's that it was given.
+    /// A (service, header name) pair for each of the caller's headers that was forwarded.
     forwarded: BTreeSet<(String, String)>,
-    /// Of those headers' values. It recognises a caller who has no token of their own.
+    /// A digest of those headers' values, which identifies a caller who has no personal token.
     sha256: String,
 }
 
@@ -31,7 +31,7 @@ impl Initiator {
     pub(super) fn new(caller: &Caller, bound: &BoundWorkflow, run_id: &str) -> Self {
         let mut forwarded = bound.forwarding();
         forwarded.retain(|(_, name)| header(caller, name).is_some());
-        // What stands for an unchecked header is a digest without salt.
+        // The token id of an unverified header is an unsalted digest of it, so it is not stored.
         let keeps_token = caller.has_personal_token || forwarded.is_empty();
         Self {
             name: caller.name.as_deref().map(Into::into),
@@ -43,7 +43,7 @@ impl Initiator {
         }
     }
 
-    /// Whether `caller` is who began the run, and has all the headers that it needs.
+    /// Checks whether `caller` started the run and has all the headers that it needs.
     pub(crate) fn is(&self, caller: &Caller, run_id: &str) -> bool {
         let Some(sha256) = digest(&self.forwarded, caller, run_id) else { return false };
         match self.has_personal_token || self.forwarded.is_empty() {
@@ -63,15 +63,15 @@ impl Initiator {
         })
     }
 
-    /// The context in which the run goes on when `context` resumes it. `None` if it has to wait for
-    /// its caller.
+    /// Returns the context for the run when `context` resumes it, or `None` if the run must wait
+    /// for its original caller.
     pub(super) fn context(&self, context: &CallContext, run_id: &str) -> Option<CallContext> {
         let mut caller = context.caller().clone();
         if !self.is(&caller, run_id) {
             if !self.forwarded.is_empty() {
                 return None;
             }
-            // The approver still gets its progress and questions, but lends it nothing of theirs.
+            // The approver gets progress and questions, but the run must not use their identity.
             (caller.session, caller.token) = (None, self.token.as_deref().map(Into::into));
             caller.has_personal_token = self.has_personal_token;
         }
@@ -88,7 +88,7 @@ fn header(caller: &Caller, name: &str) -> Option<Secret> {
     caller.headers.as_ref()?.get(name)
 }
 
-/// `None` if the caller lacks one of the headers.
+/// Returns a salted digest of the forwarded headers, or `None` if the caller lacks one.
 fn digest(forwarded: &BTreeSet<(String, String)>, caller: &Caller, salt: &str) -> Option<String> {
     let values = forwarded.iter().map(|(_, name)| Some(header(caller, name)?.expose().to_owned()));
     Some(secrets::digest(&json!([salt, values.collect::<Option<Vec<_>>>()?])))

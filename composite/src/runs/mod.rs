@@ -1,4 +1,4 @@
-//! Runs: how each went, and their life from start to end.
+//! Workflow runs: their records and their lifecycle.
 
 mod bound;
 mod initiator;
@@ -17,23 +17,23 @@ pub use self::safeguards::Safeguards;
 pub(crate) use self::{bound::BoundWorkflow, paused::Paused, runner::Runner};
 use crate::results;
 
-/// How a run of a workflow went. Its JSON form is what tools and commands print.
+/// The record of a workflow run. Tools and commands print its JSON form.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Run {
-    /// Its id. Later runs have larger ones.
+    /// The run's id. Later runs have larger ids.
     pub run_id: String,
-    /// How it is.
+    /// The run's status.
     pub status: RunStatus,
     /// The steps that have ended, in the manifest's order.
     pub steps: Vec<StepReport>,
-    /// What a completed run gives its caller. It is not recorded.
+    /// The outputs of a completed run. They are not recorded in the journal.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub outputs: Option<Json>,
     /// Why it failed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
-    /// What resumes it while it is paused, which is its id.
+    /// The token that resumes a paused run. It equals the run's id.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub resume_token: Option<String>,
     /// The workflow's or the chain's name.
@@ -45,11 +45,11 @@ pub struct Run {
     /// The project file that the workflow is in, unless it is in the registry.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub config: Option<String>,
-    /// Who began it: the name of their token, or else of their program.
+    /// Who started the run: the name of their token, or else of their client program.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub caller: Option<String>,
-    /// When it was approved, if it is still paused since it needs its caller's forwarded headers.
-    /// It goes on at their next request.
+    /// When the run was approved, if it is still paused because it needs its caller's forwarded
+    /// headers. It resumes at their next request.
     #[serde(default, with = "humantime_serde", skip_serializing_if = "Option::is_none")]
     pub approved_at: Option<SystemTime>,
     /// When it began.
@@ -89,14 +89,14 @@ impl Run {
         self.finished_at = (!is_paused).then(SystemTime::now);
     }
 
-    /// Whether it ended in any way but with its outputs or at a checkpoint.
+    /// Checks whether the run failed, was cancelled or was interrupted.
     pub fn has_failed(&self) -> bool {
         !matches!(self.status, RunStatus::Running | RunStatus::Paused | RunStatus::Completed)
     }
 
-    /// The run as the result of a tool call.
+    /// Returns the run as the result of a tool call.
     pub(crate) fn to_result(&self) -> Object {
-        // Not by way of a tree, which would change long numbers in the outputs.
+        // Avoid `serde_json::Value`, which would round long numbers in the outputs.
         let summary = serde_json::to_string(self).ok().and_then(|text| Json::parse(text).ok());
         results::structured(
             summary.unwrap_or_else(|| Json::from(&Object::new())),
@@ -104,7 +104,7 @@ impl Run {
         )
     }
 
-    /// If it is running, the recorder still has to put in the gateway's id.
+    /// Returns the journal record. For a running run, the recorder fills in the gateway's id.
     fn to_record(&self) -> RunRecord {
         let summary = serde_json::to_string(self).unwrap_or_default();
         let mut record = RunRecord::new(self.run_id.clone(), self.workflow.clone(), summary);

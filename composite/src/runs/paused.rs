@@ -1,4 +1,4 @@
-//! What a paused run needs to go on. Stored journals depend on this format.
+//! The state needed to resume a paused run. Stored journals depend on this format.
 
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -23,12 +23,12 @@ pub(crate) struct Paused {
     pub(crate) destinations: Option<String>,
     params: Json,
     results: Object,
-    /// By the step's id, why its result is not whole.
+    /// The reason why each incomplete result is incomplete, by step id.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     gaps: BTreeMap<String, String>,
-    /// Makes each of a run's pauses differ from the last.
+    /// Distinguishes each pause of a run from the previous one.
     ended_steps: usize,
-    /// An earlier release did not keep this.
+    /// The caller who started the run. Records from earlier releases lack it.
     #[serde(default)]
     pub(crate) starter: Option<Initiator>,
     /// Whether it has been approved, and only waits for its caller.
@@ -36,17 +36,17 @@ pub(crate) struct Paused {
     pub(super) is_approved: bool,
     #[serde(default)]
     pub(crate) safeguards: Safeguards,
-    /// The per-client services that have state of the run's, which later steps may rely on.
+    /// The per-client services that hold state for this run, which later steps may rely on.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(super) stateful: Vec<String>,
 }
 
-/// A manifest as it was when the run began, whatever is edited later.
+/// A snapshot of a manifest from the start of the run, unaffected by later edits.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum Pinned {
     Copy(Value),
-    /// It has a credential written into it, which stays out of the journal.
+    /// The manifest contains a credential, so the journal holds only its version and digest.
     Stored {
         version: Option<u32>,
         sha256: String,

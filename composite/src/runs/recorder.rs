@@ -1,7 +1,7 @@
 //! Writes runs to the journal, in batches.
 //!
-//! While runs are few, each waits for its record, so that whoever looks next finds it. When they
-//! are many, none waits, and only a run that lasts has its start recorded.
+//! Under light load each run waits until its record is written, so that the next query finds it.
+//! Under heavy load none waits, and only long runs have their start recorded.
 
 use std::{sync::Arc, time::Duration};
 
@@ -75,7 +75,7 @@ impl Recorder {
         written.await.unwrap_or_else(|_| Err("the gateway is stopping".into()))
     }
 
-    /// The id under which this process's runs count as going on, for as long as it lives.
+    /// Returns the gateway id that marks this process's runs as running while the process lives.
     pub(super) async fn gateway(&self) -> Result<u64, StorageError> {
         let lease =
             self.lease.get_or_try_init(|| self.journal.enlist(Some("workflow runs"))).await?;

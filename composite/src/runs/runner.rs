@@ -1,4 +1,4 @@
-//! Takes a run from its start to its end, and sees that the journal has it.
+//! Drives a run from start to end, and records it in the journal.
 
 use std::{
     collections::HashMap,
@@ -30,7 +30,7 @@ use super::{
 };
 use crate::{Error, Settings, Subject};
 
-/// The journal never forgets a paused run, so there has to be an end to them.
+/// The journal never prunes paused runs, so their number needs a limit.
 const MAX_PAUSED: usize = 1_000;
 
 pub(crate) struct Runner {
@@ -38,12 +38,12 @@ pub(crate) struct Runner {
     options: Options,
     recorder: Arc<Recorder>,
     stopping: AtomicBool,
-    /// By the id of a run that paused here, the session for which per-client services keep its state.
+    /// The session under which per-client services keep a run's state, for each run paused here.
     sessions: Mutex<HashMap<String, Option<ClientSession>>>,
     _writer: AbortOnDropHandle<()>,
 }
 
-/// A run that is going on. If it is dropped, it is recorded as cancelled.
+/// A run in progress. If it is dropped, it is recorded as cancelled.
 struct Live<'r> {
     runner: &'r Runner,
     run: Run,
@@ -66,7 +66,7 @@ impl Runner {
         }
     }
 
-    /// From now on, a run that is dropped was interrupted, and not cancelled by its caller.
+    /// From now on, records a dropped run as interrupted instead of cancelled by its caller.
     pub(crate) fn begin_stopping(&self) {
         self.stopping.store(true, Relaxed);
     }
@@ -75,7 +75,7 @@ impl Runner {
         let _ = self.recorder.flush(None).await;
     }
 
-    /// A run that cannot begin has failed with no step.
+    /// Starts a run. One that cannot start is returned as failed, with no steps.
     pub(crate) async fn start(
         &self,
         bound: &BoundWorkflow,
@@ -104,7 +104,7 @@ impl Runner {
         }
     }
 
-    /// A paused run, with its state as it is stored and as it is read.
+    /// Returns a paused run with its state, both as stored text and parsed.
     pub(crate) async fn find_paused(&self, id: &str) -> Result<(Run, String, Paused), Error> {
         let stored = self.registry.journal().paused_state(id).await?;
         let run = self.find(id).await?;
@@ -116,7 +116,7 @@ impl Runner {
         Ok((run, stored, paused))
     }
 
-    /// Without a `bound` workflow, the run was not approved. It stays paused if it cannot go on here.
+    /// Resumes a run, or rejects it if `bound` is `None`. It stays paused if it cannot resume here.
     pub(crate) async fn resume(
         &self,
         (mut run, stored, mut paused): (Run, String, Paused),
@@ -174,18 +174,18 @@ impl Runner {
         if self.registry.journal().resume_run(record, stored).await? {
             return Ok(());
         }
-        // Whoever was first may have reached the next checkpoint by now.
+        // The caller who resumed it first may have reached the next checkpoint by now.
         let now = self.find(&id).await?.status;
         let status = if now == RunStatus::Paused { RunStatus::Running } else { now };
         Err(Error::NotPaused { run: id, status })
     }
 
-    /// The runs that have been approved, and wait for their callers.
+    /// Returns the runs that have been approved and are waiting for their callers.
     pub(crate) async fn approved(&self) -> Result<Vec<Run>, Error> {
         let mut query = RunQuery::last(MAX_PAUSED);
         query.paused = true;
         let mut records = self.registry.journal().runs(&query).await?;
-        // This is asked often, so the others are not even parsed.
+        // This is called often, so skip parsing the other records.
         records.retain(|record| record.summary.contains("approved_at"));
         Ok(records.iter().filter_map(Run::of_record).collect())
     }
@@ -202,7 +202,7 @@ impl Runner {
         found.ok_or_else(|| Error::unknown(Subject::Run, id, None::<String>))
     }
 
-    /// A journal that fails costs the record, and not the run.
+    /// Records `run`. A journal error loses the record, but does not fail the run.
     async fn record(&self, run: &Run) {
         if self.recorder.is_worth_waiting() {
             let _ = self.recorder.flush(Some(run.to_record())).await;
@@ -286,7 +286,7 @@ impl Live<'_> {
         Run { outputs, steps: std::mem::take(&mut self.run.steps), ..self.run.clone() }
     }
 
-    /// Runs the steps that are left. The journal hears how far they have come if they take a while.
+    /// Runs the remaining steps, and records their progress in the journal if they take a while.
     async fn steps(
         &mut self,
         bound: &BoundWorkflow,

@@ -1,4 +1,4 @@
-//! The safeguards of the process in which a run began, which hold until the run ends.
+//! The safeguards of the process that started a run, which apply until the run ends.
 
 use mcpweave_registry_core::{Registry, config::Diagnostic};
 use serde::{Deserialize, Serialize};
@@ -9,7 +9,7 @@ use super::BoundWorkflow;
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Safeguards {
-    /// Tools are held to the lock.
+    /// The lock is enforced on tools.
     pub locked: bool,
     /// Servers inherit only the credentials that their entries name.
     pub shared: bool,

@@ -1,4 +1,4 @@
-//! Joins one manifest to the services that its upstreams are.
+//! Connects one manifest to the services behind its upstreams.
 
 use std::{
     collections::{BTreeSet, HashMap},
@@ -27,9 +27,9 @@ pub(crate) struct Assembly<'a> {
     pub(super) manifest: &'a Manifest,
     registered: RegisteredServices,
     upstreams: HashMap<&'a str, Arc<ServiceHandle>>,
-    /// The keys of the upstreams that anything is served from or calls.
+    /// The keys of the upstreams that are served from or called by a step.
     used: BTreeSet<&'a str>,
-    /// By key, an upstream with its selection, for the steps whose tools have fixed arguments.
+    /// Each upstream with its selection applied, by key, for steps that have fixed arguments.
     selections: HashMap<&'a str, Arc<Surface>>,
 }
 
@@ -47,7 +47,7 @@ impl<'a> Assembly<'a> {
         Ok(Self { registry, manifest, registered, upstreams, used, selections })
     }
 
-    /// The tools, prompts and resources that are selected.
+    /// Returns the mounts for the selected tools, prompts and resources.
     pub(super) fn mounts(&mut self, shape: &Shape) -> Vec<Mount> {
         let mount = |key| {
             let mount =
@@ -58,7 +58,7 @@ impl<'a> Assembly<'a> {
         self.manifest.keys().filter_map(mount).collect()
     }
 
-    /// A workflow whose steps call this composite's upstreams, and nothing else.
+    /// Binds a workflow's steps to this composite's upstreams, and to nothing else.
     pub(crate) fn bind(&mut self, workflow_set: WorkflowSet) -> Result<BoundWorkflow, String> {
         let is_chain = workflow_set.root.is_chain();
         let mut destinations = workflow_set.has_secrets().then(Vec::new);
@@ -87,7 +87,7 @@ impl<'a> Assembly<'a> {
         self.used.iter().map(|key| self.upstreams[key].clone()).collect()
     }
 
-    /// A step is bound by the fixed arguments that a direct call has, so it takes the same way.
+    /// Resolves a step's tool. Fixed arguments apply to steps too, so it routes like a direct call.
     fn tool(&mut self, key: &'a str, tool: &str) -> Tool {
         self.used.insert(key);
         let service = self.upstreams[key].clone();

@@ -1,4 +1,4 @@
-//! A catalog that is made from another provider's, and follows it.
+//! A catalog that is derived from another provider's catalog, and updated when that changes.
 
 use std::sync::{Arc, OnceLock, Weak};
 
@@ -12,7 +12,7 @@ type Derive = Box<dyn Fn(&Arc<Catalog>) -> Arc<Catalog> + Send + Sync>;
 pub(crate) struct DerivedCatalog {
     source: watch::Receiver<Arc<Catalog>>,
     derive: Derive,
-    /// The catalog that ours was last made from.
+    /// The source catalog that this one was last derived from.
     made_from: Mutex<Option<Arc<Catalog>>>,
     catalog: watch::Sender<Arc<Catalog>>,
     follower: OnceLock<AbortOnDropHandle<()>>,
@@ -36,7 +36,7 @@ impl DerivedCatalog {
         self.catalog.subscribe()
     }
 
-    /// Brings it up to date, without waiting for the follower's turn.
+    /// Updates the catalog now, without waiting for the background task.
     pub(crate) fn refresh(&self) {
         let mut made_from = self.made_from.lock();
         let current = self.source.borrow().clone();
@@ -45,7 +45,7 @@ impl DerivedCatalog {
         }
     }
 
-    /// Makes it anew, since what `derive` goes by has changed.
+    /// Derives the catalog again, for when the settings that `derive` reads have changed.
     pub(crate) fn remake(&self) {
         self.made_from.lock().take();
         self.refresh();

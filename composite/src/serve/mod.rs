@@ -1,4 +1,4 @@
-//! The composites that are in use in this process, kept as the store has them.
+//! The composites that are in use in this process, kept in sync with the store.
 
 mod assembly;
 pub(crate) mod curation;
@@ -31,7 +31,7 @@ pub(crate) struct ServedComposites {
     registry: Registry,
     runner: Arc<Runner>,
     settings: Settings,
-    /// The store's revision that they are up to. Whoever changes one holds this.
+    /// The store revision that the open composites reflect. Hold this lock to change one.
     revision: Mutex<u64>,
     open: RwLock<HashMap<String, Arc<OpenComposite>>>,
     follower: OnceLock<AbortOnDropHandle<()>>,
@@ -39,11 +39,11 @@ pub(crate) struct ServedComposites {
 
 struct OpenComposite {
     surface: Arc<Surface>,
-    /// What is served. It stays the same through edits and deletion, for sessions to hold on to.
+    /// The provider that sessions hold. It stays the same through edits and deletion.
     front: Arc<SearchProvider>,
     /// `None` while there is no such composite.
     parts: parking_lot::Mutex<Option<Parts>>,
-    /// Whether its upstreams run without being asked for.
+    /// Whether its upstreams start eagerly instead of on first use.
     hosted: AtomicBool,
 }
 
@@ -58,7 +58,7 @@ impl ServedComposites {
         Arc::new(Self { registry, runner, settings, revision, open, follower })
     }
 
-    /// The composite as a provider. With `hosted`, its upstreams run from now on.
+    /// Returns the composite as a provider. With `hosted`, its upstreams run from now on.
     pub(crate) async fn surface(
         self: &Arc<Self>,
         name: &str,
@@ -96,7 +96,7 @@ impl ServedComposites {
         Ok(open.front.clone())
     }
 
-    /// The composite as a provider, if it is being served here.
+    /// Returns the composite as a provider, if this process is serving it.
     pub(crate) fn hosted(&self, name: &str) -> Option<Arc<SearchProvider>> {
         self.open.read().get(name).filter(|open| open.is_ready(true)).map(|it| it.front.clone())
     }
@@ -146,7 +146,7 @@ impl ServedComposites {
         }
         open.surface.set(mounts, Some(curation::about(&manifest)));
         open.front.set(manifest.listed_in_search(&self.settings));
-        // The former parts go only now, so that an upstream that stays is held all along.
+        // Drop the old parts last, so that an upstream that is still in use keeps running.
         *open.parts.lock() =
             Some(Parts { _upstreams: upstreams, has_workflows: !manifest.workflows.is_empty() });
         Ok(())

@@ -35,7 +35,7 @@ struct WorkflowTools {
     follower: OnceLock<AbortOnDropHandle<()>>,
 }
 
-/// `None` if the composite has neither.
+/// Returns a mount for a composite's workflows and chains, or `None` if it has neither.
 pub(super) async fn mount(
     assembly: &mut Assembly<'_>,
     runner: Arc<Runner>,
@@ -86,7 +86,7 @@ pub(crate) fn definition(workflow: &Workflow) -> Option<Definition> {
         .mended(ListKind::Tools, &mut Vec::new())
 }
 
-/// Keeps the annotations of the workflows in step with those of their tools.
+/// Keeps the annotations of the workflows in sync with those of their tools.
 async fn follow(tools: Weak<WorkflowTools>, mut sources: Vec<watch::Receiver<Arc<Catalog>>>) {
     while !sources.is_empty() {
         let changed =
@@ -135,7 +135,8 @@ impl Provider for WorkflowTools {
         let bound = bound.as_ref().map_err(|reason| CallError::Unavailable(reason.clone()))?;
         let workflow = &bound.program.workflow_set.root;
         if request.refuses_destruction {
-            // Its steps' servers may not have listed their tools when the caller chose.
+            // The steps' servers may not have listed their tools when the caller picked a call
+            // tool.
             join_all(bound.program.tools().iter().map(|tool| tool.provider.find_tool(&tool.name)))
                 .await;
             if is_destructive(bound) {
@@ -158,7 +159,7 @@ impl Provider for WorkflowTools {
     }
 }
 
-/// fd-daas takes the parameters as one text, `params_json`.
+/// Returns the run's parameters, which may also be one `params_json` string, as in fd-daas.
 fn params(workflow: &Workflow, mut arguments: Object) -> Result<Object, String> {
     const AS_TEXT: &str = "params_json";
     if arguments.iter().count() > 1 || workflow.params.has(AS_TEXT) {

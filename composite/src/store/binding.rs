@@ -1,4 +1,4 @@
-//! Which of a composite's upstreams a workflow step's `server` means.
+//! Resolves a workflow step's `server` to one of a composite's upstreams.
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -13,10 +13,10 @@ use crate::{
     manifest::{Target, Upstream, same_server},
 };
 
-/// The one server that fd-daas workflows call, and the key that its composites have it under.
+/// The only server that fd-daas workflows call, and its upstream key in fd-daas composites.
 const DAAS_SERVER: (&str, &str) = ("fd-open-data-mcp", "data");
 
-/// The service that `upstream` is. It is not started.
+/// Returns a handle to the service behind `upstream`, without starting it.
 pub(crate) async fn hold(registry: &Registry, upstream: &Upstream) -> Result<ServiceHandle, Error> {
     Ok(match &upstream.target {
         Target::Service(name) => registry.hold(name).await?,
@@ -24,7 +24,7 @@ pub(crate) async fn hold(registry: &Registry, upstream: &Upstream) -> Result<Ser
     })
 }
 
-/// A warning for each of `tools` that `upstream` did not have when it last ran. This starts nothing.
+/// Returns a warning for each of `tools` that `upstream`'s cached catalog lacks. Starts nothing.
 pub(crate) async fn unlisted(
     registry: &Registry,
     upstream: &Upstream,
@@ -84,7 +84,7 @@ impl RegisteredServices {
         workflow_set.calls().try_for_each(|(server, _)| self.upstream(manifest, server).map(drop))
     }
 
-    /// By its key, or by the name of the service that it refers to or equals.
+    /// Finds an upstream by its key, or by the name of a service that it refers to or equals.
     pub(crate) fn upstream<'m>(
         &self,
         manifest: &'m Manifest,

@@ -41,7 +41,7 @@ pub(crate) fn composite_key(name: &str) -> Key {
     Key::new(COMPOSITE, "", name)
 }
 
-/// The body for a config file's composite that has errors. It is never in a lasting store.
+/// Returns the body for an invalid composite from a config file. It is never persisted.
 pub(crate) fn broken_composite(problems: &Error) -> String {
     json!(problems.to_string()).to_string()
 }
@@ -101,13 +101,13 @@ impl CompositeStore<'_> {
         Ok(read.map_err(|error| unreadable(document, error))?.0)
     }
 
-    /// Every version of one workflow or of all, by name and then version.
+    /// Returns every version of one workflow or of all, sorted by name and then version.
     pub(crate) async fn workflows(self, name: Option<&str>) -> Result<Vec<WorkflowRecord>, Error> {
         let documents = self.0.store().snapshot(WORKFLOW, name).await?.documents;
         documents.iter().map(record).collect()
     }
 
-    /// Without a `version`, the highest.
+    /// Returns one version of a workflow, by default the highest.
     pub(crate) async fn workflow(
         self,
         name: &str,
@@ -131,7 +131,7 @@ impl CompositeStore<'_> {
         })?)
     }
 
-    /// A workflow that is enabled, with those that it runs.
+    /// Returns a workflow with its nested workflows, and fails if any of them is disabled.
     pub(crate) async fn runnable(
         self,
         name: &str,
@@ -141,7 +141,7 @@ impl CompositeStore<'_> {
         self.workflow_set(record.runnable()?, WorkflowRecord::runnable).await
     }
 
-    /// `root` with the highest version of each workflow that it runs.
+    /// Returns `root` with the highest version of each workflow that it runs.
     pub(crate) async fn workflow_set(
         self,
         root: Workflow,

@@ -20,7 +20,7 @@ use crate::{Error, Manifest, WorkflowRecord, manifest::Target, store};
 /// Lets a registry read the composites and workflows of a config file, and keeps it from deleting
 /// a service that a composite uses.
 ///
-/// An entry with an error costs only itself, and stays as it last was without one.
+/// An invalid entry does not affect the others, and its last valid version stays in use.
 #[derive(Debug, Clone, Copy, Default)]
 #[non_exhaustive]
 pub struct CompositeExtension;
@@ -59,7 +59,7 @@ impl Extension for CompositeExtension {
     }
 }
 
-/// `None` if the section as a whole has an error. `lists` is filled only if it is absent.
+/// Returns a section's entries, or `None` if it is invalid. Fills `lists` only if it is absent.
 fn entries(
     config: &Reading,
     key: &str,
@@ -88,7 +88,7 @@ fn entries(
     }
 }
 
-/// The keys of a config that hold lists, among which a misspelled section would be.
+/// The top-level keys that hold lists, which are the candidates for a misspelled section name.
 struct Lists {
     whole: Parsed,
     keys: Vec<String>,

@@ -33,7 +33,8 @@ pub enum Focus {
     Services(Vec<String>),
 }
 
-/// Where an upstream's settings stand. Unlike a [`ServiceId`], it is the same on every machine.
+/// Identifies an upstream by where it is defined. Unlike a [`ServiceId`], it is
+/// machine-independent.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum UpstreamId {
     Service(String),
@@ -77,10 +78,10 @@ impl fmt::Display for UpstreamId {
 
 pub(crate) struct CheckTargets {
     pub(crate) upstreams: BTreeMap<UpstreamId, Item>,
-    /// The scopes that are looked at whole, by agent, each with its services.
+    /// The scopes that are checked as a whole: each one's agent, if any, and its services.
     pub(crate) scopes: Vec<(Option<String>, Vec<UpstreamId>)>,
     pub(crate) composites: Vec<Arc<ResolvedComposite>>,
-    /// Why each of the stored composites that cannot be read cannot.
+    /// Composites that failed to parse, with their errors.
     pub(crate) unreadable: Vec<(String, Error)>,
     pub(crate) registered: RegisteredServices,
 }
@@ -89,7 +90,7 @@ pub(crate) struct Item {
     /// Its settings, or why they cannot be read.
     pub(crate) entry: Result<Entry, String>,
     pub(crate) held: ServiceHandle,
-    /// The composite that it is inline in, which decides which of its tools are served.
+    /// For an inline upstream, its composite, which decides which of its tools are served.
     owner: Option<Arc<ResolvedComposite>>,
 }
 
@@ -125,13 +126,13 @@ impl ResolvedComposite {
         Ok(Self { manifest, workflows, calls })
     }
 
-    /// Whether it serves or calls anything of its upstream `key`.
+    /// Checks whether the composite serves or calls anything from its upstream `key`.
     pub(crate) fn uses(&self, key: &str) -> bool {
         let mut rules = self.manifest.rule_lists().into_iter().flat_map(|(_, rules)| rules);
         rules.any(|rule| rule.upstream == key) || self.calls.iter().any(|(it, _)| it == key)
     }
 
-    /// Whether it serves or calls that tool of its upstream `key`.
+    /// Checks whether the composite serves or calls `tool` of its upstream `key`.
     pub(crate) fn has(&self, key: &str, tool: &str) -> bool {
         self.manifest.tools.iter().any(|rule| rule.upstream == key && rule.selects(tool))
             || self.calls.contains(&(key.to_owned(), tool.to_owned()))
@@ -139,7 +140,7 @@ impl ResolvedComposite {
 }
 
 impl CheckTargets {
-    /// This starts nothing.
+    /// Collects the upstreams and composites in `focus`, without starting anything.
     pub(crate) async fn collect(registry: &Registry, focus: &Focus) -> Result<Self, Error> {
         let (upstreams, scopes, composites, unreadable) = Default::default();
         let registered = RegisteredServices::read(registry).await?;
@@ -181,7 +182,7 @@ impl CheckTargets {
         Ok(all)
     }
 
-    /// The upstreams that are not switched off.
+    /// Returns the upstreams that are enabled.
     pub(crate) fn enabled(&self) -> impl Iterator<Item = (&UpstreamId, &Item)> {
         self.upstreams.iter().filter(|(_, it)| it.is_enabled())
     }
@@ -245,7 +246,7 @@ impl Item {
         self.entry.as_ref().map_or(true, |entry| entry.enabled)
     }
 
-    /// Starts it, and gives what it lists now: never what it is remembered to have listed.
+    /// Starts the upstream and returns its current catalog, never a cached one.
     pub(crate) async fn live_catalog(&self) -> Result<Arc<Catalog>, Diagnostic> {
         self.held.ready(Freshness::Awake).await;
         let (status, catalog) = (self.held.status(), self.held.catalog().borrow().clone());
@@ -261,7 +262,7 @@ impl Item {
         }
     }
 
-    /// `catalog` with only the tools that anyone can reach.
+    /// Returns `catalog` with only the tools that a client or a step can call.
     pub(crate) fn served(&self, catalog: &Catalog) -> Catalog {
         let mut served = catalog.clone();
         if let Some(owner) = &self.owner {
@@ -271,7 +272,7 @@ impl Item {
     }
 }
 
-/// The highest version of each workflow, if that is enabled.
+/// Returns the highest version of each workflow, if that version is enabled.
 pub(crate) async fn current_workflows(
     store: CompositeStore<'_>,
 ) -> Result<Vec<WorkflowRecord>, Error> {

@@ -15,7 +15,8 @@ use crate::{
 
 type Calls = BTreeMap<String, BTreeSet<String>>;
 
-/// What `old` had already gives only warnings, or one lost part would block every later change.
+/// Validates `manifest`. Problems with parts that `old` already had are only warnings, so that one
+/// missing service or workflow does not block every later change.
 ///
 /// Returns the tools that steps call, by upstream.
 pub(crate) async fn validate(

@@ -15,7 +15,7 @@ pub struct WorkflowRecord {
     pub version: u32,
     /// Its manifest, as it was written.
     pub manifest: Value,
-    /// What it is for.
+    /// Its description.
     pub description: Option<String>,
     /// Whether it may run.
     pub enabled: bool,
@@ -24,7 +24,7 @@ pub struct WorkflowRecord {
 }
 
 impl WorkflowRecord {
-    /// As JSON, with a `step_count`.
+    /// Returns the record as JSON, with a `step_count`.
     pub fn to_value(&self) -> Value {
         json!({
             "name": self.name,
@@ -37,12 +37,12 @@ impl WorkflowRecord {
         })
     }
 
-    /// As [`to_value`](Self::to_value), with a mask for each credential in the manifest.
+    /// Like [`to_value`](Self::to_value), but masks each credential in the manifest.
     pub fn to_masked_value(&self) -> Value {
         Self { manifest: secrets::masked(&self.manifest), ..self.clone() }.to_value()
     }
 
-    /// Without a version of its own, `workflow` follows the `highest` that there is.
+    /// Creates a record. If `workflow` has no version, it gets the one after `highest`.
     pub(crate) fn new(workflow: &Workflow, highest: Option<u32>) -> Self {
         Self {
             name: workflow.name.clone(),

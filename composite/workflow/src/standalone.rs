@@ -51,7 +51,7 @@ pub enum Error {
 }
 
 impl Engine {
-    /// An engine with no servers and no workflows.
+    /// Creates an engine with no servers and no workflows.
     pub fn new(options: Options) -> Self {
         Self { options, ..Self::default() }
     }

@@ -1,26 +1,26 @@
-//! How a run and each of its steps went.
+//! The status of a run and of each of its steps.
 
 use std::fmt;
 
 use mcpweave_registry_core::Json;
 use serde::{Deserialize, Serialize};
 
-/// How a run is.
+/// The status of a run.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum RunStatus {
-    /// It is going on, in a gateway that is alive.
+    /// The run is in progress, in a gateway that is alive.
     Running,
-    /// It waits at a checkpoint.
+    /// The run is waiting at a checkpoint.
     Paused,
-    /// It has its outputs.
+    /// The run finished and produced its outputs.
     Completed,
-    /// A step failed, or it was not approved.
+    /// A step failed, or the run was rejected.
     Failed,
-    /// Its caller gave up on it.
+    /// The caller cancelled the run.
     Cancelled,
-    /// Its gateway stopped or died.
+    /// The run's gateway stopped or crashed.
     Interrupted,
 }
 
@@ -28,7 +28,7 @@ pub enum RunStatus {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct StepReport {
-    /// Its id.
+    /// The step's id.
     pub id: String,
     /// How it ended.
     pub status: StepStatus,
@@ -41,11 +41,11 @@ pub struct StepReport {
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum StepStatus {
-    /// It has its result.
+    /// The step succeeded.
     Completed,
-    /// It, or one of its items, failed.
+    /// The step, or one of its items, failed.
     Failed,
-    /// Its `when` did not hold.
+    /// The step's `when` was false.
     Skipped,
 }
 

@@ -1,7 +1,7 @@
-//! What the management level `edit` may make of a manifest.
+//! Restricts how the management level `edit` may change a manifest.
 //!
-//! It may arrange registered services, and no more. So it brings in no server of its own, and it
-//! cannot send a secret that it is not shown to another place than the one chosen for it.
+//! That level may only combine registered services. It cannot add a server of its own, and it
+//! cannot redirect a secret that is hidden from it to another destination.
 
 use std::collections::{HashMap, HashSet};
 
@@ -98,15 +98,15 @@ fn keeps_secret(before: &[&Rule], after: &[&Rule]) -> bool {
     after.iter().map(arguments).any(|arguments| hidden.contains(&arguments))
 }
 
-/// Whether a call could get one rule's secret with another rule's address, or without it.
+/// Checks whether a call could combine one rule's secret with another rule's address, or with none.
 fn arguments_combine(rules: &[&Rule]) -> bool {
     let fixing = || rules.iter().filter(|rule| !rule.arguments.is_empty());
     let glob = fixing().find(|rule| rule.is_glob());
     glob.is_some_and(|glob| fixing().any(|other| other.arguments != glob.arguments))
 }
 
-/// The steps of a workflow that has secrets have to go where they did; if it is newly embedded,
-/// where they would in a standalone run.
+/// Checks that the steps of a workflow with secrets keep their destinations. For a newly embedded
+/// workflow, those are the destinations of a standalone run.
 async fn check_embedding(
     store: CompositeStore<'_>,
     registered: &RegisteredServices,

@@ -33,7 +33,8 @@ impl Composites {
         self.store(|| async { self.plan(&document, Some(&self.get(name).await?)).await }).await
     }
 
-    /// Deletes a composite with its upstreams, tools, chains and tokens. Services and workflows stay.
+    /// Deletes a composite with its upstreams, tools, chains and tokens, but no service or
+    /// workflow.
     pub async fn delete(&self, name: &str) -> Result<(), Error> {
         let plan = || async {
             let mut batch = Batch::default();
@@ -69,7 +70,7 @@ impl Composites {
         Ok(())
     }
 
-    /// What `document` makes of `old`, or without that the new composite.
+    /// Returns the validated result of applying `document` to `old`, or else a new composite.
     pub(super) async fn plan(
         &self,
         document: &Parsed,

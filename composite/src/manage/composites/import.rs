@@ -1,4 +1,4 @@
-//! Taking over a composite from elsewhere, with as much of it as can be used.
+//! Imports a composite, keeping as much of it as is usable.
 
 use mcpweave_registry_core::config::{Diagnostic, Findings, Parsed};
 use serde_json::{Value, json};
@@ -9,12 +9,12 @@ use crate::{
     store::{binding::RegisteredServices, validation::validate},
 };
 
-/// In the order in which they depend on one another.
+/// A manifest's lists, in dependency order.
 const LISTS: [&str; 6] = ["upstreams", "tools", "prompts", "resources", "workflows", "chains"];
 
 impl Composites {
-    /// As [`create`](Self::create), but an entry with an error is left out and reported, and a
-    /// workflow that cannot run yet stays. Gives `None` if an equal composite is stored already.
+    /// Like [`create`](Self::create), but skips and reports invalid entries, and keeps workflows
+    /// that cannot run yet. Returns `None` if an equal composite is already stored.
     pub async fn import(&self, manifest: &Value) -> Result<Saved<Option<Manifest>>, Error> {
         let Saved { value: manifest, mut diagnostics } = self.usable_part(manifest)?;
         if self.get(&manifest.name).await.is_ok_and(|stored| stored == manifest) {
@@ -52,7 +52,7 @@ impl Composites {
         read(&part)?;
         for list in LISTS {
             let mut kept = Vec::new();
-            // By halves, since few entries of a long list are bad.
+            // Bisect, since few entries of a long list are invalid.
             let mut untried = Vec::from_iter(whole[list].as_array().map(Vec::as_slice));
             while let Some(items) = untried.pop() {
                 part[list] = [&kept[..], items].concat().into();
@@ -74,7 +74,7 @@ fn left_out_for(list: &str, item: &Value, error: &Error) -> Diagnostic {
     let name = ["key", "tool", "name"].iter().find_map(|key| item[key].as_str()).or(item.as_str());
     let cause = match error {
         Error::Invalid(all) => all.iter().find(|it| it.is_error()).map(|it| {
-            // Its place is one in the part that was tried, which no one has seen.
+            // Drop the location: it refers to a partial manifest that the user has never seen.
             it.message.split_once(": ").map_or(&*it.message, |(_, message)| message).to_owned()
         }),
         _ => None,

@@ -1,4 +1,4 @@
-//! What a composite's upstreams have, and how they are.
+//! Inspects the tools, status and logs of a composite's upstreams.
 
 use std::{collections::HashSet, sync::Arc};
 
@@ -24,8 +24,8 @@ use crate::{
 };
 
 impl Composites {
-    /// The tools of one of a composite's upstreams whose own names contain `query`, in any case.
-    /// This starts it.
+    /// Starts one of a composite's upstreams, and returns its tools whose unprefixed names contain
+    /// `query`, ignoring case.
     pub async fn available_tools(
         &self,
         composite: &str,
@@ -38,7 +38,7 @@ impl Composites {
         Ok(tools)
     }
 
-    /// The settings of those of a composite's upstreams from which it serves anything.
+    /// Returns the settings of the upstreams that a composite actually uses.
     pub async fn entries(&self, composite: &str) -> Result<Vec<Entry>, Error> {
         let registered = RegisteredServices::read(&self.state.registry).await?;
         let resolved =
@@ -49,7 +49,7 @@ impl Composites {
         Ok(used.filter_map(|upstream| registered.entry_of(upstream).cloned()).collect())
     }
 
-    /// The key and the status of each of a composite's upstreams. This starts nothing.
+    /// Returns the key and status of each of a composite's upstreams, without starting them.
     pub async fn statuses(&self, composite: &str) -> Result<Vec<(String, ServiceStatus)>, Error> {
         let (registry, mut statuses) = (&self.state.registry, Vec::new());
         let (registered, manifest) =
@@ -76,7 +76,7 @@ impl Composites {
         Ok(statuses)
     }
 
-    /// As [`Scope::logs`](core::Scope::logs), of one of a composite's upstreams or of them all.
+    /// Like [`Scope::logs`](core::Scope::logs), for one or all of a composite's upstreams.
     pub async fn logs(
         &self,
         composite: &str,
@@ -95,8 +95,8 @@ impl Composites {
         Ok(registry.journal().logs(&query).await?)
     }
 
-    /// A manifest that selects, one by one, every tool of these services, or with none of all that
-    /// are enabled. This starts them. One that cannot be reached gets a glob, and a warning.
+    /// Returns a manifest that lists every tool of `services`, or of all enabled services if that
+    /// is empty. This starts them. An unreachable service gets a glob and a warning.
     pub async fn starter(&self, name: &str, services: &[String]) -> Result<Saved<Value>, Error> {
         check_name(name)?;
         let scope = self.state.registry.for_store();
@@ -138,7 +138,7 @@ impl Composites {
         Ok(Saved { value, diagnostics })
     }
 
-    /// The names of the tools that `manifest` selects, by what its upstreams last listed.
+    /// Returns the names of the tools that `manifest` selects from its upstreams' cached catalogs.
     pub(crate) async fn selected(&self, manifest: &Manifest) -> Result<Saved<Vec<String>>, Error> {
         let (mut names, mut diagnostics) = (Vec::new(), Vec::new());
         for upstream in &manifest.upstreams {
@@ -164,7 +164,7 @@ impl Composites {
         Ok(Saved { value: names, diagnostics })
     }
 
-    /// An upstream's tools: the ones that it last listed if they `suffice`, or else its present ones.
+    /// Returns an upstream's cached tools if they `suffice`, and otherwise its current ones.
     pub(super) async fn tools_of(
         &self,
         upstream: &Upstream,

@@ -19,28 +19,29 @@ use crate::{Error, Manifest, Settings, Workflows};
 #[derive(Clone)]
 pub struct Composites {
     pub(crate) state: Arc<SharedState>,
-    /// Whether it acts for a caller who may bring in no command, URL, variable or secret.
+    /// Whether the caller is forbidden to add commands, URLs, variables or secrets.
     pub(crate) is_confined: bool,
 }
 
 impl Composites {
-    /// Build `registry` with a [`CompositeExtension`](crate::CompositeExtension). This has to be
-    /// called within a tokio runtime.
+    /// Creates the handle. `registry` must have a
+    /// [`CompositeExtension`](crate::CompositeExtension), and this must be called within a tokio
+    /// runtime.
     pub fn new(registry: Registry, settings: Settings) -> Self {
         Self { state: Arc::new(SharedState::new(registry, settings)), is_confined: false }
     }
 
-    /// The workflows that composites can embed.
+    /// Returns the workflows that composites can embed.
     pub fn workflows(&self) -> Workflows {
         Workflows { state: self.state.clone(), is_confined: self.is_confined }
     }
 
-    /// One composite's manifest.
+    /// Returns one composite's manifest.
     pub async fn get(&self, name: &str) -> Result<Manifest, Error> {
         self.state.store().composite(name).await
     }
 
-    /// All manifests, by name. One that cannot be read is logged and left out.
+    /// Returns all manifests, sorted by name. Unreadable ones are logged and skipped.
     pub async fn list(&self) -> Result<Vec<Manifest>, Error> {
         let (store, mut manifests) = (self.state.store(), Vec::new());
         for document in store.composites().await? {
@@ -52,22 +53,22 @@ impl Composites {
         Ok(manifests)
     }
 
-    /// Starts the upstreams that a composite uses, and returns it for a front to serve.
+    /// Starts the upstreams that a composite uses, and returns the composite as a provider.
     pub async fn serve(&self, name: &str) -> Result<Arc<dyn Provider>, Error> {
         Ok(self.state.served.surface(name, true).await?)
     }
 
-    /// As [`serve`](Self::serve), but each upstream starts only once it is listed or called.
+    /// Like [`serve`](Self::serve), but each upstream starts only when it is listed or called.
     pub async fn provider(&self, name: &str) -> Result<Arc<dyn Provider>, Error> {
         Ok(self.state.served.surface(name, false).await?)
     }
 
-    /// Has the runs that are cut short from now on recorded as interrupted, not as cancelled.
+    /// From now on, records aborted runs as interrupted instead of cancelled.
     pub fn begin_shutdown(&self) {
         self.state.runner.begin_stopping();
     }
 
-    /// Writes out the records of runs. The registry's own shutdown stops the upstreams.
+    /// Flushes the records of runs. The registry's own shutdown stops the upstreams.
     pub async fn shutdown(&self) {
         self.begin_shutdown();
         self.state.continuations.stop().await;

@@ -33,9 +33,9 @@ impl Composites {
         .await
     }
 
-    /// Selects a tool, or those of a glob, and refuses one that the upstream lacks.
+    /// Selects a tool by name or glob, and fails if the upstream has no such tool.
     ///
-    /// It asks the upstream if need be. If that cannot be reached, the tool is taken on trust.
+    /// This queries the upstream if needed. If that is unreachable, the tool is added unchecked.
     pub async fn add_tool(
         &self,
         composite: &str,
@@ -71,7 +71,7 @@ impl Composites {
         Ok(saved)
     }
 
-    /// Stops serving a tool: its entries go, and each glob that selects it gets an exclusion.
+    /// Stops serving a tool: removes its entries, and excludes it from each glob that selects it.
     pub async fn remove_tool(
         &self,
         composite: &str,
@@ -143,7 +143,7 @@ impl Composites {
         .await
     }
 
-    /// An update of one list, so that it meets all the checks of any other.
+    /// Replaces one list through a normal update, so that all the usual checks apply.
     async fn replace(
         &self,
         composite: &str,

@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::specs::{Kind, Spec};
 use crate::{Error, results};
 
-/// A null argument counts as absent.
+/// Checked arguments. A null argument counts as absent.
 pub(super) struct Arguments(Object);
 
 impl Arguments {
@@ -54,7 +54,7 @@ impl Arguments {
         self.raw(name)?.to().ok()
     }
 
-    /// All but `name`, as a document.
+    /// Returns all arguments except `name`, as a JSON object.
     pub(super) fn without(&self, name: &str) -> Result<Value, Error> {
         let mut rest = self.0.clone();
         rest.remove(name);
@@ -62,7 +62,7 @@ impl Arguments {
     }
 }
 
-/// What `value` should have been, if it is not of that kind.
+/// Returns a description of the expected type if `value` is not of that kind.
 fn mismatch(kind: Kind, value: &Json) -> Option<&'static str> {
     let text = value.text();
     let (fits, wanted) = match kind {

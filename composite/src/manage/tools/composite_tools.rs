@@ -1,4 +1,4 @@
-//! What each `composite_*` tool does.
+//! Implements the `composite_*` tools.
 
 use mcpweave_registry_core::Definition;
 use serde_json::{Value, json};
@@ -44,7 +44,7 @@ impl Manager {
     pub(super) async fn visible_manifests(&self) -> Result<Vec<Manifest>, Error> {
         match self.only() {
             None => self.composites.list().await,
-            // The error would name the others.
+            // The error would reveal the names of the other composites.
             Some(only) => match self.composites.get(only).await {
                 Err(Error::Unknown { .. }) => Ok(Vec::new()),
                 found => Ok(vec![found?]),

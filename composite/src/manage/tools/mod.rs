@@ -18,17 +18,17 @@ use crate::{Composites, Error, results};
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 #[non_exhaustive]
 pub enum Manage {
-    /// None.
+    /// No management tools.
     Off,
-    /// Three that only list. On a composite, they show only that composite.
+    /// Three read-only tools. On a composite, they show only that composite.
     Read,
-    /// All of them, over the services that are registered.
+    /// All tools, limited to services that are already registered.
     Edit,
-    /// All of them, and they take new commands and URLs, which lets a model run programs.
+    /// All tools. They accept new commands and URLs, which lets a model run programs.
     Full,
 }
 
-/// A word that names no level of [`Manage`].
+/// The error for text that is not a [`Manage`] level.
 #[derive(Debug, thiserror::Error)]
 #[error("`{0}` is not a level; use off, read, edit or full")]
 pub struct UnknownLevel(String);
@@ -55,7 +55,7 @@ impl fmt::Display for Manage {
 }
 
 impl Composites {
-    /// `surface` with management tools beside its own. `composite` is its name, if it is one.
+    /// Adds management tools to `surface`. `composite` is its name, if it is a composite.
     ///
     /// The default `level` is `Read` for a composite, and `Off` for any other surface.
     pub fn manage(
@@ -80,12 +80,12 @@ impl Composites {
 struct Manager {
     composites: Composites,
     level: Manage,
-    /// The composite that the surface is, if it is one.
+    /// The composite's name, if the surface is a composite.
     composite: Option<String>,
 }
 
 impl Manager {
-    /// The one composite that may be seen, if not all may.
+    /// Returns the only visible composite, or `None` if all are visible.
     fn only(&self) -> Option<&str> {
         self.composite.as_deref().filter(|_| self.level == Manage::Read)
     }

@@ -1,4 +1,4 @@
-//! The name, description and arguments of each management tool. The names are fd-daas's.
+//! The name, description and arguments of each management tool. The names match those of fd-daas.
 
 use mcpweave_registry_core::{Definition, ListKind};
 use serde_json::{Map, Value, json};
@@ -8,7 +8,7 @@ use super::Manage::{self, Edit, Read};
 
 pub(super) struct Spec {
     pub(super) name: &'static str,
-    /// The lowest level that has it.
+    /// The lowest level at which the tool is served.
     pub(super) level: Manage,
     effect: Effect,
     description: &'static str,
@@ -27,7 +27,7 @@ pub(super) enum Kind {
     Texts,
     Objects,
     Object,
-    /// An object, or text that spells one.
+    /// An object, or a string that contains one.
     Document,
 }
 

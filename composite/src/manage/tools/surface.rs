@@ -1,4 +1,4 @@
-//! A surface with management tools beside its own.
+//! A provider that adds management tools to a surface.
 
 use std::sync::{Arc, OnceLock};
 
@@ -36,7 +36,7 @@ impl ManagedProvider {
     }
 
     fn spec(&self, name: &str) -> Option<&'static Spec> {
-        // Every call passes through here.
+        // Every call passes through here, so check the prefix first.
         let may_be_ours = name.starts_with("composite_") || name.starts_with("workflow_");
         may_be_ours.then(|| self.manager.specs().find(|spec| spec.name == name)).flatten()
     }
@@ -58,7 +58,8 @@ impl Provider for ManagedProvider {
         self.derived.refresh();
     }
 
-    /// `edit` would let it widen its own surface, and outside a composite `read` shows all of them.
+    /// Lowers the level for a token limited to this surface: `edit` would let the caller widen the
+    /// surface, and outside a composite `read` shows all composites.
     fn confined(&self) -> Option<Arc<dyn Provider>> {
         let Manager { composites, composite, .. } = &self.manager;
         let level = if composite.is_some() { Manage::Read } else { Manage::Off };

@@ -1,4 +1,4 @@
-//! What each `workflow_*` tool does.
+//! Implements the `workflow_*` tools.
 
 use mcpweave_registry_core::{CallContext, Object, config::Source};
 use serde_json::{Value, json};
@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::{Manager, arguments::Arguments, succeeded, with_warnings};
 use crate::{Error, Revision, RunRequest, WorkflowRecord, results};
 
-/// What `workflow_inspect` gives for every step, as null if the step lacks it.
+/// The keys that `workflow_inspect` returns for every step, as null if the step lacks them.
 const STEP_KEYS: [&str; 6] = ["id", "server", "tool", "args", "on_failure", "type"];
 
 impl Manager {
@@ -59,7 +59,7 @@ fn revision(given: &Arguments) -> Revision {
     Revision {
         name: given.optional_text("name"),
         version: given.version(),
-        // Text, and never a path: no level lets a caller read a file.
+        // Always text, never a path: no level lets a caller read a file.
         manifest: given.optional_text("manifest_yaml").map(Source::Text),
         description: given.optional_text("description"),
         enabled: given.flag("enabled"),

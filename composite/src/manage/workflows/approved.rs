@@ -1,4 +1,4 @@
-//! Goes on with an approved run at its caller's next request, which brings their credentials.
+//! Resumes an approved run at its caller's next request, which carries their credentials.
 
 use std::{
     fmt,
@@ -13,14 +13,14 @@ use crate::Error;
 
 /// The journal is read at most this often, however many requests there are.
 const LOOK_EVERY: Duration = Duration::from_millis(100);
-/// Of one such while. A caller who is left out is seen at a later request.
+/// The most callers recorded per interval. Any others are noticed at a later request.
 const MAX_CALLERS: usize = 10_000;
 
 struct Observer(Workflows);
 
 impl Workflows {
-    /// What an HTTP front tells of its requests, so that approved runs go on with their callers'
-    /// forwarded headers.
+    /// Returns an observer for an HTTP server to report its requests to, so that approved runs
+    /// resume with their callers' forwarded headers.
     pub fn observer(&self) -> Arc<dyn RequestObserver> {
         Arc::new(Observer(self.clone()))
     }

@@ -1,4 +1,4 @@
-//! Which workflows the management level `edit` may write.
+//! Restricts which workflows the management level `edit` may write.
 
 use std::collections::HashSet;
 
@@ -6,7 +6,7 @@ use mcpweave_workflow::model::WorkflowSet;
 
 use crate::{Error, store::CompositeStore};
 
-/// None that reads the environment, and none that runs, or is run by, another that has secrets.
+/// Rejects a workflow that reads the environment, or that runs or is run by one with secrets.
 pub(super) async fn confine(
     store: CompositeStore<'_>,
     workflow_set: &WorkflowSet,

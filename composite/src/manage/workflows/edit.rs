@@ -18,17 +18,17 @@ use crate::{
     },
 };
 
-/// What to store for a workflow. What is `None` is as in the manifest, or stays as it was.
+/// The fields to store for a workflow. A `None` field comes from the manifest, or stays unchanged.
 #[derive(Debug, Clone, Default)]
 #[non_exhaustive]
 pub struct Revision {
     /// The name to register it under.
     pub name: Option<String>,
-    /// Which version it is; by default the manifest's or the next, and in an update the highest.
+    /// The version. The default is the manifest's or the next one, and in an update the highest.
     pub version: Option<u32>,
-    /// Its manifest.
+    /// The workflow's manifest.
     pub manifest: Option<Source>,
-    /// What it is for.
+    /// The workflow's description.
     pub description: Option<String>,
     /// Whether it may run.
     pub enabled: Option<bool>,
@@ -65,7 +65,7 @@ impl Workflows {
         .await
     }
 
-    /// Changes one version in place. A run that has begun goes on as it began.
+    /// Changes one version in place. Runs that have already started keep the old definition.
     pub async fn update(
         &self,
         name: &str,
@@ -94,7 +94,8 @@ impl Workflows {
         .await
     }
 
-    /// Deletes one version, or without one all, with their runs. Gives how many versions that was.
+    /// Deletes one version, or all if `version` is `None`, with their runs. Returns how many
+    /// versions were deleted.
     pub async fn delete(&self, name: &str, version: Option<u32>) -> Result<Saved<usize>, Error> {
         let plan = || async {
             self.get(name, version).await?;
@@ -133,7 +134,7 @@ impl Workflows {
         Ok(Saved { value: versions.len(), diagnostics })
     }
 
-    /// Gives warnings.
+    /// Validates `workflow` against the store, and returns its warnings.
     async fn check(&self, workflow: Workflow) -> Result<Vec<Diagnostic>, Error> {
         let workflow_set = self.state.store().workflow_set(workflow, WorkflowRecord::read).await?;
         workflow_set.check()?;
@@ -168,7 +169,7 @@ impl Workflows {
         Ok(saved)
     }
 
-    /// A warning for each composite that embeds the workflow `name`, and cannot run it now.
+    /// Returns a warning for each composite that embeds the workflow `name` but cannot run it.
     async fn troubles_of_composites(&self, name: &str) -> Result<Vec<Diagnostic>, Error> {
         let store = self.state.store();
         let mut manifests = store.readable_composites().await?;

@@ -22,27 +22,27 @@ pub struct Workflows {
 }
 
 impl Workflows {
-    /// One version of a workflow, by default the highest.
+    /// Returns one version of a workflow, by default the highest.
     pub async fn get(&self, name: &str, version: Option<u32>) -> Result<WorkflowRecord, Error> {
         self.state.store().workflow(name, version).await
     }
 
-    /// The JSON Schema of the parameters of one version, by default the highest.
+    /// Returns the JSON Schema of the parameters of one version, by default the highest.
     pub async fn input_schema(&self, name: &str, version: Option<u32>) -> Result<Value, Error> {
         Ok(self.state.store().runnable(name, version).await?.root.params.schema.clone())
     }
 
-    /// Every version of every workflow, by name and then version.
+    /// Returns every version of every workflow, sorted by name and then version.
     pub async fn list(&self) -> Result<Vec<WorkflowRecord>, Error> {
         self.state.store().workflows(None).await
     }
 
-    /// The last `limit` runs in any gateway, of one workflow or of all, newest first.
+    /// Returns the last `limit` runs in any gateway, of one workflow or of all, newest first.
     pub async fn runs(&self, workflow: Option<&str>, limit: usize) -> Result<Vec<Run>, Error> {
         self.state.runner.list(&last_runs(workflow, limit)).await
     }
 
-    /// As [`runs`](Self::runs), of those that wait at a checkpoint.
+    /// Like [`runs`](Self::runs), but returns only runs that are paused at a checkpoint.
     pub async fn paused_runs(
         &self,
         workflow: Option<&str>,

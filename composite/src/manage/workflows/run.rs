@@ -15,11 +15,11 @@ use crate::{
     serve::Assembly,
 };
 
-/// A run that is asked for.
+/// A request to run a workflow.
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct RunRequest {
-    /// The workflow.
+    /// The workflow's name.
     pub name: String,
     /// Its version, if not the highest.
     pub version: Option<u32>,
@@ -30,16 +30,16 @@ pub struct RunRequest {
 }
 
 impl RunRequest {
-    /// A standalone run of the highest version.
+    /// Creates a request for a standalone run of the highest version.
     pub fn new(name: impl Into<String>, params: Object) -> Self {
         Self { name: name.into(), version: None, params, composite: None }
     }
 }
 
 impl Workflows {
-    /// Runs a workflow to its end or its first checkpoint. A run that fails is no `Err`.
+    /// Runs a workflow to its end or its first checkpoint. A failed run is still returned as `Ok`.
     ///
-    /// `context` gets the progress by step, and cancels the run, as does dropping the future.
+    /// `context` receives progress per step and can cancel the run. So can dropping the future.
     pub async fn run(&self, request: RunRequest, context: &CallContext) -> Result<Run, Error> {
         let workflow_set = self.state.store().runnable(&request.name, request.version).await?;
         let composite = request.composite.as_deref();
@@ -47,10 +47,11 @@ impl Workflows {
         Ok(self.state.runner.start(&bound, composite, request.params, context).await)
     }
 
-    /// Goes on with a paused run, or fails it unless `approved`. Only one caller can do either.
+    /// Resumes a paused run, or fails it if not `approved`. Only one caller can do either.
     ///
-    /// The run goes on as whoever began it. If it needs their forwarded headers and `context` is not
-    /// theirs, it stays paused, with [`Run::approved_at`], until their next request.
+    /// The run continues as the caller who started it. If it needs their forwarded headers and
+    /// `context` is not theirs, it stays paused, with [`Run::approved_at`], until their next
+    /// request.
     pub async fn resume(
         &self,
         run_id: &str,
@@ -63,12 +64,12 @@ impl Workflows {
         self.state.runner.resume(found, bound.as_ref(), context).await
     }
 
-    /// The safeguards that a paused run began with, and without which it is not resumed.
+    /// Returns the safeguards that a paused run started with, which are required to resume it.
     pub async fn safeguards(&self, run_id: &str) -> Result<Safeguards, Error> {
         Ok(self.state.runner.find_paused(run_id).await?.2.safeguards)
     }
 
-    /// The program that a paused run began with, unless it may not go on here and now.
+    /// Binds the workflow that a paused run started with. Fails if this process may not resume it.
     pub(super) async fn bind_again(
         &self,
         run: &Run,

@@ -13,11 +13,11 @@ use tokio::sync::watch;
 
 use crate::{manifest::Rule, results};
 
-/// Fixes the arguments of one upstream's tools.
+/// Applies fixed arguments to one upstream's tools.
 pub(super) struct Fixing<'a> {
     tools: &'a [Definition],
     provider: &'a Arc<dyn Provider>,
-    /// The arguments that any of the tools has.
+    /// The names of the arguments of all the tools.
     known: OnceCell<HashSet<String>>,
 }
 
@@ -26,8 +26,8 @@ impl<'a> Fixing<'a> {
         Self { tools, provider, known: OnceCell::new() }
     }
 
-    /// Says whether `offer` may be served. It may not where a fixed argument looks misspelled
-    /// or cannot be sent, since the one that was meant would be the caller's to choose.
+    /// Applies the fixed arguments, and returns whether `offer` may be served. It may not if one
+    /// looks misspelled or cannot be sent, since the caller could then set the intended argument.
     pub(super) fn apply(
         &self,
         offer: &mut Offer,
@@ -51,7 +51,7 @@ impl<'a> Fixing<'a> {
             rules.iter().flat_map(|it| std::iter::repeat(it).zip(&it.arguments))
         {
             let is_declared = properties.get(name).is_some();
-            // A glob's argument need not be one of each of its tools.
+            // A glob's argument does not have to exist in every tool that the glob matches.
             if !(is_declared || rule.is_glob() && self.known().contains(name)) {
                 let problem = Diagnostic::warning(format!("`{tool}` has no argument `{name}`"));
                 if let Some(meant) = closest(name, properties.iter().map(|(key, _)| key)) {
@@ -112,7 +112,7 @@ fn without(mut schema: Object, names: &[String]) -> Object {
 /// One tool, with some of its arguments set.
 struct Fixed {
     provider: Arc<dyn Provider>,
-    /// What a caller cannot set. The tool may lack some, which then have no value.
+    /// The arguments that a caller cannot set. Those that the tool lacks are not in `values`.
     names: Vec<String>,
     values: Object,
     secrets: Vec<Secret>,
@@ -147,7 +147,7 @@ impl Provider for Fixed {
         }
         request.params.set("arguments", Json::from(&arguments));
         request.secrets.extend_from_slice(&self.secrets);
-        // A server that refuses a call may quote it, with what the caller is not to see.
+        // A server's error may quote the call, including secrets that the caller must not see.
         let scrubbed = |message: Object| {
             let redactor = secrets::redactor(&Json::from(&self.values));
             Object::parse(redactor.json(&message.to_string()))

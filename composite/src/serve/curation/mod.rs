@@ -1,4 +1,4 @@
-//! From a manifest's rules to what is served.
+//! Applies a manifest's rules to decide what is served.
 
 mod fixed;
 mod resources;
@@ -51,8 +51,8 @@ pub fn curate(
     Ok(SearchProvider::new(surface, manifest.listed_in_search(settings)))
 }
 
-/// What `manifest` selects from its upstream `key`, unless that is nothing. Without a `shape`,
-/// results stay whole whatever it says.
+/// Returns a mount for what `manifest` selects from its upstream `key`, or `None` if it selects
+/// nothing. Without a `shape`, results are unchanged regardless of the manifest.
 pub(crate) fn mount(
     manifest: &Manifest,
     key: &str,

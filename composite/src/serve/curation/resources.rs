@@ -1,4 +1,4 @@
-//! Keeps a resource from being a way around what a manifest leaves out or fixes.
+//! Prevents resources from bypassing a manifest's exclusions and fixed arguments.
 
 use std::{collections::HashSet, sync::Arc};
 
@@ -15,7 +15,7 @@ use super::UpstreamSelection;
 use crate::manifest::Rule;
 
 impl UpstreamSelection {
-    /// Why a resource or template that `rules` select is not served after all, if it is not.
+    /// Returns the reason, if any, to withhold a resource or template that `rules` select.
     pub(super) fn objection(
         &self,
         kind: ListKind,
@@ -38,7 +38,7 @@ impl UpstreamSelection {
                 return withheld(format!("it runs `{tool}` without its fixed arguments"), fix);
             }
         }
-        // A server takes `…/07` for `…/7`, and only it knows what else.
+        // A server may treat `…/07` as `…/7`, and its other equivalent URIs are unknown.
         let exclusions = self.resources.iter().flat_map(|rule| &rule.exclude);
         let overlapping = exclusions
             .filter(|_| kind == ListKind::ResourceTemplates)
@@ -48,7 +48,7 @@ impl UpstreamSelection {
         withheld(reason, "exclude the template too, and name the resources that are to be served")
     }
 
-    /// Has the provider refuse a URI that it would read by a tool whose resource is not offered.
+    /// Makes the provider refuse URIs that are backed by a tool whose resource is not offered.
     pub(super) fn guard_backing_tools(&self, offers: &mut [Offer]) {
         let backing = |offer: &Offer| offer.definition.backing_tool().map(str::to_owned);
         let allowed: HashSet<_> = offers.iter().filter_map(backing).collect();
@@ -61,11 +61,11 @@ impl UpstreamSelection {
         }
     }
 
-    /// Whether `uri`, which fits an offered template, would be read by that template and no other.
+    /// Checks that `uri`, which matches an offered template, would be read by no other template.
     pub(super) fn admits_unlisted(&self, uri: &str) -> bool {
         let decoded = percent_decode_str(uri).decode_utf8_lossy();
         let path = decoded.split(['?', '#']).next().unwrap_or_default();
-        // A server would take these other spellings for the same resource, or for one further up.
+        // A server would resolve these variants to the same resource, or to a parent of it.
         let is_excluded =
             |spelling: &&str| self.resources.iter().any(|rule| excludes(rule, spelling));
         if [uri, &decoded, path.trim_end_matches('/')].iter().any(is_excluded)
@@ -88,7 +88,7 @@ fn excludes(rule: &Rule, name: &str) -> bool {
     !filter.allows(name)
 }
 
-/// Whether some URI could fit both `template` and the glob `pattern`.
+/// Checks whether some URI could match both `template` and the glob `pattern`.
 fn may_overlap(template: &str, pattern: &str) -> bool {
     let Some((glob_start, glob_end)) = literal_ends(pattern, &['*', '?'], &['*', '?']) else {
         return template_fit(template, pattern).is_some();
@@ -98,7 +98,7 @@ fn may_overlap(template: &str, pattern: &str) -> bool {
         && (end.ends_with(glob_end) || glob_end.ends_with(end))
 }
 
-/// What comes before the first of `opening`, and after the last of `closing`.
+/// Returns the text before the first of `opening`, and the text after the last of `closing`.
 fn literal_ends<'t>(
     text: &'t str,
     opening: &[char],

@@ -11,11 +11,11 @@ use mcpweave_registry_core::{
 use super::{Shape, fixed::Fixing};
 use crate::{Manifest, manifest::Rule};
 
-/// A suggestion takes a look at every name, so only so many misses get one.
+/// Each suggestion scans every name, so only this many unmatched rules get one.
 const MAX_MISSES: usize = 100;
 
 pub(crate) struct UpstreamSelection {
-    /// Whose they are, for messages.
+    /// Names the composite and the upstream in messages.
     label: String,
     pub(super) provider: Arc<dyn Provider>,
     pub(super) tools: Vec<Rule>,
@@ -24,7 +24,7 @@ pub(crate) struct UpstreamSelection {
     shape: Option<Shape>,
 }
 
-/// The rules that select one thing.
+/// The rules that select one tool, prompt or resource.
 #[derive(Default)]
 struct Matches<'r> {
     globs: Vec<&'r Rule>,
@@ -61,7 +61,7 @@ impl UpstreamSelection {
         };
         let mut matches: HashMap<_, _> =
             listed.iter().map(|it| (it.key(), Matches::default())).collect();
-        // A rule for resources is for templates too, and misses only if it finds neither.
+        // A resource rule also covers templates, and is unmatched only if it matches neither.
         let catalog = self.provider.catalog().borrow().clone();
         let twin = match kind {
             ListKind::Resources => catalog.list(ListKind::ResourceTemplates),
@@ -94,7 +94,7 @@ impl UpstreamSelection {
         matches
     }
 
-    /// What is served of one list. `warn` takes each problem with the rule that has it.
+    /// Returns what is served from one list. `warn` receives each problem with its rule.
     pub(crate) fn select(
         &self,
         kind: ListKind,
@@ -167,7 +167,7 @@ impl Selection for UpstreamSelection {
     }
 }
 
-/// `definition` with the descriptions and annotations of `rules`, of which the last wins.
+/// Applies the descriptions and annotations of `rules` to `definition`. Later rules win.
 pub(crate) fn described<'r>(
     definition: &Definition,
     rules: impl Iterator<Item = &'r Rule>,

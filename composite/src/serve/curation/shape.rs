@@ -1,4 +1,4 @@
-//! Smaller results: a manifest's `output`, `select` and `max_bytes`.
+//! Shrinks tool results according to a manifest's `output`, `select` and `max_bytes`.
 
 use std::sync::Arc;
 
@@ -13,10 +13,10 @@ use tokio::sync::watch;
 use super::truncate::{text_block, truncate};
 use crate::manifest::Rule;
 
-/// A larger result is reshaped on a thread of its own, so that it holds up no other call.
+/// Larger results are reshaped on a blocking thread, so that they do not delay other calls.
 const LARGE_BYTES: usize = 64 * 1024;
 
-/// What is done to a tool's results.
+/// The transformations to apply to a tool's results.
 #[derive(Clone, Default)]
 pub(crate) struct Shape {
     encoder: Option<Arc<dyn ResultEncoder>>,
@@ -26,13 +26,13 @@ pub(crate) struct Shape {
 }
 
 impl Shape {
-    /// What a manifest does to the results of all its tools.
+    /// Returns the manifest-wide settings, which apply to all its tools.
     pub(crate) fn of(manifest: &crate::Manifest, settings: &crate::Settings) -> Self {
         let (output, max_bytes) = (manifest.output, manifest.max_bytes);
         Self { encoder: settings.encoder.clone(), output, select: None, max_bytes }
     }
 
-    /// With the settings of `rules`, of which the last wins.
+    /// Returns a copy with the settings of `rules` applied. Later rules win.
     pub(super) fn under(&self, rules: &[&Rule]) -> Self {
         rules.iter().fold(self.clone(), |shape, rule| {
             let select =
@@ -46,7 +46,7 @@ impl Shape {
         })
     }
 
-    /// Whether a result is left as text alone. Some clients give a model the structure in its place.
+    /// Checks whether to drop structured content, which some clients show a model instead of text.
     fn flattens(&self) -> bool {
         self.select.is_some()
             || matches!(self.output, Some(OutputFormat::Toon | OutputFormat::Auto))
@@ -56,7 +56,7 @@ impl Shape {
         self.flattens() || self.output == Some(OutputFormat::Json)
     }
 
-    /// `tool` without a schema for results that these might not fit.
+    /// Removes the tool's `outputSchema` if reshaped results might not match it.
     pub(crate) fn define(&self, tool: Definition) -> Definition {
         let mut body = tool.body().clone();
         match (self.flattens() || self.max_bytes.is_some()) && body.remove("outputSchema").is_some()
@@ -66,7 +66,7 @@ impl Shape {
         }
     }
 
-    /// `None` if there is nothing to do, so that results pass unparsed.
+    /// Wraps `provider`. Returns `None` if there is nothing to do, so that results pass unparsed.
     pub(crate) fn around(self, provider: &Arc<dyn Provider>) -> Option<Arc<dyn Provider>> {
         let is_needed = self.encodes() || self.max_bytes.is_some();
         is_needed
@@ -108,10 +108,10 @@ impl Shape {
         result.with("content", blocks.into_iter().collect())
     }
 
-    /// Has `blocks` say all that `structure` does, and once only.
+    /// Moves `structure` into the text `blocks`, without duplicating what they already contain.
     fn flatten(&self, structure: &Json, blocks: &mut Vec<Json>) {
         let whole: Option<Value> = structure.to().ok();
-        // FastMCP and others put what is no object under one key, and its items in a block each.
+        // FastMCP and others wrap a non-object under one key, and send each item as a block.
         let wrapped = whole.as_ref().and_then(Value::as_object).filter(|it| it.len() == 1);
         let wrapped = wrapped.and_then(|it| it.values().next());
         let says = |block: &Json, value: &Value| {
@@ -148,7 +148,7 @@ impl Shape {
             has_found |= selected.is_some();
             has_missed |= selected.is_none();
             let value = selected.unwrap_or(value);
-            // TOON spells an empty object as nothing at all.
+            // TOON encodes an empty object as an empty string.
             let text = Some(encoder.encode(&value, format)).filter(|it| !it.is_empty());
             let text = text.unwrap_or_else(|| encoder.encode(&value, OutputFormat::Json));
             *block = Json::from(&members.with("text", Json::string(&text)));
@@ -160,7 +160,7 @@ impl Shape {
     }
 }
 
-/// Equal, where `1.0` is `1`: a server's text and its structure may come from different printers.
+/// Compares values with `1.0` equal to `1`: a server may serialize text and structure differently.
 fn is_same(left: &Value, right: &Value) -> bool {
     match (left, right) {
         (Value::Number(a), Value::Number(b)) if a.is_f64() != b.is_f64() => {
@@ -176,7 +176,7 @@ fn is_same(left: &Value, right: &Value) -> bool {
     }
 }
 
-/// A path may leave out FastMCP's `result`, which a server's own text does not show.
+/// Selects `path`, which may omit FastMCP's `result` wrapper since the server's text omits it too.
 fn select(encoder: &dyn ResultEncoder, value: &Json, path: &[String]) -> Option<Json> {
     encoder.select(value, path).or_else(|| {
         let wrapper = value.to_object().filter(|it| it.iter().count() == 1)?;

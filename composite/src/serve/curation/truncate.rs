@@ -1,4 +1,4 @@
-//! Cuts a result's content to a size, and says so.
+//! Truncates a result's content to a size limit, and adds a note that says so.
 
 use mcpweave_registry_core::{Json, Object};
 
@@ -6,13 +6,13 @@ pub(super) fn text_block(text: &str) -> Json {
     Json::from(&Object::new().with("type", Json::string("text")).with("text", Json::string(text)))
 }
 
-/// The bytes of each text, and of the JSON of each other block.
+/// Returns the total size in bytes: the text of text blocks, and the JSON of other blocks.
 pub(super) fn size(blocks: &[Json]) -> usize {
     blocks.iter().map(|block| text_in(block).map_or(block.text().len(), |text| text.len())).sum()
 }
 
-/// Keeps the blocks that fit, and the start of the first text that does not. Gives the note that
-/// it has added, if anything was cut.
+/// Keeps the blocks that fit, and the start of the first text that does not. Returns the note that
+/// it added, if anything was truncated.
 pub(super) fn truncate(blocks: &mut Vec<Json>, limit: usize) -> Option<String> {
     let whole = size(blocks);
     if whole <= limit {
@@ -27,7 +27,7 @@ pub(super) fn truncate(blocks: &mut Vec<Json>, limit: usize) -> Option<String> {
             room -= bytes;
             return true;
         }
-        // Part of an image is of no use, and what follows it may be.
+        // A partial image is useless, so drop it and leave the room for later blocks.
         let Some(text) = text else { return false };
         let start = &text[..text.floor_char_boundary(std::mem::take(&mut room))];
         *block = with_text(block, start);
@@ -37,7 +37,7 @@ pub(super) fn truncate(blocks: &mut Vec<Json>, limit: usize) -> Option<String> {
     Some(note)
 }
 
-/// That of a text block or of an embedded resource. Half a surrogate pair is replaced.
+/// Returns the text of a text block or embedded resource, with unpaired surrogates replaced.
 fn text_in(block: &Json) -> Option<String> {
     let block = block.to_object()?;
     let text = match block.get("resource") {

@@ -18,7 +18,7 @@ impl CatalogIndex {
         }
     }
 
-    /// The best matches first, after the tool whose exact name `query` is.
+    /// Returns the best matches in order. A tool whose name is exactly `query` comes first.
     pub(super) fn search(&self, query: &str, limit: usize) -> Vec<&Definition> {
         let (tools, named) = (self.catalog.list(ListKind::Tools), self.catalog.tool(query.trim()));
         let others = self.index.search(query, limit).into_iter().map(|position| &tools[position]);

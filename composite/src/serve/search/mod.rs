@@ -20,21 +20,21 @@ use self::{index::CatalogIndex, tools::CallTool};
 use super::derived::DerivedCatalog;
 use crate::{manifest::reserved::SEARCH_TOOLS, results};
 
-/// `surface` with `search_tools` and the three `call_…` tools listed in place of its tools.
+/// Wraps `surface` so that it lists `search_tools` and three `call_…` tools instead of its own.
 ///
 /// This has to be called within a tokio runtime.
 pub fn search(surface: Arc<dyn Provider>) -> Arc<dyn Provider> {
     SearchProvider::new(surface, Some(&[]))
 }
 
-/// The tools that stay listed; `None` while the surface is served as it is.
+/// The tools that stay listed, or `None` while search mode is off.
 type Mode = RwLock<Option<ToolFilter>>;
 
 pub(crate) struct SearchProvider {
     surface: Arc<dyn Provider>,
     mode: Arc<Mode>,
     derived: Arc<DerivedCatalog>,
-    /// Made at the first search in each catalog.
+    /// The search index, built on the first search in each catalog.
     index: Mutex<(Arc<Catalog>, Arc<OnceCell<CatalogIndex>>)>,
     has_waited: AtomicBool,
 }
@@ -51,7 +51,7 @@ impl SearchProvider {
         Arc::new(Self { surface, mode, derived, index, has_waited })
     }
 
-    /// `listed` has names or globs. Without it, search mode is off.
+    /// Sets the names or globs that stay listed. `None` turns search mode off.
     pub(crate) fn set(&self, listed: Option<&[String]>) {
         *self.mode.write() = listed.map(filter);
         self.derived.remake();
@@ -59,7 +59,7 @@ impl SearchProvider {
 
     async fn search(&self, request: &Request) -> Result<Object, String> {
         let (query, limit) = tools::read_search(request)?;
-        // A client without a session need not have listed.
+        // A client without a session may not have listed the tools first.
         if !self.has_waited.load(SeqCst) {
             self.ready(Freshness::Cached).await;
         }
@@ -94,7 +94,7 @@ impl SearchProvider {
         (request.target, request.refuses_destruction) = (name, by != CallTool::Destructive);
         request.params.set("arguments", arguments);
         match self.call_if_reached(by, request, context).await {
-            // To the client, the tool that it called exists. The model can do better if it hears of this.
+            // The `call_…` tool itself exists, so return a tool error that the model can act on.
             Err(unknown @ CallError::NotFound { .. }) => {
                 Ok(Object::text_result(&unknown.to_string(), true))
             }

@@ -25,7 +25,7 @@ impl CallTool {
         Self::ALL.into_iter().find(|it| it.name() == name)
     }
 
-    /// The one to call `tool` by. A tool that claims to both read only and destroy is not trusted.
+    /// Returns the call tool for `tool`. If it has both hints, `destructiveHint` wins.
     pub(super) fn of(tool: &Definition) -> Self {
         match (tool.hint("destructiveHint"), tool.hint("readOnlyHint")) {
             (Some(true), _) => Self::Destructive,
@@ -71,7 +71,7 @@ impl CallTool {
 const USUAL_LIMIT: usize = 5;
 const MAX_LIMIT: usize = 100;
 const MAX_QUERY_BYTES: usize = 4 * 1024;
-/// For the names of services in the description, which a model has before it all the time.
+/// Limits the service names in the description, which is always in the model's context.
 const MAX_SERVICE_BYTES: usize = 600;
 
 pub(super) fn definitions(catalog: &Catalog) -> impl Iterator<Item = Definition> {
@@ -96,7 +96,7 @@ pub(super) fn definitions(catalog: &Catalog) -> impl Iterator<Item = Definition>
     [search].into_iter().chain(CallTool::ALL.map(CallTool::definition)).filter_map(definition)
 }
 
-/// A model searches only for what it thinks may be there.
+/// Lists the services for the description, since a model searches only for what it expects.
 fn services(catalog: &Catalog) -> String {
     let services = by_service(catalog.list(ListKind::Tools));
     let names: Vec<_> = services.filter_map(|tools| Some(&*tools[0].origin()?.key)).collect();
@@ -113,7 +113,7 @@ fn services(catalog: &Catalog) -> String {
     }
 }
 
-/// The query and the limit.
+/// Returns the query and the limit of a search request.
 pub(super) fn read_search(request: &Request) -> Result<(String, usize), String> {
     let given = results::arguments(request)?;
     let query = given.get_str("query").filter(|query| !query.trim().is_empty());
@@ -130,12 +130,12 @@ pub(super) fn read_search(request: &Request) -> Result<(String, usize), String> 
     Ok((query.into(), (limit as usize).min(MAX_LIMIT)))
 }
 
-/// The tool's name and its arguments.
+/// Returns the name and the arguments of the tool to call.
 pub(super) fn read_call(request: &Request) -> Result<(String, Json), String> {
     const KEYS: [&str; 2] = ["name", "arguments"];
     let given = results::arguments(request)?;
     let name = given.get_str("name").ok_or("`name` must be the name of a tool")?;
-    // Else the tool would run without what was meant for it.
+    // Reject stray keys, or the tool would run without arguments that were meant for it.
     let stray = given.iter().map(|(key, _)| key).find(|key| !KEYS.contains(key));
     if let Some(key) = stray.or(given.ambiguous_key(&KEYS)) {
         return Err(format!("`{key:.80}` is one key too many; the tool's own go into `arguments`"));

@@ -1,4 +1,4 @@
-//! The calls of one attempt at a step, which decide whether there may be another.
+//! Tracks the calls made by one attempt at a step, which decide whether it may be retried.
 
 use mcpweave_registry_core::Delivery;
 use parking_lot::Mutex;
@@ -7,7 +7,7 @@ use super::Tool;
 
 pub(super) struct Attempt<'a> {
     calls: Mutex<Vec<(Tool, Delivery)>>,
-    /// The attempt at the step that runs this one's workflow.
+    /// In a nested workflow, the attempt at the parent step.
     outer: Option<&'a Attempt<'a>>,
 }
 
@@ -16,7 +16,7 @@ impl<'a> Attempt<'a> {
         Self { calls: Mutex::default(), outer }
     }
 
-    /// Takes note of a call that is about to be made.
+    /// Records a call that is about to be made.
     pub(super) fn add(&self, tool: &Tool) -> Delivery {
         let delivery = Delivery::default();
         for attempt in std::iter::successors(Some(self), |attempt| attempt.outer) {
@@ -25,7 +25,7 @@ impl<'a> Attempt<'a> {
         delivery
     }
 
-    /// A tool that may have run, and that is not safe to run again.
+    /// Returns the name of a tool that may have run and is not safe to run again.
     pub(super) fn unrepeatable_tool(&self) -> Option<String> {
         let calls = self.calls.lock();
         let mut ran = calls.iter().filter(|(_, delivery)| delivery.may_have_run());

@@ -1,4 +1,4 @@
-//! One call of a tool, and the value that its result stands for.
+//! Calls a tool, and extracts the step's value from the result.
 
 use std::sync::OnceLock;
 
@@ -12,7 +12,7 @@ use crate::model::{Keep, Step, secrets::escaped};
 
 pub(super) struct Failure {
     pub(super) reason: String,
-    /// Whether trying again could end otherwise.
+    /// Whether a retry could succeed.
     pub(super) may_pass: bool,
 }
 
@@ -23,7 +23,7 @@ impl From<String> for Failure {
 }
 
 impl Tool {
-    /// If the value does not stand for all that was asked for, `gap` is set to why.
+    /// Calls the tool. If the value is incomplete, sets `gap` to the reason.
     pub(super) async fn call(
         &self,
         arguments: Json,
@@ -55,17 +55,17 @@ impl Tool {
         Ok(match step.keeps {
             Keep::Nothing => None,
             Keep::Whole => Some(Json::from(&result)),
-            // A copy, since a slice would keep the whole of its message in memory.
+            // Copy the value, since a slice would keep the whole message in memory.
             Keep::Value => Json::parse(self.value(&result, step.accepts_partial, gap).text()).ok(),
         })
     }
 
-    /// Whether it declares that it only reads or is idempotent, or its composite does for it.
+    /// Checks whether the tool is marked read-only or idempotent, by its server or its composite.
     pub(super) fn is_safe_to_repeat(&self) -> bool {
         self.definition().is_some_and(|definition| definition.is_safe_to_repeat())
     }
 
-    /// Whether it declares that it destroys, or its composite does for it.
+    /// Checks whether the tool is marked destructive, by its server or its composite.
     pub fn is_destructive(&self) -> bool {
         self.definition().is_some_and(|definition| definition.hint("destructiveHint") == Some(true))
     }
@@ -75,7 +75,7 @@ impl Tool {
         Some(catalog.tool(&self.name)?.with_annotations(&self.annotations))
     }
 
-    /// The structured content, or else the text, or else a list of the texts.
+    /// Returns the structured content, or else the text, or else a list of the texts.
     fn value(&self, result: &Object, accepts_partial: bool, gap: &OnceLock<String>) -> Json {
         let cut = result.get_object("_meta").and_then(|mut meta| meta.remove(Object::INCOMPLETE));
         if let Some(note) = cut.as_ref().filter(|_| !accepts_partial) {
@@ -93,7 +93,7 @@ impl Tool {
             gap.get_or_init(|| "the result has neither text nor structured content".into());
         }
         if cut.is_some() && accepts_partial {
-            // The last one only says that it was cut.
+            // The last block is only the truncation note.
             texts.pop();
         }
         match texts.as_slice() {
@@ -103,7 +103,7 @@ impl Tool {
         }
     }
 
-    /// FastMCP sends what is no object as `{"result": …}`, and marks the tool's schema for that.
+    /// Unwraps the `{"result": …}` that FastMCP puts around a non-object and flags in the schema.
     fn unwrapped(&self, structured: &Json) -> Option<Json> {
         structured.text().strip_prefix('{')?.trim_start().strip_prefix("\"result\"")?;
         self.definition()?.body().get_object("outputSchema")?.get("x-fastmcp-wrap-result")?;

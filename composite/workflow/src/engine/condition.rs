@@ -1,4 +1,4 @@
-//! Whether a step's `when` holds.
+//! Evaluates a step's `when`.
 
 use std::cmp::Ordering;
 
@@ -8,10 +8,10 @@ use serde_json::Value;
 use super::{evaluate::Scope, node::Node};
 use crate::model::{Condition, Root, Template};
 
-/// How a condition comes out, where what is missing counts as null.
+/// The result of a condition, with missing data treated as null.
 struct Verdict {
     holds: bool,
-    /// Why the missing data could have made it come out otherwise.
+    /// Describes the missing data that could have changed the result, if any.
     doubt: Option<String>,
 }
 
@@ -19,14 +19,15 @@ struct Operand {
     value: Node,
     /// The value, or the JSON in it if it is a step's text result.
     content: Node,
-    /// Why it is not known, if it is a failed call's result or a part of one.
+    /// The reason why the value is unknown, if it comes from a failed call.
     unknown: Option<String>,
-    /// Why it is not there, unless it is or its reference is optional.
+    /// The reason why the value is missing, if it is missing and the reference is not optional.
     absent: Option<String>,
 }
 
 impl Scope<'_> {
-    /// A step never runs because data was missing: that is an error. It may be skipped for it.
+    /// Decides whether a step runs. Missing data may cause a step to be skipped, but it is an error
+    /// if a step would run because of it.
     pub(super) fn decide(&self, condition: &Condition) -> Result<bool, String> {
         match self.verdict(condition)? {
             Verdict { holds: true, doubt: Some(doubt) } => {
@@ -60,7 +61,7 @@ impl Scope<'_> {
         }
     }
 
-    /// `decisive` if any of `conditions` is that, and else its opposite.
+    /// Evaluates to `decisive` if any of `conditions` does, and otherwise to its opposite.
     fn first_that_is(&self, decisive: bool, conditions: &[Condition]) -> Result<Verdict, String> {
         let mut whole = Verdict { holds: !decisive, doubt: None };
         for condition in conditions {
@@ -124,7 +125,7 @@ fn are_equal(a: &Json, b: &Json) -> bool {
             && a.to::<Value>().is_ok_and(|a| b.to::<Value>().is_ok_and(|b| a == b))
 }
 
-/// `None` if either is null.
+/// Compares two numbers or two strings. Returns `None` if either value is null.
 fn order(a: &Node, b: &Node) -> Result<Option<Ordering>, String> {
     let of_texts = || Some(a.json().as_str()?.cmp(&b.json().as_str()?));
     match order_of_numbers(a.content().json(), b.content().json()).or_else(of_texts) {
@@ -136,7 +137,7 @@ fn order(a: &Node, b: &Node) -> Result<Option<Ordering>, String> {
 }
 
 fn order_of_numbers(a: &Json, b: &Json) -> Option<Ordering> {
-    // Long ids are whole numbers that a float cannot tell apart.
+    // Compare as integers first, since floats cannot distinguish long ids.
     match (a.text().parse::<i128>(), b.text().parse::<i128>()) {
         (Ok(a), Ok(b)) => Some(a.cmp(&b)),
         _ => a.text().parse::<f64>().ok()?.partial_cmp(&b.text().parse().ok()?),

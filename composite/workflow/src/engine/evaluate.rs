@@ -1,4 +1,4 @@
-//! The values of references and templates at one point of a run.
+//! Evaluates references and templates against the current state of a run.
 
 use std::fmt;
 
@@ -11,7 +11,8 @@ use crate::{
     model::{Piece, Reference, Root, Segment, Template},
 };
 
-/// As large as a server's message may be. A template can repeat a large result any number of times.
+/// Limits a rendered value to the size of a server's message, since a template can repeat a large
+/// result any number of times.
 const MAX_RENDERED_BYTES: usize = 64 << 20;
 
 #[derive(Clone, Copy)]
@@ -21,13 +22,14 @@ pub(super) struct Scope<'a> {
     item: Option<(usize, &'a Node)>,
     /// The list that the item is from.
     items: Option<&'a Template>,
-    /// Whether a step that was skipped stands for null. No tool should be sent that unasked.
+    /// Whether a skipped step evaluates to null. It is off for arguments, so that no tool gets an
+    /// unexpected null.
     skipped_is_null: bool,
-    /// Whether a result that is not whole may be passed on as it is, with the note that says so.
+    /// Whether an incomplete result may be passed on unchanged, including its truncation note.
     passes_on_gaps: bool,
 }
 
-/// Why a reference leads to nothing. Saying so is left for later, since most misses are no errors.
+/// Why a reference has no value. The message is built lazily, since most of these are not errors.
 pub(super) enum Miss<'r> {
     Unset,
     Gap(String),
@@ -36,7 +38,7 @@ pub(super) enum Miss<'r> {
 }
 
 impl Miss<'_> {
-    /// Whether the value is known not to be there, as against being in a form that cannot be read.
+    /// Checks whether the value is known to be absent, as opposed to unreadable.
     pub(super) fn is_absence(&self) -> bool {
         match self {
             Self::Unset | Self::Step(_) => true,
@@ -87,7 +89,7 @@ impl<'a> Scope<'a> {
         Self { passes_on_gaps, ..self }
     }
 
-    /// Whether what `reference` does not find may be missing only because a call failed.
+    /// Checks whether the value of `reference` may be missing only because a call failed.
     pub(super) fn leads_into_failure(&self, reference: &Reference) -> bool {
         match (&reference.root, self.item) {
             (Root::Step(step), _) => self.state.reports[*step].status == StepStatus::Failed,
@@ -105,7 +107,7 @@ impl<'a> Scope<'a> {
         Ok(self.value(template)?.map_or_else(|| Value::Null.into(), |node| node.json().clone()))
     }
 
-    /// `None` for an optional reference that leads to nothing.
+    /// Evaluates `template`. Returns `None` for an optional reference that has no value.
     pub(super) fn value(&self, template: &Template) -> Result<Option<Node>, String> {
         if let Template::Reference(reference) = template {
             return self.find(reference);
@@ -115,7 +117,7 @@ impl<'a> Scope<'a> {
         Json::parse(text).map(|json| Some(Node::new(json))).map_err(|error| error.to_string())
     }
 
-    /// Appends the JSON, and says whether there was any.
+    /// Appends the template's JSON to `out`, and returns whether it had a value.
     fn write(&self, template: &Template, out: &mut String) -> Result<bool, String> {
         match template {
             Template::Literal(json) => *out += json.text(),

@@ -33,25 +33,25 @@ use crate::{
     model::{Action, OnFailure, Step, Workflow, stages},
 };
 
-/// How much of its steps' results a run may hold.
+/// The limit on the total size of the step results that a run holds.
 const MAX_KEPT_BYTES: usize = 256 << 20;
 
-/// How far a run has come.
+/// The parameters of a run, and the reports and results of its finished steps.
 pub struct State {
     params: Node,
     pub reports: Vec<StepReport>,
-    /// Beside each report, the step's result if it is needed.
+    /// The result of each step in `reports`, if it is needed later.
     results: Vec<Option<Node>>,
-    /// By the step's id, why its result is not whole.
+    /// The reason why each incomplete result is incomplete, by step id.
     pub gaps: BTreeMap<String, String>,
 }
 
-/// What all the steps of a run share, those of nested workflows too.
+/// The context shared by all steps of a run, including those of nested workflows.
 pub struct RunContext {
     context: CallContext,
-    /// Those of the variables that the workflows read which are set.
+    /// The environment variables that the workflows read, if they are set.
     env: HashMap<String, String>,
-    /// Those values, and the credentials in the workflows.
+    /// The credentials among those variables and in the workflows.
     secrets: Vec<Secret>,
     max_items: usize,
     kept_bytes: AtomicUsize,
@@ -62,14 +62,14 @@ impl State {
         Self::resumed(params, Vec::new(), &Object::new())
     }
 
-    /// `results` is by the steps' ids.
+    /// Restores the state of a paused run. `results` is keyed by step id.
     pub fn resumed(params: Json, reports: Vec<StepReport>, results: &Object) -> Self {
         let results =
             reports.iter().map(|it| results.get(&it.id).cloned().map(Node::new)).collect();
         Self { params: Node::new(params), reports, results, gaps: BTreeMap::new() }
     }
 
-    /// The parameters and results, for [`resumed`](Self::resumed).
+    /// Returns the parameters and results, for [`resumed`](Self::resumed).
     pub fn values(&self) -> (Json, Object) {
         let mut results = Object::new();
         for (report, result) in self.reports.iter().zip(&self.results) {
@@ -123,7 +123,7 @@ impl RunContext {
         let _ = self.kept_bytes.fetch_update(Relaxed, Relaxed, |it| Some(it.saturating_sub(bytes)));
     }
 
-    /// An error as it may be shown and recorded: short, and without the variables' values.
+    /// Masks the secrets in an error and shortens it, so that it can be shown and recorded.
     fn presentable(&self, error: String) -> String {
         const MAX_CHARS: usize = 2_000;
         let mut redactor = Redactor::default();
@@ -136,7 +136,7 @@ impl RunContext {
     }
 }
 
-/// Runs the next steps that start together. `None` means that more follow at once.
+/// Runs the next group of parallel steps. Returns `None` if the run has more steps to run now.
 pub async fn advance(
     program: &Program,
     state: &mut State,

@@ -1,4 +1,4 @@
-//! JSON that is opened only as far as references lead into it, and only once.
+//! JSON that is parsed lazily: only as deep as references go, and only once.
 
 use std::{
     collections::HashMap,
@@ -34,7 +34,7 @@ impl Node {
         &self.0.json
     }
 
-    /// The JSON in it if it is text that holds some, or else itself.
+    /// Returns the parsed JSON if this is a string that contains JSON, and otherwise `self`.
     pub(super) fn content(&self) -> &Self {
         match self.json().text().starts_with('"').then(|| self.open()) {
             Some(Opened::Text(content)) => content,
@@ -53,7 +53,8 @@ impl Node {
         }
     }
 
-    /// Whether `segment` is a fair thing to ask of it. A key is not, of a text or of a list of items.
+    /// Checks whether this kind of value could contain `segment`. For example, a string or a
+    /// non-empty list cannot have a key.
     pub(super) fn could_have(&self, segment: &Segment) -> bool {
         let content = self.content();
         match content.open() {
@@ -63,7 +64,7 @@ impl Node {
         }
     }
 
-    /// What it is, for a message. Values may be secret, so only keys are named.
+    /// Describes the value for a message. Values may be secret, so only keys are named.
     pub(super) fn describe(&self) -> String {
         const SHOWN_KEYS: usize = 20;
         let content = self.content();

@@ -1,4 +1,4 @@
-//! A workflow whose steps know whom they call.
+//! A workflow whose steps are bound to the tools that they call.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -13,7 +13,7 @@ use crate::model::{Action, Workflow, WorkflowSet, secrets};
 pub struct Program {
     /// Only the outermost program has the nested workflows.
     pub workflow_set: WorkflowSet,
-    /// The credentials that are written into the library's workflows. Only the outermost has them.
+    /// The credentials written in `workflow_set`. Only the outermost program has them.
     pub(super) secrets: Vec<Secret>,
     pub(super) actions: Vec<Bound>,
     pub(super) is_nested: bool,
@@ -24,14 +24,14 @@ pub struct Program {
 pub struct Tool {
     pub provider: Arc<dyn Provider>,
     pub name: String,
-    /// What the steps call its server. The engine only passes this back to its caller.
+    /// The name that steps use for the tool's server. The engine only passes it back to its caller.
     pub server: String,
     /// Annotations that take the place of the tool's own, such as `readOnlyHint`.
     pub annotations: Arc<Map<String, Value>>,
 }
 
 impl Tool {
-    /// The tool `name` of `provider`, with its own annotations.
+    /// Refers to the tool `name` of `provider`, without overriding its annotations.
     pub fn new(server: &str, provider: Arc<dyn Provider>, name: &str) -> Self {
         Self {
             provider,
@@ -51,7 +51,7 @@ pub(super) enum Bound {
 type FindTool<'a> = dyn FnMut(&str, &str) -> Result<Tool, String> + 'a;
 
 impl Program {
-    /// `find_tool` takes a step's `server` and `tool`.
+    /// Binds each step to its tool. `find_tool` receives the step's `server` and `tool`.
     pub fn bind(workflow_set: WorkflowSet, find_tool: &mut FindTool<'_>) -> Result<Self, String> {
         workflow_set.check().map_err(|problem| problem.to_string())?;
         let actions = actions(&workflow_set.root, &workflow_set, find_tool, &mut HashMap::new())?;
@@ -59,12 +59,12 @@ impl Program {
         Ok(Self { workflow_set, secrets, actions, is_nested: false })
     }
 
-    /// The tool of each step, also in the workflows that it runs.
+    /// Returns the tool of each step, including those of nested workflows.
     pub fn tools(&self) -> Vec<&Tool> {
         tools_of(&self.actions)
     }
 
-    /// The tools of the first `steps`, and those of the steps after them.
+    /// Returns the tools of the first `steps` steps, and those of the remaining steps.
     pub fn tools_around(&self, steps: usize) -> [Vec<&Tool>; 2] {
         let (before, after) = self.actions.split_at(steps.min(self.actions.len()));
         [before, after].map(tools_of)

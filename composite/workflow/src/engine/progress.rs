@@ -1,4 +1,4 @@
-//! What passes between a run's steps and its caller.
+//! Relays progress, notifications and questions from a run's steps to its caller.
 
 use std::sync::Arc;
 
@@ -7,7 +7,7 @@ use mcpweave_registry_core::{CallContext, CallError, CallerChannel, Notice, Obje
 use parking_lot::Mutex;
 use serde_json::json;
 
-/// Into how many parts a step's progress is cut.
+/// The number of progress units in one step.
 pub(super) const PARTS: usize = 100;
 
 /// Tells a caller how many steps have ended.
@@ -40,10 +40,10 @@ impl<'c> Progress<'c> {
     }
 }
 
-/// The caller's identity and trace context, for the calls that steps make.
+/// Returns the context for the steps' calls, with the caller's identity and trace context.
 pub(super) fn context_of_steps(context: &CallContext) -> CallContext {
     let mut caller = context.caller().clone();
-    // To call again would be to run the earlier steps again.
+    // A retry by the client would run the earlier steps again.
     caller.retries = false;
     CallContext::new()
         .with_caller(caller)
@@ -51,7 +51,8 @@ pub(super) fn context_of_steps(context: &CallContext) -> CallContext {
         .with_channel(Arc::new(Questions(context.clone())))
 }
 
-/// Passes on a step's questions and logs. Its progress only renews its timeout: the caller counts steps.
+/// Forwards a step's questions and logs to the caller. A tool's progress only renews its timeout,
+/// since the caller's progress is counted in steps.
 struct Questions(CallContext);
 
 #[async_trait]

@@ -1,4 +1,4 @@
-//! One step: its condition, its items, and its attempts.
+//! Runs one step, with its condition, its `for_each` items and its retries.
 
 use std::{sync::OnceLock, time::Duration};
 
@@ -21,7 +21,7 @@ use crate::{
     model::{Each, Keep, OnFailure, Step, secrets},
 };
 
-/// Where the doubling of the wait between attempts ends.
+/// The cap on the exponential backoff between attempts.
 const LONGEST_BACKOFF: Duration = Duration::from_secs(30);
 
 #[derive(Clone, Copy)]
@@ -30,18 +30,18 @@ pub(super) struct StepRun<'a> {
     pub(super) action: &'a Bound,
     pub(super) shared: &'a RunContext,
     pub(super) progress: &'a Progress<'a>,
-    /// The attempt that this step's workflow is a part of, if that may be retried.
+    /// The attempt at the parent step, if this workflow is nested and that step may be retried.
     pub(super) outer: Option<&'a Attempt<'a>>,
-    /// Why its result is not whole, if it is not.
+    /// Set to the reason if the step's result is incomplete.
     pub(super) gap: &'a OnceLock<String>,
 }
 
-/// A step over items can fail and have a result too.
+/// The outcome of a step. A `for_each` step can have both an error and a result.
 #[derive(Default)]
 struct Outcome {
     result: Option<Json>,
     error: Option<String>,
-    /// How much of its progress has been told.
+    /// How many progress units have been reported.
     parts_told: usize,
 }
 
@@ -83,7 +83,7 @@ impl StepRun<'_> {
         let mut results = vec![None; if self.step.keeps == Keep::Nothing { 0 } else { count }];
         let (mut ended, mut failures, mut outcome) = (0, 0, Outcome::default());
         loop {
-            // After a failure that ends the run, the calls in flight are still seen to their end.
+            // After a failure that aborts the run, start no more calls but await those in flight.
             if failures == 0 || self.step.on_failure != OnFailure::Abort {
                 let next = waiting.by_ref().take(each.concurrency - running.len());
                 running.extend(next.map(|(index, item)| self.one_item(each, scope, index, item)));
@@ -123,7 +123,7 @@ impl StepRun<'_> {
         Ok(items)
     }
 
-    /// An item that the step's condition leaves out has no result.
+    /// Runs the step for one item. An item that the step's condition skips has no result.
     async fn one_item(
         self,
         each: &Each,
@@ -175,7 +175,7 @@ impl StepRun<'_> {
         arguments: Json,
         attempt: Option<&Attempt<'_>>,
     ) -> Result<Option<Json>, Failure> {
-        // Steps that answer at once must not keep the thread from other clients.
+        // Yield, so that steps that return immediately do not starve other clients.
         tokio::task::coop::consume_budget().await;
         let keeps = self.step.keeps;
         let work = async {
@@ -203,7 +203,7 @@ impl StepRun<'_> {
     }
 }
 
-/// `obstacle` is the tool that kept the step from being tried again.
+/// Adds the number of attempts to `reason`, and the `unrepeatable` tool that prevented a retry.
 fn explained(mut reason: String, attempts: u32, obstacle: Option<String>) -> String {
     if attempts > 1 {
         reason += &format!(" ({attempts} attempts)");
@@ -217,7 +217,7 @@ fn explained(mut reason: String, attempts: u32, obstacle: Option<String>) -> Str
     reason
 }
 
-/// A nested workflow's state, whose results count towards the run's only while it lasts.
+/// A nested workflow's state. Its results count towards the run's size limit until it is dropped.
 struct Nested<'a>(State, &'a RunContext);
 
 impl Drop for Nested<'_> {

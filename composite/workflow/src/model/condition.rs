@@ -13,7 +13,7 @@ const FIX: &str = "write a reference, or one of `equals`, `greater` and `less` w
 
 pub enum Condition {
     Truthy(Template),
-    /// Holds if the first stands to the second like this.
+    /// Holds if comparing the first value with the second gives this ordering.
     Compare(Ordering, Box<[Template; 2]>),
     Not(Box<Condition>),
     All(Vec<Condition>),
@@ -32,7 +32,7 @@ impl Condition {
         let invalid = |message: &str| Diagnostic::error(message).with_fix(FIX);
         let (operator, operand) = match value {
             Value::Bool(_) => return Ok(Self::Truthy(Template::read(value, names))),
-            // As a path, `$params.n > 1` would only ever be absent.
+            // Reject operators: `$params.n > 1` would parse as a path that never exists.
             Value::String(text) if !text.contains([' ', '=', '<', '>', '!', '&', '|']) => {
                 return match Template::read(value, names) {
                     Template::Literal(_) | Template::Text(_) => {

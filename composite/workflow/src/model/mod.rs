@@ -27,12 +27,12 @@ pub use self::{
 };
 
 const MAX_STEPS: usize = 200;
-/// How many calls a run may have in flight: no more than one service takes.
+/// The most calls that a run may have in flight, which is no more than one service accepts.
 const MAX_WIDTH: usize = 1_024;
 
 pub struct Workflow {
     pub name: String,
-    /// A chain has none, and neither has a manifest that leaves it to the registration.
+    /// The version, or `None` for a chain or a manifest that gets one when it is registered.
     pub version: Option<u32>,
     pub description: Option<String>,
     pub params: Params,
@@ -55,9 +55,9 @@ pub struct Step {
     pub timeout: Option<Duration>,
     pub retries: u32,
     pub retry_delay: Duration,
-    /// Whether its author says that it may run again after it may have had its effect.
+    /// Whether the step is marked safe to retry even if it may already have taken effect.
     pub is_idempotent: bool,
-    /// Whether a result that was cut is used as far as it goes.
+    /// Whether later steps may use a truncated result.
     pub accepts_partial: bool,
     pub on_failure: OnFailure,
     pub is_checkpoint: bool,
@@ -77,7 +77,7 @@ pub enum Action {
 pub struct Each {
     pub items: Template,
     pub concurrency: usize,
-    /// The step's `when`, if that is about the item.
+    /// The step's `when`, if it refers to the item.
     pub filter: Option<Condition>,
 }
 
@@ -95,7 +95,7 @@ pub enum OnFailure {
 pub enum Keep {
     Nothing,
     Value,
-    /// The MCP result as it came, which is what a chain ends with.
+    /// The unmodified MCP result, which a chain returns from its last step.
     Whole,
 }
 
@@ -104,12 +104,12 @@ impl Workflow {
         self.steps.last().is_some_and(|step| step.keeps == Keep::Whole)
     }
 
-    /// Whether it reads the environment, or has a credential written into it.
+    /// Checks whether the workflow reads the environment or contains a credential.
     pub fn has_secrets(&self) -> bool {
         !self.env.is_empty() || crate::model::secrets::has_secret(&self.source)
     }
 
-    /// The server and tool of each step that calls one.
+    /// Returns the server and tool of each step that calls a tool.
     pub fn calls(&self) -> impl Iterator<Item = (&str, &str)> {
         self.steps.iter().filter_map(|step| match &step.action {
             Action::Tool { server, tool } => Some((server.as_str(), tool.as_str())),
@@ -117,7 +117,7 @@ impl Workflow {
         })
     }
 
-    /// The workflows that its steps run.
+    /// Returns the names of the workflows that its steps run.
     pub fn nested(&self) -> impl Iterator<Item = &str> {
         self.steps.iter().filter_map(|step| match &step.action {
             Action::Workflow(name) => Some(name.as_str()),
@@ -127,7 +127,7 @@ impl Workflow {
 }
 
 impl Step {
-    /// A step that runs once, after the one before it.
+    /// Creates a step that runs once, after the previous step.
     fn new(id: String, action: Action, args: Template) -> Self {
         Self {
             id,
@@ -148,7 +148,7 @@ impl Step {
     }
 }
 
-/// The groups of steps that run together.
+/// Splits `steps` into the groups that run in parallel.
 pub fn stages(steps: &[Step]) -> impl Iterator<Item = &[Step]> {
     steps.chunk_by(|_, next| next.joins_previous)
 }

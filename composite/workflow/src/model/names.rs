@@ -1,4 +1,4 @@
-//! What a reference may name where it stands, and what a workflow's references do name.
+//! Resolves references while a workflow is parsed, and records what they use.
 
 use std::collections::BTreeSet;
 
@@ -6,23 +6,23 @@ use mcpweave_registry_core::config::Diagnostic;
 
 use super::{Reference, Root, params::ParamUse};
 
-/// Each costs a search for what was meant, and the workflow is refused by then.
+/// Each error costs a search for a suggestion, and the workflow is already invalid, so stop here.
 const MAX_ERRORS: usize = 100;
 
 #[derive(Default)]
 pub(super) struct Names {
     ids: Vec<String>,
-    /// How many steps have ended by now.
+    /// How many steps have ended at this point in the workflow.
     pub(super) ended: usize,
     pub(super) has_item: bool,
-    /// Whether a run can do without what is referred to here.
+    /// Whether a run can succeed without the values that are referenced at this point.
     pub(super) is_dispensable: bool,
 
     pub(super) item_uses: usize,
     pub(super) used_steps: BTreeSet<usize>,
     pub(super) used_env: BTreeSet<String>,
     pub(super) used_params: ParamUse,
-    /// What was wrong with the references since this was last emptied.
+    /// The problems found in references since this list was last drained.
     pub(super) problems: Vec<Diagnostic>,
     errors: usize,
 }
@@ -32,7 +32,7 @@ impl Names {
         Self { ids, ..Self::default() }
     }
 
-    /// `text` is what follows the `$`.
+    /// Parses a reference and records its use. `text` is what follows the `$`.
     pub(super) fn reference(&mut self, text: &str) -> Option<Reference> {
         if self.errors >= MAX_ERRORS {
             return None;

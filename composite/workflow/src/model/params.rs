@@ -1,4 +1,4 @@
-//! A workflow's parameters: their schema, their defaults, and the check of a caller's.
+//! A workflow's parameters: their schema, their defaults, and their validation.
 
 use std::collections::BTreeMap;
 
@@ -16,9 +16,9 @@ const MAX_COMPLAINTS: usize = 10;
 /// The parameters that a workflow's references name.
 #[derive(Default)]
 pub(super) struct ParamUse {
-    /// Each with whether every run needs it.
+    /// Each parameter's name, and whether every run needs it.
     names: BTreeMap<String, bool>,
-    /// Whether they are also passed on whole.
+    /// Whether `$params` is also referenced as a whole.
     whole: bool,
 }
 
@@ -38,7 +38,8 @@ pub struct Params {
     /// The tool's `inputSchema`.
     pub schema: Value,
     defaults: Vec<(String, Json)>,
-    /// Set if the manifest has `inputs`. The types of mere defaults bind no caller.
+    /// Set if the manifest has `inputs`. Types that are only inferred from defaults are not
+    /// enforced.
     validator: Option<Validator>,
     other_names: OtherNames,
 }
@@ -58,7 +59,7 @@ impl Params {
         Self::new(&Map::new(), None, ParamUse::default(), &mut |_, _| {})
     }
 
-    /// `report` takes the key that a problem is under.
+    /// Builds the schema and defaults. `report` receives each problem with its manifest key.
     pub(super) fn new(
         defaults: &Map<String, Value>,
         inputs: Option<Map<String, Value>>,
@@ -104,7 +105,7 @@ impl Params {
         let with_default = |name: &String| Some((name.clone(), default_of(name)?.clone().into()));
         let defaults: Vec<(String, Json)> = properties.keys().filter_map(with_default).collect();
 
-        // Whoever may list tools sees the schema.
+        // Remove secret defaults, since anyone who can list tools sees the schema.
         for (name, property) in
             properties.iter_mut().filter_map(|(name, it)| Some((name, it.as_object_mut()?)))
         {
@@ -118,7 +119,7 @@ impl Params {
             schema.extend((!required.is_empty()).then(|| ("required".into(), required.into())));
         }
         let validator = is_declared.then(|| jsonschema::validator_for(&schema).ok()).flatten();
-        // A null default only says that there is none.
+        // A null default only means that there is no default, so it is not validated.
         let values = defaults.iter().filter(|(_, it)| !it.is_null());
         let values: Value =
             values.map(|(name, it)| (name, it.to::<Value>().unwrap_or_default())).collect();
@@ -140,11 +141,11 @@ impl Params {
         self.schema["properties"].get(name).is_some()
     }
 
-    /// A parameter that nothing reads could be the `dry_run` of a mutation.
+    /// Rejects unknown parameters, since an ignored one could be the `dry_run` of a mutation.
     fn refuse_unknown_names(&self, given: &Object) -> Result<(), String> {
         let known = self.schema["properties"].as_object().into_iter().flat_map(Map::keys);
         let known: Vec<_> = known.map(String::as_str).collect();
-        // Cursor makes this one up for a tool that takes none.
+        // Cursor invents this argument for a tool that has no parameters.
         let is_filler = |name: &str| known.is_empty() && name == "random_string";
         let meant = |name: &str| closest(name, known.iter().copied()).filter(|it| it.len() > 2);
         let is_refused = |name: &&str| match self.other_names {
@@ -162,7 +163,7 @@ impl Params {
         Err(format!("there is no parameter `{name:.80}`; {advice}"))
     }
 
-    /// `given` with the defaults, or else what is wrong with it.
+    /// Validates `given`, and returns it with the defaults filled in.
     pub fn complete(&self, mut given: Object) -> Result<Json, String> {
         self.refuse_unknown_names(&given)?;
         for (name, default) in &self.defaults {
@@ -200,7 +201,7 @@ fn declares_others(schema: &Value) -> bool {
         || parts.any(|part| part.get("properties").is_some() || declares_others(part))
 }
 
-/// Without the value, since errors are recorded and parameters are not.
+/// Describes `error` without the value, since errors are recorded and parameters must not be.
 fn complaint(error: &ValidationError<'_>) -> String {
     format!("params{}: {}", error.instance_path().as_str().replace('/', "."), error.masked())
 }

@@ -1,4 +1,4 @@
-//! From a document to a workflow.
+//! Parses a document into a workflow.
 
 use std::{collections::HashSet, time::Duration};
 
@@ -104,7 +104,7 @@ impl TryFrom<String> for Seconds {
 }
 
 impl Workflow {
-    /// `name` counts in place of the manifest's own.
+    /// Parses a workflow and returns it with its warnings. `name` overrides the manifest's own.
     pub fn read(
         document: &Parsed,
         name: Option<&str>,
@@ -236,7 +236,7 @@ impl StepReader<'_, '_> {
         Action::Nothing
     }
 
-    /// `shape` is what it has to be, unless it is a reference.
+    /// Parses the template under `key`, which must be a reference or have the given `shape`.
     fn template(&mut self, key: &str, value: &Value, shape: &str) -> Template {
         let template = Template::read(value, self.names);
         let found = match template {

@@ -8,11 +8,11 @@ const MAX_SEGMENTS: usize = 64;
 pub const ROOTS: [&str; 6] = ["params", "steps", "status", "env", "item", "index"];
 
 pub struct Reference {
-    /// As it was written, for messages.
+    /// The reference as it was written, for messages.
     pub text: String,
     pub root: Root,
     pub path: Vec<Segment>,
-    /// Whether it may lead to nothing.
+    /// Whether the value may be missing.
     pub optional: bool,
 }
 
@@ -28,14 +28,14 @@ pub enum Root {
 }
 
 pub struct Segment {
-    /// With JSON's escapes, as the keys of raw objects are.
+    /// The key, JSON-escaped like the keys of raw objects.
     pub key: String,
-    /// A negative one counts from the end.
+    /// The key as a list index, if it is a number. A negative index counts from the end.
     pub index: Option<isize>,
 }
 
 impl Reference {
-    /// `text` is what follows the `$`. `find_step` gives the index of the step of an id.
+    /// Parses `text`, which is what follows the `$`. `find_step` maps a step id to its index.
     pub(super) fn parse(
         text: &str,
         find_step: impl Fn(&str) -> Result<usize, Diagnostic>,

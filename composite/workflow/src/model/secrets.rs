@@ -1,4 +1,4 @@
-//! Credentials that are written out in a tool's arguments.
+//! Finds and masks literal credentials in a tool's arguments.
 
 use mcpweave_registry_core::{
     Json,
@@ -9,7 +9,7 @@ use sha2::{Digest, Sha256};
 
 use super::ROOTS;
 
-/// `value` with a mask in place of each text that looks like a credential. References stay.
+/// Returns `value` with each string that looks like a credential masked. References are kept.
 pub fn masked(value: &Value) -> Value {
     under("", value)
 }
@@ -18,12 +18,12 @@ pub fn has_secret(value: &Value) -> bool {
     masked(value) != *value
 }
 
-/// Tells whether `value` has changed, without showing what is in it.
+/// Returns a digest that detects changes to `value` without revealing it.
 pub fn digest(value: &Value) -> String {
     hex::encode(Sha256::digest(value.to_string()))
 }
 
-/// A longer row of stars is only text.
+/// Checks whether `value` contains the mask. A longer run of asterisks is ordinary text.
 pub fn has_mask(value: &Value) -> bool {
     match value {
         Value::String(text) => text.split(|c| c != '*').any(|stars| stars == Secret::MASK),
@@ -33,12 +33,12 @@ pub fn has_mask(value: &Value) -> bool {
     }
 }
 
-/// `text` with a mask in place of each credential that `arguments` have.
+/// Returns `text` with each credential from `arguments` masked.
 pub fn scrubbed(text: &str, arguments: &Json) -> String {
     redactor(arguments).text(text).into_owned()
 }
 
-/// Masks the credentials that `arguments` have.
+/// Returns a redactor that masks the credentials in `arguments`.
 pub fn redactor(arguments: &Json) -> Redactor {
     const LARGEST: usize = 1 << 20;
     let arguments =
@@ -48,7 +48,7 @@ pub fn redactor(arguments: &Json) -> Redactor {
     redactor
 }
 
-/// The credentials that are written out in `value`.
+/// Returns the literal credentials in `value`.
 pub fn within(value: &Value) -> impl Iterator<Item = Secret> + use<> {
     let shown = masked(value);
     let (mut pairs, mut found) = (vec![(value, &shown)], Vec::new());
@@ -68,7 +68,7 @@ pub fn within(value: &Value) -> impl Iterator<Item = Secret> + use<> {
     found.into_iter()
 }
 
-/// `secret` as it stands inside a JSON string.
+/// Returns `secret` as it appears inside a JSON string.
 pub fn escaped(secret: &str) -> String {
     Json::string(secret).text().trim_matches('"').to_owned()
 }
@@ -80,7 +80,7 @@ fn under(name: &str, value: &Value) -> Value {
         }
         Value::Array(items) => items.iter().map(|item| under(name, item)).collect(),
         Value::String(text) if !is_reference(text) => {
-            // Among arguments, a plain `key` is far more often that of a map or a table.
+            // In arguments, a plain `key` is far more often a map or table key than a credential.
             let name = if matches!(name, "key" | "keys") { "" } else { name };
             let probe = as_in_a_config(text);
             let shown = config::masked(json!({name: probe}))[name].take();
@@ -95,7 +95,8 @@ fn is_reference(text: &str) -> bool {
     word.is_some_and(|word| ROOTS.contains(&word) || matches!(word, "prev" | "step"))
 }
 
-/// A config's mask spares variables. So `${params.a}` becomes one, and `$word` ceases to be one.
+/// Adapts `text` for the config masking, which skips variables: `${params.a}` becomes a variable,
+/// and `$word` stops being one.
 fn as_in_a_config(text: &str) -> String {
     let mut parts = text.split("${");
     let mut probe = parts.next().unwrap_or_default().replace('$', "＄");

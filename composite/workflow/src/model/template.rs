@@ -80,14 +80,14 @@ impl Template {
     }
 }
 
-/// The first word in braces at the start of `text`, and whether a dot follows it.
+/// Returns the first word in braces at the start of `text`, and whether a dot follows it.
 fn braced_word(text: &str) -> Option<(&str, bool)> {
     let inner = text.strip_prefix('{')?.trim_start_matches(' ');
     let (word, rest) = inner.split_at(inner.find(|c: char| !c.is_ascii_alphabetic())?);
     rest.starts_with(['.', '}', '?', ' ']).then_some((word, rest.starts_with('.')))
 }
 
-/// Any other `${…}`, as in a shell command, is only text.
+/// Checks whether `text` starts a braced reference. Any other `${…}`, as in a shell, is plain text.
 fn opens_reference(text: &str) -> bool {
     braced_word(text).is_some_and(|(word, _)| ROOTS.contains(&word))
 }

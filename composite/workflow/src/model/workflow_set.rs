@@ -1,4 +1,4 @@
-//! A workflow with all those that it runs.
+//! A workflow together with all its nested workflows.
 
 use std::{
     collections::{BTreeMap, HashMap},
@@ -14,13 +14,13 @@ const MAX_NESTING: usize = 8;
 #[derive(Clone)]
 pub struct WorkflowSet {
     pub root: Arc<Workflow>,
-    /// Those that the root runs, directly or not.
+    /// The workflows that the root runs, directly or indirectly.
     pub nested: BTreeMap<String, Arc<Workflow>>,
 }
 
 #[derive(Clone, Copy)]
 struct Extent {
-    /// How many workflows deep it goes, itself included.
+    /// The nesting depth, including the workflow itself.
     depth: usize,
     /// The most calls that it has in flight at once.
     width: usize,
@@ -35,7 +35,7 @@ impl WorkflowSet {
         [&self.root].into_iter().chain(self.nested.values())
     }
 
-    /// The server and tool of each step that calls one, in any of them.
+    /// Returns the server and tool of each step that calls a tool, in all the workflows.
     pub fn calls(&self) -> impl Iterator<Item = (&str, &str)> {
         self.all().flat_map(|workflow| workflow.calls())
     }
@@ -44,7 +44,7 @@ impl WorkflowSet {
         self.all().any(|workflow| workflow.has_secrets())
     }
 
-    /// Refuses a cycle, a workflow that is missing, and one that is too deep or too wide.
+    /// Rejects cycles, missing workflows, too much nesting and too many concurrent calls.
     pub fn check(&self) -> Result<(), Diagnostic> {
         if self.extent(&self.root, &mut Vec::new(), &mut HashMap::new())?.width > MAX_WIDTH {
             let message = format!("it could have more than {MAX_WIDTH} calls in flight at once");
