@@ -10,10 +10,10 @@ const CLIENT_LIMITS: [(&str, usize, &str); 4] = [
 
 /// Returns a message for each client whose limit `count` exceeds.
 pub(crate) fn beyond(count: usize) -> Vec<String> {
-    let mut passed: Vec<_> = CLIENT_LIMITS.iter().rev().filter(|it| count > it.1).collect();
-    passed.dedup_by_key(|(client, ..)| client);
+    let mut exceeded: Vec<_> = CLIENT_LIMITS.iter().rev().filter(|it| count > it.1).collect();
+    exceeded.dedup_by_key(|(client, ..)| client);
     let sentence = |(client, limit, effect): &(_, _, _)| {
         format!("{count} tools are over {client}'s limit of {limit}: {effect}")
     };
-    passed.into_iter().map(sentence).collect()
+    exceeded.into_iter().map(sentence).collect()
 }

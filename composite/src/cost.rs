@@ -22,8 +22,7 @@ impl Cost {
     /// The tokenizer used for counting. Other models' counts differ somewhat.
     pub const TOKENIZER: &str = "o200k_base";
 
-    /// Counts tokens. The first call loads the vocabulary, which takes a moment and stays in
-    /// memory.
+    /// Counts tokens. The first call loads the vocabulary, which is slow, and keeps it in memory.
     pub fn of(tools: &[Definition]) -> Self {
         let mut tools: Vec<_> =
             tools.iter().map(|tool| (tool.clone(), tokens(&tool.body().to_string()))).collect();

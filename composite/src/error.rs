@@ -1,3 +1,5 @@
+//! The error type for operations on composites and workflows.
+
 use std::fmt;
 
 use mcpweave_registry_core as core;

@@ -25,7 +25,7 @@ pub struct Index {
 #[derive(Default)]
 pub(crate) struct Term {
     /// BM25's inverse document frequency.
-    pub(crate) rarity: f32,
+    pub(crate) idf: f32,
     /// The tools that contain the term, each with a weight from 0 to 1.
     pub(crate) tools: Vec<Posting>,
     /// The services that contain the term, each with the highest weight among its tools.
@@ -110,26 +110,27 @@ fn weigh(
     term_count: usize,
 ) -> Vec<Term> {
     let count = tools.len() as f32;
-    let usual_lengths: [f32; fields::COUNT] = std::array::from_fn(|field| {
+    let average_lengths: [f32; fields::COUNT] = std::array::from_fn(|field| {
         texts.iter().map(|texts| texts[field].len()).sum::<usize>() as f32 / count
     });
     let stated = purposes.iter().filter(|purpose| !purpose.is_empty());
-    let usual_purpose = stated.clone().map(Vec::len).sum::<usize>() as f32 / stated.count() as f32;
+    let average_purpose =
+        stated.clone().map(Vec::len).sum::<usize>() as f32 / stated.count() as f32;
 
     let mut terms: Vec<Term> = std::iter::repeat_with(Term::default).take(term_count).collect();
     for ((tool, texts), number) in tools.iter().zip(texts).zip(0..) {
-        let purpose = (&purposes[tool.service as usize], (fields::PURPOSE_WEIGHT, usual_purpose));
-        let own = texts.iter().zip(fields::WEIGHTS.into_iter().zip(usual_lengths));
-        for (text, (weight, usual)) in own.chain([purpose]) {
-            let each = weight / (1.0 - LENGTH_EFFECT + LENGTH_EFFECT * text.len() as f32 / usual);
+        let purpose = (&purposes[tool.service as usize], (fields::PURPOSE_WEIGHT, average_purpose));
+        let own = texts.iter().zip(fields::WEIGHTS.into_iter().zip(average_lengths));
+        for (text, (weight, average)) in own.chain([purpose]) {
+            let each = weight / (1.0 - LENGTH_EFFECT + LENGTH_EFFECT * text.len() as f32 / average);
             for &term in text {
                 add(&mut terms[term as usize].tools, Posting(number, each), |a, b| a + b);
             }
         }
     }
     for term in &mut terms {
-        let having = term.tools.len() as f32;
-        term.rarity = ((count - having + 0.5) / (having + 0.5)).ln_1p();
+        let document_frequency = term.tools.len() as f32;
+        term.idf = ((count - document_frequency + 0.5) / (document_frequency + 0.5)).ln_1p();
         for Posting(tool, strength) in &mut term.tools {
             *strength /= *strength + SATURATION;
             add(&mut term.services, Posting(tools[*tool as usize].service, *strength), f32::max);
@@ -140,10 +141,10 @@ fn weigh(
         let mut name: Vec<_> = texts[fields::NAME].iter().map(|&term| term as usize).collect();
         name.sort();
         name.dedup();
-        let whole: f32 = name.iter().map(|&term| terms[term].rarity).sum();
+        let whole: f32 = name.iter().map(|&term| terms[term].idf).sum();
         for term in name {
-            let Term { rarity, names, .. } = &mut terms[term];
-            names.push(Posting(number, *rarity / whole));
+            let Term { idf, names, .. } = &mut terms[term];
+            names.push(Posting(number, *idf / whole));
         }
     }
     terms

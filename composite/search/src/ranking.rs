@@ -18,7 +18,7 @@ const TYPO_WEIGHT: f32 = 0.7;
 const PREFIX_WEIGHT: f32 = 0.6;
 const SHORTEST_PREFIX: usize = 4;
 const SHORTEST_TYPO: usize = 5;
-const MAX_LONGER: usize = 16;
+const MAX_PREFIX_MATCHES: usize = 16;
 const MAX_QUERY_TERMS: usize = 64;
 
 /// The share that a tool gets of its service's best score for each term.
@@ -28,16 +28,16 @@ const MENTION_WEIGHT: f32 = 0.2;
 /// The factor applied to a tool's score for each higher-ranked tool with the same name.
 const SAME_NAME_PENALTY: f32 = 0.7;
 /// How many extra candidates are kept, since mentions and the name penalty can reorder them.
-const RUNNERS_UP: usize = 35;
+const EXTRA_CANDIDATES: usize = 35;
 
 /// Accumulates a score for each tool, or for each service.
-struct Tally {
+struct Scores {
     scores: Vec<f32>,
     /// The best score that the current query term, or any term related to it, has contributed.
     for_term: Vec<f32>,
 }
 
-impl Tally {
+impl Scores {
     fn new(count: usize) -> Self {
         Self { scores: vec![0.0; count], for_term: vec![0.0; count] }
     }
@@ -79,7 +79,7 @@ impl Index {
     /// Returns the positions of up to `limit` tools, the best match first. A tool that has nothing
     /// in common with `query` is not returned.
     pub fn search(&self, query: &str, limit: usize) -> Vec<usize> {
-        let mut scores = self.candidates(query, limit.min(self.tools.len()) + RUNNERS_UP);
+        let mut scores = self.candidates(query, limit.min(self.tools.len()) + EXTRA_CANDIDATES);
         let mut found = Vec::new();
         while found.len() < limit
             && let Some((best, score)) = scores.iter().copied().min_by(order)
@@ -109,15 +109,15 @@ impl Index {
                 wanted.insert(term.to_owned());
             }
         });
-        let (mut tools, mut services) = (Tally::new(self.tools.len()), Tally::new(self.services));
+        let (mut tools, mut services) = (Scores::new(self.tools.len()), Scores::new(self.services));
         let mut of_names = vec![0.0; self.tools.len()];
         // An index term counts only once towards a name, even if it matches several query terms.
         let mut counted = BTreeMap::new();
         for wanted in &wanted {
             // A rare synonym must not count for more than the common word in the query.
-            let ceiling = self.terms.get(&**wanted).map_or(f32::MAX, |term| term.rarity);
+            let ceiling = self.terms.get(&**wanted).map_or(f32::MAX, |term| term.idf);
             for (text, term, closeness) in self.related_terms(wanted) {
-                let weight = closeness * term.rarity.min(ceiling);
+                let weight = closeness * term.idf.min(ceiling);
                 let before: &mut f32 = counted.entry(text).or_default();
                 let of_name =
                     (closeness - std::mem::replace(before, before.max(closeness))).max(0.0);
@@ -160,7 +160,7 @@ impl Index {
         found.extend(THESAURUS.synonyms(wanted).filter_map(|text| known(text, SYNONYM_WEIGHT)));
         // One Chinese character carries as much meaning as several letters.
         if starts.len() >= SHORTEST_PREFIX || starts.len() == 1 && !wanted.is_ascii() {
-            found.extend(starting(wanted, PREFIX_WEIGHT).take(MAX_LONGER));
+            found.extend(starting(wanted, PREFIX_WEIGHT).take(MAX_PREFIX_MATCHES));
         }
         let shorter = starts.iter().skip(SHORTEST_PREFIX);
         found.extend(shorter.filter_map(|text| known(text, PREFIX_WEIGHT)));

@@ -65,8 +65,8 @@ impl Analyzer {
     fn word(&mut self, word: &[char], take: &mut impl FnMut(&str)) {
         let word: String = word.iter().flat_map(|c| c.to_lowercase()).collect();
         let term = self.stems.entry(word.into()).or_insert_with_key(|word| {
-            let says_nothing = STOP_WORDS.split(' ').any(|stop| stop == &**word);
-            (!says_nothing).then(|| stem(word).into())
+            let is_stop_word = STOP_WORDS.split(' ').any(|stop| stop == &**word);
+            (!is_stop_word).then(|| stem(word).into())
         });
         term.as_deref().into_iter().for_each(take);
     }

@@ -11,7 +11,7 @@ use serde_json::{Map, Value};
 const MAX_FINDINGS: usize = 10;
 
 /// An argument value that is known only at run time.
-struct OpenComposite {
+struct Placeholder {
     pointer: String,
     is_text: bool,
 }
@@ -24,8 +24,9 @@ pub(super) fn findings(
 ) -> Vec<Diagnostic> {
     let schema: Value =
         tool.body().get("inputSchema").and_then(|it| it.to().ok()).unwrap_or_default();
-    let mut open = Vec::new();
-    let Value::Object(mut given) = sketch(arguments, String::new(), &mut open) else {
+    let mut placeholders = Vec::new();
+    let Value::Object(mut given) = with_placeholders(arguments, String::new(), &mut placeholders)
+    else {
         return Vec::new();
     };
     let (name, properties) =
@@ -49,7 +50,7 @@ pub(super) fn findings(
             Some(meant) => {
                 findings.push(problem.with_fix(format!("did you mean `{meant}`?")));
                 // Report the typo once, and not also as a missing argument.
-                open.push(OpenComposite { pointer: format!("/{meant}"), is_text: false });
+                placeholders.push(Placeholder { pointer: format!("/{meant}"), is_text: false });
                 given.insert(meant.to_owned(), value);
             }
             None if is_closed => findings.push(problem.with_fix("remove it")),
@@ -60,8 +61,10 @@ pub(super) fn findings(
     // An invalid schema is reported against its server instead.
     let Ok(validator) = jsonschema::validator_for(&schema) else { return findings };
     let given = Value::from(given);
-    for error in
-        validator.iter_errors(&given).filter(|error| is_certain(error, &open)).take(MAX_FINDINGS)
+    for error in validator
+        .iter_errors(&given)
+        .filter(|error| is_certain(error, &placeholders))
+        .take(MAX_FINDINGS)
     {
         let path = error.instance_path().as_str().replace('/', ".");
         // Leave out the value, which may be a credential.
@@ -75,40 +78,44 @@ pub(super) fn findings(
 }
 
 /// Checks whether `error` occurs no matter which values replace the placeholders.
-fn is_certain(error: &ValidationError<'_>, open: &[OpenComposite]) -> bool {
+fn is_certain(error: &ValidationError<'_>, placeholders: &[Placeholder]) -> bool {
     let at = error.instance_path().as_str();
     let is_type = matches!(error.kind(), Kind::Type { .. });
     let is_about_keys =
         matches!(error.kind(), Kind::Required { .. } | Kind::AdditionalProperties { .. });
     let is_conditional =
         ["/then/", "/else/"].iter().any(|it| error.schema_path().as_str().contains(it));
-    open.iter().all(|open| match open.pointer.strip_prefix(at) {
+    placeholders.iter().all(|placeholder| match placeholder.pointer.strip_prefix(at) {
         _ if is_conditional => false,
-        Some("") => open.is_text && is_type,
+        Some("") => placeholder.is_text && is_type,
         Some(below) if below.starts_with('/') => is_type || is_about_keys,
-        _ => !at.strip_prefix(&open.pointer).is_some_and(|below| below.starts_with('/')),
+        _ => !at.strip_prefix(&placeholder.pointer).is_some_and(|below| below.starts_with('/')),
     })
 }
 
 /// Returns the arguments with a placeholder for each value that is known only at run time.
-fn sketch(template: &Template, pointer: String, open: &mut Vec<OpenComposite>) -> Value {
+fn with_placeholders(
+    template: &Template,
+    pointer: String,
+    placeholders: &mut Vec<Placeholder>,
+) -> Value {
     match template {
         Template::Literal(json) => json.to().unwrap_or_default(),
         Template::Reference(_) | Template::Text(_) => {
             let is_text = matches!(template, Template::Text(_));
-            open.push(OpenComposite { pointer, is_text });
+            placeholders.push(Placeholder { pointer, is_text });
             if is_text { "".into() } else { Value::Null }
         }
         Template::List(items) => items
             .iter()
             .zip(0..)
-            .map(|(it, n)| sketch(it, format!("{pointer}/{n}"), open))
+            .map(|(it, n)| with_placeholders(it, format!("{pointer}/{n}"), placeholders))
             .collect(),
         Template::Map(members) => {
             let member = |(key, value): &(mcpweave_registry_core::Json, _)| {
                 let key = key.as_str().unwrap_or_default().into_owned();
                 let pointer = format!("{pointer}/{}", key.replace('~', "~0").replace('/', "~1"));
-                (key, sketch(value, pointer, open))
+                (key, with_placeholders(value, pointer, placeholders))
             };
             members.iter().map(member).collect()
         }

@@ -21,10 +21,10 @@ pub(super) fn findings(tools: &[Definition]) -> Vec<Diagnostic> {
         let mut refusals = Vec::new();
         match tool.body().get("inputSchema").map(|schema| schema.to::<Value>()) {
             Some(Ok(schema)) => {
-                refusals = refused(&schema);
-                doubted(&schema)
-                    .into_iter()
-                    .for_each(|it| doubts.entry(it).or_default().push(name.clone()));
+                refusals = certain_rejections(&schema);
+                for doubt in possible_rejections(&schema) {
+                    doubts.entry(doubt).or_default().push(name.clone());
+                }
             }
             Some(Err(error)) => {
                 refusals.push(format!("has a schema that parsers refuse ({error})"))
@@ -47,18 +47,21 @@ fn quoted(text: &str) -> String {
     format!("`{:.QUOTED_CHARS$}`", text.escape_debug().to_string())
 }
 
-fn unusable(schema: &Value) -> Option<String> {
-    let error = jsonschema::validator_for(schema).err().filter(|_| schema.is_object())?;
+fn compile_failure(schema: &Value) -> Option<String> {
+    if !schema.is_object() {
+        return None;
+    }
+    let error = jsonschema::validator_for(schema).err()?;
     Some(format!("that does not compile ({})", quoted(&error.to_string())))
 }
 
-fn refused(schema: &Value) -> Vec<String> {
+fn certain_rejections(schema: &Value) -> Vec<String> {
     let mut reasons = Vec::new();
     if let Err(error) = jsonschema::draft202012::meta::validate(schema) {
         let place = quoted(error.instance_path().as_str());
         reasons
             .push(format!("is no valid JSON Schema 2020-12 at {place}, which Claude Code refuses"));
-    } else if let Some(why) = unusable(schema) {
+    } else if let Some(why) = compile_failure(schema) {
         reasons.push(format!("has an `inputSchema` {why}, so that arguments cannot be checked"));
     }
     if let Some(key) = ["anyOf", "oneOf", "allOf"].into_iter().find(|key| schema.get(key).is_some())
@@ -76,7 +79,7 @@ fn refused(schema: &Value) -> Vec<String> {
         reasons.push(format!("has a parameter named {}, which Claude Code refuses", quoted(name)));
     }
     let lacks_items = |(_, it): &(_, &Value)| has_type(it, "array") && it.get("items").is_none();
-    if let Some((path, _)) = parts(schema).into_iter().find(lacks_items) {
+    if let Some((path, _)) = subschemas(schema).into_iter().find(lacks_items) {
         let place = quoted(&path);
         reasons.push(format!(
             "has an array without `items` at {place}, which VS Code and OpenAI refuse"
@@ -85,10 +88,11 @@ fn refused(schema: &Value) -> Vec<String> {
     reasons
 }
 
-fn doubted(schema: &Value) -> Vec<&'static str> {
-    let parts = parts(schema);
-    let any_has =
-        |keys: &[&str]| parts.iter().any(|(_, it)| keys.iter().any(|key| it.get(key).is_some()));
+fn possible_rejections(schema: &Value) -> Vec<&'static str> {
+    let subschemas = subschemas(schema);
+    let any_has = |keys: &[&str]| {
+        subschemas.iter().any(|(_, it)| keys.iter().any(|key| it.get(key).is_some()))
+    };
     let doubts = [
         (schema.get("properties").is_none(), "OpenAI may refuse a schema without `properties`"),
         (any_has(&["$ref", "if"]), "Gemini models may refuse `$ref` and `if`"),
@@ -97,7 +101,7 @@ fn doubted(schema: &Value) -> Vec<&'static str> {
             "Gemini models may refuse `const` and `exclusiveMinimum`",
         ),
         (
-            parts.iter().any(|(_, it)| it["type"].is_array()),
+            subschemas.iter().any(|(_, it)| it["type"].is_array()),
             "Gemini models may refuse a list of types",
         ),
     ];
@@ -110,7 +114,7 @@ fn has_type(schema: &Value, kind: &str) -> bool {
 }
 
 /// Returns a schema and its subschemas with their paths. Property names are not read as keywords.
-fn parts(schema: &Value) -> Vec<(String, &Value)> {
+fn subschemas(schema: &Value) -> Vec<(String, &Value)> {
     let (mut found, mut next) = (vec![(String::new(), schema)], 0);
     while let Some((path, schema)) = found.get(next).cloned() {
         next += 1;

@@ -138,8 +138,9 @@ impl Checker<'_> {
         let own = async {
             let location = LockLocation::of(self.store.0)?;
             let mut lock = location.load().await?;
-            lock.retain(|upstream_id, it| {
-                self.targets.upstreams.contains_key(upstream_id) || !location.is_of_neighbour(it)
+            lock.retain(|upstream_id, record| {
+                self.targets.upstreams.contains_key(upstream_id)
+                    || !location.is_from_other_config(record)
             });
             Ok(lock)
         };

@@ -25,8 +25,7 @@ impl Places {
             let entries = (0..).map_while(|index: usize| list.as_ref()?.part(&index.to_string()));
             let mut entries: Vec<_> = entries.collect();
             // The highest version of a workflow is the one checked, so it is inserted last.
-            entries
-                .sort_by_cached_key(|it| it.part("version").and_then(|it| it.to_value().as_u64()));
+            entries.sort_by_cached_key(|entry| entry.part("version")?.to_value().as_u64());
             for entry in entries {
                 let name = entry.part("name").and_then(|name| name.decode::<String>().0);
                 manifests.extend(name.map(|name| ((section, name), entry)));
@@ -35,7 +34,7 @@ impl Places {
         Self { config, manifests, findings: Vec::new() }
     }
 
-    pub(super) fn is_of_config(&self) -> bool {
+    pub(super) fn has_config_file(&self) -> bool {
         self.config.is_some()
     }
 
@@ -46,7 +45,8 @@ impl Places {
     }
 
     pub(super) fn at_upstream(&mut self, upstream_id: &UpstreamId, finding: Diagnostic, fix: &str) {
-        let config = self.config.as_ref().filter(|_| finding.file.is_none() && self.has_room());
+        let config =
+            self.config.as_ref().filter(|_| finding.file.is_none() && self.can_look_up_lines());
         let placed = match (upstream_id, config) {
             (_, None) => finding,
             (UpstreamId::Service(name), Some(config)) => config.place(name, None, finding),
@@ -88,7 +88,7 @@ impl Places {
         fix: &str,
     ) {
         let mut label = format!("{} {name}", section.trim_end_matches('s'));
-        match self.manifests.get(&(section, name.to_owned())).filter(|_| self.has_room()) {
+        match self.manifests.get(&(section, name.to_owned())).filter(|_| self.can_look_up_lines()) {
             Some(manifest) => finding = manifest.place(path, finding),
             None if path.is_empty() => {}
             None => label = format!("{label}, {}", path.replace('/', ".")),
@@ -96,7 +96,7 @@ impl Places {
         self.add(finding.for_service(label), fix);
     }
 
-    fn has_room(&self) -> bool {
+    fn can_look_up_lines(&self) -> bool {
         self.findings.len() < MAX_WITH_LINES
     }
 }

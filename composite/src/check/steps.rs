@@ -72,7 +72,10 @@ impl Checker<'_> {
                     "change its `inputs`",
                 );
             }
-            for (step, number) in workflow.steps.iter().zip(0..).filter(|_| !is_embedded) {
+            if is_embedded {
+                continue;
+            }
+            for (step, number) in workflow.steps.iter().zip(0..) {
                 let Action::Tool { server, tool } = &step.action else { continue };
                 let findings = match self.targets.registered.check(server) {
                     Ok(()) => self.call(&UpstreamId::Service(server.clone()), tool, step, &[]),

@@ -27,10 +27,10 @@ use crate::{
 };
 
 /// A provider that lists a fixed catalog and fails every request.
-struct Listed(watch::Sender<Arc<Catalog>>);
+struct StaticProvider(watch::Sender<Arc<Catalog>>);
 
 #[async_trait]
-impl Provider for Listed {
+impl Provider for StaticProvider {
     fn catalog(&self) -> watch::Receiver<Arc<Catalog>> {
         self.0.subscribe()
     }
@@ -41,7 +41,7 @@ impl Provider for Listed {
 }
 
 fn listed(catalog: &Arc<Catalog>) -> Arc<dyn Provider> {
-    Arc::new(Listed(watch::Sender::new(catalog.clone())))
+    Arc::new(StaticProvider(watch::Sender::new(catalog.clone())))
 }
 
 fn surface(mounts: Vec<Mount>) -> Arc<Surface> {
@@ -79,7 +79,7 @@ impl Checker<'_> {
     pub(super) async fn composite(&mut self, resolved: &ResolvedComposite) -> Result<(), Error> {
         let manifest = &resolved.manifest;
         // Manifests from a config file were already validated when it was loaded.
-        if !self.places.is_of_config() {
+        if !self.places.has_config_file() {
             self.validate(manifest).await?;
         }
         let (settings, mut mounts) = (&self.composites.state.settings, Vec::new());
@@ -92,9 +92,12 @@ impl Checker<'_> {
                     upstream_id.name()
                 );
                 // An inline upstream is disabled in this same manifest, so that is intentional.
-                let is_meant = matches!(upstream_id, UpstreamId::Inline { .. });
-                let finding =
-                    if is_meant { Diagnostic::note(problem) } else { Diagnostic::warning(problem) };
+                let is_intentional = matches!(upstream_id, UpstreamId::Inline { .. });
+                let finding = if is_intentional {
+                    Diagnostic::note(problem)
+                } else {
+                    Diagnostic::warning(problem)
+                };
                 let fix = "enable it, or take it out of the manifest";
                 self.places.in_composite(manifest, &format!("upstreams/{index}"), finding, fix);
             }
@@ -133,8 +136,8 @@ impl Checker<'_> {
                 "use a name that `mcpweave tools` shows",
             );
         }
-        let front = SearchProvider::new(surface, manifest.listed_in_search(settings));
-        let served = tools_of(&*self.composites.manage(front, Some(&manifest.name), None));
+        let provider = SearchProvider::new(surface, manifest.listed_in_search(settings));
+        let served = tools_of(&*self.composites.manage(provider, Some(&manifest.name), None));
         let fix = "select fewer tools, or set `search: true`";
         for note in super::cost::notes(&served) {
             self.places.in_composite(manifest, "", note, fix);
@@ -176,12 +179,13 @@ impl Checker<'_> {
         upstream: &Upstream,
         catalog: &Arc<Catalog>,
     ) -> Manifest {
-        let mut judged = manifest.clone();
+        let mut checkable = manifest.clone();
         if self.options.offline {
             // A lock has no prompts or resources, nor the excluded tools of an inline upstream.
-            (judged.prompts, judged.resources) = Default::default();
+            (checkable.prompts, checkable.resources) = Default::default();
             if matches!(UpstreamId::of_upstream(manifest, upstream), UpstreamId::Inline { .. }) {
-                for rule in judged.tools.iter_mut().filter(|rule| rule.upstream == upstream.key) {
+                for rule in checkable.tools.iter_mut().filter(|rule| rule.upstream == upstream.key)
+                {
                     let excludes = |pattern: &String| {
                         let excluded = Rule { pattern: pattern.clone(), ..Rule::default() };
                         catalog.list(ListKind::Tools).iter().any(|it| excluded.selects(it.key()))
@@ -190,13 +194,13 @@ impl Checker<'_> {
                 }
             }
         }
-        let (picks, fix) = (
-            UpstreamSelection::new(&judged, &upstream.key, listed(catalog)),
+        let (selection, fix) = (
+            UpstreamSelection::new(&checkable, &upstream.key, listed(catalog)),
             self.missing_tool_fix(),
         );
         let kinds = [ListKind::Tools, ListKind::Prompts, ListKind::Resources];
-        for (kind, (list, rules)) in kinds.into_iter().zip(judged.rule_lists()) {
-            picks.select(kind, catalog.list(kind), |rule, mut finding| {
+        for (kind, (list, rules)) in kinds.into_iter().zip(checkable.rule_lists()) {
+            selection.select(kind, catalog.list(kind), |rule, mut finding| {
                 let index = rules.iter().position(|it| it == rule).unwrap_or_default();
                 finding.severity = Severity::Error;
                 finding.message =
@@ -204,7 +208,7 @@ impl Checker<'_> {
                 self.places.in_composite(manifest, &format!("{list}/{index}"), finding, fix);
             });
         }
-        judged
+        checkable
     }
 }
 

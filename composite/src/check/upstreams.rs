@@ -12,7 +12,7 @@ use super::{Checker, clients};
 use crate::{
     Focus,
     lock::{self, Drift, Lock, Record},
-    store::targets::{Item, UpstreamId},
+    store::targets::{ResolvedUpstream, UpstreamId},
 };
 
 const LOCK_AGAIN: &str = "if that is meant, run `mcpweave lock`";
@@ -21,13 +21,13 @@ impl Checker<'_> {
     /// Checks the upstreams and collects their catalogs, from `lock` if the check is offline.
     pub(super) async fn upstreams(&mut self, lock: Option<&Lock>) {
         let (targets, offline) = (self.targets, self.options.offline);
-        let look = async |item: &Item| {
-            let examined = item.held.examine(offline).await;
+        let inspect = async |item: &ResolvedUpstream| {
+            let examined = item.handle.examine(offline).await;
             let live = if offline { None } else { Some(item.live_catalog().await) };
             (examined, live)
         };
-        let looks = join_all(targets.enabled().map(|(_, item)| look(item))).await;
-        for ((upstream_id, item), (examined, live)) in targets.enabled().zip(looks) {
+        let inspections = join_all(targets.enabled().map(|(_, item)| inspect(item))).await;
+        for ((upstream_id, item), (examined, live)) in targets.enabled().zip(inspections) {
             let is_explained = examined.iter().any(Diagnostic::is_error);
             examined
                 .into_iter()
@@ -35,7 +35,7 @@ impl Checker<'_> {
             let entry = match &item.entry {
                 Ok(entry) => entry,
                 // The config file's own diagnostics already report this.
-                Err(_) if self.places.is_of_config() => continue,
+                Err(_) if self.places.has_config_file() => continue,
                 Err(reason) => {
                     self.places.at_upstream(
                         upstream_id,
@@ -60,7 +60,7 @@ impl Checker<'_> {
                 _ => continue,
             };
             let served = item.served(&catalog);
-            if let Some(lock) = lock.filter(|_| !offline) {
+            if !offline && let Some(lock) = lock {
                 let locked = lock.get(upstream_id).map(|record| record.migrated(entry));
                 self.compare(upstream_id, locked.as_ref(), Some(&Record::of(entry, &served)));
             }

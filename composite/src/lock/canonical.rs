@@ -29,7 +29,7 @@ pub(super) fn pretty(json: &Json) -> String {
 fn write(json: &Json, depth: usize, is_pretty: bool, out: &mut String) {
     let (brackets, parts): (_, Vec<_>) = match json.text().as_bytes()[0] {
         b'"' => {
-            return visible(
+            return write_escaped(
                 &json.as_str().map_or(json.clone(), |it| Json::string(&it)).to_string(),
                 out,
             );
@@ -44,7 +44,7 @@ fn write(json: &Json, depth: usize, is_pretty: bool, out: &mut String) {
         b'[' if depth < MAX_DEPTH => {
             (['[', ']'], json.to_items().into_iter().flatten().map(|it| (None, it)).collect())
         }
-        _ => return visible(&json.text().replace(['\n', '\r'], " "), out),
+        _ => return write_escaped(&json.text().replace(['\n', '\r'], " "), out),
     };
     let new_line = |depth: usize, out: &mut String| {
         if is_pretty {
@@ -57,7 +57,7 @@ fn write(json: &Json, depth: usize, is_pretty: bool, out: &mut String) {
         out.push_str(if index == 0 { "" } else { "," });
         new_line(depth + 1, out);
         if let Some(key) = key {
-            visible(&format!("\"{key}\":{}", if is_pretty { " " } else { "" }), out);
+            write_escaped(&format!("\"{key}\":{}", if is_pretty { " " } else { "" }), out);
         }
         write(value, depth + 1, is_pretty, out);
     }
@@ -68,9 +68,9 @@ fn write(json: &Json, depth: usize, is_pretty: bool, out: &mut String) {
 }
 
 /// Escapes the characters that a model reads and a reviewer would not see.
-fn visible(text: &str, out: &mut String) {
+fn write_escaped(text: &str, out: &mut String) {
     for c in text.chars() {
-        if matches!(c, '\t' | ' '..='~') || !is_unseen(c) {
+        if matches!(c, '\t' | ' '..='~') || !is_invisible(c) {
             out.push(c);
             continue;
         }
@@ -80,7 +80,7 @@ fn visible(text: &str, out: &mut String) {
     }
 }
 
-fn is_unseen(c: char) -> bool {
+fn is_invisible(c: char) -> bool {
     use Category::{Control, Format, LineSeparator, ParagraphSeparator};
     let category = CodePointMapData::<Category>::new().get(c);
     matches!(category, Control | Format | LineSeparator | ParagraphSeparator)

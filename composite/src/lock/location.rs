@@ -58,7 +58,7 @@ impl LockLocation {
     }
 
     /// Checks whether `record` belongs to another config file in the same folder.
-    pub(crate) fn is_of_neighbour(&self, record: &Record) -> bool {
+    pub(crate) fn is_from_other_config(&self, record: &Record) -> bool {
         let (Self::File(path, ours), Some(its)) = (self, &record.config) else { return false };
         its != ours && path.with_file_name(its).is_file()
     }

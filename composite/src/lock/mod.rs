@@ -23,7 +23,7 @@ pub(crate) use self::{
 };
 use crate::{
     Composites, Error, Focus,
-    store::targets::{CheckTargets, Item, UpstreamId},
+    store::targets::{CheckTargets, ResolvedUpstream, UpstreamId},
 };
 
 pub(crate) type Lock = BTreeMap<UpstreamId, Record>;
@@ -66,10 +66,10 @@ impl Composites {
         lock.retain(|upstream_id, record| {
             *focus != Focus::All
                 || targets.upstreams.contains_key(upstream_id)
-                || location.is_of_neighbour(record)
+                || location.is_from_other_config(record)
         });
         for (upstream_id, mut record) in live {
-            let shared = lock.get(&upstream_id).filter(|it| location.is_of_neighbour(it));
+            let shared = lock.get(&upstream_id).filter(|it| location.is_from_other_config(it));
             record.config = shared.map_or_else(|| location.config(), |it| it.config.clone());
             lock.insert(upstream_id, record);
         }
@@ -96,7 +96,7 @@ impl Composites {
     }
 
     async fn live_records(&self, targets: &CheckTargets, focus: &Focus) -> Result<Lock, Error> {
-        let record = async |upstream_id: &UpstreamId, item: &Item| {
+        let record = async |upstream_id: &UpstreamId, item: &ResolvedUpstream| {
             let record = async {
                 let entry = item.entry.as_ref().map_err(Diagnostic::error)?;
                 Ok((

@@ -125,7 +125,7 @@ fn records_of<'a>(lock: &'a Lock, service: &ServiceId) -> Vec<&'a Record> {
 }
 
 /// Returns why `live` must be withheld, or `None` if it is locked and every record matches it.
-fn objection<T: PartialEq>(live: T, locked: impl Iterator<Item = T>) -> Option<String> {
+fn reason_to_withhold<T: PartialEq>(live: T, locked: impl Iterator<Item = T>) -> Option<String> {
     let (same, other): (Vec<_>, Vec<_>) = locked.partition(|it| *it == live);
     match (same.is_empty(), other.is_empty()) {
         (false, true) => None,
@@ -157,14 +157,14 @@ impl Screen for Pins {
         let mut withheld = Vec::new();
         for (name, tool) in &live.tools {
             let locked = records.iter().filter_map(|record| record.tools.get(name));
-            withheld.extend(objection(tool, locked).map(|why| withhold(Some(name), why)));
+            withheld.extend(reason_to_withhold(tool, locked).map(|why| withhold(Some(name), why)));
         }
         let is_withheld = |name: &str| {
             withheld.binary_search_by_key(&Some(name), |it: &Withheld| it.tool.as_deref()).is_ok()
         };
         catalog.list_mut(ListKind::Tools).retain(|tool| !is_withheld(tool.key()));
         let mut locked = records.iter().map(|record| &record.instructions);
-        if let Some(why) = objection(&live.instructions, locked.clone())
+        if let Some(why) = reason_to_withhold(&live.instructions, locked.clone())
             && (live.instructions.is_some() || !records.is_empty())
         {
             catalog.instructions = locked.find(|it| **it != live.instructions).cloned().flatten();

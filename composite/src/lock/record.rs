@@ -137,7 +137,7 @@ fn credentials(declared: &Entry, resolved: &Entry) -> Vec<Secret> {
     }
     let is_plain = |text: &str| plain.contains(text) && !secret.contains(text);
     let mut all = resolved.secrets();
-    all.retain(|it| stands_out(it.expose()) && !is_plain(it.expose()));
+    all.retain(|it| is_distinctive(it.expose()) && !is_plain(it.expose()));
     all
 }
 
@@ -147,12 +147,12 @@ fn inherited_credentials() -> impl Iterator<Item = Secret> {
         .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
     variables
         .filter(|(name, value)| {
-            name != "PWD" && stands_out(value) && secrets::has_secret(&json!({name: value}))
+            name != "PWD" && is_distinctive(value) && secrets::has_secret(&json!({name: value}))
         })
         .map(|(_, value)| value.into())
 }
 
-fn stands_out(secret: &str) -> bool {
+fn is_distinctive(secret: &str) -> bool {
     let is_word =
         secret.len() <= LONGEST_WORD && secret.bytes().skip(1).all(|it| it.is_ascii_lowercase());
     secret.len() >= SHORTEST_SECRET && !is_word

@@ -1,3 +1,5 @@
+//! The result of a successful change.
+
 use mcpweave_registry_core::config::Diagnostic;
 
 /// The value that a change stored, with the problems that did not prevent it.

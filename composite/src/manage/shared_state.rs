@@ -15,7 +15,7 @@ pub(crate) struct SharedState {
     pub(crate) served: Arc<ServedComposites>,
     pub(crate) continuations: Continuations,
     /// The services that standalone runs have called, which stay up for the next run.
-    held: Mutex<HashMap<String, Arc<ServiceHandle>>>,
+    handles: Mutex<HashMap<String, Arc<ServiceHandle>>>,
 }
 
 impl SharedState {
@@ -28,7 +28,7 @@ impl SharedState {
             runner,
             served,
             continuations: Continuations::default(),
-            held: Mutex::default(),
+            handles: Mutex::default(),
         }
     }
 
@@ -61,10 +61,10 @@ impl SharedState {
 
     pub(crate) async fn hold(&self, service: &str) -> Result<Arc<ServiceHandle>, Error> {
         self.registry.for_store().get_service_status(service).await?;
-        if let Some(held) = self.held.lock().get(service) {
-            return Ok(held.clone());
+        if let Some(handle) = self.handles.lock().get(service) {
+            return Ok(handle.clone());
         }
-        let held = Arc::new(self.registry.hold(service).await?);
-        Ok(self.held.lock().entry(service.to_owned()).or_insert(held).clone())
+        let handle = Arc::new(self.registry.hold(service).await?);
+        Ok(self.handles.lock().entry(service.to_owned()).or_insert(handle).clone())
     }
 }

@@ -102,7 +102,7 @@ fn check_rule(rule: &Rule, keys: &HashSet<&str>, path: &str, findings: &mut Find
                 .suggesting(&format!("{}Hint", key.trim_end_matches("Hint")), HINTS)
                 .suggesting(key, known)
             {
-                slip if slip.fix.is_some() => slip,
+                typo if typo.fix.is_some() => typo,
                 _ => continue,
             },
         };

@@ -112,7 +112,7 @@ impl Manifest {
 
     fn written(&self, masked: bool) -> Value {
         let hide = |mut item: Value, field: &str| {
-            if let Some(part) = item.get_mut(field).filter(|_| masked) {
+            if masked && let Some(part) = item.get_mut(field) {
                 *part = secrets::masked(part);
             }
             item

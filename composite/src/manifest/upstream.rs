@@ -102,10 +102,12 @@ fn inline(
     let entry = reading.services.pop().map(|service| service.entry);
     for unknown in entry.iter().flat_map(|entry| entry.extra.keys()) {
         let quoted = format!("`{unknown}`");
-        let said = reading.diagnostics.iter().position(|found| found.message.contains(&quoted));
+        let existing = reading.diagnostics.iter().position(|found| found.message.contains(&quoted));
         let usual = format!("the usual ones are `{}`", USUAL_KEYS.join("`, `"));
-        report(match said.map(|index| reading.diagnostics.remove(index)) {
-            Some(said) => Diagnostic::error(said.message).with_fix(said.fix.unwrap_or(usual)),
+        report(match existing.map(|index| reading.diagnostics.remove(index)) {
+            Some(existing) => {
+                Diagnostic::error(existing.message).with_fix(existing.fix.unwrap_or(usual))
+            }
             None if USUAL_KEYS.contains(&unknown.as_str()) => {
                 Diagnostic::error(format!("{quoted} has no effect here")).with_fix("remove it")
             }

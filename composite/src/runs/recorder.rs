@@ -12,8 +12,8 @@ use tokio::{
     time::{Instant, timeout},
 };
 
-pub(super) const BATCH_EVERY: Duration = Duration::from_millis(50);
-const AWAITED_A_SECOND: u32 = 100;
+pub(super) const BATCH_INTERVAL: Duration = Duration::from_millis(50);
+const MAX_AWAITED_PER_SECOND: u32 = 100;
 /// With this many runs unwritten, new ones wait for the journal.
 const MAX_PENDING: usize = 20_000;
 
@@ -45,13 +45,13 @@ impl Recorder {
     }
 
     /// Whether the next record should be waited for.
-    pub(super) fn is_worth_waiting(&self) -> bool {
+    pub(super) fn should_wait(&self) -> bool {
         let mut queue = self.queue.lock();
         if queue.second_began.elapsed() >= Duration::from_secs(1) {
             (queue.second_began, queue.awaited) = (Instant::now(), 0);
         }
         queue.awaited = queue.awaited.saturating_add(1);
-        queue.awaited <= AWAITED_A_SECOND || queue.pending.len() >= MAX_PENDING
+        queue.awaited <= MAX_AWAITED_PER_SECOND || queue.pending.len() >= MAX_PENDING
     }
 
     pub(super) fn push(&self, record: RunRecord) {
@@ -85,7 +85,7 @@ impl Recorder {
     pub(super) async fn write_forever(self: Arc<Self>) {
         loop {
             self.has_work.notified().await;
-            let _ = timeout(BATCH_EVERY, self.is_awaited.notified()).await;
+            let _ = timeout(BATCH_INTERVAL, self.is_awaited.notified()).await;
             let (pending, waiters) = {
                 let Queue { pending, waiters, .. } = &mut *self.queue.lock();
                 (std::mem::take(pending), std::mem::take(waiters))

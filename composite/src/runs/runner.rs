@@ -26,7 +26,7 @@ use tokio_util::task::AbortOnDropHandle;
 use super::{
     BoundWorkflow, Paused, Run, RunStatus, Safeguards,
     initiator::Initiator,
-    recorder::{BATCH_EVERY, Recorder},
+    recorder::{BATCH_INTERVAL, Recorder},
 };
 use crate::{Error, Settings, Subject};
 
@@ -44,7 +44,7 @@ pub(crate) struct Runner {
 }
 
 /// A run in progress. If it is dropped, it is recorded as cancelled.
-struct Live<'r> {
+struct ActiveRun<'r> {
     runner: &'r Runner,
     run: Run,
     state: State,
@@ -89,12 +89,12 @@ impl Runner {
         let shared = RunContext::new(&bound.program, &self.options, context);
         match shared.and_then(|shared| Ok((shared, workflow.params.complete(params)?))) {
             Ok((shared, params)) => {
-                let live = Live { runner: self, run, state: State::new(params) };
-                let is_recorded = self.recorder.is_worth_waiting();
+                let active = ActiveRun { runner: self, run, state: State::new(params) };
+                let is_recorded = self.recorder.should_wait();
                 if is_recorded {
-                    let _ = self.recorder.flush(Some(live.run.to_record())).await;
+                    let _ = self.recorder.flush(Some(active.run.to_record())).await;
                 }
-                live.go_on(bound, &shared, context, is_recorded).await
+                active.execute(bound, &shared, context, is_recorded).await
             }
             Err(reason) => {
                 run.end(RunStatus::Failed, Some(reason));
@@ -164,8 +164,8 @@ impl Runner {
         let mut record = run.to_record();
         record.gateway = Some(self.recorder.gateway().await?);
         self.replace_paused(record, stored).await?;
-        let live = Live { runner: self, state: paused.state(&run), run };
-        Ok(live.go_on(bound, &shared, &context, true).await)
+        let active = ActiveRun { runner: self, state: paused.state(&run), run };
+        Ok(active.execute(bound, &shared, &context, true).await)
     }
 
     /// Writes `record` unless someone else has changed the run since its state was `stored`.
@@ -204,7 +204,7 @@ impl Runner {
 
     /// Records `run`. A journal error loses the record, but does not fail the run.
     async fn record(&self, run: &Run) {
-        if self.recorder.is_worth_waiting() {
+        if self.recorder.should_wait() {
             let _ = self.recorder.flush(Some(run.to_record())).await;
         } else {
             self.recorder.push(run.to_record());
@@ -242,8 +242,8 @@ fn paused_record(run: &Run, paused: &Paused) -> Result<RunRecord, String> {
     Ok(record)
 }
 
-impl Live<'_> {
-    async fn go_on(
+impl ActiveRun<'_> {
+    async fn execute(
         mut self,
         bound: &BoundWorkflow,
         shared: &RunContext,
@@ -294,7 +294,7 @@ impl Live<'_> {
         progress: &Progress<'_>,
         mut is_recorded: bool,
     ) -> End {
-        let mut due = pin!(sleep(BATCH_EVERY));
+        let mut due = pin!(sleep(BATCH_INTERVAL));
         loop {
             let end = {
                 let mut stage =
@@ -314,7 +314,7 @@ impl Live<'_> {
             }
             self.run.steps.extend_from_slice(&self.state.reports[self.run.steps.len()..]);
             if std::mem::replace(&mut is_recorded, false) {
-                due.as_mut().reset(Instant::now() + BATCH_EVERY);
+                due.as_mut().reset(Instant::now() + BATCH_INTERVAL);
             }
         }
     }
@@ -330,7 +330,7 @@ impl Live<'_> {
     }
 }
 
-impl Drop for Live<'_> {
+impl Drop for ActiveRun<'_> {
     fn drop(&mut self) {
         if self.run.status == RunStatus::Running {
             self.abandon();

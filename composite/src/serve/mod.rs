@@ -40,7 +40,7 @@ pub(crate) struct ServedComposites {
 struct OpenComposite {
     surface: Arc<Surface>,
     /// The provider that sessions hold. It stays the same through edits and deletion.
-    front: Arc<SearchProvider>,
+    provider: Arc<SearchProvider>,
     /// `None` while there is no such composite.
     parts: parking_lot::Mutex<Option<Parts>>,
     /// Whether its upstreams start eagerly instead of on first use.
@@ -66,7 +66,7 @@ impl ServedComposites {
     ) -> Result<Arc<SearchProvider>, Error> {
         let known = self.open.read().get(name).cloned();
         if let Some(open) = known.filter(|open| open.is_ready(hosted)) {
-            return Ok(open.front.clone());
+            return Ok(open.provider.clone());
         }
         self.follower.get_or_init(|| {
             let signal = self.registry.store().signal();
@@ -79,10 +79,10 @@ impl ServedComposites {
         }
         let open = known.unwrap_or_else(|| {
             let surface = Surface::new(self.registry.limits().start_wait);
-            let front = SearchProvider::new(surface.clone(), None);
+            let provider = SearchProvider::new(surface.clone(), None);
             Arc::new(OpenComposite {
                 surface,
-                front,
+                provider,
                 parts: Default::default(),
                 hosted: Default::default(),
             })
@@ -93,12 +93,12 @@ impl ServedComposites {
             self.load(name, &open).await?;
             self.open.write().insert(name.to_owned(), open.clone());
         }
-        Ok(open.front.clone())
+        Ok(open.provider.clone())
     }
 
     /// Returns the composite as a provider, if this process is serving it.
     pub(crate) fn hosted(&self, name: &str) -> Option<Arc<SearchProvider>> {
-        self.open.read().get(name).filter(|open| open.is_ready(true)).map(|it| it.front.clone())
+        self.open.read().get(name).filter(|open| open.is_ready(true)).map(|it| it.provider.clone())
     }
 
     /// Applies what has changed in the store.
@@ -124,7 +124,7 @@ impl ServedComposites {
                 Err(error) => {
                     tracing::warn!("composite {name} now serves nothing: {error}");
                     open.surface.set(Vec::new(), None);
-                    open.front.set(None);
+                    open.provider.set(None);
                     open.parts.lock().take();
                 }
             }
@@ -145,7 +145,7 @@ impl ServedComposites {
             upstreams.iter().for_each(|upstream| upstream.start());
         }
         open.surface.set(mounts, Some(curation::about(&manifest)));
-        open.front.set(manifest.listed_in_search(&self.settings));
+        open.provider.set(manifest.listed_in_search(&self.settings));
         // Drop the old parts last, so that an upstream that is still in use keeps running.
         *open.parts.lock() =
             Some(Parts { _upstreams: upstreams, has_workflows: !manifest.workflows.is_empty() });

@@ -41,20 +41,20 @@ pub(super) async fn mount(
     runner: Arc<Runner>,
     shape: Shape,
 ) -> Result<Option<Mount>, Error> {
-    let (manifest, mut libraries) = (assembly.manifest, Vec::new());
+    let (manifest, mut workflow_sets) = (assembly.manifest, Vec::new());
     let composite = manifest.name.clone();
     for name in &manifest.workflows {
         match CompositeStore(assembly.registry).runnable(name, None).await {
-            Ok(workflow_set) => libraries.push(workflow_set),
+            Ok(workflow_set) => workflow_sets.push(workflow_set),
             Err(error) if error.is_storage() => return Err(error),
             Err(error) => tracing::warn!("composite {composite} does not serve {name}: {error}"),
         }
     }
     for chain in &manifest.chains {
-        libraries.push(WorkflowSet::of(Arc::new(Workflow::of_chain(chain)?)));
+        workflow_sets.push(WorkflowSet::of(Arc::new(Workflow::of_chain(chain)?)));
     }
     let (mut catalog, mut programs) = (Catalog::default(), HashMap::new());
-    for workflow_set in libraries {
+    for workflow_set in workflow_sets {
         let name = workflow_set.root.name.clone();
         catalog.list_mut(ListKind::Tools).extend(definition(&workflow_set.root));
         let bound = assembly.bind(workflow_set);
@@ -75,7 +75,7 @@ pub(super) async fn mount(
     let follower = tokio::spawn(follow(Arc::downgrade(&tools), sources));
     tools.follower.get_or_init(|| AbortOnDropHandle::new(follower));
     let tools: Arc<dyn Provider> = tools;
-    Ok(Some(Mount::new("the workflows", shape.around(&tools).unwrap_or(tools)).unprefixed()))
+    Ok(Some(Mount::new("the workflows", shape.wrap(&tools).unwrap_or(tools)).unprefixed()))
 }
 
 pub(crate) fn definition(workflow: &Workflow) -> Option<Definition> {
@@ -135,8 +135,7 @@ impl Provider for WorkflowTools {
         let bound = bound.as_ref().map_err(|reason| CallError::Unavailable(reason.clone()))?;
         let workflow = &bound.program.workflow_set.root;
         if request.refuses_destruction {
-            // The steps' servers may not have listed their tools when the caller picked a call
-            // tool.
+            // The steps' tools may not have been listed yet when the caller picked a call tool.
             join_all(bound.program.tools().iter().map(|tool| tool.provider.find_tool(&tool.name)))
                 .await;
             if is_destructive(bound) {

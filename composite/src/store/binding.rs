@@ -30,8 +30,8 @@ pub(crate) async fn unlisted(
     upstream: &Upstream,
     tools: &BTreeSet<String>,
 ) -> Vec<Diagnostic> {
-    let Ok(held) = hold(registry, upstream).await else { return Vec::new() };
-    let catalog = held.last_catalog().await;
+    let Ok(handle) = hold(registry, upstream).await else { return Vec::new() };
+    let catalog = handle.last_catalog().await;
     if catalog.missing.is_some() {
         return Vec::new();
     }

@@ -36,15 +36,15 @@ impl Extension for CompositeExtension {
         registry: &Registry,
         config: &Reading,
     ) -> Result<Vec<Diagnostic>, core::Error> {
-        let mut said = Vec::new();
+        let mut reported = Vec::new();
         let lists = OnceLock::new();
-        if let Some(entries) = entries(config, "workflows", &lists, &mut said) {
-            load_workflows(registry, &entries, &mut said).await?;
+        if let Some(entries) = entries(config, "workflows", &lists, &mut reported) {
+            load_workflows(registry, &entries, &mut reported).await?;
         }
-        if let Some(entries) = entries(config, "composites", &lists, &mut said) {
-            load_composites(registry, &entries, &mut said).await?;
+        if let Some(entries) = entries(config, "composites", &lists, &mut reported) {
+            load_composites(registry, &entries, &mut reported).await?;
         }
-        Ok(said)
+        Ok(reported)
     }
 
     async fn users_of(
@@ -54,7 +54,8 @@ impl Extension for CompositeExtension {
     ) -> Result<Vec<String>, core::Error> {
         let target = Target::Service(service.to_owned());
         let manifests = CompositeStore(registry).readable_composites().await?.into_iter();
-        let users = manifests.filter(|it| it.upstreams.iter().any(|it| it.target == target));
+        let users = manifests
+            .filter(|manifest| manifest.upstreams.iter().any(|upstream| upstream.target == target));
         Ok(users.map(|manifest| format!("composite {}", manifest.name)).collect())
     }
 }
@@ -64,15 +65,15 @@ fn entries(
     config: &Reading,
     key: &str,
     lists: &OnceLock<Option<Lists>>,
-    said: &mut Vec<Diagnostic>,
+    reported: &mut Vec<Diagnostic>,
 ) -> Option<Vec<Parsed>> {
-    let section = config.section(key).map_err(|problem| said.push(problem)).ok()?;
+    let section = config.section(key).map_err(|problem| reported.push(problem)).ok()?;
     let Some(section) = section else {
         let lists = lists.get_or_init(|| Lists::of(config));
-        let Some(problem) = lists.as_ref().and_then(|lists| lists.slip_for(key)) else {
+        let Some(problem) = lists.as_ref().and_then(|lists| lists.find_typo(key)) else {
             return Some(Vec::new());
         };
-        said.push(problem);
+        reported.push(problem);
         return None;
     };
     match section.to_value() {
@@ -82,7 +83,7 @@ fn entries(
         }
         _ => {
             let problem = Diagnostic::error(format!("`{key}` must be a list of manifests"));
-            said.push(section.place("", problem));
+            reported.push(section.place("", problem));
             None
         }
     }
@@ -102,7 +103,7 @@ impl Lists {
         Some(Self { keys: lists.map(|(key, _)| key.clone()).collect(), whole })
     }
 
-    fn slip_for(&self, key: &str) -> Option<Diagnostic> {
+    fn find_typo(&self, key: &str) -> Option<Diagnostic> {
         let typed = closest(key, self.keys.iter().map(String::as_str))?;
         let problem = Diagnostic::error(format!("the key `{typed}` is not known"));
         Some(self.whole.place(typed, problem.with_fix(format!("did you mean `{key}`?"))))
@@ -113,24 +114,24 @@ fn name_of(entry: &Parsed) -> Option<String> {
     entry.part("name")?.decode().0
 }
 
-fn report(error: Error, said: &mut Vec<Diagnostic>) {
+fn report(error: Error, reported: &mut Vec<Diagnostic>) {
     match error {
-        Error::Invalid(diagnostics) => said.extend(diagnostics),
-        other => said.push(Diagnostic::error(other.to_string())),
+        Error::Invalid(diagnostics) => reported.extend(diagnostics),
+        other => reported.push(Diagnostic::error(other.to_string())),
     }
 }
 
 async fn load_workflows(
     registry: &Registry,
     entries: &[Parsed],
-    said: &mut Vec<Diagnostic>,
+    reported: &mut Vec<Diagnostic>,
 ) -> Result<(), Error> {
     let mut broken = HashSet::new();
     let mut versions = BTreeMap::<String, BTreeMap<u32, _>>::new();
     for entry in entries {
         let read =
             Workflow::read(entry, None).map_err(Error::from).and_then(|(workflow, warnings)| {
-                said.extend(warnings);
+                reported.extend(warnings);
                 let known = versions.entry(workflow.name.clone()).or_default();
                 let record = WorkflowRecord::new(&workflow, known.keys().next_back().copied());
                 if known.contains_key(&record.version) {
@@ -141,7 +142,7 @@ async fn load_workflows(
                 Ok(())
             });
         if let Err(error) = read {
-            report(error, said);
+            report(error, reported);
             broken.extend(name_of(entry));
         }
     }
@@ -152,7 +153,7 @@ async fn load_workflows(
     for (record, root, entry) in versions.values().flat_map(BTreeMap::values) {
         let workflow_set = WorkflowSet { root: root.clone(), nested };
         if let Err(problem) = workflow_set.check() {
-            said.push(entry.place("steps", problem));
+            reported.push(entry.place("steps", problem));
             broken.insert(record.name.clone());
         }
         nested = workflow_set.nested;
@@ -177,7 +178,7 @@ async fn load_workflows(
 async fn load_composites(
     registry: &Registry,
     entries: &[Parsed],
-    said: &mut Vec<Diagnostic>,
+    reported: &mut Vec<Diagnostic>,
 ) -> Result<(), Error> {
     let stored = CompositeStore(registry).composites().await?.into_iter();
     let mut stored: BTreeMap<_, _> = stored.map(|it| (it.key.name.clone(), it)).collect();
@@ -191,7 +192,7 @@ async fn load_composites(
     for entry in entries {
         let name = name_of(entry);
         if let Some(name) = name.as_ref().filter(|name| !seen.insert(name.to_string())) {
-            said.push(
+            reported.push(
                 entry
                     .place("name", Diagnostic::error(format!("there are two composites `{name}`"))),
             );
@@ -199,20 +200,22 @@ async fn load_composites(
         }
         let mut findings = Findings::new(entry);
         let manifest = Manifest::read(entry, None, &registry.reader(), &mut findings);
-        if let Some(manifest) = manifest.as_ref().filter(|_| !findings.has_errors()) {
+        if !findings.has_errors()
+            && let Some(manifest) = &manifest
+        {
             validate(registry, &registered, manifest, None, &mut findings).await?;
         }
         let old = name.as_ref().and_then(|name| stored.remove(name));
         let body = match findings.finish(manifest).map_err(Error::from) {
             Ok((manifest, warnings)) => {
-                said.extend(warnings);
+                reported.extend(warnings);
                 Some(manifest.to_value().to_string())
             }
             Err(error) => {
                 let was_good =
                     old.as_ref().is_some_and(|old| CompositeStore(registry).manifest(old).is_ok());
                 let body = (!was_good).then(|| store::broken_composite(&error));
-                report(error, said);
+                report(error, reported);
                 body
             }
         };

@@ -77,7 +77,7 @@ impl fmt::Display for UpstreamId {
 }
 
 pub(crate) struct CheckTargets {
-    pub(crate) upstreams: BTreeMap<UpstreamId, Item>,
+    pub(crate) upstreams: BTreeMap<UpstreamId, ResolvedUpstream>,
     /// The scopes that are checked as a whole: each one's agent, if any, and its services.
     pub(crate) scopes: Vec<(Option<String>, Vec<UpstreamId>)>,
     pub(crate) composites: Vec<Arc<ResolvedComposite>>,
@@ -86,10 +86,10 @@ pub(crate) struct CheckTargets {
     pub(crate) registered: RegisteredServices,
 }
 
-pub(crate) struct Item {
+pub(crate) struct ResolvedUpstream {
     /// Its settings, or why they cannot be read.
     pub(crate) entry: Result<Entry, String>,
-    pub(crate) held: ServiceHandle,
+    pub(crate) handle: ServiceHandle,
     /// For an inline upstream, its composite, which decides which of its tools are served.
     owner: Option<Arc<ResolvedComposite>>,
 }
@@ -183,7 +183,7 @@ impl CheckTargets {
     }
 
     /// Returns the upstreams that are enabled.
-    pub(crate) fn enabled(&self) -> impl Iterator<Item = (&UpstreamId, &Item)> {
+    pub(crate) fn enabled(&self) -> impl Iterator<Item = (&UpstreamId, &ResolvedUpstream)> {
         self.upstreams.iter().filter(|(_, it)| it.is_enabled())
     }
 
@@ -212,9 +212,10 @@ impl CheckTargets {
         let mut upstream_ids = Vec::new();
         for service in scope.list_services().await?.iter().filter(|it| is_wanted(it.name())) {
             let entry = service.entry().cloned().map_err(str::to_owned);
-            let (upstream_id, held) =
+            let (upstream_id, handle) =
                 (UpstreamId::of_stored(service.id()), registry.hold_stored(service).await?);
-            self.upstreams.insert(upstream_id.clone(), Item { entry, held, owner: None });
+            self.upstreams
+                .insert(upstream_id.clone(), ResolvedUpstream { entry, handle, owner: None });
             upstream_ids.push(upstream_id);
         }
         Ok(upstream_ids)
@@ -230,9 +231,12 @@ impl CheckTargets {
         );
         for upstream in &resolved.manifest.upstreams {
             if let Target::Inline(entry) = &upstream.target {
-                let held = registry.hold_inline(&upstream.key, entry).await?;
-                let item =
-                    Item { entry: Ok((**entry).clone()), held, owner: Some(resolved.clone()) };
+                let handle = registry.hold_inline(&upstream.key, entry).await?;
+                let item = ResolvedUpstream {
+                    entry: Ok((**entry).clone()),
+                    handle,
+                    owner: Some(resolved.clone()),
+                };
                 self.upstreams.insert(UpstreamId::of_upstream(&resolved.manifest, upstream), item);
             }
         }
@@ -241,15 +245,15 @@ impl CheckTargets {
     }
 }
 
-impl Item {
+impl ResolvedUpstream {
     fn is_enabled(&self) -> bool {
         self.entry.as_ref().map_or(true, |entry| entry.enabled)
     }
 
     /// Starts the upstream and returns its current catalog, never a cached one.
     pub(crate) async fn live_catalog(&self) -> Result<Arc<Catalog>, Diagnostic> {
-        self.held.ready(Freshness::Awake).await;
-        let (status, catalog) = (self.held.status(), self.held.catalog().borrow().clone());
+        self.handle.ready(Freshness::Awake).await;
+        let (status, catalog) = (self.handle.status(), self.handle.catalog().borrow().clone());
         if !catalog.withheld.is_empty() {
             let problem =
                 Diagnostic::error("its tools cannot all be seen while a lock is enforced");
@@ -266,7 +270,9 @@ impl Item {
     pub(crate) fn served(&self, catalog: &Catalog) -> Catalog {
         let mut served = catalog.clone();
         if let Some(owner) = &self.owner {
-            served.list_mut(ListKind::Tools).retain(|it| owner.has(&self.held.id().name, it.key()));
+            served
+                .list_mut(ListKind::Tools)
+                .retain(|it| owner.has(&self.handle.id().name, it.key()));
         }
         served
     }

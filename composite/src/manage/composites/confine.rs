@@ -125,14 +125,15 @@ async fn check_embedding(
             continue;
         }
         for (server, tool) in workflow_set.calls() {
-            let way = |manifest| {
+            let destination = |manifest| {
                 // A fixed argument could be an address too.
                 let upstream = registered.upstream(manifest, server).ok()?;
                 Some((&upstream.target, manifest.fixing_rules(&upstream.key, tool)))
             };
-            let Some(now) = way(manifest) else { continue };
+            let Some(now) = destination(manifest) else { continue };
             let standalone = Target::Service(server.to_owned());
-            let allowed = if was_embedded { way(old) } else { Some((&standalone, Vec::new())) };
+            let allowed =
+                if was_embedded { destination(old) } else { Some((&standalone, Vec::new())) };
             if allowed != Some(now) {
                 let what = format!("`{name}` has secrets, and this would choose where they go");
                 return Err(Error::Forbidden(what));

@@ -33,8 +33,7 @@ impl Composites {
         self.store(|| async { self.plan(&document, Some(&self.get(name).await?)).await }).await
     }
 
-    /// Deletes a composite with its upstreams, tools, chains and tokens, but no service or
-    /// workflow.
+    /// Deletes a composite and its upstreams, tools, chains and tokens, not services or workflows.
     pub async fn delete(&self, name: &str) -> Result<(), Error> {
         let plan = || async {
             let mut batch = Batch::default();
@@ -78,7 +77,9 @@ impl Composites {
     ) -> Result<Saved<Manifest>, Error> {
         let (registry, mut findings) = (&self.state.registry, Findings::new(document));
         let mut manifest = Manifest::read(document, old, &registry.reader(), &mut findings);
-        if let Some(manifest) = manifest.as_mut().filter(|_| !findings.has_errors()) {
+        if !findings.has_errors()
+            && let Some(manifest) = manifest.as_mut()
+        {
             if old.is_none() {
                 self.check_free(&manifest.name).await?;
             }

@@ -73,9 +73,13 @@ impl Composites {
 fn left_out_for(list: &str, item: &Value, error: &Error) -> Diagnostic {
     let name = ["key", "tool", "name"].iter().find_map(|key| item[key].as_str()).or(item.as_str());
     let cause = match error {
-        Error::Invalid(all) => all.iter().find(|it| it.is_error()).map(|it| {
+        Error::Invalid(all) => all.iter().find(|it| it.is_error()).map(|first| {
             // Drop the location: it refers to a partial manifest that the user has never seen.
-            it.message.split_once(": ").map_or(&*it.message, |(_, message)| message).to_owned()
+            first
+                .message
+                .split_once(": ")
+                .map_or(&*first.message, |(_, message)| message)
+                .to_owned()
         }),
         _ => None,
     };

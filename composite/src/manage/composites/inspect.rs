@@ -56,8 +56,8 @@ impl Composites {
             (RegisteredServices::read(registry).await?, self.get(composite).await?);
         let resolved = ResolvedComposite::of(self.state.store(), &registered, manifest).await?;
         for upstream in &resolved.manifest.upstreams {
-            let held = hold(registry, upstream).await?;
-            let mut status = match registry.status_of(&held).await {
+            let handle = hold(registry, upstream).await?;
+            let mut status = match registry.status_of(&handle).await {
                 Err(error @ core::Error::UnknownService { .. }) => {
                     let mut status = ServiceStatus::new(Status::Unreachable);
                     status.error = Some(error.to_string());
@@ -65,10 +65,10 @@ impl Composites {
                 }
                 status => status?,
             };
-            if held.id().inline.is_some() {
-                status
-                    .withheld
-                    .retain(|it| it.tool.as_ref().is_none_or(|it| resolved.has(&upstream.key, it)));
+            if handle.id().inline.is_some() {
+                status.withheld.retain(|withheld| {
+                    withheld.tool.as_ref().is_none_or(|tool| resolved.has(&upstream.key, tool))
+                });
                 status.warn_of_withheld();
             }
             statuses.push((upstream.key.clone(), status));
@@ -142,9 +142,9 @@ impl Composites {
     pub(crate) async fn selected(&self, manifest: &Manifest) -> Result<Saved<Vec<String>>, Error> {
         let (mut names, mut diagnostics) = (Vec::new(), Vec::new());
         for upstream in &manifest.upstreams {
-            let (held, key) =
+            let (handle, key) =
                 (Arc::new(hold(&self.state.registry, upstream).await?), &upstream.key);
-            let catalog = held.last_catalog().await;
+            let catalog = handle.last_catalog().await;
             if catalog.missing.is_some() {
                 let rules = manifest.tools.iter().filter(|rule| rule.upstream == *key);
                 names.extend(rules.map(|rule| match rule.is_glob() {
@@ -153,8 +153,9 @@ impl Composites {
                 }));
                 continue;
             }
-            let (picks, tools) = (UpstreamSelection::new(manifest, key, held), ListKind::Tools);
-            for offer in picks.offers(tools, catalog.list(tools), &mut diagnostics) {
+            let (selection, tools) =
+                (UpstreamSelection::new(manifest, key, handle), ListKind::Tools);
+            for offer in selection.offers(tools, catalog.list(tools), &mut diagnostics) {
                 names.push(
                     offer.alias.unwrap_or_else(|| served_name(Some(key), offer.definition.key())),
                 );
@@ -170,11 +171,11 @@ impl Composites {
         upstream: &Upstream,
         suffice: impl Fn(&[Definition]) -> bool,
     ) -> Result<Vec<Definition>, Error> {
-        let held = hold(&self.state.registry, upstream).await?;
-        let mut catalog = held.last_catalog().await;
+        let handle = hold(&self.state.registry, upstream).await?;
+        let mut catalog = handle.last_catalog().await;
         if !suffice(catalog.list(ListKind::Tools)) {
-            held.ready(Freshness::Awake).await;
-            catalog = held.catalog().borrow().clone();
+            handle.ready(Freshness::Awake).await;
+            catalog = handle.catalog().borrow().clone();
         }
         match &catalog.missing {
             Some(reason) => {

@@ -56,11 +56,11 @@ impl Composites {
             Err(error) => Some(Diagnostic::warning(format!("`{tool}` was not checked: {error}"))),
         };
         let add = |manifest: &mut Manifest| {
-            let is_twin = |it: &Rule| {
+            let is_duplicate = |it: &Rule| {
                 (&it.upstream, &it.pattern, &it.alias)
                     == (&rule.upstream, &rule.pattern, &rule.alias)
             };
-            if manifest.tools.iter().any(is_twin) {
+            if manifest.tools.iter().any(is_duplicate) {
                 return Err(Error::Exists { subject: Subject::SelectedTool, name: tool.into() });
             }
             manifest.tools.push(rule.clone());

@@ -87,7 +87,7 @@ struct Manager {
 impl Manager {
     /// Returns the only visible composite, or `None` if all are visible.
     fn only(&self) -> Option<&str> {
-        self.composite.as_deref().filter(|_| self.level == Manage::Read)
+        if self.level == Manage::Read { self.composite.as_deref() } else { None }
     }
 
     fn specs(&self) -> impl Iterator<Item = &'static Spec> + use<> {

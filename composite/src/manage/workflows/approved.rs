@@ -12,7 +12,7 @@ use super::Workflows;
 use crate::Error;
 
 /// The journal is read at most this often, however many requests there are.
-const LOOK_EVERY: Duration = Duration::from_millis(100);
+const POLL_INTERVAL: Duration = Duration::from_millis(100);
 /// The most callers recorded per interval. Any others are noticed at a later request.
 const MAX_CALLERS: usize = 10_000;
 
@@ -25,7 +25,7 @@ impl Workflows {
         Arc::new(Observer(self.clone()))
     }
 
-    async fn look_until_quiet(self) {
+    async fn poll_until_idle(self) {
         loop {
             let callers = {
                 let mut waiting = self.state.continuations.callers.lock();
@@ -37,7 +37,7 @@ impl Workflows {
                 tracing::warn!("cannot look for approved runs: {error}");
             }
             drop(callers);
-            tokio::time::sleep(LOOK_EVERY).await;
+            tokio::time::sleep(POLL_INTERVAL).await;
         }
     }
 
@@ -54,11 +54,11 @@ impl Workflows {
             let Some((caller, _)) = callers.iter().rfind(is_awaited) else { continue };
             let (this, context) = (self.clone(), CallContext::new().with_caller(caller.clone()));
             self.state.continuations.spawn(async move {
-                let going_on = async {
-                    let bound = this.bind_again(&found.0, &found.2).await?;
+                let resumed = async {
+                    let bound = this.rebind(&found.0, &found.2).await?;
                     this.state.runner.resume(found, Some(&bound), &context).await
                 };
-                match going_on.await {
+                match resumed.await {
                     Ok(_) | Err(Error::NotPaused { .. }) => {}
                     Err(error) if this.state.continuations.reported.lock().insert(id.clone()) => {
                         tracing::warn!("the approved run {id} cannot go on: {error}");
@@ -80,7 +80,7 @@ impl RequestObserver for Observer {
         let continuations = &self.0.state.continuations;
         let mut waiting = continuations.callers.lock();
         if waiting.is_none() {
-            continuations.spawn(self.0.clone().look_until_quiet());
+            continuations.spawn(self.0.clone().poll_until_idle());
         }
         let callers = waiting.get_or_insert_default();
         if callers.len() < MAX_CALLERS {

@@ -112,7 +112,7 @@ impl Workflows {
         let runs = self.runs(Some(name), usize::MAX).await?.into_iter();
         let runs = runs.filter(|run| run.config.is_none());
         let runs = runs.filter(|run| run.version.is_some_and(|it| versions.contains(&it)));
-        let mut diagnostics = self.troubles_of_composites(name).await?;
+        let mut diagnostics = self.embedding_warnings(name).await?;
         let mut forgotten = Vec::new();
         for run in runs {
             if run.status == RunStatus::Paused {
@@ -164,13 +164,13 @@ impl Workflows {
             Ok((batch, saved))
         };
         let mut saved = self.state.commit(write).await?;
-        let troubles = self.troubles_of_composites(&saved.value.name).await;
-        saved.diagnostics.extend(troubles.unwrap_or_default());
+        let warnings = self.embedding_warnings(&saved.value.name).await;
+        saved.diagnostics.extend(warnings.unwrap_or_default());
         Ok(saved)
     }
 
     /// Returns a warning for each composite that embeds the workflow `name` but cannot run it.
-    async fn troubles_of_composites(&self, name: &str) -> Result<Vec<Diagnostic>, Error> {
+    async fn embedding_warnings(&self, name: &str) -> Result<Vec<Diagnostic>, Error> {
         let store = self.state.store();
         let mut manifests = store.readable_composites().await?;
         manifests.retain(|manifest| manifest.workflows.iter().any(|embedded| embedded == name));
@@ -179,7 +179,7 @@ impl Workflows {
         }
         let registered = RegisteredServices::read(&self.state.registry).await?;
         let workflow_set = store.runnable(name, None).await;
-        let trouble = |manifest: &Manifest| {
+        let warning = |manifest: &Manifest| {
             let cause = match &workflow_set {
                 Ok(workflow_set) => {
                     registered.check_servers(manifest, workflow_set).err()?.to_string()
@@ -188,7 +188,7 @@ impl Workflows {
             };
             Some(Diagnostic::warning(format!("composite {} embeds it, but {cause}", manifest.name)))
         };
-        Ok(manifests.iter().filter_map(trouble).collect())
+        Ok(manifests.iter().filter_map(warning).collect())
     }
 }
 

@@ -60,7 +60,7 @@ impl Workflows {
     ) -> Result<Run, Error> {
         let found = self.state.runner.find_paused(run_id).await?;
         let (run, _, paused) = &found;
-        let bound = if approved { Some(self.bind_again(run, paused).await?) } else { None };
+        let bound = if approved { Some(self.rebind(run, paused).await?) } else { None };
         self.state.runner.resume(found, bound.as_ref(), context).await
     }
 
@@ -70,11 +70,7 @@ impl Workflows {
     }
 
     /// Binds the workflow that a paused run started with. Fails if this process may not resume it.
-    pub(super) async fn bind_again(
-        &self,
-        run: &Run,
-        paused: &Paused,
-    ) -> Result<BoundWorkflow, Error> {
+    pub(super) async fn rebind(&self, run: &Run, paused: &Paused) -> Result<BoundWorkflow, Error> {
         if run.config.as_deref() != self.state.registry.config_file() {
             return Err(Error::invalid(match &run.config {
                 Some(file) => format!("the run belongs to {file}; resume it with that `--config`"),

@@ -14,14 +14,14 @@ use tokio::sync::watch;
 use crate::{manifest::Rule, results};
 
 /// Applies fixed arguments to one upstream's tools.
-pub(super) struct Fixing<'a> {
+pub(super) struct ArgumentFixer<'a> {
     tools: &'a [Definition],
     provider: &'a Arc<dyn Provider>,
     /// The names of the arguments of all the tools.
     known: OnceCell<HashSet<String>>,
 }
 
-impl<'a> Fixing<'a> {
+impl<'a> ArgumentFixer<'a> {
     pub(super) fn new(tools: &'a [Definition], provider: &'a Arc<dyn Provider>) -> Self {
         Self { tools, provider, known: OnceCell::new() }
     }
@@ -41,7 +41,7 @@ impl<'a> Fixing<'a> {
         let schema = offer.definition.body().get_object("inputSchema").unwrap_or_default();
         let properties = schema.get_object("properties").unwrap_or_default();
         let is_closed = schema.get("additionalProperties").is_some_and(|it| it.text() == "false");
-        let mut fixed = Fixed {
+        let mut fixed = FixedArgumentsProvider {
             provider: self.provider.clone(),
             names: Vec::new(),
             secrets: Vec::new(),
@@ -110,7 +110,7 @@ fn without(mut schema: Object, names: &[String]) -> Object {
 }
 
 /// One tool, with some of its arguments set.
-struct Fixed {
+struct FixedArgumentsProvider {
     provider: Arc<dyn Provider>,
     /// The arguments that a caller cannot set. Those that the tool lacks are not in `values`.
     names: Vec<String>,
@@ -119,7 +119,7 @@ struct Fixed {
 }
 
 #[async_trait]
-impl Provider for Fixed {
+impl Provider for FixedArgumentsProvider {
     fn catalog(&self) -> watch::Receiver<Arc<Catalog>> {
         self.provider.catalog()
     }

@@ -59,8 +59,8 @@ pub(crate) fn mount(
     provider: Arc<dyn Provider>,
     shape: Option<&Shape>,
 ) -> Option<Mount> {
-    let picks = UpstreamSelection::new(manifest, key, provider.clone()).shaping(shape.cloned());
-    (!picks.is_empty()).then(|| Mount::new(key, provider).selecting(Arc::new(picks)))
+    let selection = UpstreamSelection::new(manifest, key, provider.clone()).shaping(shape.cloned());
+    (!selection.is_empty()).then(|| Mount::new(key, provider).selecting(Arc::new(selection)))
 }
 
 pub(crate) fn about(manifest: &Manifest) -> About {

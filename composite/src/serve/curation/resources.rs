@@ -16,7 +16,7 @@ use crate::manifest::Rule;
 
 impl UpstreamSelection {
     /// Returns the reason, if any, to withhold a resource or template that `rules` select.
-    pub(super) fn objection(
+    pub(super) fn reason_to_withhold(
         &self,
         kind: ListKind,
         resource: &Definition,
@@ -55,7 +55,7 @@ impl UpstreamSelection {
         if allowed.is_empty() {
             return;
         }
-        let guarded = Arc::new(Guarded { provider: self.provider.clone(), allowed });
+        let guarded = Arc::new(GuardedProvider { provider: self.provider.clone(), allowed });
         for offer in offers.iter_mut().filter(|offer| offer.definition.backing_tool().is_some()) {
             offer.via = Some(guarded.clone());
         }
@@ -108,13 +108,13 @@ fn literal_ends<'t>(
 }
 
 /// A provider whose resources run only the `allowed` tools.
-struct Guarded {
+struct GuardedProvider {
     provider: Arc<dyn Provider>,
     allowed: HashSet<String>,
 }
 
 #[async_trait]
-impl Provider for Guarded {
+impl Provider for GuardedProvider {
     fn catalog(&self) -> watch::Receiver<Arc<Catalog>> {
         self.provider.catalog()
     }

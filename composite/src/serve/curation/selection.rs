@@ -8,7 +8,7 @@ use mcpweave_registry_core::{
     routing::{Offer, Selection},
 };
 
-use super::{Shape, fixed::Fixing};
+use super::{Shape, fixed::ArgumentFixer};
 use crate::{Manifest, manifest::Rule};
 
 /// Each suggestion scans every name, so only this many unmatched rules get one.
@@ -63,7 +63,7 @@ impl UpstreamSelection {
             listed.iter().map(|it| (it.key(), Matches::default())).collect();
         // A resource rule also covers templates, and is unmatched only if it matches neither.
         let catalog = self.provider.catalog().borrow().clone();
-        let twin = match kind {
+        let counterparts = match kind {
             ListKind::Resources => catalog.list(ListKind::ResourceTemplates),
             ListKind::ResourceTemplates => catalog.list(ListKind::Resources),
             _ => &[],
@@ -75,11 +75,12 @@ impl UpstreamSelection {
                 warn(rule, Diagnostic::warning(withheld.to_string()));
             }
         }
-        let names = listed.iter().chain(twin).map(Definition::key);
+        let names = listed.iter().chain(counterparts).map(Definition::key);
         let names: Vec<_> = names.chain(withheld.map(|(tool, _)| tool)).collect();
         let mut misses = 0;
         for rule in rules {
-            if let Some(found) = matches.get_mut(rule.pattern.as_str()).filter(|_| !rule.is_glob())
+            if !rule.is_glob()
+                && let Some(found) = matches.get_mut(rule.pattern.as_str())
             {
                 found.exact.push(rule);
             } else if rule.is_glob() || misses < MAX_MISSES {
@@ -102,27 +103,29 @@ impl UpstreamSelection {
         mut warn: impl FnMut(&Rule, Diagnostic),
     ) -> Vec<Offer> {
         let matches = self.matches(kind, listed, &mut warn);
-        let fixing = Fixing::new(listed, &self.provider);
+        let fixer = ArgumentFixer::new(listed, &self.provider);
         let mut offers = Vec::new();
         for definition in listed {
             let Some(Matches { globs, exact }) = matches.get(definition.key()) else { continue };
             let by_glob_alone = (exact.is_empty() && !globs.is_empty()).then_some(None);
             for own in exact.iter().copied().map(Some).chain(by_glob_alone) {
                 let rules: Vec<_> = globs.iter().copied().chain(own).collect();
-                if let Some(objection) = self.objection(kind, definition, &rules) {
-                    warn(rules[0], objection);
+                if let Some(reason) = self.reason_to_withhold(kind, definition, &rules) {
+                    warn(rules[0], reason);
                     continue;
                 }
                 let mut offer = Offer::from(described(definition, rules.iter().copied()));
                 offer.alias = own.and_then(|rule| rule.alias.clone());
-                if !fixing.apply(&mut offer, &rules, &mut warn) {
+                if !fixer.apply(&mut offer, &rules, &mut warn) {
                     continue;
                 }
-                if let Some(shape) = self.shape.as_ref().filter(|_| kind == ListKind::Tools) {
-                    let shape = shape.under(&rules);
-                    offer.definition = shape.define(offer.definition);
+                if kind == ListKind::Tools
+                    && let Some(shape) = &self.shape
+                {
+                    let shape = shape.with_rules(&rules);
+                    offer.definition = shape.adjust_definition(offer.definition);
                     offer.via =
-                        shape.around(offer.via.as_ref().unwrap_or(&self.provider)).or(offer.via);
+                        shape.wrap(offer.via.as_ref().unwrap_or(&self.provider)).or(offer.via);
                 }
                 if offer.definition != *definition {
                     let mut warnings = Vec::new();

@@ -33,10 +33,12 @@ impl Shape {
     }
 
     /// Returns a copy with the settings of `rules` applied. Later rules win.
-    pub(super) fn under(&self, rules: &[&Rule]) -> Self {
+    pub(super) fn with_rules(&self, rules: &[&Rule]) -> Self {
         rules.iter().fold(self.clone(), |shape, rule| {
-            let select =
-                rule.select.as_ref().map(|it| it.split('.').map(|it| it.trim().into()).collect());
+            let select = rule
+                .select
+                .as_ref()
+                .map(|path| path.split('.').map(|key| key.trim().into()).collect());
             Self {
                 output: rule.output.or(shape.output),
                 select: select.or(shape.select),
@@ -57,7 +59,7 @@ impl Shape {
     }
 
     /// Removes the tool's `outputSchema` if reshaped results might not match it.
-    pub(crate) fn define(&self, tool: Definition) -> Definition {
+    pub(crate) fn adjust_definition(&self, tool: Definition) -> Definition {
         let mut body = tool.body().clone();
         match (self.flattens() || self.max_bytes.is_some()) && body.remove("outputSchema").is_some()
         {
@@ -67,10 +69,11 @@ impl Shape {
     }
 
     /// Wraps `provider`. Returns `None` if there is nothing to do, so that results pass unparsed.
-    pub(crate) fn around(self, provider: &Arc<dyn Provider>) -> Option<Arc<dyn Provider>> {
+    pub(crate) fn wrap(self, provider: &Arc<dyn Provider>) -> Option<Arc<dyn Provider>> {
         let is_needed = self.encodes() || self.max_bytes.is_some();
-        is_needed
-            .then(|| Arc::new(Shaped { provider: provider.clone(), shape: Arc::new(self) }) as _)
+        is_needed.then(|| {
+            Arc::new(ShapedProvider { provider: provider.clone(), shape: Arc::new(self) }) as _
+        })
     }
 
     fn apply(&self, mut result: Object) -> Object {
@@ -94,7 +97,9 @@ impl Shape {
             None if !is_too_large(&blocks, &structure) => return result,
             None => {}
         }
-        if let Some(limit) = self.max_bytes.filter(|_| is_too_large(&blocks, &structure)) {
+        if let Some(limit) = self.max_bytes
+            && is_too_large(&blocks, &structure)
+        {
             structure.take().iter().for_each(|structure| self.flatten(structure, &mut blocks));
             if let Some(note) = truncate(&mut blocks, limit) {
                 let meta = result.get_object("_meta").unwrap_or_default();
@@ -114,22 +119,25 @@ impl Shape {
         // FastMCP and others wrap a non-object under one key, and send each item as a block.
         let wrapped = whole.as_ref().and_then(Value::as_object).filter(|it| it.len() == 1);
         let wrapped = wrapped.and_then(|it| it.values().next());
-        let says = |block: &Json, value: &Value| {
+        let contains_value = |block: &Json, value: &Value| {
             text_of(block).is_some_and(|text| {
                 *value == *text
                     || serde_json::from_str(&text).is_ok_and(|it: Value| is_same(&it, value))
             })
         };
-        let is_text = |value: &Value| value.is_string() && blocks.iter().any(|it| says(it, value));
+        let is_text =
+            |value: &Value| value.is_string() && blocks.iter().any(|it| contains_value(it, value));
         if wrapped.is_some_and(is_text) {
             return;
         }
         let items = wrapped.and_then(Value::as_array).filter(|items| items.len() == blocks.len());
-        if items.is_some_and(|items| blocks.iter().zip(items).all(|(block, it)| says(block, it))) {
+        if items.is_some_and(|items| {
+            blocks.iter().zip(items).all(|(block, it)| contains_value(block, it))
+        }) {
             blocks.clear();
         }
         blocks.retain(|block| {
-            !whole.iter().chain(wrapped).any(|value| says(block, value))
+            !whole.iter().chain(wrapped).any(|value| contains_value(block, value))
                 && text_of(block).is_none_or(|text| !text.is_empty() && text != structure.text())
         });
         blocks.push(text_block(structure.text()));
@@ -153,7 +161,9 @@ impl Shape {
             let text = text.unwrap_or_else(|| encoder.encode(&value, OutputFormat::Json));
             *block = Json::from(&members.with("text", Json::string(&text)));
         }
-        if let Some(path) = self.select.as_ref().filter(|_| has_missed || !has_found) {
+        if let Some(path) = &self.select
+            && (has_missed || !has_found)
+        {
             let what = if has_found { "a part is left whole" } else { "this is the whole result" };
             blocks.push(text_block(&format!("[{what}: it has no `{}` to select]", path.join("."))));
         }
@@ -185,17 +195,18 @@ fn select(encoder: &dyn ResultEncoder, value: &Json, path: &[String]) -> Option<
 }
 
 fn text_of(block: &Json) -> Option<String> {
-    let block = block.to_object().filter(|it| it.get_str("type").is_some_and(|it| it == "text"))?;
+    let is_text = |block: &Object| block.get_str("type").is_some_and(|kind| kind == "text");
+    let block = block.to_object().filter(is_text)?;
     block.get_str("text").map(String::from)
 }
 
-struct Shaped {
+struct ShapedProvider {
     provider: Arc<dyn Provider>,
     shape: Arc<Shape>,
 }
 
 #[async_trait]
-impl Provider for Shaped {
+impl Provider for ShapedProvider {
     fn catalog(&self) -> watch::Receiver<Arc<Catalog>> {
         self.provider.catalog()
     }

@@ -93,7 +93,7 @@ impl SearchProvider {
         request.record_as(&name);
         (request.target, request.refuses_destruction) = (name, by != CallTool::Destructive);
         request.params.set("arguments", arguments);
-        match self.call_if_reached(by, request, context).await {
+        match self.call_if_allowed(by, request, context).await {
             // The `call_…` tool itself exists, so return a tool error that the model can act on.
             Err(unknown @ CallError::NotFound { .. }) => {
                 Ok(Object::text_result(&unknown.to_string(), true))
@@ -102,7 +102,7 @@ impl SearchProvider {
         }
     }
 
-    async fn call_if_reached(
+    async fn call_if_allowed(
         &self,
         by: CallTool,
         request: Request,
@@ -115,7 +115,7 @@ impl SearchProvider {
             None => self.surface.find_tool(name).await,
         };
         let Some(tool) = tool else { return Err(self.surface.why_missing(&request)) };
-        if by.reaches(&tool) {
+        if by.may_call(&tool) {
             return self.surface.request(request, context).await;
         }
         let (by, right) = (by.name(), CallTool::of(&tool).name());

@@ -34,7 +34,7 @@ impl CallTool {
         }
     }
 
-    pub(super) fn reaches(self, tool: &Definition) -> bool {
+    pub(super) fn may_call(self, tool: &Definition) -> bool {
         self == Self::of(tool) || self == Self::Plain && Self::of(tool) == Self::Read
     }
 
@@ -68,7 +68,7 @@ impl CallTool {
     }
 }
 
-const USUAL_LIMIT: usize = 5;
+const DEFAULT_LIMIT: usize = 5;
 const MAX_LIMIT: usize = 100;
 const MAX_QUERY_BYTES: usize = 4 * 1024;
 /// Limits the service names in the description, which is always in the model's context.
@@ -86,7 +86,7 @@ pub(super) fn definitions(catalog: &Catalog) -> impl Iterator<Item = Definition>
             "type": "object",
             "properties": {
                 "query": {"type": "string", "description": "What is to be done, in a few words"},
-                "limit": {"type": "integer", "default": USUAL_LIMIT, "minimum": 1, "maximum": MAX_LIMIT},
+                "limit": {"type": "integer", "default": DEFAULT_LIMIT, "minimum": 1, "maximum": MAX_LIMIT},
             },
             "required": ["query"],
         },
@@ -122,7 +122,7 @@ pub(super) fn read_search(request: &Request) -> Result<(String, usize), String> 
         return Err(format!("`query` is longer than the limit of {MAX_QUERY_BYTES} bytes"));
     }
     let Some(limit) = given.get("limit").filter(|limit| !limit.is_null()) else {
-        return Ok((query.into(), USUAL_LIMIT));
+        return Ok((query.into(), DEFAULT_LIMIT));
     };
     // Models also write `5.0` and `"5"`.
     let limit = limit.as_text().parse::<f64>().ok().filter(|it| *it >= 1.0 && it.fract() == 0.0);

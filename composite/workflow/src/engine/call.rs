@@ -13,12 +13,12 @@ use crate::model::{Keep, Step, secrets::escaped};
 pub(super) struct Failure {
     pub(super) reason: String,
     /// Whether a retry could succeed.
-    pub(super) may_pass: bool,
+    pub(super) is_retryable: bool,
 }
 
 impl From<String> for Failure {
     fn from(reason: String) -> Self {
-        Self { reason, may_pass: true }
+        Self { reason, is_retryable: true }
     }
 }
 
@@ -39,7 +39,7 @@ impl Tool {
         let outcome = self.provider.request(request, context).await;
         let result = outcome.map_err(|error| Failure {
             // Without the state of the earlier steps, a call would only seem to succeed.
-            may_pass: !matches!(
+            is_retryable: !matches!(
                 error,
                 CallError::NotFound { .. } | CallError::Cancelled | CallError::StateLost { .. }
             ),
@@ -47,10 +47,10 @@ impl Tool {
         })?;
         if result.get_str("resultType").is_some_and(|kind| kind != "complete") {
             let reason = "the tool asks for input, which a workflow cannot give".into();
-            return Err(Failure { reason, may_pass: false });
+            return Err(Failure { reason, is_retryable: false });
         }
         if result.is_error() {
-            return Err(complaint(&result).into());
+            return Err(error_message(&result).into());
         }
         Ok(match step.keeps {
             Keep::Nothing => None,
@@ -78,7 +78,7 @@ impl Tool {
     /// Returns the structured content, or else the text, or else a list of the texts.
     fn value(&self, result: &Object, accepts_partial: bool, gap: &OnceLock<String>) -> Json {
         let cut = result.get_object("_meta").and_then(|mut meta| meta.remove(Object::INCOMPLETE));
-        if let Some(note) = cut.as_ref().filter(|_| !accepts_partial) {
+        if !accepts_partial && let Some(note) = &cut {
             gap.get_or_init(|| {
                 let fix = "raise the limit, or give that step `partial: true`";
                 format!("the result was cut; {fix}. {}", note.as_text())
@@ -119,7 +119,7 @@ fn texts(blocks: &[Json]) -> Vec<Json> {
     blocks.iter().filter_map(|block| block.to_object()?.remove("text")).collect()
 }
 
-fn complaint(result: &Object) -> String {
+fn error_message(result: &Object) -> String {
     let texts = texts(&blocks(result));
     let texts: Vec<_> = texts.iter().map(Json::as_text).collect();
     match result.get("structuredContent") {

@@ -85,7 +85,7 @@ impl Scope<'_> {
         };
         let is_step = matches!(reference.root, Root::Step(_));
         match self.follow(reference) {
-            Ok(value) if value.json().is_null() && self.leads_into_failure(reference) => {
+            Ok(value) if value.json().is_null() && self.refers_to_failed_call(reference) => {
                 let unknown = format!("`{}` is null, since its call failed", reference.text);
                 let unknown = Some(unknown).filter(|_| !reference.optional);
                 Ok(Operand { absent: unknown.clone(), unknown, ..plain(value) })
@@ -94,10 +94,10 @@ impl Scope<'_> {
                 Ok(Operand { content: value.content().clone(), ..plain(value) })
             }
             Ok(value) => Ok(plain(value)),
-            Err(miss) if !miss.is_absence() => Err(miss.of(reference)),
-            Err(miss) => {
-                let absent = (!reference.optional).then(|| miss.of(reference));
-                let is_unknown = self.leads_into_failure(reference);
+            Err(error) if !error.is_absence() => Err(error.of(reference)),
+            Err(error) => {
+                let absent = (!reference.optional).then(|| error.of(reference));
+                let is_unknown = self.refers_to_failed_call(reference);
                 Ok(Operand {
                     unknown: absent.clone().filter(|_| is_unknown),
                     absent,

@@ -26,18 +26,18 @@ pub(super) struct Scope<'a> {
     /// unexpected null.
     skipped_is_null: bool,
     /// Whether an incomplete result may be passed on unchanged, including its truncation note.
-    passes_on_gaps: bool,
+    allows_incomplete: bool,
 }
 
 /// Why a reference has no value. The message is built lazily, since most of these are not errors.
-pub(super) enum Miss<'r> {
+pub(super) enum LookupError<'r> {
     Unset,
     Gap(String),
     Step(StepStatus),
     Part(&'r Segment, Node),
 }
 
-impl Miss<'_> {
+impl LookupError<'_> {
     /// Checks whether the value is known to be absent, as opposed to unreadable.
     pub(super) fn is_absence(&self) -> bool {
         match self {
@@ -52,7 +52,7 @@ impl Miss<'_> {
     }
 }
 
-impl fmt::Display for Miss<'_> {
+impl fmt::Display for LookupError<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Unset => f.write_str("it is not set"),
@@ -73,7 +73,7 @@ impl<'a> Scope<'a> {
             item: None,
             items: None,
             skipped_is_null: false,
-            passes_on_gaps: false,
+            allows_incomplete: false,
         }
     }
 
@@ -85,19 +85,19 @@ impl<'a> Scope<'a> {
         Self { skipped_is_null: true, ..self }
     }
 
-    pub(super) fn passing_on_gaps(self, passes_on_gaps: bool) -> Self {
-        Self { passes_on_gaps, ..self }
+    pub(super) fn allowing_incomplete(self, allows_incomplete: bool) -> Self {
+        Self { allows_incomplete, ..self }
     }
 
     /// Checks whether the value of `reference` may be missing only because a call failed.
-    pub(super) fn leads_into_failure(&self, reference: &Reference) -> bool {
+    pub(super) fn refers_to_failed_call(&self, reference: &Reference) -> bool {
         match (&reference.root, self.item) {
             (Root::Step(step), _) => self.state.reports[*step].status == StepStatus::Failed,
             // A failed item of a `for_each` is null in its step's result.
             (Root::Item, Some((_, item))) => {
                 item.json().is_null()
                     && matches!(self.items, Some(Template::Reference(list))
-                        if matches!(list.root, Root::Step(_)) && self.leads_into_failure(list))
+                        if matches!(list.root, Root::Step(_)) && self.refers_to_failed_call(list))
             }
             _ => false,
         }
@@ -170,35 +170,37 @@ impl<'a> Scope<'a> {
         let is_skipped = |index: usize| self.state.reports[index].status == StepStatus::Skipped;
         match (self.follow(reference), &reference.root) {
             (Ok(node), _) => Ok(Some(node)),
-            (Err(miss), _) if reference.optional && miss.is_absence() => Ok(None),
+            (Err(error), _) if reference.optional && error.is_absence() => Ok(None),
             (Err(_), &Root::Step(index)) if self.skipped_is_null && is_skipped(index) => {
                 Ok(Some(Node::new(Value::Null.into())))
             }
-            (Err(miss), _) => Err(miss.of(reference)),
+            (Err(error), _) => Err(error.of(reference)),
         }
     }
 
-    pub(super) fn follow<'r>(&self, reference: &'r Reference) -> Result<Node, Miss<'r>> {
+    pub(super) fn follow<'r>(&self, reference: &'r Reference) -> Result<Node, LookupError<'r>> {
         let mut path = reference.path.as_slice();
         let mut node = match &reference.root {
             Root::Params => &self.state.params,
-            Root::Item => self.item.ok_or(Miss::Unset)?.1,
-            Root::Index => return Ok(Node::new((self.item.ok_or(Miss::Unset)?.0 as u64).into())),
+            Root::Item => self.item.ok_or(LookupError::Unset)?.1,
+            Root::Index => {
+                return Ok(Node::new((self.item.ok_or(LookupError::Unset)?.0 as u64).into()));
+            }
             Root::Status(index) => {
                 return Ok(Node::new(Json::string(&self.state.reports[*index].status.to_string())));
             }
             Root::Env(name) => {
-                let value = self.shared.env.get(name).ok_or(Miss::Unset)?;
+                let value = self.shared.env.get(name).ok_or(LookupError::Unset)?;
                 return Ok(Node::new(Json::string(value)));
             }
             Root::Step(index) => {
                 let report = &self.state.reports[*index];
                 let result =
-                    self.state.results[*index].as_ref().ok_or(Miss::Step(report.status))?;
+                    self.state.results[*index].as_ref().ok_or(LookupError::Step(report.status))?;
                 if let Some(gap) = self.state.gaps.get(&report.id)
-                    && !(path.is_empty() && self.passes_on_gaps)
+                    && !(path.is_empty() && self.allows_incomplete)
                 {
-                    return Err(Miss::Gap(gap.clone()));
+                    return Err(LookupError::Gap(gap.clone()));
                 }
                 // A manifest may name the wrapper that FastMCP puts around a list or a scalar.
                 if let [first, rest @ ..] = path
@@ -211,7 +213,7 @@ impl<'a> Scope<'a> {
             }
         };
         for segment in path {
-            node = node.child(segment).ok_or_else(|| Miss::Part(segment, node.clone()))?;
+            node = node.child(segment).ok_or_else(|| LookupError::Part(segment, node.clone()))?;
         }
         Ok(node.clone())
     }

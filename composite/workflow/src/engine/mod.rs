@@ -124,7 +124,7 @@ impl RunContext {
     }
 
     /// Masks the secrets in an error and shortens it, so that it can be shown and recorded.
-    fn presentable(&self, error: String) -> String {
+    fn sanitize(&self, error: String) -> String {
         const MAX_CHARS: usize = 2_000;
         let mut redactor = Redactor::default();
         self.secrets.iter().for_each(|secret| redactor.add(secret.expose()));
@@ -181,10 +181,10 @@ async fn advance_within(
     if end.is_some() || state.reports.len() < workflow.steps.len() {
         return end;
     }
-    let scope = Scope::new(state, shared).for_outputs().passing_on_gaps(!program.is_nested);
+    let scope = Scope::new(state, shared).for_outputs().allowing_incomplete(!program.is_nested);
     Some(match scope.render(&workflow.outputs) {
         Ok(outputs) => End::Completed(outputs),
-        Err(error) => End::Failed(shared.presentable(format!("outputs: {error}"))),
+        Err(error) => End::Failed(shared.sanitize(format!("outputs: {error}"))),
     })
 }
 

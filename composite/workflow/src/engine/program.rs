@@ -15,7 +15,7 @@ pub struct Program {
     pub workflow_set: WorkflowSet,
     /// The credentials written in `workflow_set`. Only the outermost program has them.
     pub(super) secrets: Vec<Secret>,
-    pub(super) actions: Vec<Bound>,
+    pub(super) actions: Vec<BoundAction>,
     pub(super) is_nested: bool,
 }
 
@@ -42,7 +42,7 @@ impl Tool {
     }
 }
 
-pub(super) enum Bound {
+pub(super) enum BoundAction {
     Tool(Tool),
     Workflow(Arc<Program>),
     Nothing,
@@ -76,38 +76,37 @@ fn actions<'l>(
     workflow_set: &'l WorkflowSet,
     find_tool: &mut FindTool<'_>,
     bound: &mut HashMap<&'l str, Arc<Program>>,
-) -> Result<Vec<Bound>, String> {
+) -> Result<Vec<BoundAction>, String> {
     let bind = |action: &'l Action| match action {
-        Action::Nothing => Ok(Bound::Nothing),
-        Action::Tool { server, tool } => find_tool(server, tool).map(Bound::Tool),
+        Action::Nothing => Ok(BoundAction::Nothing),
+        Action::Tool { server, tool } => find_tool(server, tool).map(BoundAction::Tool),
         Action::Workflow(name) => {
             if let Some(program) = bound.get(name.as_str()) {
-                return Ok(Bound::Workflow(program.clone()));
+                return Ok(BoundAction::Workflow(program.clone()));
             }
             let nested =
                 workflow_set.nested.get(name).ok_or(format!("there is no workflow `{name}`"))?;
             let actions = actions(nested, workflow_set, find_tool, bound)?;
             let program = Arc::new(Program {
                 workflow_set: WorkflowSet::of(nested.clone()),
-
                 secrets: Vec::new(),
                 actions,
                 is_nested: true,
             });
             bound.insert(name, program.clone());
-            Ok(Bound::Workflow(program))
+            Ok(BoundAction::Workflow(program))
         }
     };
     workflow.steps.iter().map(|step| &step.action).map(bind).collect()
 }
 
-fn tools_of(actions: &[Bound]) -> Vec<&Tool> {
+fn tools_of(actions: &[BoundAction]) -> Vec<&Tool> {
     let (mut found, mut seen) = (Vec::new(), HashSet::new());
     let mut pending: Vec<_> = actions.iter().collect();
     while let Some(action) = pending.pop() {
         match action {
-            Bound::Tool(tool) => found.push(tool),
-            Bound::Workflow(nested) if seen.insert(Arc::as_ptr(nested)) => {
+            BoundAction::Tool(tool) => found.push(tool),
+            BoundAction::Workflow(nested) if seen.insert(Arc::as_ptr(nested)) => {
                 pending.extend(&nested.actions);
             }
             _ => {}

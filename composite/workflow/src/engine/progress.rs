@@ -48,15 +48,15 @@ pub(super) fn context_of_steps(context: &CallContext) -> CallContext {
     CallContext::new()
         .with_caller(caller)
         .with_meta(context.meta().clone())
-        .with_channel(Arc::new(Questions(context.clone())))
+        .with_channel(Arc::new(StepChannel(context.clone())))
 }
 
 /// Forwards a step's questions and logs to the caller. A tool's progress only renews its timeout,
 /// since the caller's progress is counted in steps.
-struct Questions(CallContext);
+struct StepChannel(CallContext);
 
 #[async_trait]
-impl CallerChannel for Questions {
+impl CallerChannel for StepChannel {
     fn wants_progress(&self) -> bool {
         self.0.wants_progress()
     }

@@ -13,12 +13,12 @@ use super::{
     call::Failure,
     evaluate::Scope,
     node::Node,
-    program::Bound,
+    program::BoundAction,
     progress::{PARTS, Progress},
 };
 use crate::{
     End, StepReport, StepStatus,
-    model::{Each, Keep, OnFailure, Step, secrets},
+    model::{ForEach, Keep, OnFailure, Step, secrets},
 };
 
 /// The cap on the exponential backoff between attempts.
@@ -27,7 +27,7 @@ const LONGEST_BACKOFF: Duration = Duration::from_secs(30);
 #[derive(Clone, Copy)]
 pub(super) struct StepRun<'a> {
     pub(super) step: &'a Step,
-    pub(super) action: &'a Bound,
+    pub(super) action: &'a BoundAction,
     pub(super) shared: &'a RunContext,
     pub(super) progress: &'a Progress<'a>,
     /// The attempt at the parent step, if this workflow is nested and that step may be retried.
@@ -42,7 +42,7 @@ struct Outcome {
     result: Option<Json>,
     error: Option<String>,
     /// How many progress units have been reported.
-    parts_told: usize,
+    parts_reported: usize,
 }
 
 impl From<Result<Option<Json>, String>> for Outcome {
@@ -68,12 +68,13 @@ impl StepRun<'_> {
             None if applies == Ok(false) => StepStatus::Skipped,
             None => StepStatus::Completed,
         };
-        self.progress.advance(PARTS - outcome.parts_told, || format!("{}: {status}", self.step.id));
-        let error = outcome.error.map(|error| self.shared.presentable(error));
+        self.progress
+            .advance(PARTS - outcome.parts_reported, || format!("{}: {status}", self.step.id));
+        let error = outcome.error.map(|error| self.shared.sanitize(error));
         (StepReport { id: self.step.id.clone(), status, error }, outcome.result)
     }
 
-    async fn over_items(self, each: &Each, scope: Scope<'_>) -> Outcome {
+    async fn over_items(self, each: &ForEach, scope: Scope<'_>) -> Outcome {
         let items = match self.items(each, scope) {
             Ok(items) => items,
             Err(error) => return Err(format!("for_each: {error}")).into(),
@@ -101,7 +102,7 @@ impl StepRun<'_> {
             let parts = (ended * PARTS / count).min(PARTS - 1);
             let message = || format!("{}: {ended} of {count}", self.step.id);
             self.progress
-                .advance(parts - std::mem::replace(&mut outcome.parts_told, parts), message);
+                .advance(parts - std::mem::replace(&mut outcome.parts_reported, parts), message);
         }
         if failures > 1 {
             outcome.error = outcome.error.map(|first| format!("{failures} items failed; {first}"));
@@ -112,7 +113,7 @@ impl StepRun<'_> {
         outcome
     }
 
-    fn items(self, each: &Each, scope: Scope<'_>) -> Result<Vec<Json>, String> {
+    fn items(self, each: &ForEach, scope: Scope<'_>) -> Result<Vec<Json>, String> {
         let Some(list) = scope.value(&each.items)? else { return Ok(Vec::new()) };
         let items = list.content().json().to_items();
         let items = items.ok_or_else(|| format!("it is {}, not a list", list.describe()))?;
@@ -126,7 +127,7 @@ impl StepRun<'_> {
     /// Runs the step for one item. An item that the step's condition skips has no result.
     async fn one_item(
         self,
-        each: &Each,
+        each: &ForEach,
         scope: Scope<'_>,
         index: usize,
         item: Json,
@@ -142,25 +143,25 @@ impl StepRun<'_> {
     }
 
     async fn once(self, scope: Scope<'_>) -> Result<Option<Json>, String> {
-        let is_tool = matches!(self.action, Bound::Tool(_));
-        let arguments = scope.passing_on_gaps(is_tool).render(&self.step.args)?;
+        let is_tool = matches!(self.action, BoundAction::Tool(_));
+        let arguments = scope.allowing_incomplete(is_tool).render(&self.step.args)?;
         if !arguments.is_object() {
             return Err(format!("`args` is {}, not an object", Node::new(arguments).describe()));
         }
         let (mut retried, mut delay) = (0, self.step.retry_delay);
         let result = loop {
             let has_retries = retried < self.step.retries;
-            let outer = self.outer.filter(|_| !self.step.is_idempotent);
+            let outer = if self.step.is_idempotent { None } else { self.outer };
             let own = (has_retries && !self.step.is_idempotent).then(|| Attempt::within(outer));
             let failure = match self.attempt(arguments.clone(), own.as_ref().or(outer)).await {
                 Ok(result) => break result,
                 Err(failure) => failure,
             };
-            let would_retry = failure.may_pass && has_retries;
-            let obstacle = own.filter(|_| would_retry).and_then(|it| it.unrepeatable_tool());
-            if !would_retry || obstacle.is_some() {
+            let would_retry = failure.is_retryable && has_retries;
+            let unrepeatable = own.filter(|_| would_retry).and_then(|it| it.unrepeatable_tool());
+            if !would_retry || unrepeatable.is_some() {
                 let reason = secrets::scrubbed(&failure.reason, &arguments);
-                return Err(explained(reason, retried + 1, obstacle));
+                return Err(with_retry_notes(reason, retried + 1, unrepeatable));
             }
             retried += 1;
             sleep(delay).await;
@@ -180,19 +181,19 @@ impl StepRun<'_> {
         let keeps = self.step.keeps;
         let work = async {
             let result = match self.action {
-                Bound::Tool(tool) => {
+                BoundAction::Tool(tool) => {
                     let Self { step, shared, gap, .. } = self;
                     let watched =
                         attempt.map(|it| shared.context.clone().with_delivery(it.add(tool)));
                     let context = watched.as_ref().unwrap_or(&shared.context);
                     return tool.call(arguments, step, shared, context, gap).await;
                 }
-                Bound::Workflow(program) => {
+                BoundAction::Workflow(program) => {
                     nested(program, arguments, self.shared, attempt).await?
                 }
-                Bound::Nothing => Value::Null.into(),
+                BoundAction::Nothing => Value::Null.into(),
             };
-            Ok(Some(result).filter(|_| keeps != Keep::Nothing))
+            Ok((keeps != Keep::Nothing).then_some(result))
         };
         match self.step.timeout {
             None => work.await,
@@ -204,11 +205,11 @@ impl StepRun<'_> {
 }
 
 /// Adds the number of attempts to `reason`, and the `unrepeatable` tool that prevented a retry.
-fn explained(mut reason: String, attempts: u32, obstacle: Option<String>) -> String {
+fn with_retry_notes(mut reason: String, attempts: u32, unrepeatable: Option<String>) -> String {
     if attempts > 1 {
         reason += &format!(" ({attempts} attempts)");
     }
-    if let Some(tool) = obstacle {
+    if let Some(tool) = unrepeatable {
         reason += &format!(
             " (not retried, since `{tool}` may have had its effect; if it is safe to repeat, give \
              the step `idempotent: true`)"
@@ -235,7 +236,7 @@ fn nested<'a>(
     Box::pin(async move {
         let params =
             program.workflow_set.root.params.complete(arguments.to_object().unwrap_or_default());
-        let params = params.map_err(|reason| Failure { reason, may_pass: false })?;
+        let params = params.map_err(|reason| Failure { reason, is_retryable: false })?;
         let mut run = Nested(State::new(params), shared);
         loop {
             match advance_within(program, &mut run.0, shared, &Progress::silent(), attempt).await {

@@ -49,7 +49,7 @@ pub struct Step {
     pub action: Action,
     pub args: Template,
     pub when: Option<Condition>,
-    pub each: Option<Each>,
+    pub each: Option<ForEach>,
     /// Whether it starts together with the step before it.
     pub joins_previous: bool,
     pub timeout: Option<Duration>,
@@ -74,7 +74,7 @@ pub enum Action {
     Nothing,
 }
 
-pub struct Each {
+pub struct ForEach {
     pub items: Template,
     pub concurrency: usize,
     /// The step's `when`, if it refers to the item.

@@ -16,7 +16,7 @@ pub(super) struct Names {
     pub(super) ended: usize,
     pub(super) has_item: bool,
     /// Whether a run can succeed without the values that are referenced at this point.
-    pub(super) is_dispensable: bool,
+    pub(super) is_optional: bool,
 
     pub(super) item_uses: usize,
     pub(super) used_steps: BTreeSet<usize>,
@@ -40,7 +40,7 @@ impl Names {
         let parsed = Reference::parse(text, |id| self.find_step(id));
         let reference = parsed.map_err(|problem| self.report(problem)).ok()?;
         match &reference.root {
-            Root::Params => self.used_params.add(&reference, self.is_dispensable),
+            Root::Params => self.used_params.add(&reference, self.is_optional),
             Root::Step(index) => drop(self.used_steps.insert(*index)),
             Root::Env(name) => drop(self.used_env.insert(name.clone())),
             Root::Item | Root::Index if self.has_item => self.item_uses += 1,

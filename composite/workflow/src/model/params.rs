@@ -11,7 +11,7 @@ use serde_json::{Map, Value, json};
 
 use super::{Reference, secrets};
 
-const MAX_COMPLAINTS: usize = 10;
+const MAX_ERRORS: usize = 10;
 
 /// The parameters that a workflow's references name.
 #[derive(Default)]
@@ -23,11 +23,11 @@ pub(super) struct ParamUse {
 }
 
 impl ParamUse {
-    pub(super) fn add(&mut self, reference: &Reference, is_dispensable: bool) {
+    pub(super) fn add(&mut self, reference: &Reference, is_optional: bool) {
         let name = reference.path.first().map(|first| format!("\"{}\"", first.key));
         match name.and_then(|name| serde_json::from_str(&name).ok()) {
             Some(name) => {
-                *self.names.entry(name).or_default() |= !(is_dispensable || reference.optional);
+                *self.names.entry(name).or_default() |= !(is_optional || reference.optional);
             }
             None => self.whole = true,
         }
@@ -38,8 +38,7 @@ pub struct Params {
     /// The tool's `inputSchema`.
     pub schema: Value,
     defaults: Vec<(String, Json)>,
-    /// Set if the manifest has `inputs`. Types that are only inferred from defaults are not
-    /// enforced.
+    /// Set if the manifest has `inputs`. Types inferred from defaults are not enforced.
     validator: Option<Validator>,
     other_names: OtherNames,
 }
@@ -86,7 +85,7 @@ impl Params {
         let mut required = schema["required"].as_array().cloned().unwrap_or_default();
         let mut undeclared = used.names;
         undeclared.retain(|name, _| !properties.contains_key(name));
-        for name in undeclared.keys().take(MAX_COMPLAINTS) {
+        for name in undeclared.keys().take(MAX_ERRORS) {
             let problem = Diagnostic::warning(format!("`$params.{name}` is not declared"))
                 .suggesting(name, properties.keys().map(String::as_str));
             if is_declared || problem.fix.is_some() || name.contains([' ', '/']) {
@@ -125,9 +124,12 @@ impl Params {
             values.map(|(name, it)| (name, it.to::<Value>().unwrap_or_default())).collect();
         let errors = validator.iter().flat_map(|validator| validator.iter_errors(&values));
         for error in
-            errors.filter(|error| !error.instance_path().as_str().is_empty()).take(MAX_COMPLAINTS)
+            errors.filter(|error| !error.instance_path().as_str().is_empty()).take(MAX_ERRORS)
         {
-            report("params", Diagnostic::error(format!("the default of {}", complaint(&error))));
+            report(
+                "params",
+                Diagnostic::error(format!("the default of {}", error_message(&error))),
+            );
         }
         let other_names = match (used.whole, declares_others(&schema)) {
             (true, _) => OtherNames::PassedOn,
@@ -179,15 +181,15 @@ impl Params {
         let Some(validator) = &self.validator else { return Ok(given) };
         let mut value: Map<_, _> =
             given.to().map_err(|error| format!("the parameters: {error}"))?;
-        value.retain(|name, it| {
-            !(it.is_null() && self.defaults.iter().any(|(of, it)| of == name && it.is_null()))
+        value.retain(|name, argument| {
+            !(argument.is_null()
+                && self.defaults.iter().any(|(key, default)| key == name && default.is_null()))
         });
         let value = Value::from(value);
-        let complaints =
-            validator.iter_errors(&value).take(MAX_COMPLAINTS).map(|it| complaint(&it));
-        match complaints.collect::<Vec<_>>().join("; ") {
-            complaints if complaints.is_empty() => Ok(given),
-            complaints => Err(complaints),
+        let messages = validator.iter_errors(&value).take(MAX_ERRORS).map(|it| error_message(&it));
+        match messages.collect::<Vec<_>>().join("; ") {
+            messages if messages.is_empty() => Ok(given),
+            messages => Err(messages),
         }
     }
 }
@@ -202,7 +204,7 @@ fn declares_others(schema: &Value) -> bool {
 }
 
 /// Describes `error` without the value, since errors are recorded and parameters must not be.
-fn complaint(error: &ValidationError<'_>) -> String {
+fn error_message(error: &ValidationError<'_>) -> String {
     format!("params{}: {}", error.instance_path().as_str().replace('/', "."), error.masked())
 }
 

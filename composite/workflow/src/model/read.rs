@@ -8,7 +8,7 @@ use serde::{Deserialize, de::IgnoredAny};
 use serde_json::{Map, Value, json};
 
 use super::{
-    Action, Condition, Each, Keep, MAX_STEPS, MAX_WIDTH, OnFailure, Params, Step, Template,
+    Action, Condition, ForEach, Keep, MAX_STEPS, MAX_WIDTH, OnFailure, Params, Step, Template,
     Workflow, names::Names, secrets,
 };
 
@@ -154,7 +154,7 @@ fn read(document: &Parsed, name: Option<&str>, findings: &mut Findings<'_>) -> O
         }
         steps.push(Step { joins_previous, ..reader.step(step) });
     }
-    (names.ended, names.has_item, names.is_dispensable) = (steps.len(), false, false);
+    (names.ended, names.has_item, names.is_optional) = (steps.len(), false, false);
     let outputs = Template::read(&outline.outputs.into(), &mut names);
     names.problems.into_iter().for_each(|problem| findings.add("outputs", problem));
     for index in names.used_steps {
@@ -186,12 +186,12 @@ impl StepReader<'_, '_> {
         let action = self.action(&written);
         let can_be_skipped = written.when.is_some() || written.on_failure != OnFailure::Abort;
 
-        (self.names.has_item, self.names.is_dispensable) = (false, can_be_skipped);
+        (self.names.has_item, self.names.is_optional) = (false, can_be_skipped);
         let items = written.for_each.map(|items| self.template("for_each", &items, "a list"));
         self.names.has_item = items.is_some();
         let args = self.template("args", &written.args.unwrap_or(json!({})), "an object");
 
-        self.names.is_dispensable = true;
+        self.names.is_optional = true;
         let item_uses = self.names.item_uses;
         let mut when = written.when.map(|when| Condition::read(&when, self.names));
         self.report("when");
@@ -213,7 +213,7 @@ impl StepReader<'_, '_> {
         let plain = Step::new(written.id, action, args);
         Step {
             when,
-            each: items.map(|items| Each { items, concurrency, filter }),
+            each: items.map(|items| ForEach { items, concurrency, filter }),
             timeout,
             retries: written.retry,
             retry_delay: written.retry_delay.map_or(plain.retry_delay, |Seconds(delay)| delay),

@@ -11,7 +11,7 @@ use super::ROOTS;
 
 /// Returns `value` with each string that looks like a credential masked. References are kept.
 pub fn masked(value: &Value) -> Value {
-    under("", value)
+    masked_under_key("", value)
 }
 
 pub fn has_secret(value: &Value) -> bool {
@@ -73,12 +73,12 @@ pub fn escaped(secret: &str) -> String {
     Json::string(secret).text().trim_matches('"').to_owned()
 }
 
-fn under(name: &str, value: &Value) -> Value {
+fn masked_under_key(name: &str, value: &Value) -> Value {
     match value {
         Value::Object(members) => {
-            members.iter().map(|(name, value)| (name, under(name, value))).collect()
+            members.iter().map(|(name, value)| (name, masked_under_key(name, value))).collect()
         }
-        Value::Array(items) => items.iter().map(|item| under(name, item)).collect(),
+        Value::Array(items) => items.iter().map(|item| masked_under_key(name, item)).collect(),
         Value::String(text) if !is_reference(text) => {
             // In arguments, a plain `key` is far more often a map or table key than a credential.
             let name = if matches!(name, "key" | "keys") { "" } else { name };

@@ -54,7 +54,7 @@ impl Template {
             let after = rest[start..].trim_start_matches('$');
             let dollars = rest.len() - start - after.len();
             if !opens_reference(after) {
-                warn_of_slip(after, names);
+                warn_of_typo(after, names);
                 literal += &rest[..start + dollars];
                 rest = after;
                 continue;
@@ -92,7 +92,7 @@ fn opens_reference(text: &str) -> bool {
     braced_word(text).is_some_and(|(word, _)| ROOTS.contains(&word))
 }
 
-fn warn_of_slip(text: &str, names: &mut Names) {
+fn warn_of_typo(text: &str, names: &mut Names) {
     if let Some((word, true)) = braced_word(text)
         && let Some(meant) = closest(word, ROOTS)
     {
