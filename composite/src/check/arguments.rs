@@ -1,4 +1,4 @@
-//! A step's arguments against its tool's schema, as far as they are known before a run.
+//! Checks a step's arguments against its tool's schema, as far as they are known before a run.
 
 use jsonschema::{ValidationError, error::ValidationErrorKind as Kind};
 use mcpweave_registry_core::{
@@ -10,13 +10,13 @@ use serde_json::{Map, Value};
 
 const MAX_FINDINGS: usize = 10;
 
-/// A value that only a run can give.
-struct OpenComposite {
+/// An argument value that is known only at run time.
+struct Placeholder {
     pointer: String,
     is_text: bool,
 }
 
-/// `fixed` are the arguments that the step's composite sets.
+/// Returns the problems with `arguments`. `fixed` holds the arguments that the composite sets.
 pub(super) fn findings(
     arguments: &Template,
     tool: &Definition,
@@ -24,8 +24,9 @@ pub(super) fn findings(
 ) -> Vec<Diagnostic> {
     let schema: Value =
         tool.body().get("inputSchema").and_then(|it| it.to().ok()).unwrap_or_default();
-    let mut open = Vec::new();
-    let Value::Object(mut given) = sketch(arguments, String::new(), &mut open) else {
+    let mut placeholders = Vec::new();
+    let Value::Object(mut given) = with_placeholders(arguments, String::new(), &mut placeholders)
+    else {
         return Vec::new();
     };
     let (name, properties) =
@@ -48,8 +49,8 @@ pub(super) fn findings(
         match closest(&key, unused.map(String::as_str).collect::<Vec<_>>()) {
             Some(meant) => {
                 findings.push(problem.with_fix(format!("did you mean `{meant}`?")));
-                // It is one mistake, and not also a missing argument.
-                open.push(OpenComposite { pointer: format!("/{meant}"), is_text: false });
+                // Report the typo once, and not also as a missing argument.
+                placeholders.push(Placeholder { pointer: format!("/{meant}"), is_text: false });
                 given.insert(meant.to_owned(), value);
             }
             None if is_closed => findings.push(problem.with_fix("remove it")),
@@ -57,14 +58,16 @@ pub(super) fn findings(
             None => findings.push(Diagnostic::warning(problem.message).with_fix("remove it")),
         }
     }
-    // A schema that is none is a finding about its server.
+    // An invalid schema is reported against its server instead.
     let Ok(validator) = jsonschema::validator_for(&schema) else { return findings };
     let given = Value::from(given);
-    for error in
-        validator.iter_errors(&given).filter(|error| is_certain(error, &open)).take(MAX_FINDINGS)
+    for error in validator
+        .iter_errors(&given)
+        .filter(|error| is_certain(error, &placeholders))
+        .take(MAX_FINDINGS)
     {
         let path = error.instance_path().as_str().replace('/', ".");
-        // Without the value, which may be a credential.
+        // Leave out the value, which may be a credential.
         let problem = Diagnostic::error(format!("for `{name}`, args{path}: {}", error.masked()));
         findings.push(match error.kind() {
             Kind::Required { .. } => problem.with_fix("add it to the step's arguments"),
@@ -74,41 +77,45 @@ pub(super) fn findings(
     findings
 }
 
-/// Whether `error` holds whatever a run puts in the open places.
-fn is_certain(error: &ValidationError<'_>, open: &[OpenComposite]) -> bool {
+/// Checks whether `error` occurs no matter which values replace the placeholders.
+fn is_certain(error: &ValidationError<'_>, placeholders: &[Placeholder]) -> bool {
     let at = error.instance_path().as_str();
     let is_type = matches!(error.kind(), Kind::Type { .. });
     let is_about_keys =
         matches!(error.kind(), Kind::Required { .. } | Kind::AdditionalProperties { .. });
     let is_conditional =
         ["/then/", "/else/"].iter().any(|it| error.schema_path().as_str().contains(it));
-    open.iter().all(|open| match open.pointer.strip_prefix(at) {
+    placeholders.iter().all(|placeholder| match placeholder.pointer.strip_prefix(at) {
         _ if is_conditional => false,
-        Some("") => open.is_text && is_type,
+        Some("") => placeholder.is_text && is_type,
         Some(below) if below.starts_with('/') => is_type || is_about_keys,
-        _ => !at.strip_prefix(&open.pointer).is_some_and(|below| below.starts_with('/')),
+        _ => !at.strip_prefix(&placeholder.pointer).is_some_and(|below| below.starts_with('/')),
     })
 }
 
-/// The arguments with a stand-in for each open value.
-fn sketch(template: &Template, pointer: String, open: &mut Vec<OpenComposite>) -> Value {
+/// Returns the arguments with a placeholder for each value that is known only at run time.
+fn with_placeholders(
+    template: &Template,
+    pointer: String,
+    placeholders: &mut Vec<Placeholder>,
+) -> Value {
     match template {
         Template::Literal(json) => json.to().unwrap_or_default(),
         Template::Reference(_) | Template::Text(_) => {
             let is_text = matches!(template, Template::Text(_));
-            open.push(OpenComposite { pointer, is_text });
+            placeholders.push(Placeholder { pointer, is_text });
             if is_text { "".into() } else { Value::Null }
         }
         Template::List(items) => items
             .iter()
             .zip(0..)
-            .map(|(it, n)| sketch(it, format!("{pointer}/{n}"), open))
+            .map(|(it, n)| with_placeholders(it, format!("{pointer}/{n}"), placeholders))
             .collect(),
         Template::Map(members) => {
             let member = |(key, value): &(mcpweave_registry_core::Json, _)| {
                 let key = key.as_str().unwrap_or_default().into_owned();
                 let pointer = format!("{pointer}/{}", key.replace('~', "~0").replace('/', "~1"));
-                (key, sketch(value, pointer, open))
+                (key, with_placeholders(value, pointer, placeholders))
             };
             members.iter().map(member).collect()
         }

@@ -1,4 +1,4 @@
-//! Gives each finding its place: a line of the config file, or else a name in the registry.
+//! Attaches a location to each finding: a line of the config file, or a name in the registry.
 
 use std::{collections::HashMap, sync::Arc};
 
@@ -7,12 +7,12 @@ use serde_json::Value;
 
 use crate::{Manifest, store::targets::UpstreamId};
 
-/// Finding a line takes a pass over the file, so further findings have only names.
+/// Looking up a line scans the file, so findings beyond this many get only a name.
 const MAX_WITH_LINES: usize = 1_000;
 
 pub(super) struct Places {
     config: Option<Arc<Reading>>,
-    /// By section and name, the manifests of the config file.
+    /// The manifests in the config file, by section and name.
     manifests: HashMap<(&'static str, String), Parsed>,
     pub(super) findings: Vec<Diagnostic>,
 }
@@ -24,9 +24,8 @@ impl Places {
             let list = config.as_ref().and_then(|config| config.section(section).ok()?);
             let entries = (0..).map_while(|index: usize| list.as_ref()?.part(&index.to_string()));
             let mut entries: Vec<_> = entries.collect();
-            // Of a workflow, the highest version is the one that is checked.
-            entries
-                .sort_by_cached_key(|it| it.part("version").and_then(|it| it.to_value().as_u64()));
+            // The highest version of a workflow is the one checked, so it is inserted last.
+            entries.sort_by_cached_key(|entry| entry.part("version")?.to_value().as_u64());
             for entry in entries {
                 let name = entry.part("name").and_then(|name| name.decode::<String>().0);
                 manifests.extend(name.map(|name| ((section, name), entry)));
@@ -35,18 +34,19 @@ impl Places {
         Self { config, manifests, findings: Vec::new() }
     }
 
-    pub(super) fn is_of_config(&self) -> bool {
+    pub(super) fn has_config_file(&self) -> bool {
         self.config.is_some()
     }
 
-    /// `fix` is for a finding that has none of its own, as in all of these.
+    /// Adds a finding. Here and in the methods below, `fix` is used if the finding has none.
     pub(super) fn add(&mut self, mut finding: Diagnostic, fix: &str) {
         finding.fix.get_or_insert_with(|| fix.to_owned());
         self.findings.push(finding);
     }
 
     pub(super) fn at_upstream(&mut self, upstream_id: &UpstreamId, finding: Diagnostic, fix: &str) {
-        let config = self.config.as_ref().filter(|_| finding.file.is_none() && self.has_room());
+        let config =
+            self.config.as_ref().filter(|_| finding.file.is_none() && self.can_look_up_lines());
         let placed = match (upstream_id, config) {
             (_, None) => finding,
             (UpstreamId::Service(name), Some(config)) => config.place(name, None, finding),
@@ -88,7 +88,7 @@ impl Places {
         fix: &str,
     ) {
         let mut label = format!("{} {name}", section.trim_end_matches('s'));
-        match self.manifests.get(&(section, name.to_owned())).filter(|_| self.has_room()) {
+        match self.manifests.get(&(section, name.to_owned())).filter(|_| self.can_look_up_lines()) {
             Some(manifest) => finding = manifest.place(path, finding),
             None if path.is_empty() => {}
             None => label = format!("{label}, {}", path.replace('/', ".")),
@@ -96,7 +96,7 @@ impl Places {
         self.add(finding.for_service(label), fix);
     }
 
-    fn has_room(&self) -> bool {
+    fn can_look_up_lines(&self) -> bool {
         self.findings.len() < MAX_WITH_LINES
     }
 }

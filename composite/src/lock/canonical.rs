@@ -1,4 +1,4 @@
-//! One spelling for all JSON texts that say the same. No number is rounded and no member lost.
+//! Prints JSON in a canonical form, without rounding numbers or dropping duplicate keys.
 
 use std::fmt::Write;
 
@@ -8,18 +8,18 @@ use icu_properties::{
 };
 use mcpweave_registry_core::Json;
 
-/// Deeper parts keep their spelling. A lock's own nesting lies above that of a definition, so
-/// printing it opens nothing that comparing does not.
+/// Deeper values are printed as written. A definition is nested deeper in the lock file than on its
+/// own, so printing the lock reformats nothing that the comparison leaves alone.
 const MAX_DEPTH: usize = 64;
 
-/// On one line, with sorted keys.
+/// Prints `json` on one line, with sorted keys.
 pub(super) fn compact(json: &Json) -> String {
     let mut out = String::with_capacity(json.text().len());
     write(json, 0, false, &mut out);
     out
 }
 
-/// With a line for each value.
+/// Prints `json` with one value per line, and sorted keys.
 pub(super) fn pretty(json: &Json) -> String {
     let mut out = String::new();
     write(json, 0, true, &mut out);
@@ -29,7 +29,7 @@ pub(super) fn pretty(json: &Json) -> String {
 fn write(json: &Json, depth: usize, is_pretty: bool, out: &mut String) {
     let (brackets, parts): (_, Vec<_>) = match json.text().as_bytes()[0] {
         b'"' => {
-            return visible(
+            return write_escaped(
                 &json.as_str().map_or(json.clone(), |it| Json::string(&it)).to_string(),
                 out,
             );
@@ -44,7 +44,7 @@ fn write(json: &Json, depth: usize, is_pretty: bool, out: &mut String) {
         b'[' if depth < MAX_DEPTH => {
             (['[', ']'], json.to_items().into_iter().flatten().map(|it| (None, it)).collect())
         }
-        _ => return visible(&json.text().replace(['\n', '\r'], " "), out),
+        _ => return write_escaped(&json.text().replace(['\n', '\r'], " "), out),
     };
     let new_line = |depth: usize, out: &mut String| {
         if is_pretty {
@@ -57,7 +57,7 @@ fn write(json: &Json, depth: usize, is_pretty: bool, out: &mut String) {
         out.push_str(if index == 0 { "" } else { "," });
         new_line(depth + 1, out);
         if let Some(key) = key {
-            visible(&format!("\"{key}\":{}", if is_pretty { " " } else { "" }), out);
+            write_escaped(&format!("\"{key}\":{}", if is_pretty { " " } else { "" }), out);
         }
         write(value, depth + 1, is_pretty, out);
     }
@@ -68,9 +68,9 @@ fn write(json: &Json, depth: usize, is_pretty: bool, out: &mut String) {
 }
 
 /// Escapes the characters that a model reads and a reviewer would not see.
-fn visible(text: &str, out: &mut String) {
+fn write_escaped(text: &str, out: &mut String) {
     for c in text.chars() {
-        if matches!(c, '\t' | ' '..='~') || !is_unseen(c) {
+        if matches!(c, '\t' | ' '..='~') || !is_invisible(c) {
             out.push(c);
             continue;
         }
@@ -80,7 +80,7 @@ fn visible(text: &str, out: &mut String) {
     }
 }
 
-fn is_unseen(c: char) -> bool {
+fn is_invisible(c: char) -> bool {
     use Category::{Control, Format, LineSeparator, ParagraphSeparator};
     let category = CodePointMapData::<Category>::new().get(c);
     matches!(category, Control | Format | LineSeparator | ParagraphSeparator)

@@ -1,7 +1,7 @@
 //! Writes runs to the journal, in batches.
 //!
-//! While runs are few, each waits for its record, so that whoever looks next finds it. When they
-//! are many, none waits, and only a run that lasts has its start recorded.
+//! Under light load each run waits until its record is written, so that the next query finds it.
+//! Under heavy load none waits, and only long runs have their start recorded.
 
 use std::{sync::Arc, time::Duration};
 
@@ -12,8 +12,8 @@ use tokio::{
     time::{Instant, timeout},
 };
 
-pub(super) const BATCH_EVERY: Duration = Duration::from_millis(50);
-const AWAITED_A_SECOND: u32 = 100;
+pub(super) const BATCH_INTERVAL: Duration = Duration::from_millis(50);
+const MAX_AWAITED_PER_SECOND: u32 = 100;
 /// With this many runs unwritten, new ones wait for the journal.
 const MAX_PENDING: usize = 20_000;
 
@@ -45,13 +45,13 @@ impl Recorder {
     }
 
     /// Whether the next record should be waited for.
-    pub(super) fn is_worth_waiting(&self) -> bool {
+    pub(super) fn should_wait(&self) -> bool {
         let mut queue = self.queue.lock();
         if queue.second_began.elapsed() >= Duration::from_secs(1) {
             (queue.second_began, queue.awaited) = (Instant::now(), 0);
         }
         queue.awaited = queue.awaited.saturating_add(1);
-        queue.awaited <= AWAITED_A_SECOND || queue.pending.len() >= MAX_PENDING
+        queue.awaited <= MAX_AWAITED_PER_SECOND || queue.pending.len() >= MAX_PENDING
     }
 
     pub(super) fn push(&self, record: RunRecord) {
@@ -75,7 +75,7 @@ impl Recorder {
         written.await.unwrap_or_else(|_| Err("the gateway is stopping".into()))
     }
 
-    /// The id under which this process's runs count as going on, for as long as it lives.
+    /// Returns the gateway id that marks this process's runs as running while the process lives.
     pub(super) async fn gateway(&self) -> Result<u64, StorageError> {
         let lease =
             self.lease.get_or_try_init(|| self.journal.enlist(Some("workflow runs"))).await?;
@@ -85,7 +85,7 @@ impl Recorder {
     pub(super) async fn write_forever(self: Arc<Self>) {
         loop {
             self.has_work.notified().await;
-            let _ = timeout(BATCH_EVERY, self.is_awaited.notified()).await;
+            let _ = timeout(BATCH_INTERVAL, self.is_awaited.notified()).await;
             let (pending, waiters) = {
                 let Queue { pending, waiters, .. } = &mut *self.queue.lock();
                 (std::mem::take(pending), std::mem::take(waiters))

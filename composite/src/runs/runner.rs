@@ -1,4 +1,4 @@
-//! Takes a run from its start to its end, and sees that the journal has it.
+//! Drives a run from start to end, and records it in the journal.
 
 use std::{
     collections::HashMap,
@@ -26,11 +26,11 @@ use tokio_util::task::AbortOnDropHandle;
 use super::{
     BoundWorkflow, Paused, Run, RunStatus, Safeguards,
     initiator::Initiator,
-    recorder::{BATCH_EVERY, Recorder},
+    recorder::{BATCH_INTERVAL, Recorder},
 };
 use crate::{Error, Settings, Subject};
 
-/// The journal never forgets a paused run, so there has to be an end to them.
+/// The journal never prunes paused runs, so their number needs a limit.
 const MAX_PAUSED: usize = 1_000;
 
 pub(crate) struct Runner {
@@ -38,13 +38,13 @@ pub(crate) struct Runner {
     options: Options,
     recorder: Arc<Recorder>,
     stopping: AtomicBool,
-    /// By the id of a run that paused here, the session for which per-client services keep its state.
+    /// The session under which per-client services keep a run's state, for each run paused here.
     sessions: Mutex<HashMap<String, Option<ClientSession>>>,
     _writer: AbortOnDropHandle<()>,
 }
 
-/// A run that is going on. If it is dropped, it is recorded as cancelled.
-struct Live<'r> {
+/// A run in progress. If it is dropped, it is recorded as cancelled.
+struct ActiveRun<'r> {
     runner: &'r Runner,
     run: Run,
     state: State,
@@ -66,7 +66,7 @@ impl Runner {
         }
     }
 
-    /// From now on, a run that is dropped was interrupted, and not cancelled by its caller.
+    /// From now on, records a dropped run as interrupted instead of cancelled by its caller.
     pub(crate) fn begin_stopping(&self) {
         self.stopping.store(true, Relaxed);
     }
@@ -75,7 +75,7 @@ impl Runner {
         let _ = self.recorder.flush(None).await;
     }
 
-    /// A run that cannot begin has failed with no step.
+    /// Starts a run. One that cannot start is returned as failed, with no steps.
     pub(crate) async fn start(
         &self,
         bound: &BoundWorkflow,
@@ -89,12 +89,12 @@ impl Runner {
         let shared = RunContext::new(&bound.program, &self.options, context);
         match shared.and_then(|shared| Ok((shared, workflow.params.complete(params)?))) {
             Ok((shared, params)) => {
-                let live = Live { runner: self, run, state: State::new(params) };
-                let is_recorded = self.recorder.is_worth_waiting();
+                let active = ActiveRun { runner: self, run, state: State::new(params) };
+                let is_recorded = self.recorder.should_wait();
                 if is_recorded {
-                    let _ = self.recorder.flush(Some(live.run.to_record())).await;
+                    let _ = self.recorder.flush(Some(active.run.to_record())).await;
                 }
-                live.go_on(bound, &shared, context, is_recorded).await
+                active.execute(bound, &shared, context, is_recorded).await
             }
             Err(reason) => {
                 run.end(RunStatus::Failed, Some(reason));
@@ -104,7 +104,7 @@ impl Runner {
         }
     }
 
-    /// A paused run, with its state as it is stored and as it is read.
+    /// Returns a paused run with its state, both as stored text and parsed.
     pub(crate) async fn find_paused(&self, id: &str) -> Result<(Run, String, Paused), Error> {
         let stored = self.registry.journal().paused_state(id).await?;
         let run = self.find(id).await?;
@@ -116,7 +116,7 @@ impl Runner {
         Ok((run, stored, paused))
     }
 
-    /// Without a `bound` workflow, the run was not approved. It stays paused if it cannot go on here.
+    /// Resumes a run, or rejects it if `bound` is `None`. It stays paused if it cannot resume here.
     pub(crate) async fn resume(
         &self,
         (mut run, stored, mut paused): (Run, String, Paused),
@@ -164,8 +164,8 @@ impl Runner {
         let mut record = run.to_record();
         record.gateway = Some(self.recorder.gateway().await?);
         self.replace_paused(record, stored).await?;
-        let live = Live { runner: self, state: paused.state(&run), run };
-        Ok(live.go_on(bound, &shared, &context, true).await)
+        let active = ActiveRun { runner: self, state: paused.state(&run), run };
+        Ok(active.execute(bound, &shared, &context, true).await)
     }
 
     /// Writes `record` unless someone else has changed the run since its state was `stored`.
@@ -174,18 +174,18 @@ impl Runner {
         if self.registry.journal().resume_run(record, stored).await? {
             return Ok(());
         }
-        // Whoever was first may have reached the next checkpoint by now.
+        // The caller who resumed it first may have reached the next checkpoint by now.
         let now = self.find(&id).await?.status;
         let status = if now == RunStatus::Paused { RunStatus::Running } else { now };
         Err(Error::NotPaused { run: id, status })
     }
 
-    /// The runs that have been approved, and wait for their callers.
+    /// Returns the runs that have been approved and are waiting for their callers.
     pub(crate) async fn approved(&self) -> Result<Vec<Run>, Error> {
         let mut query = RunQuery::last(MAX_PAUSED);
         query.paused = true;
         let mut records = self.registry.journal().runs(&query).await?;
-        // This is asked often, so the others are not even parsed.
+        // This is called often, so skip parsing the other records.
         records.retain(|record| record.summary.contains("approved_at"));
         Ok(records.iter().filter_map(Run::of_record).collect())
     }
@@ -202,9 +202,9 @@ impl Runner {
         found.ok_or_else(|| Error::unknown(Subject::Run, id, None::<String>))
     }
 
-    /// A journal that fails costs the record, and not the run.
+    /// Records `run`. A journal error loses the record, but does not fail the run.
     async fn record(&self, run: &Run) {
-        if self.recorder.is_worth_waiting() {
+        if self.recorder.should_wait() {
             let _ = self.recorder.flush(Some(run.to_record())).await;
         } else {
             self.recorder.push(run.to_record());
@@ -242,8 +242,8 @@ fn paused_record(run: &Run, paused: &Paused) -> Result<RunRecord, String> {
     Ok(record)
 }
 
-impl Live<'_> {
-    async fn go_on(
+impl ActiveRun<'_> {
+    async fn execute(
         mut self,
         bound: &BoundWorkflow,
         shared: &RunContext,
@@ -286,7 +286,7 @@ impl Live<'_> {
         Run { outputs, steps: std::mem::take(&mut self.run.steps), ..self.run.clone() }
     }
 
-    /// Runs the steps that are left. The journal hears how far they have come if they take a while.
+    /// Runs the remaining steps, and records their progress in the journal if they take a while.
     async fn steps(
         &mut self,
         bound: &BoundWorkflow,
@@ -294,7 +294,7 @@ impl Live<'_> {
         progress: &Progress<'_>,
         mut is_recorded: bool,
     ) -> End {
-        let mut due = pin!(sleep(BATCH_EVERY));
+        let mut due = pin!(sleep(BATCH_INTERVAL));
         loop {
             let end = {
                 let mut stage =
@@ -314,7 +314,7 @@ impl Live<'_> {
             }
             self.run.steps.extend_from_slice(&self.state.reports[self.run.steps.len()..]);
             if std::mem::replace(&mut is_recorded, false) {
-                due.as_mut().reset(Instant::now() + BATCH_EVERY);
+                due.as_mut().reset(Instant::now() + BATCH_INTERVAL);
             }
         }
     }
@@ -330,7 +330,7 @@ impl Live<'_> {
     }
 }
 
-impl Drop for Live<'_> {
+impl Drop for ActiveRun<'_> {
     fn drop(&mut self) {
         if self.run.status == RunStatus::Running {
             self.abandon();

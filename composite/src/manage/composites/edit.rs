@@ -33,7 +33,7 @@ impl Composites {
         self.store(|| async { self.plan(&document, Some(&self.get(name).await?)).await }).await
     }
 
-    /// Deletes a composite with its upstreams, tools, chains and tokens. Services and workflows stay.
+    /// Deletes a composite and its upstreams, tools, chains and tokens, not services or workflows.
     pub async fn delete(&self, name: &str) -> Result<(), Error> {
         let plan = || async {
             let mut batch = Batch::default();
@@ -69,7 +69,7 @@ impl Composites {
         Ok(())
     }
 
-    /// What `document` makes of `old`, or without that the new composite.
+    /// Returns the validated result of applying `document` to `old`, or else a new composite.
     pub(super) async fn plan(
         &self,
         document: &Parsed,
@@ -77,7 +77,9 @@ impl Composites {
     ) -> Result<Saved<Manifest>, Error> {
         let (registry, mut findings) = (&self.state.registry, Findings::new(document));
         let mut manifest = Manifest::read(document, old, &registry.reader(), &mut findings);
-        if let Some(manifest) = manifest.as_mut().filter(|_| !findings.has_errors()) {
+        if !findings.has_errors()
+            && let Some(manifest) = manifest.as_mut()
+        {
             if old.is_none() {
                 self.check_free(&manifest.name).await?;
             }

@@ -1,4 +1,4 @@
-//! What a composite's upstreams have, and how they are.
+//! Inspects the tools, status and logs of a composite's upstreams.
 
 use std::{collections::HashSet, sync::Arc};
 
@@ -24,8 +24,8 @@ use crate::{
 };
 
 impl Composites {
-    /// The tools of one of a composite's upstreams whose own names contain `query`, in any case.
-    /// This starts it.
+    /// Starts one of a composite's upstreams, and returns its tools whose unprefixed names contain
+    /// `query`, ignoring case.
     pub async fn available_tools(
         &self,
         composite: &str,
@@ -38,7 +38,7 @@ impl Composites {
         Ok(tools)
     }
 
-    /// The settings of those of a composite's upstreams from which it serves anything.
+    /// Returns the settings of the upstreams that a composite actually uses.
     pub async fn entries(&self, composite: &str) -> Result<Vec<Entry>, Error> {
         let registered = RegisteredServices::read(&self.state.registry).await?;
         let resolved =
@@ -49,15 +49,15 @@ impl Composites {
         Ok(used.filter_map(|upstream| registered.entry_of(upstream).cloned()).collect())
     }
 
-    /// The key and the status of each of a composite's upstreams. This starts nothing.
+    /// Returns the key and status of each of a composite's upstreams, without starting them.
     pub async fn statuses(&self, composite: &str) -> Result<Vec<(String, ServiceStatus)>, Error> {
         let (registry, mut statuses) = (&self.state.registry, Vec::new());
         let (registered, manifest) =
             (RegisteredServices::read(registry).await?, self.get(composite).await?);
         let resolved = ResolvedComposite::of(self.state.store(), &registered, manifest).await?;
         for upstream in &resolved.manifest.upstreams {
-            let held = hold(registry, upstream).await?;
-            let mut status = match registry.status_of(&held).await {
+            let handle = hold(registry, upstream).await?;
+            let mut status = match registry.status_of(&handle).await {
                 Err(error @ core::Error::UnknownService { .. }) => {
                     let mut status = ServiceStatus::new(Status::Unreachable);
                     status.error = Some(error.to_string());
@@ -65,10 +65,10 @@ impl Composites {
                 }
                 status => status?,
             };
-            if held.id().inline.is_some() {
-                status
-                    .withheld
-                    .retain(|it| it.tool.as_ref().is_none_or(|it| resolved.has(&upstream.key, it)));
+            if handle.id().inline.is_some() {
+                status.withheld.retain(|withheld| {
+                    withheld.tool.as_ref().is_none_or(|tool| resolved.has(&upstream.key, tool))
+                });
                 status.warn_of_withheld();
             }
             statuses.push((upstream.key.clone(), status));
@@ -76,7 +76,7 @@ impl Composites {
         Ok(statuses)
     }
 
-    /// As [`Scope::logs`](core::Scope::logs), of one of a composite's upstreams or of them all.
+    /// Like [`Scope::logs`](core::Scope::logs), for one or all of a composite's upstreams.
     pub async fn logs(
         &self,
         composite: &str,
@@ -95,8 +95,8 @@ impl Composites {
         Ok(registry.journal().logs(&query).await?)
     }
 
-    /// A manifest that selects, one by one, every tool of these services, or with none of all that
-    /// are enabled. This starts them. One that cannot be reached gets a glob, and a warning.
+    /// Returns a manifest that lists every tool of `services`, or of all enabled services if that
+    /// is empty. This starts them. An unreachable service gets a glob and a warning.
     pub async fn starter(&self, name: &str, services: &[String]) -> Result<Saved<Value>, Error> {
         check_name(name)?;
         let scope = self.state.registry.for_store();
@@ -138,13 +138,13 @@ impl Composites {
         Ok(Saved { value, diagnostics })
     }
 
-    /// The names of the tools that `manifest` selects, by what its upstreams last listed.
+    /// Returns the names of the tools that `manifest` selects from its upstreams' cached catalogs.
     pub(crate) async fn selected(&self, manifest: &Manifest) -> Result<Saved<Vec<String>>, Error> {
         let (mut names, mut diagnostics) = (Vec::new(), Vec::new());
         for upstream in &manifest.upstreams {
-            let (held, key) =
+            let (handle, key) =
                 (Arc::new(hold(&self.state.registry, upstream).await?), &upstream.key);
-            let catalog = held.last_catalog().await;
+            let catalog = handle.last_catalog().await;
             if catalog.missing.is_some() {
                 let rules = manifest.tools.iter().filter(|rule| rule.upstream == *key);
                 names.extend(rules.map(|rule| match rule.is_glob() {
@@ -153,8 +153,9 @@ impl Composites {
                 }));
                 continue;
             }
-            let (picks, tools) = (UpstreamSelection::new(manifest, key, held), ListKind::Tools);
-            for offer in picks.offers(tools, catalog.list(tools), &mut diagnostics) {
+            let (selection, tools) =
+                (UpstreamSelection::new(manifest, key, handle), ListKind::Tools);
+            for offer in selection.offers(tools, catalog.list(tools), &mut diagnostics) {
                 names.push(
                     offer.alias.unwrap_or_else(|| served_name(Some(key), offer.definition.key())),
                 );
@@ -164,17 +165,17 @@ impl Composites {
         Ok(Saved { value: names, diagnostics })
     }
 
-    /// An upstream's tools: the ones that it last listed if they `suffice`, or else its present ones.
+    /// Returns an upstream's cached tools if they `suffice`, and otherwise its current ones.
     pub(super) async fn tools_of(
         &self,
         upstream: &Upstream,
         suffice: impl Fn(&[Definition]) -> bool,
     ) -> Result<Vec<Definition>, Error> {
-        let held = hold(&self.state.registry, upstream).await?;
-        let mut catalog = held.last_catalog().await;
+        let handle = hold(&self.state.registry, upstream).await?;
+        let mut catalog = handle.last_catalog().await;
         if !suffice(catalog.list(ListKind::Tools)) {
-            held.ready(Freshness::Awake).await;
-            catalog = held.catalog().borrow().clone();
+            handle.ready(Freshness::Awake).await;
+            catalog = handle.catalog().borrow().clone();
         }
         match &catalog.missing {
             Some(reason) => {

@@ -18,17 +18,17 @@ use crate::{
     },
 };
 
-/// What to store for a workflow. What is `None` is as in the manifest, or stays as it was.
+/// The fields to store for a workflow. A `None` field comes from the manifest, or stays unchanged.
 #[derive(Debug, Clone, Default)]
 #[non_exhaustive]
 pub struct Revision {
     /// The name to register it under.
     pub name: Option<String>,
-    /// Which version it is; by default the manifest's or the next, and in an update the highest.
+    /// The version. The default is the manifest's or the next one, and in an update the highest.
     pub version: Option<u32>,
-    /// Its manifest.
+    /// The workflow's manifest.
     pub manifest: Option<Source>,
-    /// What it is for.
+    /// The workflow's description.
     pub description: Option<String>,
     /// Whether it may run.
     pub enabled: Option<bool>,
@@ -65,7 +65,7 @@ impl Workflows {
         .await
     }
 
-    /// Changes one version in place. A run that has begun goes on as it began.
+    /// Changes one version in place. Runs that have already started keep the old definition.
     pub async fn update(
         &self,
         name: &str,
@@ -94,7 +94,8 @@ impl Workflows {
         .await
     }
 
-    /// Deletes one version, or without one all, with their runs. Gives how many versions that was.
+    /// Deletes one version, or all if `version` is `None`, with their runs. Returns how many
+    /// versions were deleted.
     pub async fn delete(&self, name: &str, version: Option<u32>) -> Result<Saved<usize>, Error> {
         let plan = || async {
             self.get(name, version).await?;
@@ -111,7 +112,7 @@ impl Workflows {
         let runs = self.runs(Some(name), usize::MAX).await?.into_iter();
         let runs = runs.filter(|run| run.config.is_none());
         let runs = runs.filter(|run| run.version.is_some_and(|it| versions.contains(&it)));
-        let mut diagnostics = self.troubles_of_composites(name).await?;
+        let mut diagnostics = self.embedding_warnings(name).await?;
         let mut forgotten = Vec::new();
         for run in runs {
             if run.status == RunStatus::Paused {
@@ -133,7 +134,7 @@ impl Workflows {
         Ok(Saved { value: versions.len(), diagnostics })
     }
 
-    /// Gives warnings.
+    /// Validates `workflow` against the store, and returns its warnings.
     async fn check(&self, workflow: Workflow) -> Result<Vec<Diagnostic>, Error> {
         let workflow_set = self.state.store().workflow_set(workflow, WorkflowRecord::read).await?;
         workflow_set.check()?;
@@ -163,13 +164,13 @@ impl Workflows {
             Ok((batch, saved))
         };
         let mut saved = self.state.commit(write).await?;
-        let troubles = self.troubles_of_composites(&saved.value.name).await;
-        saved.diagnostics.extend(troubles.unwrap_or_default());
+        let warnings = self.embedding_warnings(&saved.value.name).await;
+        saved.diagnostics.extend(warnings.unwrap_or_default());
         Ok(saved)
     }
 
-    /// A warning for each composite that embeds the workflow `name`, and cannot run it now.
-    async fn troubles_of_composites(&self, name: &str) -> Result<Vec<Diagnostic>, Error> {
+    /// Returns a warning for each composite that embeds the workflow `name` but cannot run it.
+    async fn embedding_warnings(&self, name: &str) -> Result<Vec<Diagnostic>, Error> {
         let store = self.state.store();
         let mut manifests = store.readable_composites().await?;
         manifests.retain(|manifest| manifest.workflows.iter().any(|embedded| embedded == name));
@@ -178,7 +179,7 @@ impl Workflows {
         }
         let registered = RegisteredServices::read(&self.state.registry).await?;
         let workflow_set = store.runnable(name, None).await;
-        let trouble = |manifest: &Manifest| {
+        let warning = |manifest: &Manifest| {
             let cause = match &workflow_set {
                 Ok(workflow_set) => {
                     registered.check_servers(manifest, workflow_set).err()?.to_string()
@@ -187,7 +188,7 @@ impl Workflows {
             };
             Some(Diagnostic::warning(format!("composite {} embeds it, but {cause}", manifest.name)))
         };
-        Ok(manifests.iter().filter_map(trouble).collect())
+        Ok(manifests.iter().filter_map(warning).collect())
     }
 }
 

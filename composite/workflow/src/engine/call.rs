@@ -1,4 +1,4 @@
-//! One call of a tool, and the value that its result stands for.
+//! Calls a tool, and extracts the step's value from the result.
 
 use std::sync::OnceLock;
 
@@ -12,18 +12,18 @@ use crate::model::{Keep, Step, secrets::escaped};
 
 pub(super) struct Failure {
     pub(super) reason: String,
-    /// Whether trying again could end otherwise.
-    pub(super) may_pass: bool,
+    /// Whether a retry could succeed.
+    pub(super) is_retryable: bool,
 }
 
 impl From<String> for Failure {
     fn from(reason: String) -> Self {
-        Self { reason, may_pass: true }
+        Self { reason, is_retryable: true }
     }
 }
 
 impl Tool {
-    /// If the value does not stand for all that was asked for, `gap` is set to why.
+    /// Calls the tool. If the value is incomplete, sets `gap` to the reason.
     pub(super) async fn call(
         &self,
         arguments: Json,
@@ -39,7 +39,7 @@ impl Tool {
         let outcome = self.provider.request(request, context).await;
         let result = outcome.map_err(|error| Failure {
             // Without the state of the earlier steps, a call would only seem to succeed.
-            may_pass: !matches!(
+            is_retryable: !matches!(
                 error,
                 CallError::NotFound { .. } | CallError::Cancelled | CallError::StateLost { .. }
             ),
@@ -47,25 +47,25 @@ impl Tool {
         })?;
         if result.get_str("resultType").is_some_and(|kind| kind != "complete") {
             let reason = "the tool asks for input, which a workflow cannot give".into();
-            return Err(Failure { reason, may_pass: false });
+            return Err(Failure { reason, is_retryable: false });
         }
         if result.is_error() {
-            return Err(complaint(&result).into());
+            return Err(error_message(&result).into());
         }
         Ok(match step.keeps {
             Keep::Nothing => None,
             Keep::Whole => Some(Json::from(&result)),
-            // A copy, since a slice would keep the whole of its message in memory.
+            // Copy the value, since a slice would keep the whole message in memory.
             Keep::Value => Json::parse(self.value(&result, step.accepts_partial, gap).text()).ok(),
         })
     }
 
-    /// Whether it declares that it only reads or is idempotent, or its composite does for it.
+    /// Checks whether the tool is marked read-only or idempotent, by its server or its composite.
     pub(super) fn is_safe_to_repeat(&self) -> bool {
         self.definition().is_some_and(|definition| definition.is_safe_to_repeat())
     }
 
-    /// Whether it declares that it destroys, or its composite does for it.
+    /// Checks whether the tool is marked destructive, by its server or its composite.
     pub fn is_destructive(&self) -> bool {
         self.definition().is_some_and(|definition| definition.hint("destructiveHint") == Some(true))
     }
@@ -75,10 +75,10 @@ impl Tool {
         Some(catalog.tool(&self.name)?.with_annotations(&self.annotations))
     }
 
-    /// The structured content, or else the text, or else a list of the texts.
+    /// Returns the structured content, or else the text, or else a list of the texts.
     fn value(&self, result: &Object, accepts_partial: bool, gap: &OnceLock<String>) -> Json {
         let cut = result.get_object("_meta").and_then(|mut meta| meta.remove(Object::INCOMPLETE));
-        if let Some(note) = cut.as_ref().filter(|_| !accepts_partial) {
+        if !accepts_partial && let Some(note) = &cut {
             gap.get_or_init(|| {
                 let fix = "raise the limit, or give that step `partial: true`";
                 format!("the result was cut; {fix}. {}", note.as_text())
@@ -93,7 +93,7 @@ impl Tool {
             gap.get_or_init(|| "the result has neither text nor structured content".into());
         }
         if cut.is_some() && accepts_partial {
-            // The last one only says that it was cut.
+            // The last block is only the truncation note.
             texts.pop();
         }
         match texts.as_slice() {
@@ -103,7 +103,7 @@ impl Tool {
         }
     }
 
-    /// FastMCP sends what is no object as `{"result": …}`, and marks the tool's schema for that.
+    /// Unwraps the `{"result": …}` that FastMCP puts around a non-object and flags in the schema.
     fn unwrapped(&self, structured: &Json) -> Option<Json> {
         structured.text().strip_prefix('{')?.trim_start().strip_prefix("\"result\"")?;
         self.definition()?.body().get_object("outputSchema")?.get("x-fastmcp-wrap-result")?;
@@ -119,7 +119,7 @@ fn texts(blocks: &[Json]) -> Vec<Json> {
     blocks.iter().filter_map(|block| block.to_object()?.remove("text")).collect()
 }
 
-fn complaint(result: &Object) -> String {
+fn error_message(result: &Object) -> String {
     let texts = texts(&blocks(result));
     let texts: Vec<_> = texts.iter().map(Json::as_text).collect();
     match result.get("structuredContent") {

@@ -1,4 +1,4 @@
-//! The values of references and templates at one point of a run.
+//! Evaluates references and templates against the current state of a run.
 
 use std::fmt;
 
@@ -11,7 +11,8 @@ use crate::{
     model::{Piece, Reference, Root, Segment, Template},
 };
 
-/// As large as a server's message may be. A template can repeat a large result any number of times.
+/// Limits a rendered value to the size of a server's message, since a template can repeat a large
+/// result any number of times.
 const MAX_RENDERED_BYTES: usize = 64 << 20;
 
 #[derive(Clone, Copy)]
@@ -21,22 +22,23 @@ pub(super) struct Scope<'a> {
     item: Option<(usize, &'a Node)>,
     /// The list that the item is from.
     items: Option<&'a Template>,
-    /// Whether a step that was skipped stands for null. No tool should be sent that unasked.
+    /// Whether a skipped step evaluates to null. It is off for arguments, so that no tool gets an
+    /// unexpected null.
     skipped_is_null: bool,
-    /// Whether a result that is not whole may be passed on as it is, with the note that says so.
-    passes_on_gaps: bool,
+    /// Whether an incomplete result may be passed on unchanged, including its truncation note.
+    allows_incomplete: bool,
 }
 
-/// Why a reference leads to nothing. Saying so is left for later, since most misses are no errors.
-pub(super) enum Miss<'r> {
+/// Why a reference has no value. The message is built lazily, since most of these are not errors.
+pub(super) enum LookupError<'r> {
     Unset,
     Gap(String),
     Step(StepStatus),
     Part(&'r Segment, Node),
 }
 
-impl Miss<'_> {
-    /// Whether the value is known not to be there, as against being in a form that cannot be read.
+impl LookupError<'_> {
+    /// Checks whether the value is known to be absent, as opposed to unreadable.
     pub(super) fn is_absence(&self) -> bool {
         match self {
             Self::Unset | Self::Step(_) => true,
@@ -50,7 +52,7 @@ impl Miss<'_> {
     }
 }
 
-impl fmt::Display for Miss<'_> {
+impl fmt::Display for LookupError<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Unset => f.write_str("it is not set"),
@@ -71,7 +73,7 @@ impl<'a> Scope<'a> {
             item: None,
             items: None,
             skipped_is_null: false,
-            passes_on_gaps: false,
+            allows_incomplete: false,
         }
     }
 
@@ -83,19 +85,19 @@ impl<'a> Scope<'a> {
         Self { skipped_is_null: true, ..self }
     }
 
-    pub(super) fn passing_on_gaps(self, passes_on_gaps: bool) -> Self {
-        Self { passes_on_gaps, ..self }
+    pub(super) fn allowing_incomplete(self, allows_incomplete: bool) -> Self {
+        Self { allows_incomplete, ..self }
     }
 
-    /// Whether what `reference` does not find may be missing only because a call failed.
-    pub(super) fn leads_into_failure(&self, reference: &Reference) -> bool {
+    /// Checks whether the value of `reference` may be missing only because a call failed.
+    pub(super) fn refers_to_failed_call(&self, reference: &Reference) -> bool {
         match (&reference.root, self.item) {
             (Root::Step(step), _) => self.state.reports[*step].status == StepStatus::Failed,
             // A failed item of a `for_each` is null in its step's result.
             (Root::Item, Some((_, item))) => {
                 item.json().is_null()
                     && matches!(self.items, Some(Template::Reference(list))
-                        if matches!(list.root, Root::Step(_)) && self.leads_into_failure(list))
+                        if matches!(list.root, Root::Step(_)) && self.refers_to_failed_call(list))
             }
             _ => false,
         }
@@ -105,7 +107,7 @@ impl<'a> Scope<'a> {
         Ok(self.value(template)?.map_or_else(|| Value::Null.into(), |node| node.json().clone()))
     }
 
-    /// `None` for an optional reference that leads to nothing.
+    /// Evaluates `template`. Returns `None` for an optional reference that has no value.
     pub(super) fn value(&self, template: &Template) -> Result<Option<Node>, String> {
         if let Template::Reference(reference) = template {
             return self.find(reference);
@@ -115,7 +117,7 @@ impl<'a> Scope<'a> {
         Json::parse(text).map(|json| Some(Node::new(json))).map_err(|error| error.to_string())
     }
 
-    /// Appends the JSON, and says whether there was any.
+    /// Appends the template's JSON to `out`, and returns whether it had a value.
     fn write(&self, template: &Template, out: &mut String) -> Result<bool, String> {
         match template {
             Template::Literal(json) => *out += json.text(),
@@ -168,35 +170,37 @@ impl<'a> Scope<'a> {
         let is_skipped = |index: usize| self.state.reports[index].status == StepStatus::Skipped;
         match (self.follow(reference), &reference.root) {
             (Ok(node), _) => Ok(Some(node)),
-            (Err(miss), _) if reference.optional && miss.is_absence() => Ok(None),
+            (Err(error), _) if reference.optional && error.is_absence() => Ok(None),
             (Err(_), &Root::Step(index)) if self.skipped_is_null && is_skipped(index) => {
                 Ok(Some(Node::new(Value::Null.into())))
             }
-            (Err(miss), _) => Err(miss.of(reference)),
+            (Err(error), _) => Err(error.of(reference)),
         }
     }
 
-    pub(super) fn follow<'r>(&self, reference: &'r Reference) -> Result<Node, Miss<'r>> {
+    pub(super) fn follow<'r>(&self, reference: &'r Reference) -> Result<Node, LookupError<'r>> {
         let mut path = reference.path.as_slice();
         let mut node = match &reference.root {
             Root::Params => &self.state.params,
-            Root::Item => self.item.ok_or(Miss::Unset)?.1,
-            Root::Index => return Ok(Node::new((self.item.ok_or(Miss::Unset)?.0 as u64).into())),
+            Root::Item => self.item.ok_or(LookupError::Unset)?.1,
+            Root::Index => {
+                return Ok(Node::new((self.item.ok_or(LookupError::Unset)?.0 as u64).into()));
+            }
             Root::Status(index) => {
                 return Ok(Node::new(Json::string(&self.state.reports[*index].status.to_string())));
             }
             Root::Env(name) => {
-                let value = self.shared.env.get(name).ok_or(Miss::Unset)?;
+                let value = self.shared.env.get(name).ok_or(LookupError::Unset)?;
                 return Ok(Node::new(Json::string(value)));
             }
             Root::Step(index) => {
                 let report = &self.state.reports[*index];
                 let result =
-                    self.state.results[*index].as_ref().ok_or(Miss::Step(report.status))?;
+                    self.state.results[*index].as_ref().ok_or(LookupError::Step(report.status))?;
                 if let Some(gap) = self.state.gaps.get(&report.id)
-                    && !(path.is_empty() && self.passes_on_gaps)
+                    && !(path.is_empty() && self.allows_incomplete)
                 {
-                    return Err(Miss::Gap(gap.clone()));
+                    return Err(LookupError::Gap(gap.clone()));
                 }
                 // A manifest may name the wrapper that FastMCP puts around a list or a scalar.
                 if let [first, rest @ ..] = path
@@ -209,7 +213,7 @@ impl<'a> Scope<'a> {
             }
         };
         for segment in path {
-            node = node.child(segment).ok_or_else(|| Miss::Part(segment, node.clone()))?;
+            node = node.child(segment).ok_or_else(|| LookupError::Part(segment, node.clone()))?;
         }
         Ok(node.clone())
     }

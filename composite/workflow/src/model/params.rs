@@ -1,4 +1,4 @@
-//! A workflow's parameters: their schema, their defaults, and the check of a caller's.
+//! A workflow's parameters: their schema, their defaults, and their validation.
 
 use std::collections::BTreeMap;
 
@@ -11,23 +11,23 @@ use serde_json::{Map, Value, json};
 
 use super::{Reference, secrets};
 
-const MAX_COMPLAINTS: usize = 10;
+const MAX_ERRORS: usize = 10;
 
 /// The parameters that a workflow's references name.
 #[derive(Default)]
 pub(super) struct ParamUse {
-    /// Each with whether every run needs it.
+    /// Each parameter's name, and whether every run needs it.
     names: BTreeMap<String, bool>,
-    /// Whether they are also passed on whole.
+    /// Whether `$params` is also referenced as a whole.
     whole: bool,
 }
 
 impl ParamUse {
-    pub(super) fn add(&mut self, reference: &Reference, is_dispensable: bool) {
+    pub(super) fn add(&mut self, reference: &Reference, is_optional: bool) {
         let name = reference.path.first().map(|first| format!("\"{}\"", first.key));
         match name.and_then(|name| serde_json::from_str(&name).ok()) {
             Some(name) => {
-                *self.names.entry(name).or_default() |= !(is_dispensable || reference.optional);
+                *self.names.entry(name).or_default() |= !(is_optional || reference.optional);
             }
             None => self.whole = true,
         }
@@ -38,7 +38,7 @@ pub struct Params {
     /// The tool's `inputSchema`.
     pub schema: Value,
     defaults: Vec<(String, Json)>,
-    /// Set if the manifest has `inputs`. The types of mere defaults bind no caller.
+    /// Set if the manifest has `inputs`. Types inferred from defaults are not enforced.
     validator: Option<Validator>,
     other_names: OtherNames,
 }
@@ -58,7 +58,7 @@ impl Params {
         Self::new(&Map::new(), None, ParamUse::default(), &mut |_, _| {})
     }
 
-    /// `report` takes the key that a problem is under.
+    /// Builds the schema and defaults. `report` receives each problem with its manifest key.
     pub(super) fn new(
         defaults: &Map<String, Value>,
         inputs: Option<Map<String, Value>>,
@@ -85,7 +85,7 @@ impl Params {
         let mut required = schema["required"].as_array().cloned().unwrap_or_default();
         let mut undeclared = used.names;
         undeclared.retain(|name, _| !properties.contains_key(name));
-        for name in undeclared.keys().take(MAX_COMPLAINTS) {
+        for name in undeclared.keys().take(MAX_ERRORS) {
             let problem = Diagnostic::warning(format!("`$params.{name}` is not declared"))
                 .suggesting(name, properties.keys().map(String::as_str));
             if is_declared || problem.fix.is_some() || name.contains([' ', '/']) {
@@ -104,7 +104,7 @@ impl Params {
         let with_default = |name: &String| Some((name.clone(), default_of(name)?.clone().into()));
         let defaults: Vec<(String, Json)> = properties.keys().filter_map(with_default).collect();
 
-        // Whoever may list tools sees the schema.
+        // Remove secret defaults, since anyone who can list tools sees the schema.
         for (name, property) in
             properties.iter_mut().filter_map(|(name, it)| Some((name, it.as_object_mut()?)))
         {
@@ -118,15 +118,18 @@ impl Params {
             schema.extend((!required.is_empty()).then(|| ("required".into(), required.into())));
         }
         let validator = is_declared.then(|| jsonschema::validator_for(&schema).ok()).flatten();
-        // A null default only says that there is none.
+        // A null default only means that there is no default, so it is not validated.
         let values = defaults.iter().filter(|(_, it)| !it.is_null());
         let values: Value =
             values.map(|(name, it)| (name, it.to::<Value>().unwrap_or_default())).collect();
         let errors = validator.iter().flat_map(|validator| validator.iter_errors(&values));
         for error in
-            errors.filter(|error| !error.instance_path().as_str().is_empty()).take(MAX_COMPLAINTS)
+            errors.filter(|error| !error.instance_path().as_str().is_empty()).take(MAX_ERRORS)
         {
-            report("params", Diagnostic::error(format!("the default of {}", complaint(&error))));
+            report(
+                "params",
+                Diagnostic::error(format!("the default of {}", error_message(&error))),
+            );
         }
         let other_names = match (used.whole, declares_others(&schema)) {
             (true, _) => OtherNames::PassedOn,
@@ -140,11 +143,11 @@ impl Params {
         self.schema["properties"].get(name).is_some()
     }
 
-    /// A parameter that nothing reads could be the `dry_run` of a mutation.
+    /// Rejects unknown parameters, since an ignored one could be the `dry_run` of a mutation.
     fn refuse_unknown_names(&self, given: &Object) -> Result<(), String> {
         let known = self.schema["properties"].as_object().into_iter().flat_map(Map::keys);
         let known: Vec<_> = known.map(String::as_str).collect();
-        // Cursor makes this one up for a tool that takes none.
+        // Cursor invents this argument for a tool that has no parameters.
         let is_filler = |name: &str| known.is_empty() && name == "random_string";
         let meant = |name: &str| closest(name, known.iter().copied()).filter(|it| it.len() > 2);
         let is_refused = |name: &&str| match self.other_names {
@@ -162,7 +165,7 @@ impl Params {
         Err(format!("there is no parameter `{name:.80}`; {advice}"))
     }
 
-    /// `given` with the defaults, or else what is wrong with it.
+    /// Validates `given`, and returns it with the defaults filled in.
     pub fn complete(&self, mut given: Object) -> Result<Json, String> {
         self.refuse_unknown_names(&given)?;
         for (name, default) in &self.defaults {
@@ -178,15 +181,15 @@ impl Params {
         let Some(validator) = &self.validator else { return Ok(given) };
         let mut value: Map<_, _> =
             given.to().map_err(|error| format!("the parameters: {error}"))?;
-        value.retain(|name, it| {
-            !(it.is_null() && self.defaults.iter().any(|(of, it)| of == name && it.is_null()))
+        value.retain(|name, argument| {
+            !(argument.is_null()
+                && self.defaults.iter().any(|(key, default)| key == name && default.is_null()))
         });
         let value = Value::from(value);
-        let complaints =
-            validator.iter_errors(&value).take(MAX_COMPLAINTS).map(|it| complaint(&it));
-        match complaints.collect::<Vec<_>>().join("; ") {
-            complaints if complaints.is_empty() => Ok(given),
-            complaints => Err(complaints),
+        let messages = validator.iter_errors(&value).take(MAX_ERRORS).map(|it| error_message(&it));
+        match messages.collect::<Vec<_>>().join("; ") {
+            messages if messages.is_empty() => Ok(given),
+            messages => Err(messages),
         }
     }
 }
@@ -200,8 +203,8 @@ fn declares_others(schema: &Value) -> bool {
         || parts.any(|part| part.get("properties").is_some() || declares_others(part))
 }
 
-/// Without the value, since errors are recorded and parameters are not.
-fn complaint(error: &ValidationError<'_>) -> String {
+/// Describes `error` without the value, since errors are recorded and parameters must not be.
+fn error_message(error: &ValidationError<'_>) -> String {
     format!("params{}: {}", error.instance_path().as_str().replace('/', "."), error.masked())
 }
 

@@ -54,7 +54,7 @@ impl Template {
             let after = rest[start..].trim_start_matches('$');
             let dollars = rest.len() - start - after.len();
             if !opens_reference(after) {
-                warn_of_slip(after, names);
+                warn_of_typo(after, names);
                 literal += &rest[..start + dollars];
                 rest = after;
                 continue;
@@ -80,19 +80,19 @@ impl Template {
     }
 }
 
-/// The first word in braces at the start of `text`, and whether a dot follows it.
+/// Returns the first word in braces at the start of `text`, and whether a dot follows it.
 fn braced_word(text: &str) -> Option<(&str, bool)> {
     let inner = text.strip_prefix('{')?.trim_start_matches(' ');
     let (word, rest) = inner.split_at(inner.find(|c: char| !c.is_ascii_alphabetic())?);
     rest.starts_with(['.', '}', '?', ' ']).then_some((word, rest.starts_with('.')))
 }
 
-/// Any other `${…}`, as in a shell command, is only text.
+/// Checks whether `text` starts a braced reference. Any other `${…}`, as in a shell, is plain text.
 fn opens_reference(text: &str) -> bool {
     braced_word(text).is_some_and(|(word, _)| ROOTS.contains(&word))
 }
 
-fn warn_of_slip(text: &str, names: &mut Names) {
+fn warn_of_typo(text: &str, names: &mut Names) {
     if let Some((word, true)) = braced_word(text)
         && let Some(meant) = closest(word, ROOTS)
     {
