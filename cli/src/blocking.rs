@@ -6,8 +6,8 @@ pub use mcpweave_registry_core::blocking::{Registry, Scope};
 
 use crate::Error;
 
-/// As [`crate::open`], for its services. For other options,
-/// give [`crate::Options::open`] to [`Registry::open`].
+/// Like [`crate::open`], but returns only the registry of services. For other options, pass
+/// [`crate::Options::open`] to [`Registry::open`].
 pub fn open(database: impl AsRef<Path>) -> Result<Registry, Error> {
     Registry::open(crate::open(database))
 }

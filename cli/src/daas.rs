@@ -1,4 +1,4 @@
-//! Taking over what an fd-daas database holds.
+//! Imports the services, workflows and composites of an fd-daas database.
 
 use std::path::Path;
 
@@ -17,23 +17,23 @@ use crate::Weave;
 #[derive(Debug, Clone, Default)]
 #[non_exhaustive]
 pub struct Imported {
-    /// What is new here.
+    /// The items that were added.
     pub added: Vec<String>,
-    /// What was here already, and equal.
+    /// The items that already existed with the same content.
     pub unchanged: Vec<String>,
-    /// What was left out, and why.
+    /// The items that were left out, each with the reason.
     pub skipped: Vec<String>,
-    /// What may be wrong with the rest.
+    /// Warnings about the items that were not left out.
     pub warnings: Vec<String>,
 }
 
-/// Whether it was added, with the diagnostics.
+/// Whether an item was newly added, and its diagnostics.
 type Outcome = Result<(bool, Vec<Diagnostic>), composite::Error>;
 
 impl Weave {
     /// Adds the services, workflows and composites of an fd-daas database, which is not changed.
     ///
-    /// Nothing here is overwritten, and what cannot be added costs only itself.
+    /// Nothing is overwritten. An item that cannot be added is skipped, and the import continues.
     pub async fn import_daas(&self, database: impl AsRef<Path>) -> Result<Imported, Error> {
         let content = read_daas(database).await.map_err(StorageError::from)?;
         let mut imported = Imported { skipped: content.skipped, ..Imported::default() };
@@ -68,7 +68,7 @@ impl Weave {
             return Ok(());
         };
         let highest_here = async || workflows.get(name, None).await.ok();
-        // A higher version of theirs would take the place of a workflow that only shares its name.
+        // Importing a higher version would shadow an unrelated workflow that has the same name.
         if let Some(ours) = highest_here().await
             && !versions.iter().any(|it| is_stored_as(it, &ours))
         {

@@ -38,7 +38,7 @@ pub async fn open(database: impl AsRef<Path>) -> Result<Weave, Error> {
     Options::default().open(database).await
 }
 
-/// The database that the command line uses unless told otherwise, in the user's data folder.
+/// Returns the command line's default database path, in the user's data folder.
 pub fn default_database() -> Option<PathBuf> {
     Some(dirs::data_local_dir()?.join("mcpweave").join("mcpweave.db"))
 }

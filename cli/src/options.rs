@@ -1,3 +1,5 @@
+//! The options for opening a [`Weave`], and the assembly of its standard parts.
+
 use std::{fmt, path::Path, sync::Arc};
 
 use mcpweave_composite::{CompositeExtension, Pins, Settings};
@@ -11,28 +13,28 @@ use mcpweave_transport::{LocalConnector, Logins, RemoteConnector};
 
 use crate::Weave;
 
-/// How the standard parts are put together.
+/// The options for opening a [`Weave`].
 #[derive(Debug, Clone, Default)]
 #[non_exhaustive]
 pub struct Options {
     /// The bounds on starts and calls.
     pub limits: Limits,
-    /// How composites and workflows are run. Without an `encoder` there, it is the forge's.
+    /// How composites and workflows are run. If it has no `encoder`, the forge's is used.
     pub composites: Settings,
-    /// Whether tools that are not as the lock has them are withheld. There has to be a lock.
+    /// Whether tools that differ from the lock are withheld. This requires a lock.
     pub locked: bool,
-    /// The largest message that is taken from a server, in place of 64 MiB.
+    /// The largest message to accept from a server. The default is 64 MiB.
     pub max_message_bytes: Option<usize>,
-    /// How much of the logs is kept, and as much of the call records. This is stored, and holds for
-    /// every process from then on. It is 64 MiB at first.
+    /// The size limit for logs, and separately for call records. It is stored, and applies to every
+    /// process from then on. It is initially 64 MiB.
     pub max_log_bytes: Option<u64>,
     /// Whether call records keep callers' arguments.
     pub record_arguments: bool,
     /// For a short-lived command: adding a service does not start it, and other processes do not
     /// count this one as a gateway.
     pub transient: bool,
-    /// For a gateway that others use, as over HTTP: a server inherits no credential from this process
-    /// that its entry does not name, unless that says `inherit_env: true`.
+    /// For a gateway that other people use, such as over HTTP: a server inherits only the
+    /// credentials that its entry names, unless the entry sets `inherit_env: true`.
     pub shared: bool,
     /// Environment variables that every local server gets.
     pub server_variables: Vec<(String, String)>,
@@ -75,9 +77,10 @@ impl Options {
         Ok(self.weave(builder.open().await?, store))
     }
 
-    /// Opens the services, composites and workflows of a config file, and follows edits to it.
+    /// Opens the services, composites and workflows of a config file, and reloads them on edits.
     ///
-    /// None of them enters `database`, which only keeps tokens, logins, catalogs and what happened.
+    /// They are not stored in `database`, which keeps only tokens, logins, catalogs and the
+    /// journal.
     pub async fn open_config(
         &self,
         file: impl AsRef<Path>,
@@ -91,7 +94,7 @@ impl Options {
         Ok(self.weave(builder.open_config(file).await?, store))
     }
 
-    /// Opens `database` only for its tokens and call records, to serve a provider of one's own.
+    /// Opens `database` only for its tokens and call records, to serve a provider of your own.
     pub async fn open_empty(&self, database: Option<&Path>) -> Result<Weave, Error> {
         let (store, journal) = beside(database).await?;
         Ok(self.weave(self.builder(&store, journal).await?.open().await?, store))
@@ -140,14 +143,15 @@ impl Options {
     }
 }
 
-/// A database that the services do not come from, and so can be done without.
+/// Opens a database that holds no services, and so is optional. Falls back to a store in memory.
 async fn beside(
     database: Option<&Path>,
 ) -> Result<(Arc<dyn Store>, Option<Arc<dyn Journal>>), StorageError> {
     let Some(database) = database else { return Ok((Arc::new(MemoryStore::default()), None)) };
     match sqlite::open(database).await {
         Ok((store, journal)) => Ok((Arc::new(store), Some(Arc::new(journal)))),
-        // As in a container with a read-only home. One that exists may have tokens, and is needed.
+        // This happens in a container with a read-only home. A database that exists may hold
+        // tokens, so failing to open it is an error.
         Err(error) if error.kind() == sqlite::ErrorKind::Create && !database.exists() => {
             tracing::warn!("{error} (going on without cached catalogs, status or logs)");
             Ok((Arc::new(MemoryStore::default()), None))

@@ -22,8 +22,8 @@ pub enum SurfaceId {
 }
 
 impl SurfaceId {
-    /// Its name in routes, tokens and call records, such as `composites/analyst`. The global surface
-    /// has none.
+    /// Returns the surface's name in routes, tokens and call records, such as `composites/analyst`.
+    /// The global surface has none.
     pub fn route(&self) -> Option<String> {
         match self {
             Self::Global => None,
@@ -41,7 +41,7 @@ pub struct Surfaces {
     composites: Composites,
     search: bool,
     manage: Option<Manage>,
-    /// The providers behind a route stay the same through edits, so it is assembled only once.
+    /// The assembled surfaces. A route keeps its providers through edits, so it is assembled once.
     routes: RwLock<HashMap<SurfaceId, Arc<dyn Provider>>>,
 }
 

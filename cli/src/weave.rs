@@ -1,3 +1,5 @@
+//! The library's main handle, which joins a registry with its composites and workflows.
+
 use std::sync::Arc;
 
 use mcpweave_composite::{Composites, Manage, Settings, Workflows};
@@ -14,7 +16,7 @@ pub struct Weave {
     registry: Registry,
     composites: Composites,
     search: bool,
-    /// Has the tokens and logins. For a config file it is not the registry's store.
+    /// Stores the tokens and logins. For a config file, this is not the registry's store.
     database: Arc<dyn Store>,
 }
 
@@ -28,54 +30,54 @@ impl Weave {
         }
     }
 
-    /// The global services.
+    /// Returns the scope of the global services.
     pub fn for_store(&self) -> Scope {
         self.registry.for_store()
     }
 
-    /// One agent's services: the global ones that it has attached, and its private ones.
+    /// Returns one agent's scope: the global services that it has attached, and its private ones.
     pub fn for_agent(&self, id: impl Into<String>) -> Scope {
         self.registry.for_agent(id)
     }
 
-    /// The ids of the agents that have any service.
+    /// Returns the ids of the agents that have any service.
     pub async fn agents(&self) -> Result<Vec<String>, Error> {
         self.registry.agents().await
     }
 
-    /// The composites.
+    /// Returns a handle to the composites.
     pub fn composites(&self) -> Composites {
         self.composites.clone()
     }
 
-    /// The workflows, and their runs.
+    /// Returns a handle to the workflows and their runs.
     pub fn workflows(&self) -> Workflows {
         self.composites.workflows()
     }
 
-    /// The surfaces that clients can be served, with management tools of this level. The default
-    /// level is `Read` for a composite, and `Off` for any other surface.
+    /// Returns the surfaces that clients can be served, with management tools of this level. The
+    /// default level is `Read` for a composite, and `Off` for any other surface.
     pub fn surfaces(&self, manage: Option<Manage>) -> Surfaces {
         Surfaces::new(self.registry.clone(), self.composites(), self.search, manage)
     }
 
-    /// The tokens that open its HTTP fronts.
+    /// Returns a handle to the tokens with which HTTP clients authenticate.
     pub fn tokens(&self) -> Tokens {
         Tokens::new(self.database.clone())
     }
 
-    /// The logins to its services.
+    /// Returns a handle to the OAuth logins of remote services.
     pub fn logins(&self) -> Logins {
         Logins::new(self.database.clone())
     }
 
-    /// The call records and metrics.
+    /// Returns the call records and metrics.
     pub fn monitor(&self) -> &Monitor {
         self.registry.monitor()
     }
 
-    /// The default options of a front, with its tokens and its monitor. `MCPWEAVE_TOKEN` is not
-    /// read; a fixed token goes in [`FrontOptions::token`].
+    /// Returns the default options for serving clients, with this registry's tokens and monitor.
+    /// `MCPWEAVE_TOKEN` is not read; a fixed token goes in [`FrontOptions::token`].
     pub fn front_options(&self) -> FrontOptions {
         let mut options = FrontOptions::default();
         (options.tokens, options.monitor) = (Some(self.tokens()), Some(self.monitor().clone()));

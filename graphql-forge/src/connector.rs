@@ -1,4 +1,4 @@
-//! A folder as a service of a registry.
+//! The connector that runs a forge folder as a service of a registry.
 
 use std::{path::PathBuf, sync::Arc};
 
@@ -69,7 +69,7 @@ impl Connector for GraphqlConnector {
     }
 }
 
-/// There is no connection to lose, and an API may bill or limit requests, so none is sent unasked.
+/// There is no connection to lose, and an API may bill or rate-limit requests, so probes send none.
 #[async_trait]
 impl Connection for Forge {
     async fn probe(&self) -> Result<(), Failure> {

@@ -6,13 +6,13 @@ use mcpweave_registry_core::config::Diagnostic;
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum ForgeError {
-    /// The folder, its settings, its schema or what was asked of it is wrong.
+    /// The folder, its settings, its schema or the requested field is invalid.
     #[error("{}", .0.iter().map(Diagnostic::to_string).collect::<Vec<_>>().join("\n"))]
     Invalid(Vec<Diagnostic>),
-    /// The API did not give its schema.
+    /// The API did not return its schema.
     #[error("cannot introspect the API: {0}")]
     Introspection(String),
-    /// A tool file is there already.
+    /// A tool file already exists.
     #[error("{} exists", .0.display())]
     Exists(PathBuf),
     /// A tool file could not be written.
@@ -21,7 +21,7 @@ pub enum ForgeError {
     Write {
         /// The file.
         path: PathBuf,
-        /// What the system said.
+        /// The underlying I/O error.
         source: io::Error,
     },
 }
@@ -32,7 +32,7 @@ impl From<Diagnostic> for ForgeError {
     }
 }
 
-/// Runs work that reads files or takes long on a thread where it holds up no call.
+/// Runs file I/O or slow work on a blocking thread, so that it delays no call.
 pub(crate) async fn off_thread<T: Send + 'static>(
     work: impl FnOnce() -> Result<T, ForgeError> + Send + 'static,
 ) -> Result<T, ForgeError> {

@@ -1,4 +1,4 @@
-//! Which files of a folder count, and how they are read.
+//! Finds and reads the settings and tool files of a folder.
 
 use std::{
     fs::{self, File},
@@ -31,7 +31,7 @@ pub(crate) fn settings(folder: &Path) -> Result<PathBuf, Diagnostic> {
     })
 }
 
-/// The tool files, by name. Hidden files are editors' and other programs' own.
+/// Returns the tool files, sorted by name. Hidden files belong to editors and other programs.
 pub(crate) fn tools(folder: &Path) -> Result<Vec<(PathBuf, Kind)>, Diagnostic> {
     let unreadable = |error| Diagnostic::error(format!("cannot be read: {error}")).in_file(folder);
     let mut found = Vec::new();
@@ -44,7 +44,8 @@ pub(crate) fn tools(folder: &Path) -> Result<Vec<(PathBuf, Kind)>, Diagnostic> {
             Some((_, "graphql" | "gql")) => Kind::Graphql,
             _ => continue,
         };
-        // A broken link stays, to be reported; a pipe would never be read to its end.
+        // A broken symlink is kept so that it is reported. A pipe is skipped, since reading it
+        // might never end.
         if path.is_file() || !path.exists() {
             found.push((path, kind));
         }
@@ -53,7 +54,7 @@ pub(crate) fn tools(folder: &Path) -> Result<Vec<(PathBuf, Kind)>, Diagnostic> {
     Ok(found)
 }
 
-/// With `\n` for each of GraphQL's line ends.
+/// Reads a file of at most `limit` bytes, converting each of GraphQL's line endings to `\n`.
 pub(crate) fn read_text(path: &Path, limit: u64) -> Result<String, Diagnostic> {
     let problem = |what: String| Diagnostic::error(format!("the file {what}")).in_file(path);
     let file = File::open(path).and_then(|file| Ok((file.metadata()?.len(), file)));
@@ -83,7 +84,7 @@ pub(crate) fn at_offset(text: &str, offset: usize, mut diagnostic: Diagnostic) -
     diagnostic
 }
 
-/// Every file that loading `folder` reads.
+/// Returns every file that loading `folder` reads.
 pub(crate) fn all(folder: &Path, schema: Option<&Path>) -> Vec<PathBuf> {
     let tools = tools(folder).into_iter().flatten().map(|(path, _)| path);
     tools.chain(settings(folder)).chain(schema.map(PathBuf::from)).collect()

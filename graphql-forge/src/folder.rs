@@ -38,14 +38,14 @@ pub struct Report {
 
 /// Checks every file of a folder, and every operation against the schema.
 ///
-/// The API is asked, and `token_command` is run, only for `schema: introspect`.
+/// This contacts the API, and runs `token_command`, only for `schema: introspect`.
 pub async fn check(folder: impl AsRef<Path>, options: &ForgeOptions) -> Result<Report, ForgeError> {
     let folder = Base::load(folder.as_ref(), options, None).await?.compile().await?;
     let (has_schema, diagnostics) = (folder.settings.schema.is_some(), folder.diagnostics);
     Ok(Report { tools: folder.tools.into_keys().collect(), has_schema, diagnostics })
 }
 
-/// A folder before its tool files are read.
+/// A folder's settings and schema, before its tool files are read.
 pub(crate) struct Base {
     path: PathBuf,
     pub(crate) settings: Settings,
@@ -61,7 +61,7 @@ pub(crate) struct Folder {
     pub(crate) diagnostics: Vec<Diagnostic>,
 }
 
-/// As [`check`], but a schema that would have to be asked for is done without.
+/// Like [`check`], but skips a schema that would have to be fetched by introspection.
 pub(crate) async fn check_offline(path: PathBuf) -> Result<Vec<Diagnostic>, ForgeError> {
     let options = ForgeOptions::default();
     let mut base = Base::read(&path, &options, None).await?;
@@ -70,7 +70,8 @@ pub(crate) async fn check_offline(path: PathBuf) -> Result<Vec<Diagnostic>, Forg
 }
 
 impl Base {
-    /// The token and the connections of an `earlier` load are kept if its settings still hold.
+    /// Loads the settings and schema. The token and connections of an `earlier` load are reused if
+    /// the API's settings are unchanged.
     pub(crate) async fn load(
         path: &Path,
         options: &ForgeOptions,
@@ -156,7 +157,8 @@ impl Base {
     }
 }
 
-/// A file's GraphQL, and its other keys if it is YAML. `None` if `findings` now say why not.
+/// Reads a file's GraphQL, and its other keys if it is YAML. Returns `None` if the file is invalid
+/// and the reason has been added to `findings`.
 fn read(
     path: &Path,
     kind: Kind,
@@ -181,7 +183,7 @@ fn read(
 #[derive(Default)]
 struct Tools {
     by_name: IndexMap<String, Tool>,
-    /// The file that has taken each name, and each URI.
+    /// The file that defines each name and each URI, for reporting clashes.
     taken: HashMap<(&'static str, String), PathBuf>,
 }
 

@@ -1,4 +1,4 @@
-//! A folder as a provider, which follows edits to it.
+//! Serves a folder's tools as a provider, and reloads them when the folder changes.
 
 use std::{path::Path, sync::Arc, time::Duration};
 
@@ -156,7 +156,7 @@ impl Provider for Forge {
                 _ => Err(CallError::unsupported(&request)),
             }
         };
-        // Each wait within has the folder's own timeout, whose error says more.
+        // Every wait in `work` already has the folder's timeout, whose error is more specific.
         context.bound(Duration::MAX, work).await
     }
 }

@@ -4,12 +4,12 @@ use mcpweave_registry_core::config::Parsed;
 use schemars::{JsonSchema, generate::SchemaSettings};
 use serde_json::Value;
 
-/// `forge.yaml`.
+/// Returns the JSON Schema of `forge.yaml`.
 pub fn settings() -> Value {
     of::<crate::settings::SettingsFile>("The forge.yaml of an mcpweave forge")
 }
 
-/// A tool file.
+/// Returns the JSON Schema of a tool file.
 pub fn tool() -> Value {
     of::<crate::tool::ToolFile>("A tool of an mcpweave forge")
 }

@@ -23,7 +23,7 @@ pub(crate) struct Follower {
     log: ServiceLog,
     /// Set by each load, for the files that it reads.
     watcher: Option<FileWatcher>,
-    /// What the log has been told, and still holds.
+    /// The warnings from the last load, sorted, so that they are not logged again.
     said: Vec<String>,
 }
 

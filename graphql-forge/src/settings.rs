@@ -1,4 +1,4 @@
-//! `forge.yaml`.
+//! Reads and validates `forge.yaml`.
 
 use std::{
     collections::BTreeMap,
@@ -91,7 +91,7 @@ pub(crate) struct Settings {
 }
 
 impl Settings {
-    /// The settings of `folder`, and warnings about them.
+    /// Returns the settings of `folder`, and warnings about them.
     pub(crate) fn read(
         folder: &Path,
         command_folder: Option<PathBuf>,
@@ -139,7 +139,7 @@ impl Settings {
         Ok((Self { file: parsed, name, access, schema, scalars, output }, findings))
     }
 
-    /// A warning for each of `scalars` that `schema` does not have.
+    /// Returns a warning for each of `scalars` that `schema` does not have.
     pub(crate) fn unknown_scalars(&self, schema: &Schema) -> Vec<Diagnostic> {
         let known = schema.types.iter().filter(|(_, ty)| ty.is_scalar());
         let known = known.map(|(name, _)| name.as_str());
@@ -164,7 +164,7 @@ fn secret_values(map: &BTreeMap<String, String>) -> BTreeMap<String, Secret> {
     map.iter().map(|(name, value)| (name.clone(), value.into())).collect()
 }
 
-/// Variables mean here what they mean in the entry of a remote server.
+/// Resolves the URL and headers, expanding variables as in a remote server's entry.
 fn address(
     file: &SettingsFile,
     folder: &Path,

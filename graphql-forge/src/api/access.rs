@@ -1,16 +1,16 @@
-//! How the API is reached.
+//! The settings for reaching the API: its URL, headers, token command and limits.
 
 use std::{collections::BTreeMap, path::PathBuf, time::Duration};
 
 use mcpweave_registry_core::config::{Redactor, Secret};
 use reqwest::{Url, header::HeaderMap};
 
-/// How the API is reached, with variables expanded.
+/// The API's connection settings, with variables expanded.
 #[derive(Clone, PartialEq)]
 pub(crate) struct Access {
     pub(crate) url: Url,
     pub(crate) headers: HeaderMap,
-    /// Masks those in the URL and the headers.
+    /// Masks the credentials that the URL and the headers contain.
     pub(crate) credentials: Redactor,
     pub(crate) token_command: Option<TokenCommand>,
     pub(crate) timeout: Duration,

@@ -1,4 +1,4 @@
-//! Whole requests and replies, for the log.
+//! Logs whole requests and replies, for debugging.
 
 use std::fmt::Write;
 

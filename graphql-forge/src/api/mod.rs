@@ -88,7 +88,7 @@ impl Api {
         let replies =
             HeaderValue::from_static("application/json, application/graphql-response+json");
         let tokens = access.token_command.clone().map(|it| Tokens::new(it, access.timeout));
-        // These come along with headers that are copied from a browser, and are not true of us.
+        // Headers copied from a browser often include these, but they do not describe our request.
         access.headers.remove(ACCEPT_ENCODING);
         access.headers.remove(CONTENT_LENGTH);
         access.headers.entry(CONTENT_TYPE).or_insert(json);
@@ -97,7 +97,8 @@ impl Api {
         Self { access, clients: HttpClients::new(USER_AGENT), tokens, debug }
     }
 
-    /// Posts `body`. The caller's `forwarded` headers beat the settings', and the token beats both.
+    /// Posts `body`. The caller's `forwarded` headers override the configured ones, and the token
+    /// overrides both.
     pub(crate) async fn send(
         &self,
         body: Bytes,
@@ -178,7 +179,8 @@ impl Api {
         Ok(Reply { status, retry_after, body })
     }
 
-    /// `body` less the credentials that were `sent`, which an API may quote when it refuses them.
+    /// Returns `body` with the credentials that were `sent` masked, since an API may quote them
+    /// when it rejects them.
     fn masked(&self, body: &str, sent: &HeaderMap) -> String {
         let mut redactor = self.access.credentials.clone();
         let is_added = |(name, value): &(_, &HeaderValue)| {
@@ -193,7 +195,7 @@ impl Api {
     }
 }
 
-/// The headers that a caller's request passes on.
+/// Converts the headers forwarded from a caller's request, marking each as sensitive.
 pub(crate) fn forwarded<'a>(pairs: impl Iterator<Item = (&'a str, Secret)>) -> HeaderMap {
     let header = |(name, value): (&str, Secret)| {
         let mut value = HeaderValue::try_from(value.expose()).ok()?;
@@ -210,7 +212,7 @@ pub(crate) fn has_errors(reply: &Object) -> bool {
     })
 }
 
-/// Seconds or a date, as RFC 9110 has it.
+/// Parses `Retry-After`, which is a number of seconds or a date (RFC 9110).
 fn retry_after(value: &HeaderValue) -> Option<Duration> {
     let text = value.to_str().ok()?;
     let until = |date: SystemTime| date.duration_since(SystemTime::now()).unwrap_or_default();

@@ -1,4 +1,4 @@
-//! Keeps a token while it lasts, and has one run of the command serve all who wait for it.
+//! Caches a token until it expires. Concurrent callers share one run of the token command.
 
 use std::{
     sync::Arc,
@@ -93,8 +93,8 @@ impl Tokens {
     }
 }
 
-/// The tokens of a remote entry's `token_command`, if it has one. The command runs in the entry's
-/// base folder, with our environment.
+/// Returns a token source for a remote entry's `token_command`, if it has one. The command runs in
+/// the entry's base folder, with our environment.
 pub fn token_source(entry: &Entry) -> Option<Arc<dyn TokenSource>> {
     let Endpoint::Remote(remote) = &entry.endpoint else { return None };
     let command = TokenCommand {

@@ -1,4 +1,4 @@
-//! One run of `token_command`.
+//! Runs `token_command` and reads the token that it prints.
 
 use std::{env, io, process::Stdio, time::Duration};
 
@@ -13,7 +13,8 @@ use super::access::TokenCommand;
 
 const MAX_OUTPUT_BYTES: usize = 64 * 1024;
 
-/// What the command printed, or else words that follow its name in a sentence.
+/// Returns the token that the command printed. An error is the rest of a sentence that starts with
+/// the command's name.
 pub(super) async fn run(command: &TokenCommand, timeout: Duration) -> Result<Secret, String> {
     let child = spawn(command).map_err(|error| format!("could not be started: {error}"))?;
     let mut running = Running { child, finished: false };
@@ -53,7 +54,7 @@ pub(super) async fn run(command: &TokenCommand, timeout: Duration) -> Result<Sec
     }
 }
 
-/// Dropping it before it has finished kills the command and all that it started.
+/// A running command. Dropping it before it finishes kills the command and its child processes.
 struct Running {
     child: Box<dyn ChildWrapper>,
     finished: bool,
@@ -85,7 +86,8 @@ fn spawn(command: &TokenCommand) -> io::Result<Box<dyn ChildWrapper>> {
     CommandWrap::from(shell).wrap(tree).spawn()
 }
 
-/// Its input is a lifeline: if that ends without a line, we were killed, and so is its group.
+/// Builds the shell command. A watchdog reads its standard input: end of file without a line means
+/// that we were killed, so the watchdog kills the command's process group.
 #[cfg(unix)]
 fn shell(line: &str) -> Command {
     const ON_A_LIFELINE: &str = r#"exec 3<&0 </dev/null
@@ -99,12 +101,12 @@ fn shell(line: &str) -> Command {
 #[cfg(windows)]
 fn shell(line: &str) -> Command {
     let mut shell = Command::new("cmd");
-    // Our own standard input may be a client's messages.
+    // Our own standard input may carry a client's MCP messages.
     shell.arg("/C").raw_arg(line).stdin(Stdio::null());
     shell
 }
 
-/// Reads to the end, so that the command is never blocked, but keeps only just past the limit.
+/// Reads to the end, so that the command never blocks, but keeps only one byte past the limit.
 async fn first_bytes(pipe: Option<impl AsyncRead + Unpin>) -> io::Result<String> {
     let mut bytes = Vec::new();
     if let Some(mut pipe) = pipe {

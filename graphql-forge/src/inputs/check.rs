@@ -1,4 +1,4 @@
-//! From a call's arguments to the operation's variables.
+//! Validates a call's arguments and converts them to the operation's variables.
 
 use std::fmt::{self, Display};
 
@@ -15,7 +15,7 @@ const MAX_DEPTH: usize = 64;
 const MAX_PROBLEMS: usize = 10;
 const MAX_LISTED: usize = 30;
 
-/// The variables, or a line for each thing that is wrong.
+/// Returns the variables, or an error with one line for each problem.
 pub(super) fn variables(
     inputs: &[Input],
     types: &InputTypes,
@@ -50,10 +50,10 @@ struct Checker<'a> {
 }
 
 impl Checker<'_> {
-    /// An argument that was dropped could be the `dry_run` of a mutation.
+    /// Rejects unknown and repeated arguments: a dropped one could be a mutation's `dry_run`.
     fn names(&mut self, inputs: &[Input], arguments: &Object) {
         let known = || inputs.iter().map(|input| input.name.as_str());
-        // Cursor makes this one up for a tool that takes none.
+        // Cursor invents this argument for a tool that takes none.
         let is_filler = |key: &str| inputs.is_empty() && key == "random_string";
         let keys = arguments.iter().map(|(key, _)| key);
         let unknown = keys.filter(|key| !known().any(|name| name == *key) && !is_filler(key));
@@ -65,7 +65,8 @@ impl Checker<'_> {
         }
     }
 
-    /// `value` as it is sent, which is as it came but for an `Int` such as `5.0`.
+    /// Checks `value` and returns it for sending, unchanged except that an `Int` such as `5.0`
+    /// loses its fraction.
     fn value(&mut self, ty: &Type, value: &Json, path: &Path<'_>) -> Json {
         if self.problems.len() >= MAX_PROBLEMS {
             return value.clone();
@@ -88,7 +89,7 @@ impl Checker<'_> {
         value.clone()
     }
 
-    /// `None` leaves the value as it is.
+    /// Checks a value of a named type. Returns a replacement, or `None` to leave it as it is.
     fn named(&mut self, ty: &Type, value: &Json, path: &Path<'_>) -> Option<Json> {
         let named = self.types.named(ty.inner_named_type());
         if matches!(named, Named::Id) && JsonType::of(value) == Some(JsonType::Integer) {
@@ -115,7 +116,7 @@ impl Checker<'_> {
 
     fn int(&mut self, value: &Json, path: &Path<'_>) -> Option<Json> {
         let number: f64 = value.text().parse().ok()?;
-        // Some servers have a wider `Int`, and a folder with no schema has always reached them.
+        // Some servers have a wider `Int`, so the range is checked only if there is a schema.
         if self.types.has_schema && !(f64::from(i32::MIN)..=f64::from(i32::MAX)).contains(&number) {
             self.wrong(path, format_args!("must be from {} to {}", i32::MIN, i32::MAX));
         }
@@ -134,7 +135,7 @@ impl Checker<'_> {
     }
 
     fn object(&mut self, input: &InputObjectType, given: &Object, path: &Path<'_>) -> Option<Json> {
-        // The API might read another of the two than was checked.
+        // With a duplicate key, the API might read a different value from the one checked here.
         if let Some(key) = given.ambiguous_key(&[]) {
             self.wrong(path, format_args!("has `{key:.80}` twice"));
             return None;
@@ -183,7 +184,7 @@ fn advice<'a>(typed: &str, known: impl Iterator<Item = &'a str>) -> String {
     }
 }
 
-/// Such as `filter.and[0].name`. It is only spelled out for a problem.
+/// A path to an argument, such as `filter.and[0].name`. It is formatted only for an error.
 struct Path<'a> {
     parent: Option<&'a Path<'a>>,
     step: Step<'a>,

@@ -29,7 +29,7 @@ pub(crate) struct Declared {
 }
 
 impl Declared {
-    /// Whether mcp-graphql-forge would take it.
+    /// Checks whether mcp-graphql-forge would accept this input's type.
     pub(crate) fn is_classic(&self) -> bool {
         matches!(self.ty.as_deref(), Some("string" | "number"))
     }
@@ -39,12 +39,13 @@ pub(crate) struct Merger<'a> {
     pub(crate) operation: &'a Operation<'a>,
     pub(crate) usage: &'a Usage,
     pub(crate) types: &'a Arc<InputTypes>,
-    /// A variable that is an argument even if a classic list leaves it out.
+    /// The pagination cursor's variable, which is an argument even if `inputs` in
+    /// mcp-graphql-forge's form leaves it out.
     pub(crate) cursor: Option<&'a str>,
 }
 
 impl Merger<'_> {
-    /// Each finding goes to `report` with the part of the file that it is about.
+    /// Returns the tool's inputs. Each finding goes to `report` with its path in the file.
     pub(crate) fn merge(
         &self,
         declared: Option<&[Declared]>,

@@ -1,7 +1,7 @@
-//! A tool's `inputSchema`, in the forms that the most clients take.
+//! Builds a tool's `inputSchema`, in the forms that most clients accept.
 //!
-//! A nullable input is only optional, since some clients refuse a list of types. An input object is
-//! written in place, unless it contains itself.
+//! A nullable input is only marked optional, since some clients reject a list of types. An input
+//! object is inlined, unless it is recursive.
 
 use apollo_compiler::{
     Name,
@@ -15,7 +15,8 @@ use super::{Input, InputTypes, JsonType, types::Named};
 
 type Schema = Map<String, Value>;
 
-/// Types that share parts can double in size at each level. Past these, all go into `$defs`.
+/// Types that share parts can double in size at each level. Past these limits, all input objects go
+/// into `$defs`.
 const MAX_INLINE_FIELDS: usize = 1_000;
 const MAX_INLINE_DEPTH: usize = 12;
 
@@ -41,7 +42,7 @@ struct Writer<'a> {
     referenced: IndexMap<&'a Name, &'a InputObjectType>,
 }
 
-/// Each method gives `None` once too much has been written in place.
+/// Each method returns `None` once too much has been inlined.
 impl<'a> Writer<'a> {
     fn new(types: &'a InputTypes, inline: bool) -> Self {
         Self { types, inline, inlined_fields: 0, depth: 0, referenced: IndexMap::default() }
@@ -149,7 +150,8 @@ fn object(properties: Schema, required: Vec<&str>) -> Schema {
     schema
 }
 
-/// What a value is for comes before what its type is. That is kept where it explains the values.
+/// Adds a value's description and default to its schema. The type's own description is appended
+/// only if it explains the allowed values.
 fn annotated(mut schema: Schema, description: Option<&str>, default: Option<&ast::Value>) -> Value {
     if let Some(description) = description.map(str::trim).filter(|text| !text.is_empty()) {
         let explains_values = schema.contains_key("enum") || !schema.contains_key("type");
@@ -187,7 +189,7 @@ fn coerced(value: Value, schema: &Schema) -> Value {
     }
 }
 
-/// `None` if it holds an integer that would be rounded.
+/// Converts a GraphQL literal to JSON. Returns `None` if it holds an integer that would be rounded.
 fn literal(value: &ast::Value) -> Option<Value> {
     Some(match value {
         ast::Value::Null | ast::Value::Variable(_) => Value::Null,

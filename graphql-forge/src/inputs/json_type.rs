@@ -52,7 +52,7 @@ impl JsonType {
         schema
     }
 
-    /// The narrowest type of `value`; `None` for null.
+    /// Returns the narrowest type of `value`, or `None` for null.
     pub(super) fn of(value: &Json) -> Option<Self> {
         Some(match value.text().as_bytes().first()? {
             b'n' => return None,

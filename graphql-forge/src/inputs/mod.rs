@@ -32,9 +32,9 @@ pub(crate) struct Input {
     default: Option<Node<Value>>,
     /// The variable's type, unless the file declares one that contradicts it.
     ty: Option<Type>,
-    /// What the input schema says in place of `ty`.
+    /// The type to advertise in the input schema in place of `ty`.
     served_as: Option<JsonType>,
-    /// What is checked where `ty` does not tell.
+    /// The type to check values against where `ty` is missing or not specific enough.
     checked_as: Option<JsonType>,
 }
 
@@ -47,12 +47,13 @@ impl Inputs {
         json_schema::of(&self.list, &self.types).into()
     }
 
-    /// The variables to send, or what is wrong with `arguments`.
+    /// Returns the variables to send, or what is wrong with `arguments`.
     pub(crate) fn variables(&self, arguments: &Object) -> Result<Object, String> {
         check::variables(&self.list, &self.types, arguments)
     }
 
-    /// An argument that came in a URI: each time that it is named there, its text between commas.
+    /// Converts an argument from a resource URI to JSON. `given` has one item for each time that
+    /// the URI names it, split at its commas.
     pub(crate) fn argument_from_uri(&self, name: &str, given: &[Vec<String>]) -> Json {
         let input = self.list.iter().find(|input| input.name == name);
         let ty = input.and_then(|input| input.ty.as_ref());
@@ -68,7 +69,8 @@ impl Inputs {
     }
 }
 
-/// Of an unknown type, only a list or an object is read as JSON: `007` may well be a string.
+/// Converts `text` to the `wanted` type. If the type is unknown, only a list or an object is read
+/// as JSON: `007` may well be a string.
 fn from_text(text: &str, wanted: Option<JsonType>) -> Json {
     let is_meant = |found| match wanted {
         Some(wanted) => wanted != JsonType::String && wanted.includes(found),

@@ -67,7 +67,7 @@ impl InputTypes {
         }
     }
 
-    /// `None` if it is not known.
+    /// Returns the JSON type for a GraphQL type, or `None` if it is not known.
     pub(super) fn json_type(&self, ty: &Type) -> Option<JsonType> {
         Some(match self.named(ty.inner_named_type()) {
             _ if ty.is_list() => JsonType::Array,

@@ -1,7 +1,7 @@
-//! A fix for each of the validator's findings.
+//! Suggests a fix for each of the validator's errors.
 //!
-//! apollo-compiler keeps the kinds of its errors private, so they are known here by their words.
-//! The tests of `check` hold each pattern to the version in use.
+//! apollo-compiler keeps its error kinds private, so they are recognised here by their messages.
+//! The tests of `check` verify each pattern against the version in use.
 
 use apollo_compiler::{Name, Node, ast::VariableDefinition, schema::ExtendedType};
 use mcpweave_registry_core::config::Diagnostic;
@@ -54,7 +54,7 @@ pub(super) fn finding(
     finding.suggesting(typed, known)
 }
 
-/// The name that is wrong, and those that could stand in its place.
+/// Returns the invalid name in the message, and the valid names that could replace it.
 fn choices<'a>(
     message: &str,
     quoted: &[&'a str],

@@ -1,4 +1,4 @@
-//! The rules for what stands inside a list or an object, which apollo-compiler leaves unchecked.
+//! Validates the values inside list and object literals, which apollo-compiler leaves unchecked.
 
 use std::collections::{HashMap, HashSet};
 
@@ -35,7 +35,7 @@ struct Checker<'a> {
 }
 
 impl Checker<'_> {
-    /// Within a custom scalar, no type is `wanted`.
+    /// Checks `value` against the `wanted` type, which is `None` inside a custom scalar.
     fn value(&mut self, value: &Node<Value>, wanted: Option<&Type>, has_default: bool) {
         let fault = match &**value {
             Value::Variable(name) => self.variable(name, wanted, has_default),

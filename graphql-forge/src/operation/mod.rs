@@ -76,7 +76,8 @@ impl<'a> Operation<'a> {
         Ok(Self { text, definition, fragments })
     }
 
-    /// What is sent: as it was written, where that is all and only what is needed.
+    /// Returns the GraphQL to send: the original text if it holds exactly the definitions needed,
+    /// or else those definitions joined.
     pub(crate) fn source(&self) -> String {
         let all_own = self.fragments.values().all(|(_, home)| std::ptr::eq(*home, self.text));
         if all_own && self.text.document.definitions.len() == self.fragments.len() + 1 {
@@ -91,7 +92,8 @@ impl<'a> Operation<'a> {
         self.text.note(span)
     }
 
-    /// Without a schema, findings are only warnings: the API may well take the operation.
+    /// Validates the operation. Without a schema, findings are only warnings, since the API may
+    /// still accept it.
     pub(crate) fn validate(
         &self,
         schema: Option<&Schema>,
@@ -138,7 +140,7 @@ impl<'a> Operation<'a> {
         }
     }
 
-    /// The fields of one level, through fragments. A fragment is entered if `enter` says so.
+    /// Returns the fields of one level, including those of each fragment that `enter` accepts.
     pub(crate) fn fields(
         &self,
         selections: impl IntoIterator<Item = &'a [Selection]>,
@@ -161,12 +163,12 @@ impl<'a> Operation<'a> {
         fields
     }
 
-    /// The fields at the top.
+    /// Returns the operation's top-level fields.
     pub(crate) fn roots(&self) -> Vec<&'a Node<Field>> {
         self.fields([&self.definition.selection_set[..]], once_each())
     }
 
-    /// The fields within any of `parents`.
+    /// Returns the fields directly within any of `parents`.
     pub(crate) fn children(&self, parents: &[&'a Node<Field>]) -> Vec<&'a Node<Field>> {
         self.fields(parents.iter().map(|field| &field.selection_set[..]), once_each())
     }

@@ -1,14 +1,14 @@
-//! What an author says of operations and variables, in `#` comments or in descriptions.
+//! Extracts the `#` comments and descriptions that document operations and variables.
 
 use std::collections::HashMap;
 
 use apollo_compiler::ast::{Definition, Document};
 use apollo_parser::{Lexer, Token, TokenKind};
 
-/// By the offset of the operation's first token, or of the variable's `$`.
+/// Each note, keyed by the offset of its operation's first token or of its variable's `$`.
 pub(super) type Notes = HashMap<usize, String>;
 
-/// `written` with its descriptions blanked out, and the notes.
+/// Returns `written` with its descriptions blanked out, and the notes.
 ///
 /// The specification has allowed descriptions here only since September 2025. Neither our parser
 /// nor most servers take them yet.
@@ -72,7 +72,7 @@ fn takes_description(token: &Token<'_>) -> bool {
     matches!(token.data(), "$" | "query" | "mutation" | "subscription" | "fragment")
 }
 
-/// The parser knows a string's escapes and indentation, and takes a description on a scalar.
+/// Decodes a string literal's escapes and indentation, by parsing it as a scalar's description.
 fn content(string: &str) -> Option<String> {
     let document = Document::parse(format!("{string} scalar S"), "").ok()?;
     let scalar = document.definitions.first().and_then(Definition::as_scalar_type_definition)?;

@@ -1,4 +1,4 @@
-//! GraphQL as someone wrote it, and the way back from a place in it to a file and line.
+//! GraphQL source text, and the mapping from a span in it back to a file and line.
 
 use std::{collections::HashMap, path::PathBuf};
 
@@ -37,7 +37,7 @@ impl Text {
         let (source, notes) = notes::take(written);
         let parsed = Parser::new().recursion_limit(MAX_NESTING).parse_ast(&source, "");
         let document = parsed.map_err(|broken| {
-            // After the first, syntax errors are mostly its echoes.
+            // Report only the first syntax error, since it usually causes the later ones.
             let first = broken.errors.iter().next();
             let message = first.as_ref().map(|first| first.error.to_string()).unwrap_or_default();
             let problem = Diagnostic::error(match message.contains("recursion limit") {
@@ -61,7 +61,7 @@ impl Text {
         self.document.definitions.iter().filter_map(Definition::as_operation_definition)
     }
 
-    /// The unknown types and fields in its fragments, even in those that no operation uses.
+    /// Reports unknown types and fields in the fragments, even in those that no operation uses.
     pub(crate) fn check_fragments(&self, schema: &Schema) -> Vec<Diagnostic> {
         let mut document = Document::new();
         document.definitions.extend(self.fragments.values().cloned().map(Definition::from));
@@ -77,7 +77,7 @@ impl Text {
         self.origin.place(&self.source, span, diagnostic)
     }
 
-    /// The comment or description of the operation or variable at `span`.
+    /// Returns the comment or description of the operation or variable at `span`.
     pub(super) fn note(&self, span: Option<SourceSpan>) -> Option<String> {
         self.notes.get(&span?.offset()).cloned()
     }

@@ -1,4 +1,4 @@
-//! What the schema says of the places where an operation uses its variables.
+//! Looks up the schema's definitions of the places where an operation uses its variables.
 
 use std::collections::HashMap;
 
@@ -10,7 +10,7 @@ use apollo_compiler::{
 
 use crate::schema::Schema;
 
-/// The value of each argument that a field is given, with what it fills.
+/// Returns the value of each field argument in the operation, with that argument's definition.
 pub(super) fn arguments<'a>(
     operation: &'a Operation,
     document: &'a ExecutableDocument,
@@ -25,7 +25,7 @@ pub(super) fn arguments<'a>(
 pub(crate) struct Usage {
     /// The first argument or input field that each variable fills.
     pub(crate) variables: HashMap<Name, Node<InputValueDefinition>>,
-    /// The description of the only field at the top.
+    /// The description of the top-level field, if there is only one.
     pub(crate) description: Option<String>,
 }
 

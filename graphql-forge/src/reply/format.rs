@@ -1,4 +1,4 @@
-//! The spellings of a reply: as it came, minified, or as TOON.
+//! The output formats of a reply: unchanged, minified JSON, or TOON.
 
 use std::borrow::Cow;
 
@@ -21,7 +21,7 @@ pub(crate) struct Encoded<'a> {
 }
 
 impl Format {
-    /// The `output` of `file`. One that is not known is `raw`, with a warning.
+    /// Parses the `output` setting of `file`. An unknown name means `raw`, with a warning.
     pub(crate) fn named(
         name: Option<&str>,
         default: Self,
@@ -39,7 +39,7 @@ impl Format {
         })
     }
 
-    /// `json` must be valid JSON.
+    /// Encodes `json`, which must be valid JSON, in this format.
     pub(crate) fn encode(self, json: &str) -> Encoded<'_> {
         let as_json = |text| Encoded { text, is_toon: false };
         let as_toon = |text: String| Encoded { text: text.into(), is_toon: true };
@@ -47,7 +47,7 @@ impl Format {
             Self::Raw => as_json(json.into()),
             Self::Json => as_json(minified(json).into()),
             Self::Toon => toon(json).map_or_else(|| as_json(json.into()), as_toon),
-            // Fewer bytes went with fewer tokens in every sample, so no tokenizer is needed.
+            // Fewer bytes meant fewer tokens in every sample, so no tokenizer is needed.
             Self::Auto => {
                 let minified = minified(json);
                 let shorter = toon(json).filter(|toon| toon.len() < minified.len());
@@ -57,7 +57,7 @@ impl Format {
     }
 }
 
-/// Valid JSON cut into its strings and the runs between them, each with whether it is a string.
+/// Splits valid JSON into strings and the runs between them. The flag is true for a string.
 fn runs(mut json: &str) -> impl Iterator<Item = (&str, bool)> {
     std::iter::from_fn(move || {
         let is_string = *json.as_bytes().first()? == b'"';
@@ -79,7 +79,7 @@ fn runs(mut json: &str) -> impl Iterator<Item = (&str, bool)> {
     })
 }
 
-/// Parsing and printing would round numbers and respell strings.
+/// Removes whitespace without parsing, which would round numbers and change string escapes.
 fn minified(json: &str) -> String {
     let mut text = String::with_capacity(json.len());
     for (run, is_string) in runs(json) {
@@ -88,7 +88,7 @@ fn minified(json: &str) -> String {
     text
 }
 
-/// `None` if TOON would not hold every value exactly.
+/// Encodes `json` as TOON, or returns `None` if TOON would not preserve every value exactly.
 fn toon(json: &str) -> Option<String> {
     let words = runs(json)
         .filter(|(_, is_string)| !is_string)
@@ -108,7 +108,7 @@ fn is_exact(number: &str) -> bool {
         let mantissa = number.split(['e', 'E']).next().unwrap_or_default();
         mantissa.replace(['-', '.'], "").trim_matches('0').to_owned()
     }
-    // From here on, not every whole number is a float.
+    // Above this, a float cannot represent every whole number.
     const EXACT_FLOATS: f64 = (1_u64 << 53) as f64;
     number.parse::<i64>().is_ok()
         || number.parse::<u64>().is_ok()

@@ -1,4 +1,4 @@
-//! From the API's reply to the text that a model reads.
+//! Turns the API's reply into the text that a model reads.
 
 mod encoder;
 mod format;
@@ -15,10 +15,10 @@ pub(crate) use self::{
 };
 use crate::api::{Reply, has_errors};
 
-/// Enough of an error page to tell what went wrong.
+/// How much of an error page is kept: enough to tell what went wrong.
 const MAX_ERROR_PAGE_CHARS: usize = 2_000;
 
-/// What a tool does to a reply.
+/// How a tool reshapes and formats a reply.
 #[derive(Clone)]
 pub(crate) struct Presentation {
     pub(crate) format: Format,
@@ -26,11 +26,11 @@ pub(crate) struct Presentation {
     pub(crate) unwrap: bool,
 }
 
-/// How a call went.
+/// The result of a call.
 pub(crate) struct Outcome {
     pub(crate) text: String,
     pub(crate) is_toon: bool,
-    /// Why a paginated list is not whole.
+    /// Why a paginated list is incomplete, if it is.
     pub(crate) note: Option<String>,
     pub(crate) failed: bool,
 }
@@ -41,7 +41,7 @@ impl Outcome {
     }
 }
 
-/// A reply that is a JSON object, with the text that it came as.
+/// A reply that is a JSON object, with its original text.
 pub(crate) struct Envelope {
     pub(crate) members: Object,
     text: Json,
@@ -54,9 +54,10 @@ impl From<Object> for Envelope {
 }
 
 impl Presentation {
-    /// The envelope of a good reply, or else all that there is to say.
+    /// Returns the envelope of a successful reply, or else the call's final outcome.
     ///
-    /// A reply with errors is neither selected from nor unwrapped, since their paths point into it.
+    /// `select` and `unwrap` are not applied to a reply with errors, since the errors' paths point
+    /// into it.
     pub(crate) fn open(&self, reply: &Reply, needs_data: bool) -> Result<Envelope, Outcome> {
         let json = Json::parse(reply.body.trim_start_matches('\u{feff}')).ok();
         let members = json.as_ref().and_then(Json::to_object);
@@ -82,7 +83,8 @@ impl Presentation {
         Err(outcome)
     }
 
-    /// `original` is the whole body, for `raw`, which keeps even the space around the JSON.
+    /// Reshapes and formats a reply. `original` is the whole body, which `raw` returns with even
+    /// the whitespace around the JSON.
     pub(crate) fn present(&self, envelope: Envelope, original: Option<String>) -> Outcome {
         let data = envelope.members.get("data");
         let shaped = match (data, &self.select) {

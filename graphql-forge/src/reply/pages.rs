@@ -7,7 +7,7 @@ use mcpweave_registry_core::{Json, Object, config::Diagnostic};
 
 use crate::operation::Operation;
 
-/// Where an operation's connection is, by the keys of the reply.
+/// The location of an operation's Relay connection, as keys of the reply.
 pub(crate) struct Paging {
     pub(crate) cursor_variable: String,
     max_pages: u64,
@@ -82,15 +82,16 @@ impl Paging {
     }
 }
 
-/// The path and variable of the fields that have `after: $variable`; two at the most.
+/// Returns the path and variable of at most two fields that have `after: $variable`.
 fn connections(operation: &Operation<'_>) -> Vec<(Vec<String>, String)> {
-    // A place in the reply is the index of the place above it, and a key.
+    // A location in the reply is the index of its parent location, and a key.
     let mut places = IndexSet::<(Option<usize>, &Name)>::default();
     let mut entered = HashMap::<&Name, Vec<Option<usize>>>::new();
     let mut pending = vec![(&operation.definition.selection_set[..], None)];
     let mut found = IndexSet::default();
     while let Some((selections, parent)) = pending.pop() {
-        // Two places of a fragment show that its connection repeats, and keep the work linear.
+        // Enter a fragment at two locations at most. That is enough to show that its connection
+        // repeats, and keeps the work linear.
         let enter = |fragment| {
             let earlier = entered.entry(fragment).or_default();
             let is_new = earlier.len() < 2 && !earlier.contains(&parent);
@@ -113,7 +114,7 @@ fn connections(operation: &Operation<'_>) -> Vec<(Vec<String>, String)> {
     found.into_iter().take(2).map(spelled).collect()
 }
 
-/// The pages of one call, so far.
+/// Collects the pages of one call.
 pub(crate) struct Walk<'a> {
     paging: &'a Paging,
     /// The objects from the last page's envelope down to its connection.
@@ -127,7 +128,7 @@ pub(crate) struct Walk<'a> {
 pub(crate) enum Next {
     Page(Json),
     End,
-    /// Why there is no next page although the list goes on.
+    /// The list has more pages, but they will not be fetched. The text says why.
     Stop(String),
 }
 
@@ -189,7 +190,7 @@ impl<'a> Walk<'a> {
         Next::Stop(self.stopped(reason))
     }
 
-    /// Tells a model that the list is not whole, and how to go on.
+    /// Returns a note that tells a model that the list is incomplete, and how to continue.
     pub(crate) fn stopped(&self, reason: &str) -> String {
         let (paging, pages) = (self.paging, self.pages().max(1));
         let info = self.ancestors.last().and_then(|it| it.get_object(&paging.page_info));
@@ -205,14 +206,15 @@ impl<'a> Walk<'a> {
         note
     }
 
-    /// The last page with the items of all; `None` if there has been none.
+    /// Returns the last page with the items of every page, or `None` if there was no page.
     pub(crate) fn joined(mut self) -> Option<Object> {
         let mut joined = self.ancestors.pop()?;
         let keys = self.keys();
         let (paging, first) = (self.paging, self.connections.first()?);
         for (key, on_first) in first.iter() {
             let values = self.connections.iter().filter_map(|page| page.get(key));
-            // Another list that is the same on each page, such as facets, is of the whole result.
+            // Any other list that is equal on every page, such as facets, describes the whole
+            // result.
             if paging.lists.iter().any(|it| it == key) || values.clone().any(|it| it != on_first) {
                 let all: Vec<_> = values.filter_map(Json::to_items).flatten().collect();
                 if !all.is_empty() {

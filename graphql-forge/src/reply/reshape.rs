@@ -1,4 +1,4 @@
-//! `select` and `unwrap`. Both move raw JSON, so no value is respelled.
+//! Implements `select` and `unwrap`. Both move raw JSON, so every value keeps its exact text.
 
 use apollo_compiler::{Node, ast::Field};
 use mcpweave_registry_core::{Json, Object, config::Diagnostic};
@@ -8,7 +8,7 @@ use crate::operation::Operation;
 /// Deeper parts are left as they are.
 const MAX_DEPTH: usize = 64;
 
-/// The keys of `select` below `data`, if the operation asks for them.
+/// Parses `select` into keys below `data`, and checks that the operation asks for them.
 pub(crate) fn path(select: &str, operation: &Operation<'_>) -> Result<Vec<String>, Diagnostic> {
     let mut fields = operation.roots();
     let mut keys: Vec<_> = select.trim().split('.').collect();
@@ -31,7 +31,7 @@ pub(crate) fn path(select: &str, operation: &Operation<'_>) -> Result<Vec<String
     Ok(keys.into_iter().map(str::to_owned).collect())
 }
 
-/// Whether `path` leads to anything, a null too, or else through an empty list.
+/// Checks whether `path` reaches a value, even a null, or passes through an empty list.
 pub(super) fn has(value: &Json, path: &[String], depth: usize) -> bool {
     let Some((key, rest)) = path.split_first().filter(|_| depth < MAX_DEPTH) else { return true };
     match value.to_items() {
@@ -41,7 +41,7 @@ pub(super) fn has(value: &Json, path: &[String], depth: usize) -> bool {
     }
 }
 
-/// What is at `path`; of each item, where it leads through a list.
+/// Returns the value at `path`. Where the path crosses a list, it is applied to each item.
 pub(super) fn select(value: &Json, path: &[String], depth: usize) -> Json {
     let Some((key, rest)) = path.split_first().filter(|_| depth < MAX_DEPTH) else {
         return value.clone();
@@ -53,7 +53,7 @@ pub(super) fn select(value: &Json, path: &[String], depth: usize) -> Json {
     member.map_or(serde_json::Value::Null.into(), |member| select(&member, rest, depth + 1))
 }
 
-/// `value`, which was found under `key`, without Relay's wrappers. No field is lost.
+/// Removes Relay's wrappers from `value`, which was found under `key`. No field is lost.
 pub(super) fn unwrap(key: &str, value: &Json, depth: usize) -> Json {
     let has_wrappers =
         key == "edges" || ["\"node", "\"edges\""].iter().any(|it| value.text().contains(it));
@@ -74,7 +74,7 @@ pub(super) fn unwrap(key: &str, value: &Json, depth: usize) -> Json {
     if key == "edges" {
         return node(&plain).unwrap_or_else(|| (&plain).into());
     }
-    // At the top, `nodes` is a field of the API and no connection.
+    // At the top level, `nodes` is a field of the API and not part of a connection.
     let only_nodes = plain.get("nodes").filter(|_| plain.iter().count() == 1 && key != "data");
     only_nodes.cloned().unwrap_or_else(|| (&plain).into())
 }
@@ -84,7 +84,7 @@ fn has_nodes(edges: &Json) -> bool {
     edges.to_items().is_some_and(|edges| edges.iter().all(|edge| edge.is_null() || has_node(edge)))
 }
 
-/// An edge's node with the edge's other fields, unless it has fields of those names itself.
+/// Returns an edge's node merged with the edge's other fields, or `None` if their names clash.
 fn node(edge: &Object) -> Option<Json> {
     let node = edge.get("node")?;
     if edge.iter().count() == 1 {

@@ -149,7 +149,8 @@ impl<'a> Root<'a> {
         yaml + if is_connection { "output: auto\nunwrap: true\n" } else { "output: auto\n" }
     }
 
-    /// All that are required, and the first few others. A connection is paged forwards.
+    /// Returns the required arguments and the first few optional ones. A connection is paged
+    /// forwards.
     fn arguments(&self, is_connection: bool) -> Vec<&'a InputValueDefinition> {
         let goes_forwards = is_connection && self.field.argument_by_name("first").is_some();
         let mut room = MAX_OPTIONAL_ARGUMENTS;
@@ -166,7 +167,7 @@ impl<'a> Root<'a> {
         self.field.arguments.iter().map(|argument| &**argument).filter(is_kept).collect()
     }
 
-    /// The first paragraph of the field's description, on one line.
+    /// Returns the first paragraph of the field's description, on one line.
     fn summary(&self) -> Option<String> {
         let paragraph = self.field.description.as_ref()?.trim().split("\n\n").next()?;
         let words = paragraph.split(|c: char| c.is_whitespace() || c.is_control());
@@ -178,7 +179,7 @@ impl<'a> Root<'a> {
 fn variable(argument: &InputValueDefinition, is_connection: bool) -> String {
     let (name, ty) = (&argument.name, (*argument.ty).clone());
     match &argument.default_value {
-        // Left out, it takes the schema's default.
+        // If the variable is omitted, the argument takes the schema's default.
         Some(_) => format!("${name}: {}", ty.nullable()),
         None if is_connection
             && name == "first"

@@ -1,4 +1,4 @@
-//! Chooses a few telling fields of a type.
+//! Chooses a few informative fields of a type.
 
 use std::collections::HashMap;
 
@@ -16,7 +16,7 @@ const MAX_UNION_MEMBERS: usize = 8;
 /// At each depth, a type with fewer leaves is mostly a wrapper, such as a mutation's payload.
 const FEW_LEAVES: [usize; 2] = [4, 2];
 
-/// The names that say what a thing is, most telling first.
+/// The names of the fields that identify an object, most informative first.
 const TELLING: &[&str] = &[
     "id",
     "name",
@@ -39,7 +39,7 @@ const TELLING: &[&str] = &[
 pub(super) struct Lines(Vec<String>);
 
 impl Lines {
-    /// These as the selection of `head`, which stands alone if there are none.
+    /// Nests these lines as the selection set of `head`. With no lines, returns `head` alone.
     pub(super) fn under(self, head: impl Into<String>) -> Self {
         let head = head.into();
         if self.0.is_empty() {
@@ -131,7 +131,7 @@ impl<'a> Selector<'a> {
         lines
     }
 
-    /// The list of a connection, and the type of its nodes.
+    /// Returns the name of a connection's list field, and the type of its nodes.
     fn node_of(&self, ty: &Type) -> Option<(&'static str, &'a Type)> {
         let in_edges = || Some(("edges", &self.field(&self.field(ty, "edges")?.ty, "node")?.ty));
         self.field(ty, "nodes").map(|nodes| ("nodes", &nodes.ty)).or_else(in_edges)
@@ -151,7 +151,7 @@ impl<'a> Selector<'a> {
         leaves
     }
 
-    /// Those that need no argument, and are not deprecated.
+    /// Returns the fields that need no argument and are not deprecated.
     fn plain_fields(&self, ty: &Type) -> impl Iterator<Item = &'a FieldDefinition> + use<'a> {
         self.named(ty).into_iter().flat_map(schema::fields).filter(|field| {
             !field.directives.has("deprecated")

@@ -37,7 +37,7 @@ macro_rules! introspection {
     };
 }
 
-/// Newest first. A server refuses the whole query over one field that it does not know.
+/// The queries to try, newest first. A server rejects a whole query over one unknown field.
 const QUERIES: [&str; 3] = [
     introspection!(with_deprecated: "(includeDeprecated: true)", of_types: "isOneOf", of_inputs: "isDeprecated"),
     introspection!(with_deprecated: "(includeDeprecated: true)", of_types: "", of_inputs: "isDeprecated"),
@@ -72,7 +72,7 @@ pub(super) async fn ask(api: &Api) -> Result<Described, String> {
     Err(refusal + "; if it allows no introspection, set `schema` to a file")
 }
 
-/// From a saved reply, or its `data` alone.
+/// Parses a saved introspection reply, or its `data` alone.
 pub(super) fn read(text: &str) -> Result<Described, String> {
     #[derive(Deserialize)]
     struct Saved {
@@ -94,7 +94,7 @@ struct Data {
     schema: Described,
 }
 
-/// Prints as SDL.
+/// An introspection result, which `Display` prints as SDL.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Described {
@@ -139,7 +139,7 @@ impl Display for Described {
         self.mutation_type.iter().try_for_each(|root| write!(f, " mutation: {}", root.name))?;
         writeln!(f, " }}")?;
         for directive in self.directives.iter().flatten() {
-            // Whether it may be repeated is not asked, so that is left for the API to judge.
+            // We do not query whether a directive is repeatable, so allow it and let the API judge.
             let locations = directive.locations.iter().flatten().map(String::as_str);
             let locations: Vec<_> = locations.filter(|it| IN_OPERATIONS.contains(it)).collect();
             if !locations.is_empty() {

@@ -91,7 +91,7 @@ fn undefined_types(schema: &apollo_compiler::Schema) -> Vec<Name> {
     names.filter(|name| !schema.types.contains_key(*name)).cloned().collect()
 }
 
-/// Of an object or an interface.
+/// Returns the fields of an object or interface type. Other types have none.
 pub(crate) fn fields(
     ty: &ExtendedType,
 ) -> impl Iterator<Item = &apollo_compiler::ast::FieldDefinition> + Clone {

@@ -1,4 +1,4 @@
-//! One call of a tool: its request, and with `paginate` those that follow.
+//! Runs one call of a tool: its request and, with `paginate`, the requests for later pages.
 
 use std::borrow::Cow;
 
@@ -39,7 +39,7 @@ impl Call<'_> {
         .await
     }
 
-    /// Does `work` on that many `bytes`: on a thread of its own if it would hold up other calls.
+    /// Runs `work` on a reply of `bytes` bytes, on a blocking thread if it could delay other calls.
     async fn presenting(
         &self,
         bytes: usize,

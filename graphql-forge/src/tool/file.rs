@@ -9,7 +9,7 @@ use crate::inputs::Declared;
 
 const DEFAULT_MAX_PAGES: u64 = 10;
 
-// An operation in a `.graphql` file is one of these with nothing but a name.
+// An operation in a `.graphql` file becomes a `ToolFile` with only a name.
 #[derive(Deserialize, Default, JsonSchema)]
 pub(crate) struct ToolFile {
     /// The tool's name.
@@ -53,7 +53,8 @@ impl ToolFile {
         Self { name, ..Self::default() }
     }
 
-    /// Whether it uses a form that mcp-graphql-forge does not have. Its own files keep its defaults.
+    /// Checks whether the file uses a form that mcp-graphql-forge lacks. Files in that project's
+    /// form keep its defaults.
     pub(super) fn is_new_form(&self, has_variables: bool) -> bool {
         self.parsed.is_none()
             || !matches!(self.resource, Resource::No)
@@ -64,7 +65,7 @@ impl ToolFile {
     }
 }
 
-// What is left out is not sent either. MCP's defaults are those of mcp-graphql-forge.
+// An omitted annotation is not sent. MCP's defaults are the same as mcp-graphql-forge's.
 #[derive(Deserialize, Serialize, Default, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Annotations {

@@ -33,7 +33,7 @@ pub(crate) struct Tool {
     paging: Option<Paging>,
 }
 
-/// What all the tools of a folder share.
+/// Compiles tools, using the settings and schema that all the tools of a folder share.
 pub(crate) struct Compiler<'a> {
     pub(crate) settings: &'a Settings,
     pub(crate) schema: Option<&'a Schema>,
@@ -41,7 +41,7 @@ pub(crate) struct Compiler<'a> {
 }
 
 impl Compiler<'_> {
-    /// `None` if an error is among the findings that it adds.
+    /// Compiles one tool. Returns `None` if it adds an error to `findings`.
     pub(crate) fn compile(
         &self,
         mut file: ToolFile,
@@ -130,7 +130,7 @@ fn check_name(name: &str) -> Option<Diagnostic> {
 }
 
 impl Tool {
-    /// Its item in each list that it belongs to.
+    /// Returns the tool's definition, and its resource's if it has one, each with its list.
     pub(crate) fn definitions(&self) -> Vec<(ListKind, Definition)> {
         let mut common = Object::new().with("name", Json::string(&self.name));
         self.description.iter().for_each(|it| common.set("description", Json::string(it)));
@@ -158,7 +158,7 @@ impl Tool {
         tool.into_iter().chain(resource).collect()
     }
 
-    /// A program that `wants_data` cannot read TOON.
+    /// Returns how to present a reply. A program that `wants_data` cannot read TOON, so gets JSON.
     pub(crate) fn presentation(&self, wants_data: bool) -> Cow<'_, Presentation> {
         match self.presentation.format {
             Format::Toon | Format::Auto if wants_data => {

@@ -1,4 +1,5 @@
-//! The URI of a tool that is also a resource: the part of RFC 6570 that can be read backwards.
+//! URI templates for tools that are also resources: the subset of RFC 6570 that can be matched
+//! against a URI.
 
 use std::collections::HashSet;
 
@@ -26,7 +27,7 @@ struct Part {
 }
 
 impl Template {
-    /// Required inputs are in the path, and the others in the query.
+    /// Returns the default template, with required inputs in the path and the others in the query.
     pub(super) fn default_text(server: &str, tool: &str, inputs: &Inputs) -> String {
         let host = server.to_lowercase().replace(' ', "-");
         let [host, tool] = [&*host, tool].map(|it| utf8_percent_encode(it, RESERVED));
@@ -85,12 +86,13 @@ impl Template {
         self.path.is_empty() && self.query.is_empty()
     }
 
-    /// Of two templates that both fit a URI, the one with more of this is meant.
+    /// Returns the length of the literal text. If two templates match a URI, the longer one wins.
     pub(crate) fn literal_bytes(&self) -> usize {
         self.start.len() + self.path.iter().map(|part| part.then.len()).sum::<usize>()
     }
 
-    /// The values that `uri` gives each name, if it fits. Each is split at its bare commas.
+    /// Returns the values that `uri` gives each name, if it matches. Each value is split at its
+    /// unescaped commas.
     pub(crate) fn read(&self, uri: &str) -> Option<IndexMap<&str, Vec<Vec<String>>>> {
         let (path, query) = match uri.split_once('?') {
             Some(halves) if !self.query.is_empty() => halves,

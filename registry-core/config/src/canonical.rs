@@ -1,4 +1,4 @@
-//! The one spelling of an entry that mcpweave writes, and reads back unchanged.
+//! Writes an entry in its canonical form, which reads back unchanged.
 
 use std::{collections::BTreeMap, time::Duration};
 
@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 use crate::{Endpoint, Entry, Isolation, Local, OAuth, Remote, Secret, command_line};
 
 impl Entry {
-    /// The entry as JSON, secrets included. Reading that gives an equal entry.
+    /// Returns the entry as JSON, secrets included. Reading the result gives an equal entry.
     pub fn to_value(&self) -> Value {
         let mut object = Object(self.endpoint.to_map());
         object.set("enabled", (!self.enabled).then_some(false));
@@ -21,7 +21,7 @@ impl Entry {
         object.set_duration("call_timeout_ms", self.call_timeout);
         object.set_duration("idle_timeout_ms", self.idle_timeout);
         object.set_list("forward_headers", &self.forward_headers);
-        // Written even when false, or an unknown key could pass the entry off as Gemini CLI's.
+        // Written even when false, or an unknown key could make the entry read as Gemini CLI's.
         object.set("bare_variables", self.has_bare_reference().then_some(self.bare_variables));
         object.set("base_dir", self.base_dir.as_ref().map(|path| path.to_string_lossy()));
         for (key, value) in &self.extra {

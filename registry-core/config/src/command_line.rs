@@ -15,7 +15,7 @@ pub(crate) enum Unsplittable {
     Assignment,
 }
 
-/// The program and any arguments in `command`.
+/// Splits `command` into the program and any arguments.
 pub(crate) fn split(command: &str, has_args: bool) -> Result<Vec<String>, Unsplittable> {
     let command = command.trim();
     if command.starts_with(['"', '\'']) {
@@ -33,7 +33,7 @@ pub(crate) fn split(command: &str, has_args: bool) -> Result<Vec<String>, Unspli
     Ok([vec![program.trim_end().to_owned()], words(arguments)?].concat())
 }
 
-/// Where a path that may hold spaces clearly ends and its arguments begin.
+/// Returns the offset at which a path that may contain spaces clearly ends and arguments begin.
 fn end_of_path(command: &str) -> Option<usize> {
     const EXTENSIONS: &[&str] = &[".exe", ".EXE", ".cmd", ".bat", ".sh", ".py", ".js"];
     let is_argument = |text: &str| {

@@ -1,4 +1,4 @@
-//! From a tree to any type, with errors that give a place and never show a value.
+//! Deserializes a tree into any type, with errors that give a location and never show a value.
 
 use std::{cell::RefCell, fmt, iter::Peekable};
 
@@ -28,7 +28,7 @@ pub(crate) fn decode<T: DeserializeOwned>(node: &Node, problems: &mut Problems) 
 #[derive(Debug, thiserror::Error)]
 #[error("{complaint}")]
 struct Mismatch {
-    /// What follows the key in a sentence.
+    /// The text that follows the key in the message, such as "must be text".
     complaint: String,
     fix: Option<String>,
     place: Option<(Option<usize>, String)>,
@@ -75,7 +75,7 @@ type Decoded<'t, V> = Result<<V as Visitor<'t>>::Value, Mismatch>;
 type Next<'t, S> = Result<Option<<S as DeserializeSeed<'t>>::Value>, Mismatch>;
 
 impl<'t> Decoder<'t, '_> {
-    /// An error is put at the innermost node, even if it comes from a conversion afterwards.
+    /// Locates an error at the innermost node, even if it comes from a later conversion.
     fn decode<S: DeserializeSeed<'t>>(self, seed: S) -> Result<S::Value, Mismatch> {
         seed.deserialize(self).map_err(|mut mismatch| {
             mismatch.place.get_or_insert_with(|| (self.node.offset, self.key.to_owned()));
@@ -92,7 +92,7 @@ impl<'t> Decoder<'t, '_> {
         if !self.node.is_map() {
             return self.must_be("an object");
         }
-        // All are looked at before any is decoded, so that an error hides no unknown key.
+        // Check every key before decoding any value, so that an error hides no unknown key.
         let kept: Vec<_> = self.node.members().iter().filter(|(k, node)| keep(k, node)).collect();
         let members = kept.into_iter().map(|(key, node)| Self { node, key, ..self });
         to.visit_map(Children(members.peekable()))

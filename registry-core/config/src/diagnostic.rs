@@ -1,3 +1,5 @@
+//! Errors, warnings and notes about a config, with their locations and fixes.
+
 use std::{fmt, path::PathBuf};
 
 use serde::Serialize;
@@ -25,7 +27,7 @@ impl fmt::Display for Severity {
     }
 }
 
-/// Something to tell a config's author. It prints as one line, without its severity.
+/// A message for a config's author. It prints as one line, without its severity.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Diagnostic {
@@ -43,7 +45,7 @@ pub struct Diagnostic {
     /// The service that it is about.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub service: Option<String>,
-    /// What is the matter.
+    /// The description of the problem.
     pub message: String,
     /// What to do about it.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -55,17 +57,17 @@ impl Diagnostic {
         Self { severity, file: None, line: None, column: None, service: None, message, fix: None }
     }
 
-    /// Something that cannot be used.
+    /// Creates an error, for something that cannot be used.
     pub fn error(message: impl Into<String>) -> Self {
         Self::new(Severity::Error, message.into())
     }
 
-    /// Something that is probably a mistake.
+    /// Creates a warning, for something that is probably a mistake.
     pub fn warning(message: impl Into<String>) -> Self {
         Self::new(Severity::Warning, message.into())
     }
 
-    /// Something that is worth knowing.
+    /// Creates a note, for something that is worth knowing.
     pub fn note(message: impl Into<String>) -> Self {
         Self::new(Severity::Note, message.into())
     }
@@ -82,7 +84,7 @@ impl Diagnostic {
         Self { fix: Some(fix.into()), ..self }
     }
 
-    /// Makes the one of `known` that `typed` most likely stands for its fix, if any is close.
+    /// Sets the fix to "did you mean…" if a name in `known` is close to `typed`.
     #[must_use]
     pub fn suggesting<'k>(self, typed: &str, known: impl IntoIterator<Item = &'k str>) -> Self {
         match crate::closest(typed, known) {

@@ -1,3 +1,5 @@
+//! The settings of one service: its endpoint, timeouts and tool filter.
+
 use std::{collections::BTreeMap, path::PathBuf, time::Duration};
 
 use crate::{Secret, ToolFilter};
@@ -34,14 +36,15 @@ pub struct Entry {
     pub bare_variables: bool,
     /// The keys that mcpweave does not interpret, as they were given.
     pub extra: serde_json::Map<String, serde_json::Value>,
-    /// What resolving put in place of secret variables, where nothing else marks it as secret.
+    /// The values that resolving substituted for secret variables. They are kept because nothing
+    /// else marks them as secret.
     pub(crate) expanded_secrets: Vec<Secret>,
-    /// What resolving put anywhere that seems to be a credential, by the variable that it came from.
+    /// The substituted values that look like credentials, judged by the variable they came from.
     pub(crate) expanded_credentials: Vec<Secret>,
 }
 
 impl Entry {
-    /// An enabled service with default settings.
+    /// Creates an enabled service with default settings.
     pub fn new(endpoint: Endpoint) -> Self {
         Self {
             endpoint,
@@ -71,7 +74,7 @@ pub enum Isolation {
     /// All clients.
     #[default]
     Shared,
-    /// Each session has its own; without a session each token, and without either each call.
+    /// Each session gets its own. Without a session each token does, and without either each call.
     PerClient,
 }
 
@@ -83,7 +86,7 @@ pub enum Endpoint {
     Local(Local),
     /// An MCP server at a URL.
     Remote(Remote),
-    /// A kind that a connector brings, written `{"<kind>": "<source>"}`.
+    /// A kind that another connector provides, written `{"<kind>": "<source>"}`.
     #[non_exhaustive]
     Other {
         /// The key that names the kind, such as `graphql`.
@@ -94,12 +97,12 @@ pub enum Endpoint {
 }
 
 impl Endpoint {
-    /// One of a kind that a connector brings.
+    /// Creates an endpoint of a kind that another connector provides.
     pub fn other(kind: impl Into<String>, source: impl Into<String>) -> Self {
         Self::Other { kind: kind.into(), source: source.into() }
     }
 
-    /// The kind of connector that serves it: `local`, `remote`, or another connector's own.
+    /// Returns the kind of connector that serves it: `local`, `remote`, or another connector's.
     pub fn kind(&self) -> &str {
         match self {
             Self::Local(_) => "local",
@@ -123,17 +126,17 @@ pub struct Local {
     pub env_file: Option<String>,
     /// Whether it starts from our environment, or from a minimal one.
     pub inherit_env: bool,
-    /// Whether `inherit_env: true` is written out, which passes on our credentials in a
-    /// gateway that several users share too.
+    /// Whether `inherit_env: true` is set explicitly. The program then inherits our credentials
+    /// even in a gateway that several users share.
     pub inherits_credentials: bool,
-    /// Variables of ours that it gets, where they are set, even in a minimal environment.
+    /// Variables to pass on from our environment, if they are set, even without `inherit_env`.
     pub env_vars: Vec<String>,
     /// The folder to run it in; by default the base folder.
     pub cwd: Option<String>,
 }
 
 impl Local {
-    /// A program with no arguments.
+    /// Creates a program with no arguments.
     pub fn new(command: impl Into<String>) -> Self {
         Self {
             command: command.into(),
@@ -168,9 +171,9 @@ pub struct Remote {
 #[derive(Debug, Clone, Default, PartialEq)]
 #[non_exhaustive]
 pub struct OAuth {
-    /// A client that is registered already.
+    /// The ID of a client that is already registered.
     pub client_id: Option<String>,
-    /// Its secret.
+    /// That client's secret.
     pub client_secret: Option<Secret>,
     /// The scopes to ask for, in place of those that the server names.
     pub scopes: Vec<String>,
@@ -184,7 +187,7 @@ pub struct OAuth {
     pub(crate) extra: Extra,
 }
 
-/// It may hold secrets under any name.
+/// Uninterpreted keys. `Debug` prints only their names, since any value may be a secret.
 #[derive(Clone, Default, PartialEq)]
 pub(crate) struct Extra(pub(crate) serde_json::Map<String, serde_json::Value>);
 
@@ -195,7 +198,7 @@ impl std::fmt::Debug for Extra {
 }
 
 impl Remote {
-    /// A server with no headers, whose transport is inferred.
+    /// Creates a server with no headers, whose transport is inferred.
     pub fn new(url: impl Into<String>) -> Self {
         Self {
             url: url.into(),
@@ -207,7 +210,7 @@ impl Remote {
     }
 }
 
-/// The two ways in which MCP travels over HTTP.
+/// MCP's two HTTP transports.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum RemoteTransport {
@@ -218,7 +221,7 @@ pub enum RemoteTransport {
 }
 
 impl RemoteTransport {
-    /// Its name in a config: `streamable-http` or `sse`.
+    /// Returns the transport's name in a config: `streamable-http` or `sse`.
     pub fn as_str(self) -> &'static str {
         match self {
             Self::StreamableHttp => "streamable-http",

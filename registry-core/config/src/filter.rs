@@ -8,9 +8,9 @@ use crate::{Diagnostic, closest, problem::quoted};
 #[derive(Debug, Clone, Default, PartialEq)]
 #[non_exhaustive]
 pub struct ToolFilter {
-    /// If given, only these.
+    /// If set, only the tools that match these patterns are served.
     pub include: Option<Vec<String>>,
-    /// Never these.
+    /// The tools that match these patterns are never served.
     pub exclude: Vec<String>,
 }
 
@@ -21,9 +21,9 @@ impl ToolFilter {
         self.include.as_deref().is_none_or(names) && !names(&self.exclude)
     }
 
-    /// Those of `names` that are served, and a warning for each pattern that matches none of them.
+    /// Returns the `names` that are served, and a warning for each pattern that matches none.
     ///
-    /// What a misspelled exclusion seems to mean is left out too, until that is put right.
+    /// If an exclusion looks misspelled, the tools that it probably meant are excluded too.
     pub fn apply<'n>(&self, names: &[&'n str]) -> (Vec<&'n str>, Vec<Diagnostic>) {
         let (mut meant_out, mut warnings) = (Self::default(), Vec::new());
         let included = self.include.iter().flatten().map(|pattern| (pattern, false));
@@ -47,9 +47,9 @@ impl ToolFilter {
     }
 }
 
-/// What a pattern that matches none of `names` may be a slip for.
+/// Returns the likely intended pattern for one that matches none of `names`.
 fn meant(pattern: &str, names: &[&str]) -> Option<String> {
-    // Shorter ones are too much alike: `set_*` is no slip for `get_*`.
+    // Shorter stems are too much alike: `set_*` is not a typo for `get_*`.
     const SHORTEST_STEM: usize = 5;
     let Some(stem) = pattern.strip_suffix('*') else {
         let unprefixed = pattern.split_once('_').map(|(_, rest)| rest);
@@ -69,7 +69,7 @@ fn matches(pattern: &str, name: &str) -> bool {
     remainders(pattern, name).contains(&"")
 }
 
-/// The ends of `pattern` that can be left over once it has matched `prefix`.
+/// Returns the suffixes of `pattern` that can remain once it has matched `prefix`.
 ///
 /// All of them advance together, because backtracking is exponential in the number of stars.
 pub(crate) fn remainders<'p>(pattern: &'p str, prefix: &str) -> Vec<&'p str> {

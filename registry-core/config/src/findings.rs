@@ -17,7 +17,7 @@ pub struct Findings<'d> {
 }
 
 impl<'d> Findings<'d> {
-    /// Begins with no problems.
+    /// Creates an empty collection for `document`.
     pub fn new(document: &'d Parsed) -> Self {
         Self { document, problems: Problems::with_limit(MAX_KEPT) }
     }

@@ -3,8 +3,8 @@ use serde_json::{Value, json};
 use crate::Parsed;
 
 impl Parsed {
-    /// The JSON Schema of the documents that [`decode`](Self::decode) takes without a warning, from
-    /// the one that is `derived` for the type: an unknown key is none of them.
+    /// Turns the schema `derived` for a type into the JSON Schema of the documents that
+    /// [`decode`](Self::decode) accepts without a warning, which excludes unknown keys.
     pub fn json_schema(title: &str, mut derived: Value) -> Value {
         close(&mut derived);
         derived.as_object_mut().map(|it| it.insert("title".into(), title.into()));

@@ -1,4 +1,4 @@
-//! Any document that people write, kept with the place of each value.
+//! A parsed document that keeps the source location of each value.
 
 use std::{
     fmt,
@@ -82,18 +82,18 @@ impl Parsed {
         self.tree.file.as_deref()
     }
 
-    /// The part at `path`, if there is one.
+    /// Returns the part at `path`, if there is one.
     pub fn part(&self, path: &str) -> Option<Self> {
         let part = format!("{}/{path}", self.part);
         self.find(path).1.then(|| Self { tree: self.tree.clone(), part })
     }
 
-    /// As JSON.
+    /// Converts the document to JSON.
     pub fn to_value(&self) -> Value {
         self.find("").0.to_value()
     }
 
-    /// As a `T`, or else with an error; and with a warning for each key that `T` does not have.
+    /// Decodes the document as a `T`. Also returns any error, and a warning for each unknown key.
     ///
     /// A null field counts as absent, and a number or boolean serves as text, as it was typed.
     pub fn decode<T: DeserializeOwned>(&self) -> (Option<T>, Vec<Diagnostic>) {
@@ -114,16 +114,16 @@ impl Parsed {
         self.find(path).0.offset
     }
 
-    /// Puts `diagnostic` at the part `path`, or at as much of that path as there is.
+    /// Locates `diagnostic` at the part `path`, or at its nearest ancestor that exists.
     pub fn place(&self, path: &str, diagnostic: Diagnostic) -> Diagnostic {
         self.place_at(self.offset_of(path), diagnostic)
     }
 
-    /// Puts `diagnostic` at the byte `offset` of the text that is at `path`.
+    /// Locates `diagnostic` at the byte `offset` within the string at `path`.
     pub fn place_within(&self, path: &str, offset: usize, diagnostic: Diagnostic) -> Diagnostic {
         let node = self.find(path).0;
-        // Indentation, folding and escapes lie between the text and its spelling, but each word
-        // is found in order. An escaped word is passed over.
+        // Indentation, folding and escapes make the string differ from its source text, but its
+        // words appear there in order. An escaped word is skipped.
         let within = || {
             let text = node.scalar()?;
             let (before, rest) = text.split_at_checked(offset)?;
@@ -144,7 +144,7 @@ impl Parsed {
         Diagnostic { file: place.file, line: place.line, column: place.column, ..diagnostic }
     }
 
-    /// The last node on the way to `path`, and whether that is its end.
+    /// Returns the deepest node that exists along `path`, and whether the whole path was found.
     fn find(&self, path: &str) -> (&Node, bool) {
         let mut node = &self.tree.root;
         for step in self.part.split('/').chain(path.split('/')).filter(|step| !step.is_empty()) {

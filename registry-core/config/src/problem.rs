@@ -41,7 +41,7 @@ impl Problem {
         Self { fix: Some(fix.into()), ..self }
     }
 
-    /// The diagnostic for a problem in `text`.
+    /// Converts a problem in `text` to a diagnostic with a line and column.
     pub(crate) fn placed(self, text: &str, file: Option<&Path>) -> Diagnostic {
         self.into_diagnostic(&mut Cursor::new(text), file, None)
     }
@@ -58,7 +58,7 @@ impl Problem {
     }
 }
 
-/// Every problem of one reading.
+/// The problems found while reading one config.
 pub(crate) struct Problems {
     /// How many errors are kept, and how many other problems.
     limit: usize,
@@ -66,7 +66,7 @@ pub(crate) struct Problems {
     errors: usize,
     others: usize,
     service: Option<String>,
-    /// Where each service stands, by its name and agent, for what is found later.
+    /// Each service's offset, by name and agent, for locating problems that are found later.
     pub(crate) places: Places,
 }
 
@@ -100,12 +100,12 @@ impl Problems {
         self.kept.into_iter().map(|(problem, _)| problem)
     }
 
-    /// Keeps the problem of a failed step, so that reading can go on to find the others.
+    /// Records the problem of a failed step, so that reading can continue and find the others.
     pub(crate) fn keep<T>(&mut self, result: Result<T, Problem>) -> Option<T> {
         result.map_err(|problem| self.push(problem)).ok()
     }
 
-    /// Runs `read` with its problems put down to the service, and drops its result on any error.
+    /// Runs `read`, attributing its problems to the service, and drops its result on any error.
     pub(crate) fn of_service<T>(
         &mut self,
         name: &str,
@@ -122,7 +122,7 @@ impl Problems {
         self.errors
     }
 
-    /// The diagnostics, in the order of `text`.
+    /// Returns the diagnostics, in the order of `text`.
     pub(crate) fn placed(mut self, text: &str, file: Option<&Path>) -> Vec<Diagnostic> {
         self.kept.sort_by_key(|(problem, _)| problem.offset);
         for (count, severity, what) in [
@@ -141,7 +141,7 @@ impl Problems {
     }
 }
 
-/// Finds the lines and columns of rising offsets in one pass over the text.
+/// Finds the lines and columns of increasing offsets in one pass over the text.
 struct Cursor<'t> {
     rest: std::str::CharIndices<'t>,
     line: u32,
@@ -167,7 +167,7 @@ impl<'t> Cursor<'t> {
     }
 }
 
-/// A name from a config in backticks, short and with nothing that a terminal would act on.
+/// Puts a name from a config in backticks, truncated and with control characters escaped.
 pub(crate) fn quoted(name: &str) -> String {
     const MAX_CHARS: usize = 80;
     let mut shown = String::from('`');

@@ -1,3 +1,5 @@
+//! The entry point for reading configs.
+
 use std::path::{self, Path, PathBuf};
 
 use serde_json::Value;
@@ -56,7 +58,7 @@ impl Reader {
         self.read_with(source, document::read)
     }
 
-    /// Reads a client's own file, in which nothing outside its list of servers is one.
+    /// Reads a client's settings file, where nothing outside the list of servers is a service.
     #[cfg(feature = "clients")]
     pub(crate) fn read_settings(&self, file: &Path) -> Reading {
         let reading = self.read_with(&file.into(), document::read_containers);
@@ -93,7 +95,7 @@ impl Reader {
         }
     }
 
-    /// Reads one entry, as the global service `name`. The reading has that service or an error.
+    /// Reads one entry, as the global service `name`. The result holds that service or an error.
     pub fn read_entry(&self, name: &str, entry: &Value) -> Reading {
         if let Err(error) = name::check_name(name) {
             return Reading { diagnostics: vec![error], ..Reading::default() };
@@ -130,7 +132,7 @@ fn unreadable(error: Diagnostic) -> Reading {
     Reading { diagnostics: vec![error], unreadable: true, ..Reading::default() }
 }
 
-/// A pipe such as /dev/fd/63 has no folder that means anything.
+/// Returns the absolute path of a regular file. A pipe such as /dev/fd/63 has no useful folder.
 fn regular_file(file: &Path) -> Option<PathBuf> {
     path::absolute(file).ok().filter(|file| file.is_file() && !file.starts_with("/dev"))
 }

@@ -1,3 +1,5 @@
+//! The result of reading a config: its services and diagnostics.
+
 use crate::{Diagnostic, Entry, Parsed, problem::Places};
 
 /// What a config holds, and what is wrong with it.
@@ -24,14 +26,14 @@ impl Reading {
         self.unreadable
     }
 
-    /// Puts `diagnostic` at the entry of a service, which is `agent`'s own or else global.
+    /// Locates `diagnostic` at the entry of `service`, which is private to `agent` or else global.
     pub fn place(&self, service: &str, agent: Option<&str>, diagnostic: Diagnostic) -> Diagnostic {
         let Some(document) = &self.document else { return diagnostic };
         let offset = self.places.get(&(service.to_owned(), agent.map(str::to_owned)));
         document.place_at(offset.copied(), diagnostic)
     }
 
-    /// What the config has under `key` beside its services, such as a project's `composites`.
+    /// Returns the top-level section `key`, such as a project's `composites`.
     pub fn section(&self, key: &str) -> Result<Option<Parsed>, Diagnostic> {
         let section = self.document.as_ref().and_then(|document| document.part(key));
         section.map(Parsed::with_unique_keys).transpose()
@@ -53,7 +55,7 @@ pub struct Service {
 }
 
 impl Service {
-    /// A global service that no agent has attached.
+    /// Creates a global service that no agent has attached.
     pub fn new(name: impl Into<String>, entry: Entry) -> Self {
         Self { name: name.into(), agent: None, entry, attached_agents: Vec::new() }
     }

@@ -8,7 +8,7 @@ impl Secret {
     /// What is printed in place of a secret.
     pub const MASK: &str = "********";
 
-    /// The text itself, for the one place that has to send it.
+    /// Returns the unmasked text, for the code that has to send it.
     pub fn expose(&self) -> &str {
         &self.0
     }

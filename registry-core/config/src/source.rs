@@ -60,7 +60,7 @@ impl fmt::Debug for Source {
     }
 }
 
-/// Why a file's text could not be had.
+/// Why a file could not be read as text.
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum FileError {
     #[error("cannot be read: {0}")]
@@ -71,7 +71,7 @@ pub(crate) enum FileError {
     NotUtf8,
 }
 
-/// A file's text. It is read only up to the size limit, because it may be a pipe that never ends.
+/// Reads a file's text, only up to the size limit, because it may be a pipe that never ends.
 pub(crate) fn read_text(path: &Path) -> Result<String, FileError> {
     let mut bytes = Vec::new();
     File::open(path)?.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes)?;
@@ -81,8 +81,8 @@ pub(crate) fn read_text(path: &Path) -> Result<String, FileError> {
     String::from_utf8(bytes).map_err(|_| FileError::NotUtf8)
 }
 
-/// The folder that a config file's relative paths start from: its own, or the project's where
-/// the file is in a client's settings folder.
+/// Returns the folder that a config file's relative paths start from: the file's own, or the
+/// project's if the file is in a client's settings folder.
 pub(crate) fn base_of(file: &Path) -> Option<&Path> {
     const CLIENT_FOLDERS: &[&str] = &[
         ".amazonq",

@@ -4,7 +4,7 @@ fn letters(key: &str) -> impl Iterator<Item = char> {
     key.chars().filter(|c| !matches!(c, '_' | '-' | ' ')).map(|c| c.to_ascii_lowercase())
 }
 
-/// The key without case and separators, so that `envFile` and `env_file` are one.
+/// Returns the key in lower case without separators, so that `envFile` equals `env_file`.
 pub(crate) fn fold(key: &str) -> String {
     letters(key).collect()
 }
@@ -13,7 +13,7 @@ pub(crate) fn same(left: &str, right: &str) -> bool {
     letters(left).eq(letters(right))
 }
 
-/// The nearest of `known` that is a slip of the finger away from `key`.
+/// Returns the key in `known` that is nearest to `key`, if it is only a typo or two away.
 pub(crate) fn nearest<'k>(key: &str, known: impl IntoIterator<Item = &'k str>) -> Option<&'k str> {
     Dictionary::new(known).nearest(key)
 }

@@ -1,4 +1,4 @@
-/// The name that `typed` most likely stands for, if any is close. It is only ever a suggestion.
+/// Returns the name that `typed` most likely means, if any is close. Use it only as a suggestion.
 pub fn closest<'a>(typed: &str, names: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     const LONGEST_NAME: usize = 256;
     if typed.len() > LONGEST_NAME {

@@ -55,7 +55,7 @@ pub(crate) fn references(text: &str) -> impl Iterator<Item = Reference<'_>> {
     })
 }
 
-/// The reference that `text` starts with, and its length.
+/// Returns the reference that `text` starts with, and its length.
 pub(crate) fn reference_at(text: &str) -> Option<(Reference<'_>, usize)> {
     let Some(after) = text.strip_prefix('$') else {
         let is_reference = text.starts_with("{env:") || text.starts_with("{file:");
@@ -70,7 +70,7 @@ pub(crate) fn reference_at(text: &str) -> Option<(Reference<'_>, usize)> {
     is_name(name).then_some((Reference::Bare(name), name.len() + 1))
 }
 
-/// What is between the brace that `text` starts with and its partner.
+/// Returns the text between the brace that `text` starts with and its matching brace.
 fn braced(text: &str) -> Option<&str> {
     let mut depth = 0;
     for (at, brace) in text.match_indices(['{', '}']) {
@@ -129,14 +129,14 @@ pub(crate) fn is_upper_case_name(text: &str) -> bool {
     is_name(text) && !text.contains(|c: char| c.is_ascii_lowercase())
 }
 
-/// The environment variable that stands in for an input: `api-key` is `API_KEY`.
+/// Returns the environment variable that supplies an input: `api-key` becomes `API_KEY`.
 pub(crate) fn name_for(id: &str) -> String {
     let name: String = id.trim_start_matches('-').replace(|c| !is_name_char(c), "_");
     let prefix = if is_name(&name) { "" } else { "_" };
     format!("{prefix}{}", name.to_ascii_uppercase())
 }
 
-/// A header's value without its `Bearer` or the like.
+/// Returns a header's value without its authentication scheme, such as `Bearer`.
 pub(crate) fn without_scheme(value: &str) -> &str {
     const SCHEMES: &[&str] = &["bearer", "basic", "token", "apikey"];
     let is_scheme = |word: &str| SCHEMES.iter().any(|scheme| word.eq_ignore_ascii_case(scheme));

@@ -1,7 +1,7 @@
-//! Keeps a gateway from starting itself, which it would do without end.
+//! Keeps a gateway from starting itself, which would recurse forever.
 //!
-//! A gateway marks itself with what it serves. One that finds the same mark on a process above it
-//! refuses to run.
+//! A gateway marks itself with what it serves. It refuses to run if an ancestor process has the
+//! same mark.
 
 use std::{
     env,
@@ -33,15 +33,15 @@ impl Mark {
         Ok(())
     }
 
-    /// Shows the mark to the processes below, which have to be given the variable that this returns.
+    /// Publishes the mark to descendant processes. Returns the variable to set for child processes.
     pub(crate) fn show(&self) -> (String, String) {
         sockets::show(&self.0);
         (VARIABLE.to_owned(), format!("{} {}", env::var(VARIABLE).unwrap_or_default(), self.0))
     }
 }
 
-/// A wrapper may clear the environment. On Linux the mark is also the name of a socket that is never
-/// read, and that goes when its process does.
+/// A wrapper may clear the environment, so on Linux the mark is also the name of an abstract
+/// socket. The socket is never read, and disappears when its process exits.
 #[cfg(target_os = "linux")]
 mod sockets {
     use std::{

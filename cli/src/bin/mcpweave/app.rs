@@ -1,4 +1,4 @@
-//! What every command works with, and the promise that what it started is stopped.
+//! The state that all commands share. Closing it stops whatever a command started.
 
 use std::{cell::OnceCell, path::PathBuf, process::ExitCode, time::Duration};
 
@@ -33,26 +33,27 @@ impl App {
         }
     }
 
-    /// The options of a command that ends by itself.
+    /// Returns the options for a short-lived command.
     pub(crate) fn transient() -> Options {
         let mut options = Options::default();
         options.transient = true;
         options
     }
 
-    /// For one that has no later moment at which to hear that a slow service's tools have arrived.
+    /// Returns the options for a short-lived command that waits for slow services to start, because
+    /// it cannot pick up their tools later.
     pub(crate) fn patient() -> Options {
         let mut options = Self::transient();
         options.limits.start_wait = Duration::MAX;
         options
     }
 
-    /// What the database holds.
+    /// Opens the registry in the database.
     pub(crate) async fn weave(&self) -> Result<&Weave> {
         self.open(&Services::default(), Self::transient()).await
     }
 
-    /// The scope that was asked for, in the database.
+    /// Opens the database and returns the scope that `--agent` selects.
     pub(crate) async fn scope(&self) -> Result<Scope> {
         Ok(self.scope_of(self.weave().await?))
     }
@@ -61,7 +62,7 @@ impl App {
         self.global.agent.as_ref().map_or_else(|| weave.for_store(), |id| weave.for_agent(id))
     }
 
-    /// What to say of the scope if it is empty, as an agent's is if its id has a slip in it.
+    /// Returns the message for an empty scope. For an agent, the cause may be a typo in its id.
     pub(crate) async fn no_services(&self) -> Result<String> {
         let (Some(id), Some(weave)) = (&self.global.agent, self.weave.get()) else {
             return Ok(NO_SERVICES.into());
@@ -88,7 +89,7 @@ impl App {
         Ok(self.weave.get_or_init(|| weave))
     }
 
-    /// As [`Self::open`], but the caller shuts it down.
+    /// Like [`Self::open`], but the caller has to shut the result down.
     pub(crate) async fn open_unmanaged(
         &self,
         services: &Services,
@@ -104,19 +105,19 @@ impl App {
         })
     }
 
-    /// The mark of a command that serves or calls `surface`.
+    /// Returns the ancestry mark of a command that serves or calls `surface`.
     pub(crate) fn mark(&self, services: &Services, surface: Option<&str>) -> Mark {
         let source = services.file.config.clone().or_else(|| self.database());
         Mark::new(&source.unwrap_or_default(), surface)
     }
 
-    /// The database's tokens and call records, and none of its services.
+    /// Opens the database for its tokens and call records, without its services.
     pub(crate) async fn open_empty(&self) -> Result<&Weave> {
         let weave = Options::default().open_empty(self.database().as_deref()).await?;
         Ok(self.weave.get_or_init(|| weave))
     }
 
-    /// The surface that `--composite` or `--agent` names.
+    /// Returns the surface that `--composite` or `--agent` names.
     pub(crate) fn surface_id(&self, composite: Option<&str>) -> SurfaceId {
         match (composite, &self.global.agent) {
             (Some(name), _) => SurfaceId::Composite(name.to_owned()),

@@ -13,16 +13,16 @@ pub(crate) struct Global {
     /// Work in this agent's scope, not the global one
     #[arg(long, global = true, value_name = "ID")]
     pub(crate) agent: Option<String>,
-    /// Print secrets as they are, not masked
+    /// Print secrets in clear text instead of masking them
     #[arg(long, global = true)]
     pub(crate) show_secrets: bool,
     /// Print one JSON document on standard output
     #[arg(long, global = true)]
     pub(crate) json: bool,
-    /// Log more; give it twice for still more
+    /// Log more detail; repeat for even more
     #[arg(short, long, global = true, action = ArgAction::Count)]
     pub(crate) verbose: u8,
-    /// How logs are written; `json` also has a line for each call
+    /// The log format; `json` also logs a line for each call
     #[arg(
         long,
         global = true,
@@ -45,7 +45,7 @@ pub(crate) struct Name {
     pub(crate) name: String,
 }
 
-/// Wrong usage that clap cannot see.
+/// A usage error that clap cannot detect.
 #[derive(Debug)]
 pub(crate) struct Usage(String);
 

@@ -9,13 +9,13 @@ use serde_json::Value;
 
 use crate::args::Usage;
 
-/// How far `$ref`, `anyOf` and their like are followed, since they may go round.
+/// Limits how many `$ref`, `anyOf` and similar schemas are followed, since they may form a cycle.
 const MAX_ALTERNATIVES: usize = 256;
 
 #[derive(Args)]
 pub(crate) struct Arguments {
-    /// KEY=VALUE pairs, typed by the schema, in which a key that is repeated makes a list; or a JSON
-    /// object, which `-` reads from standard input
+    /// KEY=VALUE pairs, converted to the schema's types (repeat a key to make a list), or a JSON
+    /// object; `-` reads the object from standard input
     #[arg(id = "arguments", value_name = "KEY=VALUE|JSON", value_parser = argument)]
     given: Vec<Argument>,
 }
@@ -40,7 +40,8 @@ fn argument(text: &str) -> Result<Argument, String> {
 }
 
 impl Arguments {
-    /// `schema` is awaited only if there are pairs, which win over the members of an object.
+    /// Returns the arguments as a JSON object. `KEY=VALUE` pairs override the members of a given
+    /// object, and `schema` is awaited only if there are pairs.
     pub(crate) async fn typed(self, schema: impl Future<Output = Result<Value>>) -> Result<Object> {
         let (mut object, mut pairs) = (None::<Object>, Vec::<(String, Vec<String>)>::new());
         for argument in self.given {
@@ -65,7 +66,7 @@ impl Arguments {
     }
 }
 
-/// The schemas of which a value has to fit one.
+/// A set of alternative schemas. A value has to match one of them.
 struct Schema<'a> {
     root: &'a Value,
     alternatives: Vec<&'a Value>,
@@ -94,7 +95,7 @@ impl<'a> Schema<'a> {
         }
         let known = self.each("properties").filter_map(Value::as_object).flat_map(|it| it.keys());
         let known: Vec<_> = known.map(String::as_str).collect();
-        // Most servers ignore an unknown argument, so a slip would go unnoticed.
+        // Most servers ignore an unknown argument, so a typo would go unnoticed.
         let fix = match (self.each("additionalProperties").next(), closest(key, known.clone())) {
             (None | Some(Value::Bool(false)), Some(meant)) => format!("did you mean `{meant}`?"),
             (Some(Value::Bool(false)), _) if known.is_empty() => "it takes none".into(),
@@ -104,7 +105,7 @@ impl<'a> Schema<'a> {
         Err(Usage::new(format!("there is no argument `{key}`; {fix}")))
     }
 
-    /// Empty if it takes anything.
+    /// Returns the allowed JSON types. An empty list allows any type.
     fn types(&self) -> Vec<&'a str> {
         let items = |it: &'a Value| it.as_array().map_or(std::slice::from_ref(it), Vec::as_slice);
         let stated = self.each("type").flat_map(items).filter_map(Value::as_str);
@@ -133,7 +134,7 @@ impl<'a> Schema<'a> {
         values.iter().map(|text| item.read_one(key, text)).collect()
     }
 
-    /// The text stays raw JSON, so that a long number keeps its digits.
+    /// Converts one value. It stays raw JSON, so that a long number keeps its digits.
     fn read_one(&self, key: &str, text: &str) -> Result<Json, String> {
         let types = self.types();
         let takes = |name| types.is_empty() || types.contains(&name);

@@ -49,7 +49,7 @@ pub(crate) enum Command {
   mcpweave serve --config mcp.json --http 8080
   COMPOSITE=analyst mcpweave serve")]
     Serve(serve::Serve),
-    /// Add services: one, or all of a config
+    /// Add one service, or every service in a config
     #[command(after_help = "Examples:
   mcpweave add weather https://weather.example.com/mcp --header 'Authorization: Bearer ${TOKEN}'
   mcpweave add files -- npx -y @modelcontextprotocol/server-filesystem ~/notes
@@ -60,21 +60,21 @@ pub(crate) enum Command {
     /// List the services
     #[command(visible_alias = "ls", after_help = "Example:\n  mcpweave list --agent analyst")]
     List,
-    /// Show how the services are, and why
+    /// Show each service's status, and the reason for it
     #[command(after_help = "Example:\n  mcpweave status weather")]
     Status(status::ShowStatus),
     /// Show a service's settings, status and tools
     #[command(after_help = "Example:\n  mcpweave info weather")]
     Info(Name),
-    /// Show what the servers printed
+    /// Show the servers' log output
     #[command(after_help = "Example:\n  mcpweave logs weather -f")]
     Logs(logs::Logs),
-    /// Show what was called, by whom, and how it went
+    /// Show recorded calls, with their callers and outcomes
     #[command(
         after_help = "Examples:\n  mcpweave calls --failed --since 1h\n  mcpweave calls --summary"
     )]
     Calls(calls::Calls),
-    /// Wait until a service has a status; with no gateway running it, try it here
+    /// Wait until a service has a given status; if no gateway is running it, start it here
     #[command(
         after_help = "Example:\n  mcpweave wait weather --status healthy,warning --timeout 60"
     )]
@@ -92,7 +92,7 @@ pub(crate) enum Command {
   mcpweave call weather_forecast city=Oslo days=3
   mcpweave call weather_forecast '{"city": "Oslo", "days": 3}'"#)]
     Call(call::Call),
-    /// Find what is wrong with the services, composites and workflows
+    /// Check the services, composites and workflows for problems
     #[command(after_help = "Examples:
   mcpweave check
   mcpweave check --config mcpweave.yaml --locked")]
@@ -110,7 +110,7 @@ pub(crate) enum Command {
   mcpweave composite create analyst.json"
     )]
     Composite(composite::Composite),
-    /// Register and run series of tool calls
+    /// Register and run workflows, which are series of tool calls
     #[command(
         subcommand,
         after_help = "Examples:
@@ -121,7 +121,7 @@ pub(crate) enum Command {
     /// Sign in to a remote service with OAuth
     #[command(after_help = "Example:\n  mcpweave login linear")]
     Login(login::Login),
-    /// Forget a service's login
+    /// Delete a service's stored login
     #[command(after_help = "Example:\n  mcpweave logout linear")]
     Logout(login::Logout),
     /// Create and revoke the tokens that HTTP clients need
@@ -180,7 +180,7 @@ impl Command {
         outcome
     }
 
-    /// The front, if this command serves clients.
+    /// Returns the flags for serving clients, if this command serves any.
     pub(crate) fn front(&self) -> Option<&Front> {
         match self {
             Command::Serve(serve) => Some(&serve.front),
@@ -189,10 +189,10 @@ impl Command {
         }
     }
 
-    /// How much it logs without `--verbose`: 0 for nothing, 1 for what goes wrong, 2 for what it does.
+    /// Returns the log level without `--verbose`: 0 for off, 1 for warnings, 2 for info.
     pub(crate) fn verbosity(&self) -> u8 {
         match self {
-            // What goes wrong is in what they print.
+            // These commands report problems in their own output.
             Command::Check(_) | Command::Lock(_) => 0,
             Command::Forge(forge) if forge.is_debugging() => 2,
             _ => 1 + u8::from(self.front().is_some()),

@@ -1,4 +1,4 @@
-//! The flags of the commands that serve clients, and the front that they ask for.
+//! The flags of the commands that serve clients, and serving on stdio or HTTP as they specify.
 
 use std::{env, pin::pin, sync::Arc, time::Duration};
 
@@ -10,7 +10,8 @@ use mcpweave::{
 
 use crate::args::seconds;
 
-/// Two for each session that there may be, and more to spare. The usual default is 1,024 or 256.
+/// The open-file limit to ask for: two for each possible session, plus spares. The usual default is
+/// 1,024 or 256.
 const OPEN_FILES: u64 = 65_536;
 
 #[derive(Args)]
@@ -18,46 +19,50 @@ pub(crate) struct Front {
     /// Serve streamable HTTP at /mcp, in place of stdio; a bare port is on loopback
     #[arg(long, value_name = "[HOST:]PORT", value_parser = address)]
     pub(crate) http: Option<String>,
-    /// While no token has been set or created, admit everyone: other users, proxies and other machines
+    /// Until a token is set or created, accept requests from anyone: other users, proxies and other
+    /// machines
     #[arg(long, requires = "http")]
     no_auth: bool,
-    /// Take the JWTs of this identity provider
+    /// Accept JWTs from this identity provider
     #[arg(long, value_name = "URL", requires_all = ["http", "audience"], conflicts_with = "no_auth")]
     oidc_issuer: Option<String>,
-    /// What those JWTs must have in `aud`: best, the URL by which clients reach the gateway
+    /// The `aud` that those JWTs must have, ideally the URL by which clients reach the gateway
     #[arg(long, value_name = "AUDIENCE", requires = "oidc_issuer", value_parser = NonEmptyStringValueParser::new())]
     audience: Option<String>,
-    /// A further name by which clients reach this machine; every request then needs a token
+    /// Another host name by which clients reach this machine; every request then needs a token
     #[arg(long, value_name = "NAME", requires = "http")]
     allow_host: Vec<String>,
-    /// A further origin, such as https://app.example.com, from which requests may come
+    /// Another origin to accept requests from, such as https://app.example.com
     #[arg(long, value_name = "ORIGIN", requires = "http")]
     allow_origin: Vec<String>,
-    /// How many threads relay calls. One costs the least, and is enough for tens of thousands a second
+    /// How many threads relay calls. One is cheapest, and handles tens of thousands of calls a
+    /// second
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u8).range(1..), help_heading = "Limits")]
     pub(crate) threads: u8,
-    /// The largest request that is taken from a client [default: 16 MiB]
+    /// The largest request to accept from a client [default: 16 MiB]
     #[arg(long, value_name = "N", help_heading = "Limits")]
     max_request_bytes: Option<usize>,
-    /// How much may wait for clients to read it, before large results are dropped [default: 256 MiB]
+    /// How much unread output may queue for clients before large results are dropped [default: 256
+    /// MiB]
     #[arg(long, value_name = "N", help_heading = "Limits")]
     max_unread_bytes: Option<usize>,
     /// How long a client may take to answer a server's question [default: 300]
     #[arg(long, value_name = "SECONDS", value_parser = seconds, help_heading = "Limits")]
     input_wait: Option<Duration>,
-    /// How many HTTP sessions there may be [default: 10000]
+    /// The maximum number of HTTP sessions [default: 10000]
     #[arg(long, value_name = "N", help_heading = "Limits")]
     max_sessions: Option<usize>,
     /// How long an HTTP session lasts without a request or an open stream [default: 3600]
     #[arg(long, value_name = "SECONDS", value_parser = seconds, help_heading = "Limits")]
     session_idle: Option<Duration>,
-    /// How long calls in flight may go on once the gateway is stopping [default: 5]
+    /// How long calls in flight may continue once the gateway is stopping [default: 5]
     #[arg(long, value_name = "SECONDS", value_parser = seconds, help_heading = "Limits")]
     drain: Option<Duration>,
 }
 
 impl Front {
-    /// `provider` is awaited once the address is bound, so that a port in use starts no server.
+    /// Serves `provider` until `stop`. The address is bound first, so that no server is started if
+    /// the port is in use.
     pub(crate) async fn serve(
         &self,
         defaults: FrontOptions,
@@ -68,7 +73,8 @@ impl Front {
         let options = self.apply_to(defaults)?;
         let bound = match &self.http {
             Some(address) => {
-                // Where that is not allowed, accepting a connection says so when it comes to it.
+                // If the limit cannot be raised, the error is reported when accepting a connection
+                // fails.
                 let _ = rlimit::increase_nofile_limit(OPEN_FILES);
                 Some(HttpFront::bind(address, options.clone()).await.map_err(with_fix)?)
             }
@@ -93,7 +99,8 @@ impl Front {
 
     fn apply_to(&self, mut options: FrontOptions) -> Result<FrontOptions> {
         if let Some(token) = env::var_os("MCPWEAVE_TOKEN").filter(|_| self.http.is_some()) {
-            // An empty one is most likely a secret that failed to arrive, and must not open the door.
+            // An empty token is most likely a secret that failed to load, and must not turn
+            // authentication off.
             let token = token
                 .to_str()
                 .map(str::trim)

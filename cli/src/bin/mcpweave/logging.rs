@@ -23,7 +23,7 @@ const QUEUED_LINES: usize = 4_096;
 /// The target of each call's span, and of the event at its end.
 const CALLS: &str = "mcpweave::call";
 
-/// Dropping it writes out what is queued.
+/// A guard that flushes queued log lines when it is dropped.
 pub(crate) struct Logs {
     #[cfg(feature = "otlp")]
     _export: Option<crate::otlp::Export>,
@@ -40,7 +40,7 @@ pub(crate) fn start(global: &Global, verbosity: u8) -> Logs {
     // A client that never reads our standard error must not stall its calls, so lines may be lost.
     let (writer, guard) =
         NonBlockingBuilder::default().buffered_lines_limit(QUEUED_LINES).finish(spinner::Stderr);
-    // Only our own: the libraries below quote URLs and messages, which hold secrets.
+    // Log only our own targets: dependencies quote URLs and messages, which hold secrets.
     let ours = Targets::new().with_target("mcpweave", level);
     let lines = tracing_subscriber::fmt::layer().with_writer(writer);
     let lines = match global.log_format {

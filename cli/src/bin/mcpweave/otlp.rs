@@ -18,7 +18,7 @@ use tracing_subscriber::{Layer, filter::Targets, layer::Context, registry::Looku
 
 use crate::output::complain;
 
-/// Dropping it sends what is queued.
+/// A guard that sends the queued spans when it is dropped.
 pub(crate) struct Export(SdkTracerProvider);
 
 impl Drop for Export {
@@ -27,7 +27,7 @@ impl Drop for Export {
     }
 }
 
-/// `None` unless the usual variables name a collector.
+/// Starts exporting spans. Returns `None` unless the standard `OTEL_*` variables name a collector.
 pub(crate) fn start<S: Subscriber + for<'a> LookupSpan<'a>>(
     target: &'static str,
 ) -> Option<(Export, impl Layer<S>)> {

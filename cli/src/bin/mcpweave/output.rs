@@ -42,7 +42,7 @@ impl Output {
         Ok(write!(anstream::stdout().lock(), "{}", text().into().ended())?)
     }
 
-    /// As [`print`](Self::print), for a list that is not whole if there is a `cut`, which says how.
+    /// Like [`print`](Self::print), for a list. If it is truncated, `cut` is the note that says so.
     pub(crate) fn print_list<T: Into<Styled>>(
         self,
         mut json: Object,
@@ -89,7 +89,7 @@ pub(crate) fn complain(severity: Severity, message: &str) {
     let _ = spinner::Stderr.write_all(lines.to_string().as_bytes());
 }
 
-/// JSON allows some control characters in its strings as they are.
+/// Escapes the control characters that JSON allows unescaped in strings.
 fn escaped(json: &str) -> String {
     let mut escaped = String::with_capacity(json.len());
     for c in json.chars() {
@@ -101,22 +101,22 @@ fn escaped(json: &str) -> String {
     escaped
 }
 
-/// Such as `1 tool` and `2 tools`.
+/// Formats a count with its noun, such as `1 tool` or `2 tools`.
 pub(crate) fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
-/// What is said of a list that `--limit` or the like has cut.
+/// Returns the note for a list that `--limit` or a similar flag has truncated.
 pub(crate) fn only_the_last(number: usize, noun: &str) -> String {
     format!("the list is cut to the last {}; there are more, which -n shows", count(number, noun))
 }
 
-/// As much of `text` as fits a table's cell.
+/// Returns the first line of `text`, for a table's cell.
 pub(crate) fn first_line(text: Option<&str>) -> String {
     text.and_then(|text| text.lines().next()).unwrap_or("").to_owned()
 }
 
-/// With `~` for the home folder.
+/// Formats `path` with `~` for the home folder.
 pub(crate) fn short_path(path: &Path) -> String {
     let home = std::env::home_dir().filter(|home| cfg!(unix) && home.parent().is_some());
     let within = home.and_then(|home| Some(Path::new("~").join(path.strip_prefix(home).ok()?)));

@@ -5,7 +5,7 @@ use serde_json::{Map, Value, json};
 
 use crate::app::App;
 
-/// The entry with its transport, masked unless secrets were asked for.
+/// Returns the entry with its transport, masked unless `--show-secrets` was given.
 pub(crate) fn entry(app: &App, info: &ServiceInfo) -> Map<String, Value> {
     let stored = match info.entry() {
         Ok(entry) if app.global.show_secrets => entry.to_value(),
@@ -14,7 +14,7 @@ pub(crate) fn entry(app: &App, info: &ServiceInfo) -> Map<String, Value> {
     };
     let mut shown = Map::from_iter([("transport".to_owned(), json!(info.transport()))]);
     shown.extend(stored.as_object().into_iter().flatten().map(|(k, v)| (k.clone(), v.clone())));
-    // A config has a list of one here, to keep a program's name from being split at its spaces.
+    // A config uses a one-item list here, to keep a program's name from being split at its spaces.
     if let Some(program) = stored["command"].get(0) {
         shown.insert("command".to_owned(), program.clone());
     }
@@ -24,7 +24,7 @@ pub(crate) fn entry(app: &App, info: &ServiceInfo) -> Map<String, Value> {
     shown
 }
 
-/// `{"services": …}`, and under `agents` the same for each other scope that a config brought.
+/// Returns `{"services": …}`, with the same under `agents` for each other scope in a config.
 pub(crate) fn json<'a>(app: &App, services: impl Iterator<Item = &'a ServiceInfo>) -> Value {
     let mut document = json!({"services": {}});
     for info in services {
@@ -37,7 +37,7 @@ pub(crate) fn json<'a>(app: &App, services: impl Iterator<Item = &'a ServiceInfo
     document
 }
 
-/// The URL, the folder or the command line.
+/// Returns the service's URL, folder or command line.
 pub(crate) fn target(app: &App, info: &ServiceInfo) -> String {
     let entry = entry(app, info);
     let parts =

@@ -1,3 +1,5 @@
+//! Handles the signals that stop a command.
+
 use std::io;
 
 #[cfg(unix)]
@@ -5,7 +7,7 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 #[cfg(windows)]
 use tokio::signal::windows::{CtrlC, CtrlClose, ctrl_c, ctrl_close};
 
-/// The signals that ask us to stop, caught from the moment that this is made.
+/// A listener for the stop signals, which are caught from the moment that it is created.
 pub(crate) struct Stop {
     #[cfg(unix)]
     signals: (Signal, Signal, Signal),
@@ -26,7 +28,7 @@ impl Stop {
         Ok(Self { signals })
     }
 
-    /// `None` if a signal comes before `work` is done.
+    /// Runs `work`, and returns `None` if a signal arrives before it is done.
     pub(crate) async fn interrupt<T>(self, work: impl Future<Output = T>) -> Option<T> {
         tokio::select! {
             outcome = work => Some(outcome),

@@ -8,7 +8,7 @@ use crate::args::seconds;
 
 #[derive(Args, Clone, Default)]
 pub(crate) struct ConfigFile {
-    /// Work from this project file, or the config of any MCP client, in place of the registry
+    /// Use this project file, or the config of any MCP client, instead of the registry
     #[arg(long, value_name = "FILE")]
     pub(crate) config: Option<PathBuf>,
 }
@@ -17,16 +17,16 @@ pub(crate) struct ConfigFile {
 pub(crate) struct Services {
     #[command(flatten)]
     pub(crate) file: ConfigFile,
-    /// Hold the tools to the lock: withhold, or with `check` report, any that are new or changed
+    /// Withhold tools that are new or changed since `mcpweave lock`; `check` reports them instead
     #[arg(long)]
     pub(crate) locked: bool,
     /// A variable that workflows may read as $env.NAME
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     allow_env: Vec<String>,
-    /// Keep calls' arguments in their records, with what looks like a credential masked
+    /// Record each call's arguments, masking anything that looks like a credential
     #[arg(long)]
     record_arguments: bool,
-    /// How long a list waits for services that are still starting [default: 5]
+    /// How long a list request waits for services that are still starting [default: 5]
     #[arg(long, value_name = "SECONDS", value_parser = seconds, help_heading = "Limits")]
     start_wait: Option<Duration>,
     /// How long a service may take to start [default: 120]
@@ -41,13 +41,13 @@ pub(crate) struct Services {
     /// How many bytes of calls one service may have in flight [default: 128 MiB]
     #[arg(long, value_name = "N", help_heading = "Limits")]
     max_call_bytes: Option<usize>,
-    /// For how many clients at once a per-client service runs [default: 32]
+    /// How many clients a per-client service may run for at once [default: 32]
     #[arg(long, value_name = "N", help_heading = "Limits")]
     max_isolated: Option<usize>,
-    /// The largest message that is taken from a server [default: 64 MiB]
+    /// The largest message to accept from a server [default: 64 MiB]
     #[arg(long, value_name = "N", help_heading = "Limits")]
     max_message_bytes: Option<usize>,
-    /// Store this as the limit on logs, and on call records, as `config retention` does
+    /// Set the stored size limit for logs and for call records, as `config retention` does
     #[arg(long, value_name = "N", help_heading = "Limits")]
     max_log_bytes: Option<u64>,
     /// How many items a workflow's for_each may have [default: 10000]
@@ -62,7 +62,7 @@ impl From<ConfigFile> for Services {
 }
 
 impl Services {
-    /// `options`, with the limits that were given in place of its own.
+    /// Returns `options` with the values from these flags applied.
     pub(crate) fn apply_to(&self, mut options: mcpweave::Options) -> mcpweave::Options {
         let limits = &mut options.limits;
         limits.start_wait = self.start_wait.unwrap_or(limits.start_wait);

@@ -12,7 +12,7 @@ use mcpweave::{CallContext, CallerChannel, Object};
 
 use crate::styled::one_line;
 
-/// What ends sooner shows nothing, so that it does not flicker.
+/// How long to wait before showing the spinner, so that quick work does not flicker.
 const DELAY: Duration = Duration::from_millis(250);
 const TICK: Duration = Duration::from_millis(100);
 
@@ -33,7 +33,7 @@ pub(crate) async fn during<T>(what: &str, work: impl Future<Output = T>) -> T {
     work.await
 }
 
-/// The context of a call whose progress is shown beside the spinner.
+/// Returns a call context that shows the call's progress beside the spinner.
 pub(crate) fn context() -> CallContext {
     CallContext::new().with_channel(Arc::new(Progress))
 }
@@ -58,7 +58,7 @@ impl Drop for Hide {
 struct Progress;
 
 impl CallerChannel for Progress {
-    /// In a pipe too, since progress renews a call's timeout.
+    /// Asks for progress even without a terminal, since progress resets a call's timeout.
     fn wants_progress(&self) -> bool {
         true
     }

@@ -23,7 +23,7 @@ impl Styled {
         self.0.is_empty()
     }
 
-    /// With a line end, unless it is empty or has one.
+    /// Appends a newline, unless the text is empty or already ends with one.
     pub(crate) fn ended(self) -> Self {
         if self.is_empty() || self.0.ends_with('\n') { self } else { self + "\n" }
     }
@@ -61,7 +61,7 @@ impl fmt::Display for Styled {
     }
 }
 
-/// `text` without the characters by which a server could command a terminal.
+/// Removes the control characters with which a server could send commands to a terminal.
 pub(crate) fn harmless(text: &str) -> String {
     text.replace(|c: char| c.is_control() && !matches!(c, '\n' | '\t'), "")
 }
@@ -70,7 +70,7 @@ pub(crate) fn one_line(text: &str) -> String {
     harmless(text).replace(['\n', '\t'], " ")
 }
 
-/// Such as `warning: `.
+/// Returns the coloured prefix for a severity, such as `warning: `.
 pub(crate) fn label(severity: Severity) -> Styled {
     let style = match severity {
         Severity::Error => BAD,
@@ -80,7 +80,7 @@ pub(crate) fn label(severity: Severity) -> Styled {
     Styled::new(style.bold(), &format!("{severity}:")) + " "
 }
 
-/// The lines of a unified diff, in its usual colours.
+/// Colours the lines of a unified diff.
 pub(crate) fn diff(text: &str) -> Styled {
     let line = |line: &str| match line.trim_start().chars().next() {
         Some('+') => Styled::new(GOOD, line) + "\n",
@@ -90,7 +90,7 @@ pub(crate) fn diff(text: &str) -> Styled {
     text.split('\n').map(line).collect()
 }
 
-/// Rows under their heads. What is under `STATUS` or `OUTCOME` is coloured by its meaning.
+/// Formats rows under headers. Cells under `STATUS` or `OUTCOME` are coloured by their meaning.
 pub(crate) fn table<const N: usize>(
     heads: [&str; N],
     rows: impl IntoIterator<Item = [String; N]>,
@@ -103,7 +103,7 @@ pub(crate) fn table<const N: usize>(
     aligned([heads.map(String::from)].into_iter().chain(rows), style)
 }
 
-/// Rows with no heads.
+/// Formats rows as aligned columns, without headers.
 pub(crate) fn columns<const N: usize>(rows: impl IntoIterator<Item = [String; N]>) -> Styled {
     aligned(rows, |_, _, _| Style::new())
 }

@@ -20,7 +20,7 @@ pub(crate) struct Surface {
     /// [default: read for a composite, else off]
     #[arg(long, value_name = "LEVEL")]
     pub(crate) manage: Option<Manage>,
-    /// List search_tools and the call tools in place of the tools
+    /// Search mode: list search_tools and the call tools instead of every tool
     #[arg(long)]
     search: bool,
 }
@@ -48,7 +48,7 @@ impl Surface {
         app.surface_id(self.composite.as_deref())
     }
 
-    /// The surface, with services that start only once they are listed or called.
+    /// Returns the surface's provider, whose services start only once they are listed or called.
     pub(crate) async fn provider(&self, app: &App, weave: &Weave) -> Result<Arc<dyn Provider>> {
         Ok(weave.surfaces(self.manage).provider(&self.id(app)).await?)
     }

@@ -1,7 +1,8 @@
-//! The copies of a client's file: one for each install that has not been undone.
+//! Backups of a client's config file: one for each install that has not been undone.
 //!
-//! They hold secrets, and a client's file may be in a repository. So they are in our data folder,
-//! under the file's own path, as `N.bak`. `N.removed` names the entries that the install took out.
+//! Backups hold secrets, and a client's file may be in a repository, so they are kept in our data
+//! folder, under the file's own path, as `N.bak`. `N.removed` lists the entries that the install
+//! removed.
 
 use std::{
     fs, io,
@@ -14,7 +15,7 @@ const UNDONE: &str = "undone-";
 
 pub(super) struct Backups {
     folder: PathBuf,
-    /// The copies that an earlier release left beside the file, each with where it belongs.
+    /// Backups that an earlier release left beside the file, each with the path to move it to.
     strays: Vec<(PathBuf, PathBuf)>,
 }
 
@@ -34,17 +35,17 @@ impl Backups {
         backups
     }
 
-    /// The one for the next install.
+    /// Returns the backup path for the next install.
     pub(super) fn next(&self) -> PathBuf {
         self.after_last("")
     }
 
-    /// Where the last one goes if an undo could not simply restore it.
+    /// Returns the path to move the last backup to when an undo cannot simply restore it.
     pub(super) fn next_undone(&self) -> PathBuf {
         self.after_last(UNDONE)
     }
 
-    /// That of the last install: where it is now, and where it is once the strays are moved.
+    /// Returns the last install's backup: its current path, and its path after `prepare`.
     pub(super) fn last(&self) -> Option<(PathBuf, PathBuf)> {
         let (_, path) = self.all("").pop()?;
         Some(
@@ -52,13 +53,13 @@ impl Backups {
         )
     }
 
-    /// Makes the folder, and moves the strays there.
+    /// Creates the backup folder and moves the legacy backups into it.
     pub(super) fn prepare(&self) -> io::Result<()> {
         let mut builder = fs::DirBuilder::new();
         #[cfg(unix)]
         std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
         builder.recursive(true).create(&self.folder)?;
-        // They may be on another file system.
+        // Copy rather than rename, because the folder may be on another file system.
         self.strays.iter().try_for_each(|(from, to)| {
             save(to, &fs::read_to_string(from)?).and_then(|()| fs::remove_file(from))
         })
@@ -79,12 +80,12 @@ impl Backups {
     }
 }
 
-/// The file that names the entries which the install of `backup` took out.
+/// Returns the path of the file that lists the entries removed by the install of `backup`.
 pub(super) fn list_of_removed(backup: &Path) -> PathBuf {
     backup.with_extension("removed")
 }
 
-/// Those of `paths` that are named `start`, a number and `.bak`, by that number.
+/// Returns the `paths` named `{start}{number}.bak`, sorted by number.
 fn numbered(paths: impl IntoIterator<Item = PathBuf>, start: &str) -> Vec<(u32, PathBuf)> {
     let number = |path: &Path| {
         path.file_name()?.to_string_lossy().strip_prefix(start)?.strip_suffix(".bak")?.parse().ok()
@@ -94,7 +95,8 @@ fn numbered(paths: impl IntoIterator<Item = PathBuf>, start: &str) -> Vec<(u32, 
     found
 }
 
-/// The same for each way to spell the file's folder, whether or not that exists yet.
+/// Returns `file` as a relative path that is the same however its folder is spelled, and whether or
+/// not that folder exists yet.
 fn as_relative(file: &Path) -> PathBuf {
     let real = file
         .ancestors()

@@ -1,3 +1,5 @@
+//! The MCP clients whose config files are supported, and their names.
+
 use std::{fmt, str::FromStr};
 
 use crate::{Diagnostic, spelling};
@@ -35,7 +37,7 @@ pub enum Client {
 }
 
 impl Client {
-    /// All of them. Where two have a server of one name, the earlier one's is taken.
+    /// Every client. If two have a server with the same name, the earlier client's wins.
     pub const ALL: &[Self] = &[
         Self::ClaudeDesktop,
         Self::ClaudeCode,
@@ -52,7 +54,7 @@ impl Client {
         Self::Continue,
     ];
 
-    /// Its name on a command line, such as `claude-desktop`.
+    /// Returns the client's name on the command line, such as `claude-desktop`.
     pub fn as_str(self) -> &'static str {
         self.names()[0]
     }

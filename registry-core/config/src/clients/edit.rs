@@ -18,7 +18,7 @@ pub struct Edit {
     pub file: PathBuf,
     /// The names of the entries that are written.
     pub written: Vec<String>,
-    /// Those of the entries that are taken out.
+    /// The names of the entries that are removed.
     pub removed: Vec<String>,
     /// The gateway's entry, unless this is an undo.
     pub entry: Option<Value>,
@@ -32,9 +32,10 @@ pub struct Edit {
 
 pub(super) enum Backup {
     Make(PathBuf),
-    /// The file becomes just what this has.
+    /// The file is restored to exactly this backup, which is then deleted.
     Spend(PathBuf),
-    /// The file has been edited since this was made, so it may hold what the file will not.
+    /// The file was edited after the backup was made, so the backup is kept: it may hold content
+    /// that the file will not.
     SetAside {
         from: PathBuf,
         to: PathBuf,
@@ -47,7 +48,7 @@ impl Edit {
         self.before == self.after
     }
 
-    /// The copy of the file that there is afterwards.
+    /// Returns the path of the backup that exists after the edit is applied, if any.
     pub fn backup(&self) -> Option<PathBuf> {
         match &self.backup {
             Backup::Make(path) => Some(path.clone()).filter(|_| !self.is_empty()),
@@ -56,7 +57,7 @@ impl Edit {
         }
     }
 
-    /// Replaces the file in one step. It keeps its permissions, and a link stays a link.
+    /// Replaces the file atomically. It keeps its permissions, and a symlink stays a symlink.
     pub fn apply(&self) -> Result<(), Diagnostic> {
         if text_of(&self.file)? != self.before {
             let problem = Diagnostic::error("the file has changed just now").in_file(&self.file);
@@ -84,7 +85,7 @@ impl Edit {
                 save(backup, &self.before)?;
                 return save(&real, &self.after).inspect_err(|_| drop(fs::remove_file(backup)));
             }
-            // An empty backup says that there was no file.
+            // An empty backup means that the file did not exist.
             Backup::Spend(backup) if self.after.is_empty() && !self.file.is_symlink() => {
                 self.file.exists().then(|| fs::remove_file(&self.file)).transpose()?;
                 fs::remove_file(backup).map(|()| backup)?
@@ -98,13 +99,13 @@ impl Edit {
                 fs::rename(from, to).map(|()| from)?
             }
         };
-        // An earlier release's backup has none.
+        // A backup from an earlier release has no such list.
         let _ = fs::remove_file(list_of_removed(spent));
         Ok(())
     }
 }
 
-/// Empty if there is no such file.
+/// Returns the file's text, or an empty string if the file does not exist.
 pub(super) fn text_of(file: &Path) -> Result<String, Diagnostic> {
     match source::read_text(file) {
         Err(source::FileError::Io(error)) if error.kind() == io::ErrorKind::NotFound => {
@@ -116,7 +117,7 @@ pub(super) fn text_of(file: &Path) -> Result<String, Diagnostic> {
 
 pub(super) fn save(path: &Path, text: &str) -> io::Result<()> {
     let mut options = atomic_write_file::OpenOptions::new();
-    // For a new file only. These hold secrets.
+    // The files hold secrets. The mode applies only to a newly created file.
     #[cfg(unix)]
     std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
     let mut file = options.read(false).open(path)?;

@@ -16,7 +16,7 @@ use crate::{
     variable::{self, Reference},
 };
 
-/// The entry that a client gets.
+/// The gateway entry to write into a client's file.
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct Gateway {
@@ -24,19 +24,20 @@ pub struct Gateway {
     pub name: String,
     /// The arguments of [`Machine::program`].
     pub args: Vec<String>,
-    /// The servers behind it.
+    /// The servers that the gateway serves.
     pub serves: Vec<Entry>,
-    /// Whether the client's own entries for those are taken out.
+    /// Whether the client's own entries for those servers are removed.
     pub replaces: bool,
 }
 
 impl Gateway {
-    /// One that replaces nothing.
+    /// Creates a gateway that replaces none of the client's entries.
     pub fn new(name: impl Into<String>, args: Vec<String>) -> Self {
         Self { name: name.into(), args, serves: Vec::new(), replaces: false }
     }
 
-    /// The variables that its servers read. Codex passes on only those that an entry names.
+    /// Returns the variables that the servers read. Codex passes on only the variables that an
+    /// entry names.
     fn variables(&self) -> BTreeSet<String> {
         let mut names = BTreeSet::new();
         for entry in &self.serves {
@@ -54,7 +55,7 @@ impl Gateway {
 }
 
 impl Machine {
-    /// The change that adds `gateway` to `file`, which is `client`'s, or brings it up to date.
+    /// Returns the edit that adds `gateway` to `client`'s `file`, or updates it there.
     pub fn install(
         &self,
         client: Client,
@@ -108,7 +109,7 @@ impl Machine {
         })
     }
 
-    /// The arguments that the gateway `name` has in `file`, apart from `serve`. There are none if
+    /// Returns the arguments of the gateway `name` in `file`, except `serve`. The list is empty if
     /// there is no such gateway.
     pub fn installed_options(
         &self,
@@ -143,7 +144,7 @@ impl Machine {
         Ok(options)
     }
 
-    /// The change that takes back the last install in `file`. What was edited since then stays.
+    /// Returns the edit that undoes the last install in `file`. Later changes to the file are kept.
     pub fn undo(&self, client: Client, file: &Path) -> Result<Edit, Diagnostic> {
         let file = &self.project.join(file);
         let backups = Backups::of(self, file);
@@ -155,7 +156,7 @@ impl Machine {
         let has = |entries: &Entries, name: &str| entries.iter().any(|(it, _)| it == name);
         let is_gateway =
             |name: &str| services.iter().any(|it| it.name == name && self.is_gateway(it));
-        // Without this list, as for an earlier release's backup, all that is gone comes back.
+        // A backup from an earlier release has no such list, so every missing entry is restored.
         let taken_out: Option<Vec<String>> =
             serde_json::from_str(&text_of(&list_of_removed(&backup))?).ok();
         let was_taken_out = |name: &String| taken_out.as_ref().is_none_or(|all| all.contains(name));
@@ -190,7 +191,8 @@ impl Machine {
         Ok(Edit { file, written, removed, entry, notes, before, after, backup, backups })
     }
 
-    /// With the program's whole path, since a desktop application does not have a shell's `PATH`.
+    /// Builds the gateway's entry. It uses the program's full path, because a desktop application
+    /// does not have a shell's `PATH`.
     fn entry(
         &self,
         client: Client,
@@ -218,7 +220,7 @@ impl Machine {
     }
 }
 
-/// A file's text, its services as they are read, and its entries as they are written.
+/// Returns a file's text, its parsed services, and its raw entries.
 fn open(client: Client, file: &Path) -> Result<(String, Vec<Service>, Entries), Diagnostic> {
     if !client.is_editable() {
         let problem = Diagnostic::error(format!("the files of {client} are only read"));

@@ -1,4 +1,4 @@
-//! The servers of a JSON file, whose comments and layout stay.
+//! Edits the servers in a JSON file, preserving comments and layout.
 
 use std::fmt;
 
@@ -41,7 +41,7 @@ impl Servers for JsonText {
             CstRootNode::parse(text, &options).map_err(|it| format!("it is no JSON: {it}"))?;
         let nested =
             root.object_value().and_then(|it| it.object_value("mcp")?.object_value("servers"));
-        // In opencode 1, `servers` would be the name of one.
+        // In opencode 1, `servers` would be the name of a server.
         let is_nested =
             nested.is_some_and(|it| it.get("type").is_none_or(|it| it.object_value().is_some()));
         let path: &[&str] = match client {

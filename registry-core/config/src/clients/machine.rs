@@ -14,16 +14,17 @@ use crate::{Diagnostic, Environment};
 pub struct Machine {
     /// The home folder.
     pub home: PathBuf,
-    /// The folder whose own files, such as `.mcp.json`, count too.
+    /// The project folder, whose config files, such as `.mcp.json`, are also used.
     pub project: PathBuf,
-    /// Has the variables that move a client's files, such as `XDG_CONFIG_HOME` and `CODEX_HOME`.
+    /// Supplies the variables that relocate a client's files, such as `XDG_CONFIG_HOME` and
+    /// `CODEX_HOME`.
     pub environment: Environment,
     /// The gateway's program.
     pub program: PathBuf,
 }
 
 impl Machine {
-    /// This process's folders, variables and program.
+    /// Returns the folders, variables and program of the current process.
     pub fn current() -> Result<Self, Diagnostic> {
         let lost = |what, error| Diagnostic::error(format!("{what} cannot be found: {error}"));
         let homeless = || Diagnostic::error("there is no home folder").with_fix("set `HOME`");
@@ -35,17 +36,17 @@ impl Machine {
         })
     }
 
-    /// The file in which `client` keeps the servers that it has in every project.
+    /// Returns the file in which `client` keeps the servers that apply to every project.
     pub fn user_file(&self, client: Client) -> PathBuf {
         in_use(self.user_files(client)).unwrap_or_default()
     }
 
-    /// The file in which `client` keeps this project's servers, if it knows such a thing.
+    /// Returns the file in which `client` keeps this project's servers, if it supports one.
     pub fn project_file(&self, client: Client) -> Option<PathBuf> {
         in_use(self.project_files(client))
     }
 
-    /// Those that a release of the client may use. The first is the usual one.
+    /// Returns the user-level files that any release of `client` may use, the usual one first.
     pub(super) fn user_files(&self, client: Client) -> Vec<PathBuf> {
         let (home, apps, xdg) = (&self.home, self.app_settings(), self.xdg());
         match client {
@@ -120,7 +121,7 @@ impl Machine {
         self.path_in("XDG_CONFIG_HOME").unwrap_or_else(|| self.home.join(".config"))
     }
 
-    /// Where this system has applications keep their settings.
+    /// Returns the platform's folder for application settings.
     fn app_settings(&self) -> PathBuf {
         if cfg!(windows) {
             self.path_in("APPDATA").unwrap_or_else(|| self.home.join("AppData/Roaming"))
@@ -131,7 +132,7 @@ impl Machine {
         }
     }
 
-    /// Where this system has applications keep their data.
+    /// Returns the platform's folder for application data.
     pub(super) fn data_folder(&self) -> PathBuf {
         let (variable, usual) = if cfg!(windows) {
             ("LOCALAPPDATA", "AppData/Local")
@@ -140,7 +141,7 @@ impl Machine {
         } else {
             ("XDG_DATA_HOME", ".local/share")
         };
-        // A relative one would lead into the project.
+        // A relative path would point into the project.
         let given = self.environment.get(variable).map(PathBuf::from).filter(|it| it.is_absolute());
         given.unwrap_or_else(|| self.home.join(usual))
     }
@@ -149,7 +150,7 @@ impl Machine {
         self.app_settings().join("Code/User/globalStorage").join(id).join("settings")
     }
 
-    /// What Claude Desktop has in place of `APPDATA` when it is from the Microsoft Store.
+    /// Returns the folders that the Microsoft Store build of Claude Desktop uses as `APPDATA`.
     fn store_packages(&self) -> Vec<PathBuf> {
         let local = self.path_in("LOCALAPPDATA").filter(|_| cfg!(windows));
         let packages = local.into_iter().flat_map(|local| inside(&local.join("Packages")));
@@ -160,12 +161,12 @@ impl Machine {
     }
 }
 
-/// The first that exists, or else the first whose folder does, or else the first.
+/// Returns the first file that exists, or else the first whose folder exists, or else the first.
 fn in_use(files: Vec<PathBuf>) -> Option<PathBuf> {
     files.into_iter().min_by_key(|file| (!file.exists(), !file.parent().is_some_and(Path::exists)))
 }
 
-/// Sorted, and empty if there is no such folder.
+/// Returns the sorted paths in `folder`, or none if the folder does not exist.
 pub(super) fn inside(folder: &Path) -> Vec<PathBuf> {
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
     let mut paths: Vec<_> = entries.map(|entry| entry.path()).collect();

@@ -1,20 +1,20 @@
-//! Many clients' servers as one list.
+//! Merges the servers of several clients into one list.
 
 use std::collections::HashMap;
 
 use super::{Found, Survey, sameness};
 use crate::{Entry, Service};
 
-/// What becomes of a server whose name another has taken.
+/// What to do with a server whose name is already taken by a different server.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum OnConflict {
-    /// It is left out.
+    /// Skip the server and report the conflict.
     #[default]
     Report,
-    /// It takes the place of one that was there before the merge.
+    /// Replace the other server, if that one existed before the merge.
     Replace,
-    /// It gets its client's name after its own, as in `github-cursor`.
+    /// Append the client's name to the server's name, as in `github-cursor`.
     KeepBoth,
 }
 
@@ -22,40 +22,40 @@ pub enum OnConflict {
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Outcome {
-    /// It is new.
+    /// The server is new.
     #[non_exhaustive]
     Added {
-        /// The name that it has got.
+        /// The name that it was added under.
         name: String,
-        /// A service of another name that is the same server.
+        /// The name of another service that is the same server, if any.
         twin: Option<String>,
     },
-    /// It takes the place of the one that was there.
+    /// The server replaces an existing one.
     Replaced,
-    /// It is the same as an earlier one of the survey.
+    /// The server is the same as an earlier one in the survey.
     Merged,
-    /// It is the same as one that was there.
+    /// The server is the same as an existing one.
     Unchanged,
     /// Another server has its name.
     #[non_exhaustive]
     Conflict {
         /// The keys in which they differ.
         keys: Vec<String>,
-        /// Where the other is among the survey's servers, unless it was there before.
+        /// The other server's index in the survey, or `None` if it existed before the merge.
         other: Option<usize>,
     },
 }
 
-/// What has a name so far.
+/// The entry that currently owns a name.
 struct Holder<'a> {
     entry: &'a Entry,
-    /// Its place among the survey's servers, and among the new services.
+    /// Its indices in the survey's servers and in the new services, unless it was already known.
     places: Option<(usize, usize)>,
 }
 
 impl Survey {
-    /// The services to store beside or over those that are `known`, and the outcome for each of
-    /// its servers. Approvals, timeouts and the spelling of variables make no difference.
+    /// Returns the services to add to `known` or replace in it, and the outcome for each surveyed
+    /// server. Approvals, timeouts and the spelling of variables are ignored when comparing.
     #[doc(hidden)]
     pub fn merge(
         &self,
@@ -111,7 +111,8 @@ fn names_for(found: &Found) -> impl Iterator<Item = String> {
     [name.clone(), format!("{name}-{client}")].into_iter().chain(numbered)
 }
 
-/// A tool filter counts, since a merge would serve someone more or less than they chose.
+/// Returns the keys that differ. Tool filters count, because merging different filters would serve
+/// someone more or fewer tools than they chose.
 fn differences(found: &Found, known: &Entry) -> Vec<String> {
     let entry = &found.service.entry;
     let mut keys = sameness::differences(entry, found.is_of_project, known);

@@ -1,4 +1,4 @@
-//! Whether two clients' entries are one server, whatever their dialects.
+//! Decides whether two clients' entries describe the same server, whatever their dialects.
 
 use std::path::{Component, Path};
 
@@ -9,7 +9,8 @@ use crate::{
     variable::{self, Piece, Reference},
 };
 
-/// The keys by which `found` is another server than `known`. `is_of_project` is about its file.
+/// Returns the keys in which `found` differs from `known`. `is_of_project` says whether `found`
+/// comes from a project's file.
 pub(super) fn differences(found: &Entry, is_of_project: bool, known: &Entry) -> Vec<String> {
     let (ours, theirs) = (essence(found), essence(known));
     let only_theirs = theirs.keys().filter(|key| !ours.contains_key(*key));
@@ -32,7 +33,7 @@ pub(super) fn differences(found: &Entry, is_of_project: bool, known: &Entry) -> 
     keys
 }
 
-/// Equal for any two entries that may be one server.
+/// Returns a key that is equal for any two entries that may be the same server.
 pub(super) fn identity(entry: &Entry) -> String {
     Value::from(essence(entry)).to_string()
 }
@@ -41,12 +42,12 @@ pub(super) fn follows_workspace(entry: &Entry) -> bool {
     entry.references().any(|it| matches!(it, Reference::BaseDir | Reference::BaseDirName))
 }
 
-/// Whether it has a value that its client asks for, or keeps for it.
+/// Checks whether the entry uses a value that only its client can prompt for or supply.
 pub(super) fn needs_client(entry: &Entry) -> bool {
     entry.references().any(|it| matches!(it, Reference::Input(_) | Reference::EditorOnly))
 }
 
-/// How it is reached, less what some clients state and others leave to be found out.
+/// Returns the endpoint's settings, without the keys that only some clients write out.
 fn essence(entry: &Entry) -> Map<String, Value> {
     let mut settings = entry.endpoint.to_map();
     settings.retain(|key, _| !matches!(key.as_str(), "transport" | "inherit_env" | "env_vars"));
@@ -57,7 +58,7 @@ fn essence(entry: &Entry) -> Map<String, Value> {
     settings
 }
 
-/// Gives each variable one spelling.
+/// Rewrites each variable reference as `${NAME}`, so that dialects compare equal.
 fn respell(value: &mut Value, has_bare: bool) {
     match value {
         Value::Array(items) => items.iter_mut().for_each(|it| respell(it, has_bare)),
@@ -77,7 +78,7 @@ fn respell(value: &mut Value, has_bare: bool) {
     }
 }
 
-/// The words of a command that name something in its base folder.
+/// Returns the words of a command that name an existing path in its base folder.
 fn relative_paths(entry: &Entry) -> impl Iterator<Item = &Path> {
     let local = if let Endpoint::Local(local) = &entry.endpoint { Some(local) } else { None };
     let words = local.into_iter().flat_map(|it| {

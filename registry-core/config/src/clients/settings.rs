@@ -1,33 +1,33 @@
-//! A client's file, open for changes to its servers and to nothing else.
+//! Edits the servers in a client's file, and leaves the rest of the file unchanged.
 
 use serde_json::{Map, Value};
 
 use super::{Client, json_text::JsonText, toml_text::TomlText};
 
-/// The keys of an entry that a gateway's has. Any others in it are the user's.
+/// The keys that a gateway's entry uses. Any other keys in the entry belong to the user.
 pub(super) const OWN_KEYS: [&str; 4] = ["type", "command", "args", "env_vars"];
 
 pub(super) const BOM: &str = "\u{feff}";
 
-/// The map of servers in one syntax. An error is the cause, in words.
+/// The map of servers in one file syntax. Errors are messages that state the cause.
 pub(super) trait Servers: Sized + ToString {
     fn parse(text: &str, client: Client) -> Result<Self, String>;
     fn names(&self) -> Vec<String>;
-    /// The [`OWN_KEYS`] of an entry.
+    /// Returns the [`OWN_KEYS`] of an entry.
     fn get(&self, name: &str) -> Option<Map<String, Value>>;
-    /// Sets these keys of an entry, which is made if need be.
+    /// Sets these keys of an entry, creating the entry if needed.
     fn set(&mut self, name: &str, keys: &Map<String, Value>);
     fn remove(&mut self, name: &str);
-    /// Puts in the whole entry that `other` has.
+    /// Copies the whole entry from `other`.
     fn copy(&mut self, name: &str, other: &Self);
 }
 
-/// What is done to a file's servers, in this order.
+/// Changes to a file's servers, applied in the order of these fields.
 #[derive(Default)]
 pub(super) struct Changes<'a> {
     pub(super) remove: Vec<String>,
     pub(super) set: Vec<(String, Map<String, Value>)>,
-    /// Entries to take over from another text.
+    /// The names of the entries to copy, and the text to copy them from.
     pub(super) copy: (Vec<String>, &'a str),
 }
 

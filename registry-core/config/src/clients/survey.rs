@@ -14,9 +14,9 @@ use crate::{Diagnostic, Endpoint, Reader, Service};
 pub struct Survey {
     /// The files that were read.
     pub files: Vec<PathBuf>,
-    /// Their servers, less any gateway: the user's own first, and then the project's.
+    /// The servers found, except gateways: the user's own first, then the project's.
     pub servers: Vec<Found>,
-    /// An error for each file or entry that cannot be used, and what else is worth knowing.
+    /// An error for each file or entry that cannot be used, plus warnings and notes.
     pub diagnostics: Vec<Diagnostic>,
 }
 
@@ -44,7 +44,7 @@ impl Machine {
                     true => self.project_files(client),
                     false => self.user_files(client),
                 };
-                // VS Code's former place for them.
+                // Older versions of VS Code keep their servers in `settings.json`.
                 if client == Client::VsCode {
                     files.push(files[0].with_file_name("settings.json"));
                 }
@@ -77,7 +77,7 @@ impl Machine {
         survey.files.push(file);
     }
 
-    /// Whether it is mcpweave, also behind `cmd /c`, `env` or a shell.
+    /// Checks whether the service is mcpweave, even if run through `cmd /c`, `env` or a shell.
     pub(super) fn is_gateway(&self, service: &Service) -> bool {
         let Endpoint::Local(local) = &service.entry.endpoint else {
             return service.name.split('-').next() == Some("mcpweave");

@@ -1,4 +1,4 @@
-//! The servers of Codex's TOML file, whose comments and layout stay.
+//! Edits the servers in Codex's TOML file, preserving comments and layout.
 
 use std::fmt;
 
@@ -14,7 +14,7 @@ const SERVERS: &str = "mcp_servers";
 
 pub(super) struct TomlText {
     document: DocumentMut,
-    /// The editor writes only line feeds.
+    /// Whether to restore CRLF line endings, since `toml_edit` writes only line feeds.
     has_crlf: bool,
 }
 
@@ -29,7 +29,8 @@ impl TomlText {
         self.document.entry(SERVERS).or_insert(unheaded.into()).as_table_like_mut()
     }
 
-    /// The lines above a table's header count as its own, but may be about anything.
+    /// Moves the comments above a removed table to the end of the file. `toml_edit` attaches them
+    /// to the table, but they may be about anything.
     fn keep_comments(&mut self, removed: &Item) {
         let above = removed.as_table().and_then(|table| table.decor().prefix()?.as_str());
         if let Some(comments) = above.filter(|lines| lines.contains('#')) {

@@ -16,7 +16,7 @@ pub(super) struct Container<'n> {
     pub(super) key: &'n str,
     pub(super) node: &'n Node,
     pub(super) client: Client,
-    /// Whether options stand among the services, as they do under `mcp`.
+    /// Whether options are mixed in with the services, as they are under `mcp`.
     pub(super) has_options: bool,
 }
 
@@ -25,7 +25,7 @@ pub(super) fn find<'n>(root: &'n Node, kinds: &[String]) -> Vec<Container<'n>> {
     for (key, node) in root.members() {
         let container = |client| Container { key, node, client, has_options: false };
         let folded = spelling::fold(key);
-        // In a bare map of services, one may well be called `servers` or `mcp`.
+        // In a bare map of services, a service may be called `servers` or `mcp`.
         if folded != "mcpservers" && fields::has_endpoint(node, kinds) {
             continue;
         }
@@ -65,7 +65,7 @@ pub(super) fn is_typed_entry(node: &Node, kinds: &[String]) -> bool {
         || fields::has_endpoint(node, kinds)
 }
 
-/// An error for a top-level key that is nearly a container's.
+/// Returns an error if a top-level key looks like a misspelled container key.
 pub(super) fn misspelled(root: &Node, kinds: &[String]) -> Option<Problem> {
     root.members().iter().find_map(|(key, node)| {
         let meant =

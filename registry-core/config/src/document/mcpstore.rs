@@ -82,7 +82,7 @@ fn overrides(scope: &Node) -> Option<&Node> {
     scope.get("config").filter(|config| !config.is_blank())
 }
 
-/// A JSON merge patch (RFC 7396).
+/// Applies a JSON merge patch (RFC 7396).
 fn merge(base: &Node, patch: &Node) -> Node {
     if !patch.is_map() {
         return patch.clone();

@@ -20,7 +20,7 @@ use crate::{
 use containers::Container;
 pub use containers::PROJECT_KEYS;
 
-/// The services without errors, or `None` if the document cannot be used at all.
+/// Returns the services that have no errors, or `None` if the document cannot be used at all.
 ///
 /// `current` is the folder that the user works in.
 pub(crate) fn read(
@@ -59,7 +59,7 @@ pub(crate) fn read(
     Some(collector.finish())
 }
 
-/// As [`read`], of a file that may be all about other things.
+/// Like [`read`], but for a settings file, which may have no servers at all.
 #[cfg(feature = "clients")]
 pub(crate) fn read_containers(
     root: &Node,
@@ -74,7 +74,7 @@ pub(crate) fn read_containers(
     read_settings(root, &containers, context, current, problems)
 }
 
-/// Whether a member of a bare map of services is not meant as one.
+/// Checks whether a member of a bare map of services is something other than a service.
 fn is_aside(key: &str, node: &Node) -> bool {
     PROJECT_KEYS.contains(&key) && !fields::has_endpoint(node, &[])
         || is_comment(key, node)
@@ -109,7 +109,7 @@ fn read_settings(
     }
     let mut services = collector.finish();
 
-    // Like Claude Code, take the servers of the project that the user is in, over the user's own.
+    // Like Claude Code, let the current project's servers override the user's own.
     let current = path::absolute(current).unwrap_or_default();
     let mut project = None;
     for (folder, settings) in root.get("projects").map_or(&[][..], Node::members) {
@@ -151,7 +151,7 @@ struct Collector<'p> {
     services: Vec<Service>,
     /// How often each name has occurred, by agent.
     uses: HashMap<(String, Option<String>), usize>,
-    /// The weight of the entries that were copied for agents.
+    /// The approximate size in bytes of the entries that were copied for agents.
     copied: usize,
 }
 
@@ -240,7 +240,8 @@ impl<'p> Collector<'p> {
         };
     }
 
-    /// Neither of two services with one name is kept: either could be the one that was meant.
+    /// Returns the services. Those that share a name are all dropped, since any could be the
+    /// intended one.
     fn finish(mut self) -> Vec<Service> {
         let is_unique = |s: &Service| self.uses.get(&(s.name.clone(), s.agent.clone())) == Some(&1);
         self.services.retain(is_unique);

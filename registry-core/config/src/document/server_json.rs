@@ -11,7 +11,7 @@ use crate::{
     variable,
 };
 
-/// The description in `node`, which the registry's API wraps in `server`.
+/// Returns the server description in `node`. The registry's API wraps it in `server`.
 pub(super) fn find(node: &Node) -> Option<&Node> {
     let is_description = |node: &&Node| {
         node.scalar_at("name").is_some()
@@ -21,7 +21,7 @@ pub(super) fn find(node: &Node) -> Option<&Node> {
     Some(node).filter(is_description).or_else(|| node.get("server").filter(is_description))
 }
 
-/// An ordinary entry for the server, and a note that says which of its offers was taken.
+/// Returns an ordinary entry for the server, and a note on which remote or package was chosen.
 pub(super) fn to_entry(server: &Node) -> Result<(Node, Problem), Problem> {
     let mut writer = Writer { room: MAX_BYTES };
     let remotes = list(server, "remotes");
@@ -134,8 +134,8 @@ impl Writer {
         inputs.iter().filter_map(pair).collect()
     }
 
-    /// An input's fixed value, or a reference to the variable that supplies it; nothing if it is
-    /// optional and has no default.
+    /// Returns an input's fixed value, or a reference to the variable that supplies it. Returns
+    /// `None` if the input is optional and has no default.
     fn input(&mut self, id: &str, input: &Node) -> Option<String> {
         if let Some(value) = input.scalar_at("value") {
             return Some(self.fill(value, input));

@@ -95,7 +95,8 @@ pub(super) fn apply_tool_globs(tools: &Node, services: &mut [Service], problems:
     }
 }
 
-/// Where a filter cannot say "all but these, except that one", the tool stays off.
+/// Switches the tools that match `pattern` on or off. A filter cannot express an exception to an
+/// exclusion, so such a tool stays off.
 fn switch(filter: &mut ToolFilter, pattern: &str, is_on: bool) {
     match (pattern, is_on, &mut filter.include) {
         ("*", true, _) => *filter = ToolFilter::default(),

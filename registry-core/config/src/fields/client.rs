@@ -30,7 +30,7 @@ impl Client {
         }
     }
 
-    /// This client if it is known, else the one whose own keys the entry uses.
+    /// Returns this client if it is known, or else infers one from the keys that the entry uses.
     pub(super) fn or_of_entry(self, entry: &Node) -> Self {
         let has = |keys: &[&str]| entry.members().iter().any(|(key, _)| keys.contains(&&**key));
         match self {

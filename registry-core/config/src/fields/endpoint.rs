@@ -1,4 +1,4 @@
-//! Decides how an entry's service is reached, and holds its stated transport to that.
+//! Decides how an entry's service is reached, and checks that its stated transport agrees.
 
 use super::{
     Client, Context,
@@ -140,7 +140,7 @@ fn missing(entry: &Node, members: &Members<'_>, context: Context<'_>) -> Problem
     Problem::error(entry.offset, "neither `command` nor `url` is set").fix(fix)
 }
 
-/// Why there is nothing to start or reach, for an entry that only its own client can run.
+/// Returns the reason to skip an entry that only its own client can run.
 pub(crate) fn client_only(entry: &Node, client: Client) -> Option<&'static str> {
     let kind = entry.scalar_at("type").map(spelling::fold);
     let built_in = ["builtin", "platform", "frontend", "inlinepython", "inmemory", "sdk"];

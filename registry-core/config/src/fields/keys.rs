@@ -112,11 +112,11 @@ pub(super) fn find(key: &str) -> Option<Known> {
     BY_KEY.get(&spelling::fold(key)).copied()
 }
 
-/// The known key that an unknown one is a misspelling of.
+/// Returns the known key that `key` is probably a misspelling of.
 pub(super) fn nearest(key: &str) -> Option<Known> {
     static DICTIONARY: LazyLock<Dictionary<'static>> =
         LazyLock::new(|| Dictionary::new(all().map(|known| known.key)));
-    // Two slips from `command`, and never meant as it.
+    // `comment` is two typos away from `command`, but is never meant as it.
     if spelling::same(key, "comment") {
         return None;
     }

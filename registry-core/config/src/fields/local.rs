@@ -83,7 +83,7 @@ fn variable_names(member: Member<'_>) -> Result<Vec<String>, Problem> {
     Err(member.error("must list the names of variables").fix("put values in `env`"))
 }
 
-/// The program, followed by any arguments that were given with it.
+/// Returns the program, followed by any arguments that were given with it.
 fn program(command: Member<'_>, has_args: bool) -> Result<Vec<String>, Problem> {
     let words = match &command.node.kind {
         Kind::List(_) => arguments(command)?,
@@ -117,7 +117,8 @@ fn arguments(member: Member<'_>) -> Result<Vec<String>, Problem> {
     }
 }
 
-/// `"C:\tools\new"` is valid JSON, with a tab and a line break in it.
+/// Reads a path, rejecting control characters: `"C:\tools\new"` is valid JSON, but holds a tab and
+/// a line break.
 fn path(member: Member<'_>) -> Result<String, Problem> {
     let path = member.text()?.trim();
     if path.contains(char::is_control) {

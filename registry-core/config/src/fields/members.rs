@@ -13,7 +13,7 @@ use crate::{
 #[derive(Clone, Copy)]
 pub(super) struct Member<'n> {
     pub(super) known: Known,
-    /// As typed.
+    /// The key as the user typed it.
     pub(super) key: &'n str,
     pub(super) node: &'n Node,
 }
@@ -25,7 +25,8 @@ pub(super) struct Members<'n> {
 }
 
 impl<'n> Members<'n> {
-    /// Lifts what some clients nest: Zed's `command`, a `transport` object, Continue's headers.
+    /// Collects an entry's members, flattening those that some clients nest: Zed's `command`, a
+    /// `transport` object and Continue's headers.
     pub(super) fn of(entry: &'n Node) -> Self {
         let mut members = Self::default();
         for (key, node) in entry.members() {
@@ -94,7 +95,7 @@ impl<'n> Members<'n> {
         only_one(&self.take_set(field), problems)
     }
 
-    /// The members that nothing took: they belong to another kind of endpoint.
+    /// Returns the members that were never taken, which belong to another kind of endpoint.
     pub(super) fn left_over(&self) -> impl Iterator<Item = Member<'n>> {
         self.known.iter().copied().filter(|member| !member.node.is_blank())
     }
@@ -104,7 +105,7 @@ fn holds_objects(node: &Node) -> bool {
     node.is_map() || node.items().iter().any(Node::is_map)
 }
 
-/// The first of a field's members; an error if another says something else.
+/// Returns the first of a field's members, and reports an error if another has a different value.
 pub(super) fn only_one<'n>(members: &[Member<'n>], problems: &mut Problems) -> Option<Member<'n>> {
     let (first, others) = members.split_first()?;
     if !others.is_empty() {
@@ -122,7 +123,7 @@ pub(super) fn both_set(first: &str, second: &str, node: &Node) -> Problem {
 }
 
 impl<'n> Member<'n> {
-    /// An error whose message starts with the key.
+    /// Returns an error whose message starts with the key.
     pub(super) fn error(self, predicate: impl std::fmt::Display) -> Problem {
         Problem::error(self.node.offset, format!("{} {predicate}", quoted(self.key)))
     }
@@ -135,7 +136,7 @@ impl<'n> Member<'n> {
         self.node.scalar().ok_or_else(|| self.mistyped("text"))
     }
 
-    /// The value of the one of two words that it is.
+    /// Returns the value paired with whichever of the two `words` the member holds.
     pub(super) fn choice<T: Copy>(self, words: [(&str, T); 2]) -> Result<T, Problem> {
         let given = self.node.scalar().unwrap_or_default();
         let chosen = words.iter().find(|(word, _)| spelling::same(word, given));
@@ -163,7 +164,8 @@ impl<'n> Member<'n> {
         self.node.items().iter().enumerate().map(text).collect()
     }
 
-    /// Names with values: an object, or a list of `{name, value}` or of `name<separator>value`.
+    /// Reads name-value pairs from an object, or from a list of `{name, value}` or
+    /// `name<separator>value` items.
     pub(super) fn pairs(self, separator: char, problems: &mut Problems) -> Vec<Pair<'n>> {
         let mistyped = || self.mistyped("an object").fix(r#"write `{"NAME": "value"}`"#);
         if self.node.scalar().is_some() {
@@ -201,7 +203,7 @@ pub(super) struct Pair<'n> {
     pub(super) offset: Option<usize>,
 }
 
-/// A boolean, also as YAML 1.1 and hand-written files spell it.
+/// Parses a boolean, including the spellings of YAML 1.1 and of hand-written files.
 pub(crate) fn flag(node: &Node) -> Option<bool> {
     match node.scalar()?.trim().to_ascii_lowercase().as_str() {
         "true" | "yes" | "on" | "1" => Some(true),

@@ -26,7 +26,7 @@ use keys::Field;
 pub(crate) use members::flag;
 use members::{Member, Members};
 
-/// What an entry's surroundings add to it.
+/// The settings that come from outside an entry: from its file, or from the `Reader`.
 #[derive(Clone, Copy)]
 pub(crate) struct Context<'c> {
     pub(crate) headers: &'c [(String, Secret)],
@@ -58,7 +58,7 @@ pub(crate) fn resembles_entry(node: &Node, kinds: &[String]) -> bool {
     has_endpoint(node, kinds) || node.members().iter().any(is_telling)
 }
 
-/// Reads an entry. What comes back is only good if no error was added to `problems`.
+/// Reads an entry. The result is valid only if no error was added to `problems`.
 pub(crate) fn read(node: &Node, context: Context<'_>, problems: &mut Problems) -> Option<Entry> {
     if !node.is_map() {
         let message = format!("a service must be an object, not {}", node.describe());
@@ -128,7 +128,7 @@ fn absolute(base_dir: PathBuf) -> Result<PathBuf, Problem> {
     }
 }
 
-/// Any switch that is off wins.
+/// Returns whether the service is enabled. If its keys disagree, it is disabled.
 fn enabled(members: &mut Members<'_>, problems: &mut Problems) -> bool {
     let (mut on, mut off) = (None, None);
     for (field, means_on) in [(Field::Enabled, true), (Field::Disabled, false)] {

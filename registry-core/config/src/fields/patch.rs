@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::keys::{self, Field};
 use crate::command_line;
 
-/// The setting that a key is about; several fields can be about one.
+/// Returns the setting that a key controls. Several fields can control the same setting.
 fn setting(key: &str) -> Option<Field> {
     keys::find(key).map(|known| match known.field {
         Field::Disabled => Field::Enabled,
@@ -14,9 +14,9 @@ fn setting(key: &str) -> Option<Field> {
     })
 }
 
-/// RFC 7396, where a key of the patch also stands for the entry's other spelling of it. Otherwise
-/// `{"disabled": false}` would end up beside `"enabled": false`, and lose. Likewise a
-/// header is matched in any case, and a whole command line replaces the old arguments.
+/// Applies a JSON merge patch (RFC 7396), in which a key also matches the entry's other spellings
+/// of it. Otherwise `{"disabled": false}` would end up beside `"enabled": false`, and lose.
+/// Likewise, header names match in any case, and a whole command line replaces the old arguments.
 #[doc(hidden)]
 pub fn merge(entry: &mut Value, patch: &Value) {
     if let (Some(entry), Some(patch)) = (entry.as_object_mut(), patch.as_object()) {

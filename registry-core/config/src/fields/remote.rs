@@ -105,7 +105,7 @@ impl Headers {
     }
 }
 
-/// The names in lower case, less those that belong to one hop.
+/// Returns the names of the headers to forward, in lower case. Per-hop headers are errors.
 pub(super) fn forward_headers(members: &mut Members<'_>, problems: &mut Problems) -> Vec<String> {
     const PER_HOP: &[&str] =
         &["accept", "connection", "content-", "host", "last-event-id", "mcp-", "transfer-encoding"];

@@ -48,7 +48,7 @@ pub(super) fn read(members: &mut Members<'_>, client: Client, problems: &mut Pro
 }
 
 impl Timeouts {
-    /// opencode's `{"startup": …, "execution": …}`, in milliseconds.
+    /// Reads opencode's `{"startup": …, "execution": …}`, in milliseconds.
     fn read_phases(&mut self, member: Member<'_>, problems: &mut Problems) {
         for (phase, node) in member.node.members() {
             let timeout = match phase.as_str() {
@@ -86,7 +86,8 @@ impl Timeouts {
     }
 }
 
-/// The unit of a bare `timeout`, and whether the client decided it rather than the size.
+/// Returns the unit of a bare `timeout`, and whether the client decided it rather than the size of
+/// the number.
 fn unit_of(number: f64, client: Client) -> (f64, bool) {
     match client {
         Client::Cline | Client::CherryStudio | Client::Goose | Client::Zed if number <= 3600.0 => {
@@ -103,7 +104,7 @@ fn overruled(member: Member<'_>, winner: &str) -> Problem {
     Problem::warning(member.node.offset, message).fix("keep one")
 }
 
-/// A number of `unit`s, or text with its own unit. Zero is how clients write "the default".
+/// Parses a number of `unit`s, or text with its own unit. Clients write zero for "the default".
 fn duration(member: Member<'_>, node: &Node, unit: f64) -> Result<Option<Duration>, Problem> {
     let text = node.scalar().unwrap_or("").trim();
     let units = [("ms", MILLISECOND), ("s", SECOND), ("m", 60.0 * SECOND), ("h", 3600.0 * SECOND)];

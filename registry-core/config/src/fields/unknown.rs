@@ -1,4 +1,4 @@
-//! Keeps the keys that mean nothing here, and speaks up about those that look as if they should.
+//! Keeps the keys that mcpweave does not interpret, and reports those that look like mistakes.
 
 use serde_json::{Map, Value};
 
@@ -59,7 +59,7 @@ fn suspect(key: &str, node: &Node, has_endpoint: bool) -> Option<Problem> {
             unknown(Severity::Error).fix("to filter tools, use `includeTools` or `excludeTools`")
         });
     };
-    // Going on without these would serve more than was meant, or start something else.
+    // Ignoring these keys would serve more than was intended, or start a different program.
     let severity = match meant.field {
         Field::Enabled | Field::Disabled if flag(node).is_none() => return None,
         Field::Enabled | Field::Disabled | Field::Include | Field::Exclude | Field::InheritEnv => {

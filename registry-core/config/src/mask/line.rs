@@ -59,7 +59,7 @@ fn is_gap(character: char) -> bool {
     character.is_whitespace() || character == ';'
 }
 
-/// The length of the first word. Quotes and braces hold a word together.
+/// Returns the length of the first word. Quotes and braces hold a word together.
 fn word_length(text: &str) -> usize {
     let mut closer = None;
     for (at, character) in text.char_indices() {

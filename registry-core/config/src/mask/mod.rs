@@ -26,8 +26,8 @@ impl Entry {
         self.masked().0
     }
 
-    /// What masking hides, longest first. Ask the
-    /// [resolved](Self::resolve) entry to get the values of its variables too.
+    /// Returns the values that masking hides, longest first. Call this on the
+    /// [resolved](Self::resolve) entry to include the values of its variables.
     ///
     /// Every variable's value is included, even one as common as `1`.
     pub fn secrets(&self) -> Vec<Secret> {
@@ -37,8 +37,8 @@ impl Entry {
         hidden.into_iter().map(Secret::from).collect()
     }
 
-    /// Masks its credentials, and not its plain settings, in other text. Ask the
-    /// [resolved](Self::resolve) entry to get the values of its variables too.
+    /// Returns a redactor that masks the entry's credentials, but not its plain settings. Call this
+    /// on the [resolved](Self::resolve) entry to include the values of its variables.
     pub fn redactor(&self) -> Redactor {
         let mut masker = self.masked().1;
         self.expanded_credentials.iter().for_each(|it| masker.note_credential(it.expose()));
@@ -57,20 +57,21 @@ impl Entry {
     }
 }
 
-/// What looks like a credential in `value`, by its key or its shape.
+/// Returns the parts of `value` that look like credentials, by their key or their shape.
 pub fn credentials_in(mut value: Value) -> Vec<Secret> {
     let mut masker = Masker::default();
     masker.mask(&mut value, Suspicion::None);
     masker.credentials.into_iter().map(Secret::from).collect()
 }
 
-/// `value` with [`Secret::MASK`] in place of what looks like a credential, by its key or its shape.
+/// Returns `value` with [`Secret::MASK`] in place of whatever looks like a credential, by its key
+/// or its shape.
 pub fn masked(mut value: Value) -> Value {
     Masker::default().mask(&mut value, Suspicion::None);
     value
 }
 
-/// What the keys above a value say about it.
+/// How likely a value is to be secret, judging by the keys above it.
 #[derive(Clone, Copy, PartialEq)]
 enum Suspicion {
     None,
@@ -84,10 +85,10 @@ enum Suspicion {
 struct Masker<'e> {
     known: &'e [Secret],
     hidden: Vec<String>,
-    /// What of that is a credential, as against a setting that is hidden to be safe.
+    /// The hidden values that are credentials, rather than settings hidden as a precaution.
     credentials: Vec<String>,
     is_in_json_text: bool,
-    /// In how many hidden values, one within another, it is looking for credentials.
+    /// The nesting depth of the search for credentials inside hidden values.
     depth: usize,
 }
 
@@ -134,7 +135,7 @@ impl Masker<'_> {
         masked
     }
 
-    /// The mask for a credential, unless there is nothing to hide.
+    /// Records `text` as a credential and returns its mask, unless there is nothing to hide.
     fn hide(&mut self, text: &str) -> String {
         if !is_only_references(text) && !values::is_plain(text) {
             self.note_credential(text);
@@ -142,7 +143,7 @@ impl Masker<'_> {
         self.conceal(text)
     }
 
-    /// The same for the value of a variable or header, which may be a credential or hold one.
+    /// Like `hide`, for the value of a variable or header, which may be or contain a credential.
     fn hide_setting(&mut self, name: &str, text: &str) -> String {
         self.note_variable(name, text);
         self.conceal(text)
@@ -169,7 +170,7 @@ impl Masker<'_> {
         self.note_credentials_within(text);
     }
 
-    /// Those in a URL, a connection string or a JSON text.
+    /// Records the credentials inside a URL, a connection string or JSON text.
     fn note_credentials_within(&mut self, text: &str) {
         const MAX_DEPTH: usize = 3;
         if self.depth < MAX_DEPTH {
@@ -191,7 +192,7 @@ impl Masker<'_> {
     }
 }
 
-/// `None` for what is never masked.
+/// Returns the suspicion for the value under `key`, or `None` if that value is never masked.
 fn suspicion_under(key: &str, value: &Value, above: Suspicion) -> Option<Suspicion> {
     let folded = spelling::fold(key);
     Some(match folded.as_str() {

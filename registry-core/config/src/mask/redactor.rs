@@ -1,4 +1,4 @@
-//! Takes known credentials out of what a server or an API has said.
+//! Removes known credentials from the output of a server or an API.
 
 use std::{borrow::Cow, collections::VecDeque, fmt, ops::Range};
 
@@ -11,7 +11,8 @@ use crate::Secret;
 const SHORTEST_DISTINCT: usize = 8;
 /// A password such as `postgres` is also a word, and its mask in a sentence would give it away.
 const LONGEST_WORD: usize = 12;
-/// Each is looked for in every text, and a caller's arguments may have any number of lines.
+/// Every text is searched for every spelling, and a caller's arguments may have any number of
+/// lines.
 const MAX_SPELLINGS: usize = 2_048;
 const LONGEST_KEY: usize = 64;
 const ESCAPED_IN_URLS: &AsciiSet =
@@ -19,7 +20,8 @@ const ESCAPED_IN_URLS: &AsciiSet =
 
 /// Masks credentials in text.
 ///
-/// A short one, or one that is a word, is masked only beside a key such as `password`, or in a URL.
+/// A credential that is short or a plain word is masked only beside a key such as `password`, or in
+/// a URL.
 #[derive(Clone, Default, PartialEq)]
 pub struct Redactor {
     /// Each credential in each way that it may be written. The newest is last.
@@ -29,12 +31,12 @@ pub struct Redactor {
 #[derive(Clone, PartialEq)]
 struct Spelling {
     text: String,
-    /// Whether it could not be in a text by chance.
+    /// Whether the credential is too distinctive to appear in a text by chance.
     is_distinct: bool,
 }
 
 impl Redactor {
-    /// Masks `credential` from now on, and any that is a part of it, as a password is of a URL.
+    /// Masks `credential` from now on, and any credential inside it, such as a URL's password.
     pub fn add(&mut self, credential: &str) {
         let mut masker = Masker::default();
         masker.note_credential(credential);
@@ -48,7 +50,7 @@ impl Redactor {
         masker.credentials.iter().for_each(|found| self.add_spellings(found));
     }
 
-    /// Masks what `other` does too.
+    /// Adds the credentials that `other` masks.
     pub fn extend(&mut self, other: &Self) {
         other.spellings.iter().for_each(|spelling| self.insert(spelling.clone()));
     }
@@ -63,7 +65,7 @@ impl Redactor {
         self.spellings.iter().any(|spelling| spelling.text == credential)
     }
 
-    /// The credentials that are masked wherever they stand.
+    /// Returns the credentials that are masked wherever they appear.
     pub fn distinct(&self) -> impl Iterator<Item = Secret> {
         self.spellings.iter().filter(|it| it.is_distinct).map(|it| it.text.as_str().into())
     }
@@ -88,7 +90,7 @@ impl Redactor {
         }
     }
 
-    /// `text` with [`Secret::MASK`] in place of each credential.
+    /// Returns `text` with [`Secret::MASK`] in place of each credential.
     pub fn text<'t>(&self, text: &'t str) -> Cow<'t, str> {
         let mut found: Vec<Range<usize>> = Vec::new();
         for Spelling { text: wanted, is_distinct } in &self.spellings {
@@ -109,7 +111,7 @@ impl Redactor {
         (masked + &text[done..]).into()
     }
 
-    /// As [`text`](Self::text), for valid JSON, which stays valid and otherwise unchanged.
+    /// Like [`text`](Self::text), for valid JSON, which stays valid and otherwise unchanged.
     pub fn json(&self, json: &str) -> String {
         let (mut masked, mut rest, mut key) = (String::with_capacity(json.len()), json, "");
         while let Some(start) = rest.find(|it: char| it == '"' || it == '-' || it.is_ascii_digit())
@@ -158,7 +160,7 @@ fn is_labelled(text: &str, range: &Range<usize>) -> bool {
     is_in_url || is_secret_name(key)
 }
 
-/// The JSON string or number that `json` starts with.
+/// Returns the JSON string or number that `json` starts with.
 fn scalar_at(json: &str) -> &str {
     let mut is_escaped = false;
     let is_closing_quote = |it: char| {

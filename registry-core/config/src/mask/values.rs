@@ -14,7 +14,7 @@ pub fn is_credential(name: &str, value: &str) -> bool {
         || !credentials_in(value.into()).is_empty()
 }
 
-/// The parts of a value that look like a key, as in a webhook's URL or in `123:AAH…`.
+/// Returns the parts of a value that look like a key, as in a webhook's URL or in `123:AAH…`.
 pub(super) fn generated_parts<'v>(
     name: &str,
     value: &'v str,
@@ -24,8 +24,8 @@ pub(super) fn generated_parts<'v>(
     parts.filter(|part| looks_generated(part))
 }
 
-/// Whether the whole `value` of a variable or header that a config sets or refers to is best kept
-/// secret. Under a name that says nothing, it is if it could be a password.
+/// Checks whether the whole `value` of a variable or header that a config sets or refers to should
+/// be kept secret. If the name gives no hint, a value that could be a password is secret.
 pub(crate) fn is_secret_variable(name: &str, value: &str) -> bool {
     const LONGEST_SETTING: usize = 15;
     let has_mixed_case = value.bytes().skip(1).any(|byte| byte.is_ascii_uppercase())
@@ -35,8 +35,8 @@ pub(crate) fn is_secret_variable(name: &str, value: &str) -> bool {
     is_whole_credential(name, value) || could_be_password && !is_setting_name(name)
 }
 
-/// Whether nothing shows that a variable is a setting: its value is one word, and its name is none
-/// of the usual ones.
+/// Checks whether a variable could be a password: its value is one word, and its name is not that
+/// of a common setting.
 pub(crate) fn may_be_password(name: &str, value: &str) -> bool {
     const SHORTEST_PASSWORD: usize = 6;
     value.len() >= SHORTEST_PASSWORD
@@ -52,7 +52,7 @@ fn is_whole_credential(name: &str, value: &str) -> bool {
         && !is_plain(value)
 }
 
-/// Whether it is a switch or a path, which is no credential under any name.
+/// Checks whether the value is an on/off flag or a path, which is never a credential.
 pub fn is_plain(value: &str) -> bool {
     const SWITCHES: &[&str] = &["", "0", "1", "false", "no", "none", "off", "on", "true", "yes"];
     // A password may start with a slash, and one key in 64 that is written in base64 does.
@@ -69,7 +69,7 @@ pub fn is_plain(value: &str) -> bool {
         || is_unix_path()
 }
 
-/// Whether it is hexadecimal, base64 or a UUID, as keys are and names of things are not.
+/// Checks whether the value looks like hexadecimal, base64 or a UUID, as generated keys do.
 fn looks_generated(value: &str) -> bool {
     const SHORTEST_RUN: usize = 16;
     let has = |run: &str, kind: fn(&u8) -> bool| run.as_bytes().iter().any(kind);

@@ -2,7 +2,7 @@
 //!
 //! The dotenv crates expand `$` from this process's environment, which corrupts passwords.
 
-/// The variables of a file, or the number of its first line that is not `NAME=value`.
+/// Returns the variables of a file, or the number of its first line that is not `NAME=value`.
 pub(super) fn parse(text: &str) -> Result<Vec<(String, String)>, usize> {
     let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
     let mut variables = Vec::new();
@@ -19,7 +19,7 @@ pub(super) fn parse(text: &str) -> Result<Vec<(String, String)>, usize> {
     Ok(variables)
 }
 
-/// The name and value that `text` starts with, and what follows them.
+/// Returns the name and value that `text` starts with, and the text that follows them.
 fn assignment(text: &str) -> Option<(&str, String, &str)> {
     let (name, value) = text.strip_prefix("export ").unwrap_or(text).split_once('=')?;
     let name = name.trim_matches([' ', '\t']);

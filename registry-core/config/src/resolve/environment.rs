@@ -7,7 +7,7 @@ pub struct Environment {
 }
 
 impl Environment {
-    /// This process's variables, less any that are not Unicode.
+    /// Returns this process's variables, except any that are not Unicode.
     pub fn current() -> Self {
         let unicode = std::env::vars_os()
             .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
@@ -18,7 +18,7 @@ impl Environment {
         self.variables.get(&key(name)).map(String::as_str)
     }
 
-    /// Its own spelling of the name `typed`, if it has such a variable.
+    /// Returns the stored spelling of the name `typed`, if that variable is set.
     pub(super) fn name_of(&self, typed: &str) -> Option<String> {
         Some(key(typed)).filter(|name| self.variables.contains_key(name))
     }

@@ -10,7 +10,7 @@ pub struct ResolveError {
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(super) struct Fault {
-    /// Such as `url` or `env.TOKEN`.
+    /// The field that failed, such as `url` or `env.TOKEN`.
     pub(super) field: String,
     pub(super) cause: Cause,
 }
@@ -18,7 +18,7 @@ pub(super) struct Fault {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(super) enum Cause {
     Unset(String),
-    /// The variable that stands in for the input `id`, which a client would ask for.
+    /// The `variable` that supplies the input `id`, which a client would prompt for, is not set.
     Unasked {
         id: String,
         variable: String,
@@ -28,7 +28,7 @@ pub(super) enum Cause {
 }
 
 impl ResolveError {
-    /// The environment variables that have to be set, each once.
+    /// Returns the environment variables that have to be set, without duplicates.
     pub fn unset_variables(&self) -> Vec<&str> {
         let mut names = Vec::new();
         for fault in &self.faults {

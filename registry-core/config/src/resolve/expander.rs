@@ -136,7 +136,7 @@ impl<'e> Expander<'e> {
         }
     }
 
-    /// The text of the file that `field` names.
+    /// Reads the file at `path`, and reports a failure against `field`.
     pub(super) fn file(&mut self, field: &str, path: &str) -> Option<String> {
         let faults = self.faults.len();
         let path = self.base_dir.join(self.path(field, path.trim()));

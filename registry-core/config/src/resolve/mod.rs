@@ -1,4 +1,5 @@
-//! From what was declared to what is used: variables, dotenv files and absolute paths.
+//! Resolves a declared entry for use: expands variables, loads dotenv files and makes paths
+//! absolute.
 
 mod dotenv;
 mod environment;
@@ -27,8 +28,8 @@ use expander::Expander;
 const BASE_DIR_VARIABLES: &[&str] = &["CLAUDE_PLUGIN_ROOT", "CLAUDE_PROJECT_DIR", "__dirname"];
 
 impl Entry {
-    /// The entry to connect with: each reference replaced once, `env_file` and `env_vars` folded
-    /// into `env`, and `cwd` and a `command` with a folder made absolute.
+    /// Returns the entry to connect with: each reference is replaced once, `env_file` and
+    /// `env_vars` are merged into `env`, and `cwd` and a `command` with a folder are made absolute.
     ///
     /// This reads the files that the entry names. The result holds secrets and is not for storing.
     pub fn resolve(&self, environment: &Environment) -> Result<Entry, ResolveError> {
@@ -78,7 +79,7 @@ impl Entry {
         self.expandable().into_iter().flat_map(variable::references)
     }
 
-    /// Every value in which references are replaced.
+    /// Returns every value in which references are replaced.
     fn expandable(&self) -> Vec<&str> {
         match &self.endpoint {
             Endpoint::Local(local) => {
@@ -162,7 +163,7 @@ impl Remote {
         oauth.client_id = oauth.client_id.map(|id| expander.setting("oauth.client_id", &id));
         let secret = |it: Secret| expander.setting("oauth.client_secret", it.expose()).into();
         oauth.client_secret = oauth.client_secret.map(secret);
-        // The shell expands the command.
+        // `token_command` is left for the shell to expand.
         Self { url, headers, oauth, ..self.clone() }
     }
 }
@@ -180,7 +181,7 @@ fn expand_all<'v>(
     values.map(|(name, value)| (name.clone(), expand(name, value))).collect()
 }
 
-/// The absolute path of a program, in the first of `folders` that has it.
+/// Returns the absolute path of a program, in the first of `folders` that has it.
 ///
 /// Only the disk can tell `/opt/tool serve` from a path with a space, so any arguments that turn
 /// out to be part of `command` are returned too.

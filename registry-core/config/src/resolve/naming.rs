@@ -1,4 +1,4 @@
-//! Which variables of an environment some settings name, in whatever way.
+//! Finds the environment variables that settings mention, in any form.
 
 use std::collections::BTreeSet;
 
@@ -13,7 +13,8 @@ use crate::{
 };
 
 impl Environment {
-    /// The variables that `settings` name: in a reference, a list of names, an argument or a script.
+    /// Returns the variables that `settings` name in a reference, a list of names, an argument or a
+    /// script.
     #[doc(hidden)]
     pub fn named_in(&self, settings: &Value) -> BTreeSet<String> {
         let mut names = BTreeSet::new();
@@ -30,7 +31,8 @@ impl Environment {
         names
     }
 
-    /// Those of them that are credentials, by their name, their value or the place they are used in.
+    /// Returns the variables named in `settings` that are credentials, judging by their name, their
+    /// value or where they are used.
     #[doc(hidden)]
     pub fn credentials_named_in(&self, settings: &Value) -> BTreeSet<String> {
         let mut names = self.named_in(settings);
@@ -62,7 +64,7 @@ impl Environment {
     }
 }
 
-/// All the texts in `settings`, but for those that are written for a reader.
+/// Returns all the strings in `settings`, except descriptions and prompts.
 fn texts(settings: &Value) -> Vec<&str> {
     let (mut found, mut pending) = (Vec::new(), vec![settings]);
     while let Some(value) = pending.pop() {

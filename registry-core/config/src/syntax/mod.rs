@@ -1,4 +1,4 @@
-//! Text to a tree: picks the syntax, and holds the limits that all of them share.
+//! Parses text into a tree: picks the syntax, and defines the limits that all syntaxes share.
 
 mod fence;
 mod json;
@@ -24,7 +24,7 @@ enum Syntax {
 }
 
 impl Syntax {
-    /// The syntax that a file's extension or a code block's label names.
+    /// Returns the syntax that a file's extension or a code block's label names.
     fn named(label: &str) -> Option<Self> {
         match label.to_ascii_lowercase().as_str() {
             "json" | "jsonc" | "json5" | "js" | "javascript" | "py" | "python" => Some(Self::Json),
@@ -34,9 +34,9 @@ impl Syntax {
         }
     }
 
-    /// The syntaxes that text may be in, likeliest first.
+    /// Returns the syntaxes that `text` may be in, likeliest first.
     ///
-    /// YAML is never tried on what looks like JSON: it would read many a typo as something else.
+    /// YAML is never tried on what looks like JSON: it would read many typos as something else.
     fn guessed(text: &str) -> &'static [Self] {
         let mut lines = text.split(['\n', '\r']).map(str::trim);
         let line = lines.find(|line| !line.is_empty() && !line.starts_with('#')).unwrap_or("");
@@ -63,7 +63,7 @@ impl Syntax {
             Self::Toml => toml::parse(text).map_err(|problem| blame_space(problem, text)),
         }?;
         match root.kind {
-            // The braces that a fragment is given count too.
+            // The braces added around a fragment count too.
             _ if root.height() > MAX_DEPTH => Err(too_deep(None)),
             Kind::Map(_) | Kind::List(_) => Ok(root),
             Kind::Null => Err(empty()),
@@ -88,7 +88,7 @@ pub(crate) fn parse(text: &str, extension: Option<&str>) -> Result<Node, Problem
     parse_as(text, named).or_else(|problem| fence::parse(text).unwrap_or(Err(problem)))
 }
 
-/// The first syntax that fits, or the error of the likeliest.
+/// Parses `text` in the first syntax that fits, or returns the error of the likeliest.
 fn parse_as(text: &str, named: Option<Syntax>) -> Result<Node, Problem> {
     let guessed = Syntax::guessed(text);
     let likeliest = named.unwrap_or(guessed[0]);

@@ -1,4 +1,4 @@
-//! Respells the few things in Python's `str(cfg)` that a lenient JSON parser does not know.
+//! Converts Python's `str(cfg)` output into text that a lenient JSON parser accepts.
 //!
 //! Each token keeps its offset. Nesting is checked on the way, before any parser recurses.
 
@@ -36,7 +36,7 @@ pub(super) fn to_json(text: &str) -> Result<String, Problem> {
                         depth = depth.saturating_sub(1);
                         json.push(if first == ')' { ']' } else { first });
                     }
-                    // What is left of the neighbours, where this was cut from a larger document.
+                    // A leftover separator, where the text was cut from a larger document.
                     ',' | ';'
                         if depth == 0 && (is_first_token || rest[1..].trim_start().is_empty()) =>
                     {

@@ -1,6 +1,6 @@
 //! The tree that every syntax is read into.
 //!
-//! `serde_json::Value` would lose places, repeated keys and the digits of numbers.
+//! `serde_json::Value` would lose locations, repeated keys and the digits of numbers.
 
 use std::collections::HashSet;
 
@@ -23,7 +23,7 @@ pub(crate) struct Node {
 pub(crate) enum Kind {
     Null,
     Bool(bool),
-    /// As typed.
+    /// A number's digits, as typed.
     Number(String),
     Text(String),
     List(Vec<Node>),
@@ -83,23 +83,23 @@ impl Node {
         }
     }
 
-    /// A map's members; nothing for any other node.
+    /// Returns a map's members, or an empty slice for any other node.
     pub(crate) fn members(&self) -> &[(String, Node)] {
         if let Kind::Map(members) = &self.kind { members } else { &[] }
     }
 
-    /// A list's items; nothing for any other node.
+    /// Returns a list's items, or an empty slice for any other node.
     pub(crate) fn items(&self) -> &[Node] {
         if let Kind::List(items) = &self.kind { items } else { &[] }
     }
 
-    /// The member with this key in any naming style, unless it is null.
+    /// Returns the member with this key in any naming style, unless it is null.
     pub(crate) fn get(&self, key: &str) -> Option<&Node> {
         let member = self.members().iter().find(|(name, _)| spelling::same(name, key));
         member.map(|(_, node)| node).filter(|node| !matches!(node.kind, Kind::Null))
     }
 
-    /// The text of a string, number or boolean.
+    /// Returns the text of a string, number or boolean.
     pub(crate) fn scalar(&self) -> Option<&str> {
         match &self.kind {
             Kind::Text(text) | Kind::Number(text) => Some(text),
@@ -131,7 +131,7 @@ impl Node {
         }
     }
 
-    /// What it is, for a message that must not show its value.
+    /// Names the node's type, for a message that must not show its value.
     pub(crate) fn describe(&self) -> &'static str {
         match self.kind {
             Kind::Null => "null",
@@ -143,7 +143,7 @@ impl Node {
         }
     }
 
-    /// Roughly the memory that a copy takes.
+    /// Returns roughly how many bytes a copy of the node takes.
     pub(crate) fn weight(&self) -> usize {
         self.size(size_of::<Self>())
     }
@@ -154,7 +154,7 @@ impl Node {
         per_node + self.scalar().map_or(0, str::len) + items.chain(members).sum::<usize>()
     }
 
-    /// How many lists and maps deep it goes.
+    /// Returns how many levels of lists and maps the node has.
     pub(super) fn height(&self) -> usize {
         let children = self.items().iter().chain(self.members().iter().map(|(_, node)| node));
         let below = children.map(Self::height).max().unwrap_or(0);
@@ -184,8 +184,8 @@ impl Node {
     }
 }
 
-/// The JSON number that these digits spell. An integer that would be rounded, or that has a
-/// leading zero, is more likely an identifier, and is left as text.
+/// Parses `digits` as a JSON number. An integer that would be rounded, or that has a leading zero,
+/// is more likely an identifier, and is left as text.
 fn number(digits: &str) -> Option<Value> {
     let digits = digits.strip_prefix('+').unwrap_or(digits);
     for (prefix, radix) in [("0x", 16), ("0o", 8), ("0b", 2)] {

@@ -28,7 +28,7 @@ fn explain(error: &ScanError) -> Problem {
 struct Builder {
     open: Vec<Collection>,
     anchors: HashMap<usize, Node>,
-    /// The weight of every copy made for an anchor or an alias.
+    /// The approximate size in bytes of all copies made for anchors and aliases.
     copied: usize,
     root: Option<Node>,
 }
@@ -88,7 +88,7 @@ impl Builder {
         }
     }
 
-    /// An `anchor` of 0 is none.
+    /// Adds a finished node. An `anchor` of 0 means that it has none.
     fn add(&mut self, node: Node, anchor: usize) -> Result<(), Problem> {
         if anchor != 0 {
             self.charge(&node, node.offset)?;
@@ -115,7 +115,7 @@ impl Builder {
     }
 }
 
-/// An unquoted scalar, by the core schema of YAML 1.2: `no` and `on` stay text.
+/// Types an unquoted scalar by the core schema of YAML 1.2: `no` and `on` stay text.
 fn plain(text: &str) -> Kind {
     let is_number = || {
         let hex = text.strip_prefix("0x").is_some_and(|hex| u64::from_str_radix(hex, 16).is_ok());

@@ -15,7 +15,7 @@ use crate::{
 #[derive(Args)]
 #[command(group = ArgGroup::new("what").args(["name", "file", "text"]).multiple(true).required(true))]
 pub(crate) struct Add {
-    /// The service's name. Alone, with --agent, it attaches that global service to the agent
+    /// The service's name. With --agent and no server, attach that global service to the agent
     #[arg(conflicts_with_all = ["file", "text"])]
     name: Option<String>,
     /// The URL of a remote server
@@ -37,7 +37,7 @@ pub(crate) struct Add {
     /// A header for each remote server
     #[arg(long, short = 'H', value_name = "'NAME: VALUE'")]
     header: Vec<String>,
-    /// A variable for a local server
+    /// An environment variable for a local server
     #[arg(long, short, value_name = "NAME=VALUE", requires = "command")]
     env: Vec<String>,
     /// The folder in which a local server runs [default: the current one]
@@ -49,7 +49,7 @@ pub(crate) struct Add {
     /// Start it on the first call, and stop it when idle
     #[arg(long, requires = "name")]
     lazy: bool,
-    /// Overwrite a service that exists with other settings
+    /// Overwrite an existing service that has different settings
     #[arg(long)]
     replace: bool,
     /// Show how the config is read, and store nothing
@@ -143,7 +143,7 @@ impl Add {
     }
 }
 
-/// Split here, not by clap, whose error would quote the value, which is a secret.
+/// Splits each value at `between`. This is not left to clap, whose error would quote the secret.
 fn pairs<'a>(
     given: &'a [String],
     between: char,

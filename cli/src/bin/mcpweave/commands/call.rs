@@ -47,7 +47,8 @@ impl Call {
     }
 }
 
-/// A call starts only the services that its name points to, so the others' last lists are asked.
+/// Suggests a fix for an unknown tool name. A call starts only the services that its name points
+/// to, so this searches every service's last known tool list.
 async fn advice(scope: Option<Scope>, typed: &str) -> Result<String> {
     let mut names = Vec::new();
     if let Some(scope) = scope {
@@ -62,7 +63,7 @@ async fn advice(scope: Option<Scope>, typed: &str) -> Result<String> {
     })
 }
 
-/// Text content as it is, and anything else as JSON.
+/// Formats a result: text content as it is, and anything else as JSON.
 fn as_text(result: &Object) -> String {
     let content = result.get("content").and_then(Json::to_items).unwrap_or_default();
     if content.is_empty() {

@@ -24,28 +24,28 @@ const HEADS: [&str; 9] = ["TIME", "CALLER", "SURFACE", "TOOL", "OUTCOME", "TOOK"
 
 #[derive(Args)]
 pub(crate) struct Calls {
-    /// Only this tool's, by its served name or its service's own
+    /// Only calls to this tool, by its served name or its name in its service
     #[arg(long, value_name = "NAME")]
     tool: Option<String>,
-    /// Only those that reached this service
+    /// Only calls that reached this service
     #[arg(long, value_name = "NAME")]
     service: Option<String>,
-    /// Only this token's or client's
+    /// Only calls from this token or client
     #[arg(long, value_name = "NAME")]
     caller: Option<String>,
-    /// Only those on this composite; --agent does so for an agent's
+    /// Only calls on this composite; use --agent for an agent's calls
     #[arg(long, value_name = "NAME", conflicts_with = "agent")]
     composite: Option<String>,
-    /// Only those that failed
+    /// Only calls that failed
     #[arg(long)]
     failed: bool,
-    /// Only those of this last while, such as 10m or 2h
+    /// Only calls within this much time before now, such as 10m or 2h
     #[arg(long, value_name = "TIME", value_parser = duration)]
     since: Option<Duration>,
-    /// Go on printing calls as they end; with --json, one object a line
+    /// Keep printing calls as they finish; with --json, one object per line
     #[arg(short, long)]
     pub(crate) follow: bool,
-    /// How many of the last calls to print
+    /// How many of the most recent calls to print
     #[arg(short = 'n', long, value_name = "N", default_value_t = 200)]
     limit: usize,
     /// Print each tool's count, error rate, median and 99th percentile

@@ -18,7 +18,7 @@ use crate::{
 pub(crate) struct Check {
     #[command(flatten)]
     part: Part,
-    /// Start nothing, and take the upstreams' tools from the lock
+    /// Start no servers, and read the upstreams' tools from the lock
     #[arg(long)]
     offline: bool,
     /// Start the servers as `serve --http` does: without credentials that their entries do not name
@@ -32,7 +32,7 @@ impl Check {
     pub(crate) async fn run(mut self, app: &App) -> Result<ExitCode> {
         let mut options = CheckOptions::default();
         (options.focus, options.offline) = (self.part.focus(app), self.offline);
-        // To compare the tools, it has to see those that would be withheld.
+        // Open the registry unlocked: the comparison needs the tools that would be withheld.
         options.locked = std::mem::take(&mut self.services.locked);
         let mut defaults = App::patient();
         defaults.shared = self.http;

@@ -16,7 +16,7 @@ pub(crate) struct Completions {
 
 impl Completions {
     pub(crate) fn run(self, app: &App, mut definition: clap::Command) -> Result<ExitCode> {
-        // Not straight to standard output, where the generator panics if the pipe is closed.
+        // Buffer the script, because the generator panics if standard output is a closed pipe.
         let mut script = Vec::new();
         clap_complete::generate(self.shell, &mut definition, "mcpweave", &mut script);
         let script = String::from_utf8(script)?;

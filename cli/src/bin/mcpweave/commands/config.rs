@@ -13,14 +13,15 @@ pub(crate) enum Config {
     /// Print the services as an `mcpServers` config; with --show-secrets, `add` reads it back
     #[command(after_help = "Example:\n  mcpweave config show --show-secrets > backup.json")]
     Show,
-    /// Delete every service, agents' too, and revoke the agents' tokens; with --agent, only that agent's
+    /// Delete every service, including agents', and revoke agents' tokens; --agent limits this to
+    /// one agent
     #[command(after_help = "Example:\n  mcpweave config reset --yes")]
     Reset {
         /// Confirm it
         #[arg(long, required = true)]
         yes: bool,
     },
-    /// Show or set how much of the logs is kept, and as much of the call records [at first: 64 MiB]
+    /// Show or set the size limit that applies to logs and to call records each [initially: 64 MiB]
     #[command(after_help = "Example:\n  mcpweave config retention 1GiB")]
     Retention {
         /// Bytes, or a size such as 500MB or 1GiB

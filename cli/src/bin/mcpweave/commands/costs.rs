@@ -1,4 +1,4 @@
-//! `tools --tokens`.
+//! `tools --tokens`, which shows how many tokens tool definitions take in a model's context.
 
 use std::cmp::Reverse;
 
@@ -24,8 +24,8 @@ struct Row {
     budget: Option<usize>,
 }
 
-/// The cost of each of `tools`, which are those of `chosen`. Unless that is one composite or agent,
-/// the sum for each of those follows.
+/// Prints the cost of each of `tools`, which belong to `chosen`. If that is the global surface,
+/// also prints the total for each composite and agent.
 pub(super) async fn print(
     app: &App,
     weave: &Weave,

@@ -15,7 +15,7 @@ pub(crate) enum Edit {
     #[command(after_help = r#"Example:
   mcpweave update weather '{"url": "https://weather.example.com/v2/mcp"}'"#)]
     Update(WithJson),
-    /// Merge into a service's entry, where null removes a key (RFC 7396)
+    /// Apply a JSON merge patch (RFC 7396) to a service's entry; null removes a key
     #[command(after_help = r#"Example:
   mcpweave patch weather '{"headers": {"X-Region": "eu"}, "lazy": true}'"#)]
     Patch(WithJson),
@@ -28,10 +28,10 @@ pub(crate) enum Edit {
         #[arg(long)]
         force: bool,
     },
-    /// Have every gateway start a service anew
+    /// Restart a service in every gateway
     #[command(after_help = "Example:\n  mcpweave restart weather")]
     Restart(Name),
-    /// Let a service run again
+    /// Enable a disabled service
     #[command(after_help = "Example:\n  mcpweave enable weather")]
     Enable(Name),
     /// Stop a service, and keep its settings
@@ -43,7 +43,7 @@ pub(crate) enum Edit {
 pub(crate) struct WithJson {
     #[command(flatten)]
     service: Name,
-    /// The keys of an entry, as in a config
+    /// The entry's settings as a JSON object, as in a config
     #[arg(id = "entry", value_name = "JSON")]
     json: String,
 }

@@ -51,7 +51,7 @@ enum Task {
 }
 
 impl Forge {
-    /// The front, unless this is one of the tasks that end by themselves.
+    /// Returns the flags for serving clients, unless a subcommand such as `check` was given.
     pub(crate) fn front(&self) -> Option<&Front> {
         self.task.is_none().then_some(&self.front)
     }

@@ -26,16 +26,16 @@ pub(crate) struct Import {
     /// Only these clients [default: all]
     #[arg(value_name = "CLIENT", value_parser = ClientName::ANY)]
     clients: Vec<Client>,
-    /// Where a name is taken by another server, add this one as NAME-CLIENT
+    /// If another server already has the name, add this one as NAME-CLIENT
     #[arg(long)]
     keep_both: bool,
-    /// Overwrite a registered service that has other settings
+    /// Overwrite a registered service that has different settings
     #[arg(long, conflicts_with = "keep_both")]
     replace: bool,
     /// Show what would be added, and store nothing
     #[arg(long)]
     dry_run: bool,
-    /// In place of clients, the database of fd-daas-mcp, which is only read
+    /// Import from this fd-daas-mcp database instead of from clients; it is not modified
     #[arg(long, value_name = "FILE")]
     #[arg(conflicts_with_all = ["clients", "keep_both", "replace", "dry_run"])]
     daas: Option<PathBuf>,

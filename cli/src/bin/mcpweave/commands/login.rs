@@ -18,7 +18,7 @@ pub(crate) struct Login {
     /// A scope to ask for, in place of the entry's or the server's
     #[arg(long, value_name = "SCOPE")]
     scope: Vec<String>,
-    /// Only print the URL
+    /// Print the URL without opening a browser
     #[arg(long)]
     no_browser: bool,
 }
@@ -56,7 +56,7 @@ impl Login {
                 );
             }
             if !self.no_browser && has_browser() {
-                // It may wait until the browser is closed.
+                // Use a thread, because this may block until the browser is closed.
                 std::thread::spawn(move || webbrowser::open(&url));
             }
         }
@@ -76,7 +76,8 @@ impl Logout {
     }
 }
 
-/// The server's session, and the tools that it lists, belong to whoever was signed in.
+/// Restarts the service and prints the result. The restart is needed because the server's session
+/// and tool list belong to whoever was signed in.
 async fn done(
     app: &App,
     weave: &Weave,

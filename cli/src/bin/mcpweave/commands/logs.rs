@@ -12,12 +12,12 @@ const LINES_A_LOOK: usize = 5_000;
 
 #[derive(Args)]
 pub(crate) struct Logs {
-    /// Only this service's
+    /// Show only this service's logs
     name: Option<String>,
-    /// Only this composite's upstreams', of which NAME is then a key
+    /// Show only the logs of this composite's upstreams; NAME is then an upstream's key
     #[arg(long, value_name = "NAME", conflicts_with = "agent")]
     composite: Option<String>,
-    /// Go on printing lines as they come; with --json, one object a line
+    /// Keep printing lines as they arrive; with --json, one object per line
     #[arg(short, long)]
     pub(crate) follow: bool,
     /// How many of the last lines to print
@@ -34,7 +34,7 @@ impl Logs {
                 None => app.scope_of(weave).logs(name, after, limit).await?,
             })
         };
-        // One more, to know whether there are more, and where following begins.
+        // Read one extra line, to know whether there are more, and where following begins.
         let mut lines = read(None, self.lines.saturating_add(1)).await?;
         let mut after = lines.last().map_or(0, |line| line.sequence);
         let cut = (lines.len() > self.lines).then(|| only_the_last(self.lines, "line"));

@@ -22,7 +22,7 @@ pub(crate) struct Serve {
 impl Serve {
     pub(crate) async fn run(mut self, app: &App, stop: Stop) -> Result<ExitCode> {
         let names_another = app.global.agent.is_some() || self.service.is_some();
-        // Not through clap, for which the variable would conflict with the other flags.
+        // Read the variable here, because clap would treat it as conflicting with the other flags.
         if self.surface.composite.is_none() && !names_another {
             let name = env::var_os("COMPOSITE").filter(|name| !name.is_empty());
             self.surface.composite = name.map(|name| name.to_string_lossy().into_owned());

@@ -15,7 +15,8 @@ use crate::{
     styled::table,
 };
 
-/// Gateways look at the database every 0.1 s. With this, a change holds once its command has ended.
+/// Gateways poll the database every 0.1 s. Waiting this long means that a change is in effect by
+/// the time its command exits.
 const GATEWAYS_FOLLOW_WITHIN: Duration = Duration::from_millis(250);
 
 #[derive(Subcommand)]
@@ -25,12 +26,12 @@ pub(crate) enum Token {
         after_help = "Example:\n  mcpweave token create ci --composite analyst --expires 30d --rate 600"
     )]
     Create {
-        /// Whose it is; call records show this
+        /// The name of the token's owner, which call records show
         name: String,
-        /// Let it reach only this composite; --agent does so for an agent's services
+        /// Limit the token to this composite; use --agent to limit it to an agent's services
         #[arg(long, value_name = "NAME", conflicts_with = "agent", value_parser = NonEmptyStringValueParser::new())]
         composite: Option<String>,
-        /// How long it lasts, such as 12h or 30d [default: for ever]
+        /// How long the token is valid, such as 12h or 30d [default: for ever]
         #[arg(long, value_name = "TIME", value_parser = duration)]
         expires: Option<Duration>,
         /// How many requests it may make in a minute [default: any number]
@@ -40,16 +41,16 @@ pub(crate) enum Token {
     /// List the tokens, without their secrets
     #[command(visible_alias = "ls", after_help = "Example:\n  mcpweave token list")]
     List,
-    /// End a token at once, with its sessions and streams
+    /// Revoke a token immediately, and close its sessions and streams
     #[command(after_help = "Example:\n  mcpweave token revoke ci")]
     Revoke {
         /// The token's name, or the token itself
         name: String,
     },
-    /// Revoke all tokens, and let your own clients on this machine in without one again
+    /// Revoke all tokens, and let your own clients on this machine connect without one again
     #[command(after_help = "Example:\n  mcpweave token reset --yes")]
     Reset {
-        /// Confirm it
+        /// Confirm the reset
         #[arg(long)]
         yes: bool,
     },
@@ -93,7 +94,8 @@ impl Token {
     }
 }
 
-/// It is no error, since the surface may be in a config file, or be yet to come.
+/// Warns if the token's surface does not exist. That is not an error, since the surface may be in a
+/// config file or be created later.
 async fn warn_if_unknown(app: &App, weave: &Weave, composite: Option<&str>) {
     if let Some(name) = composite
         && let Err(error) = weave.composites().get(name).await

@@ -11,7 +11,7 @@ use crate::{app::App, args::seconds, spinner};
 pub(crate) struct WaitFor {
     /// The service
     name: String,
-    /// The statuses that will do
+    /// Stop waiting at any of these statuses
     #[arg(long, value_name = "A,B", value_delimiter = ',', default_value = "healthy")]
     status: Vec<Status>,
     /// How long to wait at most

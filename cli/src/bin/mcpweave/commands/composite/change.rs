@@ -18,7 +18,7 @@ pub(crate) enum Change {
         /// Its manifest, in JSON, YAML or TOML; `-` is standard input
         file: PathBuf,
     },
-    /// Replace the fields that a manifest has, each list as a whole
+    /// Replace the fields that the given manifest sets; a list is replaced as a whole
     #[command(after_help = "Example:\n  mcpweave composite update analyst analyst.yaml")]
     Update {
         /// The composite
@@ -37,7 +37,7 @@ pub(crate) enum Change {
     AddTool {
         #[command(flatten)]
         upstream: Upstream,
-        /// The upstream's own name for it, or a glob
+        /// The tool's name in the upstream, or a glob
         tool: String,
         /// Serve it under this name, in place of KEY_TOOL
         #[arg(long, value_name = "NAME")]
@@ -48,7 +48,7 @@ pub(crate) enum Change {
     RemoveTool {
         #[command(flatten)]
         upstream: Upstream,
-        /// The upstream's own name for it
+        /// The tool's name in the upstream
         tool: String,
     },
     /// Add an upstream: a registered service, or a server of the composite's own
@@ -58,7 +58,7 @@ pub(crate) enum Change {
     AddUpstream {
         #[command(flatten)]
         upstream: Upstream,
-        /// The keys of an entry, as in a config
+        /// The server's entry as a JSON object, as in a config
         #[arg(value_name = "JSON", conflicts_with = "service")]
         entry: Option<String>,
         /// The registered service [default: the one named like the key]

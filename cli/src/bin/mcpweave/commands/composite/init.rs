@@ -1,4 +1,4 @@
-//! The guided start of a manifest.
+//! `composite init`, which builds a starter manifest, interactively on a terminal.
 
 use std::io::{self, IsTerminal};
 
@@ -22,7 +22,7 @@ pub(crate) struct Init {
     /// The services to take tools from [default: all that are enabled]
     #[arg(value_name = "SERVICE")]
     from: Vec<String>,
-    /// Take every tool, and ask nothing
+    /// Select every tool without prompting
     #[arg(long)]
     all: bool,
     #[command(flatten)]
@@ -50,7 +50,8 @@ impl Init {
     }
 }
 
-/// A list hides the cursor, and Ctrl-C ends the command before the list can show it again.
+/// Restores the cursor on drop. A selection list hides it, and Ctrl-C ends the command before the
+/// list can show it again.
 struct ShowCursor;
 
 impl Drop for ShowCursor {

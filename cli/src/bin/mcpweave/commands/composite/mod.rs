@@ -1,4 +1,4 @@
-//! `composite …`
+//! The `composite` command and its subcommands.
 
 mod change;
 mod init;
@@ -44,7 +44,7 @@ pub(crate) enum Composite {
     Available {
         #[command(flatten)]
         upstream: Upstream,
-        /// Only those whose names contain this
+        /// Only tools whose names contain this text
         #[arg(long, value_name = "TEXT", default_value = "", hide_default_value = true)]
         query: String,
         #[command(flatten)]

@@ -35,19 +35,20 @@ pub(crate) struct Install {
     /// The client
     #[arg(value_parser = ClientName::EDITABLE)]
     client: Client,
-    /// Give it only this composite
+    /// Serve only this composite to the client
     #[arg(long, value_name = "NAME", conflicts_with = "agent")]
     composite: Option<String>,
-    /// Take out the client's entries for the servers that the gateway serves
+    /// Remove the client's entries for the servers that the gateway serves
     #[arg(long)]
     replace: bool,
-    /// Have the gateway list search_tools and the call tools in place of the tools
+    /// Run the gateway in search mode, which lists search_tools and the call tools instead of every
+    /// tool
     #[arg(long)]
     search: bool,
     /// The gateway's management tools: off, read, edit or full [default: read for a composite, else off]
     #[arg(long, value_name = "LEVEL")]
     manage: Option<Manage>,
-    /// Have the gateway hold the tools to the lock
+    /// Have the gateway withhold tools that are new or changed since `mcpweave lock`
     #[arg(long)]
     locked: bool,
     #[command(flatten)]
@@ -58,13 +59,13 @@ pub(crate) struct Install {
     /// Edit the client's file in the current folder, not the user's own
     #[arg(long)]
     project: bool,
-    /// Edit this file of the client
+    /// Edit this client config file
     #[arg(long, value_name = "PATH", conflicts_with = "project")]
     file: Option<PathBuf>,
     /// Show what would change, and write nothing
     #[arg(long)]
     dry_run: bool,
-    /// Take back the last install in that file
+    /// Undo the last install in that file
     #[arg(long)]
     undo: bool,
     #[command(flatten)]
@@ -129,7 +130,7 @@ impl Install {
         Ok(gateway)
     }
 
-    /// Changes what is asked for, and no other of the entry's `options`.
+    /// Applies the flags that were given to the entry's `options`, and leaves the others unchanged.
     fn apply_to(&self, options: &mut ServeOptions, app: &App) -> Result<()> {
         if self.composite.is_some() || app.global.agent.is_some() {
             let kept = if self.composite.is_some() { "--composite" } else { "--agent" };
@@ -137,7 +138,7 @@ impl Install {
                 ["--composite", "--agent", "--service"].into_iter().filter(|it| *it != kept);
             others.for_each(|name| options.remove(name));
         }
-        // The client starts it in another folder, and without the variables of this shell.
+        // The client starts the gateway in another folder, and without this shell's variables.
         let moves_database = app.global.db.is_some()
             || env::var_os("XDG_DATA_HOME").is_some() && !options.has("--db");
         let database = app.database().filter(|_| moves_database);
@@ -187,7 +188,8 @@ impl Install {
     }
 }
 
-/// It opens what the gateway will, so that a missing composite or lock is an error here and now.
+/// Returns the entries that the gateway will serve. It opens them as the gateway will, so that a
+/// missing composite or lock is reported now.
 async fn served(app: &App, options: &ServeOptions) -> Result<Vec<Entry>> {
     let paths = ["--config", "--db"].into_iter().filter_map(|name| options.value(name));
     if let Some(path) = paths.into_iter().find(|path| !Path::new(path).is_absolute()) {
@@ -222,7 +224,7 @@ async fn served(app: &App, options: &ServeOptions) -> Result<Vec<Entry>> {
     Ok(entries)
 }
 
-/// The gateway would withhold every tool of an upstream that the lock does not have as it is.
+/// Fails if an upstream does not match the lock, since the gateway would withhold all its tools.
 async fn require_lock(weave: &Weave, focus: Focus) -> Result<()> {
     let flag = if let Focus::Composite(name) = &focus {
         format!(" --composite {name}")
@@ -246,7 +248,7 @@ fn whole_path(path: &Path) -> Result<String> {
     whole.with_context(|| format!("{} is not UTF-8, so no config can hold it", path.display()))
 }
 
-/// Takes any spelling of a client's name, and offers the usual ones in help and completions.
+/// Accepts any spelling of a client's name, and offers the usual ones in help and completions.
 #[derive(Clone)]
 pub(super) struct ClientName {
     offers_all: bool,

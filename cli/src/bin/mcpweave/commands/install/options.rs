@@ -1,4 +1,4 @@
-//! The options of the `serve` command in a client's entry, which stay until they are turned off.
+//! The `serve` options in a client's entry. They survive a reinstall until they are turned off.
 
 use clap::Args;
 
@@ -6,25 +6,25 @@ use clap::Args;
 #[derive(Args)]
 #[command(next_help_heading = "Turn off what the entry has")]
 pub(super) struct TurnOff {
-    /// Take out --locked
+    /// Remove --locked
     #[arg(long, conflicts_with = "locked")]
     no_locked: bool,
-    /// Take out --search
+    /// Remove --search
     #[arg(long, conflicts_with = "search")]
     no_search: bool,
-    /// Take out --manage
+    /// Remove --manage
     #[arg(long, conflicts_with = "manage")]
     no_manage: bool,
-    /// Take out --config
+    /// Remove --config
     #[arg(long, conflicts_with = "config")]
     no_config: bool,
-    /// Take out --db
+    /// Remove --db
     #[arg(long)]
     no_db: bool,
-    /// Take out --composite, from an entry that --name names
+    /// Remove --composite from the entry given by --name
     #[arg(long, conflicts_with = "composite")]
     no_composite: bool,
-    /// Take out --agent, from an entry that --name names
+    /// Remove --agent from the entry given by --name
     #[arg(long)]
     no_agent: bool,
 }
@@ -44,11 +44,12 @@ impl TurnOff {
     }
 }
 
-/// Each option as its words: its name, and then any value.
+/// A list of options, each held as its name followed by any value.
 pub(super) struct ServeOptions(Vec<Vec<String>>);
 
 impl ServeOptions {
-    /// `serve` takes no positional arguments, so a word that is no option is the last one's value.
+    /// Groups `words` into options. `serve` takes no positional arguments, so any other word is the
+    /// previous option's value.
     pub(super) fn read(words: Vec<String>) -> Self {
         let options = words.chunk_by(|_, next| !next.starts_with('-'));
         Self(options.map(<[String]>::to_vec).collect())

@@ -1,4 +1,4 @@
-//! `workflow …`
+//! The `workflow` command and its subcommands.
 
 mod runs;
 
@@ -27,7 +27,7 @@ pub(crate) enum Workflow {
         /// Its name, in place of the manifest's
         #[arg(long)]
         name: Option<String>,
-        /// What it is for, in place of the manifest's description
+        /// A description, in place of the manifest's
         #[arg(long, value_name = "TEXT")]
         description: Option<String>,
     },
@@ -39,7 +39,7 @@ pub(crate) enum Workflow {
         workflow: Versioned,
         /// Its new manifest; `-` is standard input
         file: Option<PathBuf>,
-        /// What it is for
+        /// Its new description
         #[arg(long, value_name = "TEXT")]
         description: Option<String>,
         /// Whether it may run

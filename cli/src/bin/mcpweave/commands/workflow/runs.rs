@@ -33,13 +33,14 @@ pub(crate) enum Runs {
         workflow: Versioned,
         #[command(flatten)]
         params: Arguments,
-        /// Call the upstreams of this composite, which embeds it, in place of registered services
+        /// Call the upstreams of this composite, which embeds the workflow, instead of registered
+        /// services
         #[arg(long, value_name = "NAME")]
         composite: Option<String>,
         #[command(flatten)]
         services: Services,
     },
-    /// Go on with a paused run
+    /// Resume a paused run
     #[command(after_help = "Example:\n  mcpweave workflow resume 65a1c3e07d2f4a91b3c7")]
     Resume {
         /// The run's id
@@ -53,12 +54,12 @@ pub(crate) enum Runs {
     /// List the last runs, newest first
     #[command(name = "runs", after_help = "Example:\n  mcpweave workflow runs --paused")]
     Past {
-        /// Only this workflow's
+        /// Only runs of this workflow
         name: Option<String>,
-        /// Only those that wait at a checkpoint
+        /// Only runs that are paused at a checkpoint
         #[arg(long)]
         paused: bool,
-        /// How many at most
+        /// The maximum number of runs to list
         #[arg(short = 'n', long, value_name = "N", default_value_t = 100)]
         limit: usize,
         #[command(flatten)]
@@ -115,7 +116,8 @@ impl Runs {
     }
 }
 
-/// They decide how the registry is opened, so they are read through one that starts nothing.
+/// Reads a run's safeguards. They decide how the registry is opened, so they are read through a
+/// temporary registry that starts nothing.
 async fn safeguards_of(app: &App, file: &ConfigFile, run: &str) -> Result<Safeguards> {
     let weave = app.open_unmanaged(&file.clone().into(), App::transient()).await?;
     let safeguards = weave.workflows().safeguards(run).await;
