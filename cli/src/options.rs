@@ -38,13 +38,13 @@ pub struct Options {
     pub shared: bool,
     /// Environment variables that every local server gets.
     pub server_variables: Vec<(String, String)>,
-    connectors: Vec<OwnConnector>,
+    connectors: Vec<CustomConnector>,
 }
 
 #[derive(Clone)]
-struct OwnConnector(Arc<dyn Connector>);
+struct CustomConnector(Arc<dyn Connector>);
 
-impl fmt::Debug for OwnConnector {
+impl fmt::Debug for CustomConnector {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.0.kind())
     }
@@ -54,7 +54,7 @@ impl Options {
     /// Adds a kind of service of your own. It replaces a built-in connector of the same kind.
     #[must_use]
     pub fn connector(mut self, connector: impl Connector + 'static) -> Self {
-        self.connectors.push(OwnConnector(Arc::new(connector)));
+        self.connectors.push(CustomConnector(Arc::new(connector)));
         self
     }
 
@@ -86,7 +86,7 @@ impl Options {
         file: impl AsRef<Path>,
         database: Option<&Path>,
     ) -> Result<Weave, Error> {
-        let (store, journal) = beside(database).await?;
+        let (store, journal) = open_optional_database(database).await?;
         let mut builder = self.builder(&store, journal).await?;
         if self.locked {
             builder = builder.screen(Pins::beside(&file).await?);
@@ -96,7 +96,7 @@ impl Options {
 
     /// Opens `database` only for its tokens and call records, to serve a provider of your own.
     pub async fn open_empty(&self, database: Option<&Path>) -> Result<Weave, Error> {
-        let (store, journal) = beside(database).await?;
+        let (store, journal) = open_optional_database(database).await?;
         Ok(self.weave(self.builder(&store, journal).await?.open().await?, store))
     }
 
@@ -123,7 +123,7 @@ impl Options {
             .connector(remote.logins(Logins::new(database.clone())).token_commands(token_source))
             .connector(GraphqlConnector::default())
             .extension(CompositeExtension::default());
-        for OwnConnector(connector) in &self.connectors {
+        for CustomConnector(connector) in &self.connectors {
             builder = builder.shared_connector(connector.clone());
         }
         if let Some(journal) = journal {
@@ -144,7 +144,7 @@ impl Options {
 }
 
 /// Opens a database that holds no services, and so is optional. Falls back to a store in memory.
-async fn beside(
+async fn open_optional_database(
     database: Option<&Path>,
 ) -> Result<(Arc<dyn Store>, Option<Arc<dyn Journal>>), StorageError> {
     let Some(database) = database else { return Ok((Arc::new(MemoryStore::default()), None)) };

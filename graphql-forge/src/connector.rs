@@ -81,6 +81,6 @@ impl Connection for Forge {
     }
 
     async fn close(&self) {
-        self.stop_following();
+        self.stop_reloading();
     }
 }

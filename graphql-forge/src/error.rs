@@ -33,7 +33,7 @@ impl From<Diagnostic> for ForgeError {
 }
 
 /// Runs file I/O or slow work on a blocking thread, so that it delays no call.
-pub(crate) async fn off_thread<T: Send + 'static>(
+pub(crate) async fn run_blocking<T: Send + 'static>(
     work: impl FnOnce() -> Result<T, ForgeError> + Send + 'static,
 ) -> Result<T, ForgeError> {
     let outcome = tokio::task::spawn_blocking(work).await;

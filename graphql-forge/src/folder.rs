@@ -13,7 +13,7 @@ use serde::Serialize;
 use crate::{
     ForgeError, ForgeOptions,
     api::Api,
-    error::off_thread,
+    error::run_blocking,
     files::{self, Kind},
     inputs::InputTypes,
     operation::{Operation, Origin, SharedFragments, Text},
@@ -87,7 +87,7 @@ impl Base {
     ) -> Result<Self, ForgeError> {
         let (folder, command_folder) = (path.to_owned(), options.command_folder.clone());
         let (settings, diagnostics) =
-            off_thread(move || Settings::read(&folder, command_folder)).await?;
+            run_blocking(move || Settings::read(&folder, command_folder)).await?;
         let api = match earlier.filter(|earlier| earlier.settings.access == settings.access) {
             Some(earlier) => earlier.api.clone(),
             None => Arc::new(Api::new(settings.access.clone(), options)),
@@ -103,7 +103,7 @@ impl Base {
     }
 
     pub(crate) async fn compile(mut self) -> Result<Folder, ForgeError> {
-        off_thread(move || {
+        run_blocking(move || {
             let mut diagnostics = std::mem::take(&mut self.diagnostics);
             let tools = self.tools(&mut diagnostics)?;
             diagnostics

@@ -14,7 +14,7 @@ use tokio_util::task::AbortOnDropHandle;
 use crate::{
     ForgeError, ForgeOptions, api,
     folder::Folder,
-    reload::Follower,
+    reload::Reloader,
     reply::Outcome,
     served::Served,
     tool::{Call, Tool},
@@ -28,7 +28,7 @@ pub struct Forge {
     pub(crate) served: Arc<Served>,
     options: ForgeOptions,
     calls: Semaphore,
-    following: AbortOnDropHandle<()>,
+    reload_task: AbortOnDropHandle<()>,
 }
 
 impl Forge {
@@ -42,15 +42,15 @@ impl Forge {
         options: ForgeOptions,
         log: ServiceLog,
     ) -> Result<Self, ForgeError> {
-        let mut follower = Follower::new(folder.to_owned(), options.clone(), log);
-        let served = Arc::new(Served::new(follower.load(None).await?));
-        let following = AbortOnDropHandle::new(tokio::spawn(follower.follow(served.clone())));
+        let mut reloader = Reloader::new(folder.to_owned(), options.clone(), log);
+        let served = Arc::new(Served::new(reloader.load(None).await?));
+        let reload_task = AbortOnDropHandle::new(tokio::spawn(reloader.follow(served.clone())));
         let calls = Semaphore::new(options.max_calls.min(Semaphore::MAX_PERMITS));
-        Ok(Self { served, options, calls, following })
+        Ok(Self { served, options, calls, reload_task })
     }
 
-    pub(crate) fn stop_following(&self) {
-        self.following.abort();
+    pub(crate) fn stop_reloading(&self) {
+        self.reload_task.abort();
     }
 
     async fn run(
@@ -107,11 +107,11 @@ impl Forge {
         context: &CallContext,
     ) -> Result<Object, CallError> {
         let uri = &request.target;
-        let fitting = folder.tools.values().filter_map(|tool| {
+        let matching = folder.tools.values().filter_map(|tool| {
             let template = tool.resource.as_ref()?;
             Some((template.literal_bytes(), tool, template.read(uri)?))
         });
-        let (_, tool, values) = fitting
+        let (_, tool, values) = matching
             .max_by_key(|(fit, ..)| *fit)
             .filter(|(_, tool, _)| !request.forbidden_tools.contains(&tool.name))
             .ok_or_else(|| CallError::not_found(request, None))?;
@@ -119,10 +119,10 @@ impl Forge {
             arguments.with(name, tool.inputs.argument_from_uri(name, given))
         });
         let variables =
-            tool.inputs.variables(&arguments).map_err(|it| refusal(INVALID_PARAMS, &it))?;
+            tool.inputs.variables(&arguments).map_err(|it| rpc_error(INVALID_PARAMS, &it))?;
         let outcome = self.run(folder, tool, variables, request, context).await;
         if outcome.failed {
-            return Err(refusal(INTERNAL_ERROR, outcome.note.as_ref().unwrap_or(&outcome.text)));
+            return Err(rpc_error(INTERNAL_ERROR, outcome.note.as_ref().unwrap_or(&outcome.text)));
         }
         let content =
             |media: &str, text: &str| json!({"uri": uri, "mimeType": media, "text": text});
@@ -133,7 +133,7 @@ impl Forge {
     }
 }
 
-fn refusal(code: i32, message: &str) -> CallError {
+fn rpc_error(code: i32, message: &str) -> CallError {
     CallError::Refused(
         Object::new().with("code", json!(code).into()).with("message", Json::string(message)),
     )
@@ -147,7 +147,7 @@ impl Provider for Forge {
 
     async fn request(&self, request: Request, context: &CallContext) -> Result<Object, CallError> {
         let busy = |_| CallError::busy("the forge", self.options.max_calls, "calls in flight");
-        let _place = self.calls.try_acquire().map_err(busy)?;
+        let _permit = self.calls.try_acquire().map_err(busy)?;
         let folder = self.served.folder.load_full();
         let work = async {
             match request.method {

@@ -8,7 +8,7 @@ use tokio::time::timeout;
 
 use crate::{
     ForgeError, ForgeOptions,
-    error::off_thread,
+    error::run_blocking,
     files,
     folder::{Base, Folder},
     served::Served,
@@ -17,25 +17,25 @@ use crate::{
 
 const INTROSPECT_AGAIN_AFTER: Duration = Duration::from_secs(10);
 
-pub(crate) struct Follower {
+pub(crate) struct Reloader {
     path: PathBuf,
     options: ForgeOptions,
     log: ServiceLog,
     /// Set by each load, for the files that it reads.
     watcher: Option<FileWatcher>,
     /// The warnings from the last load, sorted, so that they are not logged again.
-    said: Vec<String>,
+    logged: Vec<String>,
 }
 
-impl Follower {
+impl Reloader {
     pub(crate) fn new(path: PathBuf, options: ForgeOptions, log: ServiceLog) -> Self {
-        Self { path, options, log, watcher: None, said: Vec::new() }
+        Self { path, options, log, watcher: None, logged: Vec::new() }
     }
 
     pub(crate) async fn load(&mut self, earlier: Option<&Folder>) -> Result<Folder, ForgeError> {
         // Watching begins before the reading, so that an edit during it is not missed.
         let path = self.path.clone();
-        let settings = off_thread(move || Settings::read(&path, None)).await;
+        let settings = run_blocking(move || Settings::read(&path, None)).await;
         let schema = settings.ok().and_then(|(it, _)| it.schema_file().map(PathBuf::from));
         let path = self.path.clone();
         self.watcher = Some(FileWatcher::files(move || files::all(&path, schema.as_deref())).await);
@@ -45,7 +45,7 @@ impl Follower {
             true => format!("{finding} (the tool is left out)"),
             false => finding.to_string(),
         };
-        self.say(folder.diagnostics.iter().map(line).collect());
+        self.log_new(folder.diagnostics.iter().map(line).collect());
         Ok(folder)
     }
 
@@ -60,16 +60,16 @@ impl Follower {
                     if matches!(error, ForgeError::Introspection(_)) {
                         retry_after = INTROSPECT_AGAIN_AFTER;
                     }
-                    self.say(vec![format!("{error} (the last good version is still served)")]);
+                    self.log_new(vec![format!("{error} (the last good version is still served)")]);
                 }
             }
         }
     }
 
-    fn say(&mut self, mut lines: Vec<String>) {
-        let is_news = |line: &&String| self.said.binary_search(line).is_err();
-        lines.iter().filter(is_news).for_each(|line| self.log.warn(line));
+    fn log_new(&mut self, mut lines: Vec<String>) {
+        let is_new = |line: &&String| self.logged.binary_search(line).is_err();
+        lines.iter().filter(is_new).for_each(|line| self.log.warn(line));
         lines.sort();
-        self.said = lines;
+        self.logged = lines;
     }
 }

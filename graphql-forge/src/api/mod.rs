@@ -170,11 +170,11 @@ impl Api {
         let status = response.status();
         let masked = |body: &str| self.masked(body, &headers());
         self.debug.inspect(|debug| debug.reply(status, response.headers(), &body, masked));
-        let is_refusal = !status.is_success()
+        let is_error = !status.is_success()
             || body.contains(r#""errors""#)
                 && Object::parse(body.trim_start_matches('\u{feff}'))
                     .is_ok_and(|it| has_errors(&it));
-        let body = if is_refusal { masked(&body) } else { body };
+        let body = if is_error { masked(&body) } else { body };
         let retry_after = response.headers().get(RETRY_AFTER).and_then(retry_after);
         Ok(Reply { status, retry_after, body })
     }

@@ -45,7 +45,7 @@ pub(super) struct Token {
     secret: Secret,
     pub(super) header: HeaderValue,
     obtained: Instant,
-    life: Duration,
+    lifetime: Duration,
 }
 
 impl Tokens {
@@ -60,7 +60,7 @@ impl Tokens {
         let run = {
             let mut state = self.state.lock();
             let running = match &*state {
-                State::Known(token) if token.obtained.elapsed() < token.life => {
+                State::Known(token) if token.obtained.elapsed() < token.lifetime => {
                     return Ok(token.clone());
                 }
                 State::Running(run) => run.upgrade(),
@@ -126,11 +126,12 @@ async fn obtain(command: &TokenCommand, timeout: Duration) -> Outcome {
     let mut header = HeaderValue::try_from(format!("Bearer {token}"))
         .map_err(|_| "printed more than one line; it must print the token alone")?;
     header.set_sensitive(true);
-    let life = jwt_life(token, SystemTime::now()).map_or(command.ttl, |life| life.min(command.ttl));
-    Ok(Arc::new(Token { secret: printed, header, obtained: Instant::now(), life }))
+    let lifetime = jwt_lifetime(token, SystemTime::now())
+        .map_or(command.ttl, |lifetime| lifetime.min(command.ttl));
+    Ok(Arc::new(Token { secret: printed, header, obtained: Instant::now(), lifetime }))
 }
 
-fn jwt_life(token: &str, now: SystemTime) -> Option<Duration> {
+fn jwt_lifetime(token: &str, now: SystemTime) -> Option<Duration> {
     let claims = BASE64_URL_SAFE_NO_PAD.decode(token.split('.').nth(1)?.trim_end_matches('='));
     let claims: serde_json::Value = serde_json::from_slice(&claims.ok()?).ok()?;
     let expiry = Duration::try_from_secs_f64(claims["exp"].as_f64()?).ok()?;
@@ -144,14 +145,15 @@ mod tests {
 
     #[test]
     fn a_jwt_is_given_up_shortly_before_its_expiry() {
-        let life = |claims: &str| {
+        let lifetime = |claims: &str| {
             let token = format!("e30.{}.signature", BASE64_URL_SAFE_NO_PAD.encode(claims));
-            jwt_life(&token, UNIX_EPOCH + Duration::from_secs(1_000)).map(|life| life.as_secs())
+            jwt_lifetime(&token, UNIX_EPOCH + Duration::from_secs(1_000))
+                .map(|lifetime| lifetime.as_secs())
         };
-        assert_eq!(life(r#"{"exp": 4600}"#), Some(3_590));
-        assert_eq!(life(r#"{"exp": 1010}"#), Some(9));
-        assert_eq!(life(r#"{"exp": 999.5}"#), Some(0));
-        assert_eq!(life(r#"{"sub": "me"}"#), None);
-        assert_eq!(jwt_life("ghp_opaque", SystemTime::now()), None);
+        assert_eq!(lifetime(r#"{"exp": 4600}"#), Some(3_590));
+        assert_eq!(lifetime(r#"{"exp": 1010}"#), Some(9));
+        assert_eq!(lifetime(r#"{"exp": 999.5}"#), Some(0));
+        assert_eq!(lifetime(r#"{"sub": "me"}"#), None);
+        assert_eq!(jwt_lifetime("ghp_opaque", SystemTime::now()), None);
     }
 }

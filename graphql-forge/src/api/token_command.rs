@@ -19,7 +19,7 @@ pub(super) async fn run(command: &TokenCommand, timeout: Duration) -> Result<Sec
     let child = spawn(command).map_err(|error| format!("could not be started: {error}"))?;
     let mut running = Running { child, finished: false };
     let (stdout, stderr) = (running.child.stdout().take(), running.child.stderr().take());
-    let lifeline = running.child.stdin().take();
+    let watchdog_stdin = running.child.stdin().take();
     let ending = async {
         let exit = running.child.inner_mut().wait();
         tokio::try_join!(exit, first_bytes(stdout), first_bytes(stderr))
@@ -27,16 +27,16 @@ pub(super) async fn run(command: &TokenCommand, timeout: Duration) -> Result<Sec
     let ended = tokio::time::timeout(timeout, ending).await.map_err(|_| {
         format!("did not finish within {timeout:?}, its `timeout`, and was stopped")
     })?;
-    let (status, printed, complaint) = ended.map_err(|error| format!("failed: {error}"))?;
+    let (status, printed, error_output) = ended.map_err(|error| format!("failed: {error}"))?;
     running.finished = true;
-    if let Some(mut lifeline) = lifeline {
-        let _ = lifeline.write_all(b"\n").await;
+    if let Some(mut watchdog_stdin) = watchdog_stdin {
+        let _ = watchdog_stdin.write_all(b"\n").await;
     }
 
     if !status.success() {
         let mut redactor = Redactor::default();
         command.env.iter().for_each(|(name, value)| redactor.add_variable(name, value.expose()));
-        let complaint = redactor.text(&complaint);
+        let error_output = redactor.text(&error_output);
         // 127 is the shell's "command not found", which an empty environment makes common.
         let hint = match status.code() {
             Some(127) if !command.passthrough && !command.env.contains_key("PATH") => {
@@ -44,8 +44,8 @@ pub(super) async fn run(command: &TokenCommand, timeout: Duration) -> Result<Sec
             }
             _ => "",
         };
-        let between = if complaint.trim().is_empty() { "" } else { ": " };
-        return Err(format!("failed ({status}){between}{:.2000}{hint}", complaint.trim()));
+        let between = if error_output.trim().is_empty() { "" } else { ": " };
+        return Err(format!("failed ({status}){between}{:.2000}{hint}", error_output.trim()));
     }
     match printed.trim() {
         _ if printed.len() > MAX_OUTPUT_BYTES => Err("printed more than 64 KiB".into()),
@@ -90,11 +90,11 @@ fn spawn(command: &TokenCommand) -> io::Result<Box<dyn ChildWrapper>> {
 /// that we were killed, so the watchdog kills the command's process group.
 #[cfg(unix)]
 fn shell(line: &str) -> Command {
-    const ON_A_LIFELINE: &str = r#"exec 3<&0 </dev/null
+    const WITH_WATCHDOG: &str = r#"exec 3<&0 </dev/null
         { read -r _ <&3 || kill -s KILL 0; } >/dev/null 2>&1 &
         exec /bin/sh -c "$1" 3<&-"#;
     let mut shell = Command::new("/bin/sh");
-    shell.args(["-c", ON_A_LIFELINE, "sh", line]).stdin(Stdio::piped());
+    shell.args(["-c", WITH_WATCHDOG, "sh", line]).stdin(Stdio::piped());
     shell
 }
 

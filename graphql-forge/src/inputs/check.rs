@@ -71,10 +71,10 @@ impl Checker<'_> {
         if self.problems.len() >= MAX_PROBLEMS {
             return value.clone();
         } else if path.depth > MAX_DEPTH {
-            self.wrong(path, format_args!("is nested deeper than the limit of {MAX_DEPTH}"));
+            self.invalid(path, format_args!("is nested deeper than the limit of {MAX_DEPTH}"));
         } else if value.is_null() {
             if ty.is_non_null() {
-                self.wrong(path, "must not be null");
+                self.invalid(path, "must not be null");
             }
         } else if ty.is_list() {
             // GraphQL takes a single item for a list of one.
@@ -110,7 +110,7 @@ impl Checker<'_> {
             return Some(());
         }
         let found = if found == JsonType::Number { "a fraction" } else { found.in_words() };
-        self.wrong(path, format_args!("must be {}, not {found}", wanted.in_words()));
+        self.invalid(path, format_args!("must be {}, not {found}", wanted.in_words()));
         None
     }
 
@@ -118,7 +118,7 @@ impl Checker<'_> {
         let number: f64 = value.text().parse().ok()?;
         // Some servers have a wider `Int`, so the range is checked only if there is a schema.
         if self.types.has_schema && !(f64::from(i32::MIN)..=f64::from(i32::MAX)).contains(&number) {
-            self.wrong(path, format_args!("must be from {} to {}", i32::MIN, i32::MAX));
+            self.invalid(path, format_args!("must be from {} to {}", i32::MIN, i32::MAX));
         }
         let is_spelled_as_float = value.text().contains(['.', 'e', 'E']);
         let is_exact = number.abs() < 2_f64.powi(53);
@@ -129,7 +129,7 @@ impl Checker<'_> {
         let typed = value.as_str().unwrap_or_default();
         if !choice.values.contains_key(&*typed) {
             let advice = advice(&typed, choice.values.keys().map(Name::as_str));
-            self.wrong(path, format_args!("cannot be {:.80}; {advice}", value.text()));
+            self.invalid(path, format_args!("cannot be {:.80}; {advice}", value.text()));
         }
         None
     }
@@ -137,7 +137,7 @@ impl Checker<'_> {
     fn object(&mut self, input: &InputObjectType, given: &Object, path: &Path<'_>) -> Option<Json> {
         // With a duplicate key, the API might read a different value from the one checked here.
         if let Some(key) = given.ambiguous_key(&[]) {
-            self.wrong(path, format_args!("has `{key:.80}` twice"));
+            self.invalid(path, format_args!("has `{key:.80}` twice"));
             return None;
         }
         let mut checked = Object::new();
@@ -149,7 +149,7 @@ impl Checker<'_> {
                 None if self.problems.len() >= MAX_PROBLEMS => return None,
                 None => {
                     let advice = advice(key, input.fields.keys().map(Name::as_str));
-                    self.wrong(path, format_args!("has no field `{key:.80}`; {advice}"));
+                    self.invalid(path, format_args!("has no field `{key:.80}`; {advice}"));
                 }
             }
         }
@@ -160,7 +160,7 @@ impl Checker<'_> {
         }
         let has_one = || given.iter().count() == 1 && given.iter().all(|(_, it)| !it.is_null());
         if input.directives.has("oneOf") && !has_one() {
-            self.wrong(path, "must have exactly one field, which is not null");
+            self.invalid(path, "must have exactly one field, which is not null");
         }
         Some((&checked).into())
     }
@@ -169,7 +169,7 @@ impl Checker<'_> {
         self.problems.push(format!("missing required argument: {path}"));
     }
 
-    fn wrong(&mut self, path: &Path<'_>, complaint: impl Display) {
+    fn invalid(&mut self, path: &Path<'_>, complaint: impl Display) {
         self.problems.push(format!("invalid argument: {path} {complaint}"));
     }
 }

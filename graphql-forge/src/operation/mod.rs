@@ -64,10 +64,10 @@ impl<'a> Operation<'a> {
                     Selection::FragmentSpread(spread) => {
                         let name = &spread.fragment_name;
                         if !fragments.contains_key(name) {
-                            let home = home_of(name, [text, within], shared)
+                            let defined_in = find_fragment(name, [text, within], shared)
                                 .map_err(|problem| within.place(name.location(), problem))?;
-                            fragments.insert(name, (&home.fragments[name], home));
-                            pending.push((&home.fragments[name].selection_set, home));
+                            fragments.insert(name, (&defined_in.fragments[name], defined_in));
+                            pending.push((&defined_in.fragments[name].selection_set, defined_in));
                         }
                     }
                 }
@@ -79,11 +79,13 @@ impl<'a> Operation<'a> {
     /// Returns the GraphQL to send: the original text if it holds exactly the definitions needed,
     /// or else those definitions joined.
     pub(crate) fn source(&self) -> String {
-        let all_own = self.fragments.values().all(|(_, home)| std::ptr::eq(*home, self.text));
+        let all_own =
+            self.fragments.values().all(|(_, defined_in)| std::ptr::eq(*defined_in, self.text));
         if all_own && self.text.document.definitions.len() == self.fragments.len() + 1 {
             return self.text.source.clone();
         }
-        let fragments = self.fragments.values().map(|(it, home)| home.slice(it.location()));
+        let fragments =
+            self.fragments.values().map(|(it, defined_in)| defined_in.slice(it.location()));
         let parts = [self.text.slice(self.definition.location())].into_iter().chain(fragments);
         parts.map(str::trim).collect::<Vec<_>>().join("\n")
     }
@@ -106,9 +108,9 @@ impl<'a> Operation<'a> {
             .extend(self.fragments.values().map(|(it, _)| Definition::from((*it).clone())));
         let mut report = |errors: DiagnosticList| {
             let errors = errors.iter().map(|it| (it.error.to_string(), it.error.location()));
-            let sure =
+            let reliable =
                 errors.filter(|(message, _)| schema.is_some() || !advice::needs_schema(message));
-            findings.extend(sure.take(MAX_FINDINGS).map(|(message, location)| {
+            findings.extend(reliable.take(MAX_FINDINGS).map(|(message, location)| {
                 let mut finding = advice::finding(&message, &self.definition.variables, schema);
                 if schema.is_none() {
                     finding.severity = Severity::Warning;
@@ -179,7 +181,7 @@ fn once_each<'a>() -> impl FnMut(&'a Name) -> bool {
     move |name| seen.insert(name)
 }
 
-fn home_of<'a>(
+fn find_fragment<'a>(
     name: &Name,
     near: [&'a Text; 2],
     shared: &SharedFragments<'a>,

@@ -66,9 +66,9 @@ impl Text {
         let mut document = Document::new();
         document.definitions.extend(self.fragments.values().cloned().map(Definition::from));
         let Err(broken) = document.to_executable(schema) else { return Vec::new() };
-        let findings = broken.errors.iter().take(MAX_FINDINGS).map(|it| {
-            let finding = advice::finding(&it.error.to_string(), &[], Some(schema));
-            self.place(it.error.location(), finding)
+        let findings = broken.errors.iter().take(MAX_FINDINGS).map(|problem| {
+            let finding = advice::finding(&problem.error.to_string(), &[], Some(schema));
+            self.place(problem.error.location(), finding)
         });
         findings.collect()
     }

@@ -10,7 +10,7 @@ use mcpweave_registry_core::{Json, Object};
 pub use self::encoder::Encoder;
 pub(crate) use self::{
     format::Format,
-    pages::{Next, Paging, Walk},
+    pages::{Next, PageCollector, Paging},
     reshape::path as select_path,
 };
 use crate::api::{Reply, has_errors};
@@ -76,7 +76,8 @@ impl Presentation {
         };
         outcome.failed = failed;
         if !reply.status.is_success() {
-            outcome.text = format!("{}\n{}", refusal(reply), outcome.text).trim_end().to_owned();
+            outcome.text =
+                format!("{}\n{}", describe_http_error(reply), outcome.text).trim_end().to_owned();
         } else if lacks_data && !has_errors {
             outcome.text = format!("the API's reply has no `data`\n{}", outcome.text);
         }
@@ -116,7 +117,7 @@ impl Presentation {
     }
 }
 
-fn refusal(reply: &Reply) -> String {
+fn describe_http_error(reply: &Reply) -> String {
     let advice = match (reply.status.as_u16(), reply.retry_after) {
         (300..=399, _) => "; set `url` in forge.yaml to where it has moved".to_owned(),
         (_, Some(wait)) => format!("; it asks for a wait of {} s", wait.as_secs()),

@@ -17,7 +17,7 @@ pub(crate) struct Paging {
     has_next_page: String,
     end_cursor: String,
     /// The keys of `pageInfo` that describe the start of the list.
-    of_start: Vec<String>,
+    start_keys: Vec<String>,
 }
 
 impl Paging {
@@ -68,9 +68,9 @@ impl Paging {
         if lists.is_empty() {
             return Err(problem("has no list to add to", "ask for `nodes` or `edges`"));
         }
-        let of_start = ["startCursor", "hasPreviousPage"].map(|name| named(&info, name));
+        let start_keys = ["startCursor", "hasPreviousPage"].map(|name| named(&info, name));
         Ok(Self {
-            of_start: of_start.into_iter().flatten().collect(),
+            start_keys: start_keys.into_iter().flatten().collect(),
             cursor_variable: cursor,
             max_pages,
             path,
@@ -115,7 +115,7 @@ fn connections(operation: &Operation<'_>) -> Vec<(Vec<String>, String)> {
 }
 
 /// Collects the pages of one call.
-pub(crate) struct Walk<'a> {
+pub(crate) struct PageCollector<'a> {
     paging: &'a Paging,
     /// The objects from the last page's envelope down to its connection.
     ancestors: Vec<Object>,
@@ -132,7 +132,7 @@ pub(crate) enum Next {
     Stop(String),
 }
 
-impl<'a> Walk<'a> {
+impl<'a> PageCollector<'a> {
     pub(crate) fn new(paging: &'a Paging, max_bytes: usize, start: Option<&Json>) -> Self {
         let (connections, cursors) = (Vec::new(), start.into_iter().cloned().collect());
         Self { paging, ancestors: Vec::new(), connections, cursors, bytes_left: max_bytes }
@@ -161,16 +161,16 @@ impl<'a> Walk<'a> {
             return self.stop("more would pass `max_reply_bytes`");
         };
         let info = connection.get_object(&paging.page_info).unwrap_or_default();
-        let goes_on = info.get(&paging.has_next_page).is_some_and(|flag| flag.text() == "true");
+        let has_more = info.get(&paging.has_next_page).is_some_and(|flag| flag.text() == "true");
         let cursor = info.get(&paging.end_cursor).filter(|cursor| !cursor.is_null());
         // An API that ignores the cursor sends the same page again.
-        let repeats = goes_on && cursor.is_some_and(|cursor| !self.cursors.insert(cursor.clone()));
+        let repeats = has_more && cursor.is_some_and(|cursor| !self.cursors.insert(cursor.clone()));
         if !repeats || self.pages() == 0 {
             self.connections.push(connection);
             (self.ancestors, self.bytes_left) = (ancestors, bytes_left);
         }
         match cursor {
-            _ if !goes_on => Next::End,
+            _ if !has_more => Next::End,
             _ if repeats => self.stop("the API repeated a cursor"),
             None => self.stop("the API gave no cursor"),
             Some(_) if self.pages() >= paging.max_pages => self.stop("that is this tool's limit"),
@@ -225,7 +225,7 @@ impl<'a> Walk<'a> {
         let info_of = |page: &Object| page.get_object(&paging.page_info);
         if let Some((start, mut info)) = info_of(first).zip(info_of(&joined)) {
             for (key, value) in
-                start.iter().filter(|(key, _)| paging.of_start.iter().any(|it| it == key))
+                start.iter().filter(|(key, _)| paging.start_keys.iter().any(|it| it == key))
             {
                 info.set(key, value.clone());
             }

@@ -33,7 +33,10 @@ pub(crate) fn path(select: &str, operation: &Operation<'_>) -> Result<Vec<String
 
 /// Checks whether `path` reaches a value, even a null, or passes through an empty list.
 pub(super) fn has(value: &Json, path: &[String], depth: usize) -> bool {
-    let Some((key, rest)) = path.split_first().filter(|_| depth < MAX_DEPTH) else { return true };
+    if depth >= MAX_DEPTH {
+        return true;
+    }
+    let Some((key, rest)) = path.split_first() else { return true };
     match value.to_items() {
         Some(items) => items.is_empty() || items.iter().any(|item| has(item, path, depth + 1)),
         None => (value.to_object())
@@ -43,7 +46,10 @@ pub(super) fn has(value: &Json, path: &[String], depth: usize) -> bool {
 
 /// Returns the value at `path`. Where the path crosses a list, it is applied to each item.
 pub(super) fn select(value: &Json, path: &[String], depth: usize) -> Json {
-    let Some((key, rest)) = path.split_first().filter(|_| depth < MAX_DEPTH) else {
+    if depth >= MAX_DEPTH {
+        return value.clone();
+    }
+    let Some((key, rest)) = path.split_first() else {
         return value.clone();
     };
     if let Some(items) = value.to_items() {

@@ -16,7 +16,7 @@ use serde_json::Value;
 use self::selection::Selector;
 use crate::{
     ForgeError, ForgeOptions,
-    error::off_thread,
+    error::run_blocking,
     folder::Base,
     schema::{self, Schema},
 };
@@ -50,7 +50,7 @@ pub async fn scaffold(
         let fix = "set `schema` to an SDL or introspection file, or to `introspect`";
         base.settings.file.place("schema", problem.with_fix(fix))
     })?;
-    off_thread(move || {
+    run_blocking(move || {
         let (mut roots, mut unknown) = (Vec::new(), Vec::new());
         for field in &fields {
             Root::find(field, &schema).map_or_else(|it| unknown.push(it), |it| roots.push(it));
@@ -153,14 +153,14 @@ impl<'a> Root<'a> {
     /// forwards.
     fn arguments(&self, is_connection: bool) -> Vec<&'a InputValueDefinition> {
         let goes_forwards = is_connection && self.field.argument_by_name("first").is_some();
-        let mut room = MAX_OPTIONAL_ARGUMENTS;
+        let mut optional_left = MAX_OPTIONAL_ARGUMENTS;
         let is_kept = |argument: &&InputValueDefinition| match argument.name.as_str() {
             _ if argument.is_required() => true,
             "first" | "after" if goes_forwards => true,
             "last" | "before" if goes_forwards => false,
-            _ if argument.directives.has("deprecated") || room == 0 => false,
+            _ if argument.directives.has("deprecated") || optional_left == 0 => false,
             _ => {
-                room -= 1;
+                optional_left -= 1;
                 true
             }
         };

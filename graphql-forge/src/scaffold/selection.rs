@@ -17,7 +17,7 @@ const MAX_UNION_MEMBERS: usize = 8;
 const FEW_LEAVES: [usize; 2] = [4, 2];
 
 /// The names of the fields that identify an object, most informative first.
-const TELLING: &[&str] = &[
+const PREFERRED_FIELDS: &[&str] = &[
     "id",
     "name",
     "title",
@@ -76,19 +76,19 @@ impl<'a> Selector<'a> {
 
     pub(super) fn select(&self, ty: &Type) -> Lines {
         let Some((list, node)) = self.node_of(ty).filter(|_| self.is_connection(ty)) else {
-            return self.thing(ty, 0);
+            return self.select_type(ty, 0);
         };
         let mut lines = Lines::of(self.leaves(ty, 2));
         if let Some(info) = self.field(ty, "pageInfo").filter(|info| !self.is_leaf(&info.ty)) {
             let forwards = ["hasNextPage", "endCursor"].map(|name| self.field(&info.ty, name));
             lines.add(Lines::of(forwards.into_iter().flatten()).or_typename().under("pageInfo"));
         }
-        let item = self.thing(node, 0);
+        let item = self.select_type(node, 0);
         lines.add(if list == "edges" { item.under("node").under(list) } else { item.under(list) });
         lines
     }
 
-    fn thing(&self, ty: &Type, depth: usize) -> Lines {
+    fn select_type(&self, ty: &Type, depth: usize) -> Lines {
         let mut lines = match self.named(ty) {
             Some(ExtendedType::Union(union)) => return self.members(union, depth == 0),
             Some(ExtendedType::Interface(_)) => Lines::default().or_typename(),
@@ -110,7 +110,7 @@ impl<'a> Selector<'a> {
             is_wrapper && !is_root && !self.is_leaf(&field.ty) && !self.is_connection(&field.ty)
         };
         for field in self.plain_fields(ty).filter(is_worth_nesting).take(MAX_NESTED_OBJECTS) {
-            lines.add(self.thing(&field.ty, depth + 1).under(field.name.as_str()));
+            lines.add(self.select_type(&field.ty, depth + 1).under(field.name.as_str()));
         }
         lines.or_typename()
     }
@@ -143,9 +143,9 @@ impl<'a> Selector<'a> {
         let mut leaves: Vec<_> = self.plain_fields(ty).filter(is_wanted).collect();
         // Flags and other renderings of the same text come last.
         leaves.sort_by_key(|field| {
-            let telling = TELLING.iter().position(|name| field.name == *name);
+            let rank = PREFERRED_FIELDS.iter().position(|name| field.name == *name);
             let is_minor = field.ty.inner_named_type() == "Boolean" || field.name.ends_with("HTML");
-            (telling.unwrap_or(TELLING.len()), is_minor)
+            (rank.unwrap_or(PREFERRED_FIELDS.len()), is_minor)
         });
         leaves.truncate(most);
         leaves

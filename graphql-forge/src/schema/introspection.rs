@@ -44,7 +44,7 @@ const QUERIES: [&str; 3] = [
     introspection!(with_deprecated: "", of_types: "", of_inputs: ""),
 ];
 
-pub(super) async fn ask(api: &Api) -> Result<Described, String> {
+pub(super) async fn fetch(api: &Api) -> Result<Introspection, String> {
     let mut refusal = String::new();
     for query in QUERIES {
         let variables = serde_json::Map::new();
@@ -73,12 +73,12 @@ pub(super) async fn ask(api: &Api) -> Result<Described, String> {
 }
 
 /// Parses a saved introspection reply, or its `data` alone.
-pub(super) fn read(text: &str) -> Result<Described, String> {
+pub(super) fn read(text: &str) -> Result<Introspection, String> {
     #[derive(Deserialize)]
     struct Saved {
         data: Option<Data>,
         #[serde(rename = "__schema")]
-        schema: Option<Described>,
+        schema: Option<Introspection>,
     }
     let wrong = |why: &dyn Display| format!("this is not the result of an introspection: {why}");
     let saved: Saved = serde_json::from_str(text).map_err(|error| wrong(&error))?;
@@ -91,13 +91,13 @@ pub(super) fn read(text: &str) -> Result<Described, String> {
 #[derive(Deserialize)]
 struct Data {
     #[serde(rename = "__schema")]
-    schema: Described,
+    schema: Introspection,
 }
 
 /// An introspection result, which `Display` prints as SDL.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(super) struct Described {
+pub(super) struct Introspection {
     query_type: Item,
     mutation_type: Option<Item>,
     types: Vec<Item>,
@@ -133,7 +133,7 @@ struct TypeRef {
     of_type: Option<Box<TypeRef>>,
 }
 
-impl Display for Described {
+impl Display for Introspection {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         write!(f, "schema {{ query: {}", self.query_type.name)?;
         self.mutation_type.iter().try_for_each(|root| write!(f, " mutation: {}", root.name))?;

@@ -13,7 +13,7 @@ use apollo_compiler::{
 };
 use mcpweave_registry_core::config::Diagnostic;
 
-use crate::{ForgeError, api::Api, error::off_thread, files};
+use crate::{ForgeError, api::Api, error::run_blocking, files};
 
 const MAX_BYTES: u64 = 64 * files::MIB;
 
@@ -27,11 +27,12 @@ pub(crate) enum SchemaSource {
 
 pub(crate) async fn load(source: &SchemaSource, api: &Api) -> Result<Schema, ForgeError> {
     match source.clone() {
-        SchemaSource::File(path) => off_thread(move || Ok(from_file(&path)?)).await,
+        SchemaSource::File(path) => run_blocking(move || Ok(from_file(&path)?)).await,
         SchemaSource::Introspect => {
-            let described = introspection::ask(api).await.map_err(ForgeError::Introspection)?;
-            let schema = move || from_sdl(&described.to_string(), Path::new("introspection"));
-            off_thread(move || {
+            let introspected =
+                introspection::fetch(api).await.map_err(ForgeError::Introspection)?;
+            let schema = move || from_sdl(&introspected.to_string(), Path::new("introspection"));
+            run_blocking(move || {
                 schema().map_err(|problem| ForgeError::Introspection(problem.message))
             })
             .await
@@ -50,8 +51,8 @@ fn from_file(path: &Path) -> Result<Schema, Diagnostic> {
         return from_sdl(&text, path);
     }
     let in_file = |message| Diagnostic::error(message).in_file(path);
-    let described = introspection::read(&text).map_err(in_file)?;
-    from_sdl(&described.to_string(), path).map_err(|problem| in_file(problem.message))
+    let introspected = introspection::read(&text).map_err(in_file)?;
+    from_sdl(&introspected.to_string(), path).map_err(|problem| in_file(problem.message))
 }
 
 /// The schema is the API's, not the user's, and real ones break rules that do not matter to a

@@ -8,10 +8,10 @@ use reqwest::header::HeaderMap;
 use super::Tool;
 use crate::{
     api::{Api, Effect, Reply},
-    reply::{Next, Outcome, Paging, Presentation, Walk},
+    reply::{Next, Outcome, PageCollector, Paging, Presentation},
 };
 
-const QUICK_TO_PRESENT_BYTES: usize = 64 * 1024;
+const MAX_INLINE_BYTES: usize = 64 * 1024;
 
 pub(crate) struct Call<'a> {
     pub(crate) tool: &'a Tool,
@@ -45,7 +45,7 @@ impl Call<'_> {
         bytes: usize,
         work: impl FnOnce(&Presentation) -> Result<Outcome, Outcome> + Send + 'static,
     ) -> Result<Outcome, Outcome> {
-        if bytes <= QUICK_TO_PRESENT_BYTES {
+        if bytes <= MAX_INLINE_BYTES {
             return work(&self.presentation);
         }
         let presentation = Presentation::clone(&self.presentation);
@@ -57,22 +57,26 @@ impl Call<'_> {
         let presentation = &self.presentation;
         let page = async |variables: &Object| presentation.open(&self.send(variables).await?, true);
         let start = variables.get(&paging.cursor_variable);
-        let mut walk = Walk::new(paging, self.api.access.max_reply_bytes, start);
+        let mut collector = PageCollector::new(paging, self.api.access.max_reply_bytes, start);
         let first = page(&variables).await?;
-        let (mut next, mut failed) = (walk.add(&first.members), false);
+        let (mut next, mut failed) = (collector.add(&first.members), false);
         while let Next::Page(cursor) = next {
-            self.context.progress(Object::new().with("progress", walk.pages().into()));
+            self.context.progress(Object::new().with("progress", collector.pages().into()));
             variables.set(&paging.cursor_variable, cursor);
             next = match page(&variables).await {
-                Ok(envelope) => walk.add(&envelope.members),
+                Ok(envelope) => collector.add(&envelope.members),
                 Err(failure) => {
                     failed = true;
-                    Next::Stop(format!("{}\n{}", walk.stopped("the next one failed"), failure.text))
+                    Next::Stop(format!(
+                        "{}\n{}",
+                        collector.stopped("the next one failed"),
+                        failure.text
+                    ))
                 }
             };
         }
         let note = if let Next::Stop(note) = next { Some(note) } else { None };
-        let whole = walk.joined().map_or(first, Into::into);
+        let whole = collector.joined().map_or(first, Into::into);
         self.presenting(whole.members.text_len(), move |presentation| {
             Ok(Outcome { note, failed, ..presentation.present(whole, None) })
         })

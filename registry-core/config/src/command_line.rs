@@ -6,7 +6,7 @@
 use crate::variable;
 
 #[derive(Debug, Clone, Copy, thiserror::Error)]
-pub(crate) enum Unsplittable {
+pub(crate) enum SplitError {
     #[error("has a quotation mark that is not closed; close it")]
     OpenQuote,
     #[error("needs a shell; make it `sh` with the `args` `-c` and this line")]
@@ -16,14 +16,14 @@ pub(crate) enum Unsplittable {
 }
 
 /// Splits `command` into the program and any arguments.
-pub(crate) fn split(command: &str, has_args: bool) -> Result<Vec<String>, Unsplittable> {
+pub(crate) fn split(command: &str, has_args: bool) -> Result<Vec<String>, SplitError> {
     let command = command.trim();
     if command.starts_with(['"', '\'']) {
         return words(command);
     }
     let Some((first, _)) = command.split_once(' ') else { return Ok(vec![command.to_owned()]) };
     if first.split_once('=').is_some_and(|(name, _)| variable::is_name(name)) {
-        return Err(Unsplittable::Assignment);
+        return Err(SplitError::Assignment);
     }
     if !first.contains(['/', '\\']) || first.ends_with('\\') {
         return words(command);
@@ -59,7 +59,7 @@ fn end_of_path(command: &str) -> Option<usize> {
 }
 
 /// Splits at spaces outside quotes and references.
-pub(crate) fn words(line: &str) -> Result<Vec<String>, Unsplittable> {
+pub(crate) fn words(line: &str) -> Result<Vec<String>, SplitError> {
     let has_windows_path = line.split('\\').skip(1).any(|s| s.starts_with(char::is_alphanumeric));
     let (mut words, mut word, mut quote) = (Vec::new(), None::<String>, None);
     let mut rest = line;
@@ -81,7 +81,7 @@ pub(crate) fn words(line: &str) -> Result<Vec<String>, Unsplittable> {
             }
             _ if quote.is_none() && first.is_whitespace() => words.extend(word.take()),
             _ if quote.is_none() && word.is_none() && starts_with_operator(rest) => {
-                return Err(Unsplittable::ShellOperator);
+                return Err(SplitError::ShellOperator);
             }
             _ => {
                 length = reference.map_or(length, |(_, length)| length);
@@ -91,7 +91,7 @@ pub(crate) fn words(line: &str) -> Result<Vec<String>, Unsplittable> {
         rest = &rest[length..];
     }
     words.extend(word);
-    if quote.is_some() { Err(Unsplittable::OpenQuote) } else { Ok(words) }
+    if quote.is_some() { Err(SplitError::OpenQuote) } else { Ok(words) }
 }
 
 fn starts_with_operator(text: &str) -> bool {

@@ -56,9 +56,12 @@ fn meant(pattern: &str, names: &[&str]) -> Option<String> {
         let meant = closest(pattern, names.iter().copied());
         return meant.or(unprefixed.filter(|rest| names.contains(rest))).map(str::to_owned);
     };
+    if stem.len() < SHORTEST_STEM {
+        return None;
+    }
     let ends = stem.len().saturating_sub(1)..=stem.len() + 1;
     let starts = names.iter().flat_map(|name| ends.clone().filter_map(|end| name.get(..end)));
-    let meant = closest(stem, starts).filter(|_| stem.len() >= SHORTEST_STEM)?;
+    let meant = closest(stem, starts)?;
     Some(format!("{meant}*"))
 }
 

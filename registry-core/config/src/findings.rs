@@ -34,7 +34,7 @@ impl<'d> Findings<'d> {
             self.push(path, problem, None);
             is_clean = false;
         }
-        value.filter(|_| is_clean)
+        if is_clean { value } else { None }
     }
 
     /// Reports `diagnostic` at the part `path`.

@@ -115,7 +115,7 @@ impl Problems {
         let outer = self.service.replace(name.to_owned());
         let result = read(self);
         self.service = outer;
-        result.filter(|_| self.errors == errors)
+        if self.errors == errors { result } else { None }
     }
 
     pub(crate) fn error_count(&self) -> usize {

@@ -28,8 +28,8 @@ impl<'k> Dictionary<'k> {
 
     pub(crate) fn nearest(&self, key: &str) -> Option<&'k str> {
         let key = Folded::new(key);
-        let near = self.0.iter().filter_map(|(name, known)| Some((known.slips_to(&key)?, *name)));
-        near.min_by_key(|(slips, _)| *slips).map(|(_, name)| name)
+        let near = self.0.iter().filter_map(|(name, known)| Some((known.typos_to(&key)?, *name)));
+        near.min_by_key(|(typos, _)| *typos).map(|(_, name)| name)
     }
 }
 
@@ -45,11 +45,11 @@ impl Folded {
         Self { bytes: text.bytes().fold(0, |bits, byte| bits | 1 << (byte % 32)), text }
     }
 
-    fn slips_to(&self, typed: &Self) -> Option<usize> {
+    fn typos_to(&self, typed: &Self) -> Option<usize> {
         let allowed = if self.text.len() < 7 { 1 } else { 2 };
         let could_be_near = self.text.len().abs_diff(typed.text.len()) <= allowed
             && (self.bytes ^ typed.bytes).count_ones() as usize <= 2 * allowed;
-        let slips = could_be_near.then(|| strsim::osa_distance(&self.text, &typed.text));
-        slips.filter(|slips| *slips <= allowed)
+        let typos = could_be_near.then(|| strsim::osa_distance(&self.text, &typed.text));
+        typos.filter(|typos| *typos <= allowed)
     }
 }

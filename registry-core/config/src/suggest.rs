@@ -25,7 +25,7 @@ pub fn closest<'a>(typed: &str, names: impl IntoIterator<Item = &'a str>) -> Opt
 #[cfg(test)]
 mod tests {
     #[test]
-    fn slips_and_missing_prefixes_are_recognised_and_other_names_are_not() {
+    fn typos_and_missing_prefixes_are_recognised_and_other_names_are_not() {
         let closest = |typed| super::closest(typed, ["weather_forecast", "db_delete_all"]);
         assert_eq!(closest("Weather_forcast"), Some("weather_forecast"));
         assert_eq!(closest("forecast"), Some("weather_forecast"));

@@ -23,19 +23,19 @@ impl Mark {
         Self(format!("{:016x}", hasher.finish()))
     }
 
-    pub(crate) fn refuse_if_above(&self) -> Result<()> {
+    pub(crate) fn refuse_if_in_ancestor(&self) -> Result<()> {
         let is_inherited =
             env::var(VARIABLE).is_ok_and(|all| all.split(' ').any(|it| it == self.0));
         ensure!(
-            !is_inherited && !sockets::is_shown_above(&self.0),
+            !is_inherited && !sockets::is_published_by_ancestor(&self.0),
             "this service is the gateway itself, which cannot be one of its own servers; remove it"
         );
         Ok(())
     }
 
     /// Publishes the mark to descendant processes. Returns the variable to set for child processes.
-    pub(crate) fn show(&self) -> (String, String) {
-        sockets::show(&self.0);
+    pub(crate) fn publish(&self) -> (String, String) {
+        sockets::publish(&self.0);
         (VARIABLE.to_owned(), format!("{} {}", env::var(VARIABLE).unwrap_or_default(), self.0))
     }
 }
@@ -60,12 +60,12 @@ mod sockets {
         SocketAddr::from_abstract_name(format!("mcpweave/{process}/{mark}"))
     }
 
-    pub(super) fn show(mark: &str) {
+    pub(super) fn publish(mark: &str) {
         static SOCKET: OnceLock<io::Result<UnixDatagram>> = OnceLock::new();
         SOCKET.get_or_init(|| UnixDatagram::bind_addr(&address(std::process::id(), mark)?));
     }
 
-    pub(super) fn is_shown_above(mark: &str) -> bool {
+    pub(super) fn is_published_by_ancestor(mark: &str) -> bool {
         let parent = |process: &u32| {
             let status = fs::read_to_string(format!("/proc/{process}/status")).ok()?;
             status.lines().find_map(|line| line.strip_prefix("PPid:"))?.trim().parse().ok()
@@ -77,9 +77,9 @@ mod sockets {
 
 #[cfg(not(target_os = "linux"))]
 mod sockets {
-    pub(super) fn show(_mark: &str) {}
+    pub(super) fn publish(_mark: &str) {}
 
-    pub(super) fn is_shown_above(_mark: &str) -> bool {
+    pub(super) fn is_published_by_ancestor(_mark: &str) -> bool {
         false
     }
 }

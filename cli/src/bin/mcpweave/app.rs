@@ -42,7 +42,7 @@ impl App {
 
     /// Returns the options for a short-lived command that waits for slow services to start, because
     /// it cannot pick up their tools later.
-    pub(crate) fn patient() -> Options {
+    pub(crate) fn transient_waiting() -> Options {
         let mut options = Self::transient();
         options.limits.start_wait = Duration::MAX;
         options
@@ -132,7 +132,7 @@ impl App {
     }
 }
 
-pub(crate) async fn until(
+pub(crate) async fn run_until_stopped(
     stop: Stop,
     command: impl Future<Output = Result<ExitCode>>,
 ) -> Result<ExitCode> {

@@ -6,7 +6,7 @@ use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::{
-    app::{App, until},
+    app::{App, run_until_stopped},
     args::{Global, Name},
     commands::{
         add, call, calls, check, completions, composite, config, edit, forge, import, info,
@@ -74,7 +74,7 @@ pub(crate) enum Command {
         after_help = "Examples:\n  mcpweave calls --failed --since 1h\n  mcpweave calls --summary"
     )]
     Calls(calls::Calls),
-    /// Wait until a service has a given status; if no gateway is running it, start it here
+    /// Wait until a service has a given status; if no gateway is running it, try it in this process
     #[command(
         after_help = "Example:\n  mcpweave wait weather --status healthy,warning --timeout 60"
     )]
@@ -153,26 +153,26 @@ impl Command {
             Self::Calls(calls) if calls.follow => {
                 stop.interrupt(calls.run(&app)).await.unwrap_or(Ok(ExitCode::SUCCESS))
             }
-            Self::Calls(calls) => until(stop, calls.run(&app)).await,
-            Self::Login(login) => until(stop, login.run(&app)).await,
-            Self::Logout(logout) => until(stop, logout.run(&app)).await,
-            Self::Token(token) => until(stop, token.run(&app)).await,
-            Self::Logs(logs) => until(stop, logs.run(&app)).await,
-            Self::Add(add) => until(stop, add.run(&app)).await,
-            Self::List => until(stop, list::run(&app)).await,
-            Self::Status(status) => until(stop, status.run(&app)).await,
-            Self::Info(service) => until(stop, info::run(&app, &service.name)).await,
-            Self::Wait(wait) => until(stop, wait.run(&app)).await,
-            Self::Edit(edit) => until(stop, edit.run(&app)).await,
-            Self::Config(config) => until(stop, config.run(&app)).await,
-            Self::Tools(tools) => until(stop, tools.run(&app)).await,
-            Self::Call(call) => until(stop, call.run(&app)).await,
-            Self::Check(check) => until(stop, check.run(&app)).await,
-            Self::Lock(lock) => until(stop, lock.run(&app)).await,
-            Self::Composite(composite) => until(stop, composite.run(&app)).await,
-            Self::Workflow(workflow) => until(stop, workflow.run(&app)).await,
-            Self::Import(import) => until(stop, import.run(&app)).await,
-            Self::Install(install) => until(stop, install.run(&app)).await,
+            Self::Calls(calls) => run_until_stopped(stop, calls.run(&app)).await,
+            Self::Login(login) => run_until_stopped(stop, login.run(&app)).await,
+            Self::Logout(logout) => run_until_stopped(stop, logout.run(&app)).await,
+            Self::Token(token) => run_until_stopped(stop, token.run(&app)).await,
+            Self::Logs(logs) => run_until_stopped(stop, logs.run(&app)).await,
+            Self::Add(add) => run_until_stopped(stop, add.run(&app)).await,
+            Self::List => run_until_stopped(stop, list::run(&app)).await,
+            Self::Status(status) => run_until_stopped(stop, status.run(&app)).await,
+            Self::Info(service) => run_until_stopped(stop, info::run(&app, &service.name)).await,
+            Self::Wait(wait) => run_until_stopped(stop, wait.run(&app)).await,
+            Self::Edit(edit) => run_until_stopped(stop, edit.run(&app)).await,
+            Self::Config(config) => run_until_stopped(stop, config.run(&app)).await,
+            Self::Tools(tools) => run_until_stopped(stop, tools.run(&app)).await,
+            Self::Call(call) => run_until_stopped(stop, call.run(&app)).await,
+            Self::Check(check) => run_until_stopped(stop, check.run(&app)).await,
+            Self::Lock(lock) => run_until_stopped(stop, lock.run(&app)).await,
+            Self::Composite(composite) => run_until_stopped(stop, composite.run(&app)).await,
+            Self::Workflow(workflow) => run_until_stopped(stop, workflow.run(&app)).await,
+            Self::Import(import) => run_until_stopped(stop, import.run(&app)).await,
+            Self::Install(install) => run_until_stopped(stop, install.run(&app)).await,
             Self::Schema(schema) => schema.run(&app),
             Self::Completions(completions) => completions.run(&app, Cli::command()),
         };

@@ -91,8 +91,8 @@ impl Front {
         if let Some(directory) = directory {
             front = front.with_directory(directory);
         }
-        let door = if front.needs_token() { " (with a token)" } else { "" };
-        tracing::info!("listening on http://{}/mcp{door}", front.address());
+        let auth_note = if front.needs_token() { " (with a token)" } else { "" };
+        tracing::info!("listening on http://{}/mcp{auth_note}", front.address());
         front.serve(provider, stop).await;
         Ok(())
     }
@@ -101,10 +101,9 @@ impl Front {
         if let Some(token) = env::var_os("MCPWEAVE_TOKEN").filter(|_| self.http.is_some()) {
             // An empty token is most likely a secret that failed to load, and must not turn
             // authentication off.
-            let token = token
-                .to_str()
-                .map(str::trim)
-                .filter(|it| !it.is_empty() && it.bytes().all(|it| it.is_ascii_graphic()));
+            let token = token.to_str().map(str::trim).filter(|token| {
+                !token.is_empty() && token.bytes().all(|byte| byte.is_ascii_graphic())
+            });
             let problem =
                 "MCPWEAVE_TOKEN is empty, or is not one word of ASCII; correct it or unset it";
             options.token = Some(token.ok_or_else(|| anyhow!(problem))?.into());

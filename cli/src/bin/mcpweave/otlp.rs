@@ -16,7 +16,7 @@ use opentelemetry_sdk::{
 use tracing::{Level, Subscriber, field, span};
 use tracing_subscriber::{Layer, filter::Targets, layer::Context, registry::LookupSpan};
 
-use crate::output::complain;
+use crate::output::print_diagnostic;
 
 /// A guard that sends the queued spans when it is dropped.
 pub(crate) struct Export(SdkTracerProvider);
@@ -37,7 +37,10 @@ pub(crate) fn start<S: Subscriber + for<'a> LookupSpan<'a>>(
     let exporter = opentelemetry_otlp::SpanExporter::builder().with_http().build();
     let exporter = exporter
         .map_err(|_| {
-            complain(Severity::Warning, "the OTEL_* settings are not valid, so no spans are sent")
+            print_diagnostic(
+                Severity::Warning,
+                "the OTEL_* settings are not valid, so no spans are sent",
+            )
         })
         .ok()?;
     let name = env::var("OTEL_SERVICE_NAME").unwrap_or_else(|_| "mcpweave".into());

@@ -39,7 +39,7 @@ impl Output {
         if self.json {
             return Ok(writeln!(io::stdout(), "{}", escaped(&json.to_string()))?);
         }
-        Ok(write!(anstream::stdout().lock(), "{}", text().into().ended())?)
+        Ok(write!(anstream::stdout().lock(), "{}", text().into().with_newline())?)
     }
 
     /// Like [`print`](Self::print), for a list. If it is truncated, `cut` is the note that says so.
@@ -53,13 +53,13 @@ impl Output {
             json.set("truncated", serde_json::Value::Bool(true).into());
         }
         self.print(json, text)?;
-        cut.inspect(|cut| complain(Severity::Note, cut));
+        cut.inspect(|cut| print_diagnostic(Severity::Note, cut));
         Ok(())
     }
 
     pub(crate) fn diagnostics(self, diagnostics: &[Diagnostic]) {
         for diagnostic in diagnostics {
-            complain(diagnostic.severity, &diagnostic.to_string());
+            print_diagnostic(diagnostic.severity, &diagnostic.to_string());
         }
     }
 
@@ -77,14 +77,14 @@ impl Output {
                 self.diagnostics(diagnostics);
                 json["diagnostics"] = serde_json::json!(diagnostics);
             }
-            _ => complain(Severity::Error, &error.to_string()),
+            _ => print_diagnostic(Severity::Error, &error.to_string()),
         }
         let _ = self.print(json, String::new);
         if error.is::<Usage>() { ExitCode::from(2) } else { ExitCode::FAILURE }
     }
 }
 
-pub(crate) fn complain(severity: Severity, message: &str) {
+pub(crate) fn print_diagnostic(severity: Severity, message: &str) {
     let lines: Styled = message.lines().map(|line| label(severity) + line + "\n").collect();
     let _ = spinner::Stderr.write_all(lines.to_string().as_bytes());
 }
@@ -107,7 +107,7 @@ pub(crate) fn count(number: usize, noun: &str) -> String {
 }
 
 /// Returns the note for a list that `--limit` or a similar flag has truncated.
-pub(crate) fn only_the_last(number: usize, noun: &str) -> String {
+pub(crate) fn truncation_note(number: usize, noun: &str) -> String {
     format!("the list is cut to the last {}; there are more, which -n shows", count(number, noun))
 }
 

@@ -7,7 +7,7 @@ use mcpweave::config::Severity;
 use unicode_width::UnicodeWidthStr;
 
 pub(crate) const GOOD: Style = AnsiColor::Green.on_default();
-pub(crate) const DOUBTFUL: Style = AnsiColor::Yellow.on_default();
+pub(crate) const WARNING: Style = AnsiColor::Yellow.on_default();
 pub(crate) const BAD: Style = AnsiColor::Red.on_default();
 const HEAD: Style = Style::new().bold();
 
@@ -16,7 +16,7 @@ pub(crate) struct Styled(String);
 
 impl Styled {
     pub(crate) fn new(style: Style, text: &str) -> Self {
-        Self(format!("{style}{}{style:#}", harmless(text)))
+        Self(format!("{style}{}{style:#}", strip_controls(text)))
     }
 
     pub(crate) fn is_empty(&self) -> bool {
@@ -24,14 +24,14 @@ impl Styled {
     }
 
     /// Appends a newline, unless the text is empty or already ends with one.
-    pub(crate) fn ended(self) -> Self {
+    pub(crate) fn with_newline(self) -> Self {
         if self.is_empty() || self.0.ends_with('\n') { self } else { self + "\n" }
     }
 }
 
 impl From<&str> for Styled {
     fn from(text: &str) -> Self {
-        Self(harmless(text))
+        Self(strip_controls(text))
     }
 }
 
@@ -62,19 +62,19 @@ impl fmt::Display for Styled {
 }
 
 /// Removes the control characters with which a server could send commands to a terminal.
-pub(crate) fn harmless(text: &str) -> String {
+pub(crate) fn strip_controls(text: &str) -> String {
     text.replace(|c: char| c.is_control() && !matches!(c, '\n' | '\t'), "")
 }
 
 pub(crate) fn one_line(text: &str) -> String {
-    harmless(text).replace(['\n', '\t'], " ")
+    strip_controls(text).replace(['\n', '\t'], " ")
 }
 
 /// Returns the coloured prefix for a severity, such as `warning: `.
 pub(crate) fn label(severity: Severity) -> Styled {
     let style = match severity {
         Severity::Error => BAD,
-        Severity::Warning => DOUBTFUL,
+        Severity::Warning => WARNING,
         _ => Style::new(),
     };
     Styled::new(style.bold(), &format!("{severity}:")) + " "
@@ -97,7 +97,7 @@ pub(crate) fn table<const N: usize>(
 ) -> Styled {
     let style = |row, column: usize, cell: &str| match (row, heads[column]) {
         (0, _) => HEAD,
-        (_, "STATUS" | "OUTCOME") => verdict(cell),
+        (_, "STATUS" | "OUTCOME") => status_style(cell),
         _ => Style::new(),
     };
     aligned([heads.map(String::from)].into_iter().chain(rows), style)
@@ -130,11 +130,11 @@ fn aligned<const N: usize>(
     text
 }
 
-fn verdict(word: &str) -> Style {
+fn status_style(word: &str) -> Style {
     match word.trim_start_matches("would be ") {
         "healthy" | "ok" | "completed" | "added" | "replaced" => GOOD,
         "initializing" | "warning" | "reconnecting" | "needs_login" | "paused" | "running"
-        | "input_required" | "cancelled" | "conflict" => DOUBTFUL,
+        | "input_required" | "cancelled" | "conflict" => WARNING,
         "idle" | "disabled" | "disconnected" | "skipped" | "pending" | "merged" | "unchanged" => {
             Style::new().dimmed()
         }

@@ -9,28 +9,28 @@ use std::{
     path::{Component, Path, PathBuf},
 };
 
-use super::{Machine, edit::save, machine::inside};
+use super::{Machine, edit::save, machine::list_folder};
 
 const UNDONE: &str = "undone-";
 
 pub(super) struct Backups {
     folder: PathBuf,
     /// Backups that an earlier release left beside the file, each with the path to move it to.
-    strays: Vec<(PathBuf, PathBuf)>,
+    legacy: Vec<(PathBuf, PathBuf)>,
 }
 
 impl Backups {
     pub(super) fn of(machine: &Machine, file: &Path) -> Self {
         let folder = machine.data_folder().join("mcpweave/backups").join(as_relative(file));
-        let mut backups = Self { folder, strays: Vec::new() };
+        let mut backups = Self { folder, legacy: Vec::new() };
         let start = format!("{}.mcpweave-", file.file_name().unwrap_or_default().display());
-        let neighbours = file.parent().map(inside).unwrap_or_default();
-        for stray in numbered(neighbours, &start).into_iter().map(|(_, path)| path) {
-            backups.strays.push((stray, backups.next()));
+        let neighbours = file.parent().map(list_folder).unwrap_or_default();
+        for old_path in numbered(neighbours, &start).into_iter().map(|(_, path)| path) {
+            backups.legacy.push((old_path, backups.next()));
         }
         let undone = file.with_added_extension("mcpweave-undone.bak");
         if undone.is_file() {
-            backups.strays.push((undone, backups.next_undone()));
+            backups.legacy.push((undone, backups.next_undone()));
         }
         backups
     }
@@ -49,7 +49,7 @@ impl Backups {
     pub(super) fn last(&self) -> Option<(PathBuf, PathBuf)> {
         let (_, path) = self.all("").pop()?;
         Some(
-            self.strays.iter().find(|(_, to)| *to == path).cloned().unwrap_or((path.clone(), path)),
+            self.legacy.iter().find(|(_, to)| *to == path).cloned().unwrap_or((path.clone(), path)),
         )
     }
 
@@ -60,13 +60,13 @@ impl Backups {
         std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
         builder.recursive(true).create(&self.folder)?;
         // Copy rather than rename, because the folder may be on another file system.
-        self.strays.iter().try_for_each(|(from, to)| {
+        self.legacy.iter().try_for_each(|(from, to)| {
             save(to, &fs::read_to_string(from)?).and_then(|()| fs::remove_file(from))
         })
     }
 
-    pub(super) fn has_strays(&self) -> bool {
-        !self.strays.is_empty()
+    pub(super) fn has_legacy(&self) -> bool {
+        !self.legacy.is_empty()
     }
 
     fn after_last(&self, start: &str) -> PathBuf {
@@ -75,8 +75,8 @@ impl Backups {
     }
 
     fn all(&self, start: &str) -> Vec<(u32, PathBuf)> {
-        let moved = self.strays.iter().map(|(_, to)| to.clone());
-        numbered(inside(&self.folder).into_iter().chain(moved), start)
+        let moved = self.legacy.iter().map(|(_, to)| to.clone());
+        numbered(list_folder(&self.folder).into_iter().chain(moved), start)
     }
 }
 

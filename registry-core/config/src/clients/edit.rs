@@ -33,7 +33,7 @@ pub struct Edit {
 pub(super) enum Backup {
     Make(PathBuf),
     /// The file is restored to exactly this backup, which is then deleted.
-    Spend(PathBuf),
+    Restore(PathBuf),
     /// The file was edited after the backup was made, so the backup is kept: it may hold content
     /// that the file will not.
     SetAside {
@@ -51,15 +51,15 @@ impl Edit {
     /// Returns the path of the backup that exists after the edit is applied, if any.
     pub fn backup(&self) -> Option<PathBuf> {
         match &self.backup {
-            Backup::Make(path) => Some(path.clone()).filter(|_| !self.is_empty()),
-            Backup::Spend(_) => None,
+            Backup::Make(path) => (!self.is_empty()).then(|| path.clone()),
+            Backup::Restore(_) => None,
             Backup::SetAside { to, .. } => Some(to.clone()),
         }
     }
 
     /// Replaces the file atomically. It keeps its permissions, and a symlink stays a symlink.
     pub fn apply(&self) -> Result<(), Diagnostic> {
-        if text_of(&self.file)? != self.before {
+        if read_or_empty(&self.file)? != self.before {
             let problem = Diagnostic::error("the file has changed just now").in_file(&self.file);
             return Err(problem.with_fix("try again"));
         }
@@ -73,11 +73,11 @@ impl Edit {
         if !self.is_empty() && real.metadata().is_ok_and(|it| it.permissions().readonly()) {
             return Err(io::Error::other("it is read-only"));
         }
-        if !self.is_empty() || self.backups.has_strays() {
+        if !self.is_empty() || self.backups.has_legacy() {
             let explained = |error| io::Error::other(format!("no backup can be made: {error}"));
             self.backups.prepare().map_err(explained)?;
         }
-        let spent = match &self.backup {
+        let used_backup = match &self.backup {
             Backup::Make(_) if self.is_empty() => return Ok(()),
             Backup::Make(backup) => {
                 self.file.parent().map_or(Ok(()), fs::create_dir_all)?;
@@ -86,11 +86,11 @@ impl Edit {
                 return save(&real, &self.after).inspect_err(|_| drop(fs::remove_file(backup)));
             }
             // An empty backup means that the file did not exist.
-            Backup::Spend(backup) if self.after.is_empty() && !self.file.is_symlink() => {
+            Backup::Restore(backup) if self.after.is_empty() && !self.file.is_symlink() => {
                 self.file.exists().then(|| fs::remove_file(&self.file)).transpose()?;
                 fs::remove_file(backup).map(|()| backup)?
             }
-            Backup::Spend(backup) => {
+            Backup::Restore(backup) => {
                 save(&real, &self.after)?;
                 fs::remove_file(backup).map(|()| backup)?
             }
@@ -100,13 +100,13 @@ impl Edit {
             }
         };
         // A backup from an earlier release has no such list.
-        let _ = fs::remove_file(list_of_removed(spent));
+        let _ = fs::remove_file(list_of_removed(used_backup));
         Ok(())
     }
 }
 
 /// Returns the file's text, or an empty string if the file does not exist.
-pub(super) fn text_of(file: &Path) -> Result<String, Diagnostic> {
+pub(super) fn read_or_empty(file: &Path) -> Result<String, Diagnostic> {
     match source::read_text(file) {
         Err(source::FileError::Io(error)) if error.kind() == io::ErrorKind::NotFound => {
             Ok(String::new())

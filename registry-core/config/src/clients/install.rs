@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 use super::{
     Client, Edit, Machine,
     backups::{Backups, list_of_removed},
-    edit::{Backup, text_of},
+    edit::{Backup, read_or_empty},
     sameness,
     settings::{self, Changes, Entries},
 };
@@ -86,7 +86,7 @@ impl Machine {
             else {
                 continue;
             };
-            match why_it_stays(&service.entry, is_of_project, gateway) {
+            match reason_to_keep(&service.entry, is_of_project, gateway) {
                 None if gateway.replaces => changes.remove.push(name.clone()),
                 Some(why) if gateway.replaces || why.severity == Severity::Warning => {
                     notes.push(why.for_service(name));
@@ -125,9 +125,9 @@ impl Machine {
         let mut options = local.args.clone();
         if !self.is_our_program(&local.command) {
             // A shell has the whole command in one argument.
-            let words = |it: &String| match it.split_whitespace().any(|word| word == "serve") {
-                true => command_line::words(it).ok(),
-                false => Some(vec![it.clone()]),
+            let words = |arg: &String| match arg.split_whitespace().any(|word| word == "serve") {
+                true => command_line::words(arg).ok(),
+                false => Some(vec![arg.clone()]),
             };
             let words: Option<Vec<_>> = local.args.iter().map(words).collect();
             let words = words.ok_or_else(|| {
@@ -151,14 +151,14 @@ impl Machine {
         let Some((backup, moved)) = backups.last() else {
             return Err(Diagnostic::error("there is no install to undo").in_file(file));
         };
-        let (original, (before, services, now)) = (text_of(&backup)?, open(client, file)?);
+        let (original, (before, services, now)) = (read_or_empty(&backup)?, open(client, file)?);
         let then = settings::entries(&original, client).map_err(uneditable(&backup))?;
         let has = |entries: &Entries, name: &str| entries.iter().any(|(it, _)| it == name);
         let is_gateway =
             |name: &str| services.iter().any(|it| it.name == name && self.is_gateway(it));
         // A backup from an earlier release has no such list, so every missing entry is restored.
         let taken_out: Option<Vec<String>> =
-            serde_json::from_str(&text_of(&list_of_removed(&backup))?).ok();
+            serde_json::from_str(&read_or_empty(&list_of_removed(&backup))?).ok();
         let was_taken_out = |name: &String| taken_out.as_ref().is_none_or(|all| all.contains(name));
         let gone = then.iter().map(|(name, _)| name.clone());
         let gone = gone.filter(|name| !has(&now, name) && was_taken_out(name));
@@ -175,7 +175,7 @@ impl Machine {
         let is_as_installed =
             settings::changed(&original, client, &install).is_ok_and(|it| it == before);
         let (after, backup) = if is_as_installed || before.is_empty() {
-            (original, Backup::Spend(moved))
+            (original, Backup::Restore(moved))
         } else {
             let undo = Changes {
                 remove: removed.clone(),
@@ -226,7 +226,7 @@ fn open(client: Client, file: &Path) -> Result<(String, Vec<Service>, Entries), 
         let problem = Diagnostic::error(format!("the files of {client} are only read"));
         return Err(problem.with_fix("add the command `mcpweave serve` in its own settings"));
     }
-    let text = text_of(file)?;
+    let text = read_or_empty(file)?;
     // No project is at this path, so none of Claude Code's projects overrides an entry.
     let reading = Reader::default().base_dir(file).read_settings(file);
     let fault = reading.diagnostics.iter().find(|it| it.is_error());
@@ -241,10 +241,10 @@ fn uneditable(file: &Path) -> impl Fn(String) -> Diagnostic {
     move |cause| Diagnostic::error(format!("the file cannot be edited: {cause}")).in_file(file)
 }
 
-fn why_it_stays(entry: &Entry, is_of_project: bool, gateway: &Gateway) -> Option<Diagnostic> {
-    let is_it =
+fn reason_to_keep(entry: &Entry, is_of_project: bool, gateway: &Gateway) -> Option<Diagnostic> {
+    let is_same_server =
         |it: &&Entry| it.enabled && sameness::differences(entry, is_of_project, it).is_empty();
-    let served: Vec<_> = gateway.serves.iter().filter(is_it).collect();
+    let served: Vec<_> = gateway.serves.iter().filter(is_same_server).collect();
     let is_filtered = entry.tools != ToolFilter::default();
     if served.is_empty() {
         Some(Diagnostic::note("it stays, since the gateway does not serve it"))

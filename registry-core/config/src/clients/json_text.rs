@@ -42,8 +42,9 @@ impl Servers for JsonText {
         let nested =
             root.object_value().and_then(|it| it.object_value("mcp")?.object_value("servers"));
         // In opencode 1, `servers` would be the name of a server.
-        let is_nested =
-            nested.is_some_and(|it| it.get("type").is_none_or(|it| it.object_value().is_some()));
+        let is_nested = nested.is_some_and(|servers| {
+            servers.get("type").is_none_or(|ty| ty.object_value().is_some())
+        });
         let path: &[&str] = match client {
             Client::Opencode | Client::VsCode if is_nested => &["mcp", "servers"],
             Client::Opencode => &["mcp"],
@@ -56,8 +57,8 @@ impl Servers for JsonText {
             let Some(value) = node.filter(|it| it.as_null_keyword().is_none()) else { break };
             let object = value.as_object().ok_or(format!("{subject} is no JSON object"))?;
             let Some(key) = key else { break };
-            let is_it = |it: &&CstObjectProp| it.decoded_name().as_deref() == Some(key);
-            if object.properties().iter().filter(is_it).count() > 1 {
+            let has_key = |it: &&CstObjectProp| it.decoded_name().as_deref() == Some(key);
+            if object.properties().iter().filter(has_key).count() > 1 {
                 return Err(format!("it has `{key}` twice"));
             }
             (node, subject) = (object.get(key).and_then(|it| it.value()), format!("its `{key}`"));

@@ -26,13 +26,13 @@ pub struct Machine {
 impl Machine {
     /// Returns the folders, variables and program of the current process.
     pub fn current() -> Result<Self, Diagnostic> {
-        let lost = |what, error| Diagnostic::error(format!("{what} cannot be found: {error}"));
-        let homeless = || Diagnostic::error("there is no home folder").with_fix("set `HOME`");
+        let not_found = |what, error| Diagnostic::error(format!("{what} cannot be found: {error}"));
+        let no_home = || Diagnostic::error("there is no home folder").with_fix("set `HOME`");
         Ok(Self {
-            home: env::home_dir().ok_or_else(homeless)?,
-            project: env::current_dir().map_err(|error| lost("the current folder", error))?,
+            home: env::home_dir().ok_or_else(no_home)?,
+            project: env::current_dir().map_err(|error| not_found("the current folder", error))?,
             environment: Environment::current(),
-            program: env::current_exe().map_err(|error| lost("this program", error))?,
+            program: env::current_exe().map_err(|error| not_found("this program", error))?,
         })
     }
 
@@ -55,7 +55,11 @@ impl Machine {
                 folders.map(|it| it.join("Claude/claude_desktop_config.json")).collect()
             }
             Client::ClaudeCode => {
-                vec![self.path_in("CLAUDE_CONFIG_DIR").unwrap_or(home.clone()).join(".claude.json")]
+                vec![
+                    self.path_from_env("CLAUDE_CONFIG_DIR")
+                        .unwrap_or(home.clone())
+                        .join(".claude.json"),
+                ]
             }
             Client::Cursor => vec![home.join(".cursor/mcp.json")],
             Client::VsCode => vec![apps.join("Code/User/mcp.json")],
@@ -72,10 +76,14 @@ impl Machine {
             Client::Opencode => {
                 let usual = ["opencode/opencode.json", "opencode/opencode.jsonc"];
                 let usual = usual.map(|file| xdg.join(file));
-                self.path_in("OPENCODE_CONFIG").into_iter().chain(usual).collect()
+                self.path_from_env("OPENCODE_CONFIG").into_iter().chain(usual).collect()
             }
             Client::Codex => {
-                vec![self.path_in("CODEX_HOME").unwrap_or(home.join(".codex")).join("config.toml")]
+                vec![
+                    self.path_from_env("CODEX_HOME")
+                        .unwrap_or(home.join(".codex"))
+                        .join("config.toml"),
+                ]
             }
             Client::Cline => vec![
                 home.join(".cline/data/settings/cline_mcp_settings.json"),
@@ -102,7 +110,7 @@ impl Machine {
             Client::Roo => &[".roo/mcp.json"],
             Client::Continue => {
                 let is_config = |it: &str| ["json", "yaml", "yml"].contains(&it);
-                let mut files = inside(&self.project.join(".continue/mcpServers"));
+                let mut files = list_folder(&self.project.join(".continue/mcpServers"));
                 files.retain(|file| {
                     file.extension().and_then(|it| it.to_str()).is_some_and(is_config)
                 });
@@ -113,18 +121,18 @@ impl Machine {
         files.iter().map(|file| self.project.join(file)).collect()
     }
 
-    fn path_in(&self, variable: &str) -> Option<PathBuf> {
+    fn path_from_env(&self, variable: &str) -> Option<PathBuf> {
         self.environment.get(variable).filter(|it| !it.is_empty()).map(|it| self.project.join(it))
     }
 
     fn xdg(&self) -> PathBuf {
-        self.path_in("XDG_CONFIG_HOME").unwrap_or_else(|| self.home.join(".config"))
+        self.path_from_env("XDG_CONFIG_HOME").unwrap_or_else(|| self.home.join(".config"))
     }
 
     /// Returns the platform's folder for application settings.
     fn app_settings(&self) -> PathBuf {
         if cfg!(windows) {
-            self.path_in("APPDATA").unwrap_or_else(|| self.home.join("AppData/Roaming"))
+            self.path_from_env("APPDATA").unwrap_or_else(|| self.home.join("AppData/Roaming"))
         } else if cfg!(target_os = "macos") {
             self.home.join("Library/Application Support")
         } else {
@@ -152,10 +160,10 @@ impl Machine {
 
     /// Returns the folders that the Microsoft Store build of Claude Desktop uses as `APPDATA`.
     fn store_packages(&self) -> Vec<PathBuf> {
-        let local = self.path_in("LOCALAPPDATA").filter(|_| cfg!(windows));
-        let packages = local.into_iter().flat_map(|local| inside(&local.join("Packages")));
-        let is_claude = |it: &PathBuf| {
-            it.file_name().is_some_and(|name| name.to_string_lossy().starts_with("Claude_"))
+        let local = self.path_from_env("LOCALAPPDATA").filter(|_| cfg!(windows));
+        let packages = local.into_iter().flat_map(|local| list_folder(&local.join("Packages")));
+        let is_claude = |package: &PathBuf| {
+            package.file_name().is_some_and(|name| name.to_string_lossy().starts_with("Claude_"))
         };
         packages.filter(is_claude).map(|package| package.join("LocalCache/Roaming")).collect()
     }
@@ -167,7 +175,7 @@ fn in_use(files: Vec<PathBuf>) -> Option<PathBuf> {
 }
 
 /// Returns the sorted paths in `folder`, or none if the folder does not exist.
-pub(super) fn inside(folder: &Path) -> Vec<PathBuf> {
+pub(super) fn list_folder(folder: &Path) -> Vec<PathBuf> {
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
     let mut paths: Vec<_> = entries.map(|entry| entry.path()).collect();
     paths.sort();

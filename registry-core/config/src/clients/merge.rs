@@ -47,7 +47,7 @@ pub enum Outcome {
 }
 
 /// The entry that currently owns a name.
-struct Holder<'a> {
+struct NameOwner<'a> {
     entry: &'a Entry,
     /// Its indices in the survey's servers and in the new services, unless it was already known.
     places: Option<(usize, usize)>,
@@ -62,9 +62,9 @@ impl Survey {
         known: &[Service],
         on_conflict: OnConflict,
     ) -> (Vec<Service>, Vec<Outcome>) {
-        let holder = |it| Holder { entry: it, places: None };
+        let owner = |it| NameOwner { entry: it, places: None };
         let mut names: HashMap<_, _> =
-            known.iter().map(|it| (it.name.clone(), holder(&it.entry))).collect();
+            known.iter().map(|it| (it.name.clone(), owner(&it.entry))).collect();
         let mut twins: HashMap<_, _> =
             known.iter().map(|it| (sameness::identity(&it.entry), it.name.clone())).collect();
         let (mut new, mut outcomes) = (Vec::<Service>::new(), Vec::new());
@@ -82,8 +82,10 @@ impl Survey {
             {
                 None => {
                     let twin = twins.entry(sameness::identity(entry)).or_insert(name.clone());
-                    let twin = Some(twin.clone()).filter(|it| {
-                        names.get(it).is_some_and(|it| differences(found, it.entry).is_empty())
+                    let twin = Some(twin.clone()).filter(|twin| {
+                        names
+                            .get(twin)
+                            .is_some_and(|owner| differences(found, owner.entry).is_empty())
                     });
                     Outcome::Added { name: name.clone(), twin }
                 }
@@ -96,7 +98,7 @@ impl Survey {
                 Some((keys, places)) => Outcome::Conflict { keys, other: places.map(|it| it.0) },
             };
             if matches!(outcome, Outcome::Added { .. } | Outcome::Replaced) {
-                names.insert(name.clone(), Holder { entry, places: Some((index, new.len())) });
+                names.insert(name.clone(), NameOwner { entry, places: Some((index, new.len())) });
                 new.push(Service::new(name, entry.clone()));
             }
             outcomes.push(outcome);

@@ -47,11 +47,11 @@ pub(crate) fn read(
     } else if root.scalar_at("name").is_some() && fields::resembles_entry(root, kinds) {
         collector.add_named(root, context);
     } else {
-        let members = || root.members().iter().filter(|(key, node)| !is_aside(key, node));
+        let members = || root.members().iter().filter(|(key, node)| !is_non_service(key, node));
         let is_project =
             members().next().is_none() && PROJECT_KEYS.iter().any(|k| root.get(k).is_some());
-        let is_wide = members().any(|(_, node)| fields::resembles_entry(node, kinds));
-        if !is_project && !is_wide || root.scalar_at("name").is_some() {
+        let is_bare_map = members().any(|(_, node)| fields::resembles_entry(node, kinds));
+        if !is_project && !is_bare_map || root.scalar_at("name").is_some() {
             return problems.keep(Err(containers::not_found(root)));
         }
         members().for_each(|(key, node)| collector.add_keyed(key, node, context));
@@ -75,7 +75,7 @@ pub(crate) fn read_containers(
 }
 
 /// Checks whether a member of a bare map of services is something other than a service.
-fn is_aside(key: &str, node: &Node) -> bool {
+fn is_non_service(key: &str, node: &Node) -> bool {
     PROJECT_KEYS.contains(&key) && !fields::has_endpoint(node, &[])
         || is_comment(key, node)
         || key == "inputs" && node.is_list()

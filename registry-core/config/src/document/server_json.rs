@@ -23,7 +23,7 @@ pub(super) fn find(node: &Node) -> Option<&Node> {
 
 /// Returns an ordinary entry for the server, and a note on which remote or package was chosen.
 pub(super) fn to_entry(server: &Node) -> Result<(Node, Problem), Problem> {
-    let mut writer = Writer { room: MAX_BYTES };
+    let mut writer = Writer { bytes_left: MAX_BYTES };
     let remotes = list(server, "remotes");
     let is_modern = |remote: &&Node| remote_type(remote) != Some("sse");
     let (mut entry, choice) = if let Some(remote) =
@@ -37,7 +37,7 @@ pub(super) fn to_entry(server: &Node) -> Result<(Node, Problem), Problem> {
                 .fix("install it, then add it with its `command` or `url`")
         })?
     };
-    if writer.room == 0 {
+    if writer.bytes_left == 0 {
         return Err(Problem::error(server.offset, format!("its variables make it {TOO_LARGE}")));
     }
     entry["description"] = json!(server.scalar_at("description"));
@@ -55,7 +55,7 @@ fn remote_type(remote: &Node) -> Option<&str> {
 
 struct Writer {
     /// How many more bytes placeholders may expand to.
-    room: usize,
+    bytes_left: usize,
 }
 
 impl Writer {
@@ -156,8 +156,8 @@ impl Writer {
         let mut filled = parts.next().unwrap_or("").to_owned();
         for part in parts {
             match part.split_once('}') {
-                Some((id, rest)) if self.room > 0 && values.contains_key(id) => {
-                    self.room = self.room.saturating_sub(values[id].len());
+                Some((id, rest)) if self.bytes_left > 0 && values.contains_key(id) => {
+                    self.bytes_left = self.bytes_left.saturating_sub(values[id].len());
                     filled.extend([&values[id], rest]);
                 }
                 // Publishers often leave `variables` out.

@@ -47,7 +47,7 @@ pub(crate) fn has_endpoint(node: &Node, kinds: &[String]) -> bool {
 
 /// Whether the node is an entry, or a broken attempt at one.
 pub(crate) fn resembles_entry(node: &Node, kinds: &[String]) -> bool {
-    let is_telling = |(key, value): &(String, Node)| match keys::find(key)
+    let is_entry_key = |(key, value): &(String, Node)| match keys::find(key)
         .or_else(|| keys::nearest(key))
         .map(|known| known.field)
     {
@@ -55,7 +55,7 @@ pub(crate) fn resembles_entry(node: &Node, kinds: &[String]) -> bool {
         Some(Field::Transport) => key != "type" || value.scalar() == Some("stdio"),
         _ => false,
     };
-    has_endpoint(node, kinds) || node.members().iter().any(is_telling)
+    has_endpoint(node, kinds) || node.members().iter().any(is_entry_key)
 }
 
 /// Reads an entry. The result is valid only if no error was added to `problems`.

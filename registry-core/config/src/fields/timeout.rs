@@ -77,7 +77,7 @@ impl Timeouts {
         *timeout = problems.keep(duration(member, member.node, unit)).flatten();
         if let (Some(number), Some(_)) = (number, timeout) {
             let unit = if unit == SECOND { "seconds" } else { "milliseconds" };
-            let reason = client.name().filter(|_| follows_client);
+            let reason = if follows_client { client.name() } else { None };
             let reason = reason.map(|name| format!(", as in {name}")).unwrap_or_default();
             let message = format!("`timeout` is read as {number} {unit} for {what}{reason}");
             let fix = format!("write `{key}_sec` or `{key}_ms` to choose the unit");

@@ -163,9 +163,9 @@ fn is_labelled(text: &str, range: &Range<usize>) -> bool {
 /// Returns the JSON string or number that `json` starts with.
 fn scalar_at(json: &str) -> &str {
     let mut is_escaped = false;
-    let is_closing_quote = |it: char| {
-        let closes = it == '"' && !is_escaped;
-        is_escaped = it == '\\' && !is_escaped;
+    let is_closing_quote = |character: char| {
+        let closes = character == '"' && !is_escaped;
+        is_escaped = character == '\\' && !is_escaped;
         closes
     };
     let end = match json.strip_prefix('"') {

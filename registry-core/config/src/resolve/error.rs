@@ -19,7 +19,7 @@ pub(super) struct Fault {
 pub(super) enum Cause {
     Unset(String),
     /// The `variable` that supplies the input `id`, which a client would prompt for, is not set.
-    Unasked {
+    UnsetInput {
         id: String,
         variable: String,
     },
@@ -33,7 +33,7 @@ impl ResolveError {
         let mut names = Vec::new();
         for fault in &self.faults {
             match &fault.cause {
-                Cause::Unset(name) | Cause::Unasked { variable: name, .. }
+                Cause::Unset(name) | Cause::UnsetInput { variable: name, .. }
                     if !names.contains(&name.as_str()) =>
                 {
                     names.push(name)
@@ -57,7 +57,7 @@ impl From<ResolveError> for Diagnostic {
                         quoted(name)
                     )
                 }
-                Cause::Unasked { id, variable } => format!(
+                Cause::UnsetInput { id, variable } => format!(
                     "{} takes the input {} from the variable {}, which is not set",
                     quoted(field),
                     quoted(id),

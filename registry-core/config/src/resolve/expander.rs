@@ -117,7 +117,7 @@ impl<'e> Expander<'e> {
             Reference::Input(id) => {
                 let name = variable::name_for(id);
                 let value = self.variable(id).or_else(|| self.variable(&name));
-                value.map(str::to_owned).ok_or(Cause::Unasked { id: id.into(), variable: name })
+                value.map(str::to_owned).ok_or(Cause::UnsetInput { id: id.into(), variable: name })
             }
             Reference::File(path) => {
                 let text = self.file(field, path).unwrap_or_default();

@@ -59,8 +59,12 @@ impl Syntax {
     fn parse(self, text: &str) -> Result<Node, Problem> {
         let root = match self {
             Self::Json => json::parse(text),
-            Self::Yaml => yaml::parse(text).map_err(|problem| blame_space(problem, text)),
-            Self::Toml => toml::parse(text).map_err(|problem| blame_space(problem, text)),
+            Self::Yaml => {
+                yaml::parse(text).map_err(|problem| explain_no_break_space(problem, text))
+            }
+            Self::Toml => {
+                toml::parse(text).map_err(|problem| explain_no_break_space(problem, text))
+            }
         }?;
         match root.kind {
             // The braces added around a fragment count too.
@@ -99,7 +103,7 @@ fn parse_as(text: &str, named: Option<Syntax>) -> Result<Node, Problem> {
 }
 
 /// Text copied from a web page has no-break spaces, which look like the spaces that a syntax needs.
-fn blame_space(problem: Problem, text: &str) -> Problem {
+fn explain_no_break_space(problem: Problem, text: &str) -> Problem {
     let is_in_syntax = |at: &usize| {
         let (before, after) = (&text[..*at], &text[at + NO_BREAK_SPACE.len_utf8()..]);
         before.ends_with([':', '=', '-', '\n', ' ']) || after.starts_with('=')

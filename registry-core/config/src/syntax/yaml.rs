@@ -78,7 +78,7 @@ impl Builder {
                 let Some(node) = self.anchors.get(&anchor_id).cloned() else {
                     return Err(Problem::error(offset, "a YAML alias is inside its own anchor"));
                 };
-                self.charge(&node, offset)?;
+                self.count_copy(&node, offset)?;
                 if self.open.len() + node.height() > MAX_DEPTH {
                     return Err(too_deep(offset));
                 }
@@ -91,7 +91,7 @@ impl Builder {
     /// Adds a finished node. An `anchor` of 0 means that it has none.
     fn add(&mut self, node: Node, anchor: usize) -> Result<(), Problem> {
         if anchor != 0 {
-            self.charge(&node, node.offset)?;
+            self.count_copy(&node, node.offset)?;
             self.anchors.insert(anchor, node.clone());
         }
         match self.open.last_mut() {
@@ -106,7 +106,7 @@ impl Builder {
         Ok(())
     }
 
-    fn charge(&mut self, copy: &Node, offset: Option<usize>) -> Result<(), Problem> {
+    fn count_copy(&mut self, copy: &Node, offset: Option<usize>) -> Result<(), Problem> {
         self.copied += copy.weight();
         if self.copied > MAX_BYTES {
             return Err(Problem::error(offset, "YAML aliases expand past the limit of 8 MiB"));

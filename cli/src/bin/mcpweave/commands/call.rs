@@ -20,7 +20,7 @@ pub(crate) struct Call {
 
 impl Call {
     pub(crate) async fn run(self, app: &App) -> Result<ExitCode> {
-        let weave = self.surface.open(app, &self.services, App::patient()).await?;
+        let weave = self.surface.open(app, &self.services, App::transient_waiting()).await?;
         let surface = self.surface.provider(app, weave).await?;
         let mut caller = Caller::default();
         caller.name = Some("mcpweave call".into());

@@ -14,11 +14,11 @@ use serde_json::{Value, json};
 use crate::{
     app::App,
     args::duration,
-    output::only_the_last,
+    output::truncation_note,
     styled::{columns, table},
 };
 
-const LOOK_EVERY: Duration = Duration::from_millis(100);
+const POLL_INTERVAL: Duration = Duration::from_millis(100);
 const NO_CALLS: &str = "no call is on record";
 const HEADS: [&str; 9] = ["TIME", "CALLER", "SURFACE", "TOOL", "OUTCOME", "TOOK", "IN", "OUT", ""];
 
@@ -73,7 +73,7 @@ impl Calls {
         let mut page = monitor.calls(&query, self.limit).await?;
         if !self.follow {
             let all: Vec<_> = page.records.iter().map(json).collect();
-            let cut = page.is_truncated.then(|| only_the_last(self.limit, "call")).or(dropped);
+            let cut = page.is_truncated.then(|| truncation_note(self.limit, "call")).or(dropped);
             app.output.print_list(Object::new().with("calls", Json::array(&all)), cut, || {
                 match &page.records[..] {
                     [] => NO_CALLS.into(),
@@ -89,7 +89,7 @@ impl Calls {
             let position = page.position;
             page = monitor.calls_after(&query, position).await?;
             if page.position == position {
-                tokio::time::sleep(LOOK_EVERY).await;
+                tokio::time::sleep(POLL_INTERVAL).await;
             }
         }
     }
@@ -133,20 +133,20 @@ fn row(call: &CallRecord) -> [String; 9] {
 
 fn summary(app: &App, tools: &[ToolSummary], cut: Option<String>) -> Result<ExitCode> {
     let rate = |tool: &ToolSummary| tool.errors as f64 / tool.calls as f64;
-    let json = |it: &ToolSummary| {
+    let json = |tool: &ToolSummary| {
         json!({
-            "service": it.service, "tool": it.tool, "calls": it.calls, "errors": it.errors,
-            "error_rate": rate(it), "p50_ms": millis(it.p50), "p99_ms": millis(it.p99),
+            "service": tool.service, "tool": tool.tool, "calls": tool.calls, "errors": tool.errors,
+            "error_rate": rate(tool), "p50_ms": millis(tool.p50), "p99_ms": millis(tool.p99),
         })
     };
-    let row = |it: &ToolSummary| {
+    let row = |tool: &ToolSummary| {
         [
-            it.service.clone().unwrap_or("-".into()),
-            it.tool.clone(),
-            it.calls.to_string(),
-            format!("{:.1}%", rate(it) * 100.0),
-            format!("{:.1} ms", millis(it.p50)),
-            format!("{:.1} ms", millis(it.p99)),
+            tool.service.clone().unwrap_or("-".into()),
+            tool.tool.clone(),
+            tool.calls.to_string(),
+            format!("{:.1}%", rate(tool) * 100.0),
+            format!("{:.1} ms", millis(tool.p50)),
+            format!("{:.1} ms", millis(tool.p99)),
         ]
     };
     let heads = ["SERVICE", "TOOL", "CALLS", "ERRORS", "P50", "P99"];

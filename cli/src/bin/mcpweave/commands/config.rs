@@ -17,7 +17,7 @@ pub(crate) enum Config {
     /// one agent
     #[command(after_help = "Example:\n  mcpweave config reset --yes")]
     Reset {
-        /// Confirm it
+        /// Confirm the reset
         #[arg(long, required = true)]
         yes: bool,
     },

@@ -11,7 +11,7 @@ use serde_json::json;
 
 use crate::{
     app::App,
-    output::complain,
+    output::print_diagnostic,
     styled::{Styled, table},
     surface::Surface,
 };
@@ -45,7 +45,7 @@ pub(super) async fn print(
         let over =
             over.map(|budget| format!("{} tokens are over its budget of {budget}", cost.tokens));
         for warning in over.into_iter().chain(cost.beyond_clients()) {
-            complain(Severity::Warning, &format!("{name}: {warning}"));
+            print_diagnostic(Severity::Warning, &format!("{name}: {warning}"));
         }
     }
     app.output.print(json(&cost, &rows), || text(&cost, &rows))

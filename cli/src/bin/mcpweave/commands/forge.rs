@@ -6,7 +6,7 @@ use mcpweave::forge::{self, Existing, ForgeError, ForgeOptions};
 use serde_json::json;
 
 use crate::{
-    app::{App, until},
+    app::{App, run_until_stopped},
     front::Front,
     output::count,
     signals::Stop,
@@ -71,10 +71,10 @@ impl Forge {
         options.show_secrets = app.global.show_secrets;
         options.max_calls = self.max_calls.unwrap_or(options.max_calls);
         match self.task {
-            Some(Task::Check) => until(stop, check(app, folder, options)).await,
+            Some(Task::Check) => run_until_stopped(stop, check(app, folder, options)).await,
             Some(Task::Scaffold { fields, force }) => {
                 let existing = if force { Existing::Overwrite } else { Existing::Refuse };
-                until(stop, scaffold(app, folder, fields, existing, options)).await
+                run_until_stopped(stop, scaffold(app, folder, fields, existing, options)).await
             }
             None => {
                 options.forward_headers = vec!["Authorization".into()];

@@ -83,8 +83,8 @@ impl Import {
         }
         let cells = |row: &Row<'_>| {
             let is_change = ["added", "replaced"].contains(&row.outcome);
-            let mood = if self.dry_run && is_change { "would be " } else { "" };
-            let (outcome, file) = (format!("{mood}{}", row.outcome), short_path(&row.found.file));
+            let prefix = if self.dry_run && is_change { "would be " } else { "" };
+            let (outcome, file) = (format!("{prefix}{}", row.outcome), short_path(&row.found.file));
             [row.name.to_owned(), outcome, file, row.detail.clone().unwrap_or_default()]
         };
         let advice = match rows.iter().filter(|row| row.outcome == "conflict").count() {

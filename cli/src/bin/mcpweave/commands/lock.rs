@@ -21,7 +21,7 @@ pub(crate) struct Lock {
 impl Lock {
     pub(crate) async fn run(self, app: &App) -> Result<ExitCode> {
         ensure!(!self.services.locked, Usage::new("`check --locked` compares without writing"));
-        let mut defaults = App::patient();
+        let mut defaults = App::transient_waiting();
         defaults.shared = self.http;
         let weave = app.open(&self.services, defaults).await?;
         let (composites, focus) = (weave.composites(), self.part.focus(app));

@@ -60,8 +60,15 @@ impl Login {
                 std::thread::spawn(move || webbrowser::open(&url));
             }
         }
-        login.finish(pasted()).await?;
-        done(app, weave, &service, "logged_in", format!("logged in to {}", service.id())).await
+        login.finish(read_pasted_url()).await?;
+        restart_and_report(
+            app,
+            weave,
+            &service,
+            "logged_in",
+            format!("logged in to {}", service.id()),
+        )
+        .await
     }
 }
 
@@ -72,13 +79,13 @@ impl Logout {
             true => format!("logged out of {}", service.id()),
             false => format!("{} had no login", service.id()),
         };
-        done(app, weave, &service, "logged_out", text).await
+        restart_and_report(app, weave, &service, "logged_out", text).await
     }
 }
 
 /// Restarts the service and prints the result. The restart is needed because the server's session
 /// and tool list belong to whoever was signed in.
-async fn done(
+async fn restart_and_report(
     app: &App,
     weave: &Weave,
     service: &ServiceInfo,
@@ -98,7 +105,7 @@ fn has_browser() -> bool {
         || ["BROWSER", "DISPLAY", "WAYLAND_DISPLAY"].iter().any(is_set)
 }
 
-async fn pasted() -> String {
+async fn read_pasted_url() -> String {
     let read = || io::stdin().lines().map_while(Result::ok).find(|line| !line.trim().is_empty());
     match tokio::task::spawn_blocking(read).await {
         Ok(Some(line)) => line,

@@ -5,10 +5,10 @@ use clap::Args;
 use mcpweave::LogLine;
 use serde_json::{Value, json};
 
-use crate::{app::App, output::only_the_last};
+use crate::{app::App, output::truncation_note};
 
-const LOOK_EVERY: Duration = Duration::from_millis(100);
-const LINES_A_LOOK: usize = 5_000;
+const POLL_INTERVAL: Duration = Duration::from_millis(100);
+const LINES_PER_POLL: usize = 5_000;
 
 #[derive(Args)]
 pub(crate) struct Logs {
@@ -37,7 +37,7 @@ impl Logs {
         // Read one extra line, to know whether there are more, and where following begins.
         let mut lines = read(None, self.lines.saturating_add(1)).await?;
         let mut after = lines.last().map_or(0, |line| line.sequence);
-        let cut = (lines.len() > self.lines).then(|| only_the_last(self.lines, "line"));
+        let cut = (lines.len() > self.lines).then(|| truncation_note(self.lines, "line"));
         lines.drain(..lines.len().saturating_sub(self.lines));
         if !self.follow {
             let all = json!({"logs": lines.iter().map(json).collect::<Vec<_>>()});
@@ -47,8 +47,8 @@ impl Logs {
         }
         loop {
             lines.iter().try_for_each(|line| app.output.print(json(line), || text(line)))?;
-            tokio::time::sleep(LOOK_EVERY).await;
-            lines = read(Some(after), LINES_A_LOOK).await?;
+            tokio::time::sleep(POLL_INTERVAL).await;
+            lines = read(Some(after), LINES_PER_POLL).await?;
             after = lines.last().map_or(after, |line| line.sequence);
         }
     }

@@ -32,9 +32,9 @@ impl Serve {
         let mut options = self.surface.apply_to(Options::default());
         options.shared = self.front.http.is_some();
         if !options.shared {
-            mark.refuse_if_above()?;
+            mark.refuse_if_in_ancestor()?;
         }
-        options.server_variables.push(mark.show());
+        options.server_variables.push(mark.publish());
         let weave = app.open(&self.services, options).await?;
         let surfaces = Arc::new(weave.surfaces(self.surface.manage));
         let directory = (id == SurfaceId::Global).then(|| surfaces.clone() as Arc<dyn Directory>);

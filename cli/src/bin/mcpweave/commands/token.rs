@@ -17,7 +17,7 @@ use crate::{
 
 /// Gateways poll the database every 0.1 s. Waiting this long means that a change is in effect by
 /// the time its command exits.
-const GATEWAYS_FOLLOW_WITHIN: Duration = Duration::from_millis(250);
+const PROPAGATION_DELAY: Duration = Duration::from_millis(250);
 
 #[derive(Subcommand)]
 pub(crate) enum Token {
@@ -89,7 +89,7 @@ impl Token {
             }
         };
         app.output.print(json, || text)?;
-        tokio::time::sleep(GATEWAYS_FOLLOW_WITHIN).await;
+        tokio::time::sleep(PROPAGATION_DELAY).await;
         Ok(ExitCode::SUCCESS)
     }
 }
@@ -111,22 +111,22 @@ async fn warn_if_unknown(app: &App, weave: &Weave, composite: Option<&str>) {
 fn list(app: &App, tokens: &[TokenInfo]) -> Result<ExitCode> {
     let time = |time| humantime::format_rfc3339_seconds(time).to_string();
     let has_expired = |token: &TokenInfo| token.expires.is_some_and(|it| it <= SystemTime::now());
-    let json = |it: &TokenInfo| {
+    let json = |token: &TokenInfo| {
         json!({
-            "name": it.name, "surface": it.surface, "created": time(it.created),
-            "expires": it.expires.map(time), "expired": has_expired(it), "rate": it.rate,
+            "name": token.name, "surface": token.surface, "created": time(token.created),
+            "expires": token.expires.map(time), "expired": has_expired(token), "rate": token.rate,
         })
     };
-    let row = |it: &TokenInfo| {
+    let row = |token: &TokenInfo| {
         [
-            it.name.clone(),
-            it.surface.clone().unwrap_or("everything".into()),
-            if has_expired(it) {
+            token.name.clone(),
+            token.surface.clone().unwrap_or("everything".into()),
+            if has_expired(token) {
                 "expired".into()
             } else {
-                it.expires.map_or("never".into(), time)
+                token.expires.map_or("never".into(), time)
             },
-            it.rate.map(|rate| format!("{rate} a minute")).unwrap_or_default(),
+            token.rate.map(|rate| format!("{rate} a minute")).unwrap_or_default(),
         ]
     };
     app.output.print(

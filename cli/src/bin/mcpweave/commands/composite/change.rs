@@ -88,7 +88,7 @@ pub(crate) enum Change {
 
 impl Change {
     pub(super) async fn run(self, app: &App) -> Result<()> {
-        let all = app.open(&Services::default(), App::patient()).await?.composites();
+        let all = app.open(&Services::default(), App::transient_waiting()).await?.composites();
         let done = if matches!(self, Self::Create { .. }) { "created" } else { "updated" };
         let saved = match self {
             Self::Create { file } => all.create(document(&file).await?).await,

@@ -12,7 +12,7 @@ use crate::{
     commands::STARTING,
     source::Services,
     spinner,
-    styled::harmless,
+    styled::strip_controls,
 };
 
 #[derive(Args)]
@@ -31,7 +31,7 @@ pub(crate) struct Init {
 
 impl Init {
     pub(super) async fn run(self, app: &App) -> Result<()> {
-        let weave = app.open(&self.services, App::patient()).await?;
+        let weave = app.open(&self.services, App::transient_waiting()).await?;
         let composites = weave.composites();
         let starter = spinner::during(STARTING, composites.starter(&self.name, &self.from)).await?;
         ensure!(starter.value["upstreams"].get(0).is_some(), NO_SERVICES);
@@ -61,7 +61,7 @@ impl Drop for ShowCursor {
 }
 
 fn ask(mut manifest: Value, workflows: Vec<String>) -> Result<Value> {
-    let text = |value: &Value| harmless(value.as_str().unwrap_or_default());
+    let text = |value: &Value| strip_controls(value.as_str().unwrap_or_default());
     let tools = manifest["tools"].as_array().cloned().unwrap_or_default();
     let label = |tool: &Value| match (text(&tool["upstream"]), text(&tool["tool"])) {
         (upstream, tool) if tool == "*" => {
@@ -76,7 +76,7 @@ fn ask(mut manifest: Value, workflows: Vec<String>) -> Result<Value> {
     ensure!(has_any, "nothing was picked; press space on each line that you want, and then enter");
     let prompt =
         Input::<String>::new().with_prompt("Prompt, in a sentence or two").allow_empty(true);
-    manifest["prompt"] = prompt.interact_text().map_err(plainly)?.into();
+    manifest["prompt"] = prompt.interact_text().map_err(prompt_error)?.into();
     Ok(manifest)
 }
 
@@ -86,11 +86,11 @@ fn pick(what: &str, items: Vec<Value>, label: impl Fn(&Value) -> String) -> Resu
     }
     let prompt = format!("{what} (space picks, a picks all, enter ends)");
     let list = MultiSelect::new().with_prompt(prompt).items(items.iter().map(label));
-    let picked = list.interact_opt().map_err(plainly)?.context("cancelled")?;
+    let picked = list.interact_opt().map_err(prompt_error)?.context("cancelled")?;
     Ok(picked.into_iter().map(|index| items[index].clone()).collect())
 }
 
-fn plainly(error: dialoguer::Error) -> anyhow::Error {
+fn prompt_error(error: dialoguer::Error) -> anyhow::Error {
     match io::Error::from(error) {
         error if error.kind() == io::ErrorKind::Interrupted => anyhow!("interrupted"),
         error => error.into(),

@@ -78,7 +78,7 @@ impl Composite {
                 app.output.print(&manifest, || format!("{manifest:#}"))?;
             }
             Self::Available { upstream: Upstream { name, key }, query, services } => {
-                let weave = app.open(&services, App::patient()).await?;
+                let weave = app.open(&services, App::transient_waiting()).await?;
                 let composites = weave.composites();
                 let tools = spinner::during(
                     super::STARTING,

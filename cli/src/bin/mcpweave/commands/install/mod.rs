@@ -141,13 +141,13 @@ impl Install {
         // The client starts the gateway in another folder, and without this shell's variables.
         let moves_database = app.global.db.is_some()
             || env::var_os("XDG_DATA_HOME").is_some() && !options.has("--db");
-        let database = app.database().filter(|_| moves_database);
+        let database = if moves_database { app.database() } else { None };
         let values = [
             ("--composite", self.composite.clone()),
             ("--agent", app.global.agent.clone()),
             ("--manage", self.manage.map(|level| level.to_string())),
-            ("--config", self.source.config.as_deref().map(whole_path).transpose()?),
-            ("--db", database.as_deref().map(whole_path).transpose()?),
+            ("--config", self.source.config.as_deref().map(absolute_path).transpose()?),
+            ("--db", database.as_deref().map(absolute_path).transpose()?),
         ];
         for (name, value) in values.into_iter().filter(|(_, value)| value.is_some()) {
             options.set(name, value);
@@ -243,7 +243,7 @@ async fn require_lock(weave: &Weave, focus: Focus) -> Result<()> {
     Ok(())
 }
 
-fn whole_path(path: &Path) -> Result<String> {
+fn absolute_path(path: &Path) -> Result<String> {
     let whole = path::absolute(path)?.to_str().map(str::to_owned);
     whole.with_context(|| format!("{} is not UTF-8, so no config can hold it", path.display()))
 }

@@ -15,7 +15,7 @@ use super::Versioned;
 use crate::{
     app::App,
     arguments::Arguments,
-    output::{complain, first_line, only_the_last},
+    output::{first_line, print_diagnostic, truncation_note},
     source::{ConfigFile, Services},
     spinner,
     styled::{Styled, table},
@@ -72,7 +72,7 @@ impl Runs {
         let context = spinner::context();
         let (run, was_rejected) = match self {
             Self::Run { workflow: Versioned { name, version }, params, composite, services } => {
-                let workflows = app.open(&services, App::patient()).await?.workflows();
+                let workflows = app.open(&services, App::transient_waiting()).await?.workflows();
                 let schema = async { Ok(workflows.input_schema(&name, version).await?) };
                 let mut request = RunRequest::new(&name, params.typed(schema).await?);
                 (request.version, request.composite) = (version, composite);
@@ -80,7 +80,7 @@ impl Runs {
                 (spinner::during(&format!("running {name}"), run).await?, false)
             }
             Self::Resume { run, reject, mut services } => {
-                let mut options = App::patient();
+                let mut options = App::transient_waiting();
                 if !reject {
                     let safeguards = safeguards_of(app, &services.file, &run).await?;
                     services.locked |= safeguards.locked;
@@ -98,7 +98,7 @@ impl Runs {
                     true => workflows.paused_runs(name.as_deref(), limit.saturating_add(1)).await?,
                     false => workflows.runs(name.as_deref(), limit.saturating_add(1)).await?,
                 };
-                let cut = (runs.len() > limit).then(|| only_the_last(limit, "run"));
+                let cut = (runs.len() > limit).then(|| truncation_note(limit, "run"));
                 runs.truncate(limit);
                 app.output
                     .print_list(json!({"runs": runs}).try_into()?, cut, || overview(&runs))?;
@@ -109,8 +109,8 @@ impl Runs {
         json.set("outputs", run.outputs.clone().unwrap_or(Value::Null.into()));
         app.output.print(json, || report(&run))?;
         let failed = run.has_failed() && !was_rejected;
-        if let Some(error) = run.error.as_ref().filter(|_| failed) {
-            complain(Severity::Error, error);
+        if failed && let Some(error) = &run.error {
+            print_diagnostic(Severity::Error, error);
         }
         Ok(if failed { ExitCode::FAILURE } else { ExitCode::SUCCESS })
     }
