@@ -1,3 +1,5 @@
+//! The options for opening a [`Weave`], and the assembly of its standard parts.
+
 use std::{fmt, path::Path, sync::Arc};
 
 use mcpweave_composite::{CompositeExtension, Pins, Settings};
@@ -11,38 +13,38 @@ use mcpweave_transport::{LocalConnector, Logins, RemoteConnector};
 
 use crate::Weave;
 
-/// How the standard parts are put together.
+/// The options for opening a [`Weave`].
 #[derive(Debug, Clone, Default)]
 #[non_exhaustive]
 pub struct Options {
     /// The bounds on starts and calls.
     pub limits: Limits,
-    /// How composites and workflows are run. Without an `encoder` there, it is the forge's.
+    /// How composites and workflows are run. If it has no `encoder`, the forge's is used.
     pub composites: Settings,
-    /// Whether tools that are not as the lock has them are withheld. There has to be a lock.
+    /// Whether tools that differ from the lock are withheld. This requires a lock.
     pub locked: bool,
-    /// The largest message that is taken from a server, in place of 64 MiB.
+    /// The largest message to accept from a server. The default is 64 MiB.
     pub max_message_bytes: Option<usize>,
-    /// How much of the logs is kept, and as much of the call records. This is stored, and holds for
-    /// every process from then on. It is 64 MiB at first.
+    /// The size limit for logs, and separately for call records. It is stored, and applies to every
+    /// process from then on. It is initially 64 MiB.
     pub max_log_bytes: Option<u64>,
     /// Whether call records keep callers' arguments.
     pub record_arguments: bool,
     /// For a short-lived command: adding a service does not start it, and other processes do not
     /// count this one as a gateway.
     pub transient: bool,
-    /// For a gateway that others use, as over HTTP: a server inherits no credential from this process
-    /// that its entry does not name, unless that says `inherit_env: true`.
+    /// For a gateway that other people use, such as over HTTP: a server inherits only the
+    /// credentials that its entry names, unless the entry sets `inherit_env: true`.
     pub shared: bool,
     /// Environment variables that every local server gets.
     pub server_variables: Vec<(String, String)>,
-    connectors: Vec<OwnConnector>,
+    connectors: Vec<CustomConnector>,
 }
 
 #[derive(Clone)]
-struct OwnConnector(Arc<dyn Connector>);
+struct CustomConnector(Arc<dyn Connector>);
 
-impl fmt::Debug for OwnConnector {
+impl fmt::Debug for CustomConnector {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.0.kind())
     }
@@ -52,7 +54,7 @@ impl Options {
     /// Adds a kind of service of your own. It replaces a built-in connector of the same kind.
     #[must_use]
     pub fn connector(mut self, connector: impl Connector + 'static) -> Self {
-        self.connectors.push(OwnConnector(Arc::new(connector)));
+        self.connectors.push(CustomConnector(Arc::new(connector)));
         self
     }
 
@@ -75,15 +77,16 @@ impl Options {
         Ok(self.weave(builder.open().await?, store))
     }
 
-    /// Opens the services, composites and workflows of a config file, and follows edits to it.
+    /// Opens the services, composites and workflows of a config file, and reloads them on edits.
     ///
-    /// None of them enters `database`, which only keeps tokens, logins, catalogs and what happened.
+    /// They are not stored in `database`, which keeps only tokens, logins, catalogs and the
+    /// journal.
     pub async fn open_config(
         &self,
         file: impl AsRef<Path>,
         database: Option<&Path>,
     ) -> Result<Weave, Error> {
-        let (store, journal) = beside(database).await?;
+        let (store, journal) = open_optional_database(database).await?;
         let mut builder = self.builder(&store, journal).await?;
         if self.locked {
             builder = builder.screen(Pins::beside(&file).await?);
@@ -91,9 +94,9 @@ impl Options {
         Ok(self.weave(builder.open_config(file).await?, store))
     }
 
-    /// Opens `database` only for its tokens and call records, to serve a provider of one's own.
+    /// Opens `database` only for its tokens and call records, to serve a provider of your own.
     pub async fn open_empty(&self, database: Option<&Path>) -> Result<Weave, Error> {
-        let (store, journal) = beside(database).await?;
+        let (store, journal) = open_optional_database(database).await?;
         Ok(self.weave(self.builder(&store, journal).await?.open().await?, store))
     }
 
@@ -120,7 +123,7 @@ impl Options {
             .connector(remote.logins(Logins::new(database.clone())).token_commands(token_source))
             .connector(GraphqlConnector::default())
             .extension(CompositeExtension::default());
-        for OwnConnector(connector) in &self.connectors {
+        for CustomConnector(connector) in &self.connectors {
             builder = builder.shared_connector(connector.clone());
         }
         if let Some(journal) = journal {
@@ -140,14 +143,15 @@ impl Options {
     }
 }
 
-/// A database that the services do not come from, and so can be done without.
-async fn beside(
+/// Opens a database that holds no services, and so is optional. Falls back to a store in memory.
+async fn open_optional_database(
     database: Option<&Path>,
 ) -> Result<(Arc<dyn Store>, Option<Arc<dyn Journal>>), StorageError> {
     let Some(database) = database else { return Ok((Arc::new(MemoryStore::default()), None)) };
     match sqlite::open(database).await {
         Ok((store, journal)) => Ok((Arc::new(store), Some(Arc::new(journal)))),
-        // As in a container with a read-only home. One that exists may have tokens, and is needed.
+        // This happens in a container with a read-only home. A database that exists may hold
+        // tokens, so failing to open it is an error.
         Err(error) if error.kind() == sqlite::ErrorKind::Create && !database.exists() => {
             tracing::warn!("{error} (going on without cached catalogs, status or logs)");
             Ok((Arc::new(MemoryStore::default()), None))

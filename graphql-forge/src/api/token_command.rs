@@ -1,4 +1,4 @@
-//! One run of `token_command`.
+//! Runs `token_command` and reads the token that it prints.
 
 use std::{env, io, process::Stdio, time::Duration};
 
@@ -13,12 +13,13 @@ use super::access::TokenCommand;
 
 const MAX_OUTPUT_BYTES: usize = 64 * 1024;
 
-/// What the command printed, or else words that follow its name in a sentence.
+/// Returns the token that the command printed. An error is the rest of a sentence that starts with
+/// the command's name.
 pub(super) async fn run(command: &TokenCommand, timeout: Duration) -> Result<Secret, String> {
     let child = spawn(command).map_err(|error| format!("could not be started: {error}"))?;
     let mut running = Running { child, finished: false };
     let (stdout, stderr) = (running.child.stdout().take(), running.child.stderr().take());
-    let lifeline = running.child.stdin().take();
+    let watchdog_stdin = running.child.stdin().take();
     let ending = async {
         let exit = running.child.inner_mut().wait();
         tokio::try_join!(exit, first_bytes(stdout), first_bytes(stderr))
@@ -26,16 +27,16 @@ pub(super) async fn run(command: &TokenCommand, timeout: Duration) -> Result<Sec
     let ended = tokio::time::timeout(timeout, ending).await.map_err(|_| {
         format!("did not finish within {timeout:?}, its `timeout`, and was stopped")
     })?;
-    let (status, printed, complaint) = ended.map_err(|error| format!("failed: {error}"))?;
+    let (status, printed, error_output) = ended.map_err(|error| format!("failed: {error}"))?;
     running.finished = true;
-    if let Some(mut lifeline) = lifeline {
-        let _ = lifeline.write_all(b"\n").await;
+    if let Some(mut watchdog_stdin) = watchdog_stdin {
+        let _ = watchdog_stdin.write_all(b"\n").await;
     }
 
     if !status.success() {
         let mut redactor = Redactor::default();
         command.env.iter().for_each(|(name, value)| redactor.add_variable(name, value.expose()));
-        let complaint = redactor.text(&complaint);
+        let error_output = redactor.text(&error_output);
         // 127 is the shell's "command not found", which an empty environment makes common.
         let hint = match status.code() {
             Some(127) if !command.passthrough && !command.env.contains_key("PATH") => {
@@ -43,8 +44,8 @@ pub(super) async fn run(command: &TokenCommand, timeout: Duration) -> Result<Sec
             }
             _ => "",
         };
-        let between = if complaint.trim().is_empty() { "" } else { ": " };
-        return Err(format!("failed ({status}){between}{:.2000}{hint}", complaint.trim()));
+        let between = if error_output.trim().is_empty() { "" } else { ": " };
+        return Err(format!("failed ({status}){between}{:.2000}{hint}", error_output.trim()));
     }
     match printed.trim() {
         _ if printed.len() > MAX_OUTPUT_BYTES => Err("printed more than 64 KiB".into()),
@@ -53,7 +54,7 @@ pub(super) async fn run(command: &TokenCommand, timeout: Duration) -> Result<Sec
     }
 }
 
-/// Dropping it before it has finished kills the command and all that it started.
+/// A running command. Dropping it before it finishes kills the command and its child processes.
 struct Running {
     child: Box<dyn ChildWrapper>,
     finished: bool,
@@ -85,26 +86,27 @@ fn spawn(command: &TokenCommand) -> io::Result<Box<dyn ChildWrapper>> {
     CommandWrap::from(shell).wrap(tree).spawn()
 }
 
-/// Its input is a lifeline: if that ends without a line, we were killed, and so is its group.
+/// Builds the shell command. A watchdog reads its standard input: end of file without a line means
+/// that we were killed, so the watchdog kills the command's process group.
 #[cfg(unix)]
 fn shell(line: &str) -> Command {
-    const ON_A_LIFELINE: &str = r#"exec 3<&0 </dev/null
+    const WITH_WATCHDOG: &str = r#"exec 3<&0 </dev/null
         { read -r _ <&3 || kill -s KILL 0; } >/dev/null 2>&1 &
         exec /bin/sh -c "$1" 3<&-"#;
     let mut shell = Command::new("/bin/sh");
-    shell.args(["-c", ON_A_LIFELINE, "sh", line]).stdin(Stdio::piped());
+    shell.args(["-c", WITH_WATCHDOG, "sh", line]).stdin(Stdio::piped());
     shell
 }
 
 #[cfg(windows)]
 fn shell(line: &str) -> Command {
     let mut shell = Command::new("cmd");
-    // Our own standard input may be a client's messages.
+    // Our own standard input may carry a client's MCP messages.
     shell.arg("/C").raw_arg(line).stdin(Stdio::null());
     shell
 }
 
-/// Reads to the end, so that the command is never blocked, but keeps only just past the limit.
+/// Reads to the end, so that the command never blocks, but keeps only one byte past the limit.
 async fn first_bytes(pipe: Option<impl AsyncRead + Unpin>) -> io::Result<String> {
     let mut bytes = Vec::new();
     if let Some(mut pipe) = pipe {

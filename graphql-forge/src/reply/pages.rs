@@ -7,7 +7,7 @@ use mcpweave_registry_core::{Json, Object, config::Diagnostic};
 
 use crate::operation::Operation;
 
-/// Where an operation's connection is, by the keys of the reply.
+/// The location of an operation's Relay connection, as keys of the reply.
 pub(crate) struct Paging {
     pub(crate) cursor_variable: String,
     max_pages: u64,
@@ -17,7 +17,7 @@ pub(crate) struct Paging {
     has_next_page: String,
     end_cursor: String,
     /// The keys of `pageInfo` that describe the start of the list.
-    of_start: Vec<String>,
+    start_keys: Vec<String>,
 }
 
 impl Paging {
@@ -68,9 +68,9 @@ impl Paging {
         if lists.is_empty() {
             return Err(problem("has no list to add to", "ask for `nodes` or `edges`"));
         }
-        let of_start = ["startCursor", "hasPreviousPage"].map(|name| named(&info, name));
+        let start_keys = ["startCursor", "hasPreviousPage"].map(|name| named(&info, name));
         Ok(Self {
-            of_start: of_start.into_iter().flatten().collect(),
+            start_keys: start_keys.into_iter().flatten().collect(),
             cursor_variable: cursor,
             max_pages,
             path,
@@ -82,15 +82,16 @@ impl Paging {
     }
 }
 
-/// The path and variable of the fields that have `after: $variable`; two at the most.
+/// Returns the path and variable of at most two fields that have `after: $variable`.
 fn connections(operation: &Operation<'_>) -> Vec<(Vec<String>, String)> {
-    // A place in the reply is the index of the place above it, and a key.
+    // A location in the reply is the index of its parent location, and a key.
     let mut places = IndexSet::<(Option<usize>, &Name)>::default();
     let mut entered = HashMap::<&Name, Vec<Option<usize>>>::new();
     let mut pending = vec![(&operation.definition.selection_set[..], None)];
     let mut found = IndexSet::default();
     while let Some((selections, parent)) = pending.pop() {
-        // Two places of a fragment show that its connection repeats, and keep the work linear.
+        // Enter a fragment at two locations at most. That is enough to show that its connection
+        // repeats, and keeps the work linear.
         let enter = |fragment| {
             let earlier = entered.entry(fragment).or_default();
             let is_new = earlier.len() < 2 && !earlier.contains(&parent);
@@ -113,8 +114,8 @@ fn connections(operation: &Operation<'_>) -> Vec<(Vec<String>, String)> {
     found.into_iter().take(2).map(spelled).collect()
 }
 
-/// The pages of one call, so far.
-pub(crate) struct Walk<'a> {
+/// Collects the pages of one call.
+pub(crate) struct PageCollector<'a> {
     paging: &'a Paging,
     /// The objects from the last page's envelope down to its connection.
     ancestors: Vec<Object>,
@@ -127,11 +128,11 @@ pub(crate) struct Walk<'a> {
 pub(crate) enum Next {
     Page(Json),
     End,
-    /// Why there is no next page although the list goes on.
+    /// The list has more pages, but they will not be fetched. The text says why.
     Stop(String),
 }
 
-impl<'a> Walk<'a> {
+impl<'a> PageCollector<'a> {
     pub(crate) fn new(paging: &'a Paging, max_bytes: usize, start: Option<&Json>) -> Self {
         let (connections, cursors) = (Vec::new(), start.into_iter().cloned().collect());
         Self { paging, ancestors: Vec::new(), connections, cursors, bytes_left: max_bytes }
@@ -160,16 +161,16 @@ impl<'a> Walk<'a> {
             return self.stop("more would pass `max_reply_bytes`");
         };
         let info = connection.get_object(&paging.page_info).unwrap_or_default();
-        let goes_on = info.get(&paging.has_next_page).is_some_and(|flag| flag.text() == "true");
+        let has_more = info.get(&paging.has_next_page).is_some_and(|flag| flag.text() == "true");
         let cursor = info.get(&paging.end_cursor).filter(|cursor| !cursor.is_null());
         // An API that ignores the cursor sends the same page again.
-        let repeats = goes_on && cursor.is_some_and(|cursor| !self.cursors.insert(cursor.clone()));
+        let repeats = has_more && cursor.is_some_and(|cursor| !self.cursors.insert(cursor.clone()));
         if !repeats || self.pages() == 0 {
             self.connections.push(connection);
             (self.ancestors, self.bytes_left) = (ancestors, bytes_left);
         }
         match cursor {
-            _ if !goes_on => Next::End,
+            _ if !has_more => Next::End,
             _ if repeats => self.stop("the API repeated a cursor"),
             None => self.stop("the API gave no cursor"),
             Some(_) if self.pages() >= paging.max_pages => self.stop("that is this tool's limit"),
@@ -189,7 +190,7 @@ impl<'a> Walk<'a> {
         Next::Stop(self.stopped(reason))
     }
 
-    /// Tells a model that the list is not whole, and how to go on.
+    /// Returns a note that tells a model that the list is incomplete, and how to continue.
     pub(crate) fn stopped(&self, reason: &str) -> String {
         let (paging, pages) = (self.paging, self.pages().max(1));
         let info = self.ancestors.last().and_then(|it| it.get_object(&paging.page_info));
@@ -205,14 +206,15 @@ impl<'a> Walk<'a> {
         note
     }
 
-    /// The last page with the items of all; `None` if there has been none.
+    /// Returns the last page with the items of every page, or `None` if there was no page.
     pub(crate) fn joined(mut self) -> Option<Object> {
         let mut joined = self.ancestors.pop()?;
         let keys = self.keys();
         let (paging, first) = (self.paging, self.connections.first()?);
         for (key, on_first) in first.iter() {
             let values = self.connections.iter().filter_map(|page| page.get(key));
-            // Another list that is the same on each page, such as facets, is of the whole result.
+            // Any other list that is equal on every page, such as facets, describes the whole
+            // result.
             if paging.lists.iter().any(|it| it == key) || values.clone().any(|it| it != on_first) {
                 let all: Vec<_> = values.filter_map(Json::to_items).flatten().collect();
                 if !all.is_empty() {
@@ -223,7 +225,7 @@ impl<'a> Walk<'a> {
         let info_of = |page: &Object| page.get_object(&paging.page_info);
         if let Some((start, mut info)) = info_of(first).zip(info_of(&joined)) {
             for (key, value) in
-                start.iter().filter(|(key, _)| paging.of_start.iter().any(|it| it == key))
+                start.iter().filter(|(key, _)| paging.start_keys.iter().any(|it| it == key))
             {
                 info.set(key, value.clone());
             }

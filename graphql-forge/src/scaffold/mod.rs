@@ -16,7 +16,7 @@ use serde_json::Value;
 use self::selection::Selector;
 use crate::{
     ForgeError, ForgeOptions,
-    error::off_thread,
+    error::run_blocking,
     folder::Base,
     schema::{self, Schema},
 };
@@ -50,7 +50,7 @@ pub async fn scaffold(
         let fix = "set `schema` to an SDL or introspection file, or to `introspect`";
         base.settings.file.place("schema", problem.with_fix(fix))
     })?;
-    off_thread(move || {
+    run_blocking(move || {
         let (mut roots, mut unknown) = (Vec::new(), Vec::new());
         for field in &fields {
             Root::find(field, &schema).map_or_else(|it| unknown.push(it), |it| roots.push(it));
@@ -149,24 +149,25 @@ impl<'a> Root<'a> {
         yaml + if is_connection { "output: auto\nunwrap: true\n" } else { "output: auto\n" }
     }
 
-    /// All that are required, and the first few others. A connection is paged forwards.
+    /// Returns the required arguments and the first few optional ones. A connection is paged
+    /// forwards.
     fn arguments(&self, is_connection: bool) -> Vec<&'a InputValueDefinition> {
         let goes_forwards = is_connection && self.field.argument_by_name("first").is_some();
-        let mut room = MAX_OPTIONAL_ARGUMENTS;
+        let mut optional_left = MAX_OPTIONAL_ARGUMENTS;
         let is_kept = |argument: &&InputValueDefinition| match argument.name.as_str() {
             _ if argument.is_required() => true,
             "first" | "after" if goes_forwards => true,
             "last" | "before" if goes_forwards => false,
-            _ if argument.directives.has("deprecated") || room == 0 => false,
+            _ if argument.directives.has("deprecated") || optional_left == 0 => false,
             _ => {
-                room -= 1;
+                optional_left -= 1;
                 true
             }
         };
         self.field.arguments.iter().map(|argument| &**argument).filter(is_kept).collect()
     }
 
-    /// The first paragraph of the field's description, on one line.
+    /// Returns the first paragraph of the field's description, on one line.
     fn summary(&self) -> Option<String> {
         let paragraph = self.field.description.as_ref()?.trim().split("\n\n").next()?;
         let words = paragraph.split(|c: char| c.is_whitespace() || c.is_control());
@@ -178,7 +179,7 @@ impl<'a> Root<'a> {
 fn variable(argument: &InputValueDefinition, is_connection: bool) -> String {
     let (name, ty) = (&argument.name, (*argument.ty).clone());
     match &argument.default_value {
-        // Left out, it takes the schema's default.
+        // If the variable is omitted, the argument takes the schema's default.
         Some(_) => format!("${name}: {}", ty.nullable()),
         None if is_connection
             && name == "first"

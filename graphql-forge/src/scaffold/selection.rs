@@ -1,4 +1,4 @@
-//! Chooses a few telling fields of a type.
+//! Chooses a few informative fields of a type.
 
 use std::collections::HashMap;
 
@@ -16,8 +16,8 @@ const MAX_UNION_MEMBERS: usize = 8;
 /// At each depth, a type with fewer leaves is mostly a wrapper, such as a mutation's payload.
 const FEW_LEAVES: [usize; 2] = [4, 2];
 
-/// The names that say what a thing is, most telling first.
-const TELLING: &[&str] = &[
+/// The names of the fields that identify an object, most informative first.
+const PREFERRED_FIELDS: &[&str] = &[
     "id",
     "name",
     "title",
@@ -39,7 +39,7 @@ const TELLING: &[&str] = &[
 pub(super) struct Lines(Vec<String>);
 
 impl Lines {
-    /// These as the selection of `head`, which stands alone if there are none.
+    /// Nests these lines as the selection set of `head`. With no lines, returns `head` alone.
     pub(super) fn under(self, head: impl Into<String>) -> Self {
         let head = head.into();
         if self.0.is_empty() {
@@ -76,19 +76,19 @@ impl<'a> Selector<'a> {
 
     pub(super) fn select(&self, ty: &Type) -> Lines {
         let Some((list, node)) = self.node_of(ty).filter(|_| self.is_connection(ty)) else {
-            return self.thing(ty, 0);
+            return self.select_type(ty, 0);
         };
         let mut lines = Lines::of(self.leaves(ty, 2));
         if let Some(info) = self.field(ty, "pageInfo").filter(|info| !self.is_leaf(&info.ty)) {
             let forwards = ["hasNextPage", "endCursor"].map(|name| self.field(&info.ty, name));
             lines.add(Lines::of(forwards.into_iter().flatten()).or_typename().under("pageInfo"));
         }
-        let item = self.thing(node, 0);
+        let item = self.select_type(node, 0);
         lines.add(if list == "edges" { item.under("node").under(list) } else { item.under(list) });
         lines
     }
 
-    fn thing(&self, ty: &Type, depth: usize) -> Lines {
+    fn select_type(&self, ty: &Type, depth: usize) -> Lines {
         let mut lines = match self.named(ty) {
             Some(ExtendedType::Union(union)) => return self.members(union, depth == 0),
             Some(ExtendedType::Interface(_)) => Lines::default().or_typename(),
@@ -110,7 +110,7 @@ impl<'a> Selector<'a> {
             is_wrapper && !is_root && !self.is_leaf(&field.ty) && !self.is_connection(&field.ty)
         };
         for field in self.plain_fields(ty).filter(is_worth_nesting).take(MAX_NESTED_OBJECTS) {
-            lines.add(self.thing(&field.ty, depth + 1).under(field.name.as_str()));
+            lines.add(self.select_type(&field.ty, depth + 1).under(field.name.as_str()));
         }
         lines.or_typename()
     }
@@ -131,7 +131,7 @@ impl<'a> Selector<'a> {
         lines
     }
 
-    /// The list of a connection, and the type of its nodes.
+    /// Returns the name of a connection's list field, and the type of its nodes.
     fn node_of(&self, ty: &Type) -> Option<(&'static str, &'a Type)> {
         let in_edges = || Some(("edges", &self.field(&self.field(ty, "edges")?.ty, "node")?.ty));
         self.field(ty, "nodes").map(|nodes| ("nodes", &nodes.ty)).or_else(in_edges)
@@ -143,15 +143,15 @@ impl<'a> Selector<'a> {
         let mut leaves: Vec<_> = self.plain_fields(ty).filter(is_wanted).collect();
         // Flags and other renderings of the same text come last.
         leaves.sort_by_key(|field| {
-            let telling = TELLING.iter().position(|name| field.name == *name);
+            let rank = PREFERRED_FIELDS.iter().position(|name| field.name == *name);
             let is_minor = field.ty.inner_named_type() == "Boolean" || field.name.ends_with("HTML");
-            (telling.unwrap_or(TELLING.len()), is_minor)
+            (rank.unwrap_or(PREFERRED_FIELDS.len()), is_minor)
         });
         leaves.truncate(most);
         leaves
     }
 
-    /// Those that need no argument, and are not deprecated.
+    /// Returns the fields that need no argument and are not deprecated.
     fn plain_fields(&self, ty: &Type) -> impl Iterator<Item = &'a FieldDefinition> + use<'a> {
         self.named(ty).into_iter().flat_map(schema::fields).filter(|field| {
             !field.directives.has("deprecated")

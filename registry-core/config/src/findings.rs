@@ -17,7 +17,7 @@ pub struct Findings<'d> {
 }
 
 impl<'d> Findings<'d> {
-    /// Begins with no problems.
+    /// Creates an empty collection for `document`.
     pub fn new(document: &'d Parsed) -> Self {
         Self { document, problems: Problems::with_limit(MAX_KEPT) }
     }
@@ -34,7 +34,7 @@ impl<'d> Findings<'d> {
             self.push(path, problem, None);
             is_clean = false;
         }
-        value.filter(|_| is_clean)
+        if is_clean { value } else { None }
     }
 
     /// Reports `diagnostic` at the part `path`.

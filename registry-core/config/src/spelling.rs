@@ -4,7 +4,7 @@ fn letters(key: &str) -> impl Iterator<Item = char> {
     key.chars().filter(|c| !matches!(c, '_' | '-' | ' ')).map(|c| c.to_ascii_lowercase())
 }
 
-/// The key without case and separators, so that `envFile` and `env_file` are one.
+/// Returns the key in lower case without separators, so that `envFile` equals `env_file`.
 pub(crate) fn fold(key: &str) -> String {
     letters(key).collect()
 }
@@ -13,7 +13,7 @@ pub(crate) fn same(left: &str, right: &str) -> bool {
     letters(left).eq(letters(right))
 }
 
-/// The nearest of `known` that is a slip of the finger away from `key`.
+/// Returns the key in `known` that is nearest to `key`, if it is only a typo or two away.
 pub(crate) fn nearest<'k>(key: &str, known: impl IntoIterator<Item = &'k str>) -> Option<&'k str> {
     Dictionary::new(known).nearest(key)
 }
@@ -28,8 +28,8 @@ impl<'k> Dictionary<'k> {
 
     pub(crate) fn nearest(&self, key: &str) -> Option<&'k str> {
         let key = Folded::new(key);
-        let near = self.0.iter().filter_map(|(name, known)| Some((known.slips_to(&key)?, *name)));
-        near.min_by_key(|(slips, _)| *slips).map(|(_, name)| name)
+        let near = self.0.iter().filter_map(|(name, known)| Some((known.typos_to(&key)?, *name)));
+        near.min_by_key(|(typos, _)| *typos).map(|(_, name)| name)
     }
 }
 
@@ -45,11 +45,11 @@ impl Folded {
         Self { bytes: text.bytes().fold(0, |bits, byte| bits | 1 << (byte % 32)), text }
     }
 
-    fn slips_to(&self, typed: &Self) -> Option<usize> {
+    fn typos_to(&self, typed: &Self) -> Option<usize> {
         let allowed = if self.text.len() < 7 { 1 } else { 2 };
         let could_be_near = self.text.len().abs_diff(typed.text.len()) <= allowed
             && (self.bytes ^ typed.bytes).count_ones() as usize <= 2 * allowed;
-        let slips = could_be_near.then(|| strsim::osa_distance(&self.text, &typed.text));
-        slips.filter(|slips| *slips <= allowed)
+        let typos = could_be_near.then(|| strsim::osa_distance(&self.text, &typed.text));
+        typos.filter(|typos| *typos <= allowed)
     }
 }

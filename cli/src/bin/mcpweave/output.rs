@@ -39,10 +39,10 @@ impl Output {
         if self.json {
             return Ok(writeln!(io::stdout(), "{}", escaped(&json.to_string()))?);
         }
-        Ok(write!(anstream::stdout().lock(), "{}", text().into().ended())?)
+        Ok(write!(anstream::stdout().lock(), "{}", text().into().with_newline())?)
     }
 
-    /// As [`print`](Self::print), for a list that is not whole if there is a `cut`, which says how.
+    /// Like [`print`](Self::print), for a list. If it is truncated, `cut` is the note that says so.
     pub(crate) fn print_list<T: Into<Styled>>(
         self,
         mut json: Object,
@@ -53,13 +53,13 @@ impl Output {
             json.set("truncated", serde_json::Value::Bool(true).into());
         }
         self.print(json, text)?;
-        cut.inspect(|cut| complain(Severity::Note, cut));
+        cut.inspect(|cut| print_diagnostic(Severity::Note, cut));
         Ok(())
     }
 
     pub(crate) fn diagnostics(self, diagnostics: &[Diagnostic]) {
         for diagnostic in diagnostics {
-            complain(diagnostic.severity, &diagnostic.to_string());
+            print_diagnostic(diagnostic.severity, &diagnostic.to_string());
         }
     }
 
@@ -77,19 +77,19 @@ impl Output {
                 self.diagnostics(diagnostics);
                 json["diagnostics"] = serde_json::json!(diagnostics);
             }
-            _ => complain(Severity::Error, &error.to_string()),
+            _ => print_diagnostic(Severity::Error, &error.to_string()),
         }
         let _ = self.print(json, String::new);
         if error.is::<Usage>() { ExitCode::from(2) } else { ExitCode::FAILURE }
     }
 }
 
-pub(crate) fn complain(severity: Severity, message: &str) {
+pub(crate) fn print_diagnostic(severity: Severity, message: &str) {
     let lines: Styled = message.lines().map(|line| label(severity) + line + "\n").collect();
     let _ = spinner::Stderr.write_all(lines.to_string().as_bytes());
 }
 
-/// JSON allows some control characters in its strings as they are.
+/// Escapes the control characters that JSON allows unescaped in strings.
 fn escaped(json: &str) -> String {
     let mut escaped = String::with_capacity(json.len());
     for c in json.chars() {
@@ -101,22 +101,22 @@ fn escaped(json: &str) -> String {
     escaped
 }
 
-/// Such as `1 tool` and `2 tools`.
+/// Formats a count with its noun, such as `1 tool` or `2 tools`.
 pub(crate) fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
-/// What is said of a list that `--limit` or the like has cut.
-pub(crate) fn only_the_last(number: usize, noun: &str) -> String {
+/// Returns the note for a list that `--limit` or a similar flag has truncated.
+pub(crate) fn truncation_note(number: usize, noun: &str) -> String {
     format!("the list is cut to the last {}; there are more, which -n shows", count(number, noun))
 }
 
-/// As much of `text` as fits a table's cell.
+/// Returns the first line of `text`, for a table's cell.
 pub(crate) fn first_line(text: Option<&str>) -> String {
     text.and_then(|text| text.lines().next()).unwrap_or("").to_owned()
 }
 
-/// With `~` for the home folder.
+/// Formats `path` with `~` for the home folder.
 pub(crate) fn short_path(path: &Path) -> String {
     let home = std::env::home_dir().filter(|home| cfg!(unix) && home.parent().is_some());
     let within = home.and_then(|home| Some(Path::new("~").join(path.strip_prefix(home).ok()?)));

@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 use super::{
     Client, Edit, Machine,
     backups::{Backups, list_of_removed},
-    edit::{Backup, text_of},
+    edit::{Backup, read_or_empty},
     sameness,
     settings::{self, Changes, Entries},
 };
@@ -16,7 +16,7 @@ use crate::{
     variable::{self, Reference},
 };
 
-/// The entry that a client gets.
+/// The gateway entry to write into a client's file.
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct Gateway {
@@ -24,19 +24,20 @@ pub struct Gateway {
     pub name: String,
     /// The arguments of [`Machine::program`].
     pub args: Vec<String>,
-    /// The servers behind it.
+    /// The servers that the gateway serves.
     pub serves: Vec<Entry>,
-    /// Whether the client's own entries for those are taken out.
+    /// Whether the client's own entries for those servers are removed.
     pub replaces: bool,
 }
 
 impl Gateway {
-    /// One that replaces nothing.
+    /// Creates a gateway that replaces none of the client's entries.
     pub fn new(name: impl Into<String>, args: Vec<String>) -> Self {
         Self { name: name.into(), args, serves: Vec::new(), replaces: false }
     }
 
-    /// The variables that its servers read. Codex passes on only those that an entry names.
+    /// Returns the variables that the servers read. Codex passes on only the variables that an
+    /// entry names.
     fn variables(&self) -> BTreeSet<String> {
         let mut names = BTreeSet::new();
         for entry in &self.serves {
@@ -54,7 +55,7 @@ impl Gateway {
 }
 
 impl Machine {
-    /// The change that adds `gateway` to `file`, which is `client`'s, or brings it up to date.
+    /// Returns the edit that adds `gateway` to `client`'s `file`, or updates it there.
     pub fn install(
         &self,
         client: Client,
@@ -85,7 +86,7 @@ impl Machine {
             else {
                 continue;
             };
-            match why_it_stays(&service.entry, is_of_project, gateway) {
+            match reason_to_keep(&service.entry, is_of_project, gateway) {
                 None if gateway.replaces => changes.remove.push(name.clone()),
                 Some(why) if gateway.replaces || why.severity == Severity::Warning => {
                     notes.push(why.for_service(name));
@@ -108,7 +109,7 @@ impl Machine {
         })
     }
 
-    /// The arguments that the gateway `name` has in `file`, apart from `serve`. There are none if
+    /// Returns the arguments of the gateway `name` in `file`, except `serve`. The list is empty if
     /// there is no such gateway.
     pub fn installed_options(
         &self,
@@ -124,9 +125,9 @@ impl Machine {
         let mut options = local.args.clone();
         if !self.is_our_program(&local.command) {
             // A shell has the whole command in one argument.
-            let words = |it: &String| match it.split_whitespace().any(|word| word == "serve") {
-                true => command_line::words(it).ok(),
-                false => Some(vec![it.clone()]),
+            let words = |arg: &String| match arg.split_whitespace().any(|word| word == "serve") {
+                true => command_line::words(arg).ok(),
+                false => Some(vec![arg.clone()]),
             };
             let words: Option<Vec<_>> = local.args.iter().map(words).collect();
             let words = words.ok_or_else(|| {
@@ -143,21 +144,21 @@ impl Machine {
         Ok(options)
     }
 
-    /// The change that takes back the last install in `file`. What was edited since then stays.
+    /// Returns the edit that undoes the last install in `file`. Later changes to the file are kept.
     pub fn undo(&self, client: Client, file: &Path) -> Result<Edit, Diagnostic> {
         let file = &self.project.join(file);
         let backups = Backups::of(self, file);
         let Some((backup, moved)) = backups.last() else {
             return Err(Diagnostic::error("there is no install to undo").in_file(file));
         };
-        let (original, (before, services, now)) = (text_of(&backup)?, open(client, file)?);
+        let (original, (before, services, now)) = (read_or_empty(&backup)?, open(client, file)?);
         let then = settings::entries(&original, client).map_err(uneditable(&backup))?;
         let has = |entries: &Entries, name: &str| entries.iter().any(|(it, _)| it == name);
         let is_gateway =
             |name: &str| services.iter().any(|it| it.name == name && self.is_gateway(it));
-        // Without this list, as for an earlier release's backup, all that is gone comes back.
+        // A backup from an earlier release has no such list, so every missing entry is restored.
         let taken_out: Option<Vec<String>> =
-            serde_json::from_str(&text_of(&list_of_removed(&backup))?).ok();
+            serde_json::from_str(&read_or_empty(&list_of_removed(&backup))?).ok();
         let was_taken_out = |name: &String| taken_out.as_ref().is_none_or(|all| all.contains(name));
         let gone = then.iter().map(|(name, _)| name.clone());
         let gone = gone.filter(|name| !has(&now, name) && was_taken_out(name));
@@ -174,7 +175,7 @@ impl Machine {
         let is_as_installed =
             settings::changed(&original, client, &install).is_ok_and(|it| it == before);
         let (after, backup) = if is_as_installed || before.is_empty() {
-            (original, Backup::Spend(moved))
+            (original, Backup::Restore(moved))
         } else {
             let undo = Changes {
                 remove: removed.clone(),
@@ -190,7 +191,8 @@ impl Machine {
         Ok(Edit { file, written, removed, entry, notes, before, after, backup, backups })
     }
 
-    /// With the program's whole path, since a desktop application does not have a shell's `PATH`.
+    /// Builds the gateway's entry. It uses the program's full path, because a desktop application
+    /// does not have a shell's `PATH`.
     fn entry(
         &self,
         client: Client,
@@ -218,13 +220,13 @@ impl Machine {
     }
 }
 
-/// A file's text, its services as they are read, and its entries as they are written.
+/// Returns a file's text, its parsed services, and its raw entries.
 fn open(client: Client, file: &Path) -> Result<(String, Vec<Service>, Entries), Diagnostic> {
     if !client.is_editable() {
         let problem = Diagnostic::error(format!("the files of {client} are only read"));
         return Err(problem.with_fix("add the command `mcpweave serve` in its own settings"));
     }
-    let text = text_of(file)?;
+    let text = read_or_empty(file)?;
     // No project is at this path, so none of Claude Code's projects overrides an entry.
     let reading = Reader::default().base_dir(file).read_settings(file);
     let fault = reading.diagnostics.iter().find(|it| it.is_error());
@@ -239,10 +241,10 @@ fn uneditable(file: &Path) -> impl Fn(String) -> Diagnostic {
     move |cause| Diagnostic::error(format!("the file cannot be edited: {cause}")).in_file(file)
 }
 
-fn why_it_stays(entry: &Entry, is_of_project: bool, gateway: &Gateway) -> Option<Diagnostic> {
-    let is_it =
+fn reason_to_keep(entry: &Entry, is_of_project: bool, gateway: &Gateway) -> Option<Diagnostic> {
+    let is_same_server =
         |it: &&Entry| it.enabled && sameness::differences(entry, is_of_project, it).is_empty();
-    let served: Vec<_> = gateway.serves.iter().filter(is_it).collect();
+    let served: Vec<_> = gateway.serves.iter().filter(is_same_server).collect();
     let is_filtered = entry.tools != ToolFilter::default();
     if served.is_empty() {
         Some(Diagnostic::note("it stays, since the gateway does not serve it"))

@@ -14,38 +14,39 @@ use crate::{Diagnostic, Environment};
 pub struct Machine {
     /// The home folder.
     pub home: PathBuf,
-    /// The folder whose own files, such as `.mcp.json`, count too.
+    /// The project folder, whose config files, such as `.mcp.json`, are also used.
     pub project: PathBuf,
-    /// Has the variables that move a client's files, such as `XDG_CONFIG_HOME` and `CODEX_HOME`.
+    /// Supplies the variables that relocate a client's files, such as `XDG_CONFIG_HOME` and
+    /// `CODEX_HOME`.
     pub environment: Environment,
     /// The gateway's program.
     pub program: PathBuf,
 }
 
 impl Machine {
-    /// This process's folders, variables and program.
+    /// Returns the folders, variables and program of the current process.
     pub fn current() -> Result<Self, Diagnostic> {
-        let lost = |what, error| Diagnostic::error(format!("{what} cannot be found: {error}"));
-        let homeless = || Diagnostic::error("there is no home folder").with_fix("set `HOME`");
+        let not_found = |what, error| Diagnostic::error(format!("{what} cannot be found: {error}"));
+        let no_home = || Diagnostic::error("there is no home folder").with_fix("set `HOME`");
         Ok(Self {
-            home: env::home_dir().ok_or_else(homeless)?,
-            project: env::current_dir().map_err(|error| lost("the current folder", error))?,
+            home: env::home_dir().ok_or_else(no_home)?,
+            project: env::current_dir().map_err(|error| not_found("the current folder", error))?,
             environment: Environment::current(),
-            program: env::current_exe().map_err(|error| lost("this program", error))?,
+            program: env::current_exe().map_err(|error| not_found("this program", error))?,
         })
     }
 
-    /// The file in which `client` keeps the servers that it has in every project.
+    /// Returns the file in which `client` keeps the servers that apply to every project.
     pub fn user_file(&self, client: Client) -> PathBuf {
         in_use(self.user_files(client)).unwrap_or_default()
     }
 
-    /// The file in which `client` keeps this project's servers, if it knows such a thing.
+    /// Returns the file in which `client` keeps this project's servers, if it supports one.
     pub fn project_file(&self, client: Client) -> Option<PathBuf> {
         in_use(self.project_files(client))
     }
 
-    /// Those that a release of the client may use. The first is the usual one.
+    /// Returns the user-level files that any release of `client` may use, the usual one first.
     pub(super) fn user_files(&self, client: Client) -> Vec<PathBuf> {
         let (home, apps, xdg) = (&self.home, self.app_settings(), self.xdg());
         match client {
@@ -54,7 +55,11 @@ impl Machine {
                 folders.map(|it| it.join("Claude/claude_desktop_config.json")).collect()
             }
             Client::ClaudeCode => {
-                vec![self.path_in("CLAUDE_CONFIG_DIR").unwrap_or(home.clone()).join(".claude.json")]
+                vec![
+                    self.path_from_env("CLAUDE_CONFIG_DIR")
+                        .unwrap_or(home.clone())
+                        .join(".claude.json"),
+                ]
             }
             Client::Cursor => vec![home.join(".cursor/mcp.json")],
             Client::VsCode => vec![apps.join("Code/User/mcp.json")],
@@ -71,10 +76,14 @@ impl Machine {
             Client::Opencode => {
                 let usual = ["opencode/opencode.json", "opencode/opencode.jsonc"];
                 let usual = usual.map(|file| xdg.join(file));
-                self.path_in("OPENCODE_CONFIG").into_iter().chain(usual).collect()
+                self.path_from_env("OPENCODE_CONFIG").into_iter().chain(usual).collect()
             }
             Client::Codex => {
-                vec![self.path_in("CODEX_HOME").unwrap_or(home.join(".codex")).join("config.toml")]
+                vec![
+                    self.path_from_env("CODEX_HOME")
+                        .unwrap_or(home.join(".codex"))
+                        .join("config.toml"),
+                ]
             }
             Client::Cline => vec![
                 home.join(".cline/data/settings/cline_mcp_settings.json"),
@@ -101,7 +110,7 @@ impl Machine {
             Client::Roo => &[".roo/mcp.json"],
             Client::Continue => {
                 let is_config = |it: &str| ["json", "yaml", "yml"].contains(&it);
-                let mut files = inside(&self.project.join(".continue/mcpServers"));
+                let mut files = list_folder(&self.project.join(".continue/mcpServers"));
                 files.retain(|file| {
                     file.extension().and_then(|it| it.to_str()).is_some_and(is_config)
                 });
@@ -112,18 +121,18 @@ impl Machine {
         files.iter().map(|file| self.project.join(file)).collect()
     }
 
-    fn path_in(&self, variable: &str) -> Option<PathBuf> {
+    fn path_from_env(&self, variable: &str) -> Option<PathBuf> {
         self.environment.get(variable).filter(|it| !it.is_empty()).map(|it| self.project.join(it))
     }
 
     fn xdg(&self) -> PathBuf {
-        self.path_in("XDG_CONFIG_HOME").unwrap_or_else(|| self.home.join(".config"))
+        self.path_from_env("XDG_CONFIG_HOME").unwrap_or_else(|| self.home.join(".config"))
     }
 
-    /// Where this system has applications keep their settings.
+    /// Returns the platform's folder for application settings.
     fn app_settings(&self) -> PathBuf {
         if cfg!(windows) {
-            self.path_in("APPDATA").unwrap_or_else(|| self.home.join("AppData/Roaming"))
+            self.path_from_env("APPDATA").unwrap_or_else(|| self.home.join("AppData/Roaming"))
         } else if cfg!(target_os = "macos") {
             self.home.join("Library/Application Support")
         } else {
@@ -131,7 +140,7 @@ impl Machine {
         }
     }
 
-    /// Where this system has applications keep their data.
+    /// Returns the platform's folder for application data.
     pub(super) fn data_folder(&self) -> PathBuf {
         let (variable, usual) = if cfg!(windows) {
             ("LOCALAPPDATA", "AppData/Local")
@@ -140,7 +149,7 @@ impl Machine {
         } else {
             ("XDG_DATA_HOME", ".local/share")
         };
-        // A relative one would lead into the project.
+        // A relative path would point into the project.
         let given = self.environment.get(variable).map(PathBuf::from).filter(|it| it.is_absolute());
         given.unwrap_or_else(|| self.home.join(usual))
     }
@@ -149,24 +158,24 @@ impl Machine {
         self.app_settings().join("Code/User/globalStorage").join(id).join("settings")
     }
 
-    /// What Claude Desktop has in place of `APPDATA` when it is from the Microsoft Store.
+    /// Returns the folders that the Microsoft Store build of Claude Desktop uses as `APPDATA`.
     fn store_packages(&self) -> Vec<PathBuf> {
-        let local = self.path_in("LOCALAPPDATA").filter(|_| cfg!(windows));
-        let packages = local.into_iter().flat_map(|local| inside(&local.join("Packages")));
-        let is_claude = |it: &PathBuf| {
-            it.file_name().is_some_and(|name| name.to_string_lossy().starts_with("Claude_"))
+        let local = self.path_from_env("LOCALAPPDATA").filter(|_| cfg!(windows));
+        let packages = local.into_iter().flat_map(|local| list_folder(&local.join("Packages")));
+        let is_claude = |package: &PathBuf| {
+            package.file_name().is_some_and(|name| name.to_string_lossy().starts_with("Claude_"))
         };
         packages.filter(is_claude).map(|package| package.join("LocalCache/Roaming")).collect()
     }
 }
 
-/// The first that exists, or else the first whose folder does, or else the first.
+/// Returns the first file that exists, or else the first whose folder exists, or else the first.
 fn in_use(files: Vec<PathBuf>) -> Option<PathBuf> {
     files.into_iter().min_by_key(|file| (!file.exists(), !file.parent().is_some_and(Path::exists)))
 }
 
-/// Sorted, and empty if there is no such folder.
-pub(super) fn inside(folder: &Path) -> Vec<PathBuf> {
+/// Returns the sorted paths in `folder`, or none if the folder does not exist.
+pub(super) fn list_folder(folder: &Path) -> Vec<PathBuf> {
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
     let mut paths: Vec<_> = entries.map(|entry| entry.path()).collect();
     paths.sort();

@@ -11,7 +11,7 @@ use crate::{
     variable,
 };
 
-/// The description in `node`, which the registry's API wraps in `server`.
+/// Returns the server description in `node`. The registry's API wraps it in `server`.
 pub(super) fn find(node: &Node) -> Option<&Node> {
     let is_description = |node: &&Node| {
         node.scalar_at("name").is_some()
@@ -21,9 +21,9 @@ pub(super) fn find(node: &Node) -> Option<&Node> {
     Some(node).filter(is_description).or_else(|| node.get("server").filter(is_description))
 }
 
-/// An ordinary entry for the server, and a note that says which of its offers was taken.
+/// Returns an ordinary entry for the server, and a note on which remote or package was chosen.
 pub(super) fn to_entry(server: &Node) -> Result<(Node, Problem), Problem> {
-    let mut writer = Writer { room: MAX_BYTES };
+    let mut writer = Writer { bytes_left: MAX_BYTES };
     let remotes = list(server, "remotes");
     let is_modern = |remote: &&Node| remote_type(remote) != Some("sse");
     let (mut entry, choice) = if let Some(remote) =
@@ -37,7 +37,7 @@ pub(super) fn to_entry(server: &Node) -> Result<(Node, Problem), Problem> {
                 .fix("install it, then add it with its `command` or `url`")
         })?
     };
-    if writer.room == 0 {
+    if writer.bytes_left == 0 {
         return Err(Problem::error(server.offset, format!("its variables make it {TOO_LARGE}")));
     }
     entry["description"] = json!(server.scalar_at("description"));
@@ -55,7 +55,7 @@ fn remote_type(remote: &Node) -> Option<&str> {
 
 struct Writer {
     /// How many more bytes placeholders may expand to.
-    room: usize,
+    bytes_left: usize,
 }
 
 impl Writer {
@@ -134,8 +134,8 @@ impl Writer {
         inputs.iter().filter_map(pair).collect()
     }
 
-    /// An input's fixed value, or a reference to the variable that supplies it; nothing if it is
-    /// optional and has no default.
+    /// Returns an input's fixed value, or a reference to the variable that supplies it. Returns
+    /// `None` if the input is optional and has no default.
     fn input(&mut self, id: &str, input: &Node) -> Option<String> {
         if let Some(value) = input.scalar_at("value") {
             return Some(self.fill(value, input));
@@ -156,8 +156,8 @@ impl Writer {
         let mut filled = parts.next().unwrap_or("").to_owned();
         for part in parts {
             match part.split_once('}') {
-                Some((id, rest)) if self.room > 0 && values.contains_key(id) => {
-                    self.room = self.room.saturating_sub(values[id].len());
+                Some((id, rest)) if self.bytes_left > 0 && values.contains_key(id) => {
+                    self.bytes_left = self.bytes_left.saturating_sub(values[id].len());
                     filled.extend([&values[id], rest]);
                 }
                 // Publishers often leave `variables` out.

@@ -1,4 +1,4 @@
-//! `tools --tokens`.
+//! `tools --tokens`, which shows how many tokens tool definitions take in a model's context.
 
 use std::cmp::Reverse;
 
@@ -11,7 +11,7 @@ use serde_json::json;
 
 use crate::{
     app::App,
-    output::complain,
+    output::print_diagnostic,
     styled::{Styled, table},
     surface::Surface,
 };
@@ -24,8 +24,8 @@ struct Row {
     budget: Option<usize>,
 }
 
-/// The cost of each of `tools`, which are those of `chosen`. Unless that is one composite or agent,
-/// the sum for each of those follows.
+/// Prints the cost of each of `tools`, which belong to `chosen`. If that is the global surface,
+/// also prints the total for each composite and agent.
 pub(super) async fn print(
     app: &App,
     weave: &Weave,
@@ -45,7 +45,7 @@ pub(super) async fn print(
         let over =
             over.map(|budget| format!("{} tokens are over its budget of {budget}", cost.tokens));
         for warning in over.into_iter().chain(cost.beyond_clients()) {
-            complain(Severity::Warning, &format!("{name}: {warning}"));
+            print_diagnostic(Severity::Warning, &format!("{name}: {warning}"));
         }
     }
     app.output.print(json(&cost, &rows), || text(&cost, &rows))

@@ -22,7 +22,7 @@ pub(crate) struct Serve {
 impl Serve {
     pub(crate) async fn run(mut self, app: &App, stop: Stop) -> Result<ExitCode> {
         let names_another = app.global.agent.is_some() || self.service.is_some();
-        // Not through clap, for which the variable would conflict with the other flags.
+        // Read the variable here, because clap would treat it as conflicting with the other flags.
         if self.surface.composite.is_none() && !names_another {
             let name = env::var_os("COMPOSITE").filter(|name| !name.is_empty());
             self.surface.composite = name.map(|name| name.to_string_lossy().into_owned());
@@ -32,9 +32,9 @@ impl Serve {
         let mut options = self.surface.apply_to(Options::default());
         options.shared = self.front.http.is_some();
         if !options.shared {
-            mark.refuse_if_above()?;
+            mark.refuse_if_in_ancestor()?;
         }
-        options.server_variables.push(mark.show());
+        options.server_variables.push(mark.publish());
         let weave = app.open(&self.services, options).await?;
         let surfaces = Arc::new(weave.surfaces(self.surface.manage));
         let directory = (id == SurfaceId::Global).then(|| surfaces.clone() as Arc<dyn Directory>);

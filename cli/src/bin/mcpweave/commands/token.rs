@@ -15,8 +15,9 @@ use crate::{
     styled::table,
 };
 
-/// Gateways look at the database every 0.1 s. With this, a change holds once its command has ended.
-const GATEWAYS_FOLLOW_WITHIN: Duration = Duration::from_millis(250);
+/// Gateways poll the database every 0.1 s. Waiting this long means that a change is in effect by
+/// the time its command exits.
+const PROPAGATION_DELAY: Duration = Duration::from_millis(250);
 
 #[derive(Subcommand)]
 pub(crate) enum Token {
@@ -25,12 +26,12 @@ pub(crate) enum Token {
         after_help = "Example:\n  mcpweave token create ci --composite analyst --expires 30d --rate 600"
     )]
     Create {
-        /// Whose it is; call records show this
+        /// The name of the token's owner, which call records show
         name: String,
-        /// Let it reach only this composite; --agent does so for an agent's services
+        /// Limit the token to this composite; use --agent to limit it to an agent's services
         #[arg(long, value_name = "NAME", conflicts_with = "agent", value_parser = NonEmptyStringValueParser::new())]
         composite: Option<String>,
-        /// How long it lasts, such as 12h or 30d [default: for ever]
+        /// How long the token is valid, such as 12h or 30d [default: for ever]
         #[arg(long, value_name = "TIME", value_parser = duration)]
         expires: Option<Duration>,
         /// How many requests it may make in a minute [default: any number]
@@ -40,16 +41,16 @@ pub(crate) enum Token {
     /// List the tokens, without their secrets
     #[command(visible_alias = "ls", after_help = "Example:\n  mcpweave token list")]
     List,
-    /// End a token at once, with its sessions and streams
+    /// Revoke a token immediately, and close its sessions and streams
     #[command(after_help = "Example:\n  mcpweave token revoke ci")]
     Revoke {
         /// The token's name, or the token itself
         name: String,
     },
-    /// Revoke all tokens, and let your own clients on this machine in without one again
+    /// Revoke all tokens, and let your own clients on this machine connect without one again
     #[command(after_help = "Example:\n  mcpweave token reset --yes")]
     Reset {
-        /// Confirm it
+        /// Confirm the reset
         #[arg(long)]
         yes: bool,
     },
@@ -88,12 +89,13 @@ impl Token {
             }
         };
         app.output.print(json, || text)?;
-        tokio::time::sleep(GATEWAYS_FOLLOW_WITHIN).await;
+        tokio::time::sleep(PROPAGATION_DELAY).await;
         Ok(ExitCode::SUCCESS)
     }
 }
 
-/// It is no error, since the surface may be in a config file, or be yet to come.
+/// Warns if the token's surface does not exist. That is not an error, since the surface may be in a
+/// config file or be created later.
 async fn warn_if_unknown(app: &App, weave: &Weave, composite: Option<&str>) {
     if let Some(name) = composite
         && let Err(error) = weave.composites().get(name).await
@@ -109,22 +111,22 @@ async fn warn_if_unknown(app: &App, weave: &Weave, composite: Option<&str>) {
 fn list(app: &App, tokens: &[TokenInfo]) -> Result<ExitCode> {
     let time = |time| humantime::format_rfc3339_seconds(time).to_string();
     let has_expired = |token: &TokenInfo| token.expires.is_some_and(|it| it <= SystemTime::now());
-    let json = |it: &TokenInfo| {
+    let json = |token: &TokenInfo| {
         json!({
-            "name": it.name, "surface": it.surface, "created": time(it.created),
-            "expires": it.expires.map(time), "expired": has_expired(it), "rate": it.rate,
+            "name": token.name, "surface": token.surface, "created": time(token.created),
+            "expires": token.expires.map(time), "expired": has_expired(token), "rate": token.rate,
         })
     };
-    let row = |it: &TokenInfo| {
+    let row = |token: &TokenInfo| {
         [
-            it.name.clone(),
-            it.surface.clone().unwrap_or("everything".into()),
-            if has_expired(it) {
+            token.name.clone(),
+            token.surface.clone().unwrap_or("everything".into()),
+            if has_expired(token) {
                 "expired".into()
             } else {
-                it.expires.map_or("never".into(), time)
+                token.expires.map_or("never".into(), time)
             },
-            it.rate.map(|rate| format!("{rate} a minute")).unwrap_or_default(),
+            token.rate.map(|rate| format!("{rate} a minute")).unwrap_or_default(),
         ]
     };
     app.output.print(

@@ -1,4 +1,4 @@
-//! The guided start of a manifest.
+//! `composite init`, which builds a starter manifest, interactively on a terminal.
 
 use std::io::{self, IsTerminal};
 
@@ -12,7 +12,7 @@ use crate::{
     commands::STARTING,
     source::Services,
     spinner,
-    styled::harmless,
+    styled::strip_controls,
 };
 
 #[derive(Args)]
@@ -22,7 +22,7 @@ pub(crate) struct Init {
     /// The services to take tools from [default: all that are enabled]
     #[arg(value_name = "SERVICE")]
     from: Vec<String>,
-    /// Take every tool, and ask nothing
+    /// Select every tool without prompting
     #[arg(long)]
     all: bool,
     #[command(flatten)]
@@ -31,7 +31,7 @@ pub(crate) struct Init {
 
 impl Init {
     pub(super) async fn run(self, app: &App) -> Result<()> {
-        let weave = app.open(&self.services, App::patient()).await?;
+        let weave = app.open(&self.services, App::transient_waiting()).await?;
         let composites = weave.composites();
         let starter = spinner::during(STARTING, composites.starter(&self.name, &self.from)).await?;
         ensure!(starter.value["upstreams"].get(0).is_some(), NO_SERVICES);
@@ -50,7 +50,8 @@ impl Init {
     }
 }
 
-/// A list hides the cursor, and Ctrl-C ends the command before the list can show it again.
+/// Restores the cursor on drop. A selection list hides it, and Ctrl-C ends the command before the
+/// list can show it again.
 struct ShowCursor;
 
 impl Drop for ShowCursor {
@@ -60,7 +61,7 @@ impl Drop for ShowCursor {
 }
 
 fn ask(mut manifest: Value, workflows: Vec<String>) -> Result<Value> {
-    let text = |value: &Value| harmless(value.as_str().unwrap_or_default());
+    let text = |value: &Value| strip_controls(value.as_str().unwrap_or_default());
     let tools = manifest["tools"].as_array().cloned().unwrap_or_default();
     let label = |tool: &Value| match (text(&tool["upstream"]), text(&tool["tool"])) {
         (upstream, tool) if tool == "*" => {
@@ -75,7 +76,7 @@ fn ask(mut manifest: Value, workflows: Vec<String>) -> Result<Value> {
     ensure!(has_any, "nothing was picked; press space on each line that you want, and then enter");
     let prompt =
         Input::<String>::new().with_prompt("Prompt, in a sentence or two").allow_empty(true);
-    manifest["prompt"] = prompt.interact_text().map_err(plainly)?.into();
+    manifest["prompt"] = prompt.interact_text().map_err(prompt_error)?.into();
     Ok(manifest)
 }
 
@@ -85,11 +86,11 @@ fn pick(what: &str, items: Vec<Value>, label: impl Fn(&Value) -> String) -> Resu
     }
     let prompt = format!("{what} (space picks, a picks all, enter ends)");
     let list = MultiSelect::new().with_prompt(prompt).items(items.iter().map(label));
-    let picked = list.interact_opt().map_err(plainly)?.context("cancelled")?;
+    let picked = list.interact_opt().map_err(prompt_error)?.context("cancelled")?;
     Ok(picked.into_iter().map(|index| items[index].clone()).collect())
 }
 
-fn plainly(error: dialoguer::Error) -> anyhow::Error {
+fn prompt_error(error: dialoguer::Error) -> anyhow::Error {
     match io::Error::from(error) {
         error if error.kind() == io::ErrorKind::Interrupted => anyhow!("interrupted"),
         error => error.into(),

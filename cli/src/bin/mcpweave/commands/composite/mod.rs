@@ -1,4 +1,4 @@
-//! `composite …`
+//! The `composite` command and its subcommands.
 
 mod change;
 mod init;
@@ -44,7 +44,7 @@ pub(crate) enum Composite {
     Available {
         #[command(flatten)]
         upstream: Upstream,
-        /// Only those whose names contain this
+        /// Only tools whose names contain this text
         #[arg(long, value_name = "TEXT", default_value = "", hide_default_value = true)]
         query: String,
         #[command(flatten)]
@@ -78,7 +78,7 @@ impl Composite {
                 app.output.print(&manifest, || format!("{manifest:#}"))?;
             }
             Self::Available { upstream: Upstream { name, key }, query, services } => {
-                let weave = app.open(&services, App::patient()).await?;
+                let weave = app.open(&services, App::transient_waiting()).await?;
                 let composites = weave.composites();
                 let tools = spinner::during(
                     super::STARTING,

@@ -15,7 +15,7 @@ use super::Versioned;
 use crate::{
     app::App,
     arguments::Arguments,
-    output::{complain, first_line, only_the_last},
+    output::{first_line, print_diagnostic, truncation_note},
     source::{ConfigFile, Services},
     spinner,
     styled::{Styled, table},
@@ -33,13 +33,14 @@ pub(crate) enum Runs {
         workflow: Versioned,
         #[command(flatten)]
         params: Arguments,
-        /// Call the upstreams of this composite, which embeds it, in place of registered services
+        /// Call the upstreams of this composite, which embeds the workflow, instead of registered
+        /// services
         #[arg(long, value_name = "NAME")]
         composite: Option<String>,
         #[command(flatten)]
         services: Services,
     },
-    /// Go on with a paused run
+    /// Resume a paused run
     #[command(after_help = "Example:\n  mcpweave workflow resume 65a1c3e07d2f4a91b3c7")]
     Resume {
         /// The run's id
@@ -53,12 +54,12 @@ pub(crate) enum Runs {
     /// List the last runs, newest first
     #[command(name = "runs", after_help = "Example:\n  mcpweave workflow runs --paused")]
     Past {
-        /// Only this workflow's
+        /// Only runs of this workflow
         name: Option<String>,
-        /// Only those that wait at a checkpoint
+        /// Only runs that are paused at a checkpoint
         #[arg(long)]
         paused: bool,
-        /// How many at most
+        /// The maximum number of runs to list
         #[arg(short = 'n', long, value_name = "N", default_value_t = 100)]
         limit: usize,
         #[command(flatten)]
@@ -71,7 +72,7 @@ impl Runs {
         let context = spinner::context();
         let (run, was_rejected) = match self {
             Self::Run { workflow: Versioned { name, version }, params, composite, services } => {
-                let workflows = app.open(&services, App::patient()).await?.workflows();
+                let workflows = app.open(&services, App::transient_waiting()).await?.workflows();
                 let schema = async { Ok(workflows.input_schema(&name, version).await?) };
                 let mut request = RunRequest::new(&name, params.typed(schema).await?);
                 (request.version, request.composite) = (version, composite);
@@ -79,7 +80,7 @@ impl Runs {
                 (spinner::during(&format!("running {name}"), run).await?, false)
             }
             Self::Resume { run, reject, mut services } => {
-                let mut options = App::patient();
+                let mut options = App::transient_waiting();
                 if !reject {
                     let safeguards = safeguards_of(app, &services.file, &run).await?;
                     services.locked |= safeguards.locked;
@@ -97,7 +98,7 @@ impl Runs {
                     true => workflows.paused_runs(name.as_deref(), limit.saturating_add(1)).await?,
                     false => workflows.runs(name.as_deref(), limit.saturating_add(1)).await?,
                 };
-                let cut = (runs.len() > limit).then(|| only_the_last(limit, "run"));
+                let cut = (runs.len() > limit).then(|| truncation_note(limit, "run"));
                 runs.truncate(limit);
                 app.output
                     .print_list(json!({"runs": runs}).try_into()?, cut, || overview(&runs))?;
@@ -108,14 +109,15 @@ impl Runs {
         json.set("outputs", run.outputs.clone().unwrap_or(Value::Null.into()));
         app.output.print(json, || report(&run))?;
         let failed = run.has_failed() && !was_rejected;
-        if let Some(error) = run.error.as_ref().filter(|_| failed) {
-            complain(Severity::Error, error);
+        if failed && let Some(error) = &run.error {
+            print_diagnostic(Severity::Error, error);
         }
         Ok(if failed { ExitCode::FAILURE } else { ExitCode::SUCCESS })
     }
 }
 
-/// They decide how the registry is opened, so they are read through one that starts nothing.
+/// Reads a run's safeguards. They decide how the registry is opened, so they are read through a
+/// temporary registry that starts nothing.
 async fn safeguards_of(app: &App, file: &ConfigFile, run: &str) -> Result<Safeguards> {
     let weave = app.open_unmanaged(&file.clone().into(), App::transient()).await?;
     let safeguards = weave.workflows().safeguards(run).await;
