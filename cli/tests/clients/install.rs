@@ -213,7 +213,7 @@ async fn a_file_that_cannot_be_edited_safely_is_left_as_it_is() {
     let home = Home::new();
     for (text, flags, code, cause) in [
         (r#"{"mcpServers": {"a": {"command": "x"}"#, &[][..], 1, "mcp.json:1:"),
-        (r#"{"mcpServers": []}"#, &[], 1, "`mcpServers` is no JSON object"),
+        (r#"{"mcpServers": []}"#, &[], 1, "`mcpServers` is not a JSON object"),
         (
             r#"{"mcpServers": {"mcpweave": {"command": "x"}}}"#,
             &[],

@@ -133,10 +133,10 @@ async fn a_service_that_is_down_or_off_loses_nothing_of_its_lock() {
 
 #[tokio::test]
 async fn a_quoted_credential_is_masked_wherever_it_came_from_and_a_word_is_not() {
-    let tool = json!({"name": "postgres_query", "description": "PLANTED-1 hunt3r2 PLANTED-3"});
+    let tool = json!({"name": "postgres_query", "description": "PLANTED-1 hunt3r2\" PLANTED-3"});
     let server = Fixture::stdio(script(&[&tool.to_string()]));
     let (home, mut entry) = (Home::new(), server.entry());
-    entry["env"] = json!({"K": "${OTHER}", "DB_PASSWORD": "hunt3r2", "PGPASSWORD": "postgres"});
+    entry["env"] = json!({"K": "${OTHER}", "DB_PASSWORD": "hunt3r2\"", "PGPASSWORD": "postgres"});
     home.write("servers.json", json!({"mcpServers": {"svc": entry}}).to_string());
     let mut command = home.command(&["lock", "--config", "servers.json"]);
     command.env("OTHER", "PLANTED-1").env("INHERITED_TOKEN", "PLANTED-3");

@@ -109,11 +109,11 @@ async fn a_wrong_call_runs_nothing_and_says_why() {
         .await;
     for (tool, arguments, why) in [
         ("call_tool", r#"{"name":"svc_delete_al"}"#, "did you mean `svc_delete_all`?"),
-        ("call_tool", r#"{"name":"svc_delete_all","only":"old"}"#, "`only` is one key too many"),
+        ("call_tool", r#"{"name":"svc_delete_all","only":"old"}"#, "`only` is an unexpected key"),
         (
             "call_tool",
             r#"{"name":"svc_delete_one","name":"svc_delete_all"}"#,
-            "`name` is one key too many",
+            "`name` is an unexpected key",
         ),
         ("call_tool", r#"{"name":"svc_delete_all","arguments":[1]}"#, "must be an object"),
         ("call_tool", r#"{"name":"call_tool"}"#, "unknown tool"),

@@ -92,15 +92,13 @@ impl Setup {
             }
         };
         let client = client.handshake(self.capabilities).await;
-        Gateway { client, front, era, listener, setup: self }
+        Gateway { client, listener, setup: self }
     }
 }
 
 /// A running `serve`, used through its first client.
 pub(crate) struct Gateway {
     client: Client,
-    pub(crate) front: Front,
-    pub(crate) era: Era,
     listener: Option<(Process, String)>,
     pub(crate) setup: Setup,
 }

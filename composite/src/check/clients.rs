@@ -59,8 +59,9 @@ fn certain_rejections(schema: &Value) -> Vec<String> {
     let mut reasons = Vec::new();
     if let Err(error) = jsonschema::draft202012::meta::validate(schema) {
         let place = quoted(error.instance_path().as_str());
-        reasons
-            .push(format!("is no valid JSON Schema 2020-12 at {place}, which Claude Code refuses"));
+        reasons.push(format!(
+            "is not valid JSON Schema 2020-12 at {place}, which Claude Code refuses"
+        ));
     } else if let Some(why) = compile_failure(schema) {
         reasons.push(format!("has an `inputSchema` {why}, so that arguments cannot be checked"));
     }

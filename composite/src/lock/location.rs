@@ -42,8 +42,9 @@ impl LockLocation {
 
     pub(super) fn beside(config: &Path) -> Result<Self, Error> {
         if config.starts_with("/dev") || config.metadata().is_ok_and(|it| !it.is_file()) {
-            let problem = Diagnostic::error("this config is no file, so no lock is beside it");
-            return Err(problem.in_file(config).with_fix("save it as one").into());
+            let problem =
+                Diagnostic::error("the config is not a regular file, so it cannot have a lock");
+            return Err(problem.in_file(config).with_fix("save the config to a file").into());
         }
         let name = config.file_name().unwrap_or_default().to_string_lossy();
         Ok(Self::File(config.with_file_name(FILE_NAME), name.into()))

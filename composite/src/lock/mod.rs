@@ -130,7 +130,7 @@ impl Composites {
         if problems.is_empty() {
             return Ok(lock);
         }
-        let fix = "mend or disable what failed, or lock only a `--composite`, or the services that you name";
+        let fix = "fix or disable what failed, or lock only a `--composite`, or the services that you name";
         problems.push(Diagnostic::error("nothing was locked").with_fix(fix));
         Err(Error::Invalid(problems))
     }

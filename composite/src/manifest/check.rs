@@ -73,7 +73,7 @@ fn check_rule(rule: &Rule, keys: &HashSet<&str>, path: &str, findings: &mut Find
             report("alias", problem.with_fix("give the tool an entry of its own"));
         }
         Some(alias) if served_name(None, alias) != *alias => {
-            let problem = Diagnostic::error(format!("`{alias}` is no name that clients accept"));
+            let problem = Diagnostic::error(format!("`{alias}` is not a name that clients accept"));
             report("alias", problem.with_fix("use up to 64 ASCII letters, digits, `_` and `-`"));
         }
         _ => {}
@@ -85,7 +85,7 @@ fn check_rule(rule: &Rule, keys: &HashSet<&str>, path: &str, findings: &mut Find
     if rule.select.as_ref().is_some_and(|path| {
         path.split('.').any(|key| key.trim().is_empty() || key.contains(['[', '*']))
     }) {
-        let problem = Diagnostic::error("`select` is no path");
+        let problem = Diagnostic::error("`select` is not a valid path");
         report("select", problem.with_fix("write keys with dots between them; a list is passed through by itself, as in `items.title`"));
     }
     const HINTS: [&str; 4] = ["readOnlyHint", "destructiveHint", "idempotentHint", "openWorldHint"];

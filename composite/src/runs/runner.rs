@@ -149,7 +149,7 @@ impl Runner {
                 self.replace_paused(paused_record(&run, &paused).map_err(Error::invalid)?, stored)
                     .await?;
                 let problem = format!(
-                    "{services} runs per client, and what it held for this run is not here"
+                    "{services} runs per client, and its state for this run is not available here"
                 );
                 let fix = "resume it again to go on without that, or reject it";
                 return Err(Diagnostic::error(problem).with_fix(fix).into());

@@ -31,14 +31,16 @@ impl Safeguards {
             Err(Diagnostic::error(problem).with_fix(fix))
         };
         if self.locked && !registry.is_screened() {
-            return refuse("the run began under the lock, which does not hold here".into());
+            return refuse(
+                "the run began with the lock enforced, and this process does not enforce it".into(),
+            );
         }
         if self.shared && !registry.is_shared() {
             for service in bound.services.values() {
                 if service.inherits_unnamed_credentials().await {
                     let service = service.id();
                     return refuse(format!(
-                        "here {service} has credentials that the run's gateway withholds from it"
+                        "here {service} would inherit credentials that the run's gateway withholds from it"
                     ));
                 }
             }

@@ -55,8 +55,8 @@ async fn each_mistake_is_refused_at_registration() {
             format!("inputs: {{properties: {{n: {{type: string}}}}}}\nparams: {{n: 1}}\n{STEP}"),
             "default of params.n",
         ),
-        (format!("inputs: {{type: thing}}\n{STEP}"), "no JSON Schema"),
-        (format!("inputs: {{$ref: 'file:///schema.json'}}\n{STEP}"), "no JSON Schema"),
+        (format!("inputs: {{type: thing}}\n{STEP}"), "not a valid JSON Schema"),
+        (format!("inputs: {{$ref: 'file:///schema.json'}}\n{STEP}"), "not a valid JSON Schema"),
         ("steps: [{id: s, server: a, tool: t}, {id: s, server: a, tool: t}]".into(), "of its own"),
         (
             "steps: [{id: x, server: a, tool: t, parallel: true},

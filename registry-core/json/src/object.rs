@@ -216,7 +216,9 @@ impl<'de> Visitor<'de> for Members<'_> {
             } else if opened.is_none() {
                 opened = Some(map.next_value_seed(Members { source: self.source, open: &[] })?.0);
             } else {
-                return Err(A::Error::custom(format_args!("`{key}` is one payload too many")));
+                return Err(A::Error::custom(format_args!(
+                    "the message has a second payload, `{key}`"
+                )));
             }
         }
         Ok((Object { members }, opened))

@@ -141,7 +141,7 @@ impl Type {
             }),
         };
         if fitting.is_none() {
-            problems.push(format!("dropped a value of `{name}` that is not of its type"));
+            problems.push(format!("dropped a value of `{name}` that has the wrong type"));
         }
         fitting
     }

@@ -112,7 +112,7 @@ pub enum CallError {
     NotExecuted(String),
     /// The caller's own process or session with a service has ended. The request was not sent.
     #[error(
-        "{service} has lost what it held for you, since {cause}; this call did not run, and the next one starts afresh"
+        "{service} has lost your session's state, since {cause}; this call did not run, and the next one starts afresh"
     )]
     #[non_exhaustive]
     StateLost {
@@ -159,8 +159,8 @@ impl CallError {
     /// Returns the error for a provider that does not support the method of `request`.
     pub fn unsupported(request: &Request) -> Self {
         let lacks = match request.method {
-            Method::Subscribe => "tells of no updates",
-            Method::CompletePrompt | Method::CompleteResource => "completes nothing",
+            Method::Subscribe => "does not support subscriptions",
+            Method::CompletePrompt | Method::CompleteResource => "does not support completions",
             _ => return Self::not_found(request, None),
         };
         let message = format!("the service that has `{}` {lacks}", request.target);

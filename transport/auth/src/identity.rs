@@ -90,7 +90,7 @@ impl Verifier {
 
     async fn claims(&self, token: &str, path: &str) -> Result<Value, Rejection> {
         let header = jsonwebtoken::decode_header(token)
-            .map_err(|_| Rejection::Invalid("it is not known, and is no JWT"))?;
+            .map_err(|_| Rejection::Invalid("it is neither a known token nor a JWT"))?;
         let keys = self.keys.key_set_for(header.kid.as_deref()).await.ok_or(Rejection::NoKeys)?;
         let mut validation = Validation::new(header.alg);
         validation.set_required_spec_claims(&["exp", "iss", "aud"]);
@@ -196,7 +196,7 @@ fn principal_of(claims: &Value, token: &str) -> Result<Principal, Rejection> {
         is_personal: true,
         reach: (!scopes.contains(&EVERYTHING))
             .then(|| scopes.into_iter().filter_map(target_of).collect()),
-        expires: Some(expires.ok_or(Rejection::Invalid("its `exp` is no time"))?),
+        expires: Some(expires.ok_or(Rejection::Invalid("its `exp` is not a valid time"))?),
         ..Principal::default()
     })
 }

@@ -74,7 +74,7 @@ pub enum TokenError {
     #[error("a token's name must be 1 to {MAX_NAME_CHARS} printable characters")]
     InvalidName,
     /// The lifetime is zero, or more than a hundred years.
-    #[error("a token must last for more than no time, and at most 100 years")]
+    #[error("a token's lifetime must be above zero and at most 100 years")]
     InvalidLifetime,
     /// The surface is not of the form `KIND/NAME`, so no route would accept the token.
     #[error("a token's surface must be KIND/NAME, such as `composites/analyst`")]

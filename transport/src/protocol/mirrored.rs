@@ -63,7 +63,7 @@ fn marked(
     let path = path.ok_or_else(|| invalid("is not on a plain property"))?.to_vec();
     let header = name.as_str().filter(|name| !name.is_empty());
     let header = header.and_then(|name| HeaderName::try_from(format!("{PREFIX}{name}")).ok());
-    let header = header.ok_or_else(|| invalid("is no header's name"))?;
+    let header = header.ok_or_else(|| invalid("is not a valid header name"))?;
     let kind = &schema["type"];
     let mut kinds = kind.as_array().map_or(std::slice::from_ref(kind), Vec::as_slice).iter();
     if !kinds.all(|kind| matches!(kind.as_str(), Some("string" | "integer" | "boolean" | "null"))) {

@@ -51,7 +51,9 @@ pub(super) fn begin(
                     part.run_unattended();
                     part.boxed()
                 } else {
-                    let unknown = || message::error(METHOD_NOT_FOUND, "a batch has no such method");
+                    let unknown = || {
+                        message::error(METHOD_NOT_FOUND, "this method is not allowed in a batch")
+                    };
                     let outcome = (method == methods::PING).then(Object::new).ok_or_else(unknown);
                     at_once(message::response(Some(&id), &outcome))
                 }

@@ -48,7 +48,7 @@ impl Handler {
 /// Refuses a list or call that neither the relay path nor rmcp's own checks handled. By default
 /// rmcp would return an empty list, which looks like success.
 fn not_understood<T>() -> Result<T, ErrorData> {
-    Err(ErrorData::invalid_request("the request is in the form of no MCP revision", None))
+    Err(ErrorData::invalid_request("the request does not match any supported MCP revision", None))
 }
 
 type Page = Option<PaginatedRequestParams>;

@@ -120,14 +120,14 @@ impl<'a> Schema<'a> {
         let types = self.types();
         let single = match values {
             [text] => self.read_one(key, text),
-            _ => Err(format!("`{key}` is given {} times, but is no list", values.len())),
+            _ => Err(format!("`{key}` is given {} times, but is not a list", values.len())),
         };
         if single.is_ok() || !(types.is_empty() || types.contains(&"array")) {
             return single;
         }
         if matches!(values, [text] if text.starts_with('[')) {
             return Err(format!(
-                r#"`{key}` is no JSON list; write '{key}=["a", "b"]', or {key}=a {key}=b"#
+                r#"`{key}` is not a JSON list; write '{key}=["a", "b"]', or {key}=a {key}=b"#
             ));
         }
         let item = Self::of(self.root, self.each("items"));
@@ -217,10 +217,13 @@ mod tests {
         let schema = json!({"properties": properties, "additionalProperties": false});
         for (line, expected) in [
             ("days=1.5", "`days` must be a whole number"),
-            ("days=1 days=2", "`days` is given 2 times, but is no list"),
+            ("days=1 days=2", "`days` is given 2 times, but is not a list"),
             ("dyas=1", "there is no argument `dyas`; did you mean `days`?"),
             ("other=1", "there is no argument `other`; it takes `days`, `tags`"),
-            ("tags=[a,b]", r#"`tags` is no JSON list; write 'tags=["a", "b"]', or tags=a tags=b"#),
+            (
+                "tags=[a,b]",
+                r#"`tags` is not a JSON list; write 'tags=["a", "b"]', or tags=a tags=b"#,
+            ),
             ("{} {}", "give only one JSON object"),
         ] {
             assert_eq!(typed(line, schema.clone()).await, expected);

@@ -33,7 +33,7 @@ pub(super) async fn confine(
             let same = registered.entries().filter(|(_, service)| is_same(entry, service));
             let service = same.map(|(name, _)| name).min().ok_or_else(|| {
                 Error::Forbidden(format!(
-                    "the upstream `{}` is no registered service",
+                    "the upstream `{}` is not a registered service",
                     upstream.key
                 ))
             })?;
@@ -42,7 +42,7 @@ pub(super) async fn confine(
     }
     let is_moved = |key: &str| manifest.upstream(key).ok() != old.upstream(key).ok();
     let moved = |key: &str| {
-        Error::Forbidden(format!("`{key}` is sent a secret, and this would choose where it goes"))
+        Error::Forbidden(format!("`{key}` is sent a secret, and this change could redirect it"))
     };
     let (before, after) = (by_upstream(old), by_upstream(manifest));
     for (key, rules) in &after {

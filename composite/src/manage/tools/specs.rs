@@ -146,7 +146,7 @@ pub(super) const ALL: &[Spec] = &[
             ("params", Object, ""), ("params_json", Document, "The parameters as JSON text"), VERSION,
             ("composite", Text, "One that embeds the workflow, whose upstreams the steps then call"),
         ]),
-    spec("workflow_resume", (Edit, Destroys), "Goes on with a paused run.",
+    spec("workflow_resume", (Edit, Destroys), "Resumes a paused run.",
         &[("run_id", Text, "")], &[("approved", Flag, "False fails the run; by default true")]),
 ];
 

@@ -119,10 +119,7 @@ impl SearchProvider {
             return self.surface.request(request, context).await;
         }
         let (by, right) = (by.name(), CallTool::of(&tool).name());
-        Ok(Object::text_result(
-            &format!("{by} does not reach `{name}`; call it with {right}"),
-            true,
-        ))
+        Ok(Object::text_result(&format!("{by} cannot call `{name}`; call it with {right}"), true))
     }
 }
 

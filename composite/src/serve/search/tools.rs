@@ -138,7 +138,9 @@ pub(super) fn read_call(request: &Request) -> Result<(String, Json), String> {
     // Reject stray keys, or the tool would run without arguments that were meant for it.
     let stray = given.iter().map(|(key, _)| key).find(|key| !KEYS.contains(key));
     if let Some(key) = stray.or(given.ambiguous_key(&KEYS)) {
-        return Err(format!("`{key:.80}` is one key too many; the tool's own go into `arguments`"));
+        return Err(format!(
+            "`{key:.80}` is an unexpected key; put the tool's own arguments in `arguments`"
+        ));
     }
     let arguments = match given.get("arguments").filter(|arguments| !arguments.is_null()) {
         Some(arguments) if arguments.is_object() => arguments.clone(),

@@ -48,7 +48,7 @@ impl LookupError<'_> {
     }
 
     pub(super) fn of(&self, reference: &Reference) -> String {
-        format!("`{}` leads to nothing: {self}", reference.text)
+        format!("`{}` has no value: {self}", reference.text)
     }
 }
 

@@ -36,16 +36,19 @@ impl Condition {
             Value::String(text) if !text.contains([' ', '=', '<', '>', '!', '&', '|']) => {
                 return match Template::read(value, names) {
                     Template::Literal(_) | Template::Text(_) => {
-                        Err(invalid("text is no condition"))
+                        Err(invalid("plain text is not a condition"))
                     }
                     reference => Ok(Self::Truthy(reference)),
                 };
             }
-            Value::String(_) => return Err(invalid("a condition has no operators in its text")),
+            Value::String(_) => {
+                return Err(invalid("a condition cannot have operators such as `>` in its text"));
+            }
             Value::Object(map) if map.len() == 1 => map.iter().next().unzip(),
             _ => (None, None),
         };
-        let (operator, operand) = operator.zip(operand).ok_or(invalid("this is no condition"))?;
+        let (operator, operand) =
+            operator.zip(operand).ok_or(invalid("this is not a valid condition"))?;
         let mut compare = |ordering| match operand.as_array().map(Vec::as_slice) {
             Some([a, b]) => {
                 Ok(Self::Compare(ordering, [a, b].map(|it| Template::read(it, names)).into()))

@@ -68,7 +68,10 @@ impl Params {
         let is_declared = inputs.is_some();
         let mut schema = Value::from(inputs.unwrap_or_default());
         if is_declared && let Err(error) = jsonschema::validator_for(&schema) {
-            report("inputs", Diagnostic::error(format!("`inputs` is no JSON Schema: {error}")));
+            report(
+                "inputs",
+                Diagnostic::error(format!("`inputs` is not a valid JSON Schema: {error}")),
+            );
         }
         if schema.get("type").is_some_and(|kind| kind != "object") {
             report("inputs", Diagnostic::error("the `type` of `inputs` must be `object`"));

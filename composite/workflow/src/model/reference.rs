@@ -59,7 +59,9 @@ impl Reference {
                 let fix = "use `$params.NAME`, `$steps.ID.result`, `$status.ID`, `$env.NAME`, \
                            `$item` or `$index`, or begin with `$$` for a plain `$`";
                 let others = ROOTS.into_iter().filter(|root| *root != words[0]);
-                return Err(invalid("is no reference").with_fix(fix).suggesting(words[0], others));
+                return Err(invalid("is not a valid reference")
+                    .with_fix(fix)
+                    .suggesting(words[0], others));
             }
         };
         Self::check_depth(text, words.len())?;

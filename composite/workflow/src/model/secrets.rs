@@ -70,7 +70,8 @@ pub fn within(value: &Value) -> impl Iterator<Item = Secret> + use<> {
 
 /// Returns `secret` as it appears inside a JSON string.
 pub fn escaped(secret: &str) -> String {
-    Json::string(secret).text().trim_matches('"').to_owned()
+    let quoted = Json::string(secret);
+    quoted.text()[1..quoted.text().len() - 1].to_owned()
 }
 
 fn masked_under_key(name: &str, value: &Value) -> Value {

@@ -249,8 +249,9 @@ fn reason_to_keep(entry: &Entry, is_of_project: bool, gateway: &Gateway) -> Opti
     if served.is_empty() {
         Some(Diagnostic::note("it stays, since the gateway does not serve it"))
     } else if !entry.enabled || is_filtered && served.iter().any(|it| it.tools != entry.tools) {
-        let problem =
-            Diagnostic::warning("the gateway may serve tools of it that are switched off here");
+        let problem = Diagnostic::warning(
+            "the gateway may serve tools of this server that the client has disabled",
+        );
         Some(
             problem.with_fix(
                 "give this client a composite without them, or the service `exclude_tools`",

@@ -37,8 +37,8 @@ impl JsonText {
 impl Servers for JsonText {
     fn parse(text: &str, client: Client) -> Result<Self, String> {
         let options = ParseOptions { allow_missing_commas: false, ..ParseOptions::default() };
-        let root =
-            CstRootNode::parse(text, &options).map_err(|it| format!("it is no JSON: {it}"))?;
+        let root = CstRootNode::parse(text, &options)
+            .map_err(|it| format!("it is not valid JSON: {it}"))?;
         let nested =
             root.object_value().and_then(|it| it.object_value("mcp")?.object_value("servers"));
         // In opencode 1, `servers` would be the name of a server.
@@ -55,7 +55,7 @@ impl Servers for JsonText {
         let (mut node, mut subject) = (root.value(), "it".to_owned());
         for key in path.iter().map(Some).chain([None]) {
             let Some(value) = node.filter(|it| it.as_null_keyword().is_none()) else { break };
-            let object = value.as_object().ok_or(format!("{subject} is no JSON object"))?;
+            let object = value.as_object().ok_or(format!("{subject} is not a JSON object"))?;
             let Some(key) = key else { break };
             let has_key = |it: &&CstObjectProp| it.decoded_name().as_deref() == Some(key);
             if object.properties().iter().filter(has_key).count() > 1 {

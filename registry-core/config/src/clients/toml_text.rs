@@ -43,10 +43,11 @@ impl TomlText {
 impl Servers for TomlText {
     fn parse(text: &str, _: Client) -> Result<Self, String> {
         // The error's own text would quote the line, which may hold a secret.
-        let no_toml = |error: toml_edit::TomlError| format!("it is no TOML: {}", error.message());
+        let no_toml =
+            |error: toml_edit::TomlError| format!("it is not valid TOML: {}", error.message());
         let document: DocumentMut = text.replace("\r\n", "\n").parse().map_err(no_toml)?;
         if document.get(SERVERS).is_some_and(|servers| !servers.is_table_like()) {
-            return Err(format!("its `{SERVERS}` is no table"));
+            return Err(format!("its `{SERVERS}` is not a table"));
         }
         Ok(Self { document, has_crlf: text.contains("\r\n") })
     }

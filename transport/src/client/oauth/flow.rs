@@ -181,7 +181,7 @@ impl AuthorizationServer {
         // A browser is going to open it.
         let url = Url::parse(&url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
         Ok(Consent {
-            url: url.ok_or("its authorization endpoint is no web address")?,
+            url: url.ok_or("its authorization endpoint is not a web address")?,
             callback,
             registered_secret,
         })

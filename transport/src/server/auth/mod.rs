@@ -197,7 +197,7 @@ impl Authenticator {
                     }
                     Rejection::NoKeys => (
                         StatusCode::SERVICE_UNAVAILABLE,
-                        "the identity provider's keys cannot be had".into(),
+                        "cannot fetch the identity provider's signing keys".into(),
                     )
                         .into(),
                 },

@@ -171,7 +171,8 @@ impl Site {
                 (
                     status,
                     if principal.is_limited() {
-                        "the token's surface is not here".into()
+                        "this gateway does not serve the surface that the token is limited to"
+                            .into()
                     } else {
                         reason
                     },
@@ -186,7 +187,7 @@ impl Site {
         let body = guard::read_body(body, &self.options).await?;
         // This is the last moment for a 401, which invites the client to send the request again.
         if principal.has_ended() {
-            return Err((StatusCode::UNAUTHORIZED, "the token has ended".into()));
+            return Err((StatusCode::UNAUTHORIZED, "the token has expired or was revoked".into()));
         }
         Endpoint { site: self, provider, surface, principal, session_guard }
             .answer(head, body)

@@ -52,7 +52,7 @@ impl Login {
             eprintln!("To sign in to {}, open:\n\n{url}\n", service.id());
             if io::stdin().is_terminal() {
                 eprintln!(
-                    "If your browser is on another machine, paste here the address at which it ends."
+                    "If your browser is on another machine, paste here the address that it redirects to."
                 );
             }
             if !self.no_browser && has_browser() {

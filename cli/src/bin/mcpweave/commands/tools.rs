@@ -39,7 +39,7 @@ impl Tools {
             tracing::warn!("{}", app.no_services().await?);
         }
         if statuses.iter().any(|(_, it)| it.status == Status::Initializing && it.tools.is_none()) {
-            tracing::warn!("the list is not whole; give slow servers more time with --start-wait");
+            tracing::warn!("the list is incomplete; give slow servers more time with --start-wait");
         }
         if self.tokens {
             super::costs::print(app, weave, &self.surface, &tools).await?;

@@ -22,7 +22,7 @@ use crate::{
 };
 
 const WAITS_FOR_CALLER: &str =
-    "approved; it goes on at its caller's next request, with their credentials";
+    "approved; it resumes at its caller's next request, with their credentials";
 
 #[derive(Subcommand)]
 pub(crate) enum Runs {
@@ -136,7 +136,7 @@ fn report(run: &Run) -> Styled {
     let then = match (&run.outputs, status) {
         (Some(outputs), _) => outputs.to_string(),
         (None, RunStatus::Paused) if run.approved_at.is_some() => WAITS_FOR_CALLER.into(),
-        (None, RunStatus::Paused) => format!("`mcpweave workflow resume {run_id}` goes on with it"),
+        (None, RunStatus::Paused) => format!("`mcpweave workflow resume {run_id}` continues it"),
         (None, _) => String::new(),
     };
     steps + format!("run {run_id}: {status}\n{then}")
