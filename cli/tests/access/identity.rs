@@ -122,7 +122,7 @@ async fn only_the_providers_current_tokens_for_this_gateway_are_taken() {
         (team.token(json!({"iss": 7})), "not valid"),
         (Key::new("first").sign(&good), "no key of the issuer"),
         (jwt(&json!({"alg": "HS256", "kid": "shared"}), &good, mac), "no key of the issuer"),
-        (jwt(&json!({"alg": "none"}), &good, |_| Vec::new()), "no JWT"),
+        (jwt(&json!({"alg": "none"}), &good, |_| Vec::new()), "nor a JWT"),
     ] {
         let reply = team.ask("/mcp", &token).await;
         assert_eq!(reply.status(), 401, "{reason}");

@@ -59,7 +59,7 @@ async fn a_token_is_shown_once_and_stored_only_as_a_hash() {
     }
     home.run(&["token", "create", "ci"]).await.assert_failed(1, &["`ci` already"]);
     home.run(&["token", "create", " "]).await.assert_failed(1, &["name"]);
-    home.run(&["token", "create", "x", "--expires", "0"]).await.assert_failed(1, &["last"]);
+    home.run(&["token", "create", "x", "--expires", "0"]).await.assert_failed(1, &["lifetime"]);
     home.run(&["token", "create", "x", "--expires", "soon"]).await.assert_failed(2, &["30d"]);
     home.run(&["token", "revoke", "cj"]).await.assert_failed(1, &["no token `cj`"]);
     home.run(&["token", "create", "x", "--composite", ""]).await.assert_failed(2, &["--composite"]);

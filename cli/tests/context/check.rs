@@ -99,7 +99,7 @@ workflows:
             &["4 absent", "no-such-program-anywhere"],
             &["5 unset", "NEVER_SET_HOST", "; set it where"],
             &["6 crasher", "does not start", "no licence"],
-            &["7 odd", "no valid JSON Schema"],
+            &["7 odd", "not valid JSON Schema"],
             &["7 odd", "`anyOf` at the top"],
             &["7 odd", "a parameter named `a b`"],
             &["7 odd", "array without `items` at `/properties/tags`"],

@@ -19,7 +19,10 @@ async fn every_problem_is_found_in_one_pass() {
 
     let found = findings(&gateway, &CheckOptions::default()).await;
 
-    assert_says(found, &["not today", "did you mean `text`?", "`repo`", "`retry` does nothing"]);
+    assert_says(
+        found,
+        &["not today", "did you mean `text`?", "is a required property", "`retry` does nothing"],
+    );
 }
 
 #[tokio::test(start_paused = true)]

@@ -44,7 +44,7 @@ pub(super) fn begin(
         parts.push(match message {
             Ok(Message::Request { id, method, params }) => {
                 let relayed = RelayedRequest::read(id.clone(), &method, params, Some(session));
-                if let Some(mut request) = relayed.filter(|it| it.version.is_none()) {
+                if let Some(mut request) = relayed.filter(|it| !it.is_stateless) {
                     admit(&mut request);
                     let mut part =
                         Exchange::begin(common, provider.clone(), request, Some(session));

@@ -15,8 +15,10 @@ use crate::protocol::hop::{self, Era};
 pub(super) struct RelayedRequest {
     pub(super) id: Json,
     pub(super) era: Era,
-    /// The revision that the request itself names. `None` if the request relies on a session.
+    /// The revision that the request names in its `_meta`.
     pub(super) version: Option<String>,
+    /// Whether it brings its own revision and capabilities, and so belongs to no session.
+    pub(super) is_stateless: bool,
     /// The URI that the request was sent to, if it came over HTTP.
     pub(super) route: http::Uri,
     pub(super) caller: Caller,
@@ -47,11 +49,12 @@ impl RelayedRequest {
         problem = problem.or_else(|| job::unambiguous(&meta, &[hop::PROGRESS_TOKEN]).err());
 
         let version = meta.get_str(hop::PROTOCOL_VERSION).map(String::from);
-        let (era, capabilities) = match &version {
-            Some(version) => {
-                (Era::of(version)?, meta.get(hop::CLIENT_CAPABILITIES).filter(|it| it.is_object())?)
-            }
-            None => (Era::Legacy, session?.capabilities()?),
+        let era = version.as_deref().map_or(Some(Era::Legacy), Era::of)?;
+        let own_capabilities = meta.get(hop::CLIENT_CAPABILITIES).filter(|it| it.is_object());
+        let (capabilities, is_stateless) = match (own_capabilities, era) {
+            (Some(own), _) if version.is_some() => (own, true),
+            (_, Era::Legacy) => (session?.capabilities()?, false),
+            (_, Era::Modern) => return None,
         };
         let mut caller = Caller::default();
         caller.session = session.map(|session| session.client.clone());
@@ -71,13 +74,14 @@ impl RelayedRequest {
         hop::strip_reserved(&mut meta);
 
         let target = job::target(method, &params);
-        let job = Job::read(method, era, params, session.filter(|_| version.is_none()))?;
+        let job = Job::read(method, era, params, session.filter(|_| !is_stateless))?;
         let job = problem.map_or(job, Err).unwrap_or_else(|problem| Job::invalid(&problem));
         let route = http::Uri::default();
         Some(Self {
             id,
             era,
             version,
+            is_stateless,
             route,
             caller,
             principal: None,

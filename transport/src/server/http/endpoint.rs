@@ -76,7 +76,9 @@ impl Endpoint<'_> {
                 return Ok(response::json(StatusCode::BAD_REQUEST, malformed.reply().into()));
             }
         };
-        if session.is_some_and(|session| session.try_handle(&message)) {
+        if allows_legacy(&head.headers)
+            && session.is_some_and(|session| session.try_handle(&message))
+        {
             return Ok(response::empty(StatusCode::ACCEPTED));
         }
         let Message::Request { id, method, params } = message else {
@@ -93,7 +95,7 @@ impl Endpoint<'_> {
         request.route = head.uri;
         self.identify(&mut request, head.headers);
         // A request that names its revision is in no session, whatever its headers say.
-        let session_guard = self.session_guard.filter(|_| request.version.is_none());
+        let session_guard = self.session_guard.filter(|_| !request.is_stateless);
         request.caller.session.take_if(|_| session_guard.is_none());
         let session = session_guard.as_ref().map(SessionGuard::session);
         let exchange = Exchange::begin(&site.common, self.provider, request, session);
@@ -224,10 +226,7 @@ fn headers_agree(all: &HeaderMap, method: &str, request: &RelayedRequest) -> boo
     let version = headers::single(all, &headers::PROTOCOL_VERSION);
     let version_agrees = match &request.version {
         Some(named) => version == Some(named),
-        None => {
-            !all.contains_key(headers::PROTOCOL_VERSION)
-                || version.and_then(Era::of) == Some(Era::Legacy)
-        }
+        None => allows_legacy(all),
     };
     let name_agrees = || {
         let name = headers::single(all, &headers::NAME).and_then(headers::decode);
@@ -236,4 +235,10 @@ fn headers_agree(all: &HeaderMap, method: &str, request: &RelayedRequest) -> boo
     version_agrees
         && (request.era == Era::Legacy
             || (headers::single(all, &headers::METHOD) == Some(method) && name_agrees()))
+}
+
+/// Whether the version header is absent or names a legacy revision.
+fn allows_legacy(all: &HeaderMap) -> bool {
+    !all.contains_key(headers::PROTOCOL_VERSION)
+        || headers::single(all, &headers::PROTOCOL_VERSION).and_then(Era::of) == Some(Era::Legacy)
 }

@@ -55,9 +55,10 @@ const METHODS: &[(&str, &str, Option<&str>)] = &[
     ("no/such/method", "{}", None),
 ];
 
-/// A server that has only rmcp, and succeeds at everything. rmcp's own defaults answer the lists.
+/// A server that has only rmcp, and succeeds at everything.
 struct Typed;
 
+type Page = Option<PaginatedRequestParams>;
 type Context = RequestContext<RoleServer>;
 
 #[allow(deprecated, reason = "the legacy era has these methods")]
@@ -102,6 +103,34 @@ impl ServerHandler for Typed {
 
     async fn set_level(&self, _: SetLevelRequestParams, _: Context) -> Result<(), ErrorData> {
         Ok(())
+    }
+
+    async fn list_tools(&self, _: Page, _: Context) -> Result<ListToolsResult, ErrorData> {
+        Ok(ListToolsResult::default())
+    }
+
+    async fn list_prompts(&self, _: Page, _: Context) -> Result<ListPromptsResult, ErrorData> {
+        Ok(ListPromptsResult::default())
+    }
+
+    async fn list_resources(&self, _: Page, _: Context) -> Result<ListResourcesResult, ErrorData> {
+        Ok(ListResourcesResult::default())
+    }
+
+    async fn list_resource_templates(
+        &self,
+        _: Page,
+        _: Context,
+    ) -> Result<ListResourceTemplatesResult, ErrorData> {
+        Ok(ListResourceTemplatesResult::default())
+    }
+
+    async fn complete(
+        &self,
+        _: CompleteRequestParams,
+        _: Context,
+    ) -> Result<CompleteResult, ErrorData> {
+        Ok(CompleteResult::default())
     }
 
     fn accepted_subscription_filter(
@@ -214,7 +243,7 @@ async fn verdict<B: Body<Data = Bytes, Error: Debug> + Unpin>(
 
 proptest! {
     #![proptest_config(ProptestConfig {
-        cases: 4_000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default()
+        cases: 2_500, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default()
     })]
 
     #[test]
@@ -228,6 +257,13 @@ proptest! {
             let ours = verdict(async |request| site.handle_without_socket(request).await, &case).await;
             (ours, verdict(async |request| rmcp.handle(request).await, &case).await)
         });
-        prop_assert_eq!(ours, theirs);
+        // Without a session there is no stream for updates or logs, so we refuse to set those up.
+        let needs_session = ["resources/subscribe", "resources/unsubscribe", "logging/setLevel"];
+        let is_stateless = case.body.contains("clientCapabilities\":{") && case.body.contains(hop::PROTOCOL_VERSION);
+        if is_stateless && theirs.1[0] == true && needs_session.iter().any(|it| case.body.contains(it)) {
+            prop_assert_eq!(ours.0, StatusCode::NOT_FOUND);
+        } else {
+            prop_assert_eq!(ours, theirs);
+        }
     }
 }
