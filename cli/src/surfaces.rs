@@ -17,8 +17,13 @@ pub enum SurfaceId {
     Agent(String),
     /// One composite.
     Composite(String),
-    /// One global service, with its names unchanged.
-    Service(String),
+    /// One service, with its names unchanged.
+    Service {
+        /// The agent whose service it is, or `None` for a global one.
+        agent: Option<String>,
+        /// The service's name.
+        name: String,
+    },
 }
 
 impl SurfaceId {
@@ -29,7 +34,7 @@ impl SurfaceId {
             Self::Global => None,
             Self::Agent(id) => Some(format!("agents/{id}")),
             Self::Composite(name) => Some(format!("composites/{name}")),
-            Self::Service(name) => Some(format!("services/{name}")),
+            Self::Service { name, .. } => Some(format!("services/{name}")),
         }
     }
 }
@@ -59,7 +64,7 @@ impl Surfaces {
     pub async fn serve(&self, id: &SurfaceId) -> Result<Arc<dyn Provider>, Error> {
         let tools = match id {
             SurfaceId::Composite(name) => self.composites.serve(name).await?,
-            SurfaceId::Service(name) => self.registry.for_store().serve_service(name).await?,
+            SurfaceId::Service { name, .. } => self.scope(id).serve_service(name).await?,
             SurfaceId::Global | SurfaceId::Agent(_) => self.scope(id).serve().await?,
         };
         Ok(self.assemble(id, tools))
@@ -70,7 +75,7 @@ impl Surfaces {
     pub async fn provider(&self, id: &SurfaceId) -> Result<Arc<dyn Provider>, Error> {
         let tools = match id {
             SurfaceId::Composite(name) => self.composites.provider(name).await?,
-            SurfaceId::Service(_) => return self.serve(id).await,
+            SurfaceId::Service { .. } => return self.serve(id).await,
             SurfaceId::Global | SurfaceId::Agent(_) => self.scope(id).provider().await?,
         };
         Ok(self.assemble(id, tools))
@@ -78,7 +83,9 @@ impl Surfaces {
 
     fn scope(&self, id: &SurfaceId) -> Scope {
         match id {
-            SurfaceId::Agent(agent) => self.registry.for_agent(agent),
+            SurfaceId::Agent(agent) | SurfaceId::Service { agent: Some(agent), .. } => {
+                self.registry.for_agent(agent)
+            }
             _ => self.registry.for_store(),
         }
     }
@@ -88,7 +95,7 @@ impl Surfaces {
         match id {
             // A composite applies search mode itself, since an edit of its manifest can switch it.
             SurfaceId::Composite(name) => self.composites.manage(tools, Some(name), self.manage),
-            SurfaceId::Service(_) => searchable(tools),
+            SurfaceId::Service { .. } => searchable(tools),
             SurfaceId::Global | SurfaceId::Agent(_) => {
                 self.composites.manage(searchable(tools), None, self.manage)
             }
@@ -105,7 +112,10 @@ impl Directory for Surfaces {
                 (SurfaceId::Composite(name.into()), Some(self.composites.serve(name).await?))
             }
             "agents" => (SurfaceId::Agent(name.into()), self.registry.find(kind, name).await?),
-            "services" => (SurfaceId::Service(name.into()), self.registry.find(kind, name).await?),
+            "services" => (
+                SurfaceId::Service { agent: None, name: name.into() },
+                self.registry.find(kind, name).await?,
+            ),
             _ => return Ok(None),
         };
         let Some(tools) = tools else { return Ok(None) };

@@ -11,7 +11,7 @@ pub struct Settings {
     /// The most items that one `for_each` may have. The default is 10,000.
     pub max_items: usize,
     /// Whether every composite, and every route of a directory, is in
-    /// [search mode](crate::serve::search).
+    /// [search mode](crate::search()).
     pub search: bool,
     /// Implements a manifest's `output` and `select`, which are rejected without an encoder.
     pub encoder: Option<Arc<dyn ResultEncoder>>,

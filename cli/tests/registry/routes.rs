@@ -1,6 +1,7 @@
 //! The surfaces of agents and of single services.
 
 use mcpweave_fixture::{Client, Era, Fixture, Script, Step, post};
+use serde_json::json;
 
 use crate::support::{Home, until_tools};
 
@@ -81,4 +82,17 @@ async fn only_the_headers_that_a_service_names_are_forwarded_to_it() {
         assert!(body.contains("headers") && !body.contains("unasked"), "{body}");
         assert_eq!(body.contains("the-user"), expected, "{body}");
     }
+}
+
+#[tokio::test]
+async fn an_agents_own_service_is_served_alone_and_not_the_global_one_of_its_name() {
+    let [global, own] = ["global", "own"].map(|tool| Fixture::stdio(Script::new().tool(tool, [])));
+    let home = Home::new();
+    home.add("s", global.entry()).await;
+    home.write("own.json", json!({"mcpServers": {"s": own.entry()}}).to_string());
+    home.json(&["add", "--file", "own.json", "--agent", "a"]).await;
+
+    let serve = home.command(&["--agent", "a", "serve", "--service", "s"]);
+
+    assert_eq!(Client::stdio(serve, Era::Legacy).await.tool_names().await, ["own"]);
 }

@@ -3,6 +3,7 @@
 mod fields;
 mod index;
 mod ranking;
+mod stem;
 mod terms;
 mod thesaurus;
 

@@ -1,11 +1,10 @@
 //! Splits text into normalized search terms.
 
-use std::{collections::HashMap, sync::LazyLock};
+use std::collections::HashMap;
 
-use rust_stemmers::{Algorithm, Stemmer};
 use unicode_normalization::UnicodeNormalization;
 
-use crate::thesaurus::THESAURUS;
+use crate::{stem::stem, thesaurus::THESAURUS};
 
 /// Anything longer is a key or a blob, and is not indexed.
 const LONGEST_WORD: usize = 40;
@@ -15,12 +14,6 @@ const STOP_WORDS: &str = "a about all also an and any are as at be been by can c
     each for from how i if in into is it its me my no not of on or our please should so some such \
     than that the their them then these they this those to use using via was we were what when \
     where which who will with would you your";
-
-static ENGLISH: LazyLock<Stemmer> = LazyLock::new(|| Stemmer::create(Algorithm::English));
-
-pub(crate) fn stem(word: &str) -> String {
-    ENGLISH.stem(word).into_owned()
-}
 
 /// Splits texts into terms, and caches each word's stem.
 pub(crate) struct Analyzer {

@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, sync::LazyLock};
 
-use crate::terms::stem;
+use crate::stem::stem;
 
 pub(crate) static THESAURUS: LazyLock<Thesaurus> = LazyLock::new(Thesaurus::read);
 

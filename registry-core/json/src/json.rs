@@ -4,8 +4,6 @@ use bytestring::ByteString;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::value::RawValue;
 
-use crate::Object;
-
 /// The error for text that is not the expected JSON.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
@@ -13,7 +11,7 @@ pub struct JsonError(pub(crate) serde_json::Error);
 
 /// One valid JSON value, unparsed. Clones share the text.
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub struct Json(ByteString);
+pub struct Json(pub(crate) ByteString);
 
 impl Json {
     /// Checks that `text` is one JSON value.
@@ -29,23 +27,6 @@ impl Json {
             true => serde_json::Value::from(text).into(),
             false => Self(["\"", text, "\""].concat().into()),
         }
-    }
-
-    /// Creates a JSON array of `items`.
-    pub fn array<'a>(items: impl IntoIterator<Item = &'a Object>) -> Self {
-        // A list of tools may be megabytes long, so allocate once to avoid repeated copying.
-        let items = Vec::from_iter(items);
-        let mut text =
-            String::with_capacity(items.iter().map(|it| it.text_len() + 1).sum::<usize>() + 1);
-        text.push('[');
-        for item in items {
-            if text.len() > 1 {
-                text.push(',');
-            }
-            item.write_to(&mut text);
-        }
-        text.push(']');
-        Self(text.into())
     }
 
     /// Returns the JSON text.
@@ -72,11 +53,6 @@ impl Json {
     /// Returns the content of a string, or any other value as JSON text.
     pub fn as_text(&self) -> Cow<'_, str> {
         self.as_str().unwrap_or(self.text().into())
-    }
-
-    /// Returns the members of an object, each still unparsed.
-    pub fn to_object(&self) -> Option<Object> {
-        Object::from_text(&self.0).ok()
     }
 
     /// Returns the items of an array, each still unparsed.
@@ -121,14 +97,6 @@ impl FromIterator<Json> for Json {
 impl From<u64> for Json {
     fn from(number: u64) -> Self {
         Self(number.to_string().into())
-    }
-}
-
-impl From<&Object> for Json {
-    fn from(object: &Object) -> Self {
-        let mut text = String::with_capacity(object.text_len());
-        object.write_to(&mut text);
-        Self(text.into())
     }
 }
 

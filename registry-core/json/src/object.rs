@@ -225,6 +225,38 @@ impl<'de> Visitor<'de> for Members<'_> {
     }
 }
 
+impl Json {
+    /// Creates a JSON array of `items`.
+    pub fn array<'a>(items: impl IntoIterator<Item = &'a Object>) -> Self {
+        // A list of tools may be megabytes long, so allocate once to avoid repeated copying.
+        let items = Vec::from_iter(items);
+        let mut text =
+            String::with_capacity(items.iter().map(|it| it.text_len() + 1).sum::<usize>() + 1);
+        text.push('[');
+        for item in items {
+            if text.len() > 1 {
+                text.push(',');
+            }
+            item.write_to(&mut text);
+        }
+        text.push(']');
+        Self(text.into())
+    }
+
+    /// Returns the members of an object, each still unparsed.
+    pub fn to_object(&self) -> Option<Object> {
+        Object::from_text(&self.0).ok()
+    }
+}
+
+impl From<&Object> for Json {
+    fn from(object: &Object) -> Self {
+        let mut text = String::with_capacity(object.text_len());
+        object.write_to(&mut text);
+        Self(text.into())
+    }
+}
+
 impl TryFrom<serde_json::Value> for Object {
     type Error = JsonError;
 

@@ -98,6 +98,12 @@ pub(crate) fn forwarded(caller: &Caller, names: &[String]) -> HeaderMap {
     caller.forwarded(names).filter_map(header).collect()
 }
 
+/// Returns the token in `Authorization: Bearer …`.
+pub(crate) fn bearer(all: &HeaderMap) -> Option<&str> {
+    let (scheme, token) = single(all, &AUTHORIZATION)?.split_once(' ')?;
+    Some(token.trim()).filter(|token| scheme.eq_ignore_ascii_case("bearer") && !token.is_empty())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -111,10 +117,4 @@ mod tests {
             assert_eq!(decode(value.to_str().unwrap()).unwrap(), text);
         }
     }
-}
-
-/// Returns the token in `Authorization: Bearer …`.
-pub(crate) fn bearer(all: &HeaderMap) -> Option<&str> {
-    let (scheme, token) = single(all, &AUTHORIZATION)?.split_once(' ')?;
-    Some(token.trim()).filter(|token| scheme.eq_ignore_ascii_case("bearer") && !token.is_empty())
 }

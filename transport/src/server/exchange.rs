@@ -121,6 +121,9 @@ impl Exchange {
         let RelayedRequest {
             id, era, route, caller, principal, progress_token, meta, mut job, ..
         } = request;
+        if let (Job::List(list), Some(session)) = (&job, session) {
+            session.note_listed(list);
+        }
         let interest = Interest { progress_token, log_level: caller.log_level };
         let (mut binding, mut held) = (None, None);
         if let (Era::Modern, Job::Call(request)) = (era, &mut job) {

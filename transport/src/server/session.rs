@@ -2,7 +2,7 @@
 //! its subscriptions, and the notifications that belong to none of its calls.
 
 use std::{
-    collections::HashMap,
+    collections::{BTreeSet, HashMap},
     sync::{
         Arc, OnceLock,
         atomic::{AtomicU64, AtomicUsize, Ordering},
@@ -40,6 +40,8 @@ pub(super) struct Session {
     backlog: Arc<Backlog>,
     /// The task that tells a legacy client of changes to lists.
     announcer: OnceLock<AbortOnDropHandle<()>>,
+    /// The `list_changed` methods whose lists the client has not fetched since they changed.
+    stale_lists: Mutex<BTreeSet<&'static str>>,
 }
 
 struct ClientInfo {
@@ -67,6 +69,7 @@ impl Session {
             streams,
             backlog,
             announcer: OnceLock::new(),
+            stale_lists: Mutex::default(),
         }
     }
 
@@ -88,14 +91,21 @@ impl Session {
                 let lists = changes.next().await;
                 let Some(session) = session.upgrade() else { return };
                 for list in lists {
-                    session.send(
-                        message::notification(list.changed, &Object::new()),
-                        Priority::Change,
-                    );
+                    session.stale_lists.lock().insert(list.changed);
+                    session.send_list_changed(list.changed);
                 }
             }
         };
         self.announcer.get_or_init(|| AbortOnDropHandle::new(tokio::spawn(announce)));
+    }
+
+    /// Records that the client is fetching `list`.
+    pub(super) fn note_listed(&self, list: &methods::List) {
+        self.stale_lists.lock().remove(list.changed);
+    }
+
+    fn send_list_changed(&self, method: &str) {
+        self.send(message::notification(method, &Object::new()), Priority::Change);
     }
 
     /// Returns the client's capabilities, or `None` before `initialize`.
@@ -155,6 +165,9 @@ impl Session {
 
     pub(super) fn notifications(self: &Arc<Self>) -> Notifications {
         self.streams.fetch_add(1, Ordering::SeqCst);
+        // An earlier announcement may have been lost with a broken stream, or for lack of room.
+        let stale = self.stale_lists.lock().clone();
+        stale.into_iter().for_each(|method| self.send_list_changed(method));
         Notifications(self.clone())
     }
 

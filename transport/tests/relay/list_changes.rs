@@ -5,7 +5,7 @@ use std::{fs, time::Duration};
 use mcpweave_fixture::{Catalog, Era, Fixture, Prompt, Resource, Script, Start, Step, Tool};
 use tempfile::TempDir;
 
-use crate::support::{Front, Setup, every_route, front_and_era_pairs};
+use crate::support::{Front, Setup, every_route, front_and_era_pairs, until_tools};
 
 const TOOLS_CHANGED: &str = "notifications/tools/list_changed";
 
@@ -88,4 +88,21 @@ async fn a_service_that_starts_late_is_announced() {
         gateway.wait_notification(TOOLS_CHANGED).await;
         assert_eq!(gateway.tool_names().await, ["late_t"]);
     }
+}
+
+#[tokio::test]
+async fn a_change_that_was_sent_into_a_broken_stream_is_announced_on_the_next() {
+    let upstream = Fixture::stdio(swapping_script());
+    let gateway = Setup::new(&[("svc", &upstream)]).serve(Front::Http, Era::Legacy).await;
+    let witness = gateway.another_client(Era::Legacy).await;
+    assert_eq!(gateway.tool_names().await, ["svc_old"]);
+    let unread = gateway.open("GET", gateway.url(), "", &[]).await;
+    upstream.log().wait_listening().await;
+
+    gateway.call("svc_old", "{}").await;
+    until_tools(&witness, &["svc_new"]).await;
+    drop(unread);
+    gateway.listen().await;
+
+    gateway.wait_notification(TOOLS_CHANGED).await;
 }

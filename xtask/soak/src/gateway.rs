@@ -1,15 +1,16 @@
 //! The gateway under test, and its command line.
 
-use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
-use std::time::{Duration, Instant};
+use std::{
+    path::{Path, PathBuf},
+    process::{Command, Stdio},
+    time::{Duration, Instant},
+};
 
 use anyhow::{Context, Result, ensure};
-use mcpweave_fixture::{DEADLINE, Process};
+use mcpweave_fixture::{DEADLINE, Process, open};
 use serde_json::{Map, Value, json};
 use tokio::time::{sleep, timeout};
 
-use crate::client::fetch;
 use crate::upstream::{KINDS, Upstream};
 
 pub(crate) const CALL_TIMEOUT: Duration = Duration::from_secs(2);
@@ -86,7 +87,8 @@ impl Gateway {
     }
 
     pub(crate) async fn tasks(&self) -> Result<u64> {
-        let metrics = fetch(&self.url.replace("/mcp", "/metrics")).await?;
+        let metrics =
+            open("GET", &self.url.replace("/mcp", "/metrics"), &[], "").await.text().await;
         let count = metrics.lines().find_map(|line| line.strip_prefix("mcpweave_tasks "));
         Ok(count.context("/metrics has no mcpweave_tasks")?.parse()?)
     }

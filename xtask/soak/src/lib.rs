@@ -6,6 +6,7 @@
 #![cfg(target_os = "linux")]
 
 mod client;
+mod deadlines;
 mod faults;
 mod gateway;
 mod levels;
@@ -13,6 +14,7 @@ mod pace;
 mod phases;
 mod processes;
 mod records;
+mod scenario;
 mod stage;
 mod tally;
 mod upstream;

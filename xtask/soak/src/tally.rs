@@ -8,8 +8,9 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use mcpweave_fixture::Era;
 
-use crate::client::{Errand, Outcome, Sight, Wait};
+use crate::deadlines::Wait;
 use crate::faults::{CHANGES, Fault, SIGNALS};
+use crate::scenario::{Observation, Outcome, Scenario};
 use crate::upstream::KINDS;
 
 /// Of the calls that a healthy upstream would answer, how many must succeed.
@@ -23,7 +24,7 @@ pub(crate) struct Tally(RefCell<Counts>);
 struct Counts {
     calls: Vec<Ended>,
     faults: BTreeMap<Fault, usize>,
-    sights: BTreeMap<(Sight, &'static str), usize>,
+    sights: BTreeMap<(Observation, &'static str), usize>,
     longest_waits: BTreeMap<Wait, Duration>,
     violations: Vec<String>,
 }
@@ -31,7 +32,7 @@ struct Counts {
 pub(crate) struct Ended {
     pub(crate) nonce: String,
     pub(crate) service: &'static str,
-    pub(crate) errand: Errand,
+    pub(crate) scenario: Scenario,
     pub(crate) outcome: Outcome,
 }
 
@@ -50,7 +51,7 @@ impl Tally {
         *self.0.borrow_mut().faults.entry(fault).or_default() += 1;
     }
 
-    pub(crate) fn sight(&self, sight: Sight, era: Era) {
+    pub(crate) fn sight(&self, sight: Observation, era: Era) {
         *self.0.borrow_mut().sights.entry((sight, era.version())).or_default() += 1;
     }
 
@@ -85,7 +86,7 @@ impl Tally {
 
 impl Counts {
     fn success_percent(&self) -> usize {
-        let plain = || self.calls.iter().filter(|call| call.errand.is_plain());
+        let plain = || self.calls.iter().filter(|call| call.scenario.is_plain());
         100 * plain().filter(|call| call.succeeded()).count() / plain().count().max(1)
     }
 
@@ -102,7 +103,8 @@ impl Counts {
         let spared = SIGNALS.iter().chain(CHANGES).filter(|fault| !self.faults.contains_key(fault));
         gaps.extend(spared.map(|fault| format!("no upstream met the fault {fault:?}")));
         for version in Era::BOTH.map(Era::version) {
-            let unseen = Sight::ALL.iter().filter(|&&s| !self.sights.contains_key(&(s, version)));
+            let unseen =
+                Observation::ALL.iter().filter(|&&s| !self.sights.contains_key(&(s, version)));
             gaps.extend(unseen.map(|sight| format!("no {version} client saw {sight:?}")));
         }
         gaps

@@ -7,11 +7,13 @@ use mcpweave_fixture::Era;
 use serde_json::{Value, json};
 use tokio::time::timeout;
 
-use super::errand::{Errand, Outcome, Sight};
-use super::link::Link;
-use super::response::{Messages, Wait};
-use crate::tally::Ended;
-use crate::upstream::tools::{ASKED_CLIENTS, PROGRESS_STEPS, answer, question_for};
+use super::{link::Link, response::Messages};
+use crate::{
+    deadlines::Wait,
+    scenario::{Observation, Outcome, Scenario},
+    tally::Ended,
+    upstream::tools::{ASKED_CLIENTS, PROGRESS_STEPS, answer, question_for},
+};
 
 /// An earlier call of the same client can add a question, but not without end.
 const MOST_ROUNDS: usize = 8;
@@ -20,18 +22,18 @@ pub(super) struct Call<'a> {
     pub(super) link: &'a Link<'a>,
     pub(super) client: usize,
     pub(super) service: &'static str,
-    pub(super) errand: Errand,
+    pub(super) scenario: Scenario,
     pub(super) nonce: u64,
 }
 
 impl Call<'_> {
     pub(super) async fn make_and_record(self) {
-        let Call { link, client, service, errand, .. } = self;
+        let Call { link, client, service, scenario, .. } = self;
         let nonce = self.nonce();
         match self.make().await {
-            Ok(outcome) => link.tally.call(Ended { nonce, service, errand, outcome }),
+            Ok(outcome) => link.tally.call(Ended { nonce, service, scenario, outcome }),
             Err(error) => link.tally.violation(format!(
-                "{:?} client {client}, {errand:?} on {service}, nonce {nonce}: {:.600}",
+                "{:?} client {client}, {scenario:?} on {service}, nonce {nonce}: {:.600}",
                 link.era,
                 format!("{error:#}")
             )),
@@ -40,7 +42,7 @@ impl Call<'_> {
 
     /// An error is the gateway's fault, while a call that fails in good order is an outcome.
     pub(super) async fn make(&self) -> Result<Outcome> {
-        if self.errand != Errand::Flee {
+        if self.scenario != Scenario::Flee {
             return self.rounds().await;
         }
         let stay = Duration::from_millis(self.nonce % 8);
@@ -52,9 +54,9 @@ impl Call<'_> {
     }
 
     async fn rounds(&self) -> Result<Outcome> {
-        let name = format!("{}_{}", self.service, self.errand.tool(self.client));
+        let name = format!("{}_{}", self.service, self.scenario.tool(self.client));
         let mut params = json!({"name": name, "arguments": {"nonce": self.nonce()}});
-        if self.errand.wants_progress() {
+        if self.scenario.wants_progress() {
             params["_meta"]["progressToken"] = json!(self.nonce());
         }
         for _ in 0..MOST_ROUNDS {
@@ -69,7 +71,7 @@ impl Call<'_> {
             for (key, question) in result["inputRequests"].as_object().into_iter().flatten() {
                 params["inputResponses"][key] = self.answer_to(question)?;
             }
-            if self.errand == Errand::Ignore {
+            if self.scenario == Scenario::Ignore {
                 return Ok(Outcome::Abandoned);
             }
             if let Some(state) = result.get("requestState") {
@@ -79,7 +81,7 @@ impl Call<'_> {
         bail!("input is still required after {MOST_ROUNDS} rounds")
     }
 
-    /// The reply to a request, unless the errand is to leave before it.
+    /// The reply to a request, unless the scenario is to leave before it.
     async fn exchange(&self, request: &Value) -> Result<Option<Value>> {
         let mut messages = self.link.post(request.clone());
         let (mut steps, mut wait) = (0, Wait::First);
@@ -91,21 +93,21 @@ impl Call<'_> {
                 let params = &message["params"];
                 ensure!(params["progressToken"] == self.nonce(), "foreign progress: {message}");
                 ensure!(params["progress"].as_f64() == Some(steps.into()), "unordered: {message}");
-                match self.errand {
-                    Errand::Cancel => return self.cancel(request, messages).await.map(|()| None),
-                    Errand::Disconnect => return Ok(None),
-                    _ => self.link.tally.sight(Sight::Progress, self.link.era),
+                match self.scenario {
+                    Scenario::Cancel => return self.cancel(request, messages).await.map(|()| None),
+                    Scenario::Disconnect => return Ok(None),
+                    _ => self.link.tally.sight(Observation::Progress, self.link.era),
                 }
             } else if message["method"] == "notifications/cancelled" {
                 ensure!(self.client < ASKED_CLIENTS, "no question was put, yet came {message}");
             } else if message.get("method").is_some() {
                 let result = self.answer_to(&message)?;
-                if self.errand != Errand::Ignore {
+                if self.scenario != Scenario::Ignore {
                     self.link.tell(json!({"id": message["id"], "result": result})).await?;
                 }
             } else {
                 ensure!(message["id"] == request["id"], "{} got {message}", request["id"]);
-                let is_whole = self.errand != Errand::Progress || steps == PROGRESS_STEPS;
+                let is_whole = self.scenario != Scenario::Progress || steps == PROGRESS_STEPS;
                 ensure!(is_whole || failure(&message).is_some(), "only {steps} steps of progress");
                 let more = self.link.next(&mut messages, Wait::Further).await?;
                 ensure!(more.is_none(), "after the reply came {more:?}");
@@ -124,7 +126,7 @@ impl Call<'_> {
                 ensure!(is_own_error, "after its cancellation came {message}");
             }
         }
-        self.link.tally.sight(Sight::Cancellation, self.link.era);
+        self.link.tally.sight(Observation::Cancellation, self.link.era);
         Ok(())
     }
 
@@ -139,13 +141,13 @@ impl Call<'_> {
             return Ok(Outcome::Failed(reason.to_owned()));
         }
         let text = reply["result"]["content"][0]["text"].as_str().unwrap_or_default();
-        if matches!(self.errand, Errand::Answer | Errand::Ignore) {
+        if matches!(self.scenario, Scenario::Answer | Scenario::Ignore) {
             return self.judge_input(text);
         }
-        let is_large = self.errand == Errand::Large;
+        let is_large = self.scenario == Scenario::Large;
         ensure!(text == answer(self.service, &self.nonce(), is_large), "a foreign answer: {reply}");
         if is_large {
-            self.link.tally.sight(Sight::LargeResult, self.link.era);
+            self.link.tally.sight(Observation::LargeResult, self.link.era);
         }
         Ok(Outcome::Answered)
     }
@@ -157,7 +159,7 @@ impl Call<'_> {
             return Ok(Outcome::Failed(format!("its question got {}", input["message"])));
         }
         ensure!(input["content"]["nonce"] == self.nonce(), "the tool got foreign input: {text}");
-        self.link.tally.sight(Sight::InputTaken, self.link.era);
+        self.link.tally.sight(Observation::InputTaken, self.link.era);
         Ok(Outcome::Answered)
     }
 }

@@ -11,7 +11,8 @@ use mcpweave_fixture::wire::{self, HttpClient};
 use serde_json::{Value, json};
 use tokio::time::timeout;
 
-use super::response::{Messages, Response, Wait, messages};
+use super::response::{Messages, Response, messages};
+use crate::deadlines::Wait;
 use crate::tally::Tally;
 
 const CAPABILITIES: &str = r#"{"elicitation":{"form":{}}}"#;
@@ -102,14 +103,4 @@ impl<'a> Link<'a> {
         self.tally.waited(wait, started.elapsed());
         outcome.with_context(|| format!("the gateway said nothing for {:?}", wait.deadline()))?
     }
-}
-
-/// The text at a URL, over a connection of its own.
-pub(crate) async fn fetch(url: &str) -> Result<String> {
-    let http = HttpClient::new(Era::Legacy);
-    let text = async { wire::text(http.send(Method::GET, url, "", &[]).await?).await };
-    let text = text.map_err(Error::from_boxed);
-    timeout(Wait::Further.deadline(), text)
-        .await
-        .with_context(|| format!("{url} does not answer"))?
 }

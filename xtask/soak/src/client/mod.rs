@@ -1,7 +1,6 @@
-//! The clients, each of which visits the gateway again and again.
+//! The clients, each of which connects to the gateway again and again.
 
 mod call;
-mod errand;
 mod link;
 mod response;
 
@@ -16,15 +15,13 @@ use serde_json::json;
 use tokio::time::timeout_at;
 
 use self::call::Call;
-pub(crate) use self::errand::{Errand, Outcome, Sight};
 use self::link::Link;
-pub(crate) use self::link::fetch;
-pub(crate) use self::response::Wait;
+use crate::deadlines::Wait;
+use crate::scenario::{Observation, Outcome, Scenario};
 use crate::stage::Stage;
 use crate::tally::Tally;
 use crate::upstream::tools::ASKED_CLIENTS;
 use crate::upstream::{KINDS, Kind};
-pub(crate) use mcpweave_fixture::wire::SESSION;
 
 pub(crate) const CLIENTS: usize = 200;
 
@@ -38,7 +35,8 @@ pub(crate) async fn drive_all(stage: &Stage, tally: &Tally, end: Instant, mut rn
 pub(crate) async fn probe(stage: &Stage, kind: &Kind) -> Result<()> {
     let (tally, service) = (Tally::default(), kind.name);
     let link = &Link::open(&stage.gateway.url, Era::Modern, &tally).await?;
-    let call = Call { link, client: 0, service, errand: Errand::Echo, nonce: fastrand::u64(..) };
+    let call =
+        Call { link, client: 0, service, scenario: Scenario::Echo, nonce: fastrand::u64(..) };
     let outcome = call.make().await?;
     ensure!(matches!(outcome, Outcome::Answered), "at rest, {service} gave {outcome:?}");
     Ok(())
@@ -56,7 +54,7 @@ impl Client<'_> {
     async fn run(mut self) {
         self.rest().await;
         while Instant::now() < self.end {
-            if let Err(error) = self.visit().await {
+            if let Err(error) = self.run_session().await {
                 self.tally.violation(format!("client {}: {error:#}", self.number));
             }
             self.rest().await;
@@ -67,7 +65,7 @@ impl Client<'_> {
         let _ = timeout_at(self.end.into(), self.stage.pace.rest(&mut self.rng, 1000)).await;
     }
 
-    async fn visit(&mut self) -> Result<()> {
+    async fn run_session(&mut self) -> Result<()> {
         let (era, started) = (Era::BOTH[self.number % 2], Instant::now());
         let link = Link::open(&self.stage.gateway.url, era, self.tally).await?;
         if era == Era::Legacy {
@@ -101,19 +99,24 @@ impl Client<'_> {
     /// A call that asks goes alone, since the question does not say for which of two it is.
     fn next_calls<'a>(&mut self, link: &'a Link<'a>) -> Vec<Call<'a>> {
         let (client, rng) = (self.number, &mut self.rng);
-        let call =
-            |kind: &Kind, errand, nonce| Call { link, client, service: kind.name, errand, nonce };
+        let call = |kind: &Kind, scenario, nonce| Call {
+            link,
+            client,
+            service: kind.name,
+            scenario,
+            nonce,
+        };
         if client < ASKED_CLIENTS && rng.bool() {
             let asking: Vec<&Kind> = KINDS.iter().filter(|kind| kind.asks).collect();
-            let errand = if rng.u8(..10) == 0 { Errand::Ignore } else { Errand::Answer };
-            return vec![call(asking[rng.usize(..asking.len())], errand, rng.u64(..))];
+            let scenario = if rng.u8(..10) == 0 { Scenario::Ignore } else { Scenario::Answer };
+            return vec![call(asking[rng.usize(..asking.len())], scenario, rng.u64(..))];
         }
         let count = if rng.u8(..5) == 0 { 3 } else { 1 };
         let pick = |_| {
             let kind = &KINDS[rng.usize(..KINDS.len())];
             // Beside a call that hangs, a shared legacy server would have every question refused.
-            let errand = if kind.asks { Errand::Echo } else { Errand::pick(rng) };
-            call(kind, errand, rng.u64(..))
+            let scenario = if kind.asks { Scenario::Echo } else { Scenario::pick(rng) };
+            call(kind, scenario, rng.u64(..))
         };
         (0..count).map(pick).collect()
     }
@@ -136,7 +139,7 @@ async fn listen(link: &Link<'_>) -> Result<()> {
             // It withdraws a question that was ignored, or whose call has ended.
             "notifications/cancelled" if link.era == Era::Legacy => {}
             change if change.ends_with("/list_changed") => {
-                link.tally.sight(Sight::ListChange, link.era);
+                link.tally.sight(Observation::ListChange, link.era);
             }
             _ => bail!("a listener got {message}"),
         }

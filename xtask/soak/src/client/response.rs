@@ -1,35 +1,10 @@
-//! Reading the gateway's responses, and how long they may take.
-
-use std::time::Duration;
+//! Reading the gateway's responses.
 
 use anyhow::{Context, Error, Result};
 use futures_util::StreamExt;
 use futures_util::stream::LocalBoxStream;
 use mcpweave_fixture::wire;
 use serde_json::Value;
-
-use crate::gateway::{CALL_TIMEOUT, START_TIMEOUT, START_WAIT};
-
-/// How long a busy machine may keep the gateway or the soak from running.
-const SLACK: Duration = Duration::from_secs(4);
-
-/// What a client waits for.
-#[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
-pub(crate) enum Wait {
-    /// The first message for a request, whose service may have to start.
-    First,
-    /// Anything that needs no start.
-    Further,
-}
-
-impl Wait {
-    pub(super) fn deadline(self) -> Duration {
-        match self {
-            Wait::First => START_WAIT + START_TIMEOUT + CALL_TIMEOUT + SLACK,
-            Wait::Further => CALL_TIMEOUT + SLACK,
-        }
-    }
-}
 
 /// The body of a response, or each of its events. Dropping it hangs up.
 pub(super) type Messages<'a> = LocalBoxStream<'a, Result<Value>>;

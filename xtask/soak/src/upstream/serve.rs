@@ -3,23 +3,22 @@
 //! The fixture's HTTP server stands behind a relay, which adds what a real server has: a port that
 //! outlives a restart, session ids that do not, and an end to idle connections.
 
-use std::net::Ipv4Addr;
-use std::time::Duration;
-use std::{fs, process};
+use std::{fs, net::Ipv4Addr, process, time::Duration};
 
 use anyhow::{Context, Result};
 use http_body_util::{Either, Empty};
-use hyper::body::{Bytes, Incoming};
-use hyper::server::conn::http1;
-use hyper::service::service_fn;
-use hyper::{Request, Response, StatusCode};
-use hyper_util::client::legacy::Client;
-use hyper_util::client::legacy::connect::HttpConnector;
-use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
-use mcpweave_fixture::{HttpServer, Script, serve_stdio};
+use hyper::{
+    Request, Response, StatusCode,
+    body::{Bytes, Incoming},
+    server::conn::http1,
+    service::service_fn,
+};
+use hyper_util::{
+    client::legacy::{Client, connect::HttpConnector},
+    rt::{TokioExecutor, TokioIo, TokioTimer},
+};
+use mcpweave_fixture::{HttpServer, Script, serve_stdio, wire::SESSION};
 use tokio::net::TcpSocket;
-
-use crate::client::SESSION;
 
 pub(super) const SSE_PATH: &str = "/sse";
 /// gunicorn's, the shortest in common use. It spares a connection with a request or a stream on it.

@@ -37,8 +37,11 @@ impl Call {
         };
         let result = match spinner::during(&format!("calling {}", self.tool), call).await? {
             Err(error @ CallError::NotFound { hint: None, .. }) => {
-                let scope = self.surface.composite.is_none().then(|| app.scope_of(weave));
-                return Err(anyhow!("{error}; {}", advice(scope, &self.tool).await?));
+                let advice = match &self.surface.composite {
+                    Some(name) => format!("`mcpweave tools --composite {name}` lists its tools"),
+                    None => advice(app.scope_of(weave), &self.tool).await?,
+                };
+                return Err(anyhow!("{error}; {advice}"));
             }
             result => result?,
         };
@@ -49,13 +52,11 @@ impl Call {
 
 /// Suggests a fix for an unknown tool name. A call starts only the services that its name points
 /// to, so this searches every service's last known tool list.
-async fn advice(scope: Option<Scope>, typed: &str) -> Result<String> {
+async fn advice(scope: Scope, typed: &str) -> Result<String> {
     let mut names = Vec::new();
-    if let Some(scope) = scope {
-        for service in scope.list_services().await? {
-            let tools = scope.get_service_info(service.name()).await?.tools;
-            names.extend(tools.iter().map(|tool| served_name(Some(service.name()), tool.key())));
-        }
+    for service in scope.list_services().await? {
+        let tools = scope.get_service_info(service.name()).await?.tools;
+        names.extend(tools.iter().map(|tool| served_name(Some(service.name()), tool.key())));
     }
     Ok(match closest(typed, names.iter().map(String::as_str)).filter(|meant| *meant != typed) {
         Some(meant) => format!("did you mean `{meant}`?"),

@@ -27,7 +27,10 @@ impl Serve {
             let name = env::var_os("COMPOSITE").filter(|name| !name.is_empty());
             self.surface.composite = name.map(|name| name.to_string_lossy().into_owned());
         }
-        let id = self.service.clone().map_or_else(|| self.surface.id(app), SurfaceId::Service);
+        let id = match self.service.clone() {
+            Some(name) => SurfaceId::Service { agent: app.global.agent.clone(), name },
+            None => self.surface.id(app),
+        };
         let mark = app.mark(&self.services, id.route().as_deref());
         let mut options = self.surface.apply_to(Options::default());
         options.shared = self.front.http.is_some();
