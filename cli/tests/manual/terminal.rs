@@ -47,8 +47,8 @@ async fn pairs_are_typed_by_the_schema_and_start_no_other_service() {
         assert_eq!(result["structuredContent"], json!({"zip": "150", "days": 3}), "{flags:?}");
     }
     home.run(&["call", "s_echo", "days=three"]).await.assert_failed(2, &["`days` must be a whole"]);
-    for slip in ["echo", "x_echo", "s_ecko"] {
-        home.run(&["call", slip, "days=3"]).await.assert_failed(1, &["did you mean `s_echo`?"]);
+    for typo in ["echo", "x_echo", "s_ecko"] {
+        home.run(&["call", typo, "days=3"]).await.assert_failed(1, &["did you mean `s_echo`?"]);
     }
     assert!(bystander.log().messages().is_empty());
 

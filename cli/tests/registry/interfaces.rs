@@ -55,7 +55,7 @@ pub(super) trait Interface {
     }
 }
 
-/// Runs `check` on an empty registry behind each door.
+/// Runs `check` on an empty registry through each interface.
 pub(super) fn every_door(check: impl Fn(&dyn Interface)) {
     let runtime = Runtime::new().unwrap();
     let homes = [Home::new(), Home::new(), Home::new()];

@@ -127,8 +127,8 @@ fn a_misspelled_filter_gets_a_suggestion_and_never_serves_more() {
         let (served, warnings) = entry(&config).tools.apply(&["get_all", "list", "delete_all"]);
         (served.join(" "), warnings.iter().map(ToString::to_string).collect::<String>())
     };
-    let slip = "nothing is named `lst`; did you mean `list`?";
-    assert_eq!(apply(json!({"tools": ["get_*", "lst"]})), ("get_all".into(), slip.into()));
+    let suggestion = "nothing is named `lst`; did you mean `list`?";
+    assert_eq!(apply(json!({"tools": ["get_*", "lst"]})), ("get_all".into(), suggestion.into()));
     for excluded in ["delte_all", "delte_*", "Delete_All", "db_delete_all"] {
         let (served, warning) = apply(json!({"excludeTools": [excluded]}));
         assert_eq!(served, "get_all list", "{excluded}");

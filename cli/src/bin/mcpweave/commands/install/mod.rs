@@ -178,7 +178,7 @@ impl Install {
         text + &match (self.dry_run, &edit.entry, edit.backup()) {
             (true, entry, _) => entry.iter().map(|entry| format!("{entry:#}")).collect(),
             (_, Some(_), Some(_)) => {
-                format!("restart {client} to use it; --undo reverts this")
+                format!("restart {client} to use it; --undo takes this back")
             }
             (_, None, Some(backup)) => {
                 format!("later edits are kept; the file from before is {}", short_path(&backup))
