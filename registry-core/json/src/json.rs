@@ -75,6 +75,7 @@ impl Json {
     }
 }
 
+#[inline(always)]
 pub(crate) fn needs_escapes(text: &str) -> bool {
     // Without an early exit, the compiler can vectorize this loop.
     text.bytes().fold(false, |found, byte| found | matches!(byte, b'"' | b'\\' | ..=0x1f))

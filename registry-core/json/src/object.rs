@@ -57,17 +57,23 @@ impl Object {
     }
 
     /// Returns the value of `key`. If the key is repeated, the last value wins, as in most parsers.
+    #[inline(always)]
     pub fn get(&self, key: &str) -> Option<&Json> {
-        let key = escape_key(key);
+        self.get_escaped(&escape_key(key))
+    }
+
+    fn get_escaped(&self, key: &str) -> Option<&Json> {
         self.members.iter().rev().find(|(name, _)| **name == *key).map(|(_, value)| value)
     }
 
     /// Returns the value of `key`, if it is a string.
+    #[inline(always)]
     pub fn get_str(&self, key: &str) -> Option<Cow<'_, str>> {
         self.get(key)?.as_str()
     }
 
     /// Returns the value of `key`, if it is an object.
+    #[inline(always)]
     pub fn get_object(&self, key: &str) -> Option<Object> {
         self.get(key)?.to_object()
     }
@@ -89,8 +95,12 @@ impl Object {
     }
 
     /// Removes `key`, and returns what [`get`](Self::get) would have returned.
+    #[inline(always)]
     pub fn remove(&mut self, key: &str) -> Option<Json> {
-        let key = escape_key(key);
+        self.remove_escaped(&escape_key(key))
+    }
+
+    fn remove_escaped(&mut self, key: &str) -> Option<Json> {
         self.members.extract_if(.., |(name, _)| **name == *key).last().map(|(_, value)| value)
     }
 
@@ -145,13 +155,17 @@ impl Object {
     }
 }
 
-/// Returns `key` with JSON's required escapes, without the quotes.
+/// Returns `key` as it is spelled between quotes.
+///
+/// Most keys are literals. Inlined, the check of those is done by the compiler.
+#[inline(always)]
 fn escape_key(key: &str) -> Cow<'_, str> {
-    if needs_escapes(key) {
-        unquote(Json::string(key).text()).to_owned().into()
-    } else {
-        key.into()
-    }
+    if needs_escapes(key) { with_escapes(key).into() } else { key.into() }
+}
+
+#[cold]
+fn with_escapes(key: &str) -> String {
+    unquote(Json::string(key).text()).to_owned()
 }
 
 fn unquote(string: &str) -> &str {

@@ -55,10 +55,10 @@ pub fn locate(local: &Local) -> Result<PathBuf, Diagnostic> {
                 .with_fix("make it so, or put its interpreter in `command` and it in `args`")
         } else {
             let similar = similar_program(command, &path.unwrap_or_default());
-            let slip =
+            let suggestion =
                 similar.map(|meant| format!("; did you mean `{meant}`?")).unwrap_or_default();
             Diagnostic::error(format!("the program `{command}` was not found"))
-                .with_fix(format!("install it, or give its full path in `command`{slip}"))
+                .with_fix(format!("install it, or give its full path in `command`{suggestion}"))
         }
     })
 }

@@ -1,7 +1,7 @@
 //! Turns one relayed request into the ordered stream of messages for its client.
 
 use std::{
-    pin::Pin,
+    pin::{Pin, pin},
     sync::Arc,
     task::{Context, Poll, ready},
     time::Duration,
@@ -83,11 +83,14 @@ impl RunningJob {
                 (context.cancellation(), job_context.common.clone(), job_context.era);
             let _tells_spawned_work_when_dropped = cancellation.cancel_on_drop();
             let kind = JobKind::of(&job);
-            // An interruption comes first, since a revoked token's session is cancelled as well.
+            let mut interruption = pin!(kind.interruption(&common, principal.as_deref()));
             let outcome = tokio::select! {
                 biased;
-                reason = kind.interruption(&common, principal.as_deref()) => kind.answer(era, reason),
-                outcome = cancellation.unless_cancelled(job.run(job_context, &context)) => outcome?,
+                outcome = cancellation.unless_cancelled(job.run(job_context, &context)) => {
+                    // A revoked token's session is cancelled as well, and its call is still answered.
+                    outcome.flatten().or_else(|| kind.answer(era, (&mut interruption).now_or_never()?))
+                }
+                reason = &mut interruption => kind.answer(era, reason),
             };
             Some(charge_outcome(outcome?, &common.backlog))
         };

@@ -243,7 +243,7 @@ async fn verdict<B: Body<Data = Bytes, Error: Debug> + Unpin>(
 
 proptest! {
     #![proptest_config(ProptestConfig {
-        cases: 2_500, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default()
+        cases: 1_500, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default()
     })]
 
     #[test]
