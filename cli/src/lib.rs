@@ -20,6 +20,7 @@ pub use daas::Imported;
 pub use installing::run_trials;
 pub use mcpweave_composite as composite;
 pub use mcpweave_graphql_forge as forge;
+pub use mcpweave_pool as pool;
 pub use mcpweave_registry_core::{
     Added, CallContext, CallError, Caller, CallerChannel, CallerHeaders, Cancellation, Catalog,
     Change, ClientSession, ConnectContext, Connection, Connector, Definition, Difference,
@@ -42,6 +43,12 @@ pub use weave::Weave;
 /// Opens the registry in a SQLite file, which is created if need be, with every standard connector.
 pub async fn open(database: impl AsRef<Path>) -> Result<Weave, Error> {
     Options::default().open(database).await
+}
+
+/// Runs the [pool](Options::pool) until it is unused or `stop` resolves. The program must have
+/// called [`pool::detach`] first.
+pub async fn serve_pool(stop: impl Future<Output = ()>) -> Result<(), pool::PoolError> {
+    pool::serve(mcpweave_transport::LocalConnector::default(), stop).await
 }
 
 /// Returns the command line's default database path, in the user's data folder.

@@ -4,6 +4,7 @@ use std::{fmt, path::Path, sync::Arc};
 
 use mcpweave_composite::{CompositeExtension, Pins, Settings};
 use mcpweave_graphql_forge::{Encoder, GraphqlConnector, token_source};
+use mcpweave_pool::{Pool, PoolConnector};
 use mcpweave_registry_core::{
     Connector, Error, Limits, Registry, RegistryBuilder, SessionSettings,
     storage::{Journal, MemoryStore, StorageError, Store},
@@ -40,6 +41,9 @@ pub struct Options {
     pub server_variables: Vec<(String, String)>,
     /// The one session that the registry works for, whose folder and client its services follow.
     pub session: SessionSettings,
+    /// The pool in which to run the local servers that the user's sessions can share. It is not used
+    /// together with `max_message_bytes`, since the pool has the default limit.
+    pub pool: Option<Pool>,
     connectors: Vec<CustomConnector>,
 }
 
@@ -63,6 +67,9 @@ impl Options {
     /// Opens the registry in a SQLite file, which is created if need be.
     pub async fn open(&self, database: impl AsRef<Path>) -> Result<Weave, Error> {
         let (store, journal) = sqlite::open(database).await.map_err(StorageError::from)?;
+        if self.session.client.is_some() {
+            store.poll_rarely();
+        }
         self.open_store(Arc::new(store), Arc::new(journal)).await
     }
 
@@ -121,8 +128,17 @@ impl Options {
         for (name, value) in &self.server_variables {
             local = local.variable(name, value);
         }
+        let local: Arc<dyn Connector> = match self.pool.clone() {
+            Some(pool) if self.max_message_bytes.is_none() => {
+                // A pooled server may run in another folder than this session.
+                let variables = self.server_variables.iter().filter(|(name, _)| name != "PWD");
+                let pooled = PoolConnector::new(pool, local);
+                Arc::new(variables.fold(pooled, |it, (name, value)| it.variable(name, value)))
+            }
+            _ => Arc::new(local),
+        };
         let mut builder = Registry::builder()
-            .connector(local)
+            .shared_connector(local)
             .connector(remote.logins(Logins::new(database.clone())).token_commands(token_source))
             .connector(GraphqlConnector::default())
             .extension(CompositeExtension::default());

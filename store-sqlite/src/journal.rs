@@ -146,6 +146,19 @@ impl Journal for SqliteJournal {
             .await
     }
 
+    async fn claim(&self, key: &str, period: Duration) -> Result<bool, StorageError> {
+        let query = "INSERT INTO memos VALUES (?1, ?2, '') ON CONFLICT (key) DO UPDATE \
+            SET written_ms = ?2 WHERE written_ms NOT BETWEEN ?3 AND ?2";
+        let key = format!("claim:{key}");
+        self.database
+            .write(move |transaction| {
+                let now = SystemTime::now();
+                let expired = now.checked_sub(period).map_or(0, milliseconds);
+                Ok(transaction.execute(query, (key, milliseconds(now), expired))? == 1)
+            })
+            .await
+    }
+
     async fn append_logs(&self, lines: Vec<LogLine>) -> Result<(), StorageError> {
         self.database
             .write(move |transaction| {

@@ -11,6 +11,7 @@ mod retention;
 mod runs;
 mod schema;
 mod store;
+mod watcher;
 
 use std::path::{Path, PathBuf};
 

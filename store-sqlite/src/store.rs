@@ -1,9 +1,4 @@
-use std::{
-    path::Path,
-    sync::{Arc, Weak},
-    thread,
-    time::Duration,
-};
+use std::{path::Path, sync::Arc};
 
 use async_trait::async_trait;
 use mcpweave_registry_core::storage::{
@@ -12,43 +7,28 @@ use mcpweave_registry_core::storage::{
 use rusqlite::{Connection, OptionalExtension, Row, params};
 use tokio::sync::watch;
 
-use crate::{Error, ErrorKind, database::Database, schema};
-
-/// SQLite does not notify of another process's changes, but polling takes only microseconds.
-const POLL_INTERVAL: Duration = Duration::from_millis(100);
+use crate::{Error, ErrorKind, database::Database, schema, watcher::Watcher};
 
 /// A store that keeps a registry in a SQLite file.
 pub struct SqliteStore {
     database: Arc<Database>,
-    signal: watch::Sender<()>,
+    watcher: Watcher,
 }
 
 impl SqliteStore {
     pub(crate) fn open(path: &Path) -> Result<Self, Error> {
-        let (database, signal) = (Database::open(path, &schema::STORE)?, watch::Sender::new(()));
-        let seen = data_version(&database);
-        let (watched, sender) = (Arc::downgrade(&database), signal.clone());
-        let watcher = thread::Builder::new().name("mcpweave-store".into());
-        let started = watcher.spawn(move || watch_others(&watched, seen, &sender));
-        started.map_err(|cause| Error::new(path, ErrorKind::Access, Some(cause.into())))?;
-        Ok(Self { database, signal })
+        let database = Database::open(path, &schema::STORE)?;
+        let watcher = Watcher::start(&database, path)
+            .map_err(|cause| Error::new(path, ErrorKind::Access, Some(cause.into())))?;
+        Ok(Self { database, watcher })
     }
-}
 
-/// Returns a number that changes whenever another connection has committed.
-fn data_version(database: &Database) -> Option<i64> {
-    database.connection.lock().pragma_query_value(None, "data_version", |row| row.get(0)).ok()
-}
-
-/// Polls for commits by other connections and signals them, until the store is dropped.
-fn watch_others(database: &Weak<Database>, mut seen: Option<i64>, signal: &watch::Sender<()>) {
-    loop {
-        thread::sleep(POLL_INTERVAL);
-        let Some(database) = database.upgrade() else { return };
-        let now = data_version(&database);
-        if std::mem::replace(&mut seen, now) != now {
-            signal.send_replace(());
-        }
+    /// Makes the store cheaper at rest, for a program of which many copies run.
+    ///
+    /// On Linux it then polls for changes every 2 s instead of every 0.1 s. It still learns at once
+    /// of those made by other stores in the same network namespace.
+    pub fn poll_rarely(&self) {
+        self.watcher.poll_rarely();
     }
 }
 
@@ -136,11 +116,11 @@ impl Store for SqliteStore {
 
     async fn apply(&self, batch: Batch) -> Result<u64, StorageError> {
         let applied = self.database.write(move |transaction| apply(transaction, &batch)).await?;
-        self.signal.send_replace(());
+        self.watcher.announce_commit();
         applied.ok_or(StorageError::Conflict)
     }
 
     fn signal(&self) -> watch::Receiver<()> {
-        self.signal.subscribe()
+        self.watcher.subscribe()
     }
 }

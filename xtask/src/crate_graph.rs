@@ -19,6 +19,7 @@ const FILE_WATCH: &str = "mcpweave-file-watch";
 const AUTH: &str = "mcpweave-auth";
 const HTTP_CLIENT: &str = "mcpweave-http-client";
 const JSONRPC: &str = "mcpweave-jsonrpc";
+const POOL: &str = "mcpweave-pool";
 const PROCESS: &str = "mcpweave-process";
 const SEARCH: &str = "mcpweave-search";
 const WORKFLOW: &str = "mcpweave-workflow";
@@ -36,6 +37,7 @@ const ALLOWED: &[(&str, &[&str])] = &[
     (HTTP_CLIENT, &[]),
     (JSONRPC, &[JSON]),
     (PROCESS, &[CONFIG]),
+    (POOL, &[CONFIG, JSON, JSONRPC, PROCESS, PROVIDER]),
     (AUTH, &[CORE, HTTP_CLIENT]),
     (TRANSPORT, &[CORE, AUTH, HTTP_CLIENT, JSONRPC, PROCESS]),
     (FORGE, &[CORE, FILE_WATCH, HTTP_CLIENT]),
@@ -43,7 +45,7 @@ const ALLOWED: &[(&str, &[&str])] = &[
     (WORKFLOW, &[CORE]),
     (COMPOSITE, &[CORE, FILE_WATCH, SEARCH, WORKFLOW]),
     (STORE, &[CORE]),
-    ("mcpweave", &[CORE, TRANSPORT, FORGE, COMPOSITE, STORE]),
+    ("mcpweave", &[CORE, TRANSPORT, POOL, FORGE, COMPOSITE, STORE]),
     (FIXTURE, &[]),
     ("mcpweave-bench", &[FIXTURE]),
     ("mcpweave-soak", &[FIXTURE]),

@@ -11,7 +11,7 @@ impl Entry {
     pub fn to_value(&self) -> Value {
         let mut object = Object(self.endpoint.to_map());
         object.set("enabled", (!self.enabled).then_some(false));
-        object.set("lazy", self.lazy.then_some(true));
+        object.set("lazy", (self.lazy || self.eager).then_some(self.lazy));
         let isolation = match self.isolation {
             Isolation::Auto => None,
             Isolation::Shared => Some("shared"),

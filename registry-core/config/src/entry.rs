@@ -14,6 +14,8 @@ pub struct Entry {
     pub enabled: bool,
     /// Start on the first call and stop when idle, rather than run all the time.
     pub lazy: bool,
+    /// Whether `lazy: false` is set explicitly. A stdio gateway then starts the server at once.
+    pub eager: bool,
     /// Who shares a process or connection.
     pub isolation: Isolation,
     /// Speak MCP 2025-11-25 or earlier to it, even if it knows a later revision.
@@ -26,7 +28,8 @@ pub struct Entry {
     pub start_timeout: Option<Duration>,
     /// How long a call may go without a result or progress.
     pub call_timeout: Option<Duration>,
-    /// How long a lazy service, or a process for one client, runs after its last call.
+    /// How long a lazy service, or a process for one client, runs after its last call, and how long
+    /// a pooled process outlives its last session.
     pub idle_timeout: Option<Duration>,
     /// The headers of a caller's HTTP request that are passed on to the service.
     pub forward_headers: Vec<String>,
@@ -67,6 +70,7 @@ impl Entry {
             endpoint,
             enabled: true,
             lazy: false,
+            eager: false,
             isolation: Isolation::Auto,
             legacy: false,
             description: None,
@@ -91,10 +95,11 @@ impl Entry {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Isolation {
-    /// All clients of a gateway. If it has only one, as on stdio, the server is that client's own.
+    /// All clients of a gateway. If it has only one, as on stdio, the server is that client's own,
+    /// unless it is known to keep no state for a client.
     #[default]
     Auto,
-    /// All clients. The server never gets the roots of any of them.
+    /// All clients, and all of the user's sessions. The server never gets the roots of any of them.
     Shared,
     /// Each session gets its own. Without a session each token does, and without either each call.
     PerClient,

@@ -1,4 +1,5 @@
 use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
 
 use super::CallError;
 use crate::Object;
@@ -26,7 +27,7 @@ pub trait CallerChannel: Send + Sync {
 }
 
 /// A notification for a caller. Each `Object` holds the parameters of the MCP notification.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Notice {
     /// A log message.

@@ -34,6 +34,18 @@ pub trait Connector: Send + Sync {
         None
     }
 
+    /// Returns a text that changes when the server of a resolved `entry` is edited or upgraded, so
+    /// that its cached catalog is no longer trusted. This may block.
+    fn code_version(&self, _entry: &Entry) -> Option<String> {
+        None
+    }
+
+    /// Returns the entry as it would run in a process that other sessions share, or `None` if the
+    /// server of this resolved `entry` is not shared. This may block.
+    fn as_pooled(&self, _entry: &Entry) -> Option<Entry> {
+        None
+    }
+
     /// Connects to an entry whose variables are resolved, and fetches its catalog.
     ///
     /// Dropping the future must leave nothing running.
@@ -71,6 +83,16 @@ pub trait Connection: Provider {
         Ok(())
     }
 
+    /// Returns the id of the server's process, if it is a local one.
+    fn process_id(&self) -> Option<u32> {
+        None
+    }
+
+    /// Returns whether the server runs in the pool, where other sessions may use it too.
+    fn is_pooled(&self) -> bool {
+        false
+    }
+
     /// Resolves as soon as the connection is known to be lost.
     async fn lost(&self) -> Failure;
 
@@ -84,6 +106,8 @@ pub trait Connection: Provider {
 pub struct ConnectContext {
     /// The id of the service.
     pub service: ServiceId,
+    /// The generation of the service's stored settings. It grows with each change or restart.
+    pub generation: u64,
     /// Where the service's own output goes.
     pub log: ServiceLog,
     /// The [`memo`](crate::Catalog::memo) of the last connection with these settings.
@@ -106,6 +130,7 @@ impl ConnectContext {
         let service = ServiceId::global(log.service());
         Self {
             service,
+            generation: 0,
             log,
             memo: None,
             owner: None,

@@ -1,12 +1,14 @@
 use std::{sync::Arc, time::Duration};
 
+use serde::{Deserialize, Serialize};
+
 use super::{ListKind, Trail};
 use crate::{Json, Object, config::Secret};
 
 const METHOD_NOT_FOUND: i32 = -32601;
 
 /// The MCP method of a request.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Method {
     /// `tools/call`

@@ -1,4 +1,4 @@
-use std::{fmt, str::FromStr};
+use std::{fmt, str::FromStr, time::SystemTime};
 
 use serde::{Deserialize, Serialize};
 
@@ -59,7 +59,7 @@ impl fmt::Display for ServiceId {
 pub enum Status {
     /// Connected, and it answered the last health probe.
     Healthy,
-    /// Lazy, and not running until it is called.
+    /// At rest: it starts when it is called.
     Idle,
     /// Switched off.
     Disabled,
@@ -129,7 +129,10 @@ pub struct ServiceStatus {
     /// Why the service stopped, if it has restarted but has not yet passed a probe.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub restarted_after: Option<String>,
-    /// The exit code of that failure, if a process ended with one.
+    /// When the service last started and listed its tools, as far as is known.
+    #[serde(default, skip_serializing_if = "Option::is_none", with = "humantime_serde")]
+    pub last_worked: Option<SystemTime>,
+    /// The exit code of the last failure, if a process ended with one.
     pub exit_code: Option<i32>,
     /// The last lines that the service printed before that failure.
     #[serde(default)]
@@ -160,6 +163,7 @@ impl ServiceStatus {
             status,
             error: None,
             restarted_after: None,
+            last_worked: None,
             exit_code: None,
             stderr: Vec::new(),
             failures: 0,
@@ -169,6 +173,11 @@ impl ServiceStatus {
             generation: 0,
             was_terminated: false,
         }
+    }
+
+    /// Returns whether the service failed to start or was lost, and is not running again.
+    pub fn has_failed(&self) -> bool {
+        matches!(self.status, Status::Reconnecting | Status::NeedsLogin | Status::Unreachable)
     }
 
     /// Reports the [`withheld`](Self::withheld) items as the error, unless there already is one.

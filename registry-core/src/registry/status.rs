@@ -67,14 +67,19 @@ impl Pool {
         generation: u64,
         live: Vec<ServiceStatus>,
     ) -> ServiceStatus {
-        if let Some(worst) = live.into_iter().max_by_key(|status| status.status.severity()) {
-            return worst;
-        }
-        // No gateway runs the service, but the error from its last run is still useful.
+        let resting = match live.into_iter().max_by_key(|status| status.status.severity()) {
+            Some(worst) if worst.status != Status::Idle => return worst,
+            resting => resting,
+        };
+        // No gateway runs the service now, but the outcome of its last run is still useful.
         let last = self.host.last_status(id).await.filter(|last| last.generation == generation);
-        let mut last = last.unwrap_or(ServiceStatus::new(Status::Disconnected));
-        (last.status, last.generation) = (Status::Disconnected, generation);
-        last
+        let status = if resting.is_some() { Status::Idle } else { Status::Disconnected };
+        let mut shown = match (resting, last) {
+            (Some(_), Some(last)) if last.has_failed() => last,
+            (resting, last) => resting.or(last).unwrap_or(ServiceStatus::new(status)),
+        };
+        (shown.status, shown.generation) = (status, generation);
+        shown
     }
 }
 

@@ -1,4 +1,4 @@
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use async_trait::async_trait;
 
@@ -25,6 +25,13 @@ pub trait Journal: Send + Sync {
 
     /// Returns the text that was last cached under `key`.
     async fn recall(&self, key: &str) -> Result<Option<String>, StorageError>;
+
+    /// Claims the task `key` for `period`. Of all processes that ask within it, one gets `true`.
+    ///
+    /// By default every claim is granted, so a task may be done more often than needed.
+    async fn claim(&self, _key: &str, _period: Duration) -> Result<bool, StorageError> {
+        Ok(true)
+    }
 
     /// Adds lines to the log, and numbers them.
     async fn append_logs(&self, lines: Vec<LogLine>) -> Result<(), StorageError>;

@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use super::{Service, inheritance::CredentialSplit};
 use crate::{
-    Catalog, ConnectContext, Connection, Failure, ServiceLog,
+    Catalog, ConnectContext, Connection, Failure, ServiceLog, SoleClient,
     config::{Diagnostic, Endpoint, Entry, Environment, Redactor},
     digest::hex_digest,
 };
@@ -13,6 +13,10 @@ pub(super) struct Attempt<'a> {
     pub(super) entry: Entry,
     variables: CredentialSplit,
     lists_alike_anywhere: bool,
+    /// The entry as it runs in the pool, if it does.
+    pooled: Option<Entry>,
+    /// Changes when the server is edited or upgraded. It is read only for a server that rests.
+    pub(super) code_version: Option<String>,
 }
 
 impl<'a> Attempt<'a> {
@@ -21,19 +25,34 @@ impl<'a> Attempt<'a> {
         Ok(Self { variables: service.host.inheritance.split(entry).await?, ..attempt })
     }
 
-    async fn resolved(service: &'a Service, entry: &Arc<Entry>) -> Result<Self, Diagnostic> {
+    pub(super) async fn resolved(
+        service: &'a Service,
+        entry: &Arc<Entry>,
+    ) -> Result<Self, Diagnostic> {
         let has_cwd = matches!(&entry.endpoint, Endpoint::Local(local) if local.cwd.is_some());
         let lists_alike_anywhere =
             entry.follows_session && !has_cwd && !entry.works_on_open_project();
-        let (entry, variables) = (Self::resolve(entry).await?, CredentialSplit::default());
-        Ok(Self { service, entry, variables, lists_alike_anywhere })
+        let connector = service.host.connector(entry.endpoint.kind()).cloned();
+        let (entry, rests) = (entry.clone(), service.host.session.rests(entry));
+        let (entry, pooled, code_version) = read_files(move || {
+            let entry = entry.resolve(&Environment::current())?;
+            let pooled = connector.as_ref().and_then(|it| it.as_pooled(&entry));
+            let code_version = connector.filter(|_| rests).and_then(|it| it.code_version(&entry));
+            Ok((entry, pooled, code_version))
+        })
+        .await?;
+        let variables = CredentialSplit::default();
+        Ok(Self { service, entry, variables, lists_alike_anywhere, pooled, code_version })
     }
 
     pub(super) async fn resolve(entry: &Arc<Entry>) -> Result<Entry, Diagnostic> {
         let entry = entry.clone();
-        // Resolving may read files.
-        let resolved = tokio::task::spawn_blocking(move || entry.resolve(&Environment::current()));
-        Ok(resolved.await.map_err(|error| Diagnostic::error(error.to_string()))??)
+        read_files(move || Ok(entry.resolve(&Environment::current())?)).await
+    }
+
+    /// Returns the client that the server belongs to, if there is just one.
+    pub(super) fn owner(&self) -> Option<&'a SoleClient> {
+        self.service.host.session.owner_of(&self.entry).filter(|_| self.pooled.is_none())
     }
 
     /// Returns a log that masks `credentials` and writes to the journal.
@@ -70,14 +89,30 @@ impl<'a> Attempt<'a> {
         format!("catalog{version}:{}", hex_digest(&[&target.to_value().to_string()]))
     }
 
+    /// Like [`fingerprint`](Self::fingerprint), but it covers the folder in any case, since a
+    /// catalog that stands in for a running server has to be exact.
+    pub(super) fn launch(&self) -> String {
+        let entry = self.pooled.as_ref().unwrap_or(&self.entry);
+        let mut launch = Entry::new(entry.endpoint.clone());
+        (launch.isolation, launch.legacy) = (entry.isolation, entry.legacy);
+        if let Endpoint::Other { .. } = entry.endpoint {
+            launch.base_dir = entry.base_dir.clone();
+        }
+        launch.to_value().to_string()
+    }
+
     /// Returns the unfiltered catalog from when `entry` last ran. A cache miss only makes the first
     /// list slower.
     pub(super) async fn cached_catalog(
         service: &'a Service,
         entry: &Arc<Entry>,
     ) -> Option<Catalog> {
-        let fingerprint = Self::resolved(service, entry).await.ok()?.fingerprint();
-        let text = service.host.journal.recall(&fingerprint).await.ok()??;
+        Self::resolved(service, entry).await.ok()?.last_catalog().await
+    }
+
+    /// Returns the catalog that this server last gave to any client.
+    pub(super) async fn last_catalog(&self) -> Option<Catalog> {
+        let text = self.service.host.journal.recall(&self.fingerprint()).await.ok()??;
         serde_json::from_str(&text).ok()
     }
 
@@ -103,4 +138,10 @@ impl<'a> Attempt<'a> {
             )))
         })
     }
+}
+
+async fn read_files<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T, Diagnostic> + Send + 'static,
+) -> Result<T, Diagnostic> {
+    tokio::task::spawn_blocking(work).await.map_err(|error| Diagnostic::error(error.to_string()))?
 }

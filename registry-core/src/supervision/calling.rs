@@ -33,6 +33,14 @@ pub(super) struct Usage {
     pub(super) timed_out: AtomicBool,
 }
 
+impl Usage {
+    /// Returns whether a call is in flight, or has ended at `since` or later.
+    pub(super) fn has_had_call(&self, since: Instant) -> bool {
+        self.in_flight.load(SeqCst) > 0
+            || self.last_call_ended.lock().is_some_and(|ended| ended >= since)
+    }
+}
+
 /// An amount that was added to a counter, and is subtracted again on drop.
 struct CounterGuard<'a>(&'a AtomicUsize, usize);
 
@@ -115,7 +123,7 @@ impl Service {
         // A client that ran this server itself would have seen it exit.
         let has_state = is_per_client || is_local && self.host.session.stands_in();
         let check_state = |connection: &CallConnection| match connection {
-            CallConnection::Shared(now) if has_state => {
+            CallConnection::Shared(now) if has_state && !now.is_pooled() => {
                 self.lost_states.check(self, now, is_per_client)
             }
             _ => Ok(()),

@@ -3,6 +3,7 @@
 
 mod attempt;
 mod calling;
+mod client_cache;
 mod driver;
 mod host;
 mod inheritance;

@@ -70,8 +70,9 @@ impl Recorder {
     pub(super) fn status(&self, service: &ServiceId, status: Option<ServiceStatus>) {
         // This outlives the process, so that `status` can say why a service failed on its last run.
         // A client that signals every process as it exits has caused no failure.
-        let settled =
-            status.as_ref().filter(|it| it.status != Status::Initializing && !it.was_terminated);
+        let settled = status.as_ref().filter(|it| {
+            !matches!(it.status, Status::Initializing | Status::Idle) && !it.was_terminated
+        });
         if self.source.is_none()
             && let Some(settled) = settled
         {

@@ -1,5 +1,5 @@
 use std::sync::{
-    Arc, Weak,
+    Arc, OnceLock, Weak,
     atomic::{AtomicBool, Ordering::SeqCst},
 };
 
@@ -44,6 +44,7 @@ pub(crate) struct Service {
     pub(super) usage: Usage,
     pub(super) lost_states: LostStates,
     reported_late: AtomicBool,
+    first_awaited: OnceLock<Instant>,
 }
 
 struct ServiceState {
@@ -97,6 +98,7 @@ impl Service {
             usage: Usage::default(),
             lost_states: LostStates::default(),
             reported_late: AtomicBool::new(false),
+            first_awaited: OnceLock::new(),
         });
         service.change(|_| true);
         service
@@ -387,7 +389,12 @@ impl Provider for Service {
                 let _ = tokio::time::timeout(PUBLISHING_WAIT, own.changed()).await;
             }
         }
-        let mut left = self.host.limits.start_wait.saturating_sub(state.borrow().began.elapsed());
+        let mut began = state.borrow().began;
+        // Nothing is loaded or started before the client speaks, however late that is.
+        if self.host.session.starts_on_demand {
+            began = began.max(*self.first_awaited.get_or_init(Instant::now));
+        }
+        let mut left = self.host.limits.start_wait.saturating_sub(began.elapsed());
         if freshness == Freshness::Awake {
             if matches!(state.borrow().link, Link::Idle) {
                 left = self.host.limits.start_wait;

@@ -8,7 +8,7 @@ use std::{
 
 use crate::{
     ServiceId, SoleClient,
-    config::{Client, Entry, Isolation, Overrides, can_be_project},
+    config::{Client, Endpoint, Entry, Isolation, Overrides, can_be_project},
 };
 
 /// A test of a service's name and entry.
@@ -25,6 +25,8 @@ pub struct SessionSettings {
     pub purpose: Purpose,
     /// The session's client. Give the same one to the front.
     pub client: Option<SoleClient>,
+    /// Whether a local server starts at its first call, if `client`'s catalog of it is cached.
+    pub starts_on_demand: bool,
     /// Whether services run in `folder` even if they have a `base_dir`.
     pub ignores_base_dir: bool,
     /// The variables that entries may refer to, but that no server inherits.
@@ -68,6 +70,13 @@ impl SessionSettings {
     /// Returns the client that the server of `entry` belongs to, if there is just one.
     pub(super) fn owner_of(&self, entry: &Entry) -> Option<&SoleClient> {
         self.client.as_ref().filter(|_| entry.isolation != Isolation::Shared)
+    }
+
+    /// Returns whether the server of `entry` does not run until it is needed.
+    pub(super) fn rests(&self, entry: &Entry) -> bool {
+        // Any other kind of service costs no process, and can change without our noticing.
+        let is_local = matches!(entry.endpoint, Endpoint::Local(_));
+        entry.lazy || self.starts_on_demand && self.client.is_some() && is_local && !entry.eager
     }
 
     /// Returns the entry to run, and the reason if the service is off in this session alone.

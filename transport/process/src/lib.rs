@@ -1,5 +1,6 @@
 #![doc = include_str!("../README.md")]
 
+mod code_version;
 mod environment;
 mod exit_cause;
 mod process;
@@ -7,6 +8,7 @@ mod process;
 mod watchdog;
 
 pub use self::{
+    code_version::code_version,
     environment::inherited_variables,
     exit_cause::cause_of_exit,
     process::{Pipes, Process, locate},

@@ -121,12 +121,13 @@ impl Process {
         self.child.inner_mut().wait().await
     }
 
-    /// Stops a process whose input has been closed. Returns its status if it exited by itself.
-    pub async fn stop(self) -> Option<ExitStatus> {
-        self.stop_after(Self::USUAL_GRACE).await
+    /// Returns the id of the process, until it has exited.
+    pub fn id(&self) -> Option<u32> {
+        self.child.id()
     }
 
-    /// Like [`stop`](Self::stop), but the process has `grace` to exit before it gets a signal.
+    /// Stops a process whose input has been closed. It has `grace` to exit before it gets a signal.
+    /// Returns its status if it exited by itself.
     pub async fn stop_after(mut self, grace: Duration) -> Option<ExitStatus> {
         let status = timeout(grace, self.exit()).await.ok().and_then(Result::ok);
         #[cfg(unix)]

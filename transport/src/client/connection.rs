@@ -53,6 +53,7 @@ const PAUSE_AFTER_FAILED_LIST: Duration = Duration::from_secs(5);
 pub(super) struct Upstream {
     shared: Arc<Shared>,
     tasks: [AbortOnDropHandle<()>; 2],
+    process_id: Option<u32>,
 }
 
 struct Shared {
@@ -69,6 +70,7 @@ pub(super) struct Opened {
     pub(super) inbound: Arc<Inbound>,
     pub(super) session: Session,
     pub(super) memo: Option<String>,
+    pub(super) process_id: Option<u32>,
 }
 
 impl Upstream {
@@ -76,7 +78,7 @@ impl Upstream {
         opened: Opened,
         context: &ConnectContext,
     ) -> Result<Arc<Self>, Failure> {
-        let Opened { wire, inbound, session, memo } = opened;
+        let Opened { wire, inbound, session, memo, process_id } = opened;
         let instance = session.server.meta.as_ref().and_then(|it| it.get(hop::INSTANCE)?.as_str());
         if instance.is_some() && instance == context.instance.as_deref() {
             join(session.close(), wire.close()).await;
@@ -108,7 +110,7 @@ impl Upstream {
         }
         let following = spawn(shared.clone().follow_changes().boxed());
         shared.relay.inbound.early_roots.listed.cancel();
-        Ok(Arc::new(Self { shared, tasks: [listening, following] }))
+        Ok(Arc::new(Self { shared, tasks: [listening, following], process_id }))
     }
 
     pub(super) fn era(&self) -> Era {
@@ -319,6 +321,10 @@ impl Connection for Upstream {
             },
             loss = wire.loss().wait() => Err(loss),
         }
+    }
+
+    fn process_id(&self) -> Option<u32> {
+        self.process_id
     }
 
     async fn lost(&self) -> Failure {

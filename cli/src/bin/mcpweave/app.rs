@@ -3,7 +3,7 @@
 use std::{cell::OnceCell, env, path::PathBuf, process::ExitCode, time::Duration};
 
 use anyhow::{Context, Result, anyhow, bail};
-use mcpweave::{Options, Purpose, Scope, SurfaceId, Weave, config::closest};
+use mcpweave::{Options, Purpose, Scope, SurfaceId, Weave, config::closest, pool::Pool};
 
 use crate::{
     ancestry::Mark,
@@ -116,6 +116,13 @@ impl App {
         if !options.shared {
             options.session.folder = options.session.folder.or(folder);
         }
+        // A review judges a fresh process, and a trial must leave nothing running.
+        let keeps_own_processes = options.shared
+            || options.session.purpose == Purpose::Review
+            || options.session.is_trial;
+        if cfg!(unix) && !keeps_own_processes && services.allow_pool()? {
+            options.pool = self.pool().ok();
+        }
         let weave = match &services.file.config {
             Some(file) => options.open_config(file, database.as_deref()).await?,
             None => {
@@ -130,6 +137,11 @@ impl App {
             bail!("cannot work in {}: there is no such folder or project", folder.display());
         }
         Ok(weave)
+    }
+
+    pub(crate) fn pool(&self) -> Result<Pool> {
+        let database = self.database().context("there is no home folder; give --db a path")?;
+        Ok(Pool::new(database, env::current_exe()?, ["pool", "run"]))
     }
 
     /// Returns the ancestry mark of a command that serves or calls `surface`.

@@ -10,7 +10,8 @@ use crate::{
     args::{Global, Name},
     commands::{
         add, backup, call, calls, check, completions, composite, config, edit, forge, import, info,
-        install, list, lock, login, logs, schema, serve, status, token, tools, wait, workflow,
+        install, list, lock, login, logs, pool, schema, serve, status, token, tools, wait,
+        workflow,
     },
     front::Front,
     signals::Stop,
@@ -83,6 +84,9 @@ pub(crate) enum Command {
         after_help = "Example:\n  mcpweave wait weather --status healthy,warning --timeout 60"
     )]
     Wait(wait::WaitFor),
+    /// Show or stop the process that runs shared servers for all your sessions
+    #[command(subcommand, after_help = "Example:\n  mcpweave pool status")]
+    Pool(pool::Pool),
     #[command(flatten)]
     Edit(edit::Edit),
     /// Show or clear the whole config
@@ -157,6 +161,7 @@ impl Command {
         let outcome = match self {
             Self::Serve(serve) => serve.run(&app, stop).await,
             Self::Forge(forge) => forge.run(&app, stop).await,
+            Self::Pool(pool) => pool.run(&app, stop).await,
             Self::Logs(logs) if logs.follow => {
                 stop.interrupt(logs.run(&app)).await.unwrap_or(Ok(ExitCode::SUCCESS))
             }
@@ -211,7 +216,7 @@ impl Command {
     pub(crate) fn verbosity(&self) -> u8 {
         match self {
             // These commands report problems in their own output.
-            Command::Check(_) | Command::Lock(_) => 0,
+            Command::Check(_) | Command::Lock(_) | Command::Pool(_) => 0,
             Command::Forge(forge) if forge.is_debugging() => 2,
             _ => 1 + u8::from(self.front().is_some()),
         }

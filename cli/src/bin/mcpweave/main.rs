@@ -41,6 +41,9 @@ const OPEN_FILES: u64 = 65_536;
 fn main() -> ExitCode {
     let Cli { global, command } =
         Cli::parse_from(commands::forge::with_two_dashes(std::env::args_os()));
+    if let Command::Pool(commands::pool::Pool::Run) = command {
+        mcpweave::pool::detach();
+    }
     let output = output::Output::new(&global);
     let logs = logging::start(&global, command.verbosity());
     let outcome = run(App::new(global, output), command);

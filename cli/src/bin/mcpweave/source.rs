@@ -1,10 +1,10 @@
 //! The flags that say where a command's services come from, and the bounds on running them.
 
-use std::{path::PathBuf, time::Duration};
+use std::{env, path::PathBuf, time::Duration};
 
 use clap::Args;
 
-use crate::args::seconds;
+use crate::args::{Usage, seconds};
 
 #[derive(Args, Clone, Default)]
 pub(crate) struct ConfigFile {
@@ -20,6 +20,9 @@ pub(crate) struct Services {
     /// Withhold tools that are new or changed since `mcpweave lock`; `check` reports them instead
     #[arg(long)]
     pub(crate) locked: bool,
+    /// Run shared servers for this session alone, and not in the pool [env: MCPWEAVE_POOL=off]
+    #[arg(long)]
+    no_pool: bool,
     /// A variable that workflows may read as $env.NAME
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     allow_env: Vec<String>,
@@ -62,6 +65,17 @@ impl From<ConfigFile> for Services {
 }
 
 impl Services {
+    /// Returns whether neither the flags nor the environment rule out the pool.
+    pub(crate) fn allow_pool(&self) -> Result<bool, Usage> {
+        let setting = env::var_os("MCPWEAVE_POOL").unwrap_or_default().to_ascii_lowercase();
+        let is_on = match setting.to_string_lossy().trim() {
+            "" | "on" | "true" | "1" => true,
+            "off" | "false" | "0" => false,
+            _ => return Err(Usage::new("MCPWEAVE_POOL must be `on` or `off`")),
+        };
+        Ok(is_on && !self.no_pool && self.file.config.is_none())
+    }
+
     /// Returns `options` with the values from these flags applied.
     pub(crate) fn apply_to(&self, mut options: mcpweave::Options) -> mcpweave::Options {
         let limits = &mut options.limits;

@@ -70,6 +70,7 @@ pub(super) fn read_scoped(
         let added = collector.add(name, agent, merged.as_ref().unwrap_or(&shared), context);
         if let Some(Service { entry, attached_agents, .. }) = added {
             entry.lazy |= is_lazy;
+            entry.eager &= !is_lazy;
             entry.enabled &= !is_orphan;
             if agent.is_none() {
                 *attached_agents = std::mem::take(&mut attached);

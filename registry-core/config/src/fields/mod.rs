@@ -110,7 +110,8 @@ pub(crate) fn read(node: &Node, context: Context<'_>, problems: &mut Problems) -
 
     let mut entry = Entry {
         enabled,
-        lazy: lazy.unwrap_or(false),
+        lazy: lazy == Some(true),
+        eager: lazy == Some(false),
         isolation: isolation.unwrap_or_default(),
         legacy: legacy.unwrap_or(false),
         description: description.map(str::to_owned),

@@ -59,7 +59,7 @@ pub(super) async fn connect(
     });
     let opened = Session::open(typed, HandshakeMode::Initialize, capabilities).await;
     let session = opened.map_err(|failure| wire.loss().get().unwrap_or(failure))?;
-    let opened = Opened { inbound: wire.inbound(), wire, session, memo: None };
+    let opened = Opened { inbound: wire.inbound(), wire, session, memo: None, process_id: None };
     Ok(Upstream::start(opened, context).await?)
 }
 

@@ -69,7 +69,7 @@ pub(super) async fn connect(
         loss: ConnectionLoss::default(),
         _replying: AbortOnDropHandle::new(tokio::spawn(replying)),
     });
-    Ok(Upstream::start(Opened { wire, inbound, session, memo }, context).await?)
+    Ok(Upstream::start(Opened { wire, inbound, session, memo, process_id: None }, context).await?)
 }
 
 struct StreamableWire {

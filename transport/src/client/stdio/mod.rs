@@ -8,7 +8,7 @@ use futures_util::{
     future::{join, maybe_done},
 };
 use mcpweave_jsonrpc::lines::{Line, LineReader, write_lines};
-use mcpweave_process::{Process, cause_of_exit, inherited_variables, locate};
+use mcpweave_process::{Process, cause_of_exit, code_version, inherited_variables, locate};
 use mcpweave_registry_core::{
     CallError, ConnectContext, Connection, Connector, Failure, ServiceLog,
     config::{Diagnostic, Endpoint, Entry, Local},
@@ -81,6 +81,10 @@ impl Connector for LocalConnector {
         local(entry).and_then(locate).err().into_iter().collect()
     }
 
+    fn code_version(&self, entry: &Entry) -> Option<String> {
+        local(entry).ok().map(code_version)
+    }
+
     async fn connect(
         &self,
         entry: &Entry,
@@ -90,13 +94,14 @@ impl Connector for LocalConnector {
         let offered = capabilities(entry, context);
         let (mut exited_on_probe, mut failed_as_remembered) = (false, false);
         loop {
-            let (wire, typed) = start(local, context, &offered, self)?;
+            let (wire, typed, process_id) = start(local, context, &offered, self)?;
             let failure = match Session::open(typed, mode, offered.clone()).await {
                 Ok(session) => {
                     // A server that was only slow to start has answered the probe too.
                     let silent = mode == HandshakeMode::Probe && wire.answers_to_rmcp() == 1;
                     let memo = mode.memo(exited_on_probe || silent, &session.server, context);
-                    let opened = Opened { inbound: wire.inbound(), wire, session, memo };
+                    let opened =
+                        Opened { inbound: wire.inbound(), wire, session, memo, process_id };
                     return Ok(Upstream::start(opened, context).await?);
                 }
                 Err(failure) => failure,
@@ -132,7 +137,7 @@ fn start(
     context: &ConnectContext,
     offered: &ClientCapabilities,
     connector: &LocalConnector,
-) -> Result<(Arc<DuplexWire>, RmcpTransport<RoleClient>), Failure> {
+) -> Result<(Arc<DuplexWire>, RmcpTransport<RoleClient>, Option<u32>), Failure> {
     let log = context.log.clone();
     log.clear_tail();
     let limit = connector.max_message_bytes;
@@ -141,6 +146,7 @@ fn start(
     let variables = inherited_variables(local, &context.withheld_variables).chain(added);
     let (mut process, pipes) = Process::spawn(&locate(local)?, local, variables)
         .map_err(|error| Failure::new(format!("cannot start `{}`: {error}", local.command)))?;
+    let process_id = process.id();
     let (duplex, Ends { typed, to_rmcp, outgoing }) = Duplex::new(context, offered);
     let wire = DuplexWire::start(duplex, move |duplex, stop| async move {
         let mut stdout = pin!(maybe_done(read_messages(pipes.stdout, limit, &duplex, &to_rmcp)));
@@ -167,7 +173,7 @@ fn start(
         let output = if duplex.has_had_several_clients() { Vec::new() } else { log.tail() };
         duplex.lose(if by_itself { exit_failure(status, &output) } else { super::stopped() });
     });
-    Ok((wire, typed))
+    Ok((wire, typed, process_id))
 }
 
 async fn read_messages(

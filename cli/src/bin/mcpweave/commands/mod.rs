@@ -18,6 +18,7 @@ pub(crate) mod list;
 pub(crate) mod lock;
 pub(crate) mod login;
 pub(crate) mod logs;
+pub(crate) mod pool;
 pub(crate) mod schema;
 pub(crate) mod serve;
 pub(crate) mod status;

@@ -44,6 +44,7 @@ impl Serve {
             mark.refuse_if_in_ancestor()?;
         }
         self.session.apply_to(&mut options, self.service.is_some())?;
+        options.session.starts_on_demand = !options.shared && self.services.file.config.is_none();
         options.server_variables.push(mark.publish());
         let weave = app.open(&self.services, options).await?;
         let surfaces = Arc::new(weave.surfaces(self.surface.manage));

@@ -1,4 +1,8 @@
-use std::{collections::BTreeMap, process::ExitCode};
+use std::{
+    collections::BTreeMap,
+    process::ExitCode,
+    time::{Duration, SystemTime},
+};
 
 use anyhow::Result;
 use clap::Args;
@@ -82,12 +86,27 @@ fn text(rows: &BTreeMap<String, Row>, with_output: bool) -> Styled {
 }
 
 pub(super) fn detail(status: &ServiceStatus) -> Option<String> {
+    let worked = status.last_worked.map(|time| format!("it last worked {}", ago(time)));
     match (status.status, &status.error) {
-        (Status::Disconnected, Some(error)) => Some(format!("when it last ran: {error}")),
-        (Status::Disconnected, None) => Some("no gateway is running it".to_owned()),
+        (Status::Disconnected | Status::Idle, Some(error)) => {
+            Some(format!("when it last ran: {error}"))
+        }
+        (Status::Idle, None) => worked.or(Some("it starts at its first call".to_owned())),
+        (Status::Disconnected, None) => {
+            let known = status.tools.map(|_| "it worked when it last ran".to_owned());
+            let past = worked.or(known).unwrap_or("it has not been tried yet".to_owned());
+            Some(format!("no gateway is running it; {past}"))
+        }
         (_, Some(error)) => Some(error.clone()),
         (_, None) => status.restarted_after.as_ref().map(|cause| format!("restarted: {cause}")),
     }
+}
+
+/// Formats the time that has passed in its largest unit, such as `3h ago`.
+fn ago(time: SystemTime) -> String {
+    let seconds = time.elapsed().unwrap_or_default().as_secs();
+    let exact = humantime::format_duration(Duration::from_secs(seconds)).to_string();
+    format!("{} ago", exact.split(' ').next().unwrap_or_default())
 }
 
 pub(super) fn last_output(status: &ServiceStatus) -> String {

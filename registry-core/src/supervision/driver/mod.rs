@@ -1,21 +1,23 @@
 //! Runs the state machine's effects, and turns what happens to the service into its events.
 
+mod resting;
+
 use std::{
     future::pending,
     sync::{Arc, atomic::Ordering::SeqCst},
-    time::Duration,
+    time::{Duration, SystemTime},
 };
 
 use tokio::{
     sync::watch,
-    time::{Instant, sleep, sleep_until, timeout, timeout_at},
+    time::{Instant, sleep_until, timeout, timeout_at},
 };
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::{
     Service,
     attempt::Attempt,
-    lost_state::idle_cause,
+    client_cache::ClientCache,
     machine::{Effect, Event, State},
     service::{Link, STARTING},
 };
@@ -27,9 +29,6 @@ use crate::{
 pub(super) const PROBE_TIMEOUT: Duration = Duration::from_secs(10);
 /// After a lost connection, calls wait for the retry if it is due within this time.
 const MAX_AWAITED_RETRY_DELAY: Duration = Duration::from_secs(2);
-/// How long a lazy service that was started only to be listed stays up, in case a call follows.
-const LINGER_AFTER_LISTING: Duration = Duration::from_secs(1);
-
 /// How long a start waits for a stdio client's first message, which normally comes at once.
 const CLIENT_WAIT: Duration = Duration::from_secs(1);
 /// How many of a server's repaired definitions are named in its log.
@@ -53,6 +52,12 @@ pub(super) async fn supervise(service: Arc<Service>, run: Run) {
         connection: None,
         closed: run.previous_ended.clone(),
         fingerprint: None,
+        client_cache: None,
+        cached: None,
+        awaited: None,
+        last_worked: None,
+        client_due: Instant::now() + CLIENT_WAIT,
+        is_refresh: false,
         listed: None,
         screen_changes: service.host.screen.as_ref().map(|screen| screen.changes()),
         catalog: Arc::new(Catalog::missing(STARTING)),
@@ -71,6 +76,14 @@ pub(super) async fn supervise(service: Arc<Service>, run: Run) {
     drop(run.ended);
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Awaited {
+    /// The client has not said what it can do, so it is not known which catalog applies.
+    Client,
+    /// The cached catalog may be wrong, and is served only if the start is slow or fails.
+    LiveCatalog,
+}
+
 struct Driver<'a> {
     service: &'a Service,
     run: &'a Run,
@@ -81,6 +94,17 @@ struct Driver<'a> {
     /// compete for a port or a file.
     closed: CancellationToken,
     fingerprint: Option<String>,
+    /// Where the catalog is cached for the session's client, if there is one.
+    client_cache: Option<ClientCache>,
+    /// The catalog that was last read from there.
+    cached: Option<Arc<Catalog>>,
+    /// What list requests have to wait for, although no start is under way or a catalog is at hand.
+    awaited: Option<Awaited>,
+    last_worked: Option<SystemTime>,
+    /// The time from which a start no longer waits for the session's client.
+    client_due: Instant,
+    /// Whether the server was started only to refresh a cached catalog.
+    is_refresh: bool,
     /// The full catalog that the service last listed. `catalog` is the part that is served.
     listed: Option<Arc<Catalog>>,
     /// Notified when the screen's decisions may have changed.
@@ -104,18 +128,7 @@ struct Driver<'a> {
 
 impl Driver<'_> {
     async fn drive(&mut self) {
-        self.listed = Attempt::cached_catalog(self.service, &self.run.entry).await.map(Arc::new);
-        // Some clients keep the first list for good, so a stand-in gives only the live one.
-        if let Some(cached) = self.listed.take_if(|_| self.service.host.session.stands_in()) {
-            Arc::make_mut(&mut self.catalog).memo = cached.memo.clone();
-        }
-        self.screen();
-        // Even a lazy service has to run once after each change or restart, to list its tools.
-        let last = async || self.service.host.last_status(&self.service.id).await;
-        if !self.run.entry.lazy
-            || self.catalog.missing.is_some()
-            || last().await.is_some_and(|last| last.generation != self.run.generation)
-        {
+        if self.load_cached_catalog().await {
             self.handle(Event::Demand);
         }
         loop {
@@ -148,7 +161,7 @@ impl Driver<'_> {
         let outcome = match (self.state, self.connection.clone()) {
             (_, Some(connection)) => self.watch(&*connection).await,
             (State::Idle, None) => {
-                self.screening_until(self.service.demanded()).await;
+                self.rest().await;
                 Ok(Event::Demand)
             }
             (State::Waiting { .. }, None) => {
@@ -169,6 +182,12 @@ impl Driver<'_> {
             (_, None) => self.connect().await,
         };
         outcome.unwrap_or_else(|failure| {
+            // A restart would undo `pool stop`. The next call starts the pool again.
+            let is_pooled = self.connection.as_ref().is_some_and(|it| it.is_pooled());
+            if is_pooled && failure.was_terminated && self.rests() {
+                self.log.note(&failure);
+                return Event::Unused;
+            }
             self.note(failure);
             if let Some((failure, _)) = self.failure.as_ref().filter(|_| self.connection.is_some())
             {
@@ -180,11 +199,11 @@ impl Driver<'_> {
     }
 
     /// Applies the screen's changes until `end`, while there is no connection to watch.
-    async fn screening_until(&mut self, end: impl Future<Output = ()>) {
+    async fn screening_until<T>(&mut self, end: impl Future<Output = T>) -> T {
         let mut end = std::pin::pin!(end);
         loop {
             tokio::select! {
-                () = &mut end => return,
+                outcome = &mut end => return outcome,
                 () = next_screen_change(&mut self.screen_changes) => {}
             }
             self.screen();
@@ -198,8 +217,9 @@ impl Driver<'_> {
         let mut context = attempt.context();
         self.log = context.log.clone();
         context.memo = self.catalog.memo.clone();
-        if let Some(client) = self.service.host.session.owner_of(&self.run.entry) {
-            context.owner = timeout(CLIENT_WAIT, client.context()).await.ok().flatten();
+        context.generation = self.run.generation;
+        if let Some(client) = attempt.owner() {
+            context.owner = timeout_at(self.client_due, client.context()).await.ok().flatten();
             self.lacks_client = context.owner.is_none();
         }
         if self.failure.is_none() && !context.withheld_variables.is_empty() {
@@ -210,12 +230,17 @@ impl Driver<'_> {
         }
         self.connection = Some(attempt.connect(&context).await?);
         self.fingerprint = Some(attempt.fingerprint());
+        let has_client = self.service.host.session.client.is_some() && !self.lacks_client;
+        self.client_cache = has_client.then(|| {
+            ClientCache::new(self.service, &attempt, context.owner.as_ref(), self.run.generation)
+        });
+        (self.awaited, self.last_worked) = (None, Some(SystemTime::now()));
         self.running_since = Instant::now();
         self.only_listing = !self.service.is_demanded();
         if self.failure.take().is_some() {
             self.log.warn("it is running again");
         }
-        self.adopt_catalog();
+        self.adopt_catalog(false);
         Ok(Event::Connected)
     }
 
@@ -237,7 +262,10 @@ impl Driver<'_> {
                 answer = &mut probe => break answer,
                 () = self.unused() => return Ok(Event::Unused),
                 Some(_) = async { late_client?.context().await } => return Ok(Event::ClientIntroduced),
-                Ok(()) = catalog.changed() => self.adopt_catalog(),
+                Ok(()) = catalog.changed() => {
+                    let is_in_use = self.service.usage.has_had_call(self.running_since);
+                    self.adopt_catalog(is_in_use && !connection.is_pooled());
+                }
                 () = next_screen_change(&mut screen_changes) => {
                     self.screen_changes = screen_changes.clone();
                     self.screen();
@@ -256,33 +284,6 @@ impl Driver<'_> {
         Ok(Event::ProbeMissed { busy })
     }
 
-    async fn unused(&self) {
-        let Entry { lazy, idle_timeout, .. } = *self.run.entry;
-        if !(lazy || idle_timeout.is_some() && self.service.holds_clients_state(&self.run.entry)) {
-            return pending().await;
-        }
-        let allowed = self.run.entry.idle_timeout.unwrap_or(self.service.host.limits.idle_timeout);
-        // With a zero timeout, this loop would spin while a call is in flight.
-        let allowed = allowed.max(Duration::from_millis(10));
-        loop {
-            let last_call = *self.service.usage.last_call_ended.lock();
-            let last_call = last_call.filter(|&ended| ended >= self.running_since);
-            let idle = last_call.unwrap_or(self.running_since).elapsed();
-            let uncalled = lazy && self.only_listing && last_call.is_none();
-            let allowed = if uncalled { allowed.min(LINGER_AFTER_LISTING) } else { allowed };
-            if idle < allowed {
-                sleep(allowed - idle).await;
-            } else if self.service.try_set_idle(&self.run.stop) {
-                if self.service.holds_clients_state(&self.run.entry) {
-                    self.service.lost_states.note_end(&idle_cause(allowed));
-                }
-                return;
-            } else {
-                sleep(allowed).await;
-            }
-        }
-    }
-
     fn disconnect(&mut self) {
         if let Some(connection) = self.connection.take() {
             self.closed = CancellationToken::new();
@@ -294,7 +295,8 @@ impl Driver<'_> {
         }
     }
 
-    fn adopt_catalog(&mut self) {
+    /// `may_be_session_state` means that one of this session's calls could have caused the change.
+    fn adopt_catalog(&mut self, may_be_session_state: bool) {
         let (Some(connection), Some(fingerprint)) = (&self.connection, &self.fingerprint) else {
             return;
         };
@@ -302,10 +304,22 @@ impl Driver<'_> {
         if self.listed.as_ref().is_some_and(|known| Arc::ptr_eq(known, &listed)) {
             return;
         }
-        if self.listed.as_ref() != Some(&listed)
+        if (self.client_cache.is_some() || self.listed.as_ref() != Some(&listed))
             && let Ok(text) = serde_json::to_string(&*listed)
         {
             self.service.host.recorder.memo(fingerprint.clone(), text);
+        }
+        match &self.client_cache {
+            // Another session's process would not have what this session has switched on or created.
+            Some(cache)
+                if may_be_session_state
+                    && self.rests()
+                    && self.cached.as_ref() != Some(&listed) =>
+            {
+                cache.clear();
+            }
+            Some(cache) => cache.store(&listed),
+            None => {}
         }
         self.listed = Some(listed);
         self.screen();
@@ -357,7 +371,8 @@ impl Driver<'_> {
         status.generation = self.run.generation;
         status.failures = self.state.failures();
         status.protocol = self.catalog.protocol.clone();
-        let known = self.catalog.missing.is_none();
+        status.last_worked = self.last_worked;
+        let known = self.catalog.missing.is_none() && self.awaited.is_none();
         status.tools = known.then(|| self.catalog.list(ListKind::Tools).len());
         if let Some((failure, tail)) = &self.failure {
             status.error = Some(failure.reason.clone());
@@ -377,7 +392,7 @@ impl Driver<'_> {
         }
         let link = match (&self.connection, self.state) {
             (Some(connection), _) => Link::Up(connection.clone()),
-            (None, State::Idle) => Link::Idle,
+            (None, State::Idle) if self.awaited.is_none() => Link::Idle,
             (None, State::Waiting { .. }) if !self.lost_just_now => {
                 Link::Down(status.error.clone().unwrap_or_default())
             }

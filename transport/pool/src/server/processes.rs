@@ -1,0 +1,249 @@
+//! Starts, shares and ends the pool's servers.
+
+use std::{
+    collections::HashMap,
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering::SeqCst},
+    },
+    time::Duration,
+};
+
+use mcpweave_provider::{ConnectContext, Connection, Connector, Failure, ServiceId, ServiceLog};
+use parking_lot::Mutex;
+use tokio::{
+    sync::watch,
+    time::{Instant, sleep, timeout},
+};
+use tokio_util::sync::CancellationToken;
+
+use crate::{
+    PoolStatus, ProcessStatus,
+    launch::Identity,
+    message::{Attach, Outbox, ToGateway, terminated},
+};
+
+/// This is less than a gateway waits for its probe, so that the pool learns the outcome too.
+const PROBE_TIMEOUT: Duration = Duration::from_secs(8);
+/// A server that has answered no probe for this long is ended, unless it is busy with a call.
+const MAX_SILENCE: Duration = Duration::from_secs(15);
+
+pub(super) struct Processes {
+    connector: Box<dyn Connector>,
+    /// The latest process of each launch. It stays here until it has exited.
+    table: watch::Sender<HashMap<Identity, Arc<Process>>>,
+    pub(super) stopping: CancellationToken,
+}
+
+pub(super) struct Process {
+    service: String,
+    state: watch::Sender<State>,
+    /// The session that gets the server's output. If all got it, it would be logged several times.
+    last_caller: AtomicUsize,
+    pub(super) calls_in_flight: AtomicUsize,
+    silent_since: Mutex<Option<Instant>>,
+    exited: CancellationToken,
+}
+
+#[derive(Default)]
+struct State {
+    sessions: Vec<(usize, Outbox)>,
+    sessions_so_far: usize,
+    /// The generation of each service's settings, as of the first session that used it here.
+    generations: HashMap<ServiceId, u64>,
+    idle_timeout: Duration,
+    connection: Option<Arc<dyn Connection>>,
+    /// Set once the process takes no more sessions or calls.
+    end: Option<Failure>,
+}
+
+/// One session's use of a process, which ends when this is dropped.
+pub(super) struct Lease {
+    pub(super) process: Arc<Process>,
+    session: usize,
+}
+
+impl Lease {
+    pub(super) fn note_call(&self) {
+        self.process.last_caller.store(self.session, SeqCst);
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        self.process.state.send_modify(|it| it.sessions.retain(|(id, _)| *id != self.session));
+    }
+}
+
+impl Processes {
+    pub(super) fn new(connector: Box<dyn Connector>) -> Self {
+        Self { connector, table: watch::Sender::default(), stopping: CancellationToken::new() }
+    }
+
+    /// Joins the process of the requested launch, which is started if need be.
+    pub(super) fn attach(self: &Arc<Self>, request: Attach, outbox: &Outbox) -> Lease {
+        let mut lease = None;
+        let fresh = Arc::new(Process::new(request.service.to_string()));
+        self.table.send_modify(|table| {
+            let identity = request.launch.identity.clone();
+            lease = table.get(&identity).and_then(|running| running.join(&request, outbox));
+            if lease.is_none() {
+                lease = fresh.join(&request, outbox);
+                let previous = table.insert(identity, fresh.clone());
+                tokio::spawn(self.clone().run(fresh.clone(), request, previous));
+            }
+        });
+        lease.unwrap_or_else(|| Lease { process: fresh, session: 0 })
+    }
+
+    async fn run(
+        self: Arc<Self>,
+        process: Arc<Process>,
+        request: Attach,
+        previous: Option<Arc<Process>>,
+    ) {
+        let (entry, receiver) = (request.launch.to_entry(), Arc::downgrade(&process));
+        let sink = Box::new(move |line: &str| _ = receiver.upgrade().inspect(|it| it.output(line)));
+        let log = ServiceLog::with_sink(process.service.clone(), entry.redactor(), sink);
+        let mut context = ConnectContext::new(log);
+        context.memo = request.memo;
+        // Two processes of one server could compete for a port or a file.
+        if let Some(previous) = previous {
+            previous.exited.cancelled().await;
+        }
+        let running = async {
+            let connection = self.connector.connect(&entry, &context).await?;
+            process.state.send_modify(|state| state.connection = Some(connection.clone()));
+            Err::<(), _>(connection.lost().await)
+        };
+        tokio::select! {
+            biased;
+            _ = process.ended() => {}
+            () = self.stopping.cancelled() => process.end(terminated("the pool was stopped")),
+            () = process.end_when_unused() => {}
+            Err(failure) = running => process.end(failure),
+        }
+        let connection = process.state.borrow().connection.clone();
+        if let Some(connection) = connection {
+            connection.close().await;
+        }
+        process.state.send_modify(|state| state.connection = None);
+        process.exited.cancel();
+        self.table.send_modify(|table| table.retain(|_, other| !Arc::ptr_eq(other, &process)));
+    }
+
+    pub(super) async fn all_ended(&self) {
+        let _ = self.table.subscribe().wait_for(HashMap::is_empty).await;
+    }
+
+    pub(super) fn status(&self) -> PoolStatus {
+        let describe = |(identity, process): (&Identity, &Arc<Process>)| {
+            let state = process.state.borrow();
+            ProcessStatus {
+                service: process.service.clone(),
+                pid: state.connection.as_ref().and_then(|it| it.process_id()),
+                folder: identity.folder.clone(),
+                sessions: state.sessions.len(),
+            }
+        };
+        let mut processes: Vec<_> = self.table.borrow().iter().map(describe).collect();
+        processes.sort_by_key(|it| (it.service.clone(), it.folder.clone(), it.pid));
+        PoolStatus { pid: Some(std::process::id()), processes }
+    }
+}
+
+impl Process {
+    fn new(service: String) -> Self {
+        let (state, last_caller, calls_in_flight, silent_since, exited) = Default::default();
+        Self { service, state, last_caller, calls_in_flight, silent_since, exited }
+    }
+
+    /// Returns `None` if the process is ending, or has to because its service was restarted.
+    fn join(self: &Arc<Self>, request: &Attach, outbox: &Outbox) -> Option<Lease> {
+        let mut session = None;
+        self.state.send_modify(|state| {
+            let known = state.generations.entry(request.service.clone());
+            if *known.or_insert(request.generation) < request.generation {
+                state.end.get_or_insert_with(|| terminated("the service was changed or restarted"));
+            }
+            if state.end.is_none() {
+                state.sessions_so_far += 1;
+                state.sessions.push((state.sessions_so_far, outbox.clone()));
+                state.idle_timeout = request.idle_timeout;
+                session = Some(state.sessions_so_far);
+            }
+        });
+        session.map(|session| Lease { process: self.clone(), session })
+    }
+
+    fn end(&self, cause: Failure) {
+        self.state.send_modify(|state| _ = state.end.get_or_insert(cause));
+    }
+
+    /// A start that no one waits for any more is given up at once.
+    async fn end_when_unused(&self) {
+        let mut states = self.state.subscribe();
+        loop {
+            let unused = states.wait_for(|state| state.sessions.is_empty()).await;
+            let Ok(idle_timeout) = unused.map(|it| it.connection.as_ref().map(|_| it.idle_timeout))
+            else {
+                return;
+            };
+            tokio::select! {
+                _ = states.changed() => continue,
+                () = sleep(idle_timeout.unwrap_or_default()) => {}
+            }
+            let has_ended = self.state.send_if_modified(|state| {
+                state.sessions.is_empty()
+                    && state.end.replace(terminated("it was unused")).is_none()
+            });
+            if has_ended {
+                return;
+            }
+        }
+    }
+
+    /// Waits for the process to start.
+    pub(super) async fn started(&self) -> Result<Arc<dyn Connection>, Failure> {
+        let mut states = self.state.subscribe();
+        let settled = states.wait_for(|it| it.connection.is_some() || it.end.is_some()).await;
+        let connection =
+            settled.ok().filter(|it| it.end.is_none()).and_then(|it| it.connection.clone());
+        match connection {
+            Some(connection) => Ok(connection),
+            None => Err(self.ended().await),
+        }
+    }
+
+    /// Resolves once the process takes no more calls.
+    pub(super) async fn ended(&self) -> Failure {
+        let mut states = self.state.subscribe();
+        let end = states.wait_for(|it| it.end.is_some()).await.ok().and_then(|it| it.end.clone());
+        end.unwrap_or_else(|| terminated("the pool was stopped"))
+    }
+
+    /// A gateway cannot restart a server that hangs, since it would only join it again.
+    pub(super) async fn probe(&self, connection: &dyn Connection) -> Result<(), Failure> {
+        let began = Instant::now();
+        let silent = || Err(Failure::new(format!("no answer within {PROBE_TIMEOUT:?}")));
+        let outcome = timeout(PROBE_TIMEOUT, connection.probe()).await.unwrap_or_else(|_| silent());
+        let mut silent_since = self.silent_since.lock();
+        match &outcome {
+            Err(failure) if self.calls_in_flight.load(SeqCst) == 0 => {
+                if silent_since.get_or_insert(began).elapsed() > MAX_SILENCE {
+                    self.end(Failure::new(format!("the health probe failed: {failure}")));
+                }
+            }
+            _ => *silent_since = None,
+        }
+        outcome
+    }
+
+    fn output(&self, line: &str) {
+        let (state, last_caller) = (self.state.borrow(), self.last_caller.load(SeqCst));
+        let receiver = state.sessions.iter().find(|(id, _)| *id == last_caller);
+        if let Some((_, outbox)) = receiver.or(state.sessions.first()) {
+            outbox.offer(ToGateway::Output(line.to_owned()));
+        }
+    }
+}
