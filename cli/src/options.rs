@@ -66,10 +66,8 @@ impl Options {
 
     /// Opens the registry in a SQLite file, which is created if need be.
     pub async fn open(&self, database: impl AsRef<Path>) -> Result<Weave, Error> {
-        let (store, journal) = sqlite::open(database).await.map_err(StorageError::from)?;
-        if self.session.client.is_some() {
-            store.poll_rarely();
-        }
+        let (store, journal) =
+            self.open_sqlite(database.as_ref()).await.map_err(StorageError::from)?;
         self.open_store(Arc::new(store), Arc::new(journal)).await
     }
 
@@ -96,7 +94,7 @@ impl Options {
         file: impl AsRef<Path>,
         database: Option<&Path>,
     ) -> Result<Weave, Error> {
-        let (store, journal) = open_optional_database(database).await?;
+        let (store, journal) = self.open_optional_database(database).await?;
         let mut builder = self.builder(&store, journal).await?;
         if self.locked {
             builder = builder.screen(Pins::beside(&file).await?);
@@ -106,7 +104,7 @@ impl Options {
 
     /// Opens `database` only for its tokens and call records, to serve a provider of your own.
     pub async fn open_empty(&self, database: Option<&Path>) -> Result<Weave, Error> {
-        let (store, journal) = open_optional_database(database).await?;
+        let (store, journal) = self.open_optional_database(database).await?;
         Ok(self.weave(self.builder(&store, journal).await?.open().await?, store))
     }
 
@@ -160,21 +158,34 @@ impl Options {
         }
         Ok(if self.transient { builder.transient() } else { builder })
     }
-}
 
-/// Opens a database that holds no services, and so is optional. Falls back to a store in memory.
-async fn open_optional_database(
-    database: Option<&Path>,
-) -> Result<(Arc<dyn Store>, Option<Arc<dyn Journal>>), StorageError> {
-    let Some(database) = database else { return Ok((Arc::new(MemoryStore::default()), None)) };
-    match sqlite::open(database).await {
-        Ok((store, journal)) => Ok((Arc::new(store), Some(Arc::new(journal)))),
-        // This happens in a container with a read-only home. A database that exists may hold
-        // tokens, so failing to open it is an error.
-        Err(error) if error.kind() == sqlite::ErrorKind::Create && !database.exists() => {
-            tracing::warn!("{error} (going on without cached catalogs, status or logs)");
-            Ok((Arc::new(MemoryStore::default()), None))
+    /// Opens a database that holds no services, and so is optional. Falls back to a store in memory.
+    async fn open_optional_database(
+        &self,
+        database: Option<&Path>,
+    ) -> Result<(Arc<dyn Store>, Option<Arc<dyn Journal>>), StorageError> {
+        let Some(database) = database else { return Ok((Arc::new(MemoryStore::default()), None)) };
+        match self.open_sqlite(database).await {
+            Ok((store, journal)) => Ok((Arc::new(store), Some(Arc::new(journal)))),
+            // This happens in a container with a read-only home. A database that exists may hold
+            // tokens, so failing to open it is an error.
+            Err(error) if error.kind() == sqlite::ErrorKind::Create && !database.exists() => {
+                tracing::warn!("{error} (going on without cached catalogs, status or logs)");
+                Ok((Arc::new(MemoryStore::default()), None))
+            }
+            Err(error) => Err(error.into()),
         }
-        Err(error) => Err(error.into()),
+    }
+
+    async fn open_sqlite(
+        &self,
+        database: &Path,
+    ) -> Result<(sqlite::SqliteStore, sqlite::SqliteJournal), sqlite::Error> {
+        let (store, journal) = sqlite::open(database).await?;
+        // There is a gateway for each entry of each open session.
+        if self.session.client.is_some() {
+            store.avoid_inotify();
+        }
+        Ok((store, journal))
     }
 }

@@ -71,6 +71,15 @@ mod manual {
     mod terminal;
 }
 
+#[cfg(target_os = "linux")]
+mod pool {
+    mod lifecycle;
+    mod on_demand;
+    mod relaying;
+    mod sharing;
+    mod support;
+}
+
 mod registry {
     mod adding;
     #[cfg(unix)]

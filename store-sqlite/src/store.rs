@@ -23,12 +23,12 @@ impl SqliteStore {
         Ok(Self { database, watcher })
     }
 
-    /// Makes the store cheaper at rest, for a program of which many copies run.
+    /// Keeps the store from using one of Linux's few inotify instances, for a program of which a user
+    /// runs many copies. Call this right after opening.
     ///
-    /// On Linux it then polls for changes every 2 s instead of every 0.1 s. It still learns at once
-    /// of those made by other stores in the same network namespace.
-    pub fn poll_rarely(&self) {
-        self.watcher.poll_rarely();
+    /// A change that is made in another network namespace can then take 2 s to be noticed.
+    pub fn avoid_inotify(&self) {
+        self.watcher.avoid_inotify();
     }
 }
 

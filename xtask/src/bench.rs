@@ -20,10 +20,22 @@ pub(crate) fn run(arguments: &[String]) -> Result<()> {
     )?;
     let mut command = Command::new(bench);
     command.env("MCPWEAVE", gateway);
+    if is_whole || arguments.iter().any(|argument| argument.contains("sessions")) {
+        command.arg("--servers").arg(install_servers()?);
+    }
     if let Some(peers) = peers {
         command.arg("--peers").arg(peers).arg("--page").arg(root().join("docs/performance.md"));
     }
     command.args(arguments).run()
+}
+
+fn install_servers() -> Result<PathBuf> {
+    let folder = scratch_folder("bench-servers")?;
+    for file in ["package.json", "package-lock.json"] {
+        fs::copy(root().join("xtask/bench/servers").join(file), folder.join(file))?;
+    }
+    install_node_packages(&folder)?;
+    Ok(folder)
 }
 
 fn install_peers() -> Result<PathBuf> {

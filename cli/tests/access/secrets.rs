@@ -310,6 +310,8 @@ async fn no_command_prints_a_secret_and_no_journal_holds_one() {
         "calls",
         "calls --summary",
         "token list",
+        "pool status",
+        "pool stop",
         "composite list",
         "composite show c",
         "composite available c own",

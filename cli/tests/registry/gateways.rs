@@ -3,7 +3,7 @@
 use mcpweave_fixture::{Fixture, Script, Start, Step, eventually};
 use serde_json::json;
 
-use crate::support::{Home, until_tools};
+use crate::support::{Home, until_tools, with};
 
 fn counting() -> Fixture {
     Fixture::stdio(Script::new().tool("count", [Step::Count]))
@@ -12,7 +12,7 @@ fn counting() -> Fixture {
 #[tokio::test]
 async fn every_gateway_applies_a_change_and_restarts_nothing_else() {
     let (home, steady, changing) = (Home::new(), counting(), counting());
-    home.add("steady", steady.entry()).await;
+    home.add("steady", with(&steady, json!({"lazy": false}))).await;
     let gateways = [home.serve(&[]).await, home.serve(&[]).await];
     let all_serve = async |tools| {
         for gateway in &gateways {
@@ -21,7 +21,7 @@ async fn every_gateway_applies_a_change_and_restarts_nothing_else() {
     };
     all_serve(&["steady_count"]).await;
 
-    home.add("new", changing.entry()).await;
+    home.add("new", with(&changing, json!({"lazy": false}))).await;
     for gateway in &gateways {
         gateway.wait_notification("notifications/tools/list_changed").await;
     }

@@ -71,6 +71,7 @@ impl Home {
             "NO_COLOR",
             "CLICOLOR_FORCE",
             "MCPWEAVE_TOKEN",
+            "MCPWEAVE_POOL",
             "COMPOSITE",
             "RUST_LOG",
             "FORGE_CONFIG",

@@ -19,6 +19,8 @@ use crate::{
 
 /// How long the driver may take to pass on a list that was fetched just now.
 const PUBLISHING_WAIT: std::time::Duration = std::time::Duration::from_millis(100);
+/// How long a list waits for a starting server whose catalog is cached, but perhaps not the right one.
+const FALLBACK_WAIT: std::time::Duration = std::time::Duration::from_secs(3);
 pub(super) const STARTING: &str = "still starting";
 
 /// A service's stored settings.
@@ -409,7 +411,15 @@ impl Provider for Service {
                         || (freshness == Freshness::Cached && status.tools.is_some())
                 })
         });
-        let late = tokio::time::timeout(left, settled).await.is_err();
+        let has_fallback = async {
+            tokio::time::sleep(FALLBACK_WAIT.saturating_sub(began.elapsed())).await;
+            (freshness == Freshness::Cached && self.current_catalog().missing.is_none())
+                .then_some(())
+        };
+        let late = tokio::select! {
+            settled = tokio::time::timeout(left, settled) => settled.is_err(),
+            Some(()) = has_fallback => false,
+        };
         if late && !self.reported_late.swap(true, SeqCst) {
             let waited = self.host.limits.start_wait;
             tracing::warn!(

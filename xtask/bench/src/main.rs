@@ -13,6 +13,7 @@ mod report;
 mod running;
 mod scale;
 mod search;
+mod sessions;
 mod subject;
 mod targets;
 mod upstream;
@@ -46,6 +47,8 @@ struct Arguments {
     peers: Option<PathBuf>,
     #[arg(long, hide = true)]
     page: Option<PathBuf>,
+    #[arg(long, hide = true)]
+    servers: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
@@ -56,6 +59,7 @@ enum Part {
     Search,
     Workflows,
     Registry,
+    Sessions,
 }
 
 #[derive(Default)]
@@ -67,6 +71,8 @@ struct Tables {
     steps: Table,
     items: Table,
     registry: Table,
+    sessions: Table,
+    hops: Table,
 }
 
 #[tokio::main(flavor = "current_thread")]
@@ -109,6 +115,11 @@ impl Tables {
                 workflow::measure_items(upstream, &mut self.items).await
             }
             Part::Registry => registry::measure(upstream, &mut self.registry).await,
+            Part::Sessions => {
+                let servers = arguments.servers.as_deref().context("run `cargo xtask bench`")?;
+                sessions::measure(servers, &mut self.sessions).await?;
+                sessions::measure_latency(upstream, &mut self.hops).await
+            }
         }
     }
 
@@ -149,6 +160,8 @@ impl Tables {
             ("Workflow steps", &self.steps),
             ("One `for_each`", &self.items),
             ("The registry", &self.registry),
+            ("Three sessions with four npm servers", &self.sessions),
+            ("A call on stdio", &self.hops),
         ] {
             if !table.is_empty() {
                 text += &format!("### {title}\n\n{table}\n");

@@ -1,6 +1,6 @@
 //! What the registry costs: a change in a small and a large one, and doing nothing.
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use anyhow::{Result, ensure};
 use mcpweave_fixture::{Client, Era, eventually};
@@ -11,11 +11,10 @@ use crate::report::{Figure, Table, percentile};
 use crate::running::Front;
 use crate::subject::{run, serve, write_config};
 use crate::upstream::Upstream;
-use crate::usage::cpu_time;
+use crate::usage::idle_cpu_share;
 
 const SIZES: [(&str, usize); 2] = [("10 stored", 10), ("10,000 stored", 10_000)];
 const ADDS: usize = 15;
-const IDLE_FOR: Duration = Duration::from_secs(2);
 
 pub(crate) async fn measure(upstream: &Upstream, table: &mut Table) -> Result<()> {
     for (column, stored) in SIZES {
@@ -45,9 +44,7 @@ async fn figures(stored: usize, upstream: &Upstream) -> Result<Vec<Figure>> {
     let client = Client::http(&gateway.url, Era::Modern).await;
     ensure!(!client.tool_names().await.is_empty(), "the gateway serves nothing");
     run(folder, &["wait", "s0"]).await?;
-    let before = cpu_time(gateway.pid)?;
-    tokio::time::sleep(IDLE_FOR).await;
-    let idle = (cpu_time(gateway.pid)? - before).div_duration_f64(IDLE_FOR);
+    let idle = idle_cpu_share(&[gateway.pid]).await?;
 
     run(folder, &["disable", "s0"]).await?;
     let start = Instant::now();
@@ -58,6 +55,6 @@ async fn figures(stored: usize, upstream: &Upstream) -> Result<Vec<Figure>> {
     Ok(vec![
         ("`mcpweave add` ms".to_owned(), percentile(&adds, 0.5)),
         ("A change reaches a gateway's list, ms".to_owned(), applying),
-        ("Idle CPU, ms a second".to_owned(), idle * 1e3),
+        ("Idle CPU, µs a second".to_owned(), idle * 1e6),
     ])
 }

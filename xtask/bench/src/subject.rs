@@ -74,11 +74,12 @@ impl Subject {
 }
 
 /// The program in `MCPWEAVE`, with its database in `folder`.
-fn mcpweave(folder: &Path) -> Result<Command> {
+pub(crate) fn mcpweave(folder: &Path) -> Result<Command> {
     let program = std::env::var_os("MCPWEAVE").context("run this through `cargo xtask bench`")?;
     let mut command = Command::new(program);
     command.env("MCPWEAVE_DB", folder.join("mcpweave.db"));
     command.env_remove("MCPWEAVE_TOKEN").env_remove("COMPOSITE").env_remove("FORGE_DEBUG");
+    command.env_remove("MCPWEAVE_POOL");
     Ok(command)
 }
 

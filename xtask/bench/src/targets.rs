@@ -6,7 +6,7 @@ use crate::case::{IDLE_RSS, START, added_label, cpu_label, large_labels};
 use crate::load::IN_FLIGHT;
 use crate::subject::{Route, Subject};
 use crate::upstream::Tool;
-use crate::{Tables, scale, search};
+use crate::{Tables, scale, search, sessions};
 
 const PAYLOAD_MB: f64 = 5.0;
 
@@ -68,5 +68,19 @@ pub(crate) fn table(tables: &Tables) -> String {
     let [call, searching] =
         search::COLUMNS.map(|(column, _)| (column, tables.search.median(&label, column)));
     row("CPU µs a search among 10,000 tools", searching.1, call, 10.0);
+
+    let at = |label, column| (column, tables.sessions.median(label, column));
+    let [native, own, shared] = sessions::COLUMNS;
+    for (label, limit) in
+        [(sessions::AT_REST, 0.2), (sessions::IN_USE, 0.6), (sessions::START, 0.2)]
+    {
+        row(&format!("{label}, {shared}"), at(label, shared).1, at(label, native), limit);
+    }
+    let allowed = at(sessions::IN_USE, native).1.map(|it| it + 5.0 * sessions::GATEWAYS as f64);
+    let label = format!("{}, {own}", sessions::IN_USE);
+    row(&label, at(sessions::IN_USE, own).1, ("native plus 5 MB a gateway", allowed), 1.0);
+    row(sessions::CPU, at(sessions::CPU, shared).1, ("200 µs", Some(200.0)), 1.0);
+    let [direct, pooled] = sessions::HOPS.map(|it| (it, tables.hops.median(sessions::ADDED, it)));
+    row(&format!("{}, {}", sessions::ADDED, pooled.0), pooled.1, direct, 2.0);
     text
 }

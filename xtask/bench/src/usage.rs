@@ -1,11 +1,11 @@
-//! What a process has used, its children not counted.
+//! What processes have used.
 
 use std::fs;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 
-/// User and system time of all its threads. `/proc` would round this to 10 ms.
+/// User and system time of all its threads, without its children. `/proc` would round this to 10 ms.
 #[cfg(target_os = "linux")]
 pub(crate) fn cpu_time(pid: u32) -> Result<Duration> {
     let clock = nix::time::clock_getcpuclockid(nix::unistd::Pid::from_raw(pid.try_into()?))?;
@@ -15,6 +15,17 @@ pub(crate) fn cpu_time(pid: u32) -> Result<Duration> {
 #[cfg(not(target_os = "linux"))]
 pub(crate) fn cpu_time(_pid: u32) -> Result<Duration> {
     anyhow::bail!("the benchmark needs Linux")
+}
+
+/// The share of a core that each of these processes uses on average, once they have settled.
+pub(crate) async fn idle_cpu_share(pids: &[u32]) -> Result<f64> {
+    const SETTLING: Duration = Duration::from_secs(2);
+    const MEASURED: Duration = Duration::from_secs(4);
+    let total = || pids.iter().copied().map(cpu_time).sum::<Result<Duration>>();
+    tokio::time::sleep(SETTLING).await;
+    let before = total()?;
+    tokio::time::sleep(MEASURED).await;
+    Ok((total()? - before).div_duration_f64(MEASURED) / pids.len() as f64)
 }
 
 /// A thousand clients take more descriptors than a process has by default.
@@ -36,17 +47,33 @@ pub(crate) fn machine() -> Result<String> {
 }
 
 pub(crate) fn resident_megabytes(pid: u32) -> Result<f64> {
-    status_megabytes(pid, "VmRSS:")
+    megabytes(pid, "status", "VmRSS:")
 }
 
 pub(crate) fn peak_resident_megabytes(pid: u32) -> Result<f64> {
-    status_megabytes(pid, "VmHWM:")
+    megabytes(pid, "status", "VmHWM:")
 }
 
-fn status_megabytes(pid: u32, field: &str) -> Result<f64> {
-    let status = fs::read_to_string(format!("/proc/{pid}/status"));
-    let status = status.context("the benchmark needs Linux")?;
-    let value = status.lines().find_map(|line| line.strip_prefix(field)?.strip_suffix("kB"));
+/// The proportional set size of a process and all its descendants.
+pub(crate) fn family_pss_megabytes(pid: u32) -> Result<f64> {
+    let mut total = megabytes(pid, "smaps_rollup", "Pss:")?;
+    for thread in fs::read_dir(format!("/proc/{pid}/task"))? {
+        // A thread that has just ended has passed its children to another.
+        let children = match fs::read_to_string(thread?.path().join("children")) {
+            Err(_) if fs::exists("/proc/thread-self/children")? => continue,
+            children => children.context("the kernel does not list a process's children")?,
+        };
+        for child in children.split_whitespace() {
+            total += family_pss_megabytes(child.parse()?)?;
+        }
+    }
+    Ok(total)
+}
+
+fn megabytes(pid: u32, file: &str, field: &str) -> Result<f64> {
+    let text = fs::read_to_string(format!("/proc/{pid}/{file}"));
+    let text = text.context("the benchmark needs Linux")?;
+    let value = text.lines().find_map(|line| line.strip_prefix(field)?.strip_suffix("kB"));
     let kibibytes: f64 = value.with_context(|| format!("no {field} for {pid}"))?.trim().parse()?;
     Ok(kibibytes * 1024.0 / 1e6)
 }

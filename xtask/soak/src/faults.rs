@@ -12,7 +12,7 @@ use tokio::time::sleep;
 
 use crate::gateway::CALL_TIMEOUT;
 use crate::pace::pause;
-use crate::processes::{serving, signal};
+use crate::processes::{given, signal};
 use crate::stage::Stage;
 use crate::tally::Tally;
 use crate::upstream::Upstream;
@@ -85,12 +85,12 @@ async fn inflict(fault: Fault, victim: &Upstream, stage: &Stage, rng: &mut Rng) 
             victim.start_remote().await;
         }
         Fault::Kill => {
-            let chosen = rng.choice(serving(&victim.script)?);
+            let chosen = rng.choice(given(&victim.script)?);
             return Ok(chosen.is_some_and(|pid| signal(pid, Signal::SIGKILL)));
         }
         Fault::Stall => {
             let signal_all = |kind| -> Result<usize> {
-                Ok(serving(&victim.script)?.into_iter().filter(|&pid| signal(pid, kind)).count())
+                Ok(given(&victim.script)?.into_iter().filter(|&pid| signal(pid, kind)).count())
             };
             let stopped = signal_all(Signal::SIGSTOP)?;
             // Half of the stalls outlast a call, whose answer then comes too late.

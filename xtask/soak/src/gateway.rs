@@ -101,9 +101,9 @@ impl Gateway {
     }
 }
 
-fn command(program: &Path, folder: &Path) -> Command {
+pub(crate) fn command(program: &Path, folder: &Path) -> Command {
     let mut command = Command::new(program);
     command.env("MCPWEAVE_DB", folder.join("soak.db"));
-    command.env_remove("MCPWEAVE_TOKEN").env_remove("COMPOSITE");
+    command.env_remove("MCPWEAVE_TOKEN").env_remove("MCPWEAVE_POOL").env_remove("COMPOSITE");
     command
 }

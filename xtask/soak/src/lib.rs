@@ -1,7 +1,8 @@
 //! Drives a gateway with many clients while its upstreams are killed, stalled and reconfigured.
 //!
 //! `phases` orders a run. Clients and faults note what they see in a `Tally`; `records` reads what
-//! the upstreams saw, and `levels` what the gateway holds. `docs/soak.md` lists the checks.
+//! the upstreams saw, and `levels` what the gateway holds. `pool` is a second part, with stdio
+//! sessions that share servers. `docs/soak.md` lists the checks.
 
 #![cfg(target_os = "linux")]
 
@@ -12,6 +13,7 @@ mod gateway;
 mod levels;
 mod pace;
 mod phases;
+mod pool;
 mod processes;
 mod records;
 mod scenario;

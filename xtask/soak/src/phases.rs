@@ -16,7 +16,7 @@ use crate::processes::{self, Custody};
 use crate::stage::Stage;
 use crate::tally::Tally;
 use crate::upstream::KINDS;
-use crate::{faults, records};
+use crate::{faults, pool, records};
 
 const WARM_UP: Duration = Duration::from_secs(5);
 /// A short run on a slow machine may miss something rare by chance.
@@ -27,8 +27,12 @@ pub(crate) async fn soak(gateway: &Path, length: Duration, seed: u64) -> Result<
     println!("{CLIENTS} clients, {} upstreams, {length:?}, seed {seed}", KINDS.len());
     let folder = TempDir::with_prefix("mcpweave-soak-")?;
     let custody = Custody::take()?;
+    let both_parts = async {
+        stage_and_check(gateway, folder.path(), length, seed).await?;
+        pool::soak(gateway, &folder.path().join("pool"), length / 2, seed).await
+    };
     let outcome = tokio::select! {
-        outcome = stage_and_check(gateway, folder.path(), length, seed) => outcome,
+        outcome = both_parts => outcome,
         outcome = custody.reap_orphans() => outcome,
         outcome = interruption() => return outcome,
     };
@@ -91,7 +95,8 @@ async fn run_phases(stage: &Stage, tally: &Tally, length: Duration, rng: &mut Rn
     }
 
     let stopped = stop(stage).await;
-    records::check(&stage.upstreams, tally)?;
+    let logs = stage.upstreams.iter().map(|upstream| (upstream.kind.name, upstream.log.clone()));
+    records::check(logs, tally.successes())?.into_iter().for_each(|found| tally.violation(found));
     stopped
 }
 

@@ -64,10 +64,10 @@ pub(crate) async fn wait_until_none(deadline: Duration) -> Result<Vec<String>> {
     list()
 }
 
-/// The descendants that were given this script: its servers and their wrappers.
-pub(crate) fn serving(script: &Path) -> Result<Vec<i32>> {
-    let serves = |stat: &&Stat| words(stat).iter().any(|word| Path::new(word) == script);
-    Ok(family()?.iter().filter(serves).map(|stat| stat.pid).collect())
+/// The descendants that were given this argument, such as a script's servers and their wrappers.
+pub(crate) fn given(argument: impl AsRef<Path>) -> Result<Vec<i32>> {
+    let has_it = |stat: &&Stat| words(stat).iter().any(|word| Path::new(word) == argument.as_ref());
+    Ok(family()?.iter().filter(has_it).map(|stat| stat.pid).collect())
 }
 
 /// Whether the process was still there.

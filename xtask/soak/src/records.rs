@@ -2,33 +2,34 @@
 
 use std::collections::HashMap;
 use std::fs;
+use std::path::PathBuf;
 
 use anyhow::Result;
 use mcpweave_fixture::Event;
 use serde_json::Value;
 
-use crate::tally::Tally;
-use crate::upstream::Upstream;
-
-/// Checks that no call ran twice, and that each one which succeeded ran.
-pub(crate) fn check(upstreams: &[Upstream], tally: &Tally) -> Result<()> {
-    let mut runs = HashMap::new();
-    for upstream in upstreams {
-        let name = upstream.kind.name;
-        for round in fs::read_to_string(&upstream.log)?.lines().filter_map(round) {
+/// Returns a violation for each call that ran twice, or succeeded without running. `logs` has each
+/// upstream's name and log file.
+pub(crate) fn check(
+    logs: impl IntoIterator<Item = (&'static str, PathBuf)>,
+    successes: Vec<String>,
+) -> Result<Vec<String>> {
+    let (mut runs, mut violations) = (HashMap::new(), Vec::new());
+    for (name, log) in logs {
+        for round in fs::read_to_string(log)?.lines().filter_map(round) {
             if let Some(first) = runs.insert(round.clone(), name) {
-                tally.violation(format!("{round:?} ran on {first}, and again on {name}"));
+                violations.push(format!("{round:?} ran on {first}, and again on {name}"));
             }
         }
     }
-    for nonce in tally.successes() {
+    for nonce in successes {
         let round = Round { nonce, brings_input: false };
         if !runs.contains_key(&round) {
-            tally.violation(format!("{round:?} succeeded, but no upstream has a record of it"));
+            violations.push(format!("{round:?} succeeded, but no upstream has a record of it"));
         }
     }
     println!("the upstreams recorded {} runs", runs.len());
-    Ok(())
+    Ok(violations)
 }
 
 /// A 2026 server that asks for input gets one call in two rounds. Each may run once.

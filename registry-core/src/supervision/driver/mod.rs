@@ -304,22 +304,17 @@ impl Driver<'_> {
         if self.listed.as_ref().is_some_and(|known| Arc::ptr_eq(known, &listed)) {
             return;
         }
-        if (self.client_cache.is_some() || self.listed.as_ref() != Some(&listed))
-            && let Ok(text) = serde_json::to_string(&*listed)
+        let is_known = self.client_cache.is_none() && self.listed.as_ref() == Some(&listed);
+        // Another session's process would not have what this session has switched on or created.
+        if may_be_session_state
+            && self.rests()
+            && self.cached.as_ref() != Some(&listed)
+            && let Some(cache) = &self.client_cache
         {
+            cache.clear();
+        } else if !is_known && let Ok(text) = serde_json::to_string(&*listed) {
             self.service.host.recorder.memo(fingerprint.clone(), text);
-        }
-        match &self.client_cache {
-            // Another session's process would not have what this session has switched on or created.
-            Some(cache)
-                if may_be_session_state
-                    && self.rests()
-                    && self.cached.as_ref() != Some(&listed) =>
-            {
-                cache.clear();
-            }
-            Some(cache) => cache.store(&listed),
-            None => {}
+            self.client_cache.iter().for_each(|cache| cache.store(&listed));
         }
         self.listed = Some(listed);
         self.screen();

@@ -49,8 +49,9 @@ impl Driver<'_> {
         };
         let cache = ClientCache::new(service, &attempt, owner.as_ref(), run.generation);
         let Some((listing, validity)) = cache.recall().await else {
-            Arc::make_mut(&mut self.catalog).memo =
-                attempt.last_catalog().await.and_then(|it| it.memo);
+            self.listed = attempt.last_catalog().await.map(Arc::new);
+            self.screen();
+            self.await_live_catalog();
             return true;
         };
         let is_first_list = service.current_catalog().missing.is_some();
@@ -65,15 +66,21 @@ impl Driver<'_> {
         let starts = has_to_run || self.is_refresh;
         self.client_cache = Some(cache);
         self.adopt_listing(listing);
-        if starts && is_first_list && service.host.session.stands_in() {
-            // Some clients keep the first list for good, so a stand-in waits for the live one.
+        if is_doubtful || starts && is_first_list && service.host.session.stands_in() {
+            self.await_live_catalog();
+        }
+        starts
+    }
+
+    /// Makes lists wait for the server, since the catalog at hand may not be the right one.
+    fn await_live_catalog(&mut self) {
+        self.awaited = Some(Awaited::LiveCatalog);
+        // Some clients keep the first list for good, so a stand-in has nothing to fall back on.
+        if self.service.host.session.stands_in() {
             let mut waiting = Catalog::missing(super::STARTING);
             waiting.memo = self.listed.take().and_then(|it| it.memo.clone());
             self.catalog = Arc::new(waiting);
-        } else if is_doubtful {
-            self.awaited = Some(Awaited::LiveCatalog);
         }
-        starts
     }
 
     /// Waits for the client to say what it can do. Returns `None` if the start cannot wait for it.

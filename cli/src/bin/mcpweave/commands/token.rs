@@ -15,7 +15,7 @@ use crate::{
     styled::table,
 };
 
-/// Gateways poll the database every 0.1 s. Waiting this long means that a change is in effect by
+/// Gateways notice a change within 0.1 s. Waiting this long means that a change is in effect by
 /// the time its command exits.
 const PROPAGATION_DELAY: Duration = Duration::from_millis(250);
 
