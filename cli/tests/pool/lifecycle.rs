@@ -3,7 +3,7 @@
 use std::{fs, os::unix::fs::PermissionsExt, process::Stdio};
 
 use futures_util::future::join_all;
-use mcpweave_fixture::{Fixture, Start, Step, is_running, signal, wait_gone};
+use mcpweave_fixture::{Fixture, Start, Step, eventually, is_running, signal, wait_gone};
 use serde_json::{Value, json};
 
 use super::support::{PoolHome, count, end, script};
@@ -132,4 +132,18 @@ async fn a_pooled_servers_failure_is_reported_with_its_cause_and_without_its_sec
     let session = home.session().await;
     assert!(session.call("crash", "{}").await.text().contains("code 4"));
     assert_eq!(count(&session).await, "1");
+}
+
+#[tokio::test]
+async fn a_server_that_a_command_has_left_hanging_is_replaced_for_a_later_one() {
+    let home = PoolHome::new();
+    let server = Fixture::stdio(script().tool("block", [Step::WaitFor(home.path("never"))]));
+    home.add("s", with(&server, json!({"isolation": "shared"}))).await;
+    home.run(&["call", "s_block", "--call-timeout", "1"]).await.assert_failed(1, &["no answer"]);
+    eventually(async || match home.run(&["call", "s_count", "--call-timeout", "1"]).await {
+        outcome if outcome.stdout == "1\n" => Ok(()),
+        outcome => Err(outcome.stderr),
+    })
+    .await;
+    assert_eq!(server.log().pids().len(), 2);
 }

@@ -4,7 +4,7 @@ use std::fs;
 
 use futures_util::future::join_all;
 use mcpweave_fixture::{
-    ASKABLE, Client, Era, Fixture, Script, Start, Step, Tool, is_running, wait_gone,
+    ASKABLE, Catalog, Client, Era, Fixture, Script, Start, Step, Tool, is_running, wait_gone,
 };
 use serde_json::json;
 
@@ -72,6 +72,42 @@ async fn an_edited_server_is_listed_afresh() {
     let edited = serde_json::to_string(&Script::new().tool("new", [Step::Count])).unwrap();
     fs::write(server.script_path(), edited).unwrap();
     assert_eq!(home.serve(&[]).await.tool_names().await, ["s_new"]);
+}
+
+#[tokio::test]
+async fn an_inherited_variable_is_a_miss_only_if_it_is_named_for_the_server() {
+    let server = Fixture::stdio(script());
+    let home = after_a_session(&server, json!({})).await;
+    for (variable, starts) in [("WINDOW_ID", 1), ("FIXTURE_TOOLSETS", 2), ("SHOP_MCP_MODE", 3)] {
+        let mut command = home.stand_in();
+        command.env(variable, "x");
+        end(Client::stdio(command, Era::Legacy).await).await;
+        assert_eq!(server.log().pids().len(), starts, "{variable}");
+    }
+}
+
+#[tokio::test]
+async fn a_new_resource_is_found_and_from_then_on_the_server_is_listed_live() {
+    let (home, other) = (PoolHome::new(), Fixture::stdio(script().resource("other://a", "")));
+    let save =
+        |uri| home.write("data", serde_json::to_string(&script().resource(uri, "text")).unwrap());
+    home.add("s", json!({"command": mcpweave_fixture::binary(), "args": [save("note://a")]})).await;
+    home.add("other", other.entry()).await;
+    let resources = async || {
+        let session = home.serve(&[]).await;
+        let names = session.names(Catalog::Resources).await;
+        end(session).await;
+        names
+    };
+    assert_eq!(resources().await, ["note://a", "other://a"]);
+
+    save("note://b");
+    let session = home.serve(&[]).await;
+    let read = session.request("resources/read", r#"{"uri":"note://b"}"#).await;
+    assert_eq!(read.value("/result/contents/0/text"), "text", "{read:?}");
+    end(session).await;
+    save("note://c");
+    assert_eq!(resources().await, ["note://c", "other://a"]);
 }
 
 #[tokio::test]

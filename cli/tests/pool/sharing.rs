@@ -2,10 +2,10 @@
 
 use std::{fs, os::unix::fs::symlink, process::Command};
 
-use mcpweave_fixture::{Client, Era, Fixture, binary, wait_gone};
+use mcpweave_fixture::{Client, Era, Fixture, Script, Step, binary, wait_gone};
 use serde_json::{Value, json};
 
-use super::support::{PoolHome, count, report, script};
+use super::support::{PoolHome, count, end, report, script};
 use crate::support::with;
 
 async fn report_of(mut command: Command, variables: &[(&str, &str)]) -> Value {
@@ -108,4 +108,36 @@ async fn restart_replaces_the_pooled_process_once_for_all_sessions() {
     wait_gone(server.log().pids()[0]).await;
     assert_eq!([count(&one).await, count(&other).await], ["1", "2"]);
     assert_eq!(server.log().pids().len(), 2);
+}
+
+#[tokio::test]
+async fn an_edit_replaces_an_unused_process_and_old_code_is_never_cached() {
+    let server = Fixture::stdio(script());
+    let home = PoolHome::sharing(&server).await;
+    let edit = |tool| {
+        let edited = serde_json::to_string(&Script::new().tool(tool, [Step::Count])).unwrap();
+        fs::write(server.script_path(), edited).unwrap();
+    };
+    home.json(&["call", "s_count"]).await;
+    edit("second");
+    let user = home.session().await;
+    assert_eq!(user.call("second", "{}").await.text(), "1");
+
+    edit("the_third");
+    let joined = home.session().await;
+    assert_eq!(joined.call("second", "{}").await.text(), "2");
+    end(joined).await;
+    end(user).await;
+    home.json(&["pool", "stop"]).await;
+    assert_eq!(home.session().await.tool_names().await, ["the_third"]);
+}
+
+#[tokio::test]
+async fn a_folder_that_was_made_anew_gets_a_new_process() {
+    let server = Fixture::stdio(script());
+    let home = PoolHome::sharing(&server).await;
+    for _ in 0..2 {
+        assert_eq!(home.json_in("clone", &["call", "s_count"]).await["content"][0]["text"], "1");
+        fs::remove_dir(home.path("clone")).unwrap();
+    }
 }

@@ -93,6 +93,12 @@ pub trait Connection: Provider {
         false
     }
 
+    /// Returns whether the server was already running when its
+    /// [code version](Connector::code_version) last changed.
+    fn runs_old_code(&self) -> bool {
+        false
+    }
+
     /// Resolves as soon as the connection is known to be lost.
     async fn lost(&self) -> Failure;
 

@@ -67,7 +67,9 @@ impl Pool {
         generation: u64,
         live: Vec<ServiceStatus>,
     ) -> ServiceStatus {
-        let resting = match live.into_iter().max_by_key(|status| status.status.severity()) {
+        // That one session has not called the service says nothing against another's running it.
+        let rank = |it: &ServiceStatus| (it.status != Status::Idle, it.status.severity());
+        let resting = match live.into_iter().max_by_key(rank) {
             Some(worst) if worst.status != Status::Idle => return worst,
             resting => resting,
         };

@@ -108,6 +108,13 @@ impl Surface {
         let freshness = if is_uri { Freshness::Live } else { Freshness::Awake };
         join_all(table.candidates(request).map(|mount| mount.provider.ready(freshness))).await;
         self.refresh();
+        if is_uri && self.table.load().find(request, &self.links).is_none() {
+            // A service at rest may have gained the resource since its lists were cached.
+            let providers = table.candidates(request).map(|mount| &mount.provider);
+            let offering = providers.filter(|it| !it.catalog().borrow().features.lacks_resources);
+            join_all(offering.map(|provider| provider.ready(Freshness::Awake))).await;
+            self.refresh();
+        }
         let table = self.table.load();
         let found = table.find(request, &self.links);
         found.ok_or_else(|| CallError::not_found(request, table.hint(request)))

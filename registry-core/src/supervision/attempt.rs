@@ -32,12 +32,14 @@ impl<'a> Attempt<'a> {
         let has_cwd = matches!(&entry.endpoint, Endpoint::Local(local) if local.cwd.is_some());
         let lists_alike_anywhere =
             entry.follows_session && !has_cwd && !entry.works_on_open_project();
-        let connector = service.host.connector(entry.endpoint.kind()).cloned();
-        let (entry, rests) = (entry.clone(), service.host.session.rests(entry));
+        let (session, connector) =
+            (&service.host.session, service.host.connector(entry.endpoint.kind()).cloned());
+        let (entry, rests) = (entry.clone(), session.client.is_some() && session.rests(entry));
         let (entry, pooled, code_version) = read_files(move || {
             let entry = entry.resolve(&Environment::current())?;
             let pooled = connector.as_ref().and_then(|it| it.as_pooled(&entry));
-            let code_version = connector.filter(|_| rests).and_then(|it| it.code_version(&entry));
+            let running = pooled.as_ref().unwrap_or(&entry);
+            let code_version = connector.filter(|_| rests).and_then(|it| it.code_version(running));
             Ok((entry, pooled, code_version))
         })
         .await?;

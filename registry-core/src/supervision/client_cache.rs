@@ -29,6 +29,9 @@ pub(super) struct ClientCache {
 pub(super) struct Listing<C = Catalog> {
     pub(super) catalog: C,
     pub(super) time: SystemTime,
+    /// Whether the server has been seen to start with other resources than before. They are then
+    /// data, such as files or tables, which only the running server knows.
+    pub(super) resources_vary: bool,
     code_version: Option<String>,
     generation: u64,
 }
@@ -82,9 +85,10 @@ impl ClientCache {
         Some((listing, validity))
     }
 
-    pub(super) fn store(&self, catalog: &Catalog) {
+    pub(super) fn store(&self, catalog: &Catalog, resources_vary: bool) {
         let (code_version, generation) = (self.code_version.clone(), self.generation);
-        let listing = Listing { catalog, time: SystemTime::now(), code_version, generation };
+        let listing =
+            Listing { catalog, time: SystemTime::now(), resources_vary, code_version, generation };
         self.host
             .recorder
             .memo(self.key.clone(), serde_json::to_string(&listing).unwrap_or_default());

@@ -34,6 +34,7 @@ const DRAIN: Duration = Duration::from_secs(5);
 pub(crate) struct PooledConnection {
     shared: Arc<Shared>,
     next_id: AtomicU64,
+    runs_old_code: bool,
     task: AbortOnDropHandle<()>,
 }
 
@@ -73,7 +74,12 @@ impl Drop for OpenRequest<'_> {
 }
 
 impl PooledConnection {
-    pub(crate) fn new(pool: Greeted, catalog: Arc<Catalog>, log: ServiceLog) -> Self {
+    pub(crate) fn new(
+        pool: Greeted,
+        catalog: Arc<Catalog>,
+        runs_old_code: bool,
+        log: ServiceLog,
+    ) -> Self {
         let (outbox, keep_open, lines) = Outbox::new();
         let (catalog, loss) = (watch::Sender::new(catalog), watch::Sender::new(None));
         let (requests, request_ended) = Default::default();
@@ -93,7 +99,7 @@ impl PooledConnection {
             };
             reader.lose(failure);
         }));
-        Self { shared, next_id: AtomicU64::new(0), task }
+        Self { shared, next_id: AtomicU64::new(0), runs_old_code, task }
     }
 
     async fn exchange(
@@ -158,7 +164,7 @@ impl Shared {
                 ToGateway::Catalog(catalog) => _ = self.catalog.send_replace(catalog),
                 ToGateway::Output(line) => self.log.output(&line),
                 ToGateway::Lost(loss) => return loss.into(),
-                ToGateway::Hello(_) | ToGateway::Status(_) => {}
+                ToGateway::Hello(_) | ToGateway::Status(_) | ToGateway::Started { .. } => {}
             }
         }
         terminated("the pool has ended")
@@ -245,6 +251,10 @@ impl Connection for PooledConnection {
 
     fn is_pooled(&self) -> bool {
         true
+    }
+
+    fn runs_old_code(&self) -> bool {
+        self.runs_old_code
     }
 
     async fn lost(&self) -> Failure {

@@ -50,11 +50,18 @@ impl PoolConnector {
         let mut pool = self.pool.connect().await?;
         pool.send(request).await;
         context.log.clear_tail();
+        let mut is_old = false;
         loop {
             match pool.inbox.next().await.ok_or(PoolError::Ended)? {
                 ToGateway::Output(line) => context.log.output(&line),
+                ToGateway::Started { runs_old_code } => is_old = runs_old_code,
                 ToGateway::Catalog(catalog) => {
-                    return Ok(Ok(PooledConnection::new(pool, catalog, context.log.clone())));
+                    return Ok(Ok(PooledConnection::new(
+                        pool,
+                        catalog,
+                        is_old,
+                        context.log.clone(),
+                    )));
                 }
                 ToGateway::Lost(loss) => {
                     let failure = Failure::from(loss);

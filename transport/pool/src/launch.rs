@@ -6,7 +6,7 @@ use std::{
 };
 
 use mcpweave_config::{Endpoint, Entry, Isolation, Local};
-use mcpweave_process::{inherited_variables, locate};
+use mcpweave_process::{CodeVersion, code_version, inherited_variables, locate};
 use serde::{Deserialize, Serialize};
 
 use crate::stateless::Server;
@@ -31,6 +31,8 @@ pub(crate) struct Identity {
     args: Vec<String>,
     variables: BTreeMap<String, String>,
     pub(crate) folder: String,
+    /// Tells the folder from one that was deleted, in which a process may still be running.
+    folder_id: Option<u64>,
     is_legacy: bool,
 }
 
@@ -58,11 +60,13 @@ impl Launch {
             group.insert(name, value.into_string().ok()?);
         }
         variables.extend(local.env.iter().map(|(name, it)| (name.clone(), it.expose().into())));
+        let folder = folder(entry, local, known)?;
         let identity = Identity {
             program: program(local)?.to_str()?.into(),
             args: local.args.clone(),
             variables,
-            folder: folder(entry, local, known)?.to_str()?.into(),
+            folder: folder.to_str()?.into(),
+            folder_id: folder_id(&folder),
             is_legacy: entry.legacy,
         };
         Some(Self { identity, incidental })
@@ -72,19 +76,27 @@ impl Launch {
     pub(crate) fn to_entry(&self) -> Entry {
         self.identity.to_entry(&self.incidental)
     }
+
+    pub(crate) fn code_version(&self) -> CodeVersion {
+        code_version(&self.identity.to_local(&BTreeMap::new()))
+    }
 }
 
 impl Identity {
     /// Returns an entry with the `further` variables, where it does not set them itself.
     pub(crate) fn to_entry(&self, further: &BTreeMap<String, String>) -> Entry {
+        let mut entry = Entry::new(Endpoint::Local(self.to_local(further)));
+        (entry.isolation, entry.legacy) = (Isolation::Shared, self.is_legacy);
+        entry
+    }
+
+    fn to_local(&self, further: &BTreeMap<String, String>) -> Local {
         let mut local = Local::new(&self.program);
         (local.args, local.cwd) = (self.args.clone(), Some(self.folder.clone()));
         let variables = further.iter().chain(&self.variables);
         local.env = variables.map(|(name, value)| (name.clone(), value.into())).collect();
         local.inherit_env = false;
-        let mut entry = Entry::new(Endpoint::Local(local));
-        (entry.isolation, entry.legacy) = (Isolation::Shared, self.is_legacy);
-        entry
+        local
     }
 }
 
@@ -104,4 +116,15 @@ fn folder(entry: &Entry, local: &Local, known: Option<&Server>) -> Option<PathBu
         || known.is_none_or(|it| it.depends_on(folder))
         || Entry::new(Endpoint::Local(anywhere)).needs_folder(folder);
     if matters { folder.canonicalize().ok() } else { Some("/".into()) }
+}
+
+/// A process keeps its folder's inode in use, so a new folder at the same path has another.
+#[cfg(unix)]
+fn folder_id(folder: &Path) -> Option<u64> {
+    folder.metadata().ok().map(|it| std::os::unix::fs::MetadataExt::ino(&it))
+}
+
+#[cfg(not(unix))]
+fn folder_id(_folder: &Path) -> Option<u64> {
+    None
 }

@@ -38,7 +38,10 @@ pub(crate) enum ToPool {
 pub(crate) enum ToGateway {
     Hello(u32),
     Status(PoolStatus),
-    /// The first one says that the process has started.
+    /// The process is running. A catalog follows.
+    Started {
+        runs_old_code: bool,
+    },
     Catalog(Arc<Catalog>),
     /// The process has ended, or could not start. It is the last message.
     Lost(Loss),

@@ -1,6 +1,9 @@
-//! Notices that a server has been edited or upgraded, without running it.
+//! Notices that a server has been edited, upgraded or set up differently, without running it.
 
 use std::{
+    collections::{BTreeMap, HashSet},
+    ffi::OsStr,
+    fmt, fs,
     hash::{DefaultHasher, Hash, Hasher},
     path::{Path, PathBuf},
 };
@@ -8,7 +11,7 @@ use std::{
 use mcpweave_config::Local;
 use walkdir::WalkDir;
 
-use crate::locate;
+use crate::{inherited_variables, locate};
 
 const SOURCE_ENDINGS: &str = "cjs cs dll go jar java js kt mjs mts php py rb rs sh ts";
 const SETTINGS_ENDINGS: &str = "json toml yaml yml";
@@ -20,30 +23,87 @@ const DEPENDENCY_FOLDERS: &str = "__pycache__ node_modules site-packages target 
 /// These bound the search, which runs at the start of each session.
 const MAX_DEPTH: usize = 4;
 const MAX_ENTRIES: usize = 1_000;
+const MAX_READ_BYTES: u64 = 1024 * 1024;
+/// Variables that many servers read, and that differ between sessions without changing any tool.
+const INCIDENTAL_VARIABLES: &str = "LANG MCP_PROCESS_TREE OLDPWD PATH PWD SHELL SHLVL TERM";
 
-/// Returns a digest of the sizes and modification times of the files that make up a server: its
-/// program, the scripts and settings files among its arguments, and the sources around them.
-pub fn code_version(local: &Local) -> String {
-    let (mut hasher, program) = (DefaultHasher::new(), locate(local).unwrap_or_default());
+/// Digests that change when a server may list other tools than before.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct CodeVersion {
+    /// Covers the program, and the scripts among its arguments.
+    pub program: u64,
+    /// Covers the sources around those, the settings files among its arguments, and the inherited
+    /// variables that it seems to read.
+    pub surroundings: u64,
+}
+
+impl fmt::Display for CodeVersion {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:x}-{:x}", self.program, self.surroundings)
+    }
+}
+
+/// Returns the version of the server that `local` starts. Files are judged by size and time.
+pub fn code_version(local: &Local) -> CodeVersion {
+    let program = locate(local).unwrap_or_default();
     let folder = Path::new(local.cwd.as_deref().unwrap_or("."));
     let values = local.args.iter().filter_map(|argument| argument.rsplit('=').next());
     let named: Vec<_> = values.map(|value| folder.join(value)).collect();
 
     let is_code = |path: &&PathBuf| has_ending(path, SOURCE_ENDINGS) && path.is_file();
-    let scripts = named.iter().chain([&program]).filter(is_code);
-    let mut source_folders: Vec<_> = scripts.filter_map(|script| script.parent()).collect();
+    let scripts: Vec<_> = named.iter().chain([&program]).filter(is_code).cloned().collect();
+    let mut source_folders: Vec<_> = scripts.iter().filter_map(|script| script.parent()).collect();
     if source_folders.is_empty() && is_among(program.file_stem(), PROJECT_RUNNERS) {
         let is_project =
             |path: &&Path| PROJECT_FILES.split(' ').any(|file| path.join(file).is_file());
         source_folders.extend(named.iter().map(PathBuf::as_path).chain([folder]).find(is_project));
     }
+    let sources: Vec<_> = source_folders.into_iter().flat_map(sources_in).collect();
     let settings = named.iter().filter(|path| has_ending(path, SETTINGS_ENDINGS));
-    let files = settings.chain(named.iter().filter(is_code)).chain([&program]).cloned();
-    for file in files.chain(source_folders.into_iter().flat_map(sources_in)) {
-        let facts = file.metadata().map(|it| (it.len(), it.modified().ok()));
-        facts.ok().hash(&mut hasher);
+    let variables = variables_read(local, scripts.iter().chain(&sources));
+    CodeVersion {
+        program: digest(sizes_and_times(scripts.iter().chain([&program]))),
+        surroundings: digest((sizes_and_times(settings.chain(&sources)), variables)),
     }
-    format!("{:016x}", hasher.finish())
+}
+
+fn sizes_and_times<'a>(files: impl Iterator<Item = &'a PathBuf>) -> impl Hash {
+    let facts = |file: &PathBuf| file.metadata().map(|it| (it.len(), it.modified().ok())).ok();
+    files.map(facts).collect::<Vec<_>>()
+}
+
+/// Returns the inherited variables that the server's sources mention, or that are named after MCP
+/// or a word of its command line. Counting all would make every terminal's server a different one.
+fn variables_read<'a>(local: &Local, sources: impl Iterator<Item = &'a PathBuf>) -> impl Hash {
+    let mut room = MAX_READ_BYTES;
+    let fits = |file: &&PathBuf| {
+        let left = file.metadata().ok().and_then(|it| room.checked_sub(it.len()));
+        left.inspect(|&left| room = left).is_some()
+    };
+    let code: String = sources.filter(fits).flat_map(fs::read_to_string).collect();
+    let mentioned: HashSet<_> =
+        code.split(|it: char| !it.is_ascii_alphanumeric() && it != '_').collect();
+    let names = [&local.command].into_iter().chain(&local.args);
+    let names = names.filter_map(|word| word.rsplit(std::path::is_separator).next());
+    let own_words: HashSet<_> = names
+        .flat_map(|name| name.split(|it: char| !it.is_ascii_alphanumeric()))
+        .map(str::to_ascii_uppercase)
+        .collect();
+    let is_read = |name: &str| {
+        let mut words = name.split('_').filter(|word| !word.is_empty()).peekable();
+        words.peek().is_some_and(|first| mentioned.contains(name) || own_words.contains(*first))
+            || words.any(|word| word == "MCP")
+    };
+    let variables = inherited_variables(local, &[]).filter(|(name, _)| {
+        name.to_str().is_some_and(is_read) && !is_among(Some(name), INCIDENTAL_VARIABLES)
+    });
+    variables.collect::<BTreeMap<_, _>>()
+}
+
+fn digest(value: impl Hash) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    value.hash(&mut hasher);
+    hasher.finish()
 }
 
 fn sources_in(folder: &Path) -> impl Iterator<Item = PathBuf> {
@@ -60,14 +120,12 @@ fn has_ending(path: &Path, endings: &str) -> bool {
     is_among(path.extension(), endings)
 }
 
-fn is_among(word: Option<&std::ffi::OsStr>, words: &str) -> bool {
+fn is_among(word: Option<&OsStr>, words: &str) -> bool {
     word.is_some_and(|word| words.split(' ').any(|known| word == known))
 }
 
 #[cfg(test)]
 mod tests {
-    use std::fs;
-
     use super::*;
 
     /// Returns the files whose growth changes the version of this command line.

@@ -8,7 +8,7 @@ mod process;
 mod watchdog;
 
 pub use self::{
-    code_version::code_version,
+    code_version::{CodeVersion, code_version},
     environment::inherited_variables,
     exit_cause::cause_of_exit,
     process::{Pipes, Process, locate},

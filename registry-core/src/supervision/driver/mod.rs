@@ -57,7 +57,8 @@ pub(super) async fn supervise(service: Arc<Service>, run: Run) {
         awaited: None,
         last_worked: None,
         client_due: Instant::now() + CLIENT_WAIT,
-        is_refresh: false,
+        linger: None,
+        resources_vary: false,
         listed: None,
         screen_changes: service.host.screen.as_ref().map(|screen| screen.changes()),
         catalog: Arc::new(Catalog::missing(STARTING)),
@@ -96,15 +97,17 @@ struct Driver<'a> {
     fingerprint: Option<String>,
     /// Where the catalog is cached for the session's client, if there is one.
     client_cache: Option<ClientCache>,
-    /// The catalog that was last read from there.
+    /// The catalog that was last read from there, unless the server has changed since.
     cached: Option<Arc<Catalog>>,
     /// What list requests have to wait for, although no start is under way or a catalog is at hand.
     awaited: Option<Awaited>,
     last_worked: Option<SystemTime>,
     /// The time from which a start no longer waits for the session's client.
     client_due: Instant,
-    /// Whether the server was started only to refresh a cached catalog.
-    is_refresh: bool,
+    /// How long the server stays up without a call, if it was started only for the cache.
+    linger: Option<Duration>,
+    /// See [`Listing::resources_vary`](super::client_cache::Listing::resources_vary).
+    resources_vary: bool,
     /// The full catalog that the service last listed. `catalog` is the part that is served.
     listed: Option<Arc<Catalog>>,
     /// Notified when the screen's decisions may have changed.
@@ -228,10 +231,16 @@ impl Driver<'_> {
                 context.withheld_variables.join(", ")
             ));
         }
-        self.connection = Some(attempt.connect(&context).await?);
+        let connection = self.connection.insert(attempt.connect(&context).await?);
+        let (live, runs_old_code) =
+            (connection.catalog().borrow().clone(), connection.runs_old_code());
+        self.resources_vary |= self
+            .cached
+            .as_ref()
+            .is_some_and(|it| it.list(ListKind::Resources) != live.list(ListKind::Resources));
         self.fingerprint = Some(attempt.fingerprint());
         let has_client = self.service.host.session.client.is_some() && !self.lacks_client;
-        self.client_cache = has_client.then(|| {
+        self.client_cache = (has_client && !runs_old_code).then(|| {
             ClientCache::new(self.service, &attempt, context.owner.as_ref(), self.run.generation)
         });
         (self.awaited, self.last_worked) = (None, Some(SystemTime::now()));
@@ -314,7 +323,7 @@ impl Driver<'_> {
             cache.clear();
         } else if !is_known && let Ok(text) = serde_json::to_string(&*listed) {
             self.service.host.recorder.memo(fingerprint.clone(), text);
-            self.client_cache.iter().for_each(|cache| cache.store(&listed));
+            self.client_cache.iter().for_each(|cache| cache.store(&listed, self.resources_vary));
         }
         self.listed = Some(listed);
         self.screen();

@@ -17,6 +17,8 @@ use crate::{
 
 /// How long a server that was started only to be listed stays up, in case a call follows.
 const LINGER_AFTER_LISTING: Duration = Duration::from_secs(1);
+/// The same if a client has waited for that list, and so is more likely to call.
+const LINGER_AFTER_MISS: Duration = Duration::from_secs(10);
 /// A gateway at rest reads the cached catalog this often, since others may have refreshed it.
 const CACHE_CHECK_INTERVAL: Duration = Duration::from_secs(60 * 60);
 /// While another gateway refreshes it, the interval starts from this and doubles.
@@ -52,20 +54,28 @@ impl Driver<'_> {
             self.listed = attempt.last_catalog().await.map(Arc::new);
             self.screen();
             self.await_live_catalog();
+            self.linger = self.rests().then_some(LINGER_AFTER_MISS);
             return true;
         };
         let is_first_list = service.current_catalog().missing.is_some();
+        let has_changed = matches!(validity, Validity::Edited | Validity::Restarted);
+        self.resources_vary = listing.resources_vary && !has_changed;
         let is_doubtful = self.rests()
             && (last.is_some_and(|last| last.has_failed())
+                || self.resources_vary
                 || validity == Validity::Edited
                 || validity == Validity::Restarted && is_first_list);
         let was_in_use = service.usage.last_call_ended.lock().is_some() && !run.entry.lazy;
-        let has_to_run = !self.rests() || is_doubtful || was_in_use;
-        self.is_refresh =
-            !has_to_run && validity != Validity::Current && cache.claim_refresh().await;
-        let starts = has_to_run || self.is_refresh;
+        let has_to_run = !self.rests() || self.resources_vary || was_in_use;
+        if !has_to_run && is_doubtful {
+            self.linger = Some(LINGER_AFTER_MISS);
+        } else if !has_to_run && validity != Validity::Current && cache.claim_refresh().await {
+            self.linger = Some(LINGER_AFTER_LISTING);
+        }
+        let starts = has_to_run || self.linger.is_some();
         self.client_cache = Some(cache);
         self.adopt_listing(listing);
+        self.cached.take_if(|_| has_changed);
         if is_doubtful || starts && is_first_list && service.host.session.stands_in() {
             self.await_live_catalog();
         }
@@ -111,7 +121,7 @@ impl Driver<'_> {
     /// Waits until a caller needs the server, or this gateway has to refresh its catalog.
     pub(super) async fn rest(&mut self) {
         let (service, mut pause) = (self.service, FIRST_CACHE_CHECK);
-        self.is_refresh = false;
+        self.linger = None;
         while self.screening_until(timeout(pause, service.demanded())).await.is_err() {
             pause = CACHE_CHECK_INTERVAL.min(pause * 2);
             let Some(cache) = &self.client_cache else { continue };
@@ -122,7 +132,7 @@ impl Driver<'_> {
                     pause = CACHE_CHECK_INTERVAL;
                 }
                 Some((_, Validity::Old | Validity::Restarted)) if cache.claim_refresh().await => {
-                    self.is_refresh = true;
+                    self.linger = Some(LINGER_AFTER_LISTING);
                     return;
                 }
                 _ => {}
@@ -141,8 +151,12 @@ impl Driver<'_> {
             let last_call = *self.service.usage.last_call_ended.lock();
             let last_call = last_call.filter(|&ended| ended >= self.running_since);
             let idle = last_call.unwrap_or(self.running_since).elapsed();
-            let allowed = if (lazy || self.is_refresh) && self.only_listing && last_call.is_none() {
-                allowed.min(LINGER_AFTER_LISTING)
+            let linger = lazy.then_some(allowed.min(LINGER_AFTER_LISTING)).or(self.linger);
+            let allowed = if let Some(linger) = linger
+                && self.only_listing
+                && last_call.is_none()
+            {
+                linger
             } else if lazy || idle_timeout.is_some() && holds_state {
                 allowed
             } else {

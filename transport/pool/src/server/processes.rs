@@ -9,11 +9,12 @@ use std::{
     time::Duration,
 };
 
+use mcpweave_process::CodeVersion;
 use mcpweave_provider::{ConnectContext, Connection, Connector, Failure, ServiceId, ServiceLog};
 use parking_lot::Mutex;
 use tokio::{
-    sync::watch,
-    time::{Instant, sleep, timeout},
+    sync::{Notify, watch},
+    time::{Instant, sleep},
 };
 use tokio_util::sync::CancellationToken;
 
@@ -23,10 +24,10 @@ use crate::{
     message::{Attach, Outbox, ToGateway, terminated},
 };
 
-/// This is less than a gateway waits for its probe, so that the pool learns the outcome too.
-const PROBE_TIMEOUT: Duration = Duration::from_secs(8);
-/// A server that has answered no probe for this long is ended, unless it is busy with a call.
+/// A server that has not answered a probe for this long is ended once it has no call in flight.
 const MAX_SILENCE: Duration = Duration::from_secs(15);
+/// The same for a server that no session is using, when a new one arrives.
+const MAX_SILENCE_WHILE_UNUSED: Duration = Duration::from_millis(500);
 
 pub(super) struct Processes {
     connector: Box<dyn Connector>,
@@ -40,8 +41,12 @@ pub(super) struct Process {
     state: watch::Sender<State>,
     /// The session that gets the server's output. If all got it, it would be logged several times.
     last_caller: AtomicUsize,
-    pub(super) calls_in_flight: AtomicUsize,
+    pub(super) calls_in_flight: watch::Sender<usize>,
+    /// Notified when there is a reason to check that the server still answers.
+    pub(super) check_due: Notify,
+    /// When the probe that is still unanswered was sent.
     silent_since: Mutex<Option<Instant>>,
+    code_version: CodeVersion,
     exited: CancellationToken,
 }
 
@@ -60,6 +65,7 @@ struct State {
 /// One session's use of a process, which ends when this is dropped.
 pub(super) struct Lease {
     pub(super) process: Arc<Process>,
+    pub(super) runs_old_code: bool,
     session: usize,
 }
 
@@ -82,18 +88,19 @@ impl Processes {
 
     /// Joins the process of the requested launch, which is started if need be.
     pub(super) fn attach(self: &Arc<Self>, request: Attach, outbox: &Outbox) -> Lease {
+        let code_version = request.launch.code_version();
+        let fresh = Arc::new(Process::new(request.service.to_string(), code_version));
         let mut lease = None;
-        let fresh = Arc::new(Process::new(request.service.to_string()));
         self.table.send_modify(|table| {
             let identity = request.launch.identity.clone();
-            lease = table.get(&identity).and_then(|running| running.join(&request, outbox));
+            lease = table.get(&identity).and_then(|it| it.join(&request, code_version, outbox));
             if lease.is_none() {
-                lease = fresh.join(&request, outbox);
+                lease = fresh.join(&request, code_version, outbox);
                 let previous = table.insert(identity, fresh.clone());
                 tokio::spawn(self.clone().run(fresh.clone(), request, previous));
             }
         });
-        lease.unwrap_or_else(|| Lease { process: fresh, session: 0 })
+        lease.unwrap_or(Lease { process: fresh, runs_old_code: false, session: 0 })
     }
 
     async fn run(
@@ -114,7 +121,10 @@ impl Processes {
         let running = async {
             let connection = self.connector.connect(&entry, &context).await?;
             process.state.send_modify(|state| state.connection = Some(connection.clone()));
-            Err::<(), _>(connection.lost().await)
+            Err::<(), _>(tokio::select! {
+                failure = connection.lost() => failure,
+                failure = process.hung(&*connection) => failure,
+            })
         };
         tokio::select! {
             biased;
@@ -153,17 +163,40 @@ impl Processes {
 }
 
 impl Process {
-    fn new(service: String) -> Self {
-        let (state, last_caller, calls_in_flight, silent_since, exited) = Default::default();
-        Self { service, state, last_caller, calls_in_flight, silent_since, exited }
+    fn new(service: String, code_version: CodeVersion) -> Self {
+        let (state, last_caller, calls_in_flight, check_due, silent_since, exited) =
+            Default::default();
+        Self {
+            service,
+            state,
+            last_caller,
+            calls_in_flight,
+            check_due,
+            silent_since,
+            code_version,
+            exited,
+        }
     }
 
-    /// Returns `None` if the process is ending, or has to because its service was restarted.
-    fn join(self: &Arc<Self>, request: &Attach, outbox: &Outbox) -> Option<Lease> {
+    /// Returns `None` if the process is ending, or has to be replaced.
+    fn join(
+        self: &Arc<Self>,
+        request: &Attach,
+        code_version: CodeVersion,
+        outbox: &Outbox,
+    ) -> Option<Lease> {
+        let runs_old_code = code_version != self.code_version;
+        let is_silent =
+            self.silent_since.lock().is_some_and(|it| it.elapsed() > MAX_SILENCE_WHILE_UNUSED);
         let mut session = None;
         self.state.send_modify(|state| {
-            let known = state.generations.entry(request.service.clone());
-            if *known.or_insert(request.generation) < request.generation {
+            let known =
+                *state.generations.entry(request.service.clone()).or_insert(request.generation);
+            // A server may itself write the files around it, so those do not disturb its sessions.
+            if known < request.generation
+                || code_version.program != self.code_version.program
+                || state.sessions.is_empty() && (runs_old_code || is_silent)
+            {
                 state.end.get_or_insert_with(|| terminated("the service was changed or restarted"));
             }
             if state.end.is_none() {
@@ -173,7 +206,7 @@ impl Process {
                 session = Some(state.sessions_so_far);
             }
         });
-        session.map(|session| Lease { process: self.clone(), session })
+        session.map(|session| Lease { process: self.clone(), runs_old_code, session })
     }
 
     fn end(&self, cause: Failure) {
@@ -222,21 +255,23 @@ impl Process {
         end.unwrap_or_else(|| terminated("the pool was stopped"))
     }
 
-    /// A gateway cannot restart a server that hangs, since it would only join it again.
-    pub(super) async fn probe(&self, connection: &dyn Connection) -> Result<(), Failure> {
-        let began = Instant::now();
-        let silent = || Err(Failure::new(format!("no answer within {PROBE_TIMEOUT:?}")));
-        let outcome = timeout(PROBE_TIMEOUT, connection.probe()).await.unwrap_or_else(|_| silent());
-        let mut silent_since = self.silent_since.lock();
-        match &outcome {
-            Err(failure) if self.calls_in_flight.load(SeqCst) == 0 => {
-                if silent_since.get_or_insert(began).elapsed() > MAX_SILENCE {
-                    self.end(Failure::new(format!("the health probe failed: {failure}")));
+    /// Resolves once the server has stopped answering. A gateway cannot restart such a server, since
+    /// it would only join it again.
+    async fn hung(&self, connection: &dyn Connection) -> Failure {
+        loop {
+            self.check_due.notified().await;
+            *self.silent_since.lock() = Some(Instant::now());
+            let silent_and_idle = async {
+                sleep(MAX_SILENCE).await;
+                let _ = self.calls_in_flight.subscribe().wait_for(|&calls| calls == 0).await;
+            };
+            tokio::select! {
+                _ = connection.probe() => *self.silent_since.lock() = None,
+                () = silent_and_idle => {
+                    return Failure::new(format!("it did not answer a health probe within {MAX_SILENCE:?}"));
                 }
             }
-            _ => *silent_since = None,
         }
-        outcome
     }
 
     fn output(&self, line: &str) {

@@ -51,6 +51,7 @@ pub(super) async fn run(lease: Lease, mut inbox: Inbox, outbox: &Outbox) {
         Ok(connection) => connection,
         Err(failure) => return outbox.send(ToGateway::Lost(failure.into())).await,
     };
+    outbox.send(ToGateway::Started { runs_old_code: lease.runs_old_code }).await;
     let gateway = Arc::new(Gateway {
         outbox: outbox.clone(),
         next_question: AtomicU64::new(0),
@@ -119,7 +120,10 @@ impl Session {
                 self.send_catalog().await;
                 as_outcome(confirmed)
             }
-            (_, None) => as_outcome(self.lease.process.probe(&*self.connection).await),
+            (_, None) => {
+                let probe = Unanswered::new(&self.lease.process, false);
+                as_outcome(probe.answered(self.connection.probe().await))
+            }
         };
         self.gateway.outbox.send(ToGateway::Done(id, outcome.into())).await;
     }
@@ -140,8 +144,12 @@ impl Session {
         request.secrets = call.secrets.into_iter().map(Into::into).collect();
 
         let _ends_call = context.cancellation().cancel_on_drop();
-        let _in_flight = (call.method != Method::Subscribe).then(|| InFlight::new(&self.lease));
-        self.connection.request(request, &context).await
+        if call.method == Method::Subscribe {
+            return self.connection.request(request, &context).await;
+        }
+        self.lease.note_call();
+        let call = Unanswered::new(&self.lease.process, true);
+        call.answered(self.connection.request(request, &context).await)
     }
 
     async fn follow_catalog(&self) {
@@ -164,20 +172,31 @@ impl Session {
     }
 }
 
-/// Counts a call as in flight until it is dropped.
-struct InFlight<'a>(&'a Process);
+/// A request that the server owes an answer to. If it is given up, the server may be hanging.
+struct Unanswered<'a> {
+    process: &'a Process,
+    is_call: bool,
+    was_answered: bool,
+}
 
-impl<'a> InFlight<'a> {
-    fn new(lease: &'a Lease) -> Self {
-        lease.note_call();
-        lease.process.calls_in_flight.fetch_add(1, SeqCst);
-        Self(&lease.process)
+impl<'a> Unanswered<'a> {
+    fn new(process: &'a Process, is_call: bool) -> Self {
+        process.calls_in_flight.send_modify(|calls| *calls += usize::from(is_call));
+        Self { process, is_call, was_answered: false }
+    }
+
+    fn answered<T>(mut self, answer: T) -> T {
+        self.was_answered = true;
+        answer
     }
 }
 
-impl Drop for InFlight<'_> {
+impl Drop for Unanswered<'_> {
     fn drop(&mut self) {
-        self.0.calls_in_flight.fetch_sub(1, SeqCst);
+        self.process.calls_in_flight.send_modify(|calls| *calls -= usize::from(self.is_call));
+        if !self.was_answered {
+            self.process.check_due.notify_one();
+        }
     }
 }
 

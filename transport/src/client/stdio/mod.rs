@@ -82,7 +82,7 @@ impl Connector for LocalConnector {
     }
 
     fn code_version(&self, entry: &Entry) -> Option<String> {
-        local(entry).ok().map(code_version)
+        local(entry).ok().map(|local| code_version(local).to_string())
     }
 
     async fn connect(
