@@ -11,6 +11,10 @@ use serde_json::Value;
 
 /// How the body of a service ends if it needs no migration.
 const CURRENT_FORMAT: &str = r#","format":2}"#;
+/// The journal's memo of the store revision up to which no service needs it.
+const CHECKED_REVISION: &str = "migrated-up-to";
+/// Reading fewer services than this costs less than writing that memo.
+const MANY_SERVICES: usize = 200;
 
 /// Lets each server that works on the open project run in the session's folder, if the first format
 /// had tied it to the home folder or to a client's settings folder. Returns a note for each.
@@ -18,8 +22,7 @@ pub(crate) async fn follow_sessions(
     store: &dyn Store,
     journal: &dyn Journal,
 ) -> Result<Vec<Diagnostic>, StorageError> {
-    let mut documents = store.snapshot("service", None).await?.documents;
-    documents.retain(|it| !it.body.ends_with(CURRENT_FORMAT) && it.body.contains(r#""base_dir""#));
+    let documents = candidates(store, journal).await?;
     let Some(machine) = documents.first().and_then(|_| Machine::current().ok()) else {
         return Ok(Vec::new());
     };
@@ -79,4 +82,34 @@ fn migrated(
     entry.follows_session = true;
     (body["entry"], body["format"]) = (entry.to_value(), 2.into());
     Some((body.to_string(), folder))
+}
+
+/// Returns the services that may need migrating. Every command does this, so it must not grow with
+/// the size of the registry.
+async fn candidates(
+    store: &dyn Store,
+    journal: &dyn Journal,
+) -> Result<Vec<Document>, StorageError> {
+    let checked =
+        journal.recall(CHECKED_REVISION).await.ok().flatten().and_then(|it| it.parse().ok());
+    let changes = match checked {
+        Some(checked) => {
+            Some(store.changes_since(checked).await?).filter(|it| it.revision >= checked)
+        }
+        None => None,
+    };
+    let (revision, mut documents) = match changes {
+        Some(changes) => (changes.revision, changes.written),
+        None => store.snapshot("service", None).await.map(|it| (it.revision, it.documents))?,
+    };
+    let were_many = documents.len() >= MANY_SERVICES;
+    documents.retain(|it| {
+        it.key.kind == "service"
+            && !it.body.ends_with(CURRENT_FORMAT)
+            && it.body.contains(r#""base_dir""#)
+    });
+    if were_many && documents.is_empty() {
+        let _ = journal.remember(vec![(CHECKED_REVISION.into(), revision.to_string())]).await;
+    }
+    Ok(documents)
 }

@@ -33,7 +33,7 @@ const GUIDE_SERVICES: &str = "
     mcpweave add chat -- mcpweave-fixture chat.json";
 
 /// Each page with examples, what has to be there before them, and what uses its files afterwards.
-const PAGES: [(&str, &[&str], &[&str]); 21] = [
+const PAGES: [(&str, &[&str], &[&str]); 22] = [
     ("README.md", &[], &[]),
     ("docs/guide/getting-started.md", &[], &[]),
     ("docs/guide/editors.md", &[GUIDE_SERVICES], &[]),
@@ -51,6 +51,11 @@ const PAGES: [(&str, &[&str], &[&str]); 21] = [
     ),
     ("docs/access.md", &[SERVICES, ANALYST], &[]),
     ("docs/checking.md", &[], &[]),
+    (
+        "docs/pool.md",
+        &["mcpweave add search -- npx search", "mcpweave add memory -- npx memory"],
+        &[],
+    ),
     ("docs/clients.md", &[SERVICES, ANALYST], &[]),
     (
         "docs/composites.md",

@@ -1,7 +1,7 @@
 //! Notices that a server has been edited, upgraded or set up differently, without running it.
 
 use std::{
-    collections::{BTreeMap, HashSet},
+    collections::{BTreeMap, HashMap},
     ffi::OsStr,
     fmt, fs,
     hash::{DefaultHasher, Hash, Hasher},
@@ -80,24 +80,28 @@ fn variables_read<'a>(local: &Local, sources: impl Iterator<Item = &'a PathBuf>)
         let left = file.metadata().ok().and_then(|it| room.checked_sub(it.len()));
         left.inspect(|&left| room = left).is_some()
     };
-    let code: String = sources.filter(fits).flat_map(fs::read_to_string).collect();
-    let mentioned: HashSet<_> =
-        code.split(|it: char| !it.is_ascii_alphanumeric() && it != '_').collect();
-    let names = [&local.command].into_iter().chain(&local.args);
-    let names = names.filter_map(|word| word.rsplit(std::path::is_separator).next());
-    let own_words: HashSet<_> = names
-        .flat_map(|name| name.split(|it: char| !it.is_ascii_alphanumeric()))
-        .map(str::to_ascii_uppercase)
+    let mut unread: HashMap<_, _> = inherited_variables(local, &[])
+        .filter(|(name, _)| !is_among(Some(name), INCIDENTAL_VARIABLES))
+        .filter_map(|(name, value)| Some((name.into_string().ok()?, value)))
         .collect();
-    let is_read = |name: &str| {
-        let mut words = name.split('_').filter(|word| !word.is_empty()).peekable();
-        words.peek().is_some_and(|first| mentioned.contains(name) || own_words.contains(*first))
-            || words.any(|word| word == "MCP")
-    };
-    let variables = inherited_variables(local, &[]).filter(|(name, _)| {
-        name.to_str().is_some_and(is_read) && !is_among(Some(name), INCIDENTAL_VARIABLES)
-    });
-    variables.collect::<BTreeMap<_, _>>()
+    let mut read = BTreeMap::new();
+    for code in sources.filter(fits).flat_map(fs::read_to_string) {
+        let words = code.split(|it: char| !it.is_ascii_alphanumeric() && it != '_');
+        let names = words.filter(|word| word.starts_with(|it: char| it.is_ascii_uppercase()));
+        read.extend(names.filter_map(|name| unread.remove_entry(name)));
+    }
+    let file_names = [&local.command].into_iter().chain(&local.args);
+    let own_words: Vec<_> = file_names
+        .filter_map(|word| word.rsplit(std::path::is_separator).next())
+        .flat_map(|name| name.split(|it: char| !it.is_ascii_alphanumeric()))
+        .filter(|word| !word.is_empty())
+        .collect();
+    read.extend(unread.into_iter().filter(|(name, _)| {
+        let first = name.split('_').next().unwrap_or_default();
+        own_words.iter().any(|word| word.eq_ignore_ascii_case(first))
+            || name.split('_').any(|word| word == "MCP")
+    }));
+    read
 }
 
 fn digest(value: impl Hash) -> u64 {

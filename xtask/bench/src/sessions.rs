@@ -2,7 +2,7 @@
 
 use std::path::Path;
 use std::process::Command;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use futures_util::future::join_all;
@@ -38,6 +38,9 @@ const SERVERS: [(&str, &str, &str); 4] = [
         r#"{"thought":"a","thoughtNumber":1,"totalThoughts":1,"nextThoughtNeeded":false}"#,
     ),
 ];
+/// Node frees memory some 8 s after it starts. Servers that start at their first call must have done
+/// so too, as the native ones have.
+const SETTLING: Duration = Duration::from_secs(12);
 /// The two routes take turns this often, so that drift in the machine favours neither.
 const LATENCY_TURNS: usize = 8;
 const CALLS_IN_A_TURN: u64 = 1_000;
@@ -91,8 +94,7 @@ async fn figures(
         let reply = client.call(tool, arguments).await;
         ensure!(reply.at("/result").is_some() && !reply.is_tool_error(), "{name}: {reply:?}");
     }
-    // Node frees memory for some seconds after its start, so every column gets the same time.
-    idle_cpu_share(&pids).await?;
+    tokio::time::sleep(SETTLING).await;
     let in_use = memory(&pids, registry)?;
     close(clients, registry).await?;
 

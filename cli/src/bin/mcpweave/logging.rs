@@ -18,7 +18,7 @@ use crate::{
     styled::label,
 };
 
-const QUEUED_LINES: usize = 4_096;
+const QUEUED_LINES: usize = 1_024;
 
 /// The target of each call's span, and of the event at its end.
 const CALLS: &str = "mcpweave::call";

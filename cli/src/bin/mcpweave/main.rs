@@ -10,6 +10,7 @@ mod commands;
 mod front;
 mod input;
 mod logging;
+mod memory;
 #[cfg(feature = "otlp")]
 mod otlp;
 mod output;
@@ -21,7 +22,7 @@ mod spinner;
 mod styled;
 mod surface;
 
-use std::{io::ErrorKind, process::ExitCode};
+use std::{io::ErrorKind, process::ExitCode, time::Duration};
 
 use anyhow::anyhow;
 use clap::Parser;
@@ -30,13 +31,11 @@ use tokio::runtime;
 use self::command_line::{Cli, Command};
 use crate::app::App;
 
-// The system's allocator takes a seventh of a relayed call's time.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 /// The open-file limit to ask for: a few for each server and for each possible HTTP session, plus
 /// spares. The usual default is 1,024 or 256.
 const OPEN_FILES: u64 = 65_536;
+/// A thread for blocking work has memory of its own, which is freed when it ends.
+const IDLE_THREAD_LIFETIME: Duration = Duration::from_secs(1);
 
 fn main() -> ExitCode {
     let Cli { global, command } =
@@ -65,13 +64,15 @@ fn run(mut app: App, command: Command) -> anyhow::Result<ExitCode> {
     }
     // If the limit cannot be raised, the error is reported when a start or a connection fails.
     let _ = rlimit::increase_nofile_limit(OPEN_FILES);
+    let releaser = memory::releaser();
     // Handing a call from one thread to another costs as much as relaying it.
     let mut builder = runtime::Builder::new_current_thread();
     if let Some(threads @ 2..) = command.front().map(|front| front.threads) {
         builder = runtime::Builder::new_multi_thread();
         builder.worker_threads(threads.into());
     }
-    let runtime = builder.enable_all().build()?;
+    let runtime = builder.enable_all().thread_keep_alive(IDLE_THREAD_LIFETIME).build()?;
+    runtime.spawn(releaser);
     let outcome = runtime.block_on(command.run(app));
     // A read of standard input cannot be cancelled, and would keep the runtime from ending.
     runtime.shutdown_background();

@@ -94,7 +94,7 @@ impl Connector for LocalConnector {
         let offered = capabilities(entry, context);
         let (mut exited_on_probe, mut failed_as_remembered) = (false, false);
         loop {
-            let (wire, typed, process_id) = start(local, context, &offered, self)?;
+            let Started { wire, typed, process_id } = start(local, context, &offered, self)?;
             let failure = match Session::open(typed, mode, offered.clone()).await {
                 Ok(session) => {
                     // A server that was only slow to start has answered the probe too.
@@ -132,12 +132,18 @@ fn local(entry: &Entry) -> Result<&Local, Diagnostic> {
     }
 }
 
+struct Started {
+    wire: Arc<DuplexWire>,
+    typed: RmcpTransport<RoleClient>,
+    process_id: Option<u32>,
+}
+
 fn start(
     local: &Local,
     context: &ConnectContext,
     offered: &ClientCapabilities,
     connector: &LocalConnector,
-) -> Result<(Arc<DuplexWire>, RmcpTransport<RoleClient>, Option<u32>), Failure> {
+) -> Result<Started, Failure> {
     let log = context.log.clone();
     log.clear_tail();
     let limit = connector.max_message_bytes;
@@ -173,7 +179,7 @@ fn start(
         let output = if duplex.has_had_several_clients() { Vec::new() } else { log.tail() };
         duplex.lose(if by_itself { exit_failure(status, &output) } else { super::stopped() });
     });
-    Ok((wire, typed, process_id))
+    Ok(Started { wire, typed, process_id })
 }
 
 async fn read_messages(

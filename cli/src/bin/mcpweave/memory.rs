@@ -1,0 +1,32 @@
+//! The allocator, and giving its free memory back to the system.
+
+use std::time::Duration;
+
+use mimalloc::{MiMalloc, collect, option_get, option_set, sys::mi_option_purge_delay};
+use tokio::time::sleep;
+
+// The system's allocator takes a seventh of a relayed call's time.
+#[global_allocator]
+static ALLOCATOR: MiMalloc = MiMalloc;
+
+const STARTUP: Duration = Duration::from_secs(1);
+const RELEASE_INTERVAL: Duration = Duration::from_secs(4);
+
+/// Returns the task that releases free memory. The allocator does that only while it is being used,
+/// so a process at rest would keep its peak.
+///
+/// Call this once the command line is parsed, which takes more memory than a gateway at rest.
+pub(crate) fn releaser() -> impl Future<Output = ()> {
+    // What is allocated during start-up stays, and would keep the freed memory around it in use.
+    let usual_delay = option_get(mi_option_purge_delay);
+    option_set(mi_option_purge_delay, 0);
+    collect(true);
+    async move {
+        sleep(STARTUP).await;
+        option_set(mi_option_purge_delay, usual_delay);
+        loop {
+            collect(true);
+            sleep(RELEASE_INTERVAL).await;
+        }
+    }
+}
