@@ -3,6 +3,7 @@
 mod backup;
 pub mod blocking;
 mod daas;
+mod databases;
 mod installing;
 mod options;
 mod surfaces;

@@ -7,12 +7,11 @@ use mcpweave_graphql_forge::{Encoder, GraphqlConnector, token_source};
 use mcpweave_pool::{Pool, PoolConnector};
 use mcpweave_registry_core::{
     Connector, Error, Limits, Registry, RegistryBuilder, SessionSettings,
-    storage::{Journal, MemoryStore, StorageError, Store},
+    storage::{Journal, Store},
 };
-use mcpweave_store_sqlite as sqlite;
 use mcpweave_transport::{LocalConnector, Logins, RemoteConnector};
 
-use crate::{Weave, upgrade};
+use crate::{Weave, databases, upgrade};
 
 /// The options for opening a [`Weave`].
 #[derive(Debug, Clone, Default)]
@@ -34,6 +33,9 @@ pub struct Options {
     /// For a short-lived command: adding a service does not start it, and other processes do not
     /// count this one as a gateway.
     pub transient: bool,
+    /// Whether a database that cannot be written to, or a journal that cannot be opened, is only a
+    /// warning. Cached catalogs, statuses, logs and runs are then kept in memory.
+    pub tolerates_unusable_storage: bool,
     /// For a gateway that other people use, such as over HTTP: a server inherits only the
     /// credentials that its entry names, unless the entry sets `inherit_env: true`.
     pub shared: bool,
@@ -66,9 +68,8 @@ impl Options {
 
     /// Opens the registry in a SQLite file, which is created if need be.
     pub async fn open(&self, database: impl AsRef<Path>) -> Result<Weave, Error> {
-        let (store, journal) =
-            self.open_sqlite(database.as_ref()).await.map_err(StorageError::from)?;
-        self.open_store(Arc::new(store), Arc::new(journal)).await
+        let (store, journal) = databases::open(database.as_ref(), self).await?;
+        self.open_store(store, journal).await
     }
 
     /// Opens the registry in a store and a journal of your own, in place of SQLite.
@@ -78,7 +79,7 @@ impl Options {
         journal: Arc<dyn Journal>,
     ) -> Result<Weave, Error> {
         let upgrade_notes = upgrade::follow_sessions(&*store, &*journal).await?;
-        let mut builder = self.builder(&store, Some(journal)).await?.store(store.clone());
+        let mut builder = self.builder(&store, journal).await?.store(store.clone());
         if self.locked {
             builder = builder.screen(Pins::in_store(store.clone()).await?);
         }
@@ -94,7 +95,7 @@ impl Options {
         file: impl AsRef<Path>,
         database: Option<&Path>,
     ) -> Result<Weave, Error> {
-        let (store, journal) = self.open_optional_database(database).await?;
+        let (store, journal) = databases::open_optional(database, self).await?;
         let mut builder = self.builder(&store, journal).await?;
         if self.locked {
             builder = builder.screen(Pins::beside(&file).await?);
@@ -104,7 +105,7 @@ impl Options {
 
     /// Opens `database` only for its tokens and call records, to serve a provider of your own.
     pub async fn open_empty(&self, database: Option<&Path>) -> Result<Weave, Error> {
-        let (store, journal) = self.open_optional_database(database).await?;
+        let (store, journal) = databases::open_optional(database, self).await?;
         Ok(self.weave(self.builder(&store, journal).await?.open().await?, store))
     }
 
@@ -117,7 +118,7 @@ impl Options {
     async fn builder(
         &self,
         database: &Arc<dyn Store>,
-        journal: Option<Arc<dyn Journal>>,
+        journal: Arc<dyn Journal>,
     ) -> Result<RegistryBuilder, Error> {
         let (mut local, mut remote) = (LocalConnector::default(), RemoteConnector::default());
         if let Some(limit) = self.max_message_bytes {
@@ -143,12 +144,10 @@ impl Options {
         for CustomConnector(connector) in &self.connectors {
             builder = builder.shared_connector(connector.clone());
         }
-        if let Some(journal) = journal {
-            if let Some(limit) = self.max_log_bytes {
-                journal.set_retention(limit).await?;
-            }
-            builder = builder.journal(journal);
+        if let Some(limit) = self.max_log_bytes {
+            journal.set_retention(limit).await?;
         }
+        builder = builder.journal(journal);
         if self.shared {
             builder = builder.shared();
         }
@@ -157,35 +156,5 @@ impl Options {
             builder = builder.record_arguments();
         }
         Ok(if self.transient { builder.transient() } else { builder })
-    }
-
-    /// Opens a database that holds no services, and so is optional. Falls back to a store in memory.
-    async fn open_optional_database(
-        &self,
-        database: Option<&Path>,
-    ) -> Result<(Arc<dyn Store>, Option<Arc<dyn Journal>>), StorageError> {
-        let Some(database) = database else { return Ok((Arc::new(MemoryStore::default()), None)) };
-        match self.open_sqlite(database).await {
-            Ok((store, journal)) => Ok((Arc::new(store), Some(Arc::new(journal)))),
-            // This happens in a container with a read-only home. A database that exists may hold
-            // tokens, so failing to open it is an error.
-            Err(error) if error.kind() == sqlite::ErrorKind::Create && !database.exists() => {
-                tracing::warn!("{error} (going on without cached catalogs, status or logs)");
-                Ok((Arc::new(MemoryStore::default()), None))
-            }
-            Err(error) => Err(error.into()),
-        }
-    }
-
-    async fn open_sqlite(
-        &self,
-        database: &Path,
-    ) -> Result<(sqlite::SqliteStore, sqlite::SqliteJournal), sqlite::Error> {
-        let (store, journal) = sqlite::open(database).await?;
-        // There is a gateway for each entry of each open session.
-        if self.session.client.is_some() {
-            store.avoid_inotify();
-        }
-        Ok((store, journal))
     }
 }

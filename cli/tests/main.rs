@@ -72,6 +72,16 @@ mod manual {
 }
 
 #[cfg(target_os = "linux")]
+mod network {
+    mod connections;
+    mod crowds;
+    mod replies;
+    mod storage;
+    mod support;
+    mod tls;
+}
+
+#[cfg(target_os = "linux")]
 mod pool {
     mod lifecycle;
     mod on_demand;

@@ -6,6 +6,7 @@ use std::{
     time::Duration,
 };
 
+use mcpweave_http_client::Certificates;
 use mcpweave_registry_core::config::{
     Diagnostic, Endpoint, Entry, Environment, Parsed, Redactor, Remote, Secret,
 };
@@ -47,6 +48,12 @@ pub(crate) struct SettingsFile {
     #[serde(default)]
     #[schemars(schema_with = "crate::field_schemas::scalars_by_name")]
     headers: BTreeMap<String, String>,
+    /// A PEM file of certificate authorities to trust besides the system's.
+    ca_file: Option<String>,
+    /// A PEM file with the certificate to present to the API.
+    client_cert: Option<String>,
+    /// A PEM file with that certificate's private key.
+    client_key: Option<String>,
     /// For the token command, and for each request; `30s` by default.
     timeout: Option<Time>,
     /// For a reply, and for all the pages of a call.
@@ -107,7 +114,7 @@ impl Settings {
         if timeout.is_zero() {
             findings.push(parsed.place("timeout", Diagnostic::error("`timeout` must be above 0")));
         }
-        let (Ok((url, headers, credentials)), false) =
+        let (Ok((url, headers, credentials, certificates)), false) =
             (address, findings.iter().any(Diagnostic::is_error))
         else {
             return Err(ForgeError::Invalid(findings));
@@ -126,6 +133,7 @@ impl Settings {
             url,
             headers,
             credentials,
+            certificates,
             token_command,
             timeout,
             max_reply_bytes: max_reply_bytes.try_into().unwrap_or(usize::MAX),
@@ -164,20 +172,23 @@ fn secret_values(map: &BTreeMap<String, String>) -> BTreeMap<String, Secret> {
     map.iter().map(|(name, value)| (name.clone(), value.into())).collect()
 }
 
-/// Resolves the URL and headers, expanding variables as in a remote server's entry.
+/// Resolves the URL, headers and certificate files, expanding variables as in a remote server's entry.
 fn address(
     file: &SettingsFile,
     folder: &Path,
     parsed: &Parsed,
-) -> Result<(Url, HeaderMap, Redactor), Diagnostic> {
+) -> Result<(Url, HeaderMap, Redactor, Certificates), Diagnostic> {
     let problem = |key: &str, message: String| parsed.place(key, Diagnostic::error(message));
     let mut remote = Remote::new(&file.url);
     remote.headers = secret_values(&file.headers);
+    [remote.ca_file, remote.client_cert, remote.client_key] =
+        [&file.ca_file, &file.client_cert, &file.client_key].map(Clone::clone);
     let mut entry = Entry::new(Endpoint::Remote(remote));
     entry.base_dir = Some(folder.to_owned());
     let resolved = entry.resolve(&Environment::current()).map_err(|error| {
         let message = error.to_string();
-        problem(if message.starts_with("`url`") { "url" } else { "headers" }, message)
+        let key = message.split(['`', '.']).nth(1).unwrap_or("url").to_owned();
+        problem(&key, message)
     })?;
     let credentials = resolved.redactor();
     let Endpoint::Remote(remote) = resolved.endpoint else {
@@ -193,7 +204,12 @@ fn address(
         value.set_sensitive(true);
         Ok((name, value))
     };
-    Ok((url, remote.headers.iter().map(header).collect::<Result<_, Diagnostic>>()?, credentials))
+    let headers = remote.headers.iter().map(header).collect::<Result<_, Diagnostic>>()?;
+    let [ca_file, client_cert, client_key] =
+        remote.certificate_files().map(|(_, it)| it.map(Into::into));
+    let certificates = Certificates { ca_file, client_cert, client_key };
+    certificates.check().map_err(|error| problem("url", error.to_string()))?;
+    Ok((url, headers, credentials, certificates))
 }
 
 fn scalars(

@@ -26,7 +26,7 @@ pub mod storage;
 mod supervision;
 
 #[cfg(feature = "runtime")]
-pub use mcpweave_json::{Json, JsonError, Object};
+pub use mcpweave_json::{Items, Json, JsonError, Object};
 #[cfg(feature = "runtime")]
 #[doc(inline)]
 pub use mcpweave_provider::{

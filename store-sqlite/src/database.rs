@@ -1,23 +1,57 @@
 use std::{
+    hash::{DefaultHasher, Hash, Hasher},
     path::{Path, PathBuf},
-    sync::Arc,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+    thread,
+    time::{Duration, Instant},
 };
 
 use mcpweave_registry_core::storage::StorageError;
 use parking_lot::Mutex;
-use rusqlite::{Connection, Transaction, TransactionBehavior};
+use rusqlite::{Connection, ErrorCode, Transaction, TransactionBehavior};
 
 use crate::{Error, ErrorKind, schema::Schema};
+
+const LONGEST_PAUSE: Duration = Duration::from_millis(20);
+/// Once a write has waited for the lock in vain, later ones wait only this long until one succeeds.
+const SHORT_LOCK_WAIT: Duration = Duration::from_millis(200);
 
 /// A connection that async code can use.
 pub(crate) struct Database {
     path: PathBuf,
-    pub(crate) connection: Mutex<Connection>,
+    schema: &'static Schema,
+    connection: Mutex<Connection>,
+    /// Such a connection does not notice others' changes, so it is opened anew for each use.
+    is_read_only: bool,
+    seems_locked: AtomicBool,
 }
 
 impl Database {
-    pub(crate) fn open(path: &Path, schema: &Schema) -> Result<Arc<Self>, Error> {
-        Ok(Arc::new(Self { path: path.to_owned(), connection: Mutex::new(schema.open(path)?) }))
+    pub(crate) fn open(
+        path: &Path,
+        schema: &'static Schema,
+        is_read_only: bool,
+    ) -> Result<Arc<Self>, Error> {
+        let connection = if is_read_only { schema.open_read_only(path) } else { schema.open(path) };
+        let (path, connection) = (path.to_owned(), Mutex::new(connection?));
+        Ok(Arc::new(Self { path, schema, connection, is_read_only, seems_locked: false.into() }))
+    }
+
+    /// Returns a number that changes whenever another connection has committed.
+    pub(crate) fn data_version(&self) -> Option<i64> {
+        if self.is_read_only {
+            let (mut log, mut hasher) = (self.path.clone().into_os_string(), DefaultHasher::new());
+            log.push("-wal");
+            for file in [self.path.as_path(), log.as_ref()] {
+                file.metadata().map(|it| (it.len(), it.modified().ok())).ok().hash(&mut hasher);
+            }
+            return Some(hasher.finish().cast_signed());
+        }
+        let connection = self.connection.lock();
+        connection.prepare_cached("PRAGMA data_version").ok()?.query_row([], |row| row.get(0)).ok()
     }
 
     /// Runs `work` in a read transaction, which sees one consistent snapshot.
@@ -43,14 +77,48 @@ impl Database {
     ) -> Result<T, StorageError> {
         let this = self.clone();
         let transacting = run_blocking(&self.path, move || {
-            let mut connection = this.connection.lock();
-            let outcome = connection.transaction_with_behavior(behavior).and_then(|transaction| {
-                let outcome = work(&transaction)?;
-                transaction.commit().map(|()| outcome)
-            });
-            outcome.map_err(|cause| Error::sqlite(&this.path, cause))
+            if this.is_read_only {
+                *this.connection.lock() = this.schema.open_read_only(&this.path)?;
+            }
+            this.transact_now(behavior, work).map_err(|cause| Error::sqlite(&this.path, cause))
         });
         Ok(transacting.await?)
+    }
+
+    /// A writer waits for the lock here, and not in SQLite, so that reads can use the connection.
+    fn transact_now<T>(
+        &self,
+        behavior: TransactionBehavior,
+        work: impl FnOnce(&Transaction<'_>) -> rusqlite::Result<T>,
+    ) -> rusqlite::Result<T> {
+        let (start, is_write) =
+            (Instant::now(), matches!(behavior, TransactionBehavior::Immediate));
+        let full_wait = self.schema.lock_wait;
+        loop {
+            let connection = self.connection.lock();
+            connection.busy_timeout(if is_write { Duration::ZERO } else { full_wait })?;
+            let error = match Transaction::new_unchecked(&connection, behavior) {
+                Ok(transaction) => {
+                    self.seems_locked.fetch_and(!is_write, Relaxed);
+                    connection.busy_timeout(full_wait)?;
+                    let outcome = work(&transaction)?;
+                    return transaction.commit().map(|()| outcome);
+                }
+                Err(error) => error,
+            };
+            connection.busy_timeout(full_wait)?;
+            drop(connection);
+            if error.sqlite_error_code() != Some(ErrorCode::DatabaseBusy) {
+                return Err(error);
+            }
+            if start.elapsed()
+                > if self.seems_locked.load(Relaxed) { SHORT_LOCK_WAIT } else { full_wait }
+            {
+                self.seems_locked.store(true, Relaxed);
+                return Err(error);
+            }
+            thread::sleep(start.elapsed().clamp(Duration::from_millis(1), LONGEST_PAUSE));
+        }
     }
 }
 

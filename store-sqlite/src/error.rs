@@ -4,7 +4,7 @@ use std::{
 };
 
 use mcpweave_registry_core::storage::StorageError;
-use rusqlite::ErrorCode;
+use rusqlite::{ErrorCode, ffi::SQLITE_IOERR_SHMSIZE};
 
 type Cause = Box<dyn std::error::Error + Send + Sync>;
 
@@ -29,7 +29,13 @@ pub enum ErrorKind {
     Foreign,
     /// A later release has changed the database's format.
     Newer,
-    /// Reading or writing failed.
+    /// The disk or the user's quota is full.
+    Full,
+    /// The file or its folder cannot be written to.
+    ReadOnly,
+    /// Another program has held the database's lock for too long.
+    Locked,
+    /// Reading or writing failed for another reason.
     Access,
     /// The file to import is not an fd-daas database.
     NotDaas,
@@ -46,12 +52,28 @@ impl Error {
     }
 
     pub(crate) fn create(path: &Path, cause: io::Error) -> Self {
-        Self::new(path, ErrorKind::Create, Some(cause.into()))
+        let is_full =
+            matches!(cause.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded);
+        Self::new(
+            path,
+            if is_full { ErrorKind::Full } else { ErrorKind::Create },
+            Some(cause.into()),
+        )
     }
 
     pub(crate) fn sqlite(path: &Path, cause: rusqlite::Error) -> Self {
         let kind = match cause.sqlite_error_code() {
             Some(ErrorCode::NotADatabase | ErrorCode::DatabaseCorrupt) => ErrorKind::Damaged,
+            Some(ErrorCode::DiskFull) => ErrorKind::Full,
+            // This is how SQLite reports a lack of room for its `-shm` file.
+            _ if cause
+                .sqlite_error()
+                .is_some_and(|it| it.extended_code.get() == SQLITE_IOERR_SHMSIZE) =>
+            {
+                ErrorKind::Full
+            }
+            Some(ErrorCode::ReadOnly) => ErrorKind::ReadOnly,
+            Some(ErrorCode::DatabaseBusy) => ErrorKind::Locked,
             _ => ErrorKind::Access,
         };
         Self::new(path, kind, Some(cause.into()))
@@ -73,6 +95,13 @@ impl fmt::Display for Error {
                 "was written by a newer release of mcpweave",
                 "; it was left as it is: upgrade mcpweave",
             ),
+            ErrorKind::Full => ("cannot be written, since the disk is full", "; free some space"),
+            ErrorKind::ReadOnly => {
+                ("is read-only", "; make it and its folder writable, or choose another path")
+            }
+            ErrorKind::Locked => {
+                ("is locked by another program", "; close that program, or end its transaction")
+            }
             ErrorKind::Access => ("cannot be used", ""),
             ErrorKind::NotDaas => ("is not a database of fd-daas-mcp", "; look for a `daas.db`"),
         };

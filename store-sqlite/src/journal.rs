@@ -33,7 +33,7 @@ pub struct SqliteJournal {
 
 impl SqliteJournal {
     pub(crate) fn open(folder: PathBuf) -> Result<Self, Error> {
-        let database = Database::open(&folder.join("journal.db"), &schema::JOURNAL)?;
+        let database = Database::open(&folder.join("journal.db"), &schema::JOURNAL, false)?;
         Ok(Self { database, folder: folder.into() })
     }
 }

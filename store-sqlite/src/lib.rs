@@ -24,15 +24,36 @@ pub use self::{
 
 /// Opens the registry at `path` and the journal beside it, creating and upgrading them as needed.
 pub async fn open(path: impl AsRef<Path>) -> Result<(SqliteStore, SqliteJournal), Error> {
-    let path = path.as_ref().to_owned();
-    database::run_blocking(&path.clone(), move || {
-        // Absolute, so that `:memory:` and `file:…` are files like any other.
-        let path = std::path::absolute(&path).map_err(|cause| Error::create(&path, cause))?;
-        let store = SqliteStore::open(&path)?;
+    Ok((open_store(&path).await?, open_journal(&path).await?))
+}
+
+/// Opens only the registry at `path`.
+pub async fn open_store(path: impl AsRef<Path>) -> Result<SqliteStore, Error> {
+    at_absolute(path.as_ref(), |path| SqliteStore::open(&path, false)).await
+}
+
+/// Opens an existing registry without writing anything, as on a full or read-only disk.
+pub async fn open_store_read_only(path: impl AsRef<Path>) -> Result<SqliteStore, Error> {
+    at_absolute(path.as_ref(), |path| SqliteStore::open(&path.canonicalize().unwrap_or(path), true))
+        .await
+}
+
+/// Opens only the journal beside the registry at `path`.
+pub async fn open_journal(path: impl AsRef<Path>) -> Result<SqliteJournal, Error> {
+    at_absolute(path.as_ref(), |path| {
         // Resolve symlinks, so that all paths to one database share one journal.
         let mut folder = path.canonicalize().unwrap_or(path).into_os_string();
         folder.push(".d");
-        Ok((store, SqliteJournal::open(PathBuf::from(folder))?))
+        SqliteJournal::open(folder.into())
     })
     .await
+}
+
+/// The path is made absolute, so that `:memory:` and `file:…` are files like any other.
+async fn at_absolute<T: Send + 'static>(
+    path: &Path,
+    open: fn(PathBuf) -> Result<T, Error>,
+) -> Result<T, Error> {
+    let absolute = std::path::absolute(path).map_err(|cause| Error::create(path, cause))?;
+    database::run_blocking(path, move || open(absolute)).await
 }

@@ -32,7 +32,7 @@ pub(crate) fn find(
     leases: &Path,
 ) -> Result<Vec<RunRecord>> {
     let mut statement = connection.prepare_cached(&format!(
-        "SELECT id, workflow, summary, gateway FROM runs
+        "SELECT id, workflow, summary, gateway, coalesce(octet_length(state), 0) FROM runs
          WHERE {} AND (?2 IS NULL OR workflow = ?2) AND {}
          ORDER BY id DESC LIMIT ?3",
         if query.id.is_some() { "id = ?1" } else { "?1 IS NULL" },
@@ -40,9 +40,11 @@ pub(crate) fn find(
     ))?;
     let limit = i64::try_from(query.limit).unwrap_or(i64::MAX);
     let rows = statement.query_map(params![query.id, query.workflow, limit], |row| {
-        let (id, workflow, summary, gateway): (_, _, _, Option<u64>) = row.try_into()?;
+        let (id, workflow, summary, gateway, state_bytes): (_, _, _, Option<u64>, _) =
+            row.try_into()?;
         let mut run = RunRecord::new(id, workflow, summary);
         run.gateway = gateway.filter(|&gateway| lease::is_alive(leases, gateway));
+        run.state_bytes = state_bytes;
         Ok(run)
     })?;
     rows.collect()

@@ -5,11 +5,10 @@ use std::{
     time::{Duration, Instant},
 };
 
+use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
 use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior, config::DbConfig};
 
 use crate::{Error, ErrorKind, files};
-
-const BUSY_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub(crate) struct Schema {
     /// Distinguishes this kind of database from any other SQLite file.
@@ -20,6 +19,8 @@ pub(crate) struct Schema {
     /// A file up to this size gets an integrity check each time it is opened. Checking a larger
     /// file would noticeably slow down every command.
     checked_up_to: u64,
+    /// How long to wait for another process's lock.
+    pub(crate) lock_wait: Duration,
 }
 
 pub(crate) const STORE: Schema = Schema {
@@ -27,6 +28,7 @@ pub(crate) const STORE: Schema = Schema {
     migrations: &[include_str!("migrations/store-1.sql")],
     synchronous: "FULL",
     checked_up_to: 1024 * 1024,
+    lock_wait: Duration::from_secs(30),
 };
 
 pub(crate) const JOURNAL: Schema = Schema {
@@ -39,6 +41,7 @@ pub(crate) const JOURNAL: Schema = Schema {
     ],
     synchronous: "NORMAL",
     checked_up_to: 0,
+    lock_wait: Duration::from_secs(5),
 };
 
 /// The outer error is a SQLite failure, and the inner error is this crate's rejection of the file.
@@ -51,10 +54,32 @@ impl Schema {
         opened.map_err(|kind| Error::new(path, kind, None))
     }
 
+    /// Opens a file for reading where nothing can be written, not even SQLite's own side files.
+    pub(crate) fn open_read_only(&self, path: &Path) -> Result<Connection, Error> {
+        let mut log = path.as_os_str().to_owned();
+        log.push("-wal");
+        // Without a write-ahead log, the file itself has everything, and needs no index beside it.
+        let has_log = Path::new(&log).metadata().is_ok_and(|log| log.len() > 0);
+        let encoded = percent_encode(path.as_os_str().as_encoded_bytes(), NON_ALPHANUMERIC);
+        let uri =
+            format!("file:{encoded}?{}", if has_log { "readonly_shm=1" } else { "immutable=1" });
+        let opened = Connection::open_with_flags(
+            uri,
+            OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI,
+        );
+        let checked = opened.and_then(|connection| Ok((self.version(&connection)?, connection)));
+        match checked.map_err(|cause| Error::sqlite(path, cause))? {
+            (Ok(version), connection) if version == self.migrations.len() => Ok(connection),
+            (version, _) => {
+                Err(Error::new(path, version.err().unwrap_or(ErrorKind::ReadOnly), None))
+            }
+        }
+    }
+
     fn open_existing(&self, path: &Path) -> Checked<Connection> {
         let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
         let mut connection = Connection::open_with_flags(path, flags)?;
-        connection.busy_timeout(BUSY_TIMEOUT)?;
+        connection.busy_timeout(self.lock_wait)?;
         // Until the file is known to be ours and intact, not even closing may write to it.
         connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
         let version = match self.version(&connection)? {
@@ -69,7 +94,7 @@ impl Schema {
             }
         }
         connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false)?;
-        use_wal(&connection)?;
+        use_wal(&connection, self.lock_wait)?;
         connection.pragma_update(None, "synchronous", self.synchronous)?;
         connection.pragma_update(None, "foreign_keys", true)?;
         // A deleted entry's secrets should not linger in free pages.
@@ -112,13 +137,13 @@ impl Schema {
 
 /// Switches to WAL mode, with retries. That needs an exclusive lock, and SQLite does not wait for
 /// the lock as it does for a write.
-fn use_wal(connection: &Connection) -> rusqlite::Result<()> {
+fn use_wal(connection: &Connection, lock_wait: Duration) -> rusqlite::Result<()> {
     let start = Instant::now();
     loop {
         match connection.pragma_update(None, "journal_mode", "WAL") {
             Err(error)
                 if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy)
-                    && start.elapsed() < BUSY_TIMEOUT =>
+                    && start.elapsed() < lock_wait =>
             {
                 std::thread::sleep(Duration::from_millis(5));
             }

@@ -16,8 +16,8 @@ pub struct SqliteStore {
 }
 
 impl SqliteStore {
-    pub(crate) fn open(path: &Path) -> Result<Self, Error> {
-        let database = Database::open(path, &schema::STORE)?;
+    pub(crate) fn open(path: &Path, is_read_only: bool) -> Result<Self, Error> {
+        let database = Database::open(path, &schema::STORE, is_read_only)?;
         let watcher = Watcher::start(&database, path)
             .map_err(|cause| Error::new(path, ErrorKind::Access, Some(cause.into())))?;
         Ok(Self { database, watcher })

@@ -36,7 +36,7 @@ usage: cargo xtask TASK
   demo                   show the gateway in front of two sample servers
   bench [ROUNDS]         measure the gateway beside a bare relay and its peers (Linux); see `bench --help`
   search-quality FOLDER  measure search mode on a folder of tools and labelled tasks
-  soak [SECONDS] [SEED]  drive many clients over upstreams that fail at random (Linux)";
+  soak [SECONDS] [SEED]  drive many clients over upstreams that fail at random (Linux); `long` finds small leaks";
 
 fn main() -> ExitCode {
     let arguments: Vec<String> = env::args().skip(1).collect();

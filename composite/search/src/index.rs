@@ -1,6 +1,10 @@
 //! The inverted index, which maps each term to the tools that contain it, with BM25F weights.
 
-use std::collections::{BTreeMap, HashMap};
+use std::{
+    collections::{BTreeMap, HashMap},
+    hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
+    sync::Arc,
+};
 
 use crate::{
     Tool,
@@ -14,7 +18,7 @@ const SATURATION: f32 = 1.8;
 const LENGTH_EFFECT: f32 = 0.5;
 const MAX_MENTIONS: usize = 8;
 
-/// A search index of tools. Build a new one when the tools change.
+/// A search index of tools. When the tools change, an [`Indexer`] builds the next one quickly.
 pub struct Index {
     pub(crate) terms: BTreeMap<Box<str>, Term>,
     /// The tools, in the order in which they were passed to [`Index::build`].
@@ -46,49 +50,91 @@ pub(crate) struct IndexedTool {
     pub(crate) mentions: Box<[u32]>,
 }
 
-/// Gives each term a number.
-struct Vocabulary {
-    analyzer: Analyzer,
+/// Builds indexes of changing tools. It analyzes only the services that differ from the last time.
+#[derive(Default)]
+pub struct Indexer {
+    /// The number of each term. A term that no tool has any more keeps its number.
     numbers: HashMap<Box<str>, u32>,
+    /// The last index's services, by a digest of their tools.
+    services: HashMap<u64, Arc<AnalyzedService>>,
 }
 
-impl Vocabulary {
-    fn numbers(&mut self, text: &str) -> Vec<u32> {
-        let mut numbers = Vec::new();
-        self.analyzer.terms(text, |term| {
-            let next = self.numbers.len() as u32;
-            let known = self.numbers.get(term).copied();
-            numbers.push(known.unwrap_or_else(|| *self.numbers.entry(term.into()).or_insert(next)));
-        });
-        numbers
-    }
+struct AnalyzedService {
+    purpose: Vec<u32>,
+    tools: Vec<AnalyzedTool>,
+}
+
+struct AnalyzedTool {
+    texts: [Vec<u32>; fields::COUNT],
+    /// The positions, within the service, of the tools that it mentions.
+    mentions: Box<[u32]>,
 }
 
 impl Index {
     /// Indexes `tools`. The tools of one service should be adjacent.
     pub fn build<'a>(tools: impl IntoIterator<Item = Tool<'a>>) -> Self {
-        let given = Vec::from_iter(tools);
-        let mut vocabulary = Vocabulary { analyzer: Analyzer::new(), numbers: HashMap::new() };
-        let (mut tools, mut texts, mut purposes) = (Vec::new(), Vec::new(), Vec::new());
-        let mut name_ids = HashMap::new();
+        Indexer::default().index(tools)
+    }
+}
+
+impl Indexer {
+    /// Returns the same index as [`Index::build`].
+    pub fn index<'a>(&mut self, tools: impl IntoIterator<Item = Tool<'a>>) -> Index {
+        let (given, mut analyzer) = (Vec::from_iter(tools), Analyzer::new());
+        let (known, hasher) =
+            (std::mem::take(&mut self.services), BuildHasherDefault::<DefaultHasher>::new());
+        let (mut tools, mut services, mut name_ids) = (Vec::new(), Vec::new(), HashMap::new());
         for service in given.chunk_by(|a, b| a.service == b.service) {
-            let all: Vec<_> = service.iter().map(Fields::of).collect();
-            let siblings: HashMap<_, _> =
-                all.iter().map(|it| it.name).zip(tools.len() as u32..).collect();
-            for fields in &all {
+            let digest = hasher.hash_one(service);
+            let analyzed = known
+                .get(&digest)
+                .cloned()
+                .unwrap_or_else(|| self.analyze(service, &mut analyzer).into());
+            let first = tools.len() as u32;
+            for (tool, analyzed) in service.iter().zip(&analyzed.tools) {
                 let next = name_ids.len() as u32;
-                let name_id = *name_ids.entry(fields.name).or_insert(next);
-                let (service, mentions) = (purposes.len() as u32, mentions(fields, &siblings));
-                tools.push(IndexedTool { service, name_id, mentions });
-                texts.push(fields.texts.each_ref().map(|text| vocabulary.numbers(text)));
+                let name_id = *name_ids.entry(tool.name).or_insert(next);
+                let mentions = analyzed.mentions.iter().map(|position| first + position).collect();
+                tools.push(IndexedTool { service: services.len() as u32, name_id, mentions });
             }
-            let purpose = fields::cut(service[0].service_purpose);
-            purposes.push(vocabulary.numbers(purpose));
+            self.services.insert(digest, analyzed.clone());
+            services.push(analyzed);
         }
-        let mut terms = weigh(&tools, &texts, &purposes, vocabulary.numbers.len());
-        let take = |(term, number): (_, u32)| (term, std::mem::take(&mut terms[number as usize]));
-        let terms = vocabulary.numbers.into_iter().map(take).collect();
-        Self { terms, tools, services: purposes.len() }
+        let texts: Vec<_> = services.iter().flat_map(|it| &it.tools).map(|it| &it.texts).collect();
+        let purposes: Vec<_> = services.iter().map(|it| &it.purpose).collect();
+        let mut terms = weigh(&tools, &texts, &purposes, self.numbers.len());
+        let take = |(term, &number): (&Box<str>, &u32)| {
+            let found = std::mem::take(&mut terms[number as usize]);
+            (!found.tools.is_empty()).then(|| (term.clone(), found))
+        };
+        let terms: BTreeMap<_, _> = self.numbers.iter().filter_map(take).collect();
+        if self.numbers.len() > 2 * terms.len() {
+            *self = Self::default();
+        }
+        Index { terms, tools, services: services.len() }
+    }
+
+    fn analyze(&mut self, service: &[Tool<'_>], analyzer: &mut Analyzer) -> AnalyzedService {
+        let mut numbers = |text: &str| {
+            let mut found = Vec::new();
+            analyzer.terms(text, |term| {
+                let (next, known) = (self.numbers.len() as u32, self.numbers.get(term).copied());
+                found.push(
+                    known.unwrap_or_else(|| *self.numbers.entry(term.into()).or_insert(next)),
+                );
+            });
+            found.shrink_to_fit();
+            found
+        };
+        let siblings: HashMap<_, _> = service.iter().map(|tool| tool.name).zip(0..).collect();
+        let tools = service.iter().map(Fields::of).map(|fields| AnalyzedTool {
+            mentions: mentions(&fields, &siblings),
+            texts: fields.texts.each_ref().map(|text| numbers(text)),
+        });
+        AnalyzedService {
+            tools: tools.collect(),
+            purpose: numbers(fields::cut(service[0].service_purpose)),
+        }
     }
 }
 
@@ -105,8 +151,8 @@ fn mentions(fields: &Fields<'_>, siblings: &HashMap<&str, u32>) -> Box<[u32]> {
 
 fn weigh(
     tools: &[IndexedTool],
-    texts: &[[Vec<u32>; fields::COUNT]],
-    purposes: &[Vec<u32>],
+    texts: &[&[Vec<u32>; fields::COUNT]],
+    purposes: &[&Vec<u32>],
     term_count: usize,
 ) -> Vec<Term> {
     let count = tools.len() as f32;
@@ -115,11 +161,11 @@ fn weigh(
     });
     let stated = purposes.iter().filter(|purpose| !purpose.is_empty());
     let average_purpose =
-        stated.clone().map(Vec::len).sum::<usize>() as f32 / stated.count() as f32;
+        stated.clone().map(|it| it.len()).sum::<usize>() as f32 / stated.count() as f32;
 
     let mut terms: Vec<Term> = std::iter::repeat_with(Term::default).take(term_count).collect();
     for ((tool, texts), number) in tools.iter().zip(texts).zip(0..) {
-        let purpose = (&purposes[tool.service as usize], (fields::PURPOSE_WEIGHT, average_purpose));
+        let purpose = (purposes[tool.service as usize], (fields::PURPOSE_WEIGHT, average_purpose));
         let own = texts.iter().zip(fields::WEIGHTS.into_iter().zip(average_lengths));
         for (text, (weight, average)) in own.chain([purpose]) {
             let each = weight / (1.0 - LENGTH_EFFECT + LENGTH_EFFECT * text.len() as f32 / average);
@@ -155,5 +201,33 @@ fn add(postings: &mut Vec<Posting>, new: Posting, join: fn(f32, f32) -> f32) {
     match postings.last_mut().filter(|last| last.0 == new.0) {
         Some(last) => last.1 = join(last.1, new.1),
         None => postings.push(new),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn tools<'a>(descriptions: &[(&'a str, &'a str)]) -> Vec<Tool<'a>> {
+        descriptions
+            .iter()
+            .map(|&(service, text)| Tool { service, ..Tool::new("tool", text) })
+            .collect()
+    }
+
+    #[test]
+    fn only_a_changed_service_is_analyzed_again_and_its_old_words_are_gone() {
+        let mut indexer = Indexer::default();
+        indexer.index(tools(&[("a", "weather forecast"), ("b", "invoice")]));
+        let before: Vec<_> = indexer.services.values().cloned().collect();
+        let changed = tools(&[("b", "calendar"), ("a", "weather forecast")]);
+        let (index, fresh) = (indexer.index(changed.clone()), Index::build(changed));
+        let is_reused = |it: &&Arc<_>| before.iter().any(|old| Arc::ptr_eq(old, it));
+        assert_eq!(indexer.services.values().filter(is_reused).count(), 1);
+        assert!(index.terms.keys().eq(fresh.terms.keys()));
+        assert_eq!(
+            ["weather", "calendar", "invoice"].map(|it| index.search(it, 5)),
+            [vec![1], vec![0], vec![]]
+        );
     }
 }

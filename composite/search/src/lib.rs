@@ -9,10 +9,10 @@ mod thesaurus;
 
 use std::borrow::Cow;
 
-pub use self::index::Index;
+pub use self::index::{Index, Indexer};
 
 /// The parts of a tool that are searched. Any of them may be empty.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, Hash)]
 #[non_exhaustive]
 pub struct Tool<'a> {
     /// The tool's own name, without a prefix for its service.

@@ -3,6 +3,7 @@
 mod bound;
 mod initiator;
 mod paused;
+mod paused_limits;
 mod recorder;
 mod runner;
 mod safeguards;

@@ -14,7 +14,9 @@ use tokio::{
 
 pub(super) const BATCH_INTERVAL: Duration = Duration::from_millis(50);
 const MAX_AWAITED_PER_SECOND: u32 = 100;
-/// With this many runs unwritten, new ones wait for the journal.
+/// A run waits this long for its record. After that, none waits until the journal has caught up.
+const MAX_WAIT: Duration = Duration::from_secs(1);
+/// With this many runs unwritten, further records are dropped.
 const MAX_PENDING: usize = 20_000;
 
 pub(super) struct Recorder {
@@ -30,6 +32,7 @@ struct Queue {
     waiters: Vec<oneshot::Sender<Result<(), String>>>,
     second_began: Instant,
     awaited: u32,
+    is_behind: bool,
 }
 
 impl Recorder {
@@ -39,6 +42,7 @@ impl Recorder {
             waiters: Vec::new(),
             second_began: Instant::now(),
             awaited: 0,
+            is_behind: false,
         };
         let (has_work, is_awaited) = Default::default();
         Self { journal, lease: OnceCell::new(), queue: Mutex::new(queue), has_work, is_awaited }
@@ -51,7 +55,7 @@ impl Recorder {
             (queue.second_began, queue.awaited) = (Instant::now(), 0);
         }
         queue.awaited = queue.awaited.saturating_add(1);
-        queue.awaited <= MAX_AWAITED_PER_SECOND || queue.pending.len() >= MAX_PENDING
+        queue.awaited <= MAX_AWAITED_PER_SECOND && !queue.is_behind
     }
 
     pub(super) fn push(&self, record: RunRecord) {
@@ -59,7 +63,16 @@ impl Recorder {
         if queue.pending.is_empty() {
             self.has_work.notify_one();
         }
-        queue.pending.push(record);
+        if queue.pending.len() < MAX_PENDING {
+            queue.pending.push(record);
+        }
+    }
+
+    /// Like [`flush`](Self::flush), for a record that is not worth holding up a run for.
+    pub(super) async fn write_soon(&self, record: RunRecord) {
+        if !matches!(timeout(MAX_WAIT, self.flush(Some(record))).await, Ok(Ok(()))) {
+            self.queue.lock().is_behind = true;
+        }
     }
 
     /// Waits until `record`, and all that was queued before it, is written.
@@ -91,6 +104,7 @@ impl Recorder {
                 (std::mem::take(pending), std::mem::take(waiters))
             };
             let outcome = self.write(pending).await.map_err(|error| error.to_string());
+            self.queue.lock().is_behind = outcome.is_err();
             if let Err(error) = &outcome {
                 tracing::warn!("cannot record workflow runs: {error}");
             }

@@ -26,12 +26,10 @@ use tokio_util::task::AbortOnDropHandle;
 use super::{
     BoundWorkflow, Paused, Run, RunStatus, Safeguards,
     initiator::Initiator,
+    paused_limits::{self, MAX_PAUSED},
     recorder::{BATCH_INTERVAL, Recorder},
 };
 use crate::{Error, Settings, Subject};
-
-/// The journal never prunes paused runs, so their number needs a limit.
-const MAX_PAUSED: usize = 1_000;
 
 pub(crate) struct Runner {
     registry: Registry,
@@ -92,7 +90,7 @@ impl Runner {
                 let active = ActiveRun { runner: self, run, state: State::new(params) };
                 let is_recorded = self.recorder.should_wait();
                 if is_recorded {
-                    let _ = self.recorder.flush(Some(active.run.to_record())).await;
+                    self.recorder.write_soon(active.run.to_record()).await;
                 }
                 active.execute(bound, &shared, context, is_recorded).await
             }
@@ -205,7 +203,7 @@ impl Runner {
     /// Records `run`. A journal error loses the record, but does not fail the run.
     async fn record(&self, run: &Run) {
         if self.recorder.should_wait() {
-            let _ = self.recorder.flush(Some(run.to_record())).await;
+            self.recorder.write_soon(run.to_record()).await;
         } else {
             self.recorder.push(run.to_record());
         }
@@ -222,17 +220,16 @@ impl Runner {
         query.paused = true;
         let others =
             self.registry.journal().runs(&query).await.map_err(|error| error.to_string())?;
-        if others.len() >= MAX_PAUSED {
-            return Err(format!("{MAX_PAUSED} runs are paused, which is the limit"));
-        }
         let starter = Initiator::new(caller, bound, &run.run_id);
         let paused = Paused::new(bound, state, starter, Safeguards::of(&self.registry, bound));
+        let record = paused_record(run, &paused)?;
+        paused_limits::check(&record, &others)?;
         if !paused.stateful.is_empty() {
             let mut sessions = self.sessions.lock();
             sessions.retain(|id, _| others.iter().any(|other| other.id == *id));
             sessions.insert(run.run_id.clone(), caller.session.clone());
         }
-        self.recorder.flush(Some(paused_record(run, &paused)?)).await
+        self.recorder.flush(Some(record)).await
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeMap, path::PathBuf, time::Duration};
 
+use mcpweave_http_client::Certificates;
 use mcpweave_registry_core::config::{Redactor, Secret};
 use reqwest::{Url, header::HeaderMap};
 
@@ -12,6 +13,7 @@ pub(crate) struct Access {
     pub(crate) headers: HeaderMap,
     /// Masks the credentials that the URL and the headers contain.
     pub(crate) credentials: Redactor,
+    pub(crate) certificates: Certificates,
     pub(crate) token_command: Option<TokenCommand>,
     pub(crate) timeout: Duration,
     pub(crate) max_reply_bytes: usize,

@@ -5,20 +5,25 @@ mod debug;
 mod token;
 mod token_command;
 
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use bytes::Bytes;
-use mcpweave_http_client::{Error as HttpError, HttpClients};
+use mcpweave_http_client::{
+    Error as HttpError, HttpClient, RequestKind, Settings, read_body, retry_after,
+};
 use mcpweave_registry_core::{Object, config::Secret};
 use reqwest::{
-    StatusCode,
+    Method, StatusCode,
     header::{
         ACCEPT, ACCEPT_ENCODING, AUTHORIZATION, CONTENT_LENGTH, CONTENT_TYPE, HeaderMap,
-        HeaderValue, RETRY_AFTER,
+        HeaderValue,
     },
 };
 use serde::de::IgnoredAny;
-use tokio::time::{sleep, timeout};
+use tokio::{
+    sync::OnceCell,
+    time::{sleep, timeout},
+};
 
 pub use self::token::token_source;
 use self::{access::Access, token::Tokens};
@@ -28,7 +33,7 @@ const USER_AGENT: &str = concat!("mcpweave-forge/", env!("CARGO_PKG_VERSION"));
 
 pub(crate) struct Api {
     pub(crate) access: Access,
-    clients: HttpClients,
+    client: OnceCell<HttpClient>,
     tokens: Option<Tokens>,
     debug: Option<debug::Printer>,
 }
@@ -49,10 +54,8 @@ pub(crate) struct Reply {
 pub(crate) enum ApiError {
     #[error("token_command {0}")]
     Token(String),
-    #[error(
-        "cannot connect to {origin}: {cause}; check `url` in forge.yaml, and that the API is up"
-    )]
-    Unreachable { origin: String, cause: String },
+    #[error("{0}")]
+    Unreachable(HttpError),
     #[error("the request to the API failed: {0}")]
     Failed(String),
     #[error("the API did not answer within {0:?}, the `timeout` in forge.yaml")]
@@ -66,10 +69,8 @@ pub(crate) enum ApiError {
 impl From<HttpError> for ApiError {
     fn from(error: HttpError) -> Self {
         match error {
-            HttpError::Connect { origin, cause } => Self::Unreachable { origin, cause },
-            HttpError::NotTls(origin) => {
-                Self::Unreachable { origin, cause: "it does not speak TLS".into() }
-            }
+            error if error.is_unsent() => Self::Unreachable(error),
+            HttpError::TooLarge(limit) => Self::TooLarge(limit),
             HttpError::Failed(cause) => Self::Failed(cause),
             other => Self::Failed(other.to_string()),
         }
@@ -78,7 +79,7 @@ impl From<HttpError> for ApiError {
 
 impl ApiError {
     pub(crate) fn may_have_arrived(&self) -> bool {
-        !matches!(self, Self::Token(_) | Self::Unreachable { .. })
+        !matches!(self, Self::Token(_) | Self::Unreachable(_))
     }
 }
 
@@ -94,7 +95,7 @@ impl Api {
         access.headers.entry(CONTENT_TYPE).or_insert(json);
         access.headers.entry(ACCEPT).or_insert(replies);
         let debug = options.debug.then_some(debug::Printer { show_secrets: options.show_secrets });
-        Self { access, clients: HttpClients::new(USER_AGENT), tokens, debug }
+        Self { access, client: OnceCell::new(), tokens, debug }
     }
 
     /// Posts `body`. The caller's `forwarded` headers override the configured ones, and the token
@@ -107,6 +108,8 @@ impl Api {
     ) -> Result<Reply, ApiError> {
         let mut retries = if effect == Effect::Reads { self.access.retries } else { 0 };
         let mut may_renew = true;
+        let is_personal = forwarded.is_some_and(|headers| !headers.is_empty());
+        let kind = if is_personal { RequestKind::Personal } else { RequestKind::Ordinary };
         loop {
             let token = match &self.tokens {
                 Some(tokens) => Some(tokens.current().await.map_err(ApiError::Token)?),
@@ -121,7 +124,7 @@ impl Api {
                 headers
             };
             let limit = self.access.timeout;
-            let reply = timeout(limit, self.post(headers, body.clone())).await;
+            let reply = timeout(limit, self.post(headers, body.clone(), kind)).await;
             let reply = reply.map_err(|_| ApiError::TimedOut(limit))??;
 
             match (reply.status, reply.retry_after, self.tokens.as_ref().zip(token)) {
@@ -145,37 +148,36 @@ impl Api {
         }
     }
 
-    async fn post(&self, headers: impl Fn() -> HeaderMap, body: Bytes) -> Result<Reply, ApiError> {
+    async fn post(
+        &self,
+        headers: impl Fn() -> HeaderMap,
+        body: Bytes,
+        kind: RequestKind,
+    ) -> Result<Reply, ApiError> {
         let url = &self.access.url;
-        let client = self.clients.for_url(url).await?;
+        let client = self.client.get_or_try_init(|| {
+            let mut settings = Settings::default();
+            (settings.user_agent, settings.certificates) =
+                (USER_AGENT, self.access.certificates.clone());
+            Box::pin(HttpClient::new(url, settings))
+        });
+        let client = client.await?;
         self.debug.inspect(|debug| debug.request(url, &headers(), &body));
-        let sent = client.post(url.clone()).headers(headers()).body(body).send().await;
-        let mut response = sent.map_err(HttpError::from)?;
+        let request = client.request(Method::POST, url.clone()).headers(headers()).body(body);
+        let response = client.send(request, kind).await?;
 
-        let limit = self.access.max_reply_bytes;
-        let announced = usize::try_from(response.content_length().unwrap_or(0)).ok();
-        let mut body = Vec::with_capacity(
-            announced
-                .filter(|&bytes| bytes <= limit)
-                .ok_or(ApiError::TooLarge(limit))?
-                .min(1 << 24),
-        );
-        while let Some(chunk) = response.chunk().await.map_err(HttpError::from)? {
-            if body.len() + chunk.len() > limit {
-                return Err(ApiError::TooLarge(limit));
-            }
-            body.extend_from_slice(&chunk);
-        }
-        let body = String::from_utf8_lossy(&body).into_owned();
-        let status = response.status();
+        let (status, retry_after) = (response.status(), retry_after(response.headers()));
+        let to_print = self.debug.map(|debug| (debug, response.headers().clone()));
+        let body = Vec::from(read_body(response, self.access.max_reply_bytes).await?);
+        let body = String::from_utf8(body)
+            .unwrap_or_else(|it| String::from_utf8_lossy(it.as_bytes()).into_owned());
         let masked = |body: &str| self.masked(body, &headers());
-        self.debug.inspect(|debug| debug.reply(status, response.headers(), &body, masked));
+        to_print.inspect(|(debug, received)| debug.reply(status, received, &body, masked));
         let is_error = !status.is_success()
             || body.contains(r#""errors""#)
                 && Object::parse(body.trim_start_matches('\u{feff}'))
                     .is_ok_and(|it| has_errors(&it));
         let body = if is_error { masked(&body) } else { body };
-        let retry_after = response.headers().get(RETRY_AFTER).and_then(retry_after);
         Ok(Reply { status, retry_after, body })
     }
 
@@ -210,14 +212,4 @@ pub(crate) fn has_errors(reply: &Object) -> bool {
     reply.get("errors").is_some_and(|errors| {
         !errors.is_null() && errors.to_items().is_none_or(|errors| !errors.is_empty())
     })
-}
-
-/// Parses `Retry-After`, which is a number of seconds or a date (RFC 9110).
-fn retry_after(value: &HeaderValue) -> Option<Duration> {
-    let text = value.to_str().ok()?;
-    let until = |date: SystemTime| date.duration_since(SystemTime::now()).unwrap_or_default();
-    text.parse()
-        .map(Duration::from_secs)
-        .ok()
-        .or_else(|| httpdate::parse_http_date(text).ok().map(until))
 }

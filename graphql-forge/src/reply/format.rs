@@ -1,6 +1,6 @@
 //! The output formats of a reply: unchanged, minified JSON, or TOON.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, sync::Mutex};
 
 use mcpweave_registry_core::config::{Diagnostic, Parsed};
 
@@ -11,6 +11,11 @@ pub(crate) enum Format {
     Toon,
     Auto,
 }
+
+/// The TOON encoder needs a tree of up to 100 times this size, so larger values stay JSON.
+const MAX_TOON_BYTES: usize = 1024 * 1024;
+/// Values above this size are encoded one at a time, so that only one large tree exists.
+pub(crate) const MAX_INLINE_BYTES: usize = 64 * 1024;
 
 const NAMES: [(&str, Format); 4] =
     [("raw", Format::Raw), ("json", Format::Json), ("toon", Format::Toon), ("auto", Format::Auto)];
@@ -46,12 +51,16 @@ impl Format {
         match self {
             Self::Raw => as_json(json.into()),
             Self::Json => as_json(minified(json).into()),
-            Self::Toon => toon(json).map_or_else(|| as_json(json.into()), as_toon),
-            // Fewer bytes meant fewer tokens in every sample, so no tokenizer is needed.
-            Self::Auto => {
+            Self::Toon | Self::Auto => {
                 let minified = minified(json);
-                let shorter = toon(json).filter(|toon| toon.len() < minified.len());
-                shorter.map_or_else(|| as_json(minified.into()), as_toon)
+                match (minified.len() <= MAX_TOON_BYTES).then(|| toon(&minified)) {
+                    // Fewer bytes meant fewer tokens in every sample, so no tokenizer is needed.
+                    Some(Some(toon)) if self == Self::Toon || toon.len() < minified.len() => {
+                        as_toon(toon)
+                    }
+                    Some(None) if self == Self::Toon => as_json(json.into()),
+                    _ => as_json(minified.into()),
+                }
             }
         }
     }
@@ -99,6 +108,8 @@ fn toon(json: &str) -> Option<String> {
     {
         return None;
     }
+    static LARGE_TREE: Mutex<()> = Mutex::new(());
+    let _turn = (json.len() > MAX_INLINE_BYTES).then(|| LARGE_TREE.lock());
     toon_format::encode_default(&serde_json::from_str::<serde_json::Value>(json).ok()?).ok()
 }
 
@@ -159,6 +170,15 @@ mod tests {
             let shorter = if toon.text.len() < compact.len() { &toon.text } else { &*compact };
             prop_assert_eq!(Format::Auto.encode(&pretty).text, shorter);
         }
+    }
+
+    #[test]
+    fn a_value_just_over_the_limit_for_toon_is_sent_as_minified_json() {
+        let spaced =
+            |bytes: usize| format!(r#"{{ "a": "{}" }}"#, "x".repeat(bytes - r#"{"a":""}"#.len()));
+        assert!(Format::Toon.encode(&spaced(MAX_TOON_BYTES)).is_toon);
+        let over = spaced(MAX_TOON_BYTES + 1);
+        assert!(Format::Toon.encode(&over).text == over.replace(' ', ""));
     }
 
     #[test]

@@ -9,7 +9,7 @@ use mcpweave_registry_core::{Json, Object};
 
 pub use self::encoder::Encoder;
 pub(crate) use self::{
-    format::Format,
+    format::{Format, MAX_INLINE_BYTES},
     pages::{Next, PageCollector, Paging},
     reshape::path as select_path,
 };

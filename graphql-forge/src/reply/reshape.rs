@@ -37,8 +37,8 @@ pub(super) fn has(value: &Json, path: &[String], depth: usize) -> bool {
         return true;
     }
     let Some((key, rest)) = path.split_first() else { return true };
-    match value.to_items() {
-        Some(items) => items.is_empty() || items.iter().any(|item| has(item, path, depth + 1)),
+    match value.items().map(Iterator::peekable) {
+        Some(mut items) => items.peek().is_none() || items.any(|item| has(&item, path, depth + 1)),
         None => (value.to_object())
             .is_some_and(|object| object.get(key).is_some_and(|it| has(it, rest, depth + 1))),
     }
@@ -52,8 +52,8 @@ pub(super) fn select(value: &Json, path: &[String], depth: usize) -> Json {
     let Some((key, rest)) = path.split_first() else {
         return value.clone();
     };
-    if let Some(items) = value.to_items() {
-        return items.iter().map(|item| select(item, path, depth + 1)).collect();
+    if let Some(items) = value.items() {
+        return items.map(|item| select(&item, path, depth + 1)).collect();
     }
     let member = value.to_object().and_then(|object| object.get(key).cloned());
     member.map_or(serde_json::Value::Null.into(), |member| select(&member, rest, depth + 1))
@@ -66,10 +66,10 @@ pub(super) fn unwrap(key: &str, value: &Json, depth: usize) -> Json {
     if depth == MAX_DEPTH || !has_wrappers {
         return value.clone();
     }
-    if let Some(items) = value.to_items() {
-        return items.iter().map(|item| unwrap(key, item, depth + 1)).collect();
+    if let Some(items) = value.items() {
+        return items.map(|item| unwrap(key, &item, depth + 1)).collect();
     }
-    let Some(object) = value.is_object().then(|| value.to_object()).flatten() else {
+    let Some(object) = value.to_object() else {
         return value.clone();
     };
     let mut plain = Object::new();
@@ -87,7 +87,7 @@ pub(super) fn unwrap(key: &str, value: &Json, depth: usize) -> Json {
 
 fn has_nodes(edges: &Json) -> bool {
     let has_node = |edge: &Json| edge.to_object().is_some_and(|edge| edge.get("node").is_some());
-    edges.to_items().is_some_and(|edges| edges.iter().all(|edge| edge.is_null() || has_node(edge)))
+    edges.items().is_some_and(|mut edges| edges.all(|edge| edge.is_null() || has_node(&edge)))
 }
 
 /// Returns an edge's node merged with the edge's other fields, or `None` if their names clash.

@@ -8,10 +8,8 @@ use reqwest::header::HeaderMap;
 use super::Tool;
 use crate::{
     api::{Api, Effect, Reply},
-    reply::{Next, Outcome, PageCollector, Paging, Presentation},
+    reply::{MAX_INLINE_BYTES, Next, Outcome, PageCollector, Paging, Presentation},
 };
-
-const MAX_INLINE_BYTES: usize = 64 * 1024;
 
 pub(crate) struct Call<'a> {
     pub(crate) tool: &'a Tool,
@@ -40,11 +38,11 @@ impl Call<'_> {
     }
 
     /// Runs `work` on a reply of `bytes` bytes, on a blocking thread if it could delay other calls.
-    async fn presenting(
+    async fn presenting<T: Send + 'static>(
         &self,
         bytes: usize,
-        work: impl FnOnce(&Presentation) -> Result<Outcome, Outcome> + Send + 'static,
-    ) -> Result<Outcome, Outcome> {
+        work: impl FnOnce(&Presentation) -> Result<T, Outcome> + Send + 'static,
+    ) -> Result<T, Outcome> {
         if bytes <= MAX_INLINE_BYTES {
             return work(&self.presentation);
         }
@@ -54,8 +52,11 @@ impl Call<'_> {
     }
 
     async fn all_pages(&self, paging: &Paging, mut variables: Object) -> Result<Outcome, Outcome> {
-        let presentation = &self.presentation;
-        let page = async |variables: &Object| presentation.open(&self.send(variables).await?, true);
+        let page = async |variables: &Object| {
+            let reply = self.send(variables).await?;
+            self.presenting(reply.body.len(), move |presentation| presentation.open(&reply, true))
+                .await
+        };
         let start = variables.get(&paging.cursor_variable);
         let mut collector = PageCollector::new(paging, self.api.access.max_reply_bytes, start);
         let first = page(&variables).await?;

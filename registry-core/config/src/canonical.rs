@@ -78,6 +78,9 @@ impl Remote {
         object.set_secrets("headers", &self.headers);
         object.set("oauth", Some(self.oauth.to_map()).filter(|oauth| !oauth.is_empty()));
         object.set("token_command", self.token_command.as_ref().map(Secret::expose));
+        for (key, path) in self.certificate_files() {
+            object.set(key, path);
+        }
         object.0
     }
 }

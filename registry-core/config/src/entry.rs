@@ -192,6 +192,12 @@ pub struct Remote {
     pub oauth: OAuth,
     /// A shell command that prints a bearer token.
     pub token_command: Option<Secret>,
+    /// A PEM file of certificate authorities to trust besides the system's.
+    pub ca_file: Option<String>,
+    /// A PEM file with the certificate to present to the server.
+    pub client_cert: Option<String>,
+    /// A PEM file with that certificate's key, unless it is in the same file.
+    pub client_key: Option<String>,
 }
 
 /// The settings of a server's OAuth client.
@@ -233,7 +239,19 @@ impl Remote {
             transport: None,
             oauth: OAuth::default(),
             token_command: None,
+            ca_file: None,
+            client_cert: None,
+            client_key: None,
         }
+    }
+
+    /// Returns the paths of the certificate files, each with its key in a config.
+    pub fn certificate_files(&self) -> [(&'static str, Option<&str>); 3] {
+        [
+            ("ca_file", self.ca_file.as_deref()),
+            ("client_cert", self.client_cert.as_deref()),
+            ("client_key", self.client_key.as_deref()),
+        ]
     }
 }
 

@@ -79,7 +79,10 @@ impl Entry {
                 local.env_file.as_deref().is_some_and(is_relative)
                     || has_folder(&local.command) && is_relative(&local.command)
             }
-            Endpoint::Remote(remote) => remote.token_command.is_some(),
+            Endpoint::Remote(remote) => {
+                remote.token_command.is_some()
+                    || remote.certificate_files().iter().any(|(_, it)| it.is_some_and(is_relative))
+            }
             // Its connector may run commands there.
             Endpoint::Other { .. } => true,
         };

@@ -4,6 +4,8 @@ use bytestring::ByteString;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::value::RawValue;
 
+use crate::parts::PIECE_BYTES;
+
 /// The error for text that is not the expected JSON.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
@@ -24,7 +26,7 @@ impl Json {
     /// Creates a JSON string that holds `text`.
     pub fn string(text: &str) -> Self {
         match needs_escapes(text) {
-            true => serde_json::Value::from(text).into(),
+            true => Self(serde_json::to_string(text).unwrap_or_default().into()),
             false => Self(["\"", text, "\""].concat().into()),
         }
     }
@@ -47,7 +49,17 @@ impl Json {
     /// Returns the content of a string, or `None` for other values and for invalid Unicode.
     pub fn as_str(&self) -> Option<Cow<'_, str>> {
         let content = self.0.strip_prefix('"')?.strip_suffix('"')?;
-        if content.contains('\\') { self.to().ok().map(Cow::Owned) } else { Some(content.into()) }
+        if !content.contains('\\') {
+            return Some(content.into());
+        } else if content.len() <= PIECE_BYTES {
+            return self.to().ok().map(Cow::Owned);
+        }
+        // The parser would need up to three times the memory for the whole string.
+        let mut text = String::with_capacity(content.len());
+        for piece in self.string_pieces()? {
+            text += &piece.to::<String>().ok()?;
+        }
+        Some(text.into())
     }
 
     /// Returns the content of a string, or any other value as JSON text.
@@ -57,12 +69,7 @@ impl Json {
 
     /// Returns the items of an array, each still unparsed.
     pub fn to_items(&self) -> Option<Vec<Json>> {
-        // Check this first, since the parser's error for a string would copy the whole string.
-        if !self.0.starts_with('[') {
-            return None;
-        }
-        let items: Vec<&RawValue> = self.to().ok()?;
-        Some(items.into_iter().map(|item| Self::within(&self.0, item)).collect())
+        self.items().map(Iterator::collect)
     }
 
     /// Parses the value.
@@ -90,8 +97,12 @@ impl From<serde_json::Value> for Json {
 /// Collects the items into a JSON array.
 impl FromIterator<Json> for Json {
     fn from_iter<I: IntoIterator<Item = Json>>(items: I) -> Self {
-        let items: Vec<_> = items.into_iter().collect();
-        Self(format!("[{}]", items.iter().map(Self::text).collect::<Vec<_>>().join(",")).into())
+        let mut text = String::from("[");
+        for item in items {
+            text.extend([if text.len() > 1 { "," } else { "" }, item.text()]);
+        }
+        text.push(']');
+        Self(text.into())
     }
 }
 

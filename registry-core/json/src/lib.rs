@@ -2,6 +2,8 @@
 
 mod json;
 mod object;
+mod parts;
 
 pub use json::{Json, JsonError};
 pub use object::Object;
+pub use parts::Items;

@@ -259,7 +259,8 @@ impl Json {
 
     /// Returns the members of an object, each still unparsed.
     pub fn to_object(&self) -> Option<Object> {
-        Object::from_text(&self.0).ok()
+        // The parser's error for a string would copy the whole string.
+        self.is_object().then(|| Object::from_text(&self.0).ok()).flatten()
     }
 }
 

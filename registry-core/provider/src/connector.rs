@@ -1,4 +1,4 @@
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 
@@ -102,6 +102,9 @@ pub trait Connection: Provider {
     /// Resolves as soon as the connection is known to be lost.
     async fn lost(&self) -> Failure;
 
+    /// Resolves once no call is in flight.
+    async fn drained(&self) {}
+
     /// Ends the connection, and whatever was started for it, within a few seconds.
     async fn close(&self);
 }
@@ -160,12 +163,20 @@ pub struct Failure {
     pub needs_login: bool,
     /// Whether another program asked the process to end, as some clients do when they exit.
     pub was_terminated: bool,
+    /// How long the server has asked us to wait before we try again.
+    pub retry_after: Option<Duration>,
 }
 
 impl Failure {
     /// Creates a failure with no exit code.
     pub fn new(reason: impl Into<String>) -> Self {
-        Self { reason: reason.into(), exit_code: None, needs_login: false, was_terminated: false }
+        Self {
+            reason: reason.into(),
+            exit_code: None,
+            needs_login: false,
+            was_terminated: false,
+            retry_after: None,
+        }
     }
 
     /// Creates a failure that logging in would fix.

@@ -190,12 +190,14 @@ pub struct RunRecord {
     pub gateway: Option<u64>,
     /// The state needed to resume a paused run. [`Journal::runs`] omits this.
     pub state: Option<String>,
+    /// The size of that state, which [`Journal::runs`] gives in its place.
+    pub state_bytes: usize,
 }
 
 impl RunRecord {
     /// Creates the record of a run that has ended.
     pub fn new(id: String, workflow: String, summary: String) -> Self {
-        Self { id, workflow, summary, gateway: None, state: None }
+        Self { id, workflow, summary, gateway: None, state: None, state_bytes: 0 }
     }
 }
 

@@ -64,6 +64,13 @@ struct ServiceState {
     status: Option<ServiceStatus>,
 }
 
+impl ServiceState {
+    fn running_entry(&self) -> Option<&Arc<Entry>> {
+        let desired = self.desired.as_ref().filter(|it| self.hosted && it.off_here.is_none())?;
+        desired.entry.as_ref().ok().filter(|entry| entry.enabled)
+    }
+}
+
 /// The state of the service's connection, as a call sees it.
 #[derive(Clone)]
 pub(super) enum Link {
@@ -365,6 +372,16 @@ impl Service {
 
     pub(super) fn current_catalog(&self) -> Arc<Catalog> {
         self.catalog.borrow().clone()
+    }
+
+    /// Returns the current settings, unless the service is off or has been removed.
+    pub(super) fn running_entry(&self) -> Option<Arc<Entry>> {
+        self.state.borrow().running_entry().cloned()
+    }
+
+    pub(super) fn switched_off(&self) -> impl Future<Output = ()> + use<> {
+        let mut state = self.state.subscribe();
+        async move { _ = state.wait_for(|state| state.running_entry().is_none()).await }
     }
 
     /// Resolves at the next change to the service's state.

@@ -41,7 +41,7 @@ impl Watcher {
         let (signal, events) = (watch::Sender::new(()), Events::of(path)?);
         let shared = Arc::new(Shared { signal, events, is_one_of_many: false.into() });
         let (seen, watched, own) =
-            (data_version(database), Arc::downgrade(database), shared.clone());
+            (database.data_version(), Arc::downgrade(database), shared.clone());
         thread::Builder::new()
             .name("mcpweave-store".into())
             .spawn(move || own.watch(&watched, seen))?;
@@ -82,16 +82,10 @@ impl Shared {
                 }
             }
             let Some(database) = database.upgrade() else { return };
-            let now = data_version(&database);
+            let now = database.data_version();
             if std::mem::replace(&mut seen, now) != now {
                 self.signal.send_replace(());
             }
         }
     }
-}
-
-/// Returns a number that changes whenever another connection has committed.
-fn data_version(database: &Database) -> Option<i64> {
-    let connection = database.connection.lock();
-    connection.prepare_cached("PRAGMA data_version").ok()?.query_row([], |row| row.get(0)).ok()
 }

@@ -7,7 +7,7 @@ use jsonwebtoken::{
     jwk::{Jwk, PublicKeyUse},
 };
 use mcpweave_http_client::Url;
-use mcpweave_http_client::{HttpClients, is_secure};
+use mcpweave_http_client::{HttpClient, is_secure};
 use parking_lot::RwLock;
 use serde_json::Value;
 use tokio::{
@@ -29,15 +29,14 @@ pub(crate) struct Keys {
     issuer: Url,
     /// The issuer as configured, which its metadata and tokens must match exactly.
     pub(crate) name: String,
-    clients: HttpClients,
     known: RwLock<Option<(KeySet, Instant)>>,
     last_try: Mutex<Option<Instant>>,
 }
 
 impl Keys {
     pub(crate) fn new(issuer: Url, name: String) -> Self {
-        let (clients, known, last_try) = Default::default();
-        Self { issuer, name, clients, known, last_try }
+        let (known, last_try) = Default::default();
+        Self { issuer, name, known, last_try }
     }
 
     /// Returns the keys, and fetches them again if they are stale or lack `id`. While the provider
@@ -103,7 +102,7 @@ impl Keys {
             .filter(is_secure)
             .ok_or("it names an address that is not https")?;
         let body =
-            self.clients.get(&url, MAX_DOCUMENT_BYTES).await.map_err(|error| error.to_string())?;
+            HttpClient::get(&url, MAX_DOCUMENT_BYTES).await.map_err(|error| error.to_string())?;
         serde_json::from_slice(&body).map_err(|_| "what it answered is not JSON".into())
     }
 }

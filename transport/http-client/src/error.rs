@@ -1,6 +1,9 @@
 //! The errors of HTTP requests, worded for the user.
 
+use std::{error::Error as _, io};
+
 use reqwest::StatusCode;
+use rustls::{AlertDescription, CertificateError, InvalidMessage};
 
 /// Why a request failed. Messages show only the URL's origin, since the rest may hold a secret.
 #[derive(Debug, Clone, thiserror::Error)]
@@ -10,16 +13,15 @@ pub enum Error {
     #[error("cannot set up HTTP: {0}")]
     Setup(String),
     /// No connection was made, so the request was not sent.
-    #[error("cannot connect to {origin}: {cause}; check the URL, and that the server is up")]
+    #[error("cannot connect to {origin}: {cause}; {remedy}")]
     Connect {
         /// The scheme, host and port.
         origin: String,
-        /// The underlying error.
+        /// What went wrong.
         cause: String,
+        /// What the user can do about it.
+        remedy: &'static str,
     },
-    /// The server at this `https` origin answered in plain HTTP. The request was not sent.
-    #[error("{0} does not speak TLS; check the port, or write http:// for https://")]
-    NotTls(String),
     /// The request failed for this reason, and may have reached the server.
     #[error("the HTTP request failed: {0}")]
     Failed(String),
@@ -31,25 +33,90 @@ pub enum Error {
     TooLarge(usize),
 }
 
-impl From<reqwest::Error> for Error {
-    fn from(error: reqwest::Error) -> Self {
-        let origin = error.url().map(|url| url.origin().ascii_serialization());
-        let is_connect = error.is_connect();
-        let cause = root_cause(error);
-        match origin {
-            // This is how rustls reports an answer in plain HTTP.
-            Some(origin) if is_connect && cause.contains("InvalidContentType") => {
-                Self::NotTls(origin)
-            }
-            Some(origin) if is_connect => Self::Connect { origin, cause },
-            _ => Self::Failed(cause),
-        }
+impl Error {
+    /// Returns whether the request is known not to have reached the server.
+    pub fn is_unsent(&self) -> bool {
+        matches!(self, Self::Setup(_) | Self::Connect { .. })
+    }
+
+    /// Describes the failure of a request to `origin`, which went through `proxy` if there is one.
+    pub(crate) fn of_request(error: reqwest::Error, origin: String, proxy: Option<&str>) -> Self {
+        let error = error.without_url();
+        let (root, tls) = (root_cause(&error), tls_error(&error).and_then(explain_tls));
+        let (cause, remedy) = match (tls, proxy) {
+            (Some((cause, remedy)), _) => (cause, remedy),
+            _ if !error.is_connect() => return Self::Failed(root),
+            (None, Some(proxy)) => (
+                format!("the proxy {proxy} made no connection: {root}"),
+                "check HTTPS_PROXY, HTTP_PROXY and ALL_PROXY, or list the host in NO_PROXY",
+            ),
+            _ if error.is_dns() => (
+                format!("its name cannot be resolved: {root}"),
+                "check the URL's host, and your network or VPN",
+            ),
+            _ if error.is_timeout() => (
+                "it did not answer in time".to_owned(),
+                "check your network or VPN, and whether you need to set HTTPS_PROXY",
+            ),
+            _ => (root, "check the URL's port, and that the server is up"),
+        };
+        Self::Connect { origin, cause, remedy }
     }
 }
 
-pub(crate) fn root_cause(error: reqwest::Error) -> String {
-    let error = error.without_url();
-    let mut cause: &dyn std::error::Error = &error;
+/// This is for an error in a response's body.
+impl From<reqwest::Error> for Error {
+    fn from(error: reqwest::Error) -> Self {
+        Self::Failed(root_cause(&error.without_url()))
+    }
+}
+
+fn explain_tls(error: &rustls::Error) -> Option<(String, &'static str)> {
+    use {AlertDescription::*, CertificateError as Invalid, rustls::Error::*};
+    let (cause, remedy) = match error {
+        InvalidCertificate(Invalid::UnknownIssuer) => (
+            "its certificate is from an unknown certificate authority".into(),
+            "set `ca_file` to a PEM file with that authority's certificate",
+        ),
+        InvalidCertificate(Invalid::NotValidForName | Invalid::NotValidForNameContext { .. }) => {
+            (error.to_string(), "use a host name that the certificate has")
+        }
+        InvalidCertificate(_) => (
+            error.to_string(),
+            "check this machine's clock, and that the server has a valid certificate from an \
+             authority that the system or `ca_file` names",
+        ),
+        AlertReceived(CertificateRequired) => {
+            ("it requires a client certificate".into(), "set `client_cert` and `client_key`")
+        }
+        AlertReceived(
+            BadCertificate | CertificateExpired | CertificateUnknown | UnknownCA | HandshakeFailure,
+        ) => (
+            format!("it refused the TLS handshake: {error}"),
+            "if it requires a client certificate, set `client_cert` to one that it accepts",
+        ),
+        rustls::Error::InvalidMessage(self::InvalidMessage::InvalidContentType) => {
+            ("it does not speak TLS".into(), "check the port, or write http:// for https://")
+        }
+        _ => return None,
+    };
+    Some((cause, remedy))
+}
+
+fn tls_error(error: &reqwest::Error) -> Option<&rustls::Error> {
+    let mut cause = error.source()?;
+    loop {
+        if let Some(found) = cause.downcast_ref() {
+            return Some(found);
+        }
+        // The `source` of an I/O error skips the error that it wraps.
+        let wrapped = cause.downcast_ref::<io::Error>().and_then(io::Error::get_ref);
+        cause = wrapped.map(|it| it as _).or_else(|| cause.source())?;
+    }
+}
+
+pub(crate) fn root_cause(error: &reqwest::Error) -> String {
+    let mut cause: &dyn std::error::Error = error;
     while let Some(source) = cause.source() {
         cause = source;
     }

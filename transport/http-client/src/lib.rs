@@ -1,13 +1,20 @@
 #![doc = include_str!("../README.md")]
 
 mod address;
-mod clients;
+mod client;
+mod connections;
+mod cookies;
 mod error;
+mod redirect;
+mod response;
+mod tls;
 
 pub use reqwest::Url;
 
 pub use self::{
     address::{is_loopback_host, is_secure},
-    clients::{HttpClients, read_body},
+    client::{AddressFilter, HttpClient, RequestKind, Settings},
     error::Error,
+    response::{Refusal, read_body, retry_after},
+    tls::Certificates,
 };

@@ -1,6 +1,6 @@
 //! Redirects, limits and the wording of errors.
 
-use mcpweave_http_client::{Error, HttpClients, Url};
+use mcpweave_http_client::{Error, HttpClient, Url};
 use tokio::{
     io::{AsyncBufReadExt, AsyncWriteExt, BufReader},
     net::TcpListener,
@@ -25,26 +25,27 @@ async fn serve(head: String) -> Url {
 }
 
 #[tokio::test]
-async fn only_a_redirect_that_keeps_the_body_and_the_origin_is_followed() {
+async fn only_a_redirect_within_the_origin_is_followed() {
     let elsewhere = serve("200 OK".into()).await;
     for (status, location, is_followed) in [
         (307, "/next", true),
         (308, "/next", true),
-        (302, "/next", false),
+        (301, "/next", true),
+        (301, elsewhere.as_str(), false),
         (307, elsewhere.as_str(), false),
         (307, "/", false),
     ] {
         let url = serve(format!("{status} Moved\r\nlocation: {location}")).await;
-        let outcome = HttpClients::default().get(&url, 100).await;
+        let outcome = HttpClient::get(&url, 100).await;
         assert_eq!(outcome.is_ok(), is_followed, "{status} to {location}: {outcome:?}");
     }
 }
 
 #[tokio::test]
 async fn a_body_may_have_as_many_bytes_as_the_limit_and_no_more() {
-    let (clients, url) = (HttpClients::default(), serve("200 OK".into()).await);
-    assert_eq!(clients.get(&url, 5).await.unwrap(), "hello");
-    assert!(matches!(clients.get(&url, 4).await, Err(Error::TooLarge(4))));
+    let url = serve("200 OK".into()).await;
+    assert_eq!(HttpClient::get(&url, 5).await.unwrap(), "hello");
+    assert!(matches!(HttpClient::get(&url, 4).await, Err(Error::TooLarge(4))));
 }
 
 #[tokio::test]
@@ -55,7 +56,7 @@ async fn an_error_names_the_origin_and_not_the_rest_of_the_url() {
     let origin = format!("http://{}", socket.local_addr().unwrap());
     let url = format!("{origin}/mcp?key=hunter2").parse().unwrap();
 
-    let error = HttpClients::default().get(&url, 5).await.unwrap_err().to_string();
+    let error = HttpClient::get(&url, 5).await.unwrap_err().to_string();
 
     assert!(error.contains(&origin) && !error.contains("hunter2"), "{error}");
 }

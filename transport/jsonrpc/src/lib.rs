@@ -2,6 +2,7 @@
 
 pub mod lines;
 pub mod message;
+pub mod pacing;
 pub mod salvage;
 
 pub use mcpweave_json::{Json, Object};

@@ -46,6 +46,7 @@ impl<R: AsyncRead + Unpin> LineReader<R> {
 
     /// Returns the next line, or `None` at the end of input. Cancel safe.
     pub async fn next(&mut self) -> io::Result<Option<Line>> {
+        let mut has_read = false;
         loop {
             while let Some(offset) = memchr::memchr(b'\n', &self.buffer[self.searched..]) {
                 let line = self.take(self.searched + offset);
@@ -53,6 +54,9 @@ impl<R: AsyncRead + Unpin> LineReader<R> {
                 if line.is_some() {
                     return Ok(line);
                 }
+                self.buffer.advance(
+                    self.buffer.iter().take_while(|it| matches!(it, b'\n' | b'\r')).count(),
+                );
             }
             if self.buffer.len() > self.limit || self.overlong_start.is_some() {
                 self.overlong_start.get_or_insert_with(|| ends(&self.buffer).0);
@@ -61,6 +65,12 @@ impl<R: AsyncRead + Unpin> LineReader<R> {
             self.searched = self.buffer.len();
             if self.buffer.capacity() - self.buffer.len() < READ_BYTES / 4 {
                 self.buffer.reserve(READ_BYTES);
+            }
+            // A peer that sends only what we drop must not have the thread to itself.
+            if std::mem::replace(&mut has_read, true)
+                && (self.buffer.is_empty() || self.overlong_start.is_some())
+            {
+                tokio::task::yield_now().await;
             }
             if self.input.read_buf(&mut self.buffer).await? == 0 {
                 return Ok(self.take(self.buffer.len()));

@@ -263,6 +263,10 @@ impl Connection for PooledConnection {
         known.unwrap_or_else(|| terminated("the pool has ended"))
     }
 
+    async fn drained(&self) {
+        self.shared.drained().await;
+    }
+
     async fn close(&self) {
         let _ = timeout(DRAIN, self.shared.drained()).await;
         self.task.abort();

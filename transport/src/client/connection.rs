@@ -302,7 +302,7 @@ impl Provider for Upstream {
 impl Connection for Upstream {
     async fn probe(&self) -> Result<(), Failure> {
         let era = self.era();
-        let method = if era == Era::Modern { "server/discover" } else { methods::PING };
+        let method = if era == Era::Modern { methods::DISCOVER } else { methods::PING };
         match self.shared.relay.send(method, Object::new()).await {
             Ok(_) => Ok(()),
             // A legacy server that refuses `ping` is alive. A modern refusal means a changed era.
@@ -331,8 +331,12 @@ impl Connection for Upstream {
         self.shared.relay.wire.loss().wait().await
     }
 
+    async fn drained(&self) {
+        self.shared.relay.inbound.callers.drained().await;
+    }
+
     async fn close(&self) {
-        let _ = timeout(DRAIN, self.shared.relay.inbound.callers.drained()).await;
+        let _ = timeout(DRAIN, self.drained()).await;
         self.tasks.iter().for_each(AbortOnDropHandle::abort);
         self.shared.close().await;
     }

@@ -12,6 +12,7 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use mcpweave_jsonrpc::{
     message::{self, Message},
+    pacing::Pacer,
     salvage,
 };
 use mcpweave_registry_core::{CallContext, CallError, ConnectContext, Failure, Json, Object};
@@ -131,16 +132,32 @@ impl Duplex {
     }
 
     /// Handles a line or an event from the server.
-    pub(super) async fn receive(&self, text: Bytes, to_rmcp: &mpsc::Sender<ServerJsonRpcMessage>) {
+    pub(super) async fn receive(
+        &self,
+        text: Bytes,
+        to_rmcp: &mpsc::Sender<ServerJsonRpcMessage>,
+        pacer: &mut Pacer,
+    ) {
         for text in message::unbatched(text) {
-            if self.try_handle(Message::read(&text).await, &text) {
-                continue;
+            let (began, message) = (Pacer::now(), Message::read(&text).await);
+            let is_awaited =
+                matches!(&message, Ok(Message::Response { id: Some(id), .. }) if self.awaits(id));
+            if !self.try_handle(message, &text) {
+                match serde_json::from_slice(&text) {
+                    Ok(typed) => _ = to_rmcp.send(typed).await,
+                    Err(error) => self.inbound.log.warn(format_args!("skipped a message: {error}")),
+                }
             }
-            match serde_json::from_slice(&text) {
-                Ok(typed) => _ = to_rmcp.send(typed).await,
-                Err(error) => self.inbound.log.warn(format_args!("skipped a message: {error}")),
+            match is_awaited {
+                true => *pacer = Pacer::default(),
+                false => pacer.pace(began).await,
             }
         }
+    }
+
+    fn awaits(&self, id: &Json) -> bool {
+        let waiting = self.waiting.lock();
+        relay_id(id).zip(waiting.as_ref()).is_some_and(|(id, waiting)| waiting.contains_key(&id))
     }
 
     /// Handles a message. Returns `false` if the message is for rmcp.

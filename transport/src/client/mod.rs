@@ -63,7 +63,7 @@ trait Wire: Send + Sync {
 }
 
 /// Holds the first failure that made a wire unusable.
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct ConnectionLoss(watch::Sender<Option<Failure>>);
 
 impl ConnectionLoss {

@@ -11,6 +11,7 @@ pub(crate) const ELICITED: &str = "notifications/elicitation/complete";
 pub(crate) const ROOTS_CHANGED: &str = "notifications/roots/list_changed";
 pub(crate) const ACKNOWLEDGED: &str = "notifications/subscriptions/acknowledged";
 
+pub(crate) const DISCOVER: &str = "server/discover";
 pub(crate) const PING: &str = "ping";
 pub(crate) const SET_LEVEL: &str = "logging/setLevel";
 pub(crate) const SUBSCRIBE: &str = "resources/subscribe";

@@ -3,7 +3,7 @@
 //! We cannot wait for a slow client, since that would block the other clients of the same server.
 
 use std::{
-    collections::{HashSet, VecDeque},
+    collections::{HashMap, HashSet, VecDeque, hash_map::Entry},
     sync::{
         Arc,
         atomic::{AtomicUsize, Ordering::SeqCst},
@@ -11,6 +11,8 @@ use std::{
 };
 
 use bytes::Bytes;
+use mcpweave_auth::Principal;
+use parking_lot::Mutex;
 use tokio::sync::Notify;
 
 /// An answer up to this size is always sent: there is only one for each open request.
@@ -19,20 +21,44 @@ pub(super) const SMALL_ANSWER_BYTES: usize = 16 * 1024;
 const MAX_QUEUED_BYTES: usize = 1024 * 1024;
 const MAX_UNATTENDED_BYTES: usize = 32 * 1024;
 
-/// Counts the unread bytes of all clients of one front.
+/// Counts the bytes that a front holds for its clients, such as the answers that they have not read.
 pub(super) struct Backlog {
     bytes: AtomicUsize,
     pub(super) limit: usize,
+    /// The bytes of each client that has any, where a front has several clients.
+    shares: Mutex<HashMap<Arc<str>, usize>>,
     shrunk: Notify,
 }
 
 /// Bytes that count against the backlog until this is dropped.
-pub(super) struct Charge(usize, Arc<Backlog>);
+pub(super) struct Charge {
+    bytes: usize,
+    backlog: Arc<Backlog>,
+    client: Option<Arc<str>>,
+}
+
+impl Charge {
+    pub(super) fn add(&mut self, bytes: usize) {
+        self.bytes += bytes;
+        self.backlog.bytes.fetch_add(bytes, SeqCst);
+        if let Some(client) = &self.client {
+            *self.backlog.shares.lock().entry(client.clone()).or_default() += bytes;
+        }
+    }
+}
 
 impl Drop for Charge {
     fn drop(&mut self) {
-        self.1.bytes.fetch_sub(self.0, SeqCst);
-        self.1.shrunk.notify_waiters();
+        if let Some(client) = self.client.take()
+            && let Entry::Occupied(mut share) = self.backlog.shares.lock().entry(client)
+        {
+            *share.get_mut() -= self.bytes;
+            if *share.get() == 0 {
+                share.remove();
+            }
+        }
+        self.backlog.bytes.fetch_sub(self.bytes, SeqCst);
+        self.backlog.shrunk.notify_waiters();
     }
 }
 
@@ -46,21 +72,29 @@ impl AsRef<[u8]> for Counted {
 
 impl Backlog {
     pub(super) fn new(limit: usize) -> Arc<Self> {
-        Arc::new(Self { bytes: AtomicUsize::new(0), limit, shrunk: Notify::new() })
+        let (bytes, shares, shrunk) = Default::default();
+        Arc::new(Self { bytes, limit, shares, shrunk })
     }
 
     pub(super) fn is_full(&self) -> bool {
         self.bytes.load(SeqCst) >= self.limit
     }
 
-    pub(super) fn charge(self: &Arc<Self>, bytes: usize) -> Charge {
-        self.bytes.fetch_add(bytes, SeqCst);
-        Charge(bytes, self.clone())
+    /// Whether `client` may have no more. One of several clients gets half of the limit.
+    pub(super) fn is_full_for(&self, client: Option<&Arc<str>>) -> bool {
+        let share = client.and_then(|client| self.shares.lock().get(client).copied());
+        self.is_full() || share.is_some_and(|bytes| bytes >= self.limit / 2)
+    }
+
+    pub(super) fn charge(self: &Arc<Self>, bytes: usize, client: Option<&Arc<str>>) -> Charge {
+        let mut charge = Charge { bytes: 0, backlog: self.clone(), client: client.cloned() };
+        charge.add(bytes);
+        charge
     }
 
     /// Counts `message` until it has been written, or is dropped.
-    pub(super) fn count(self: &Arc<Self>, message: Vec<u8>) -> Bytes {
-        let charge = self.charge(message.len());
+    pub(super) fn count(self: &Arc<Self>, message: Vec<u8>, client: Option<&Arc<str>>) -> Bytes {
+        let charge = self.charge(message.len(), client);
         Bytes::from_owner(Counted(message, charge))
     }
 
@@ -77,6 +111,12 @@ impl Backlog {
             }
         }
     }
+}
+
+/// Returns the key that tells an HTTP client from others: its personal token, or else `otherwise`.
+pub(super) fn client_key(principal: &Principal, otherwise: Option<&Arc<str>>) -> Arc<str> {
+    let personal = principal.holder.as_ref().filter(|_| principal.is_personal);
+    personal.or(otherwise).cloned().unwrap_or_default()
 }
 
 /// Decides whether a message may be dropped when its queue is full.
@@ -121,7 +161,7 @@ impl Queue {
         if has_room {
             self.bytes += message.len();
             let message = match backlog {
-                Some(backlog) => backlog.count(message),
+                Some(backlog) => backlog.count(message, None),
                 None => message.into(),
             };
             self.changes.extend((priority == Priority::Change).then(|| message.clone()));
@@ -156,6 +196,19 @@ mod tests {
         let left: Vec<_> = std::iter::from_fn(|| queue.pop()).skip(1_024).collect();
         assert_eq!(left, ["changed"]);
         assert_eq!(backlog.bytes.load(SeqCst), "changed".len());
+    }
+
+    #[test]
+    fn one_client_gets_half_of_the_limit_and_two_get_all() {
+        let (backlog, [a, b, c]) = (Backlog::new(100), ["a", "b", "c"].map(Arc::from));
+        let mut first = backlog.charge(49, Some(&a));
+        assert!(!backlog.is_full_for(Some(&a)));
+        first.add(1);
+        assert!(backlog.is_full_for(Some(&a)) && !backlog.is_full_for(Some(&b)));
+        let second = backlog.charge(50, Some(&b));
+        assert!(backlog.is_full_for(Some(&c)));
+        drop((first, second));
+        assert!(!backlog.is_full_for(Some(&a)) && backlog.shares.lock().is_empty());
     }
 
     #[test]

@@ -65,9 +65,9 @@ pub(super) fn begin(
             Err(malformed) => at_once(malformed.reply()),
         });
     }
-    let backlog = common.backlog.clone();
+    let (backlog, client) = (common.backlog.clone(), session.id.clone());
     let joined = stream::unfold((parts, Vec::new()), move |(mut parts, mut answers)| {
-        let backlog = backlog.clone();
+        let (backlog, client) = (backlog.clone(), client.clone());
         async move {
             while let Some(next) = parts.next().await {
                 match next {
@@ -76,7 +76,7 @@ pub(super) fn begin(
                 }
             }
             let all = Some(answers).filter(|all| !all.is_empty())?.join(&b',');
-            let message = backlog.count([b"[", &*all, b"]"].concat());
+            let message = backlog.count([b"[", &*all, b"]"].concat(), Some(&client));
             Some((Outgoing::Answer { message, error_code: None }, (parts, Vec::new())))
         }
     });

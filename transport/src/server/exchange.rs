@@ -17,7 +17,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::{
     Common,
-    backlog::{Backlog, Charge, SMALL_ANSWER_BYTES},
+    backlog::{Backlog, Charge, SMALL_ANSWER_BYTES, client_key},
     interruption::JobKind,
     job::{Job, JobContext},
     outbox::{Interest, Outbox},
@@ -42,6 +42,8 @@ pub(super) struct Exchange {
     binding: Option<Binding>,
     gathering: Option<Pin<Box<Sleep>>>,
     outcome: Option<ChargedOutcome>,
+    /// Whose share of the backlog the answer counts against, if the front has several clients.
+    client: Option<Arc<str>>,
     _open_call: Option<OpenCall>,
 }
 
@@ -76,6 +78,7 @@ impl RunningJob {
         job_context: JobContext,
         context: CallContext,
         principal: Option<Arc<Principal>>,
+        client: Option<Arc<str>>,
     ) -> Self {
         let (outbox, cancellation) = (job_context.outbox.clone(), context.cancellation().clone());
         let work = async move {
@@ -92,7 +95,7 @@ impl RunningJob {
                 }
                 reason = &mut interruption => kind.answer(era, reason),
             };
-            Some(charge_outcome(outcome?, &common.backlog))
+            Some(charge_outcome(outcome?, &common.backlog, client.as_ref()))
         };
         Self { work: Some(work.boxed()), has_own_task: false, outbox, cancellation }
     }
@@ -127,6 +130,12 @@ impl Exchange {
         if let (Job::List(list), Some(session)) = (&job, session) {
             session.note_listed(list);
         }
+        let client = principal.as_ref().map(|it| {
+            client_key(
+                it,
+                session.map(|it| &it.id).or(caller.token.as_ref()).or(caller.name.as_ref()),
+            )
+        });
         let interest = Interest { progress_token, log_level: caller.log_level };
         let (mut binding, mut held) = (None, None);
         if let (Era::Modern, Job::Call(request)) = (era, &mut job) {
@@ -160,7 +169,7 @@ impl Exchange {
                 CallContext::new().with_caller(caller).with_meta(meta).with_channel(outbox.clone());
             let job_context =
                 JobContext { common: common.clone(), provider, outbox, era, id: id.clone() };
-            RunningJob::begin(job, job_context, context, principal)
+            RunningJob::begin(job, job_context, context, principal, client.clone())
         };
         Self {
             // Registered before the work first runs, since the next message may cancel it.
@@ -170,6 +179,7 @@ impl Exchange {
             outbox: running.outbox.clone(),
             running: Some(running),
             binding,
+            client,
             gathering: None,
             outcome: None,
         }
@@ -221,7 +231,7 @@ impl Exchange {
         let message = message::response(Some(&self.id), &outcome);
         Outgoing::Answer {
             message: if message.len() > SMALL_ANSWER_BYTES {
-                self.common.backlog.count(message)
+                self.common.backlog.count(message, self.client.as_ref())
             } else {
                 message.into()
             },
@@ -238,18 +248,22 @@ impl Exchange {
 /// An outcome that counts against the backlog as soon as it is ready.
 type ChargedOutcome = (Outcome, Option<Charge>);
 
-fn charge_outcome(outcome: Outcome, backlog: &Arc<Backlog>) -> ChargedOutcome {
+fn charge_outcome(
+    outcome: Outcome,
+    backlog: &Arc<Backlog>,
+    client: Option<&Arc<str>>,
+) -> ChargedOutcome {
     match outcome.as_ref().map_or_else(Object::text_len, Object::text_len) {
         ..=SMALL_ANSWER_BYTES => (outcome, None),
-        size if backlog.is_full() => {
+        size if backlog.is_full_for(client) => {
             let reason = format!(
                 "the gateway is busy: the request ran, but its answer of {size} bytes was dropped, \
-                 since clients have left the limit of {} bytes unread",
+                 since too much is unread: the limit is {} bytes, and half of that for one client",
                 backlog.limit
             );
             (Err(internal(&reason)), None)
         }
-        size => (outcome, Some(backlog.charge(size))),
+        size => (outcome, Some(backlog.charge(size, client))),
     }
 }
 

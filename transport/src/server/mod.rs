@@ -49,7 +49,11 @@ pub struct FrontOptions {
     /// How long a client may take to answer a server's question. The default is 300 s.
     pub input_wait: Duration,
     /// How much output may be unread before large results are dropped. The default is 256 MiB.
+    /// Over HTTP, one client may have half of it.
     pub max_unread_bytes: usize,
+    /// HTTP: the maximum number of connections. At the limit, the one that has been idle the longest
+    /// is closed for a new one. The default is 30,000.
+    pub max_connections: usize,
     /// HTTP: the maximum number of open sessions. The default is 10,000.
     pub max_sessions: usize,
     /// HTTP: how long a session lasts with no request or open stream. The default is one hour.
@@ -90,6 +94,7 @@ impl Default for FrontOptions {
             drain: Duration::from_secs(5),
             input_wait: Duration::from_secs(300),
             max_unread_bytes: 256 * 1024 * 1024,
+            max_connections: 30_000,
             max_sessions: 10_000,
             session_idle: Duration::from_secs(60 * 60),
             allowed_hosts: Vec::new(),

@@ -12,7 +12,7 @@ use crate::usage::cpu_time;
 pub(crate) const IN_FLIGHT: usize = 32;
 /// Long enough for Node to have compiled what it runs often, and for records to be written steadily.
 const WARM_UP: Duration = Duration::from_millis(700);
-const MEASURED: Duration = Duration::from_secs(1);
+pub(crate) const MEASURED: Duration = Duration::from_secs(1);
 
 pub(crate) struct Cost {
     /// The subject's CPU time for each call.

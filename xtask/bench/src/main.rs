@@ -5,11 +5,14 @@ mod case;
 mod catalog;
 mod chart;
 mod client;
+mod crowds;
 mod link;
 mod load;
 mod page;
+mod pauses;
 mod registry;
 mod report;
+mod results;
 mod running;
 mod scale;
 mod search;
@@ -60,6 +63,9 @@ enum Part {
     Workflows,
     Registry,
     Sessions,
+    Pauses,
+    Results,
+    Crowds,
 }
 
 #[derive(Default)]
@@ -73,6 +79,12 @@ struct Tables {
     registry: Table,
     sessions: Table,
     hops: Table,
+    pauses: Table,
+    results: Table,
+    floods: Table,
+    crowds: Table,
+    starts: Table,
+    threads: Table,
 }
 
 #[tokio::main(flavor = "current_thread")]
@@ -115,6 +127,18 @@ impl Tables {
                 workflow::measure_items(upstream, &mut self.items).await
             }
             Part::Registry => registry::measure(upstream, &mut self.registry).await,
+            // Nearly all of it is waiting, and its figures hardly vary.
+            Part::Pauses if round > 0 => Ok(()),
+            Part::Pauses => pauses::measure(upstream, &mut self.pauses).await,
+            Part::Results => results::measure(upstream, round == 0, &mut self.results).await,
+            Part::Crowds => {
+                crowds::measure_floods(upstream, &mut self.floods).await?;
+                if round == 0 {
+                    crowds::measure_crowds(upstream, &mut self.crowds).await?;
+                }
+                crowds::measure_threads(upstream, &mut self.threads).await?;
+                crowds::measure_starts(upstream, &mut self.starts).await
+            }
             Part::Sessions => {
                 let servers = arguments.servers.as_deref().context("run `cargo xtask bench`")?;
                 sessions::measure(servers, &mut self.sessions).await?;
@@ -162,6 +186,12 @@ impl Tables {
             ("The registry", &self.registry),
             ("Three sessions with four npm servers", &self.sessions),
             ("A call on stdio", &self.hops),
+            ("After a pause, over TLS with a 50 ms round trip", &self.pauses),
+            ("Large results", &self.results),
+            ("While a server floods", &self.floods),
+            ("Many clients", &self.crowds),
+            ("Many services", &self.starts),
+            ("Threads", &self.threads),
         ] {
             if !table.is_empty() {
                 text += &format!("### {title}\n\n{table}\n");

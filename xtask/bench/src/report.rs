@@ -29,6 +29,10 @@ impl Table {
         self.values.is_empty()
     }
 
+    pub(crate) fn labels(&self) -> &[String] {
+        &self.labels
+    }
+
     pub(crate) fn median(&self, label: &str, column: &str) -> Option<f64> {
         Some(self.spread(label, column)?[1])
     }

@@ -6,7 +6,7 @@ use crate::case::{IDLE_RSS, START, added_label, cpu_label, large_labels};
 use crate::load::IN_FLIGHT;
 use crate::subject::{Route, Subject};
 use crate::upstream::Tool;
-use crate::{Tables, scale, search, sessions};
+use crate::{Tables, crowds, pauses, results, scale, search, sessions};
 
 const PAYLOAD_MB: f64 = 5.0;
 
@@ -82,5 +82,40 @@ pub(crate) fn table(tables: &Tables) -> String {
     row(sessions::CPU, at(sessions::CPU, shared).1, ("200 µs", Some(200.0)), 1.0);
     let [direct, pooled] = sessions::HOPS.map(|it| (it, tables.hops.median(sessions::ADDED, it)));
     row(&format!("{}, {}", sessions::ADDED, pooled.0), pooled.1, direct, 2.0);
+
+    for (table, [ours, other], limit) in [
+        (&tables.pauses, pauses::COLUMNS, 1.05),
+        (&tables.floods, [crowds::FLOOD_COLUMNS[1], crowds::FLOOD_COLUMNS[0]], 3.0),
+    ] {
+        for label in table.labels() {
+            row(label, table.median(label, ours), (other, table.median(label, other)), limit);
+        }
+    }
+    let ([growth, wait, rest], [(plain, ..), shaped @ ..]) = (results::COLUMNS, results::CASES);
+    for (label, tool, calls, _) in shaped {
+        let at = |column| tables.results.median(label, column);
+        let (against, limit) = match (tool, calls) {
+            (_, 2..) => (("the stated limit", Some(results::SIX_AT_ONCE_LIMIT_MB)), 1.0),
+            _ => (
+                ("the payload", Some(results::PAYLOAD_MB as f64)),
+                if tool == "toon" { 10.0 } else { 4.0 },
+            ),
+        };
+        row(&format!("{label}: peak RSS growth"), at(growth), against, limit);
+        let relayed = ("a plain relay", tables.results.median(plain, wait));
+        row(&format!("{label}: another's longest wait"), at(wait), relayed, 2.0);
+        row(&format!("{label}: RSS after a rest"), at(rest), ("the start's", Some(1.0)), 1.5);
+    }
+    for label in tables.crowds.labels() {
+        row(
+            &format!("RSS with {label}"),
+            tables.crowds.median(label, crowds::RSS),
+            ("100 MB", Some(100.0)),
+            1.0,
+        );
+    }
+    let [few, many] =
+        crowds::SERVICE_COUNTS.map(|(it, _)| (it, tables.starts.median(crowds::START, it)));
+    row(&format!("Starting {}", many.0), many.1, few, 11.0);
     text
 }

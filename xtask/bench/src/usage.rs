@@ -28,9 +28,9 @@ pub(crate) async fn idle_cpu_share(pids: &[u32]) -> Result<f64> {
     Ok((total()? - before).div_duration_f64(MEASURED) / pids.len() as f64)
 }
 
-/// A thousand clients take more descriptors than a process has by default.
+/// Ten thousand clients take more descriptors than a process has by default.
 pub(crate) fn allow_many_files() -> Result<()> {
-    rlimit::increase_nofile_limit(8_192)?;
+    rlimit::increase_nofile_limit(32_768)?;
     Ok(())
 }
 

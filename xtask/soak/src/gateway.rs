@@ -28,9 +28,9 @@ pub(crate) struct Gateway {
 }
 
 impl Gateway {
-    pub(crate) async fn start(program: &Path, folder: &Path) -> Gateway {
+    pub(crate) async fn start(program: &Path, folder: &Path, threads: u8) -> Gateway {
         let mut serve = command(program, folder);
-        serve.args(["serve", "--http", "127.0.0.1:0"]);
+        serve.args(["serve", "--http", "127.0.0.1:0", "--threads", &threads.to_string()]);
         for (flag, limit) in [
             ("--call-timeout", CALL_TIMEOUT),
             ("--start-timeout", START_TIMEOUT),

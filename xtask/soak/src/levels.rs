@@ -11,7 +11,7 @@ use crate::gateway::Gateway;
 use crate::processes;
 
 /// Freed memory that the allocator may keep. It is the same for a run of any length.
-const ALLOWANCE_KIB: u64 = 24 * 1024;
+pub(crate) const ALLOWANCE_KIB: u64 = 24 * 1024;
 /// Two windows outlast an abandoned call and the idle process or connection that it leaves.
 const WINDOW: Duration = Duration::from_secs(2);
 const SETTLE_DEADLINE: Duration = Duration::from_secs(60);

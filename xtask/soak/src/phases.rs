@@ -11,7 +11,7 @@ use tempfile::TempDir;
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::client::{self, CLIENTS};
-use crate::levels::Levels;
+use crate::levels::{ALLOWANCE_KIB, Levels};
 use crate::processes::{self, Custody};
 use crate::stage::Stage;
 use crate::tally::Tally;
@@ -49,7 +49,7 @@ async fn interruption() -> Result<()> {
 }
 
 async fn stage_and_check(gateway: &Path, folder: &Path, length: Duration, seed: u64) -> Result<()> {
-    let stage = Stage::start(gateway, folder).await?;
+    let stage = Stage::start(gateway, folder, if seed.is_multiple_of(2) { 2 } else { 1 }).await?;
     let tally = Tally::default();
     let outcome = run_phases(&stage, &tally, length, &mut Rng::with_seed(seed)).await;
     if let Err(error) = outcome {
@@ -86,6 +86,7 @@ async fn run_phases(stage: &Stage, tally: &Tally, length: Duration, rng: &mut Rn
     println!("every service was healthy after {:.1?}", calm.elapsed());
     let rest = start.wait_for_return(&stage.gateway).await?;
     println!("end: {rest}");
+    println!("a leak of {} bytes a call would have shown", ALLOWANCE_KIB * 1024 / tally.calls().max(1) + 1);
     for excess in rest.excess_over(&start) {
         tally.violation(format!("at the end, the gateway has {excess}"));
     }

@@ -15,12 +15,12 @@ pub(crate) struct Stage {
 }
 
 impl Stage {
-    pub(crate) async fn start(program: &Path, folder: &Path) -> Result<Stage> {
+    pub(crate) async fn start(program: &Path, folder: &Path, threads: u8) -> Result<Stage> {
         let mut upstreams = Vec::new();
         for kind in KINDS {
             upstreams.push(Upstream::prepare(kind, folder).await?);
         }
-        let gateway = Gateway::start(program, folder).await;
+        let gateway = Gateway::start(program, folder, threads).await;
         gateway.add(&upstreams).await?;
         Ok(Stage { gateway, upstreams, pace: Pace::default() })
     }

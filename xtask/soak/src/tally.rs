@@ -47,6 +47,10 @@ impl Tally {
         self.0.borrow_mut().calls.push(call);
     }
 
+    pub(crate) fn calls(&self) -> u64 {
+        self.0.borrow().calls.len() as u64
+    }
+
     pub(crate) fn fault(&self, fault: Fault) {
         *self.0.borrow_mut().faults.entry(fault).or_default() += 1;
     }

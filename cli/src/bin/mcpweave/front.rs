@@ -45,6 +45,9 @@ pub(crate) struct Front {
     /// How long a client may take to answer a server's question [default: 300]
     #[arg(long, value_name = "SECONDS", value_parser = seconds, help_heading = "Limits")]
     input_wait: Option<Duration>,
+    /// The maximum number of HTTP connections; at the limit, idle ones are closed [default: 30000]
+    #[arg(long, value_name = "N", help_heading = "Limits")]
+    max_connections: Option<usize>,
     /// The maximum number of HTTP sessions [default: 10000]
     #[arg(long, value_name = "N", help_heading = "Limits")]
     max_sessions: Option<usize>,
@@ -110,6 +113,7 @@ impl Front {
         options.max_request_bytes = self.max_request_bytes.unwrap_or(options.max_request_bytes);
         options.max_unread_bytes = self.max_unread_bytes.unwrap_or(options.max_unread_bytes);
         options.input_wait = self.input_wait.unwrap_or(options.input_wait);
+        options.max_connections = self.max_connections.unwrap_or(options.max_connections);
         options.max_sessions = self.max_sessions.unwrap_or(options.max_sessions);
         options.session_idle = self.session_idle.unwrap_or(options.session_idle);
         options.drain = self.drain.unwrap_or(options.drain);

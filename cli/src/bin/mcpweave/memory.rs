@@ -3,14 +3,16 @@
 use std::time::Duration;
 
 use mimalloc::{MiMalloc, collect, option_get, option_set, sys::mi_option_purge_delay};
-use tokio::time::sleep;
+use tokio::{runtime::Handle, time::sleep};
 
 // The system's allocator takes a seventh of a relayed call's time.
 #[global_allocator]
 static ALLOCATOR: MiMalloc = MiMalloc;
 
 const STARTUP: Duration = Duration::from_secs(1);
-const RELEASE_INTERVAL: Duration = Duration::from_secs(4);
+const RELEASE_INTERVAL: Duration = Duration::from_secs(6);
+/// A release costs more than all else that a gateway at rest does, and finds nothing without work.
+const WORK_BETWEEN_RELEASES: Duration = Duration::from_millis(2);
 
 /// Returns the task that releases free memory. The allocator does that only while it is being used,
 /// so a process at rest would keep its peak.
@@ -25,8 +27,16 @@ pub(crate) fn releaser() -> impl Future<Output = ()> {
         sleep(STARTUP).await;
         option_set(mi_option_purge_delay, usual_delay);
         loop {
+            let due = busy_time() + WORK_BETWEEN_RELEASES;
             collect(true);
-            sleep(RELEASE_INTERVAL).await;
+            while busy_time() < due {
+                sleep(RELEASE_INTERVAL).await;
+            }
         }
     }
+}
+
+fn busy_time() -> Duration {
+    let metrics = Handle::current().metrics();
+    (0..metrics.num_workers()).map(|worker| metrics.worker_total_busy_duration(worker)).sum()
 }

@@ -40,6 +40,7 @@ impl Surface {
     ) -> Result<&'a Weave> {
         let (mut options, name) =
             (self.apply_to(defaults), app.surface_id(self.composite.as_deref()).route());
+        options.tolerates_unusable_storage = true;
         options.server_variables.push(app.mark(services, name.as_deref()).publish());
         app.open(services, options).await
     }

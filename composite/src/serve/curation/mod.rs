@@ -1,5 +1,6 @@
 //! Applies a manifest's rules to decide what is served.
 
+mod block;
 mod fixed;
 mod resources;
 mod selection;

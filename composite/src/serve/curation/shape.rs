@@ -7,10 +7,9 @@ use mcpweave_registry_core::{
     CallContext, CallError, Catalog, Definition, Json, Object, OutputFormat, Provider, Request,
     ResultEncoder,
 };
-use serde_json::Value;
 use tokio::sync::watch;
 
-use super::truncate::{text_block, truncate};
+use super::{block::Block, truncate::truncate};
 use crate::manifest::Rule;
 
 /// Larger results are reshaped on a blocking thread, so that they do not delay other calls.
@@ -81,16 +80,17 @@ impl Shape {
             return result;
         }
         let failed = result.is_error();
-        let mut blocks = result.get("content").and_then(Json::to_items).unwrap_or_default();
+        let blocks = result.get("content").and_then(Json::items).into_iter().flatten();
+        let mut blocks: Vec<_> = blocks.map(Block::Encoded).collect();
         let mut structure = result.get("structuredContent").filter(|it| !it.is_null()).cloned();
-        let is_too_large = |blocks: &[Json], structure: &Option<Json>| {
+        let is_too_large = |blocks: &[Block], structure: &Option<Json>| {
             let structure = structure.as_ref().map_or(0, |it| it.text().len());
             self.max_bytes.is_some_and(|limit| super::truncate::size(blocks) + structure > limit)
         };
         match self.encoder.as_deref().filter(|_| self.encodes() && !failed) {
             Some(encoder) => {
                 if let Some(structure) = structure.take_if(|_| self.flattens()) {
-                    self.flatten(&structure, &mut blocks);
+                    flatten(&structure, &mut blocks);
                 }
                 self.encode(encoder, &mut blocks);
             }
@@ -100,7 +100,7 @@ impl Shape {
         if let Some(limit) = self.max_bytes
             && is_too_large(&blocks, &structure)
         {
-            structure.take().iter().for_each(|structure| self.flatten(structure, &mut blocks));
+            structure.take().iter().for_each(|structure| flatten(structure, &mut blocks));
             if let Some(note) = truncate(&mut blocks, limit) {
                 let meta = result.get_object("_meta").unwrap_or_default();
                 result
@@ -110,80 +110,61 @@ impl Shape {
         if structure.is_none() {
             result.remove("structuredContent");
         }
-        result.with("content", blocks.into_iter().collect())
+        result.with("content", blocks.into_iter().map(Block::into_json).collect())
     }
 
-    /// Moves `structure` into the text `blocks`, without duplicating what they already contain.
-    fn flatten(&self, structure: &Json, blocks: &mut Vec<Json>) {
-        let whole: Option<Value> = structure.to().ok();
-        // FastMCP and others wrap a non-object under one key, and send each item as a block.
-        let wrapped = whole.as_ref().and_then(Value::as_object).filter(|it| it.len() == 1);
-        let wrapped = wrapped.and_then(|it| it.values().next());
-        let contains_value = |block: &Json, value: &Value| {
-            text_of(block).is_some_and(|text| {
-                *value == *text
-                    || serde_json::from_str(&text).is_ok_and(|it: Value| is_same(&it, value))
-            })
-        };
-        let is_text =
-            |value: &Value| value.is_string() && blocks.iter().any(|it| contains_value(it, value));
-        if wrapped.is_some_and(is_text) {
-            return;
-        }
-        let items = wrapped.and_then(Value::as_array).filter(|items| items.len() == blocks.len());
-        if items.is_some_and(|items| {
-            blocks.iter().zip(items).all(|(block, it)| contains_value(block, it))
-        }) {
-            blocks.clear();
-        }
-        blocks.retain(|block| {
-            !whole.iter().chain(wrapped).any(|value| contains_value(block, value))
-                && text_of(block).is_none_or(|text| !text.is_empty() && text != structure.text())
-        });
-        blocks.push(text_block(structure.text()));
-    }
-
-    fn encode(&self, encoder: &dyn ResultEncoder, blocks: &mut Vec<Json>) {
-        let json_of = |block: &Json| {
-            let text = text_of(block).filter(|it| it.trim_start().starts_with(['{', '[']))?;
-            Json::parse(text).ok()
-        };
+    fn encode(&self, encoder: &dyn ResultEncoder, blocks: &mut Vec<Block>) {
         let format = self.output.unwrap_or(OutputFormat::Json);
         let (mut has_found, mut has_missed) = (false, false);
         for block in &mut *blocks {
-            let Some((value, members)) = json_of(block).zip(block.to_object()) else { continue };
+            let Some(value) = block.data().filter(|it| it.text().starts_with(['{', '['])) else {
+                continue;
+            };
             let selected = self.select.as_ref().and_then(|path| select(encoder, &value, path));
             has_found |= selected.is_some();
             has_missed |= selected.is_none();
             let value = selected.unwrap_or(value);
             // TOON encodes an empty object as an empty string.
             let text = Some(encoder.encode(&value, format)).filter(|it| !it.is_empty());
-            let text = text.unwrap_or_else(|| encoder.encode(&value, OutputFormat::Json));
-            *block = Json::from(&members.with("text", Json::string(&text)));
+            *block = block
+                .with_text(&text.unwrap_or_else(|| encoder.encode(&value, OutputFormat::Json)));
         }
         if let Some(path) = &self.select
             && (has_missed || !has_found)
         {
             let what = if has_found { "a part is left whole" } else { "this is the whole result" };
-            blocks.push(text_block(&format!("[{what}: it has no `{}` to select]", path.join("."))));
+            blocks
+                .push(Block::text(&format!("[{what}: it has no `{}` to select]", path.join("."))));
         }
     }
 }
 
-/// Compares values with `1.0` equal to `1`: a server may serialize text and structure differently.
-fn is_same(left: &Value, right: &Value) -> bool {
-    match (left, right) {
-        (Value::Number(a), Value::Number(b)) if a.is_f64() != b.is_f64() => {
-            a.as_f64() == b.as_f64()
-        }
-        (Value::Array(a), Value::Array(b)) => {
-            a.len() == b.len() && a.iter().zip(b).all(|(a, b)| is_same(a, b))
-        }
-        (Value::Object(a), Value::Object(b)) => {
-            a.len() == b.len() && a.iter().all(|(key, a)| b.get(key).is_some_and(|b| is_same(a, b)))
-        }
-        _ => left == right,
+/// Moves `structure` into the text `blocks`, without duplicating what they already contain.
+fn flatten(structure: &Json, blocks: &mut Vec<Block>) {
+    // FastMCP and others wrap a non-object under one key, and send each item as a block.
+    let wrapper = structure.to_object().filter(|it| it.iter().count() == 1);
+    let wrapped = wrapper.as_ref().and_then(|it| Some(it.iter().next()?.1));
+    let holds_any = |block: &Block, values: &[&Json]| {
+        let is_among = |found: Json| values.iter().any(|value| value.is_same_value(&found));
+        block.string().is_some_and(is_among) || block.data().is_some_and(is_among)
+    };
+    if wrapped.is_some_and(|it| {
+        it.text().starts_with('"') && blocks.iter().any(|block| holds_any(block, &[it]))
+    }) {
+        return;
     }
+    let items = wrapped.and_then(Json::items);
+    let items = items.filter(|items| items.clone().take(blocks.len() + 1).count() == blocks.len());
+    if items
+        .is_some_and(|items| blocks.iter().zip(items).all(|(block, it)| holds_any(block, &[&it])))
+    {
+        blocks.clear();
+    }
+    let repeated: Vec<_> = [structure].into_iter().chain(wrapped).collect();
+    blocks.retain(|block| {
+        block.string().is_none_or(|it| it.text() != r#""""#) && !holds_any(block, &repeated)
+    });
+    blocks.push(Block::Data(structure.clone()));
 }
 
 /// Selects `path`, which may omit FastMCP's `result` wrapper since the server's text omits it too.
@@ -192,12 +173,6 @@ fn select(encoder: &dyn ResultEncoder, value: &Json, path: &[String]) -> Option<
         let wrapper = value.to_object().filter(|it| it.iter().count() == 1)?;
         encoder.select(wrapper.get("result")?, path)
     })
-}
-
-fn text_of(block: &Json) -> Option<String> {
-    let is_text = |block: &Object| block.get_str("type").is_some_and(|kind| kind == "text");
-    let block = block.to_object().filter(is_text)?;
-    block.get_str("text").map(String::from)
 }
 
 struct ShapedProvider {
@@ -213,7 +188,7 @@ impl Provider for ShapedProvider {
 
     async fn request(&self, request: Request, context: &CallContext) -> Result<Object, CallError> {
         let result = self.provider.request(request, context).await?;
-        if result.text_len() < LARGE_BYTES {
+        if result.text_len() <= LARGE_BYTES {
             return Ok(self.shape.apply(result));
         }
         let shape = self.shape.clone();

@@ -2,22 +2,45 @@
 
 use std::sync::Arc;
 
-use mcpweave_registry_core::{Catalog, Definition, ListKind, routing::served_name};
-use mcpweave_search::{Index, Tool};
+use mcpweave_registry_core::{Catalog, Definition, ListKind, Provider, routing::served_name};
+use mcpweave_search::{Index, Indexer, Tool};
+use tokio::{
+    sync::Mutex,
+    task::{JoinError, spawn_blocking},
+};
 
 pub(super) struct CatalogIndex {
     catalog: Arc<Catalog>,
     index: Index,
 }
 
-impl CatalogIndex {
-    pub(super) fn build(catalog: Arc<Catalog>) -> Self {
-        Self {
-            index: Index::build(catalog.list(ListKind::Tools).iter().map(searched_parts)),
-            catalog,
-        }
-    }
+/// The index of a provider's catalog, which is built by the first search after each change.
+#[derive(Default)]
+pub(super) struct LatestIndex(Arc<Mutex<(Indexer, Option<Arc<CatalogIndex>>)>>);
 
+impl LatestIndex {
+    /// Only one build runs at a time, also if its caller leaves. Those who wait share the next.
+    pub(super) async fn of(&self, provider: &dyn Provider) -> Result<Arc<CatalogIndex>, JoinError> {
+        let current = || provider.catalog().borrow().clone();
+        let (wanted, mut state) = (current(), self.0.clone().lock_owned().await);
+        let catalog = current();
+        let is_fresh = |it: &&Arc<CatalogIndex>| {
+            [&wanted, &catalog].iter().any(|of| Arc::ptr_eq(of, &it.catalog))
+        };
+        if let Some(index) = state.1.as_ref().filter(is_fresh) {
+            return Ok(index.clone());
+        }
+        spawn_blocking(move || {
+            let (indexer, latest) = &mut *state;
+            *latest = None;
+            let index = indexer.index(catalog.list(ListKind::Tools).iter().map(searched_parts));
+            latest.insert(Arc::new(CatalogIndex { catalog, index })).clone()
+        })
+        .await
+    }
+}
+
+impl CatalogIndex {
     /// Returns the best matches in order. A tool whose name is exactly `query` comes first.
     pub(super) fn search(&self, query: &str, limit: usize) -> Vec<&Definition> {
         let (tools, named) = (self.catalog.list(ListKind::Tools), self.catalog.tool(query.trim()));

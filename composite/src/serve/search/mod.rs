@@ -13,10 +13,10 @@ use mcpweave_registry_core::{
     CallContext, CallError, Catalog, Definition, Freshness, Json, ListKind, Method, Object,
     Provider, Request, config::ToolFilter,
 };
-use parking_lot::{Mutex, RwLock};
-use tokio::sync::{OnceCell, watch};
+use parking_lot::RwLock;
+use tokio::sync::watch;
 
-use self::{index::CatalogIndex, tools::CallTool};
+use self::{index::LatestIndex, tools::CallTool};
 use super::derived::DerivedCatalog;
 use crate::{manifest::reserved::SEARCH_TOOLS, results};
 
@@ -34,8 +34,7 @@ pub(crate) struct SearchProvider {
     surface: Arc<dyn Provider>,
     mode: Arc<Mode>,
     derived: Arc<DerivedCatalog>,
-    /// The search index, built on the first search in each catalog.
-    index: Mutex<(Arc<Catalog>, Arc<OnceCell<CatalogIndex>>)>,
+    index: LatestIndex,
     has_waited: AtomicBool,
 }
 
@@ -63,16 +62,7 @@ impl SearchProvider {
         if !self.has_waited.load(SeqCst) {
             self.ready(Freshness::Cached).await;
         }
-        let catalog = self.surface.catalog().borrow().clone();
-        let cell = {
-            let mut index = self.index.lock();
-            if !Arc::ptr_eq(&index.0, &catalog) {
-                *index = (catalog.clone(), Arc::default());
-            }
-            index.1.clone()
-        };
-        let build = || tokio::task::spawn_blocking(|| CatalogIndex::build(catalog));
-        let index = cell.get_or_try_init(build).await.map_err(|error| error.to_string())?;
+        let index = self.index.of(&*self.surface).await.map_err(|error| error.to_string())?;
         let hit = |tool: &Definition| {
             tool.body().clone().with("call_with", Json::string(CallTool::of(tool).name()))
         };

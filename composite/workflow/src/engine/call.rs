@@ -7,7 +7,7 @@ use mcpweave_registry_core::{
 };
 use serde_json::Value;
 
-use super::{RunContext, Tool};
+use super::{RunContext, Tool, node::QUICK_TO_SCAN_BYTES};
 use crate::model::{Keep, Step, secrets::escaped};
 
 pub(super) struct Failure {
@@ -52,12 +52,30 @@ impl Tool {
         if result.is_error() {
             return Err(error_message(&result).into());
         }
-        Ok(match step.keeps {
-            Keep::Nothing => None,
-            Keep::Whole => Some(Json::from(&result)),
-            // Copy the value, since a slice would keep the whole message in memory.
-            Keep::Value => Json::parse(self.value(&result, step.accepts_partial, gap).text()).ok(),
-        })
+        let (keeps, accepts_partial) = (step.keeps, step.accepts_partial);
+        let is_large = result.text_len() > QUICK_TO_SCAN_BYTES;
+        let is_wrapped = keeps == Keep::Value && self.wraps(&result);
+        let extract = move || match keeps {
+            Keep::Nothing => (None, None),
+            Keep::Whole => (Some(Json::from(&result)), None),
+            Keep::Value => {
+                let (value, gap) = value(&result, is_wrapped, accepts_partial);
+                // A slice keeps the whole message in memory, so a small part of it is copied.
+                let is_most = is_large && value.text().len() > result.text_len() / 3;
+                (if is_most { Some(value) } else { Json::parse(value.text()).ok() }, gap)
+            }
+        };
+        let (value, reason) = match is_large {
+            true => tokio::task::spawn_blocking(extract).await.map_err(|error| Failure {
+                reason: format!("its result was lost: {error}"),
+                is_retryable: false,
+            })?,
+            false => extract(),
+        };
+        if let Some(reason) = reason {
+            gap.get_or_init(|| reason);
+        }
+        Ok(value)
     }
 
     /// Checks whether the tool is marked read-only or idempotent, by its server or its composite.
@@ -75,40 +93,44 @@ impl Tool {
         Some(catalog.tool(&self.name)?.with_annotations(&self.annotations))
     }
 
-    /// Returns the structured content, or else the text, or else a list of the texts.
-    fn value(&self, result: &Object, accepts_partial: bool, gap: &OnceLock<String>) -> Json {
-        let cut = result.get_object("_meta").and_then(|mut meta| meta.remove(Object::INCOMPLETE));
-        if !accepts_partial && let Some(note) = &cut {
-            gap.get_or_init(|| {
-                let fix = "raise the limit, or give that step `partial: true`";
-                format!("the result was cut; {fix}. {}", note.as_text())
-            });
-        }
-        if let Some(structured) = result.get("structuredContent").filter(|it| !it.is_null()) {
-            return self.unwrapped(structured).unwrap_or_else(|| structured.clone());
-        }
-        let blocks = blocks(result);
-        let mut texts = texts(&blocks);
-        if texts.is_empty() && !blocks.is_empty() {
-            gap.get_or_init(|| "the result has neither text nor structured content".into());
-        }
-        if cut.is_some() && accepts_partial {
-            // The last block is only the truncation note.
-            texts.pop();
-        }
-        match texts.as_slice() {
-            [] => Value::Null.into(),
-            [text] => text.clone(),
-            several => several.iter().cloned().collect(),
-        }
+    /// Checks for the `{"result": …}` that FastMCP puts around a non-object and flags in the schema.
+    fn wraps(&self, result: &Object) -> bool {
+        let flag = || {
+            let structured = result.get("structuredContent")?;
+            structured.text().strip_prefix('{')?.trim_start().strip_prefix("\"result\"")?;
+            self.definition()?.body().get_object("outputSchema")?.remove("x-fastmcp-wrap-result")
+        };
+        flag().is_some()
     }
+}
 
-    /// Unwraps the `{"result": …}` that FastMCP puts around a non-object and flags in the schema.
-    fn unwrapped(&self, structured: &Json) -> Option<Json> {
-        structured.text().strip_prefix('{')?.trim_start().strip_prefix("\"result\"")?;
-        self.definition()?.body().get_object("outputSchema")?.get("x-fastmcp-wrap-result")?;
-        structured.to_object()?.remove("result")
+/// Returns the structured content, or else the text, or else a list of the texts. The second value
+/// says why it is incomplete, if it is.
+fn value(result: &Object, is_wrapped: bool, accepts_partial: bool) -> (Json, Option<String>) {
+    let cut = result.get_object("_meta").and_then(|mut meta| meta.remove(Object::INCOMPLETE));
+    let mut gap = cut.as_ref().filter(|_| !accepts_partial).map(|note| {
+        let fix = "raise the limit, or give that step `partial: true`";
+        format!("the result was cut; {fix}. {}", note.as_text())
+    });
+    if let Some(structured) = result.get("structuredContent").filter(|it| !it.is_null()) {
+        let unwrapped = is_wrapped.then(|| structured.to_object()?.remove("result")).flatten();
+        return (unwrapped.unwrap_or_else(|| structured.clone()), gap);
     }
+    let blocks = blocks(result);
+    let mut texts = texts(&blocks);
+    if texts.is_empty() && !blocks.is_empty() {
+        gap.get_or_insert_with(|| "the result has neither text nor structured content".into());
+    }
+    if cut.is_some() && accepts_partial {
+        // The last block is only the truncation note.
+        texts.pop();
+    }
+    let value = match texts.as_slice() {
+        [] => Value::Null.into(),
+        [text] => text.clone(),
+        several => several.iter().cloned().collect(),
+    };
+    (value, gap)
 }
 
 fn blocks(result: &Object) -> Vec<Json> {

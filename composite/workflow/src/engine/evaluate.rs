@@ -180,7 +180,7 @@ impl<'a> Scope<'a> {
 
     pub(super) fn follow<'r>(&self, reference: &'r Reference) -> Result<Node, LookupError<'r>> {
         let mut path = reference.path.as_slice();
-        let mut node = match &reference.root {
+        let root = match &reference.root {
             Root::Params => &self.state.params,
             Root::Item => self.item.ok_or(LookupError::Unset)?.1,
             Root::Index => {
@@ -212,10 +212,9 @@ impl<'a> Scope<'a> {
                 result
             }
         };
-        for segment in path {
-            node = node.child(segment).ok_or_else(|| LookupError::Part(segment, node.clone()))?;
-        }
-        Ok(node.clone())
+        path.iter().try_fold(root.clone(), |node, segment| {
+            node.child(segment).ok_or(LookupError::Part(segment, node))
+        })
     }
 }
 

@@ -17,11 +17,12 @@ use std::{
     },
 };
 
-use futures_util::future::join_all;
+use futures_util::future::{OptionFuture, join_all};
 use mcpweave_registry_core::{
     CallContext, Json, Object,
     config::{self, Redactor, Secret},
 };
+use tokio::sync::Semaphore;
 
 use self::{attempt::Attempt, evaluate::Scope, node::Node, step::StepRun};
 pub use self::{
@@ -30,11 +31,13 @@ pub use self::{
 };
 use crate::{
     End, Options, StepReport, StepStatus,
-    model::{Action, OnFailure, Step, Workflow, stages},
+    model::{Action, MAX_WIDTH, OnFailure, Step, Workflow, stages},
 };
 
 /// The limit on the total size of the step results that a run holds.
 const MAX_KEPT_BYTES: usize = 256 << 20;
+/// All of a run's `for_each` steps together, nested or not, may have this many times the items of one.
+const ITEMS_IN_RUN_FACTOR: usize = 10;
 
 /// The parameters of a run, and the reports and results of its finished steps.
 pub struct State {
@@ -54,6 +57,9 @@ pub struct RunContext {
     /// The credentials among those variables and in the workflows.
     secrets: Vec<Secret>,
     max_items: usize,
+    items_so_far: AtomicUsize,
+    /// Bounds the calls in flight, since the `concurrency` of nested steps multiplies.
+    call_slots: Semaphore,
     kept_bytes: AtomicUsize,
 }
 
@@ -105,8 +111,24 @@ impl RunContext {
             env,
             secrets,
             max_items: options.max_items,
+            items_so_far: AtomicUsize::new(0),
+            call_slots: Semaphore::new(MAX_WIDTH),
             kept_bytes: AtomicUsize::new(0),
         })
+    }
+
+    fn count_items(&self, count: usize) -> Result<(), String> {
+        let (limit, total_limit) =
+            (self.max_items, self.max_items.saturating_mul(ITEMS_IN_RUN_FACTOR));
+        if count > limit {
+            return Err(format!("{count} items are over the limit of {limit} (`--max-items`)"));
+        }
+        if self.items_so_far.fetch_add(count, Relaxed) + count > total_limit {
+            return Err(format!(
+                "the run's steps have over {total_limit} items in all, which is {ITEMS_IN_RUN_FACTOR} times `--max-items`"
+            ));
+        }
+        Ok(())
     }
 
     fn keep(&self, result: &Json) -> Result<(), String> {
@@ -160,7 +182,8 @@ async fn advance_within(
     let runs = runs.map(|(step, action)| async move {
         let gap = OnceLock::new();
         let run = StepRun { step, action, shared, progress, outer, gap: &gap };
-        (run.run(scope).await, gap.into_inner())
+        let (report, result) = run.run(scope).await;
+        ((report, OptionFuture::from(result.map(Node::prepared)).await), gap.into_inner())
     });
     // A failure does not cancel the stage's other calls, which may have had their effects.
     let outcomes = join_all(runs).await;
@@ -176,7 +199,7 @@ async fn advance_within(
         }
         state.gaps.extend(gap.map(|gap| (step.id.clone(), gap)));
         state.reports.push(report);
-        state.results.push(result.map(Node::new));
+        state.results.push(result);
     }
     if end.is_some() || state.reports.len() < workflow.steps.len() {
         return end;

@@ -2,7 +2,11 @@
 
 use std::{sync::OnceLock, time::Duration};
 
-use futures_util::{FutureExt, StreamExt, future::BoxFuture, stream::FuturesUnordered};
+use futures_util::{
+    FutureExt, StreamExt,
+    future::{BoxFuture, OptionFuture},
+    stream::FuturesUnordered,
+};
 use mcpweave_registry_core::{CallError, Json};
 use serde_json::Value;
 use tokio::time::{sleep, timeout};
@@ -115,13 +119,10 @@ impl StepRun<'_> {
 
     fn items(self, each: &ForEach, scope: Scope<'_>) -> Result<Vec<Json>, String> {
         let Some(list) = scope.value(&each.items)? else { return Ok(Vec::new()) };
-        let items = list.content().json().to_items();
-        let items = items.ok_or_else(|| format!("it is {}, not a list", list.describe()))?;
-        let (count, limit) = (items.len(), self.shared.max_items);
-        if count > limit {
-            return Err(format!("{count} items are over the limit of {limit} (`--max-items`)"));
-        }
-        Ok(items)
+        let count = list.content().list_len();
+        self.shared
+            .count_items(count.ok_or_else(|| format!("it is {}, not a list", list.describe()))?)?;
+        Ok(list.content().json().to_items().unwrap_or_default())
     }
 
     /// Runs the step for one item. An item that the step's condition skips has no result.
@@ -178,6 +179,8 @@ impl StepRun<'_> {
     ) -> Result<Option<Json>, Failure> {
         // Yield, so that steps that return immediately do not starve other clients.
         tokio::task::coop::consume_budget().await;
+        let is_call = matches!(self.action, BoundAction::Tool(_));
+        let _slot = OptionFuture::from(is_call.then(|| self.shared.call_slots.acquire())).await;
         let keeps = self.step.keeps;
         let work = async {
             let result = match self.action {

@@ -58,7 +58,9 @@ impl Renderer<'_> {
         let mut keys = match &entry.endpoint {
             Endpoint::Local(local) => self.local(entry, local, folder)?,
             Endpoint::Remote(remote)
-                if remote.token_command.is_none() && !remote.oauth.client_credentials =>
+                if remote.token_command.is_none()
+                    && !remote.oauth.client_credentials
+                    && remote.certificate_files().iter().all(|(_, path)| path.is_none()) =>
             {
                 self.remote(entry, remote)?
             }

@@ -51,6 +51,9 @@ fn describe(field: Field) -> Option<(Value, &'static str)> {
         Field::TokenCommand => (text, "A shell command that prints a bearer token"),
         Field::BearerToken => (text, "A bearer token"),
         Field::BearerVariable => (text, "The variable that holds a bearer token"),
+        Field::CaFile => (text, "A PEM file of further certificate authorities to trust"),
+        Field::ClientCert => (text, "A PEM file with the certificate to present"),
+        Field::ClientKey => (text, "A PEM file with that certificate's private key"),
         Field::Transport => (
             json!({"type": ["string", "object"], "examples": ["stdio", "streamable-http", "sse"]}),
             "By default it is inferred",

@@ -72,6 +72,11 @@ pub(super) fn read(
     }
     let command = members.take(Field::TokenCommand, problems);
     remote.token_command = command.and_then(|it| problems.keep(it.text())).map(Secret::from);
+    [remote.ca_file, remote.client_cert, remote.client_key] =
+        [Field::CaFile, Field::ClientCert, Field::ClientKey].map(|field| {
+            let path = members.take(field, problems).and_then(|it| problems.keep(it.text()));
+            path.filter(|path| !path.is_empty()).map(str::to_owned)
+        });
     remote.headers = headers.0.into_values().collect();
     remote
 }

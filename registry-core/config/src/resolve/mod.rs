@@ -37,7 +37,7 @@ impl Entry {
             Endpoint::Remote(remote) => {
                 // Goose lets a remote entry's headers use the entry's own variables.
                 expander.own = expand_all(&mut expander, "env", self.remote_env());
-                Endpoint::Remote(remote.resolve(&mut expander))
+                Endpoint::Remote(remote.resolve(&mut expander, &base_dir))
             }
             Endpoint::Other { kind, source } => {
                 Endpoint::Other { kind: kind.clone(), source: expander.path(kind, source) }
@@ -95,7 +95,7 @@ impl Local {
 }
 
 impl Remote {
-    fn resolve(&self, expander: &mut Expander<'_>) -> Self {
+    fn resolve(&self, expander: &mut Expander<'_>, base_dir: &Path) -> Self {
         let url = expander.text("url", &self.url).trim().to_owned();
         if expander.faults.is_empty()
             && let Err(reason) = check::url(&url)
@@ -113,8 +113,11 @@ impl Remote {
         oauth.client_id = oauth.client_id.map(|id| expander.setting("oauth.client_id", &id));
         let secret = |it: Secret| expander.setting("oauth.client_secret", it.expose()).into();
         oauth.client_secret = oauth.client_secret.map(secret);
+        let [ca_file, client_cert, client_key] = self
+            .certificate_files()
+            .map(|(key, path)| path.map(|path| joined(base_dir, &expander.path(key, path))));
         // `token_command` is left for the shell to expand.
-        Self { url, headers, oauth, ..self.clone() }
+        Self { url, headers, oauth, ca_file, client_cert, client_key, ..self.clone() }
     }
 }
 

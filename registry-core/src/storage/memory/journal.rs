@@ -140,6 +140,7 @@ impl Journal for MemoryJournal {
         let content = self.0.lock();
         let as_read = |run: &RunRecord| RunRecord {
             gateway: run.gateway.filter(|gateway| content.gateways.contains_key(gateway)),
+            state_bytes: run.state.as_ref().map_or(0, String::len),
             ..RunRecord::new(run.id.clone(), run.workflow.clone(), run.summary.clone())
         };
         let matching = (content.runs.values().rev())

@@ -8,6 +8,7 @@ use std::{
     time::{Duration, SystemTime},
 };
 
+use futures_util::FutureExt;
 use tokio::{
     sync::watch,
     time::{Instant, sleep_until, timeout, timeout_at},
@@ -29,6 +30,10 @@ use crate::{
 pub(super) const PROBE_TIMEOUT: Duration = Duration::from_secs(10);
 /// After a lost connection, calls wait for the retry if it is due within this time.
 const MAX_AWAITED_RETRY_DELAY: Duration = Duration::from_secs(2);
+/// The longest wait that a server can ask for.
+const MAX_RETRY_AFTER: Duration = Duration::from_secs(60 * 60);
+/// How long calls in flight may go on with a service's old settings.
+const MAX_DRAIN: Duration = Duration::from_secs(60 * 60);
 /// How long a start waits for a stdio client's first message, which normally comes at once.
 const CLIENT_WAIT: Duration = Duration::from_secs(1);
 /// How many of a server's repaired definitions are named in its log.
@@ -72,6 +77,7 @@ pub(super) async fn supervise(service: Arc<Service>, run: Run) {
         lacks_client: false,
     };
     run.stop.run_until_cancelled(driver.drive()).await;
+    driver.drain_beside_successor();
     driver.disconnect();
     driver.closed.cancelled().await;
     drop(run.ended);
@@ -83,6 +89,8 @@ enum Awaited {
     Client,
     /// The cached catalog may be wrong, and is served only if the start is slow or fails.
     LiveCatalog,
+    /// The catalog is that of the previous settings, and is served only until the start ends.
+    NewSettings,
 }
 
 struct Driver<'a> {
@@ -132,12 +140,24 @@ struct Driver<'a> {
 impl Driver<'_> {
     async fn drive(&mut self) {
         if self.load_cached_catalog().await {
+            self.keep_last_catalog();
             self.handle(Event::Demand);
         }
         loop {
             self.publish();
             let event = self.next_event().await;
             self.handle(event);
+        }
+    }
+
+    /// While a service starts with new settings, calls to its tools wait instead of being unknown.
+    fn keep_last_catalog(&mut self) {
+        let last = self.service.current_catalog();
+        if self.catalog.missing.is_some() && last.missing.is_none() {
+            let mut last = Catalog::clone(&last);
+            (last.memo, last.withheld) = (self.catalog.memo.clone(), Vec::new());
+            (self.listed, self.awaited) = (Some(Arc::new(last)), Some(Awaited::NewSettings));
+            self.screen();
         }
     }
 
@@ -151,6 +171,8 @@ impl Driver<'_> {
                 Effect::Disconnect => self.disconnect(),
                 Effect::ProbeAfter(delay) => self.timer = Instant::now() + delay,
                 Effect::RetryAfter(delay) => {
+                    let asked = self.failure.as_ref().and_then(|(failure, _)| failure.retry_after);
+                    let delay = delay.max(asked.unwrap_or_default().min(MAX_RETRY_AFTER));
                     self.timer = Instant::now() + delay;
                     self.lost_just_now = matches!(self.state, State::Running { .. })
                         && delay <= MAX_AWAITED_RETRY_DELAY;
@@ -243,6 +265,7 @@ impl Driver<'_> {
         self.client_cache = (has_client && !runs_old_code).then(|| {
             ClientCache::new(self.service, &attempt, context.owner.as_ref(), self.run.generation)
         });
+        self.listed.take_if(|_| self.awaited == Some(Awaited::NewSettings));
         (self.awaited, self.last_worked) = (None, Some(SystemTime::now()));
         self.running_since = Instant::now();
         self.only_listing = !self.service.is_demanded();
@@ -291,6 +314,25 @@ impl Driver<'_> {
         self.note(Failure::new(format!("the health probe failed: {failure}")));
         let busy = usage.in_flight.load(SeqCst) > 0 && !usage.timed_out.load(SeqCst);
         Ok(Event::ProbeMissed { busy })
+    }
+
+    /// Lets calls in flight finish on the old connection, while one with the new settings takes over.
+    fn drain_beside_successor(&mut self) {
+        let (service, stopping) = (self.service, self.service.host.stopping.clone());
+        let has_successor = service.running_entry().is_some_and(|it| it != self.run.entry);
+        let is_busy = |it: &mut Arc<dyn Connection>| it.drained().now_or_never().is_none();
+        let Some(connection) = self.connection.take_if(|it| has_successor && is_busy(it)) else {
+            return;
+        };
+        let switched_off = service.switched_off();
+        service.host.tasks.spawn(async move {
+            tokio::select! {
+                _ = timeout(MAX_DRAIN, connection.drained()) => {}
+                () = switched_off => {}
+                () = stopping.cancelled() => {}
+            }
+            connection.close().await;
+        });
     }
 
     fn disconnect(&mut self) {
@@ -359,7 +401,8 @@ impl Driver<'_> {
                 None => self.log.warn(&failure),
             }
         }
-        if self.catalog.missing.is_some() {
+        if self.catalog.missing.is_some() || self.awaited == Some(Awaited::NewSettings) {
+            self.listed = None;
             self.catalog = Arc::new(Catalog::failed(&failure.reason));
         }
         self.failure = Some((failure, self.log.tail()));

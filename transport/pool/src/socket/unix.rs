@@ -1,5 +1,7 @@
 //! Finds the pool's socket, and starts the pool if no one listens there.
 
+mod halves;
+
 use std::{
     ffi::OsString,
     fs::{self, DirBuilder, File, Permissions, TryLockError},
@@ -23,7 +25,7 @@ use tokio::{
     process::Command,
 };
 
-pub(crate) use tokio::net::unix::{OwnedReadHalf as ReadHalf, OwnedWriteHalf as WriteHalf};
+pub(crate) use self::halves::{ReadHalf, WriteHalf};
 
 use crate::message::PROTOCOL;
 
@@ -130,7 +132,7 @@ fn of_same_user(stream: UnixStream) -> io::Result<(ReadHalf, WriteHalf)> {
     if stream.peer_cred()?.uid() != geteuid().as_raw() {
         return Err(io::Error::new(ErrorKind::PermissionDenied, "it belongs to another user"));
     }
-    Ok(stream.into_split())
+    halves::split(stream)
 }
 
 /// Separates the pool from the client whose gateway has started it: it leaves the client's terminal

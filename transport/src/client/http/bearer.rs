@@ -3,8 +3,11 @@
 use std::sync::Arc;
 
 use http::{HeaderMap, HeaderValue, StatusCode, header::AUTHORIZATION};
+use mcpweave_http_client::{Error, RequestKind};
 use mcpweave_registry_core::{Failure, ServiceLog, TokenSource, config::Secret};
 use reqwest::{RequestBuilder, Response};
+
+use super::Address;
 
 #[derive(Clone)]
 pub(super) struct Bearer {
@@ -13,27 +16,30 @@ pub(super) struct Bearer {
     pub(super) log: ServiceLog,
 }
 
-impl Bearer {
+impl Address {
     /// Sends `request` with the token. A 401 means that the server did nothing, so the request is
     /// retried once with a renewed token. The outer error says why no token is available.
     pub(super) async fn send(
         &self,
         request: impl Fn() -> RequestBuilder,
-    ) -> Result<reqwest::Result<Response>, Failure> {
-        let token = self.token(None).await?;
-        let sent = request().headers(header(token.as_ref())?).send().await;
+        kind: RequestKind,
+    ) -> Result<Result<Response, Error>, Failure> {
+        let token = self.bearer.token(None).await?;
+        let sent = self.client.send(request().headers(header(token.as_ref())?), kind).await;
         let is_refused = sent.as_ref().is_ok_and(|it| it.status() == StatusCode::UNAUTHORIZED);
         if token.is_none() || !is_refused {
             return Ok(sent);
         }
-        match self.token(token.as_ref()).await? {
+        match self.bearer.token(token.as_ref()).await? {
             Some(renewed) if token.as_ref() != Some(&renewed) => {
-                Ok(request().headers(header(Some(&renewed))?).send().await)
+                Ok(self.client.send(request().headers(header(Some(&renewed))?), kind).await)
             }
             _ => Ok(sent),
         }
     }
+}
 
+impl Bearer {
     async fn token(&self, refused: Option<&Secret>) -> Result<Option<Secret>, Failure> {
         let Some(source) = &self.source else { return Ok(None) };
         Ok(source.token(refused).await?.inspect(|token| self.log.hide(token)))

@@ -146,6 +146,17 @@ impl Connection for BothEras {
         self.modern.lost().await
     }
 
+    async fn drained(&self) {
+        let legacy = match &*self.legacy.lock().await {
+            Legacy::Open(open) => Some(open.clone()),
+            _ => None,
+        };
+        self.modern.drained().await;
+        if let Some(legacy) = legacy {
+            legacy.drained().await;
+        }
+    }
+
     async fn close(&self) {
         let legacy = async {
             let last =

@@ -1,24 +1,42 @@
 //! Why a request to an HTTP server failed.
 
 use http::StatusCode;
+use mcpweave_http_client::Refusal;
 use mcpweave_registry_core::Failure;
 
-/// Describes the cause of a failed request for the user.
-pub(super) fn describe(error: reqwest::Error) -> String {
-    mcpweave_http_client::Error::from(error).to_string()
-}
+use super::Address;
 
-/// Converts an error status into a failure with advice for the user.
-pub(super) fn refusal(status: StatusCode) -> Failure {
-    let advice = match status.as_u16() {
-        401 => "; run `mcpweave login` for it, or check the credentials in its `headers`",
-        403 => "; check its credentials, or log in with more scopes",
-        404 | 405 | 300..=399 => "; check the URL",
-        _ => "",
-    };
-    let mut failure = Failure::new(format!("it answered HTTP {status}{advice}"));
-    failure.needs_login = status == StatusCode::UNAUTHORIZED;
-    failure
+impl Address {
+    /// Converts a refusal into a failure with advice for the user.
+    pub(super) fn refused(&self, refusal: &Refusal) -> ConnectError {
+        let advice = match refusal.status.as_u16() {
+            401 => "run `mcpweave login` for it, or check the credentials in its `headers`",
+            403 => "check its credentials, or log in with more scopes",
+            407 => "put the proxy's user and password in HTTPS_PROXY or HTTP_PROXY",
+            300..=399 => "if that is the server, make it the `url`",
+            404 | 405 => self.url_advice(),
+            _ => "",
+        };
+        let reason = refusal.describe(|text| self.bearer.log.clean(text));
+        let mut failure = Failure::new(format!("{reason}; {advice}").trim_end_matches("; "));
+        failure.needs_login = refusal.status == StatusCode::UNAUTHORIZED;
+        failure.retry_after = refusal.retry_after;
+        let wrong_transport = matches!(refusal.status.as_u16(), 400 | 404..=406 | 415 | 422 | 501);
+        ConnectError { failure, wrong_transport }
+    }
+
+    /// Returns the error for a server whose answer shows that it does not speak this transport here.
+    pub(super) fn not_mcp(&self, reason: &str) -> ConnectError {
+        let failure = Failure::new(format!("{reason}; {}", self.url_advice()));
+        ConnectError { failure, wrong_transport: true }
+    }
+
+    fn url_advice(&self) -> &'static str {
+        match self.url.path() {
+            "/" => "its `url` has no path, and most servers are at `/mcp` or `/sse`",
+            _ => "check the URL's path",
+        }
+    }
 }
 
 /// Why a connection was not opened.
@@ -28,21 +46,8 @@ pub(super) struct ConnectError {
     pub(super) wrong_transport: bool,
 }
 
-impl ConnectError {
-    pub(super) fn wrong_transport(reason: &str) -> Self {
-        Self { failure: Failure::new(reason), wrong_transport: true }
-    }
-}
-
 impl From<Failure> for ConnectError {
     fn from(failure: Failure) -> Self {
         Self { failure, wrong_transport: false }
-    }
-}
-
-impl From<StatusCode> for ConnectError {
-    fn from(status: StatusCode) -> Self {
-        let wrong_transport = matches!(status.as_u16(), 400 | 404..=406 | 415 | 422 | 501);
-        Self { failure: refusal(status), wrong_transport }
     }
 }

@@ -1,6 +1,9 @@
 //! Opens a session with a streamable HTTP server, in whichever era it speaks.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{Arc, atomic::Ordering::SeqCst},
+    time::Duration,
+};
 
 use bytes::Bytes;
 use mcpweave_registry_core::ConnectContext;
@@ -56,16 +59,20 @@ pub(super) async fn open(
 
 async fn run_handshake(
     address: &Address,
-    mode: HandshakeMode,
+    mut mode: HandshakeMode,
     context: &ConnectContext,
 ) -> Result<Handshake, ConnectError> {
-    let (to_reply, replies) = mpsc::channel(QUEUED_REPLIES);
-    let inbound = Inbound::new(context, &address.capabilities, to_reply);
-    let (transport, state) = transport(address, inbound.clone());
-    let opened = Session::open(transport, mode, address.capabilities.clone()).await;
-    let session =
-        opened.map_err(|failure| state.failure.lock().take().unwrap_or(failure.into()))?;
-    Ok(Handshake { session, inbound, state, replies })
+    loop {
+        let (to_reply, replies) = mpsc::channel(QUEUED_REPLIES);
+        let inbound = Inbound::new(context, &address.capabilities, to_reply);
+        let (transport, state) = transport(address, inbound.clone());
+        match Session::open(transport, mode, address.capabilities.clone()).await {
+            Ok(session) => return Ok(Handshake { session, inbound, state, replies }),
+            // Legacy servers answer the probe in many ways, and rmcp knows only a JSON-RPC error.
+            Err(_) if state.may_be_legacy.load(SeqCst) => mode = HandshakeMode::Initialize,
+            Err(failure) => return Err(state.failure.lock().take().unwrap_or(failure.into())),
+        }
+    }
 }
 
 fn transport(

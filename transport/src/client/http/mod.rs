@@ -14,12 +14,12 @@ use std::{fmt, sync::Arc};
 
 use async_trait::async_trait;
 use http::{HeaderMap, HeaderName, HeaderValue, header};
-use mcpweave_http_client::HttpClients;
+use mcpweave_http_client::{Certificates, HttpClient, Settings};
 use mcpweave_registry_core::{
     ConnectContext, Connection, Connector, Failure, TokenSource,
     config::{Diagnostic, Endpoint, Entry, Remote, RemoteTransport},
 };
-use reqwest::{Client, Url};
+use reqwest::Url;
 use rmcp::model::ClientCapabilities;
 
 use self::bearer::Bearer;
@@ -27,8 +27,9 @@ use super::{MAX_MESSAGE_BYTES, opening::HandshakeMode, session};
 use crate::{Logins, protocol::headers};
 
 /// Headers that the transport sets itself. Configs copied from a `curl` command often have some.
-const MANAGED_HEADERS: [HeaderName; 6] = [
+const MANAGED_HEADERS: [HeaderName; 7] = [
     header::ACCEPT,
+    header::ACCEPT_ENCODING,
     header::CONTENT_TYPE,
     header::CONTENT_LENGTH,
     headers::SESSION_ID,
@@ -36,13 +37,12 @@ const MANAGED_HEADERS: [HeaderName; 6] = [
     headers::LAST_EVENT_ID,
 ];
 
-/// Reaches MCP servers over streamable HTTP or HTTP+SSE, through one pool of connections.
+/// Reaches MCP servers over streamable HTTP or HTTP+SSE.
 ///
 /// Unless the entry declares its transport, a URL with the path segment `sse` is tried as HTTP+SSE
 /// and any other as streamable HTTP. If the server refuses that guess, the other is tried.
 #[derive(Clone)]
 pub struct RemoteConnector {
-    clients: Arc<HttpClients>,
     max_message_bytes: usize,
     logins: Option<Logins>,
     token_commands: Option<Arc<TokenSourceFactory>>,
@@ -58,12 +58,7 @@ impl fmt::Debug for RemoteConnector {
 
 impl Default for RemoteConnector {
     fn default() -> Self {
-        Self {
-            clients: Arc::default(),
-            max_message_bytes: MAX_MESSAGE_BYTES,
-            logins: None,
-            token_commands: None,
-        }
+        Self { max_message_bytes: MAX_MESSAGE_BYTES, logins: None, token_commands: None }
     }
 }
 
@@ -98,9 +93,7 @@ impl RemoteConnector {
         let remote = remote(entry)?;
         let source = match (&remote.token_command, &self.logins) {
             (Some(_), _) => self.token_commands.as_ref().and_then(|source_of| source_of(entry)),
-            (None, logins) => {
-                logins.as_ref().map(|it| it.source(&context.service, url, &remote.oauth))
-            }
+            (None, logins) => logins.as_ref().map(|it| it.source(&context.service, url, remote)),
         };
         if source.is_none() && (remote.token_command.is_some() || remote.oauth.client_credentials) {
             return Err(Failure::new(
@@ -114,7 +107,7 @@ impl RemoteConnector {
 /// A server's URL, and the settings for requests to it.
 #[derive(Clone)]
 struct Address {
-    client: Client,
+    client: HttpClient,
     url: Url,
     headers: HeaderMap,
     bearer: Bearer,
@@ -136,7 +129,12 @@ impl Connector for RemoteConnector {
     fn check(&self, entry: &Entry) -> Vec<Diagnostic> {
         match remote(entry) {
             Ok(remote) => {
-                [url(remote).err(), header_map(remote).err()].into_iter().flatten().collect()
+                let files = http_settings(remote).certificates.check();
+                let files = files.map_err(|error| Diagnostic::error(error.to_string()));
+                [url(remote).err(), header_map(remote).err(), files.err()]
+                    .into_iter()
+                    .flatten()
+                    .collect()
             }
             Err(problem) => vec![problem],
         }
@@ -149,13 +147,9 @@ impl Connector for RemoteConnector {
     ) -> Result<Arc<dyn Connection>, Failure> {
         let remote = remote(entry)?;
         let url = url(remote)?;
+        let client = HttpClient::new(&url, http_settings(remote)).await;
         let address = Address {
-            client: self
-                .clients
-                .for_url(&url)
-                .await
-                .map_err(|error| Failure::new(error.to_string()))?
-                .clone(),
+            client: client.map_err(|error| Failure::new(error.to_string()))?,
             bearer: self.bearer(entry, &url, context)?,
             url,
             headers: header_map(remote)?,
@@ -201,6 +195,14 @@ fn remote(entry: &Entry) -> Result<&Remote, Diagnostic> {
         Endpoint::Remote(remote) => Ok(remote),
         _ => Err(Diagnostic::error("it has no `url`")),
     }
+}
+
+pub(super) fn http_settings(remote: &Remote) -> Settings {
+    let [ca_file, client_cert, client_key] =
+        remote.certificate_files().map(|(_, it)| it.map(Into::into));
+    let mut settings = Settings::default();
+    settings.certificates = Certificates { ca_file, client_cert, client_key };
+    settings
 }
 
 fn url(remote: &Remote) -> Result<Url, Diagnostic> {

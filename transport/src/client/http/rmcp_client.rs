@@ -2,17 +2,30 @@
 //!
 //! They use the same connections, token and size limit as relayed calls.
 
-use std::{collections::HashMap, io, sync::Arc};
+use std::{
+    collections::HashMap,
+    io,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::SeqCst},
+    },
+};
 
-use futures_util::{StreamExt, TryStreamExt, stream::BoxStream};
+use futures_util::{
+    StreamExt, TryStreamExt,
+    stream::{self, BoxStream},
+};
 use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode, header};
-use mcpweave_jsonrpc::message::{self, Message};
+use mcpweave_http_client::{Refusal, RequestKind};
+use mcpweave_jsonrpc::{
+    message::{self, Message},
+    pacing::Pacer,
+};
 use mcpweave_registry_core::Failure;
 use parking_lot::Mutex;
 use reqwest::Response;
 use rmcp::{
-    ErrorData,
-    model::{ClientJsonRpcMessage, ClientRequest, ServerJsonRpcMessage},
+    model::{ClientJsonRpcMessage, ClientRequest, RequestId, ServerJsonRpcMessage},
     transport::streamable_http_client::{
         AuthRequiredError, HttpStatusError, InsufficientScopeError, SseError, StreamableHttpClient,
         StreamableHttpError, StreamableHttpPostResponse as Posted,
@@ -20,14 +33,10 @@ use rmcp::{
 };
 use sse_stream::Sse;
 
-use super::{
-    Address,
-    errors::{ConnectError, describe},
-    events,
-};
+use super::{Address, errors::ConnectError, events};
 use crate::{client::inbound::Inbound, protocol::headers};
 
-const NOT_MCP: &str = "what it answered is not MCP; check the URL";
+const NOT_MCP: &str = "what it answered is not MCP";
 
 type Error = StreamableHttpError<io::Error>;
 type Events = BoxStream<'static, Result<Sse, SseError>>;
@@ -47,6 +56,9 @@ pub(super) struct SessionState {
     pub(super) id: Mutex<Option<HeaderValue>>,
     /// Why the last request failed, which rmcp would only give as text.
     pub(super) failure: Mutex<Option<ConnectError>>,
+    /// Whether the server has replied to `server/discover` in a way that `initialize` may not get,
+    /// and has not been sent that yet.
+    pub(super) may_be_legacy: AtomicBool,
 }
 
 impl RmcpClient {
@@ -71,8 +83,9 @@ impl RmcpClient {
             }
             .headers(all.clone())
         };
-        let sent = self.address.bearer.send(request).await.map_err(|failure| self.fail(failure))?;
-        let response = sent.map_err(|error| self.fail(Failure::new(describe(error))))?;
+        let sent =
+            self.address.send(request, RequestKind::Ordinary).await.map_err(|it| self.fail(it))?;
+        let response = sent.map_err(|error| self.fail(Failure::new(error.to_string())))?;
         if response.status() == StatusCode::NOT_FOUND && session.is_some() {
             self.fail(Failure::new("it no longer knows our session"));
             return Err(Error::SessionExpired);
@@ -88,8 +101,8 @@ impl RmcpClient {
     }
 
     /// Maps a status to an rmcp error, whose kind decides whether and when rmcp reopens a stream.
-    fn fail_with_status(&self, status: StatusCode, all: &HeaderMap) -> Error {
-        let error = self.fail(status);
+    fn fail_with_refusal(&self, refusal: &Refusal, all: &HeaderMap) -> Error {
+        let (error, status) = (self.fail(self.address.refused(refusal)), refusal.status);
         let header = |name| headers::single(all, &name).map(str::to_owned);
         match (status.as_u16(), header(header::WWW_AUTHENTICATE)) {
             (401, Some(challenge)) => Error::AuthRequired(AuthRequiredError::new(challenge)),
@@ -103,62 +116,59 @@ impl RmcpClient {
         }
     }
 
-    async fn read_message(&self, response: Response) -> Result<ServerJsonRpcMessage, Failure> {
-        let body =
-            events::body(response, self.address.max_message_bytes).await.map_err(Failure::new)?;
-        serde_json::from_slice(&body)
-            .map_err(|error| Failure::new(format!("its reply is not valid JSON-RPC: {error}")))
+    /// An error that answers a POST is about its `request`, even if it has no id.
+    fn read_message(
+        body: &[u8],
+        request: Option<&RequestId>,
+    ) -> Result<ServerJsonRpcMessage, Failure> {
+        let mut message = serde_json::from_slice(body)
+            .map_err(|error| Failure::new(format!("its reply is not valid JSON-RPC: {error}")))?;
+        if let ServerJsonRpcMessage::Error(error) = &mut message {
+            error.id = request.cloned();
+        }
+        Ok(message)
     }
 
-    /// An error status may come with a JSON-RPC error, which says more than the status does.
+    /// An error status may come with a JSON-RPC error, which rmcp can act on.
     async fn read_refusal(
         &self,
-        sent: &ClientJsonRpcMessage,
-        has_session: bool,
+        request: Option<&RequestId>,
         response: Response,
     ) -> Result<Posted, Error> {
-        let (status, all) = (response.status(), response.headers().clone());
-        if matches!(status.as_u16(), 401 | 403 | 429) {
-            return Err(self.fail_with_status(status, &all));
+        let all = response.headers().clone();
+        let refusal = Refusal::read(response).await;
+        let error = self.fail_with_refusal(&refusal, &all);
+        if matches!(refusal.status.as_u16(), 401 | 429) || refusal.retry_after.is_some() {
+            self.state.may_be_legacy.store(false, SeqCst);
+            return Err(error);
         }
-        let probe = match sent {
-            ClientJsonRpcMessage::Request(sent) if !has_session && status.is_client_error() => {
-                matches!(sent.request, ClientRequest::DiscoverRequest(_)).then(|| sent.id.clone())
+        match Self::read_message(&refusal.body, request) {
+            Ok(message @ ServerJsonRpcMessage::Error(_))
+                if refusal.status != StatusCode::FORBIDDEN =>
+            {
+                Ok(Posted::Json(message, None))
             }
-            _ => None,
-        };
-        let mut refusal = None;
-        if (probe.is_some() || headers::has_content_type(&all, headers::JSON))
-            && let Ok(ServerJsonRpcMessage::Error(error)) = self.read_message(response).await
-        {
-            refusal = Some(error);
-        }
-        match (probe, refusal) {
-            // Legacy servers refuse the probe in many forms, often without its id. rmcp falls back
-            // to `initialize` only on a well-formed error.
-            (Some(id), refusal) => {
-                let plain =
-                    || ErrorData::invalid_request(format!("it answered HTTP {status}"), None);
-                let error = refusal.map_or_else(plain, |refusal| refusal.error);
-                Ok(Posted::Json(ServerJsonRpcMessage::error(error, Some(id)), None))
-            }
-            (None, Some(refusal)) => Ok(Posted::Json(ServerJsonRpcMessage::Error(refusal), None)),
-            (None, None) => Err(self.fail_with_status(status, &all)),
+            _ => Err(error),
         }
     }
 
     /// Strips the data from events that `Inbound` handles. rmcp still needs their ids to resume.
     fn events(&self, response: Response) -> Events {
-        let inbound = self.inbound.clone();
-        let filter = move |event: Sse| {
+        let events = events::events(response, self.address.max_message_bytes);
+        let state = (events, self.inbound.clone(), Pacer::default());
+        let filtered = stream::try_unfold(state, async |(mut events, inbound, mut pacer)| {
+            let next = events.try_next().await.map_err(|error| SseError::Body(error.into()))?;
+            let Some(event) = next else { return Ok(None) };
+            let began = Pacer::now();
             let texts = events::message(event.clone()).into_iter().flat_map(message::unbatched);
             let taken = texts.filter(|text| {
                 Message::parse(text).is_ok_and(|parsed| inbound.try_handle(parsed, None))
             });
-            if taken.count() > 0 { Sse { data: None, ..event } } else { event }
-        };
-        let events = events::events(response, self.address.max_message_bytes);
-        events.map_ok(filter).map_err(|reason| SseError::Body(reason.into())).boxed()
+            let event = if taken.count() > 0 { Sse { data: None, ..event } } else { event };
+            pacer.pace(began).await;
+            Ok(Some((event, (events, inbound, pacer))))
+        });
+        filtered.boxed()
     }
 }
 
@@ -174,30 +184,39 @@ impl StreamableHttpClient for RmcpClient {
         extra: Headers,
     ) -> Result<Posted, Error> {
         let body = serde_json::to_vec(&message)?;
+        let (request, request_id) = match &message {
+            ClientJsonRpcMessage::Request(sent) => (Some(&sent.request), Some(&sent.id)),
+            _ => (None, None),
+        };
+        let (is_probe, is_initialize) = (
+            matches!(request, Some(ClientRequest::DiscoverRequest(_))),
+            matches!(request, Some(ClientRequest::InitializeRequest(_))),
+        );
+        self.state.may_be_legacy.store(false, SeqCst);
+        self.state.failure.lock().take();
         let response = self.send(Method::POST, session.as_deref(), extra, Some(body)).await?;
+        self.state.may_be_legacy.store(is_probe, SeqCst);
         let (status, all) = (response.status(), response.headers());
         if !status.is_success() {
-            return self.read_refusal(&message, session.is_some(), response).await;
+            return self.read_refusal(request_id, response).await;
         }
-        let request = match &message {
-            ClientJsonRpcMessage::Request(sent) => Some(&sent.request),
-            _ => None,
-        };
-        if let Some(ClientRequest::InitializeRequest(_)) = request {
+        if is_initialize {
             *self.state.id.lock() = all.get(headers::SESSION_ID).cloned();
         }
         let id = all.get(headers::SESSION_ID).and_then(|id| id.to_str().ok()).map(str::to_owned);
-        if matches!(status, StatusCode::ACCEPTED | StatusCode::NO_CONTENT) {
-            Ok(Posted::Accepted)
-        } else if headers::has_content_type(all, headers::EVENT_STREAM) {
+        let has_no_body = matches!(status, StatusCode::ACCEPTED | StatusCode::NO_CONTENT);
+        if headers::has_content_type(all, headers::EVENT_STREAM) && !has_no_body {
             Ok(Posted::Sse(self.events(response), id))
         } else if request.is_none() {
             // Some servers answer a notification with 200, and any body.
             Ok(Posted::Accepted)
-        } else if headers::has_content_type(all, headers::JSON) {
-            Ok(Posted::Json(self.read_message(response).await.map_err(|it| self.fail(it))?, id))
+        } else if headers::has_content_type(all, headers::JSON) && !has_no_body {
+            let body = events::body(response, self.address.max_message_bytes).await;
+            let message =
+                body.map_err(Failure::new).and_then(|it| Self::read_message(&it, request_id));
+            Ok(Posted::Json(message.map_err(|failure| self.fail(failure))?, id))
         } else {
-            Err(self.fail(ConnectError::wrong_transport(NOT_MCP)))
+            Err(self.fail(self.address.not_mcp(NOT_MCP)))
         }
     }
 
@@ -226,10 +245,11 @@ impl StreamableHttpClient for RmcpClient {
         match response.status() {
             StatusCode::METHOD_NOT_ALLOWED => Err(Error::ServerDoesNotSupportSse),
             status if !status.is_success() => {
-                Err(self.fail_with_status(status, response.headers()))
+                let all = response.headers().clone();
+                Err(self.fail_with_refusal(&Refusal::read(response).await, &all))
             }
             _ if is(headers::EVENT_STREAM) || is(headers::JSON) => Ok(self.events(response)),
-            _ => Err(self.fail(ConnectError::wrong_transport(NOT_MCP))),
+            _ => Err(self.fail(self.address.not_mcp(NOT_MCP))),
         }
     }
 }

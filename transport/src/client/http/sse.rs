@@ -5,8 +5,9 @@ use std::{sync::Arc, time::Duration};
 
 use bytes::Bytes;
 use futures_util::{StreamExt, stream::FuturesUnordered};
-use http::header;
-use mcpweave_jsonrpc::salvage;
+use http::{Method, header};
+use mcpweave_http_client::{Refusal, RequestKind};
+use mcpweave_jsonrpc::{pacing::Pacer, salvage};
 use mcpweave_registry_core::{CallError, ConnectContext, Connection, Failure};
 use reqwest::Url;
 use rmcp::model::ServerJsonRpcMessage;
@@ -14,7 +15,7 @@ use tokio::{sync::mpsc, time::timeout};
 
 use super::{
     Address,
-    errors::{ConnectError, describe, refusal},
+    errors::ConnectError,
     events::{self, Events},
 };
 use crate::{
@@ -64,14 +65,16 @@ pub(super) async fn connect(
 }
 
 async fn open_stream(address: &Address) -> Result<(Events, Url), ConnectError> {
-    let request = || address.client.get(address.url.clone()).headers(address.headers.clone());
-    let response =
-        address.bearer.send(|| request().header(header::ACCEPT, headers::EVENT_STREAM)).await?;
-    let response = response.map_err(|error| Failure::new(describe(error)))?;
+    let request = || {
+        let request = address.client.request(Method::GET, address.url.clone());
+        request.headers(address.headers.clone()).header(header::ACCEPT, headers::EVENT_STREAM)
+    };
+    let response = address.send(request, RequestKind::Ordinary).await?;
+    let response = response.map_err(|error| Failure::new(error.to_string()))?;
     if !response.status().is_success() {
-        return Err(response.status().into());
+        return Err(address.refused(&Refusal::read(response).await));
     }
-    let not_sse = || ConnectError::wrong_transport("it announced no SSE endpoint; check the URL");
+    let not_sse = || address.not_mcp("it announced no SSE endpoint");
     if !headers::has_content_type(response.headers(), headers::EVENT_STREAM) {
         return Err(not_sse());
     }
@@ -111,11 +114,12 @@ async fn read(
     duplex: &Duplex,
     to_rmcp: &mpsc::Sender<ServerJsonRpcMessage>,
 ) -> Failure {
+    let mut pacer = Pacer::default();
     while let Some(event) = stream.next().await {
         match event.map(events::message) {
-            Ok(Some(text)) => duplex.receive(text, to_rmcp).await,
+            Ok(Some(text)) => duplex.receive(text, to_rmcp, &mut pacer).await,
             Ok(None) => {}
-            Err(reason) => return Failure::new(reason),
+            Err(reason) => return Failure::new(reason.to_string()),
         }
     }
     Failure::new("it closed its event stream")
@@ -152,19 +156,26 @@ async fn post_all(
 async fn post(message: Bytes, address: &Address, duplex: &Duplex) -> Result<(), Failure> {
     let id = salvage::id(&message, &message);
     let request = || {
-        let request = address.client.post(address.url.clone()).headers(address.headers.clone());
+        let request = address
+            .client
+            .request(Method::POST, address.url.clone())
+            .headers(address.headers.clone());
         request.header(header::CONTENT_TYPE, headers::JSON).body(message.clone())
     };
-    let (failure, session_is_gone) = match address.bearer.send(request).await? {
+    let (failure, session_is_gone) = match address.send(request, RequestKind::Ordinary).await? {
         Ok(response) if response.status().is_success() => {
             // Read to its end, so that the connection can be used again.
             let _ = events::body(response, address.max_message_bytes).await;
             return Ok(());
         }
         Ok(response) => {
-            (refusal(response.status()), matches!(response.status().as_u16(), 401 | 404))
+            let refusal = Refusal::read(response).await;
+            (address.refused(&refusal).failure, matches!(refusal.status.as_u16(), 401 | 404))
         }
-        Err(error) => (Failure::new(describe(error)), false),
+        // A cancellation that is lost is no reason to end the other calls.
+        Err(_) if id.is_none() => return Ok(()),
+        Err(error) if error.is_unsent() => (Failure::new(error.to_string()), false),
+        Err(error) => (Failure::new(CallError::unanswered(error).to_string()), false),
     };
     let Some(id) = id.filter(|id| relay_id(id).is_some()) else { return Err(failure) };
     if session_is_gone {

@@ -6,17 +6,24 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use futures_util::{FutureExt, StreamExt, TryFutureExt, stream};
 use http::{HeaderMap, HeaderValue, Method, StatusCode, header};
-use mcpweave_jsonrpc::message::{self, Message};
-use mcpweave_registry_core::{CallContext, CallError, ConnectContext, Failure, Object};
+use mcpweave_http_client::{Refusal, RequestKind};
+use mcpweave_jsonrpc::{
+    message::{self, Message},
+    pacing::Pacer,
+};
+use mcpweave_registry_core::{CallContext, CallError, ConnectContext, Failure, Json, Object};
 use reqwest::{RequestBuilder, Response};
 use rmcp::{Peer, RoleClient, model::ClientRequest};
-use tokio::time::{sleep, timeout};
+use tokio::{
+    sync::Notify,
+    time::{sleep, timeout},
+};
 use tokio_util::task::{AbortOnDropHandle, TaskTracker};
 
 use super::{
     Address,
-    errors::{ConnectError, describe, refusal},
-    events::{self, Events},
+    errors::ConnectError,
+    events::{self, Events, StreamError},
     handshake::{self, Handshake},
     rmcp_client::SessionState,
 };
@@ -39,6 +46,11 @@ use crate::{
 /// The timeout for work that no caller waits for: a cancellation, or draining a finished stream.
 const BACKGROUND_TIMEOUT: Duration = Duration::from_secs(2);
 const RESUME_AFTER: Duration = Duration::from_secs(1);
+/// How often in a row the connection for the rest of a stream may fail.
+const MAX_FAILED_RESUMPTIONS: usize = 10;
+const PING_TIMEOUT: Duration = Duration::from_secs(5);
+/// A server counts as gone once it has refused this many further connections, one a second.
+const REFUSALS_BEFORE_LOSS: usize = 3;
 const REPLIES_AT_ONCE: usize = 16;
 const REPLY_TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -58,15 +70,19 @@ pub(super) async fn connect(
         .for_each_concurrent(REPLIES_AT_ONCE, move |reply| {
             timeout(REPLY_TIMEOUT, replier.send_one_way(reply)).map(drop)
         });
+    let (loss, refused) = (ConnectionLoss::default(), Arc::new(Notify::new()));
+    let watching = sender.clone().watch_refusals(refused.clone(), inbound.clone(), loss.clone());
     let wire = Arc::new(StreamableWire {
         sender,
+        refused,
+        _watching: AbortOnDropHandle::new(tokio::spawn(watching)),
         era: Era::of(version).unwrap_or(Era::Legacy),
         renews_sessions: !context.screened && context.owner.is_none(),
         peer: session.peer.clone(),
         renewing: tokio::sync::Mutex::default(),
         inbound: inbound.clone(),
         background_tasks: TaskTracker::new(),
-        loss: ConnectionLoss::default(),
+        loss,
         _replying: AbortOnDropHandle::new(tokio::spawn(replying)),
     });
     Ok(Upstream::start(Opened { wire, inbound, session, memo, process_id: None }, context).await?)
@@ -82,6 +98,9 @@ struct StreamableWire {
     inbound: Arc<Inbound>,
     background_tasks: TaskTracker,
     loss: ConnectionLoss,
+    /// Notified when a request could not connect.
+    refused: Arc<Notify>,
+    _watching: AbortOnDropHandle<()>,
     _replying: AbortOnDropHandle<()>,
 }
 
@@ -103,7 +122,40 @@ impl Sender {
         let this = self.clone();
         async move {
             let request = || this.builder(Method::POST, this.session()).body(message.clone());
-            let _ = this.address.bearer.send(request).await;
+            let _ = this.address.send(request, RequestKind::Ordinary).await;
+        }
+    }
+
+    /// Sends a ping whose only use is its HTTP status. Returns `None` if that cannot be had for
+    /// any other reason than a failure to connect.
+    async fn knock(&self) -> Option<Result<StatusCode, mcpweave_http_client::Error>> {
+        let ping =
+            Bytes::from(message::request(&Json::string("knock"), methods::PING, &Object::new()));
+        let request = || self.builder(Method::POST, self.session()).body(ping.clone());
+        let sent = timeout(PING_TIMEOUT, self.address.send(request, RequestKind::Probe))
+            .await
+            .ok()?
+            .ok()?;
+        Some(sent.map(|response| response.status()))
+            .filter(|it| it.as_ref().err().is_none_or(|it| it.is_unsent()))
+    }
+
+    /// One refused connection does not end the session, which holds state and other clients' calls.
+    async fn watch_refusals(
+        self,
+        refused: Arc<Notify>,
+        inbound: Arc<Inbound>,
+        loss: ConnectionLoss,
+    ) {
+        loop {
+            refused.notified().await;
+            for refusals in 1.. {
+                sleep(Duration::from_secs(1)).await;
+                let Some(Err(error)) = self.knock().await else { break };
+                if refusals >= REFUSALS_BEFORE_LOSS && inbound.callers.is_idle() {
+                    return loss.record(Failure::new(error.to_string()));
+                }
+            }
         }
     }
 
@@ -126,26 +178,31 @@ impl StreamableWire {
         &self,
         request: impl Fn() -> RequestBuilder,
         forwarded: &HeaderMap,
+        is_probe: bool,
     ) -> Result<Response, CallError> {
-        let request = || request().headers(forwarded.clone());
-        let sent = match forwarded.contains_key(header::AUTHORIZATION) {
-            true => request().send().await,
-            false => self.sender.address.bearer.send(request).await.map_err(|it| self.lose(it))?,
+        let (address, request) = (&self.sender.address, || request().headers(forwarded.clone()));
+        let kind = match (forwarded.is_empty(), is_probe) {
+            (false, _) => RequestKind::Personal,
+            (true, true) => RequestKind::Probe,
+            (true, false) => RequestKind::Ordinary,
         };
-        let response = sent.map_err(|error| {
-            let gone = error.is_connect();
-            let failure = Failure::new(describe(error));
-            if gone {
-                self.lose_before_execution(failure)
-            } else {
-                CallError::unanswered(failure.reason)
+        let sent = match forwarded.contains_key(header::AUTHORIZATION) {
+            true => Box::pin(address.client.send(request(), kind)).await,
+            false => address.send(request, kind).await.map_err(|it| self.lose(it))?,
+        };
+        match sent {
+            Ok(response)
+                if response.status() == StatusCode::UNAUTHORIZED && forwarded.is_empty() =>
+            {
+                let refusal = Box::pin(Refusal::read(response)).await;
+                Err(self.lose_before_execution(address.refused(&refusal).failure))
             }
-        })?;
-        match response.status() {
-            status @ StatusCode::UNAUTHORIZED if forwarded.is_empty() => {
-                Err(self.lose_before_execution(refusal(status)))
+            Ok(response) => Ok(response),
+            Err(error) if error.is_unsent() => {
+                self.refused.notify_one();
+                Err(CallError::NotExecuted(error.to_string()))
             }
-            _ => Ok(response),
+            Err(error) => Err(CallError::unanswered(error)),
         }
     }
 
@@ -179,14 +236,16 @@ impl StreamableWire {
             post
         };
         let post = |session: Option<HeaderValue>| {
-            self.send(move || build(session.clone()), &forwarded).map_err(|error| match error {
-                // A retry by the supervisor would only be refused again.
-                CallError::NotExecuted(reason) => {
-                    context.note_not_sent();
-                    CallError::Unavailable(reason)
-                }
-                other => other,
-            })
+            self.send(move || build(session.clone()), &forwarded, is_probe(request.method)).map_err(
+                |error| match error {
+                    // A retry by the supervisor would only be refused again.
+                    CallError::NotExecuted(reason) => {
+                        context.note_not_sent();
+                        CallError::Unavailable(reason)
+                    }
+                    other => other,
+                },
+            )
         };
         let session = self.sender.session();
         let response = post(session.clone()).await?;
@@ -201,12 +260,15 @@ impl StreamableWire {
                 Box::pin(self.renew(&session)).await?;
                 post(self.sender.session()).await
             }
-            // Many servers say 400 instead. That could also be about this request alone, so it is
-            // not sent again, and the supervisor reconnects only if a ping is refused too.
+            // Many servers say 400 instead. That is about the session if a ping gets it too.
             StatusCode::BAD_REQUEST
-                if session.is_some() && Box::pin(self.ping()).await.is_err() =>
+                if session.is_some()
+                    && matches!(
+                        Box::pin(self.sender.knock()).await,
+                        Some(Ok(StatusCode::BAD_REQUEST))
+                    ) =>
             {
-                Err(self.lose(Failure::new("it no longer knows our session")))
+                Err(self.lose_before_execution(Failure::new("it no longer knows our session")))
             }
             _ => Ok(response),
         }
@@ -216,29 +278,37 @@ impl StreamableWire {
     async fn renew(&self, forgotten: &Option<HeaderValue>) -> Result<(), CallError> {
         let _one_at_a_time = self.renewing.lock().await;
         if self.sender.session() == *forgotten {
-            let pinged = self.ping().await;
-            if self.sender.session() == *forgotten && pinged.is_err() {
-                return Err(self.lose(Failure::new("it forgot our session, and opened no new one")));
+            let ping = self.peer.send_request(ClientRequest::PingRequest(Default::default()));
+            let is_answered = matches!(timeout(PING_TIMEOUT, ping).await, Ok(Ok(_)));
+            if self.sender.session() == *forgotten && !is_answered {
+                let failure = Failure::new("it forgot our session, and opened no new one");
+                return Err(self.lose_before_execution(failure));
             }
             self.inbound.reset();
         }
         Ok(())
     }
 
-    async fn ping(&self) -> Result<(), rmcp::ServiceError> {
-        self.peer.send_request(ClientRequest::PingRequest(Default::default())).await.map(drop)
-    }
-
     async fn read_json(&self, response: Response) -> Result<Object, CallError> {
-        let status = response.status();
         let body = events::body(response, self.sender.address.max_message_bytes).await;
         match Message::read(&body.map_err(CallError::unanswered)?).await {
-            Ok(Message::Response { id: Some(_), outcome }) => outcome.map_err(CallError::Refused),
-            _ if status.is_server_error() => Err(CallError::unanswered(refusal(status).reason)),
-            _ if !status.is_success() => Err(CallError::Unavailable(refusal(status).reason)),
-            Ok(Message::Response { outcome: Err(error), .. }) => Err(CallError::Refused(error)),
+            Ok(Message::Response { id, outcome }) if id.is_some() || outcome.is_err() => {
+                outcome.map_err(CallError::Refused)
+            }
             Ok(_) => Err(CallError::Unavailable("its reply is not a response".into())),
             Err(malformed) => Err(invalid_reply(&malformed.reason)),
+        }
+    }
+
+    async fn read_refusal(&self, response: Response) -> Result<Object, CallError> {
+        let refusal = Refusal::read(response).await;
+        let reason = || self.sender.address.refused(&refusal).failure.reason;
+        match Message::parse(&refusal.body) {
+            Ok(Message::Response { id: Some(_), outcome }) if refusal.retry_after.is_none() => {
+                outcome.map_err(CallError::Refused)
+            }
+            _ if refusal.status.is_server_error() => Err(CallError::unanswered(reason())),
+            _ => Err(CallError::Unavailable(reason())),
         }
     }
 
@@ -249,10 +319,19 @@ impl StreamableWire {
         context: &CallContext,
     ) -> Result<Object, CallError> {
         let mut stream = events::events(response, self.sender.address.max_message_bytes);
-        let (mut last_event, mut pause) = (None, RESUME_AFTER);
+        let (mut last_event, mut pause, mut pacer) = (None, RESUME_AFTER, Pacer::default());
         loop {
+            let mut cause = "it ended its reply without a result".to_owned();
             while let Some(event) = stream.next().await {
-                let mut event = event.map_err(CallError::unanswered)?;
+                let mut event = match event {
+                    Ok(event) => event,
+                    Err(StreamError::Invalid(reason)) => return Err(CallError::unanswered(reason)),
+                    Err(StreamError::Broken(reason)) => {
+                        cause = reason;
+                        break;
+                    }
+                };
+                let began = Pacer::now();
                 last_event = event.id.take().or(last_event);
                 pause = event.retry.map_or(pause, Duration::from_millis);
                 for text in events::message(event).into_iter().flat_map(message::unbatched) {
@@ -261,30 +340,39 @@ impl StreamableWire {
                         return outcome;
                     }
                 }
+                pacer.pace(began).await;
             }
-            // A legacy server may end a stream early, and expects to be asked for the rest.
-            let Some(last) = last_event.as_deref().filter(|_| self.era == Era::Legacy) else {
-                break;
+            // A legacy server that gives its events ids can be asked for the rest.
+            let resumed = match last_event.as_deref().filter(|_| self.era == Era::Legacy) {
+                Some(last) => {
+                    Box::pin(self.resume(last, pause.max(RESUME_AFTER / 10), context)).await
+                }
+                None => None,
             };
-            sleep(pause.max(RESUME_AFTER / 10)).await;
-            let resume = || {
-                self.sender
-                    .builder(Method::GET, self.sender.session())
-                    .header(headers::LAST_EVENT_ID, last)
-            };
-            let names = &self.sender.address.forward_headers;
-            let response = self.send(resume, &headers::forwarded(context.caller(), names)).await;
-            // The server has already accepted the call, so it must not be sent again.
-            let response = response.map_err(|error| match error {
-                CallError::NotExecuted(reason) => CallError::unanswered(reason),
-                other => other,
-            })?;
-            if !is_event_stream(&response) {
-                break;
-            }
+            let response = resumed.ok_or_else(|| CallError::unanswered(cause))?;
             stream = events::events(response, self.sender.address.max_message_bytes);
         }
-        Err(CallError::unanswered("it ended its reply without a result"))
+    }
+
+    /// Asks for the events after `last`. The call itself is never sent again.
+    async fn resume(&self, last: &str, pause: Duration, context: &CallContext) -> Option<Response> {
+        let forwarded = headers::forwarded(context.caller(), &self.sender.address.forward_headers);
+        let request = || {
+            self.sender
+                .builder(Method::GET, self.sender.session())
+                .header(headers::LAST_EVENT_ID, last)
+        };
+        for _ in 0..MAX_FAILED_RESUMPTIONS {
+            sleep(pause).await;
+            match self.send(request, &forwarded, false).await {
+                Ok(response) if is_event_stream(&response) => return Some(response),
+                // 409 means that the server has not yet noticed the end of the old stream.
+                Ok(response) if !matches!(response.status().as_u16(), 409 | 502..=504) => break,
+                _ if self.loss.get().is_some() => break,
+                _ => {}
+            }
+        }
+        None
     }
 
     /// Handles one message of a call's stream. Returns the outcome if the message is the response.
@@ -330,6 +418,10 @@ impl StreamableWire {
     }
 }
 
+fn is_probe(method: &str) -> bool {
+    matches!(method, methods::PING | methods::DISCOVER)
+}
+
 fn is_event_stream(response: &Response) -> bool {
     response.status().is_success()
         && headers::has_content_type(response.headers(), headers::EVENT_STREAM)
@@ -355,13 +447,18 @@ impl Wire for StreamableWire {
         request: Outbound<'_>,
         context: &CallContext,
     ) -> Result<Object, CallError> {
-        let id = request.id;
+        let (id, is_probe) = (request.id, is_probe(request.method));
         let mut cancel = CancelUnanswered(Some((self, id)));
         let outcome = match self.post(request, context).await {
             Ok(response) if is_event_stream(&response) => {
                 Box::pin(self.read_events(response, id, context)).await
             }
-            Ok(response) => self.read_json(response).await,
+            Ok(response) if response.status().is_success() => self.read_json(response).await,
+            // A server that limits our rate is alive, and a new session would only add requests.
+            Ok(response) if is_probe && response.status() == StatusCode::TOO_MANY_REQUESTS => {
+                Ok(Object::new())
+            }
+            Ok(response) => Box::pin(self.read_refusal(response)).await,
             Err(error) => Err(error),
         };
         cancel.0 = None;

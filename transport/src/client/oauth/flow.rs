@@ -5,7 +5,7 @@ use std::time::Duration;
 use mcpweave_http_client::is_secure;
 use mcpweave_registry_core::{
     ServiceInfo,
-    config::{Endpoint, Environment, OAuth, Redactor},
+    config::{Endpoint, Environment, OAuth, Redactor, Remote},
     storage::{Batch, Key},
 };
 use reqwest::Url;
@@ -20,6 +20,7 @@ use super::{
     callback::{Callback, parameter},
     stored::{self, Login},
 };
+use crate::client::http::http_settings;
 
 const USER_WAIT: Duration = Duration::from_secs(600);
 /// rmcp requires a redirect URI even when no browser is involved.
@@ -36,15 +37,14 @@ pub(super) struct AuthorizationServer {
 }
 
 impl AuthorizationServer {
-    pub(super) async fn discover(url: &Url, oauth: &OAuth) -> Result<Self, AuthError> {
+    pub(super) async fn discover(url: &Url, remote: &Remote) -> Result<Self, AuthError> {
         let mut resource = url.clone();
         let _ = (resource.set_username(""), resource.set_password(None));
         resource.set_query(None);
         resource.set_fragment(None);
-        let mut manager = match oauth.private_issuer {
-            true => AuthorizationManager::new_allowing_private_addresses(resource.clone()).await?,
-            false => AuthorizationManager::new(resource.clone()).await?,
-        };
+        let mut manager =
+            super::requests::manager(&resource, http_settings(remote), remote.oauth.private_issuer)
+                .await?;
         let (found, credentials) =
             (manager.resolve_metadata().await?, InMemoryCredentialStore::new());
         // If the MCP server itself uses plain HTTP, the tokens travel unencrypted anyway.
@@ -131,10 +131,9 @@ impl Logins {
         let (url, oauth) =
             (Url::parse(&remote.url).map_err(|it| unsuitable(&it))?, remote.oauth.clone());
         let secrets = entry.redactor();
-        let discovery_failed =
-            |error| failed(&format!("{error}; check the URL, and that the server is up"), &secrets);
+        let discovery_failed = |error: AuthError| failed(&error, &secrets);
         let mut auth_server =
-            AuthorizationServer::discover(&url, &oauth).await.map_err(discovery_failed)?;
+            AuthorizationServer::discover(&url, remote).await.map_err(discovery_failed)?;
         let consent = match oauth.client_credentials {
             true => None,
             false => {

@@ -3,13 +3,14 @@
 mod callback;
 mod flow;
 mod renewal;
+mod requests;
 mod stored;
 
 use std::{fmt, sync::Arc};
 
 use mcpweave_registry_core::{
     ServiceId, TokenSource,
-    config::OAuth,
+    config::Remote,
     storage::{Batch, Document, Key, StorageError, Store},
 };
 use reqwest::Url;
@@ -76,9 +77,10 @@ impl Logins {
         &self,
         service: &ServiceId,
         url: &Url,
-        oauth: &OAuth,
+        remote: &Remote,
     ) -> Arc<dyn TokenSource> {
-        Arc::new(renewal::Source::new(self.clone(), stored::key(service, url, oauth), url, oauth))
+        let key = stored::key(service, url, &remote.oauth);
+        Arc::new(renewal::Source::new(self.clone(), key, url, remote))
     }
 
     pub(crate) async fn finish_renewals(&self) {

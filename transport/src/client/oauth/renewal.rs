@@ -9,7 +9,7 @@ use async_trait::async_trait;
 use mcpweave_auth::unix_millis;
 use mcpweave_registry_core::{
     Failure, TokenSource,
-    config::{OAuth, Redactor, Secret},
+    config::{Redactor, Remote, Secret},
     storage::{Batch, Key, StorageError},
 };
 use parking_lot::Mutex;
@@ -37,7 +37,7 @@ struct Shared {
     logins: Logins,
     key: Key,
     url: Url,
-    oauth: OAuth,
+    remote: Remote,
     /// The cached login, which is dropped when the store changes.
     known: Mutex<(watch::Receiver<()>, Option<Arc<Login>>)>,
     /// Locked during a renewal. It holds the failure of the last renewal, if any.
@@ -45,10 +45,10 @@ struct Shared {
 }
 
 impl Source {
-    pub(super) fn new(logins: Logins, key: Key, url: &Url, oauth: &OAuth) -> Self {
+    pub(super) fn new(logins: Logins, key: Key, url: &Url, remote: &Remote) -> Self {
         let (known, renewing) = (Mutex::new((logins.store.signal(), None)), Default::default());
-        let (url, oauth) = (url.clone(), oauth.clone());
-        Self(Arc::new(Shared { logins, key, url, oauth, known, renewing }))
+        let (url, remote) = (url.clone(), remote.clone());
+        Self(Arc::new(Shared { logins, key, url, remote, known, renewing }))
     }
 
     /// Renews in a task, since cancelling the call midway would lose the refresh token.
@@ -109,7 +109,7 @@ impl Shared {
     fn needs_renewal(&self, login: &Login, refused: Option<&Secret>) -> bool {
         let is_good =
             login.access_token.as_deref().is_some_and(|it| Some(it) != refused.map(Secret::expose));
-        (self.oauth.client_credentials || login.refresh_token.is_some())
+        (self.remote.oauth.client_credentials || login.refresh_token.is_some())
             && (!is_good || login.is_due())
     }
 
@@ -165,9 +165,9 @@ impl Shared {
     /// Renews `login`. Returns the login to store in its place, and the failure if there was one.
     async fn renew(&self, mut login: Login) -> (Login, Option<Failure>) {
         let renewing = async {
-            AuthorizationServer::discover(&self.url, &self.oauth)
+            AuthorizationServer::discover(&self.url, &self.remote)
                 .await?
-                .renew(&login, &self.oauth)
+                .renew(&login, &self.remote.oauth)
                 .await
         };
         let late =
@@ -183,7 +183,7 @@ impl Shared {
         login.claimed_until_ms = None;
         // A dynamic registration can expire too, which rmcp reports only as text. A configured
         // client can be corrected, so its login is kept.
-        let is_registered = self.oauth.client_id.is_none();
+        let is_registered = self.remote.oauth.client_id.is_none();
         let is_final = matches!(error, AuthError::TokenRefreshRejected(_))
             || (is_registered && reason.contains("invalid_client"));
         if is_final {

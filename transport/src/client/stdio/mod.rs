@@ -7,7 +7,10 @@ use futures_util::{
     FutureExt,
     future::{join, maybe_done},
 };
-use mcpweave_jsonrpc::lines::{Line, LineReader, write_lines};
+use mcpweave_jsonrpc::{
+    lines::{Line, LineReader, write_lines},
+    pacing::Pacer,
+};
 use mcpweave_process::{Process, cause_of_exit, code_version, inherited_variables, locate};
 use mcpweave_registry_core::{
     CallError, ConnectContext, Connection, Connector, Failure, ServiceLog,
@@ -188,10 +191,10 @@ async fn read_messages(
     duplex: &Duplex,
     to_rmcp: &mpsc::Sender<ServerJsonRpcMessage>,
 ) {
-    let mut lines = LineReader::new(stdout, limit);
+    let (mut lines, mut pacer) = (LineReader::new(stdout, limit), Pacer::default());
     while let Ok(Some(line)) = lines.next().await {
         match line {
-            Line::Whole(text) => duplex.receive(text, to_rmcp).await,
+            Line::Whole(text) => duplex.receive(text, to_rmcp, &mut pacer).await,
             Line::Overlong { start, end } => {
                 duplex.receive_unreadable(&start, &end, CallError::Unavailable(too_large(limit)));
             }
@@ -200,10 +203,12 @@ async fn read_messages(
 }
 
 async fn read_log(stderr: ChildStderr, log: &ServiceLog) {
-    let mut lines = LineReader::new(stderr, MAX_STDERR_LINE_BYTES);
+    let (mut lines, mut pacer) = (LineReader::new(stderr, MAX_STDERR_LINE_BYTES), Pacer::default());
     while let Ok(Some(Line::Whole(text) | Line::Overlong { start: text, .. })) = lines.next().await
     {
+        let began = Pacer::now();
         log.output(&String::from_utf8_lossy(&text));
+        pacer.pace(began).await;
     }
 }
 

@@ -1,6 +1,6 @@
 //! The checks that come before both the relay path and rmcp.
 
-use std::net::IpAddr;
+use std::{net::IpAddr, sync::Arc};
 
 use bytes::{Bytes, BytesMut};
 use http::{
@@ -14,7 +14,10 @@ use mcpweave_http_client::is_loopback_host;
 use tokio::time::timeout;
 
 use super::READ_TIMEOUT;
-use crate::{FrontOptions, protocol::headers};
+use crate::{FrontOptions, protocol::headers, server::backlog::Backlog};
+
+/// A request of this size is read whatever else is being uploaded.
+const SMALL_BODY_BYTES: usize = 16 * 1024;
 
 pub(super) type Refusal = (StatusCode, String);
 
@@ -58,13 +61,15 @@ pub(super) fn check_source(
 pub(super) async fn read_body(
     body: &mut (impl Body<Data = Bytes> + Unpin),
     options: &FrontOptions,
+    uploads: &Arc<Backlog>,
+    client: Arc<str>,
 ) -> Result<Bytes, Refusal> {
     let too_large = || (StatusCode::PAYLOAD_TOO_LARGE, options.too_large());
     if body.size_hint().lower() > options.max_request_bytes as u64 {
         return Err(too_large());
     }
     let reading = async {
-        let mut text = BytesMut::new();
+        let (mut text, mut charge) = (BytesMut::new(), None);
         while let Some(frame) = body.frame().await {
             let frame =
                 frame.map_err(|_| (StatusCode::BAD_REQUEST, "the body broke off".into()))?;
@@ -74,6 +79,18 @@ pub(super) async fn read_body(
             }
             if text.is_empty() && body.is_end_stream() {
                 return Ok(chunk);
+            }
+            if text.len() + chunk.len() > SMALL_BODY_BYTES {
+                if uploads.is_full_for(Some(&client)) {
+                    let reason = format!(
+                        "the gateway is busy: unfinished requests may hold {} bytes, and one client's half of that",
+                        uploads.limit
+                    );
+                    return Err((StatusCode::SERVICE_UNAVAILABLE, reason));
+                }
+                charge
+                    .get_or_insert_with(|| uploads.charge(text.len(), Some(&client)))
+                    .add(chunk.len());
             }
             text.extend_from_slice(&chunk);
         }

@@ -1,5 +1,6 @@
 //! Serves any number of clients over streamable HTTP.
 
+mod connections;
 mod endpoint;
 mod guard;
 mod relay;
@@ -9,33 +10,24 @@ mod sessions;
 mod site;
 
 use std::{
-    convert::Infallible,
     net::{Ipv4Addr, SocketAddr},
     sync::Arc,
     time::Duration,
 };
 
 use http::uri::Authority;
-use hyper::{server::conn::http1, service::service_fn};
-use hyper_util::rt::{TokioIo, TokioTimer};
-use mcpweave_auth::Peer;
 use mcpweave_http_client::is_loopback_host;
 use mcpweave_registry_core::{Directory, Provider};
 use tokio::{
-    net::{TcpListener, TcpStream, lookup_host},
+    net::{TcpListener, lookup_host},
     task::JoinSet,
-    time::sleep,
 };
-use tokio_io_timeout::TimeoutWriter;
 
 use self::site::Site;
 use super::{FrontOptions, ServeError, auth::Authenticator};
 
 /// How long a client may take to send a request's head or body, or keep an idle connection.
 const READ_TIMEOUT: Duration = Duration::from_secs(120);
-/// How long a write may block on a client that is not reading.
-const WRITE_TIMEOUT: Duration = Duration::from_secs(60);
-const PAUSE_AFTER_FAILED_ACCEPT: Duration = Duration::from_millis(100);
 
 /// A bound address, ready to serve MCP at `/mcp`.
 pub struct HttpFront {
@@ -111,18 +103,7 @@ impl HttpFront {
             loopback,
         ));
         let mut connections = JoinSet::new();
-        let accepting = async {
-            loop {
-                match accept(&self.listener).await {
-                    Ok(stream) => _ = connections.spawn(serve_connection(site.clone(), stream)),
-                    Err(error) => {
-                        tracing::warn!("cannot accept a connection: {error}");
-                        sleep(PAUSE_AFTER_FAILED_ACCEPT).await;
-                    }
-                }
-                while connections.try_join_next().is_some() {}
-            }
-        };
+        let accepting = connections::accept(&self.listener, &site, &mut connections);
         tokio::select! {
             () = accepting => {}
             () = site.sessions.expire_idle() => {}
@@ -142,32 +123,6 @@ impl HttpFront {
 
 fn is_loopback_name(host: &str) -> bool {
     host.parse::<Authority>().is_ok_and(|authority| is_loopback_host(authority.host()))
-}
-
-async fn accept(listener: &TcpListener) -> std::io::Result<TcpStream> {
-    let (stream, _) = listener.accept().await?;
-    // Without this, each event after a stream's first waits 40 ms for an acknowledgement. It fails
-    // only on a connection that is already closed.
-    let _ = stream.set_nodelay(true);
-    Ok(stream)
-}
-
-async fn serve_connection(site: Arc<Site>, stream: TcpStream) {
-    // Each connection has its own child token, so that connections do not share a lock.
-    let stopping = site.common.stopping.child_token();
-    let peer = Peer::new(stream.peer_addr().ok().zip(stream.local_addr().ok()));
-    let (site, peer) = (&*site, &peer);
-    let service =
-        service_fn(|request| async move { Ok::<_, Infallible>(site.handle(request, peer).await) });
-    let mut builder = http1::Builder::new();
-    builder.timer(TokioTimer::new()).header_read_timeout(READ_TIMEOUT);
-    let mut stream = Box::pin(TimeoutWriter::new(stream));
-    stream.as_mut().set_timeout_pinned(Some(WRITE_TIMEOUT));
-    let mut connection = std::pin::pin!(builder.serve_connection(TokioIo::new(stream), service));
-    if stopping.run_until_cancelled(connection.as_mut()).await.is_none() {
-        connection.as_mut().graceful_shutdown();
-        let _ = connection.await;
-    }
 }
 
 #[cfg(test)]

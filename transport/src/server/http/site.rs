@@ -25,9 +25,12 @@ use crate::{
     server::{
         Common,
         auth::{Authenticator, Denial},
+        backlog::{Backlog, client_key},
     },
 };
 
+/// Unfinished requests may hold as much as this many of the largest size.
+const UPLOADS_AT_ONCE: usize = 16;
 const DISCARD_BODY_FOR: Duration = Duration::from_secs(5);
 
 pub(super) struct Site {
@@ -37,6 +40,8 @@ pub(super) struct Site {
     /// Work that continues after its response has ended.
     pub(super) background_tasks: TaskTracker,
     pub(super) authenticator: Authenticator,
+    /// The bodies of the requests that are still arriving.
+    uploads: Arc<Backlog>,
     loopback_only: bool,
     main: Arc<dyn Provider>,
     main_target: Target,
@@ -54,6 +59,7 @@ impl Site {
         Self {
             sessions: Arc::new(Sessions::new(&options)),
             common: Common::new(&options),
+            uploads: Backlog::new(options.max_request_bytes.saturating_mul(UPLOADS_AT_ONCE)),
             main_target: options
                 .surface
                 .as_deref()
@@ -184,7 +190,8 @@ impl Site {
         }
         let session_guard = headers::single(&head.headers, &headers::SESSION_ID)
             .and_then(|id| self.sessions.session_guard(id, path, principal));
-        let body = guard::read_body(body, &self.options).await?;
+        let client = client_key(principal, session_guard.as_ref().map(|it| &it.session().id));
+        let body = guard::read_body(body, &self.options, &self.uploads, client).await?;
         // This is the last moment for a 401, which invites the client to send the request again.
         if principal.has_ended() {
             return Err((StatusCode::UNAUTHORIZED, "the token has expired or was revoked".into()));

@@ -32,7 +32,8 @@ impl<'a> Session<'a> {
     /// Returns `None` if the gateway is killed first.
     pub(super) async fn open(run: &'a Run, number: usize) -> Result<Option<Self>> {
         let mut command = run.command();
-        command.arg("serve").stdin(Stdio::piped()).stdout(Stdio::piped()).kill_on_drop(true);
+        command.args(["serve", "--threads", if number.is_multiple_of(2) { "2" } else { "1" }]);
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).kill_on_drop(true);
         let mut gateway =
             command.stderr(File::create(run.file(&format!("gateway-{number}"), "log"))?).spawn()?;
         let (input, output) =

@@ -39,6 +39,7 @@ impl Serve {
         };
         let mark = app.mark(&self.services, id.route().as_deref());
         let mut options = self.surface.apply_to(Options::default());
+        options.tolerates_unusable_storage = true;
         options.shared = self.front.http.is_some();
         if !options.shared {
             mark.refuse_if_in_ancestor()?;

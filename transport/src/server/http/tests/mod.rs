@@ -12,7 +12,7 @@ use http_body_util::Full;
 use mcpweave_registry_core::{CallContext, CallError, Catalog, Method, Notice, Object, Provider};
 use tokio::sync::watch;
 
-use super::{accept, site::Site};
+use super::{connections::next_connection, site::Site};
 use crate::FrontOptions;
 
 const INITIALIZE: &str = r#"{"jsonrpc":"2.0","id":0,"method":"initialize","params":{
@@ -74,7 +74,7 @@ fn session_id<B>(response: &http::Response<B>) -> String {
 async fn accepted_connections_do_not_wait_for_acknowledgements() {
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
     let _client = tokio::net::TcpStream::connect(listener.local_addr().unwrap()).await.unwrap();
-    assert!(accept(&listener).await.unwrap().nodelay().unwrap());
+    assert!(next_connection(&listener).await.unwrap().nodelay().unwrap());
 }
 
 #[tokio::test]
