@@ -102,7 +102,10 @@ impl fmt::Display for Error {
             ErrorKind::Locked => {
                 ("is locked by another program", "; close that program, or end its transaction")
             }
-            ErrorKind::Access => ("cannot be used", ""),
+            ErrorKind::Access => (
+                "cannot be used",
+                "; check that you can write there, and that the disk is not full",
+            ),
             ErrorKind::NotDaas => ("is not a database of fd-daas-mcp", "; look for a `daas.db`"),
         };
         write!(f, "{} {problem}", self.path.display())?;

@@ -215,8 +215,10 @@ async fn a_bare_url_and_a_dead_proxy_are_named_as_the_cause() {
             .env("HTTPS_PROXY", format!("{scheme}://user:hunter22@{address}"))
             .env("NO_PROXY", "");
         let outcome = crate::support::finish(command).await;
-        outcome
-            .assert_failed(1, &[&format!("the proxy {scheme}://{address}"), "refused", "NO_PROXY"]);
+        outcome.assert_failed(
+            1,
+            &[&format!("the proxy {scheme}://{address}"), "made no connection", "NO_PROXY"],
+        );
         assert!(!outcome.stderr.contains("hunter22"), "{outcome:?}");
     }
 }

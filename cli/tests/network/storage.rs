@@ -60,7 +60,7 @@ async fn where_nothing_can_be_written_the_gateway_serves_and_still_requires_its_
     command.arg(env!("CARGO_BIN_EXE_mcpweave")).env("MCPWEAVE_DB", home.database());
     let gateway = mcpweave_fixture::Process::spawn(command);
     let url = gateway.wait_url().await;
-    gateway.wait_stderr(&["the disk is full"]).await;
+    gateway.wait_stderr(&["nothing in it can be changed"]).await;
     assert_eq!(count(&Client::http_with_token(&url, Era::Modern, &token).await).await, "1");
     assert_eq!(mcpweave_fixture::open("GET", &url, &[], "").await.status(), 401);
 

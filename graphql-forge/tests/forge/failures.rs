@@ -112,8 +112,8 @@ async fn a_refusal_is_cut_short_and_quotes_no_credential() {
 #[tokio::test]
 async fn headers_copied_from_a_browser_do_not_garble_the_exchange() {
     let api = quiet_api().await;
-    let forge = folder(&api, "headers: {Accept-Encoding: gzip, Content-Length: 2}").open().await;
+    let forge = folder(&api, "headers: {Accept-Encoding: br, Content-Length: 2}").open().await;
     forge.text("read", "{}").await;
-    assert_eq!(api.last().header("accept-encoding"), None);
+    assert_eq!(api.last().header("accept-encoding"), Some("gzip"));
     assert_eq!(api.last().string("/query").unwrap(), "query read { a }");
 }

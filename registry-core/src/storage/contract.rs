@@ -189,7 +189,8 @@ async fn a_paused_run_outlasts_any_number_of_others_and_resumes_once(journal: &i
     journal.save_runs(others.collect()).await.unwrap();
     assert!(journal.runs(&RunQuery::last(20_000)).await.unwrap().len() < 20_000);
     let only_paused = RunQuery { paused: true, ..RunQuery::last(9) };
-    assert!(journal.runs(&only_paused).await.unwrap() == [run("a", "report")]);
+    let listed = RunRecord { state_bytes: "at 2".len(), ..run("a", "report") };
+    assert!(journal.runs(&only_paused).await.unwrap() == [listed]);
     assert_eq!(journal.paused_state("a").await.unwrap().as_deref(), Some("at 2"));
 
     for (state, resumed) in [("at 1", false), ("at 2", true), ("at 2", false)] {

@@ -1,16 +1,30 @@
 //! Keeps a peer that floods us with messages from delaying everyone else on the same thread.
 
-use std::time::{Duration, Instant};
+use std::{
+    sync::atomic::{AtomicU64, Ordering::Relaxed},
+    time::{Duration, Instant},
+};
 
 /// Other tasks get a turn after this much work.
 const SLICE: Duration = Duration::from_micros(15);
-/// After this much work without a break, the reader rests, which also slows the sender down.
+/// After this much work without a break, the reader rests if clients have sent requests meanwhile.
+/// That slows the sender down too.
 const BURST: Duration = Duration::from_micros(250);
 /// It rests this many times as long as it has worked.
 const REST_FACTOR: u32 = 4;
 const MAX_REST: Duration = Duration::from_millis(20);
 /// A gap of this length between messages is a break.
 const BREAK: Duration = Duration::from_millis(1);
+/// How long a client's request makes a flooding reader rest.
+const CONTENTION: Duration = Duration::from_millis(100);
+
+/// Counts the requests of this process's clients.
+static REQUESTS: AtomicU64 = AtomicU64::new(0);
+
+/// Notes that a client has sent a request. While none does, a flood delays no one.
+pub fn note_request() {
+    REQUESTS.fetch_add(1, Relaxed);
+}
 
 /// Limits the share of a thread that one peer's unrequested messages take.
 #[derive(Debug, Default)]
@@ -18,6 +32,8 @@ pub struct Pacer {
     since_turn: Duration,
     since_rest: Duration,
     last_ended: Option<Instant>,
+    requests_seen: Option<u64>,
+    contended_until: Option<Instant>,
 }
 
 impl Pacer {
@@ -31,10 +47,13 @@ impl Pacer {
         if self.last_ended.is_some_and(|last| began.saturating_duration_since(last) > BREAK) {
             *self = Self::default();
         }
-        let work = began.elapsed();
-        self.since_turn += work;
-        self.since_rest += work;
-        if self.since_rest >= BURST && self.last_ended.is_some() {
+        let (now, requests) = (Self::now(), REQUESTS.load(Relaxed));
+        if self.requests_seen.replace(requests).is_some_and(|seen| seen != requests) {
+            self.contended_until = Some(now + CONTENTION);
+        }
+        self.since_turn += now - began;
+        self.since_rest += now - began;
+        if self.since_rest >= BURST && self.contended_until.is_some_and(|until| now < until) {
             tokio::time::sleep(MAX_REST.min(self.since_rest * REST_FACTOR)).await;
             (self.since_turn, self.since_rest) = Default::default();
         } else if self.since_turn >= SLICE {
@@ -50,11 +69,13 @@ mod tests {
     use super::*;
 
     #[tokio::test(start_paused = true)]
-    async fn a_lone_message_is_not_delayed_and_a_flood_rests_longer_than_it_works() {
+    async fn a_flood_rests_only_once_a_client_has_sent_a_request() {
         let (mut pacer, start) = (Pacer::default(), tokio::time::Instant::now());
         let long_ago = Pacer::now() - Duration::from_secs(1);
         pacer.pace(long_ago).await;
+        pacer.pace(long_ago).await;
         assert_eq!(start.elapsed(), Duration::ZERO);
+        note_request();
         pacer.pace(long_ago).await;
         assert_eq!(start.elapsed(), MAX_REST);
     }

@@ -127,6 +127,7 @@ impl Exchange {
         let RelayedRequest {
             id, era, route, caller, principal, progress_token, meta, mut job, ..
         } = request;
+        mcpweave_jsonrpc::pacing::note_request();
         if let (Job::List(list), Some(session)) = (&job, session) {
             session.note_listed(list);
         }

@@ -86,7 +86,10 @@ async fn run_phases(stage: &Stage, tally: &Tally, length: Duration, rng: &mut Rn
     println!("every service was healthy after {:.1?}", calm.elapsed());
     let rest = start.wait_for_return(&stage.gateway).await?;
     println!("end: {rest}");
-    println!("a leak of {} bytes a call would have shown", ALLOWANCE_KIB * 1024 / tally.calls().max(1) + 1);
+    println!(
+        "a leak of {} bytes a call would have shown",
+        ALLOWANCE_KIB * 1024 / tally.calls().max(1) + 1
+    );
     for excess in rest.excess_over(&start) {
         tally.violation(format!("at the end, the gateway has {excess}"));
     }

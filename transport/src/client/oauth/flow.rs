@@ -46,7 +46,7 @@ impl AuthorizationServer {
             super::requests::manager(&resource, http_settings(remote), remote.oauth.private_issuer)
                 .await?;
         let (found, credentials) =
-            (manager.resolve_metadata().await?, InMemoryCredentialStore::new());
+            (manager.resolve_metadata().await.map_err(with_cause)?, InMemoryCredentialStore::new());
         // If the MCP server itself uses plain HTTP, the tokens travel unencrypted anyway.
         if is_secure(url)
             && !Url::parse(&found.metadata.token_endpoint).is_ok_and(|it| is_secure(&it))
@@ -236,6 +236,16 @@ impl PendingLogin {
 }
 
 /// Builds a login error with secrets redacted, since a server may repeat what it was sent.
+/// rmcp's message leaves out why a request failed.
+fn with_cause(error: AuthError) -> AuthError {
+    match &error {
+        AuthError::DiscoveryRequestFailed { source, .. } => {
+            AuthError::MetadataError(format!("{error}: {source}"))
+        }
+        _ => error,
+    }
+}
+
 fn failed(reason: &dyn std::fmt::Display, secrets: &Redactor) -> LoginError {
     let reason = secrets.text(&reason.to_string()).into_owned();
     LoginError::Failed(format!("{:.1000}", reason.replace(char::is_control, " ")))
