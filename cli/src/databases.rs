@@ -25,9 +25,12 @@ pub(crate) async fn open_optional(
     let Some(path) = path else { return Ok(in_memory()) };
     match store(path, options, true).await {
         Ok(store) => Ok((store, journal(path, true).await?)),
-        // A database that has any content may hold the tokens that keep strangers out.
-        Err(error) if path.metadata().map_or(!path.exists(), |file| file.len() == 0) => {
-            tracing::warn!("{error} (going on without cached catalogs, status or logs)");
+        // A database that has any content may hold the tokens that keep strangers out of an HTTP front.
+        Err(error)
+            if options.session.client.is_some()
+                || path.metadata().map_or(true, |file| file.len() == 0) =>
+        {
+            tracing::warn!("{error} (going on without logins, cached catalogs, status or logs)");
             Ok(in_memory())
         }
         Err(error) => Err(error.into()),

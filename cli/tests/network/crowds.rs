@@ -52,7 +52,7 @@ async fn one_clients_unfinished_uploads_are_refused_past_its_share_and_anothers_
         let mut upload = send(&address, &unfinished).await;
         uploads.push(Box::pin(async move { receive(&mut upload).await }));
     }
-    let (refusal, _, _still_open) = futures_util::future::select_all(uploads).await;
+    let (refusal, _, still_open) = futures_util::future::select_all(uploads).await;
     assert!(refusal.starts_with("HTTP/1.1 503"), "{refusal}");
 
     let url = format!("http://{address}/mcp");
@@ -66,6 +66,10 @@ async fn one_clients_unfinished_uploads_are_refused_past_its_share_and_anothers_
         "1"
     );
     assert_eq!(count(&Client::http_with_token(&url, Era::Modern, &hog).await).await, "2");
+    let stalled = still_open
+        .into_iter()
+        .map(|it| Box::pin(async { Some(it.await).filter(|it| it.contains(" 408 ")).ok_or(()) }));
+    assert!(futures_util::future::select_ok(stalled).await.is_ok());
 }
 
 #[tokio::test]

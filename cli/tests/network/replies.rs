@@ -102,6 +102,7 @@ async fn a_cookie_that_could_identify_a_user_goes_with_no_other_users_call() {
         Action::Forward(vec![
             ("set-cookie", format!("login={user}")),
             ("set-cookie", "AWSALB=b".into()),
+            ("set-cookie", "AWSELBAuthSessionCookie-0=login".into()),
         ])
     })
     .await;
@@ -129,6 +130,7 @@ async fn a_post_is_not_sent_again_where_it_may_have_run_or_to_another_origin() {
     let (server, other) = (legacy_server(), legacy_server());
     for (status, location) in [
         (302, "/result".to_owned()),
+        (302, "/mcp/".into()),
         (303, "/mcp/".into()),
         (307, format!("{}2?key=k", other.url())),
     ] {
@@ -251,4 +253,23 @@ async fn a_socks_proxy_carries_the_calls() {
     command.env("ALL_PROXY", proxy).env("HTTP_PROXY", "").env("NO_PROXY", "");
     let outcome = crate::support::finish(command).await;
     assert_eq!(outcome.stdout, "1\n", "{outcome:?}");
+}
+
+#[tokio::test]
+async fn a_call_that_is_answered_with_400_and_its_own_id_is_never_sent_again() {
+    let server = legacy_server();
+    for (ping_code, words) in [(-32601, "it has failed"), (-32000, "no longer knows our session")] {
+        let edge = Edge::start(server.url(), None, move |request| {
+            if !request.is("ping") && !request.is("tools/call") {
+                return Action::PASS;
+            }
+            let code = if request.is("ping") { ping_code } else { -32603 };
+            let error = json!({"jsonrpc": "2.0", "id": request.value("/id"), "error": {"code": code, "message": "it has failed"}});
+            Action::json(400, error)
+        })
+        .await;
+        let reason = failure(json!({"url": edge.url()})).await;
+        assert!(reason.contains(words), "{reason}");
+        assert_eq!(edge.requests().iter().filter(|it| it.is("tools/call")).count(), 1);
+    }
 }

@@ -73,3 +73,14 @@ async fn where_nothing_can_be_written_the_gateway_serves_and_still_requires_its_
     })
     .await;
 }
+
+#[tokio::test]
+async fn a_damaged_database_stops_a_config_file_only_where_it_may_hold_tokens() {
+    let (home, server) = (Home::new(), Fixture::stdio(script()));
+    home.write("mcp.json", json!({"s": server.entry()}).to_string());
+    home.write("mcpweave.db", "not a database, and long enough to be taken for one");
+    assert_eq!(count(&home.serve(&["--config", "mcp.json"]).await).await, "1");
+    home.run(&["serve", "--config", "mcp.json", "--http", "0"])
+        .await
+        .assert_failed(1, &["is damaged"]);
+}

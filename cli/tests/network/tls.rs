@@ -73,3 +73,21 @@ async fn a_login_uses_the_entrys_certificates_too() {
     let outcome = home.run(&["call", "s_count"]).await;
     assert_eq!(outcome.stdout, "1\n", "{outcome:?}");
 }
+
+#[tokio::test]
+async fn a_self_signed_certificate_is_trusted_only_as_the_ca_file_and_for_its_own_name() {
+    let (authority, other, server) = (Authority::default(), Authority::default(), legacy_server());
+    let edge =
+        Edge::start(server.url(), Some((&authority, Tls::SelfSigned)), |_| Action::PASS).await;
+    let (url, own) = (edge.url(), &authority.files()[0]);
+    for (entry, words) in [
+        (json!({"url": url}), "is self-signed"),
+        (json!({"url": url, "ca_file": other.files()[0]}), "is self-signed"),
+        (json!({"url": url.replace("127.0.0.1", "localhost"), "ca_file": own}), "use a host name"),
+    ] {
+        let reason = failure(entry).await;
+        assert!(reason.contains(words), "{words}: {reason}");
+    }
+    let (_home, client) = gateway(json!({"url": url, "ca_file": own})).await;
+    assert_eq!(count(&client).await, "1");
+}

@@ -103,11 +103,11 @@ impl Indexer {
         let texts: Vec<_> = services.iter().flat_map(|it| &it.tools).map(|it| &it.texts).collect();
         let purposes: Vec<_> = services.iter().map(|it| &it.purpose).collect();
         let mut terms = weigh(&tools, &texts, &purposes, self.numbers.len());
-        let take = |(term, &number): (&Box<str>, &u32)| {
+        let in_use = self.numbers.iter().filter_map(|(term, &number)| {
             let found = std::mem::take(&mut terms[number as usize]);
             (!found.tools.is_empty()).then(|| (term.clone(), found))
-        };
-        let terms: BTreeMap<_, _> = self.numbers.iter().filter_map(take).collect();
+        });
+        let terms: BTreeMap<_, _> = in_use.collect();
         if self.numbers.len() > 2 * terms.len() {
             *self = Self::default();
         }

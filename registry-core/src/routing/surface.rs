@@ -25,6 +25,8 @@ use crate::{
     Request, config::Diagnostic,
 };
 
+const MOUNTS_PER_PAUSE_MS: usize = 8;
+
 /// Combines many providers into one, and tracks changes to its mounts and their catalogs.
 pub struct Surface {
     layout: watch::Sender<Arc<Layout>>,
@@ -171,6 +173,10 @@ async fn follow(surface: Weak<Surface>, mut layout: watch::Receiver<Arc<Layout>>
         match surface.upgrade() {
             Some(surface) => surface.refresh(),
             None => return,
+        }
+        // A rebuild visits every mount, so among many mounts each one has to cover several changes.
+        if let pause @ 1.. = current.mounts.len() / MOUNTS_PER_PAUSE_MS {
+            tokio::time::sleep(Duration::from_millis(pause as u64)).await;
         }
         tokio::select! {
             Ok(()) = layout.changed() => {}

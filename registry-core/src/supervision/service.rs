@@ -133,7 +133,7 @@ impl Service {
     pub(crate) fn wake_if_hosted(&self) {
         self.state.send_if_modified(|state| {
             state.hosted
-                && !matches!(state.link, Link::Up(_))
+                && !matches!(state.link, Link::Up(_) | Link::Down(_))
                 && !std::mem::replace(&mut state.demanded, true)
         });
     }
@@ -293,7 +293,7 @@ impl Service {
             if **self.catalog.borrow() != **catalog {
                 self.catalog.send_replace(catalog.clone());
             }
-            state.demanded &= !matches!(link, Link::Up(_));
+            state.demanded &= !matches!(link, Link::Up(_) | Link::Down(_));
             state.link = link;
             self.set_status(state, Some(status));
             true
@@ -414,9 +414,11 @@ impl Provider for Service {
             began = began.max(*self.first_awaited.get_or_init(Instant::now));
         }
         let mut left = self.host.limits.start_wait.saturating_sub(began.elapsed());
+        let mut earlier_failures = 0;
         if freshness == Freshness::Awake {
-            if matches!(state.borrow().link, Link::Idle) {
+            if let ServiceState { link: Link::Idle, status, .. } = &*state.borrow() {
                 left = self.host.limits.start_wait;
+                earlier_failures = status.as_ref().map_or(0, |status| status.failures);
             }
             self.wake_if_hosted();
         }
@@ -424,7 +426,7 @@ impl Provider for Service {
             let waking = freshness == Freshness::Awake && matches!(state.link, Link::Idle);
             !(waking || matches!(state.link, Link::Starting))
                 || state.status.as_ref().is_some_and(|status| {
-                    status.failures > 0
+                    status.failures > earlier_failures
                         || (freshness == Freshness::Cached && status.tools.is_some())
                 })
         });

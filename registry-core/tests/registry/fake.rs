@@ -23,6 +23,8 @@ pub(crate) struct World {
     servers: Arc<Mutex<Servers>>,
     store: Arc<MemoryStore>,
     journal: Arc<MemoryJournal>,
+    /// Whether this connects the entries that have a `url`, which is then their source.
+    is_remote: bool,
 }
 
 /// By source.
@@ -39,6 +41,7 @@ pub(crate) struct Servers {
 impl World {
     pub(crate) fn builder(&self) -> RegistryBuilder {
         let builder = Registry::builder().connector(self.clone());
+        let builder = builder.connector(Self { is_remote: true, ..self.clone() });
         builder.store(self.store.clone()).journal(self.journal.clone())
     }
 
@@ -77,7 +80,7 @@ impl World {
 #[async_trait]
 impl Connector for World {
     fn kind(&self) -> &str {
-        "fake"
+        if self.is_remote { "remote" } else { "fake" }
     }
 
     fn check(&self, _: &Entry) -> Vec<Diagnostic> {
@@ -89,7 +92,11 @@ impl Connector for World {
         entry: &Entry,
         _: &ConnectContext,
     ) -> Result<Arc<dyn Connection>, Failure> {
-        let Endpoint::Other { source, .. } = &entry.endpoint else { panic!("{entry:?}") };
+        let source = match &entry.endpoint {
+            Endpoint::Other { source, .. } => source,
+            Endpoint::Remote(remote) => &remote.url,
+            _ => panic!("{entry:?}"),
+        };
         self.servers().starts.entry(source.clone()).or_default().push(Instant::now());
         if self.servers().never_starting.contains(source) {
             pending::<()>().await;

@@ -32,6 +32,25 @@ async fn a_failing_service_is_retried_ever_more_slowly_and_never_given_up() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_call_reaches_a_remote_server_as_soon_as_it_is_back() {
+    let (world, url) = (World::default(), "https://example.com/mcp");
+    world.servers().refusing.insert(url.into());
+    let store = world.gateway().await.for_store();
+    store.add_service(json!({"name": "a", "url": url})).await.unwrap();
+    pass(600.0).await;
+    let before = world.starts(url).len();
+    for _ in 0..50 {
+        assert!(who(&store, "a").await.unwrap_err().to_string().contains("not today"));
+        pass(0.1).await;
+    }
+    assert!((2..=6).contains(&(world.starts(url).len() - before)), "at most one try a second");
+
+    world.servers().refusing.clear();
+    pass(1.1).await;
+    assert_eq!(who(&store, "a").await.unwrap(), url);
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_restart_carries_no_failure_over() {
     let world = World::default();
     world.servers().refusing.insert("x".into());

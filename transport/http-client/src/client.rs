@@ -1,9 +1,17 @@
 //! The client for one server: it sends requests, and follows redirects.
 
-use std::{fmt, net::IpAddr, sync::Arc, time::Duration};
+use std::{
+    fmt,
+    net::IpAddr,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+    time::Duration,
+};
 
 use bytes::Bytes;
-use http::{HeaderValue, Method, StatusCode};
+use http::{Method, StatusCode};
 use hyper_util::client::{legacy::connect::HttpInfo, proxy::matcher::Matcher};
 use parking_lot::{Mutex, RwLock};
 use reqwest::{
@@ -77,6 +85,8 @@ struct Shared {
     /// Holds one connection, so that its age is known.
     kept: Mutex<(Arc<Client>, KeptConnection)>,
     cookies: Cookies,
+    /// Whether any request has been answered without a redirect.
+    has_arrived: AtomicBool,
     /// A URL that has been redirected for good, and its target.
     moved: RwLock<Option<(Url, Url)>>,
 }
@@ -109,8 +119,18 @@ impl HttpClient {
         let pool = |is_kept| build(&settings, &tls, proxy.is_some(), is_kept);
         let (spare, kept) =
             (pool(false)?, Mutex::new((pool(true)?.into(), KeptConnection::default())));
-        let (cookies, moved) = Default::default();
-        Ok(Self(Arc::new(Shared { origin, proxy, settings, tls, spare, kept, cookies, moved })))
+        let (cookies, has_arrived, moved) = Default::default();
+        Ok(Self(Arc::new(Shared {
+            origin,
+            proxy,
+            settings,
+            tls,
+            spare,
+            kept,
+            cookies,
+            has_arrived,
+            moved,
+        })))
     }
 
     /// Starts a request to a `url` at this client's origin. Pass it to [`send`](Self::send).
@@ -136,8 +156,11 @@ impl HttpClient {
                 break;
             };
             let response = self.send_once(copy, kind).await?;
-            let Some(redirect) = redirect::follow(request.method(), request.url(), &response)
+            let is_first = !self.0.has_arrived.load(Relaxed);
+            let Some(redirect) =
+                redirect::follow(request.method(), request.url(), &response, is_first)
             else {
+                self.0.has_arrived.store(true, Relaxed);
                 return Ok(response);
             };
             // One caller may be sent elsewhere than the others.
@@ -163,8 +186,6 @@ impl HttpClient {
 
     async fn send_once(&self, mut request: Request, kind: RequestKind) -> Result<Response, Error> {
         let (shared, is_personal) = (&*self.0, kind == RequestKind::Personal);
-        let has_credentials = request.url().query().is_some()
-            || request.headers().values().any(HeaderValue::is_sensitive);
         let mut headers = std::mem::take(request.headers_mut());
         shared.cookies.add_to(&mut headers, request.url(), is_personal);
         *request.headers_mut() = headers;
@@ -178,7 +199,7 @@ impl HttpClient {
             Error::of_request(error, shared.origin.clone(), shared.proxy.as_deref())
         })?;
         if !is_personal {
-            shared.cookies.store(response.headers(), response.url(), has_credentials);
+            shared.cookies.store(response.headers(), response.url());
         }
         Ok(response)
     }

@@ -5,6 +5,8 @@ use std::{error::Error as _, io};
 use reqwest::StatusCode;
 use rustls::{AlertDescription, CertificateError, InvalidMessage};
 
+use crate::verifier::is_self_signed;
+
 /// Why a request failed. Messages show only the URL's origin, since the rest may hold a secret.
 #[derive(Debug, Clone, thiserror::Error)]
 #[non_exhaustive]
@@ -42,7 +44,15 @@ impl Error {
     /// Describes the failure of a request to `origin`, which went through `proxy` if there is one.
     pub(crate) fn of_request(error: reqwest::Error, origin: String, proxy: Option<&str>) -> Self {
         let error = error.without_url();
-        let (root, tls) = (root_cause(&error), tls_error(&error).and_then(explain_tls));
+        let (root, tls) = (root_cause(&error), tls_error(&error));
+        // HTTP/2 keeps only the text of an error below it.
+        let required = rustls::Error::AlertReceived(AlertDescription::CertificateRequired);
+        let tls = tls.or(Some(&required).filter(|it| it.to_string() == root));
+        // In TLS 1.3, a server refuses our certificate only after we consider the connection open.
+        let is_handshake = |it: &&rustls::Error| {
+            error.is_connect() || matches!(it, rustls::Error::AlertReceived(_))
+        };
+        let tls = tls.filter(is_handshake).and_then(explain_tls);
         let (cause, remedy) = match (tls, proxy) {
             (Some((cause, remedy)), _) => (cause, remedy),
             _ if !error.is_connect() => return Self::Failed(root),
@@ -74,6 +84,10 @@ impl From<reqwest::Error> for Error {
 fn explain_tls(error: &rustls::Error) -> Option<(String, &'static str)> {
     use {AlertDescription::*, CertificateError as Invalid, rustls::Error::*};
     let (cause, remedy) = match error {
+        _ if is_self_signed(error) => (
+            "its certificate is self-signed".into(),
+            "if you trust it, set `ca_file` to a PEM file with it",
+        ),
         InvalidCertificate(Invalid::UnknownIssuer) => (
             "its certificate is from an unknown certificate authority".into(),
             "set `ca_file` to a PEM file with that authority's certificate",

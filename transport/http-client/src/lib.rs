@@ -8,6 +8,7 @@ mod error;
 mod redirect;
 mod response;
 mod tls;
+mod verifier;
 
 pub use reqwest::Url;
 

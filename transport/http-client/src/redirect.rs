@@ -16,15 +16,23 @@ pub(crate) fn location(response: &Response) -> Option<Url> {
     response.url().join(location.to_str().ok()?).ok()
 }
 
-/// Returns where to send the same request again, if anywhere.
-pub(crate) fn follow(method: &Method, from: &Url, response: &Response) -> Option<Redirect> {
+/// Returns where to send the same request again, if anywhere. `is_first` means that the server has
+/// not yet taken any request, so that the URL itself may be what it objects to.
+pub(crate) fn follow(
+    method: &Method,
+    from: &Url,
+    response: &Response,
+    is_first: bool,
+) -> Option<Redirect> {
     let (target, mut to) = (location(response)?, from.clone());
     to.set_path(target.path());
     // A server behind a proxy often names the wrong scheme or port when it only adds a slash.
     let differs_by_slash = target.host() == from.host()
         && target.path() != from.path()
         && target.path().trim_end_matches('/') == from.path().trim_end_matches('/');
-    if differs_by_slash && response.status() != StatusCode::SEE_OTHER {
+    let may_have_run = response.status() == StatusCode::SEE_OTHER
+        || response.status() == StatusCode::FOUND && !is_first;
+    if differs_by_slash && !may_have_run {
         return Some(Redirect { to, is_lasting: true });
     }
     to.set_query(target.query());

@@ -10,9 +10,8 @@ use rustls::{
     crypto::aws_lc_rs::default_provider,
     pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
 };
-use rustls_platform_verifier::Verifier;
 
-use crate::Error;
+use crate::{Error, verifier::Verifier};
 
 const MAX_FILE_BYTES: u64 = 4 * 1024 * 1024;
 
@@ -42,7 +41,7 @@ impl Certificates {
             return Ok(config.clone());
         }
         let (provider, failed) = (Arc::new(default_provider()), |it| Error::Setup(format!("{it}")));
-        let verifier = Verifier::new_with_extra_roots(self.authorities()?, provider.clone());
+        let verifier = Verifier::new(self.authorities()?, provider.clone());
         let builder = ClientConfig::builder_with_provider(provider)
             .with_safe_default_protocol_versions()
             .map_err(failed)?
@@ -51,7 +50,9 @@ impl Certificates {
             .with_custom_certificate_verifier(Arc::new(verifier.map_err(failed)?));
         let mut config = match self.identity()? {
             Some((chain, key)) => builder.with_client_auth_cert(chain, key).map_err(|error| {
-                Error::Setup(format!("`client_cert` and its key cannot be used together: {error}"))
+                Error::Setup(format!(
+                    "`client_cert` must be an X.509 v3 certificate that matches its key: {error}"
+                ))
             })?,
             None => builder.with_no_client_auth(),
         };

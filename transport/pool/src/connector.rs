@@ -44,11 +44,11 @@ impl PoolConnector {
     /// The outer error is the pool's, and the inner one the server's.
     async fn attach(
         &self,
-        request: &ToPool,
+        request: Attach,
         context: &ConnectContext,
     ) -> Result<Result<PooledConnection, Failure>, PoolError> {
         let mut pool = self.pool.connect().await?;
-        pool.send(request).await;
+        pool.send(ToPool::Attach(Box::new(request))).await;
         context.log.clear_tail();
         let mut is_old = false;
         loop {
@@ -109,16 +109,16 @@ impl Connector for PoolConnector {
             return self.own.connect(entry, context).await;
         };
         launch.incidental.extend(self.variables.clone());
-        let request = ToPool::Attach(Box::new(Attach {
+        let request = Attach {
             launch,
             service: context.service.clone(),
             generation: context.generation,
             idle_timeout: entry.idle_timeout.unwrap_or(IDLE_TIMEOUT),
             memo: context.memo.clone(),
-        }));
+        };
         let mut attempts = 1..ATTEMPTS;
         let problem = loop {
-            match self.attach(&request, context).await {
+            match self.attach(request.clone(), context).await {
                 Ok(Ok(connection)) => return Ok(Arc::new(connection)),
                 Ok(Err(failure)) if entry.isolation == Isolation::Shared => return Err(failure),
                 // No one asked for sharing, and the server may need more of the environment.

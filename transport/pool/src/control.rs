@@ -93,7 +93,7 @@ impl Pool {
             let Some(mut pool) = Greeted::at(&self.address()).await? else {
                 return Ok(PoolStatus::default());
             };
-            pool.send(&ToPool::Status).await;
+            pool.send(ToPool::Status).await;
             match pool.inbox.next().await {
                 Some(ToGateway::Status(status)) => Ok(status),
                 _ => Ok(PoolStatus::default()),
@@ -110,7 +110,7 @@ impl Pool {
                 continue;
             };
             was_running = true;
-            pool.send(&ToPool::Stop).await;
+            pool.send(ToPool::Stop).await;
             // The connection ends when the pool's process does.
             within(STOP_WAIT, async { Ok(pool.inbox.next::<ToGateway>().await) }).await?;
         }
@@ -146,7 +146,7 @@ impl Greeted {
     }
 
     /// If the pool is gone, the next read says so.
-    pub(crate) async fn send(&mut self, message: &ToPool) {
+    pub(crate) async fn send(&mut self, message: ToPool) {
         let _ = self.output.write_all(&[&encode(message)[..], b"\n"].concat()).await;
     }
 }

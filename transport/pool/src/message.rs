@@ -1,9 +1,10 @@
-//! The messages between a gateway and the pool, each one line of JSON.
+//! The messages between a gateway and the pool. Each is one line: the message as JSON, and then
+//! its [payload](Message::payload), if it has one.
 //!
 //! They carry a [`Connection`](mcpweave_provider::Connection) and not MCP, which has no way to say
 //! that a call did not run, or why a process ended.
 
-use std::{sync::Arc, time::Duration};
+use std::{ops::Not, sync::Arc, time::Duration};
 
 use bytes::Bytes;
 use mcpweave_json::{Json, Object};
@@ -59,7 +60,32 @@ pub(crate) enum ToGateway {
     Withdraw(u64),
 }
 
-#[derive(Serialize, Deserialize)]
+pub(crate) trait Message: Serialize + DeserializeOwned {
+    /// Returns the part that may be large. It bypasses serde, which would parse and copy it three
+    /// more times.
+    fn payload(&mut self) -> Option<&mut Object>;
+}
+
+impl Message for ToPool {
+    fn payload(&mut self) -> Option<&mut Object> {
+        match self {
+            Self::Call(_, call) => Some(&mut call.params),
+            Self::Answer(_, Outcome::Result(payload)) => Some(&mut payload.result),
+            _ => None,
+        }
+    }
+}
+
+impl Message for ToGateway {
+    fn payload(&mut self) -> Option<&mut Object> {
+        match self {
+            Self::Done(_, Outcome::Result(payload)) => Some(&mut payload.result),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Attach {
     pub(crate) launch: Launch,
     pub(crate) service: ServiceId,
@@ -73,6 +99,7 @@ pub(crate) struct Attach {
 pub(crate) struct Call {
     pub(crate) method: Method,
     pub(crate) target: String,
+    #[serde(skip)]
     pub(crate) params: Object,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) secrets: Vec<String>,
@@ -82,23 +109,31 @@ pub(crate) struct Call {
     pub(crate) capabilities: Option<Json>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) log_level: Option<String>,
+    #[serde(default, skip_serializing_if = "Not::not")]
     pub(crate) retries: bool,
+    #[serde(default, skip_serializing_if = "Not::not")]
     pub(crate) wants_progress: bool,
 }
 
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Outcome {
-    Result(Object),
+    Result(Payload),
     Refused(Object),
     Unavailable(String),
     NotExecuted(String),
     Cancelled,
 }
 
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Payload {
+    #[serde(skip)]
+    result: Object,
+}
+
 impl From<Result<Object, CallError>> for Outcome {
     fn from(outcome: Result<Object, CallError>) -> Self {
         match outcome {
-            Ok(result) => Self::Result(result),
+            Ok(result) => Self::Result(Payload { result }),
             Err(CallError::Refused(error)) => Self::Refused(error),
             Err(CallError::NotExecuted(reason)) => Self::NotExecuted(reason),
             Err(CallError::Cancelled) => Self::Cancelled,
@@ -110,7 +145,7 @@ impl From<Result<Object, CallError>> for Outcome {
 impl From<Outcome> for Result<Object, CallError> {
     fn from(outcome: Outcome) -> Self {
         match outcome {
-            Outcome::Result(result) => Ok(result),
+            Outcome::Result(Payload { result }) => Ok(result),
             Outcome::Refused(error) => Err(CallError::Refused(error)),
             Outcome::Unavailable(reason) => Err(CallError::Unavailable(reason)),
             Outcome::NotExecuted(reason) => Err(CallError::NotExecuted(reason)),
@@ -157,9 +192,14 @@ impl Inbox {
     }
 
     /// Returns the next message, or `None` once the other side is gone. Cancel safe.
-    pub(crate) async fn next<T: DeserializeOwned>(&mut self) -> Option<T> {
+    pub(crate) async fn next<T: Message>(&mut self) -> Option<T> {
         let Line::Whole(line) = self.0.next().await.ok()?? else { return None };
-        serde_json::from_slice(&line).ok()
+        let mut values = serde_json::Deserializer::from_slice(&line).into_iter::<T>();
+        let mut message = values.next()?.ok()?;
+        if let Some(payload) = message.payload() {
+            *payload = Object::parse_opening(line.slice(values.byte_offset()..), &[]).ok()?.0;
+        }
+        Some(message)
     }
 }
 
@@ -177,22 +217,27 @@ impl Outbox {
         (Self(sender.downgrade()), sender, lines)
     }
 
-    pub(crate) async fn send(&self, message: impl Serialize) {
+    pub(crate) async fn send(&self, message: impl Message) {
         if let Some(sender) = self.0.upgrade() {
-            let _ = sender.send(encode(&message)).await;
+            let _ = sender.send(encode(message)).await;
         }
     }
 
     /// Sends `message` unless the queue is full, so that a suspended peer holds no one up.
-    pub(crate) fn offer(&self, message: impl Serialize) {
+    pub(crate) fn offer(&self, message: impl Message) {
         if let Some(sender) = self.0.upgrade() {
-            let _ = sender.try_send(encode(&message));
+            let _ = sender.try_send(encode(message));
         }
     }
 }
 
-pub(crate) fn encode(message: &impl Serialize) -> Bytes {
-    let mut line = serde_json::to_vec(message).unwrap_or_default();
+pub(crate) fn encode(mut message: impl Message) -> Bytes {
+    let mut line = serde_json::to_string(&message).unwrap_or_default();
+    if let Some(payload) = message.payload() {
+        line.reserve(payload.text_len());
+        payload.write_to(&mut line);
+    }
+    let mut line = line.into_bytes();
     // Raw JSON is passed on as it was written. A line break in it can only be white space.
     let mut searched = 0;
     while let Some(offset) = memchr::memchr(b'\n', &line[searched..]) {

@@ -22,7 +22,6 @@ use mcpweave_registry_core::{
     CallContext, Json, Object,
     config::{self, Redactor, Secret},
 };
-use tokio::sync::Semaphore;
 
 use self::{attempt::Attempt, evaluate::Scope, node::Node, step::StepRun};
 pub use self::{
@@ -31,7 +30,7 @@ pub use self::{
 };
 use crate::{
     End, Options, StepReport, StepStatus,
-    model::{Action, MAX_WIDTH, OnFailure, Step, Workflow, stages},
+    model::{Action, OnFailure, Step, Workflow, stages},
 };
 
 /// The limit on the total size of the step results that a run holds.
@@ -58,8 +57,6 @@ pub struct RunContext {
     secrets: Vec<Secret>,
     max_items: usize,
     items_so_far: AtomicUsize,
-    /// Bounds the calls in flight, since the `concurrency` of nested steps multiplies.
-    call_slots: Semaphore,
     kept_bytes: AtomicUsize,
 }
 
@@ -112,7 +109,6 @@ impl RunContext {
             secrets,
             max_items: options.max_items,
             items_so_far: AtomicUsize::new(0),
-            call_slots: Semaphore::new(MAX_WIDTH),
             kept_bytes: AtomicUsize::new(0),
         })
     }

@@ -2,11 +2,7 @@
 
 use std::{sync::OnceLock, time::Duration};
 
-use futures_util::{
-    FutureExt, StreamExt,
-    future::{BoxFuture, OptionFuture},
-    stream::FuturesUnordered,
-};
+use futures_util::{FutureExt, StreamExt, future::BoxFuture, stream::FuturesUnordered};
 use mcpweave_registry_core::{CallError, Json};
 use serde_json::Value;
 use tokio::time::{sleep, timeout};
@@ -179,8 +175,6 @@ impl StepRun<'_> {
     ) -> Result<Option<Json>, Failure> {
         // Yield, so that steps that return immediately do not starve other clients.
         tokio::task::coop::consume_budget().await;
-        let is_call = matches!(self.action, BoundAction::Tool(_));
-        let _slot = OptionFuture::from(is_call.then(|| self.shared.call_slots.acquire())).await;
         let keeps = self.step.keeps;
         let work = async {
             let result = match self.action {

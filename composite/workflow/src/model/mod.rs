@@ -28,7 +28,7 @@ pub use self::{
 
 const MAX_STEPS: usize = 200;
 /// The most calls that a run may have in flight, which is no more than one service accepts.
-pub(crate) const MAX_WIDTH: usize = 1_024;
+const MAX_WIDTH: usize = 1_024;
 
 pub struct Workflow {
     pub name: String,

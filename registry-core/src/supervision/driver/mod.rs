@@ -1,6 +1,7 @@
 //! Runs the state machine's effects, and turns what happens to the service into its events.
 
 mod resting;
+mod retrying;
 
 use std::{
     future::pending,
@@ -71,6 +72,8 @@ pub(super) async fn supervise(service: Arc<Service>, run: Run) {
         failure: None,
         last_loss: None,
         lost_just_now: false,
+        last_attempt: Instant::now(),
+        retries_for_call: false,
         timer: Instant::now(),
         running_since: Instant::now(),
         only_listing: false,
@@ -128,6 +131,9 @@ struct Driver<'a> {
     /// Like `failure`, for the last lost connection. It is kept until a new one passes a probe.
     last_loss: Option<(Failure, Vec<String>)>,
     lost_just_now: bool,
+    last_attempt: Instant,
+    /// Whether a call ends the wait for the next retry.
+    retries_for_call: bool,
     /// When the next probe or retry is due.
     timer: Instant,
     running_since: Instant,
@@ -190,21 +196,13 @@ impl Driver<'_> {
                 Ok(Event::Demand)
             }
             (State::Waiting { .. }, None) => {
-                let needs_login = self.failure.as_ref().is_some_and(|(it, _)| it.needs_login);
-                let connector = self.service.host.connector(self.run.entry.endpoint.kind());
-                let due = self.timer;
-                self.screening_until(async {
-                    match connector {
-                        Some(connector) if needs_login => {
-                            _ = timeout_at(due, connector.next_login()).await
-                        }
-                        _ => sleep_until(due).await,
-                    }
-                })
-                .await;
+                self.wait_for_retry().await;
                 Ok(Event::RetryDue)
             }
-            (_, None) => self.connect().await,
+            (_, None) => {
+                self.last_attempt = Instant::now();
+                self.connect().await
+            }
         };
         outcome.unwrap_or_else(|failure| {
             // A restart would undo `pool stop`. The next call starts the pool again.
@@ -440,6 +438,7 @@ impl Driver<'_> {
         let link = match (&self.connection, self.state) {
             (Some(connection), _) => Link::Up(connection.clone()),
             (None, State::Idle) if self.awaited.is_none() => Link::Idle,
+            (None, State::Waiting { .. }) if self.retries_for_call => Link::Idle,
             (None, State::Waiting { .. }) if !self.lost_just_now => {
                 Link::Down(status.error.clone().unwrap_or_default())
             }

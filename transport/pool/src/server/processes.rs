@@ -41,7 +41,7 @@ pub(super) struct Process {
     state: watch::Sender<State>,
     /// The session that gets the server's output. If all got it, it would be logged several times.
     last_caller: AtomicUsize,
-    pub(super) calls_in_flight: watch::Sender<usize>,
+    pub(super) calls_in_flight: AtomicUsize,
     /// Notified when there is a reason to check that the server still answers.
     pub(super) check_due: Notify,
     /// When the probe that is still unanswered was sent.
@@ -263,7 +263,9 @@ impl Process {
             *self.silent_since.lock() = Some(Instant::now());
             let silent_and_idle = async {
                 sleep(MAX_SILENCE).await;
-                let _ = self.calls_in_flight.subscribe().wait_for(|&calls| calls == 0).await;
+                while self.calls_in_flight.load(SeqCst) > 0 {
+                    sleep(MAX_SILENCE_WHILE_UNUSED).await;
+                }
             };
             tokio::select! {
                 _ = connection.probe() => *self.silent_since.lock() = None,

@@ -125,7 +125,11 @@ impl Session {
                 as_outcome(probe.answered(self.connection.probe().await))
             }
         };
-        self.gateway.outbox.send(ToGateway::Done(id, outcome.into())).await;
+        // `Lost` fails the call instead. The gateway must know of it before it sends the next call.
+        let has_died = || self.connection.lost().now_or_never().is_some();
+        if !(matches!(outcome, Err(CallError::Unavailable(_))) && has_died()) {
+            self.gateway.outbox.send(ToGateway::Done(id, outcome.into())).await;
+        }
     }
 
     async fn call(&self, id: u64, call: Call) -> Result<Object, CallError> {
@@ -181,7 +185,7 @@ struct Unanswered<'a> {
 
 impl<'a> Unanswered<'a> {
     fn new(process: &'a Process, is_call: bool) -> Self {
-        process.calls_in_flight.send_modify(|calls| *calls += usize::from(is_call));
+        process.calls_in_flight.fetch_add(usize::from(is_call), SeqCst);
         Self { process, is_call, was_answered: false }
     }
 
@@ -193,7 +197,7 @@ impl<'a> Unanswered<'a> {
 
 impl Drop for Unanswered<'_> {
     fn drop(&mut self) {
-        self.process.calls_in_flight.send_modify(|calls| *calls -= usize::from(self.is_call));
+        self.process.calls_in_flight.fetch_sub(usize::from(self.is_call), SeqCst);
         if !self.was_answered {
             self.process.check_due.notify_one();
         }

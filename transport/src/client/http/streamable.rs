@@ -126,18 +126,21 @@ impl Sender {
         }
     }
 
-    /// Sends a ping whose only use is its HTTP status. Returns `None` if that cannot be had for
-    /// any other reason than a failure to connect.
-    async fn knock(&self) -> Option<Result<StatusCode, mcpweave_http_client::Error>> {
+    /// Sends a ping, to learn whether the server can be reached and knows our session.
+    async fn knock(&self) -> Option<Result<Response, mcpweave_http_client::Error>> {
         let ping =
             Bytes::from(message::request(&Json::string("knock"), methods::PING, &Object::new()));
         let request = || self.builder(Method::POST, self.session()).body(ping.clone());
-        let sent = timeout(PING_TIMEOUT, self.address.send(request, RequestKind::Probe))
-            .await
-            .ok()?
-            .ok()?;
-        Some(sent.map(|response| response.status()))
-            .filter(|it| it.as_ref().err().is_none_or(|it| it.is_unsent()))
+        timeout(PING_TIMEOUT, self.address.send(request, RequestKind::Probe)).await.ok()?.ok()
+    }
+
+    /// Whether a ping gets 400, for another reason than that the server has no such method.
+    async fn refuses_session(&self) -> bool {
+        let Some(Ok(response)) = self.knock().await else { return false };
+        let refusal = Refusal::read(response).await;
+        let lacks_ping = matches!(Message::parse(&refusal.body), Ok(Message::Response { outcome: Err(error), .. })
+            if message::error_code(&error) == Some(message::METHOD_NOT_FOUND));
+        refusal.status == StatusCode::BAD_REQUEST && !lacks_ping
     }
 
     /// One refused connection does not end the session, which holds state and other clients' calls.
@@ -151,7 +154,11 @@ impl Sender {
             refused.notified().await;
             for refusals in 1.. {
                 sleep(Duration::from_secs(1)).await;
-                let Some(Err(error)) = self.knock().await else { break };
+                let Some(error) =
+                    self.knock().await.and_then(Result::err).filter(|it| it.is_unsent())
+                else {
+                    break;
+                };
                 if refusals >= REFUSALS_BEFORE_LOSS && inbound.callers.is_idle() {
                     return loss.record(Failure::new(error.to_string()));
                 }
@@ -260,16 +267,6 @@ impl StreamableWire {
                 Box::pin(self.renew(&session)).await?;
                 post(self.sender.session()).await
             }
-            // Many servers say 400 instead. That is about the session if a ping gets it too.
-            StatusCode::BAD_REQUEST
-                if session.is_some()
-                    && matches!(
-                        Box::pin(self.sender.knock()).await,
-                        Some(Ok(StatusCode::BAD_REQUEST))
-                    ) =>
-            {
-                Err(self.lose_before_execution(Failure::new("it no longer knows our session")))
-            }
             _ => Ok(response),
         }
     }
@@ -300,8 +297,23 @@ impl StreamableWire {
         }
     }
 
-    async fn read_refusal(&self, response: Response) -> Result<Object, CallError> {
+    async fn read_refusal(&self, response: Response, call: u64) -> Result<Object, CallError> {
         let refusal = Refusal::read(response).await;
+        // Many servers say 400 for a session that they have forgotten.
+        if refusal.status == StatusCode::BAD_REQUEST
+            && self.sender.session().is_some()
+            && self.sender.refuses_session().await
+        {
+            let failure = Failure::new("it no longer knows our session");
+            // A server that names the call has read it, and so may have run it.
+            let id = mcpweave_jsonrpc::salvage::id(&refusal.body, &refusal.body);
+            let is_named = id.as_ref().and_then(relay_id) == Some(call);
+            return Err(if is_named {
+                self.lose(failure)
+            } else {
+                self.lose_before_execution(failure)
+            });
+        }
         let reason = || self.sender.address.refused(&refusal).failure.reason;
         match Message::parse(&refusal.body) {
             Ok(Message::Response { id: Some(_), outcome }) if refusal.retry_after.is_none() => {
@@ -458,7 +470,7 @@ impl Wire for StreamableWire {
             Ok(response) if is_probe && response.status() == StatusCode::TOO_MANY_REQUESTS => {
                 Ok(Object::new())
             }
-            Ok(response) => Box::pin(self.read_refusal(response)).await,
+            Ok(response) => Box::pin(self.read_refusal(response, id)).await,
             Err(error) => Err(error),
         };
         cancel.0 = None;

@@ -1,6 +1,6 @@
 //! The checks that come before both the relay path and rmcp.
 
-use std::{net::IpAddr, sync::Arc};
+use std::{net::IpAddr, sync::Arc, time::Duration};
 
 use bytes::{Bytes, BytesMut};
 use http::{
@@ -14,10 +14,16 @@ use mcpweave_http_client::is_loopback_host;
 use tokio::time::timeout;
 
 use super::READ_TIMEOUT;
-use crate::{FrontOptions, protocol::headers, server::backlog::Backlog};
+use crate::{
+    FrontOptions,
+    protocol::headers,
+    server::backlog::{Backlog, Charge},
+};
 
 /// A request of this size is read whatever else is being uploaded.
 const SMALL_BODY_BYTES: usize = 16 * 1024;
+/// How long a larger one may send nothing while over a quarter of the limit on uploads is taken.
+const MAX_STALL_WHEN_CROWDED: Duration = Duration::from_secs(2);
 
 pub(super) type Refusal = (StatusCode, String);
 
@@ -68,9 +74,21 @@ pub(super) async fn read_body(
     if body.size_hint().lower() > options.max_request_bytes as u64 {
         return Err(too_large());
     }
+    let too_slow = || Err((StatusCode::REQUEST_TIMEOUT, "the body came too slowly".into()));
     let reading = async {
-        let (mut text, mut charge) = (BytesMut::new(), None);
-        while let Some(frame) = body.frame().await {
+        let (mut text, mut charge) = (BytesMut::new(), None::<Charge>);
+        loop {
+            let next = match charge {
+                None => Ok(body.frame().await),
+                Some(_) => timeout(MAX_STALL_WHEN_CROWDED, body.frame()).await,
+            };
+            let frame = match next {
+                Ok(Some(frame)) => frame,
+                Ok(None) => break,
+                Err(_) if uploads.has_room() => continue,
+                // Clients cannot always be told apart, so an upload that has stalled makes room.
+                Err(_) => return too_slow(),
+            };
             let frame =
                 frame.map_err(|_| (StatusCode::BAD_REQUEST, "the body broke off".into()))?;
             let chunk = frame.into_data().unwrap_or_default();
@@ -96,6 +114,5 @@ pub(super) async fn read_body(
         }
         Ok(text.freeze())
     };
-    let too_slow = || Err((StatusCode::REQUEST_TIMEOUT, "the body came too slowly".into()));
     timeout(READ_TIMEOUT, reading).await.unwrap_or_else(|_| too_slow())
 }
