@@ -34,7 +34,7 @@ pub use mcpweave_registry_core::{
     storage::{self, LogLine, StorageError},
 };
 pub use mcpweave_transport::{
-    FrontOptions, HttpFront, IdentityProvider, LoginError, Logins, NewToken, PendingLogin,
+    FrontOptions, HttpFront, IdentityProvider, LoginError, Logins, Logout, NewToken, PendingLogin,
     ServeError, TokenError, TokenInfo, Tokens, serve_stdio,
 };
 pub use options::Options;

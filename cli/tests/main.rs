@@ -4,10 +4,12 @@ mod support;
 
 mod access {
     mod admission;
+    mod browsers;
     mod calls;
     mod identity;
     mod login;
     mod masking;
+    mod providers;
     #[cfg(unix)]
     mod secrets;
     mod tokens;
@@ -55,6 +57,12 @@ mod context {
     mod pins;
     mod results;
     mod search;
+}
+
+mod extensions {
+    mod apps;
+    mod tasks;
+    mod unknown;
 }
 
 mod forge {

@@ -30,11 +30,12 @@ pub use mcpweave_json::{Items, Json, JsonError, Object};
 #[cfg(feature = "runtime")]
 #[doc(inline)]
 pub use mcpweave_provider::{
-    CallContext, CallError, Caller, CallerChannel, CallerHeaders, Cancellation, Catalog,
-    ClientSession, ConnectContext, Connection, Connector, Definition, Delivery, Failure, Features,
-    Freshness, ListKind, LogLevel, Method, Notice, Origin, OutputFormat, Provider, Question,
-    Request, RequestObserver, ResultEncoder, Screen, ServiceId, ServiceLog, ServiceStatus,
-    SoleClient, Status, TokenSource, UnknownStatus, Withheld,
+    APPS_EXTENSION, CallContext, CallError, Caller, CallerChannel, CallerHeaders, Cancellation,
+    Catalog, ClientSession, ConnectContext, Connection, Connector, Definition, Delivery, Failure,
+    Features, Freshness, ListKind, LogLevel, Method, Notice, Origin, OutputFormat, Provider,
+    Question, Request, RequestObserver, ResultEncoder, Screen, ServiceId, ServiceLog,
+    ServiceStatus, SoleClient, Status, TaskPreference, TaskSupport, TaskUpdate, TokenSource,
+    UnknownStatus, VIEW_SCHEME, Withheld,
 };
 
 #[cfg(feature = "runtime")]

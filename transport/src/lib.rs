@@ -7,7 +7,7 @@ mod server;
 pub use self::{
     client::{
         LocalConnector, RemoteConnector,
-        oauth::{LoginError, Logins, PendingLogin},
+        oauth::{LoginError, Logins, Logout, PendingLogin},
     },
     server::{FrontOptions, HttpFront, ServeError, serve_stdio, serve_streams},
 };

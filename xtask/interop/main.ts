@@ -4,9 +4,11 @@ import { mkdtemp, realpath, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { checkAccess } from "./access.js";
+import { checkApps } from "./apps/checks.js";
 import { httpUpstreamChecks, stdioUpstreamChecks } from "./checks.js";
 import { clients, connectLegacy, withClient } from "./clients.js";
 import { checkConformance } from "./conformance/checks.js";
+import { checkExtensions } from "./conformance/extensions.js";
 import { checkDefinitions } from "./definitions.js";
 import { checkExpiry } from "./expiry.js";
 import { checkForge } from "./forge.js";
@@ -18,6 +20,7 @@ import { checkRoots } from "./roots.js";
 import { checkScaffolds } from "./scaffolds.js";
 import { startHttpServer, stdioServers } from "./servers.js";
 import { fail, runChecks, tally } from "./tally.js";
+import { checkTasks } from "./tasks.js";
 
 const gateway = process.argv[2] ?? "mcpweave";
 const root = process.argv[3] ?? ".";
@@ -65,6 +68,9 @@ try {
   await checkDefinitions(gateway, scratch);
   await checkPythonClient(python, gateway, scratch, expectedTools);
   await checkConformance(gateway, scratch, root);
+  await checkExtensions(gateway, scratch, root);
+  await checkTasks(gateway, scratch);
+  await checkApps(gateway, scratch);
   await checkForge(gateway, scratch, root);
   await checkScaffolds(gateway, scratch);
 } finally {

@@ -9,6 +9,12 @@ function script(server: string): string {
   return fileURLToPath(new URL(path, import.meta.url));
 }
 
+/** The example of an MCP App. */
+export const appServer: Program = {
+  command: process.execPath,
+  args: [script("basic-vanillajs"), "--stdio"],
+};
+
 /** The three stdio servers, by service name, keeping their files in `folder`. */
 export function stdioServers(folder: string): Record<"everything" | "files" | "memory", Program> {
   const command = process.execPath;

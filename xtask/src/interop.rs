@@ -32,6 +32,11 @@ pub(crate) fn fresh_copy() -> Result<PathBuf> {
     let folder = scratch_folder("interop")?;
     remove_all_but_packages(&folder)?;
     copy_folder(&root().join("xtask/interop"), &folder)?;
+    // The product's one script is linted and type-checked with the others.
+    fs::copy(
+        root().join("registry-core/src/routing/view_shim.js"),
+        folder.join("apps/view_shim.js"),
+    )?;
     Ok(folder)
 }
 

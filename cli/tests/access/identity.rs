@@ -49,12 +49,16 @@ struct Team {
 
 impl Team {
     async fn start() -> Team {
+        Team::with_flags(&[]).await
+    }
+
+    async fn with_flags(more: &[&str]) -> Team {
         let (home, provider, key) = (Home::new(), AuthServer::start().await, Key::new("first"));
         let shared_secret = json!({"kty": "oct", "kid": "shared", "k": BASE64.encode("published")});
         provider.publish_keys(&[json!({"kty": "unheard-of"}), shared_secret, key.public()]);
         home.create(json!({"name": "c"})).await;
         let flags = ["--oidc-issuer", provider.issuer(), "--audience", AUDIENCE];
-        let (_gateway, origin) = home.serve_http(&flags).await;
+        let (_gateway, origin) = home.serve_http(&[&flags, more].concat()).await;
         Team { home, provider, key, origin, _gateway }
     }
 
@@ -207,4 +211,23 @@ async fn an_issuer_in_the_clear_or_without_an_audience_is_refused() {
         (Home::new(), ["serve", "--http", "0", "--oidc-issuer", "http://id.example"]);
     home.run(&serve).await.assert_failed(2, &["--audience"]);
     home.run(&[&serve[..], &["--audience", "a"]].concat()).await.assert_failed(1, &["https"]);
+}
+
+#[tokio::test]
+async fn entra_is_asked_for_prefixed_scopes_and_gives_applications_roles() {
+    let team = Team::with_flags(&["--scope-prefix", "api://gateway"]).await;
+    let stranger = team.ask("/mcp", "").await;
+    assert!(stranger.header("www-authenticate").contains(r#"scope="api://gateway/mcpweave""#));
+    for (claims, status) in [
+        (json!({"scope": null, "scp": "mcpweave"}), 200),
+        (json!({"scope": "api://gateway/mcpweave"}), 200),
+        (json!({"scope": null, "roles": ["mcpweave"]}), 200),
+        (json!({"scope": "api://other/mcpweave", "roles": ["mcpweave:composites/c"]}), 403),
+    ] {
+        assert_eq!(
+            team.ask("/mcp", &team.token(claims.clone())).await.status(),
+            status,
+            "{claims}"
+        );
+    }
 }

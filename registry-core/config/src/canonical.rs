@@ -94,6 +94,15 @@ impl OAuth {
         object.set_list("scopes", &self.scopes);
         object.set("redirect_uri", self.redirect_uri.as_deref());
         object.set("private_issuer", self.private_issuer.then_some(true));
+        for (key, address) in self.addresses() {
+            object.set(key, address);
+        }
+        let params =
+            self.authorization_params.clone().into_iter().map(|(name, value)| (name, value.into()));
+        object
+            .set("authorization_params", Some(Map::from_iter(params)).filter(|it| !it.is_empty()));
+        let resource = |it: &str| if it.is_empty() { Value::Bool(false) } else { it.into() };
+        object.set("resource", self.resource.as_deref().map(resource));
         object.0.extend(self.extra.0.clone());
         object.0
     }

@@ -216,8 +216,35 @@ pub struct OAuth {
     pub client_credentials: bool,
     /// Let a server at a public address name an authorization server at a private one.
     pub private_issuer: bool,
+    /// The authorization server to use, whatever the server or the metadata names.
+    pub issuer: Option<String>,
+    /// The page at which the user signs in, in place of the one in the metadata.
+    pub authorization_url: Option<String>,
+    /// The token endpoint, in place of the one in the metadata.
+    pub token_url: Option<String>,
+    /// The revocation endpoint, in place of the one in the metadata.
+    pub revocation_url: Option<String>,
+    /// Further parameters for the page at which the user signs in.
+    pub authorization_params: BTreeMap<String, String>,
+    /// The `resource` parameter, in place of the server's URL. An empty one is left out.
+    pub resource: Option<String>,
+    /// The address of a client ID metadata document, for an issuer that accepts those.
+    pub client_metadata_url: Option<String>,
     /// The keys that mcpweave does not interpret, as they were given.
     pub(crate) extra: Extra,
+}
+
+impl OAuth {
+    /// Returns the settings that hold an address, each with its key in a config.
+    pub fn addresses(&self) -> [(&'static str, Option<&str>); 5] {
+        [
+            ("issuer", self.issuer.as_deref()),
+            ("authorization_url", self.authorization_url.as_deref()),
+            ("token_url", self.token_url.as_deref()),
+            ("revocation_url", self.revocation_url.as_deref()),
+            ("client_metadata_url", self.client_metadata_url.as_deref()),
+        ]
+    }
 }
 
 /// Uninterpreted keys. `Debug` prints only their names, since any value may be a secret.

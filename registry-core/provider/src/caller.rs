@@ -1,9 +1,15 @@
-use std::{fmt, sync::Arc};
+use std::{
+    fmt,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+};
 
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
-use crate::{Json, config::Secret};
+use crate::{Json, Object, TaskPreference, config::Secret};
 
 /// The identity and capabilities of the client that makes a call.
 #[derive(Debug, Clone, Default)]
@@ -25,6 +31,10 @@ pub struct Caller {
     pub capabilities: Option<Json>,
     /// Whether the caller answers an `input_required` result by retrying, as in MCP 2026-07-28.
     pub retries: bool,
+    /// How the caller wants a call that can run as a task.
+    pub tasks: TaskPreference,
+    /// Whether the surface is one service, so that extensions which the gateway does not know pass.
+    pub has_one_service: bool,
     /// The lowest log level that the caller has asked for.
     pub log_level: Option<LogLevel>,
     /// The headers of the caller's HTTP request, if any. All calls that it causes share them.
@@ -32,6 +42,12 @@ pub struct Caller {
 }
 
 impl Caller {
+    /// Returns the MCP extensions that the caller declared, by id.
+    pub fn extensions(&self) -> Object {
+        let declared = self.capabilities.as_ref().filter(|it| it.text().contains("extensions"));
+        declared.and_then(|it| it.to_object()?.get_object("extensions")).unwrap_or_default()
+    }
+
     /// Returns the headers in `names` that the caller's request had, with their values.
     pub fn forwarded<'a>(&'a self, names: &'a [String]) -> impl Iterator<Item = (&'a str, Secret)> {
         names.iter().filter_map(|name| Some((name.as_str(), self.headers.as_ref()?.get(name)?)))
@@ -66,6 +82,7 @@ pub struct ClientSession(Arc<Signals>);
 struct Signals {
     ended: CancellationToken,
     roots: watch::Sender<()>,
+    has_read_view: AtomicBool,
 }
 
 impl ClientSession {
@@ -82,6 +99,16 @@ impl ClientSession {
     /// Returns whether the session has ended.
     pub fn has_ended(&self) -> bool {
         self.0.ended.is_cancelled()
+    }
+
+    #[doc(hidden)]
+    pub fn note_view_read(&self) {
+        self.0.has_read_view.store(true, Relaxed);
+    }
+
+    #[doc(hidden)]
+    pub fn has_read_view(&self) -> bool {
+        self.0.has_read_view.load(Relaxed)
     }
 
     /// Signals that the client's roots have changed.

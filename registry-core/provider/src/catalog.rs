@@ -5,7 +5,7 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Json, Object, Withheld, config::Diagnostic};
+use crate::{Json, Object, TaskSupport, Withheld, config::Diagnostic};
 
 /// The four lists that MCP has.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -62,6 +62,8 @@ pub struct Definition {
     only_reads: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     backing_tool: Option<Arc<str>>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    may_be_task: bool,
 }
 
 /// The service or upstream of a surface that a tool or prompt comes from.
@@ -91,6 +93,7 @@ impl Definition {
             origin: None,
             only_reads: false,
             backing_tool: None,
+            may_be_task: false,
         })
     }
 
@@ -120,6 +123,23 @@ impl Definition {
     #[must_use]
     pub fn that_only_reads(self) -> Self {
         Self { only_reads: true, ..self }
+    }
+
+    /// Marks a tool whose server decides for each call whether to make it a task.
+    #[must_use]
+    pub fn that_may_be_task(self) -> Self {
+        Self { may_be_task: true, ..self }
+    }
+
+    /// Returns whether the tool can run as a task.
+    pub fn task_support(&self) -> TaskSupport {
+        let execution = self.body.get_object("execution").unwrap_or_default();
+        match execution.get_str("taskSupport").as_deref() {
+            Some("required") => TaskSupport::Required,
+            Some("optional") => TaskSupport::Optional,
+            None if self.may_be_task => TaskSupport::Optional,
+            _ => TaskSupport::Forbidden,
+        }
     }
 
     /// Marks a resource or template that is read by running `tool`.
@@ -182,6 +202,8 @@ pub struct Features {
     pub logging: bool,
     /// The provider sends notifications when resources are updated.
     pub subscriptions: bool,
+    /// The provider can run calls as tasks.
+    pub tasks: bool,
     /// The provider is known to have no list of prompts.
     pub lacks_prompts: bool,
     /// The provider is known to have no list of resources.
@@ -197,6 +219,7 @@ impl Features {
         completions: true,
         logging: true,
         subscriptions: true,
+        tasks: true,
         lacks_prompts: false,
         lacks_resources: false,
         has_experimental: false,
@@ -208,6 +231,7 @@ impl Features {
             completions: self.completions || other.completions,
             logging: self.logging || other.logging,
             subscriptions: self.subscriptions || other.subscriptions,
+            tasks: self.tasks || other.tasks,
             lacks_prompts: false,
             lacks_resources: self.lacks_resources && other.lacks_resources,
             has_experimental: self.has_experimental || other.has_experimental,
@@ -240,6 +264,11 @@ pub struct Catalog {
     pub protocol: Option<String>,
     /// The optional features that the provider supports.
     pub features: Features,
+    /// The MCP extensions that the server declares, by id, apart from tasks.
+    pub extensions: Object,
+    /// A surface's tools that only views may call. They are listed only to a host of MCP Apps.
+    #[serde(skip)]
+    pub view_tools: Vec<Definition>,
     /// What the connector has learned about the server. It is passed back at the next start.
     pub memo: Option<String>,
     /// Why the lists are unknown, if they are: the service is still starting, or has failed.

@@ -2,7 +2,7 @@ use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
 use super::CallError;
-use crate::Object;
+use crate::{Object, TaskUpdate};
 
 /// Sends progress, notifications and requests back to a caller while its call runs.
 ///
@@ -39,6 +39,10 @@ pub enum Notice {
     Subscribed,
     /// The resource of a subscription, or a part of it, has changed.
     Updated(Object),
+    /// The call runs as a task. This is sent again whenever the task's state changes.
+    Task(TaskUpdate),
+    /// A notification of an extension that the gateway does not know, with its method.
+    Extension(String, Object),
 }
 
 /// An MCP request to a caller, such as `elicitation/create`.

@@ -70,6 +70,9 @@ pub trait TokenSource: Send + Sync {
     /// Returns the token to use now, if any. `refused` is a token that the server has just
     /// rejected. It is replaced only once, however many calls report it.
     async fn token(&self, refused: Option<&Secret>) -> Result<Option<Secret>, Failure>;
+
+    /// Records that the server has refused a request for lack of these space-separated `scopes`.
+    async fn note_missing_scopes(&self, _scopes: &str) {}
 }
 
 /// A provider whose connection to its server can be lost.

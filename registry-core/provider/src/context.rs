@@ -28,6 +28,7 @@ struct Activity {
     renewed: Option<Instant>,
     pauses: usize,
     subscribed: bool,
+    leaves_task: bool,
 }
 
 struct TimeoutPauseGuard(Arc<Mutex<Activity>>);
@@ -140,6 +141,16 @@ impl CallContext {
     #[doc(hidden)]
     pub fn is_subscribed(&self) -> bool {
         self.0.activity.lock().subscribed
+    }
+
+    /// Lets the server's task go on when this call ends, since its caller has not cancelled it.
+    pub fn leave_task_running(&self) {
+        self.0.activity.lock().leaves_task = true;
+    }
+
+    /// Returns whether [`leave_task_running`](Self::leave_task_running) was called.
+    pub fn leaves_task_running(&self) -> bool {
+        self.0.activity.lock().leaves_task
     }
 
     /// Sends a request to the caller and waits for the result, with the call's timeout paused.

@@ -1,5 +1,6 @@
 #![doc = include_str!("../README.md")]
 
+mod apps;
 mod caller;
 mod cancellation;
 mod catalog;
@@ -14,6 +15,7 @@ mod screen;
 mod service_log;
 mod sole_client;
 mod status;
+mod task;
 mod trail;
 mod withheld;
 
@@ -24,6 +26,7 @@ use mcpweave_config as config;
 use mcpweave_json::{Json, Object};
 use tokio::sync::watch;
 
+pub use apps::{APPS_EXTENSION, VIEW_SCHEME};
 pub use caller::{Caller, CallerHeaders, ClientSession, LogLevel, RequestObserver};
 pub use cancellation::Cancellation;
 pub use catalog::{Catalog, Definition, Features, ListKind, Origin};
@@ -37,6 +40,7 @@ pub use screen::Screen;
 pub use service_log::ServiceLog;
 pub use sole_client::SoleClient;
 pub use status::{ServiceId, ServiceStatus, Status, UnknownStatus};
+pub use task::{TaskPreference, TaskSupport, TaskUpdate};
 #[doc(hidden)]
 pub use trail::{Reached, Trail};
 pub use withheld::Withheld;

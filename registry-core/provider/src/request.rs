@@ -24,13 +24,17 @@ pub enum Method {
     /// Subscribes to a resource until the future is dropped. The caller receives
     /// [notifications](super::Notice), and there is no result.
     Subscribe,
+    /// A request of an extension that the gateway does not know. The target is its method.
+    Extension,
+    /// Like `Extension`, for a notification. The result is empty.
+    ExtensionNotice,
 }
 
 impl Method {
     /// Returns the list that contains the targets of this method.
     pub fn list(self) -> ListKind {
         match self {
-            Self::CallTool => ListKind::Tools,
+            Self::CallTool | Self::Extension | Self::ExtensionNotice => ListKind::Tools,
             Self::GetPrompt | Self::CompletePrompt => ListKind::Prompts,
             Self::ReadResource | Self::Subscribe => ListKind::Resources,
             Self::CompleteResource => ListKind::ResourceTemplates,
@@ -52,6 +56,8 @@ pub struct Request {
     pub secrets: Vec<Secret>,
     /// Whether a program reads the result, in which case JSON is the preferred format.
     pub wants_data: bool,
+    /// Whether an app's view makes the call, and so needs the result as the server gives it.
+    pub is_from_view: bool,
     /// Whether the caller has not approved destructive calls. Tools that call other tools check it.
     pub refuses_destruction: bool,
     /// The tools that may not run as the [backing](super::Definition::backing_tool) of a resource.
@@ -70,6 +76,7 @@ impl Request {
             params,
             secrets: Vec::new(),
             wants_data: false,
+            is_from_view: false,
             refuses_destruction: false,
             forbidden_tools: Vec::new(),
             trail: None,
@@ -162,11 +169,18 @@ impl CallError {
         let lacks = match request.method {
             Method::Subscribe => "does not support subscriptions",
             Method::CompletePrompt | Method::CompleteResource => "does not support completions",
+            Method::Extension | Method::ExtensionNotice => {
+                return Self::no_method(&format!("method not found: `{:.200}`", request.target));
+            }
             _ => return Self::not_found(request, None),
         };
-        let message = format!("the service that has `{}` {lacks}", request.target);
+        Self::no_method(&format!("the service that has `{}` {lacks}", request.target))
+    }
+
+    /// Returns JSON-RPC's error for a method that does not exist.
+    pub fn no_method(message: &str) -> Self {
         let code = serde_json::Value::from(METHOD_NOT_FOUND).into();
-        Self::Refused(Object::new().with("code", code).with("message", Json::string(&message)))
+        Self::Refused(Object::new().with("code", code).with("message", Json::string(message)))
     }
 
     /// Returns the error for a `request` whose target is not served.

@@ -7,7 +7,10 @@ use std::{
 
 use parking_lot::Mutex;
 
-use super::{naming::URI_SCHEME, resources::Resources};
+use super::{
+    naming::{URI_SCHEME, qualified_uri},
+    resources::Resources,
+};
 use crate::{CallContext, CallerChannel, Json, Notice, Object};
 
 const MAX_REMEMBERED: usize = 10_000;
@@ -87,7 +90,7 @@ fn qualified(
 ) -> Option<Json> {
     let item = item.to_object()?;
     let (field, value) = match item.get_str("uri") {
-        Some(uri) => ("uri", needs_it(&uri).then(|| Json::string(&format!("{prefix}{uri}")))?),
+        Some(uri) => ("uri", needs_it(&uri).then(|| Json::string(&qualified_uri(prefix, &uri)))?),
         None => ["content", "resource"].into_iter().find_map(|field| {
             Some((field, qualified(item.get(field)?, prefix, needs_it, depth.checked_sub(1)?)?))
         })?,
@@ -129,7 +132,7 @@ impl CallerChannel for QualifiedUpdates {
 
     fn notify(&self, mut notice: Notice) {
         if let Notice::Updated(params) = &mut notice
-            && let Some(uri) = params.get_str("uri").map(|uri| format!("{}{uri}", self.prefix))
+            && let Some(uri) = params.get_str("uri").map(|uri| qualified_uri(&self.prefix, &uri))
         {
             params.set("uri", Json::string(&uri));
         }

@@ -7,6 +7,7 @@ mod resources;
 mod surface;
 mod table;
 mod template;
+mod views;
 
 pub use mount::{Mount, Offer, Selection};
 pub use naming::served_name;

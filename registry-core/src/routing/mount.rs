@@ -108,10 +108,15 @@ impl Mount {
         }
     }
 
+    /// Returns the served name of the provider's item `name`, unless that has an alias.
+    pub(super) fn usual_name(&self, name: &str) -> String {
+        self.namespace.served_name(name)
+    }
+
     pub(super) fn served_name(&self, offer: &Offer) -> String {
         match &offer.alias {
             Some(alias) => Namespace::NONE.served_name(alias),
-            None => self.namespace.served_name(offer.definition.key()),
+            None => self.usual_name(offer.definition.key()),
         }
     }
 

@@ -2,7 +2,7 @@
 //!
 //! Users keep these names in allow-lists and prompts, so the rule must never change.
 
-use crate::digest::hex_digest;
+use crate::{VIEW_SCHEME, digest::hex_digest};
 
 pub(super) const URI_SCHEME: &str = "mcpweave://";
 const MAX_NAME: usize = 64;
@@ -14,6 +14,14 @@ const NAME_DIGEST: usize = 8;
 /// Returns the served name of a tool or prompt. `key` is `None` for an unprefixed mount.
 pub fn served_name(key: Option<&str>, name: &str) -> String {
     key.map_or(Namespace::NONE, Namespace::new).served_name(name)
+}
+
+/// Returns `uri` in the form that leads to the mount with `prefix`. A view must keep its scheme.
+pub(super) fn qualified_uri(prefix: &str, uri: &str) -> String {
+    match uri.strip_prefix(VIEW_SCHEME) {
+        Some(rest) => format!("{VIEW_SCHEME}{}{rest}", prefix.trim_start_matches(URI_SCHEME)),
+        None => format!("{prefix}{uri}"),
+    }
 }
 
 /// Generates the served names of one mount's tools and prompts.

@@ -11,11 +11,11 @@ use std::{
 
 use super::{
     Offer,
-    naming::URI_SCHEME,
+    naming::{URI_SCHEME, qualified_uri},
     table::{Destination, Layout},
     template,
 };
-use crate::{Definition, ListKind, Provider};
+use crate::{Definition, Json, ListKind, Object, Provider, VIEW_SCHEME};
 
 #[derive(Default)]
 pub(super) struct Resources {
@@ -23,6 +23,8 @@ pub(super) struct Resources {
     /// Maps each URI to the mounts that list it.
     listed: HashMap<String, Vec<Claim>>,
     templates: Vec<(String, Claim)>,
+    /// Maps each URI that is served with a prefix to its mount, and to that mount's own URI.
+    moved: HashMap<String, (usize, String)>,
 }
 
 struct Claim {
@@ -37,8 +39,21 @@ impl Resources {
         Self { layout, ..Self::default() }
     }
 
-    /// Routes each mount's offers of one kind, and returns the list that is served.
-    pub(super) fn add(&mut self, kind: ListKind, offers: Vec<(usize, Offer)>) -> Vec<Definition> {
+    /// Routes each mount's offers of one kind, and returns the list that is served. `views` are the
+    /// URIs that served tools name, which can be read whether or not they are offered.
+    pub(super) fn add(
+        &mut self,
+        kind: ListKind,
+        mut offers: Vec<(usize, Offer)>,
+        views: Vec<(usize, String)>,
+    ) -> Vec<Definition> {
+        let offered = offers.len();
+        offers.extend(views.into_iter().filter_map(|(mount, uri)| {
+            Some((
+                mount,
+                Definition::new(kind, Object::new().with("uri", Json::string(&uri)))?.into(),
+            ))
+        }));
         let identity = |offer: &Offer| match kind {
             ListKind::Resources => offer.definition.key().to_owned(),
             _ => template::shape(offer.definition.key()),
@@ -46,22 +61,34 @@ impl Resources {
         let mut claimants = HashMap::<_, HashSet<_>>::new();
         for (mount, offer) in &offers {
             claimants.entry(identity(offer)).or_default().insert(*mount);
+            // The prefixed form of one mount's view could be the plain URI of another's.
+            if let Some(prefix) = &self.layout.mounts[*mount].uri_prefix
+                && offer.definition.key().starts_with(VIEW_SCHEME)
+            {
+                claimants
+                    .entry(qualified_uri(prefix, &identity(offer)))
+                    .or_default()
+                    .insert(*mount);
+            }
         }
         let (mut served, mut seen) = (Vec::new(), HashSet::new());
-        for (index, offer) in offers {
+        for (position, (index, offer)) in offers.into_iter().enumerate() {
             let (mount, key) = (&self.layout.mounts[index], offer.definition.key());
             // The prefixed URIs of an upstream gateway could be mistaken for this gateway's own.
             let contested = claimants[&identity(&offer)].len() > 1 || key.starts_with(URI_SCHEME);
             let definition = match &mount.uri_prefix {
                 Some(prefix) if contested => {
-                    offer.definition.renamed(kind, &format!("{prefix}{key}"))
+                    offer.definition.renamed(kind, &qualified_uri(prefix, key))
                 }
                 _ => offer.definition.clone(),
             };
             if !seen.insert(definition.key().to_owned()) {
                 continue;
             }
-            served.push(definition);
+            if definition.key() != key && kind == ListKind::Resources {
+                self.moved.insert(definition.key().to_owned(), (index, key.to_owned()));
+            }
+            served.extend((position < offered).then_some(definition));
             let provider = offer.via.unwrap_or_else(|| mount.provider.clone());
             let claim = Claim { mount: index, provider, contested };
             match kind {
@@ -81,23 +108,51 @@ impl Resources {
             mounts[mount].selection.is_none().then(|| (mount, &mounts[mount].provider))
         };
         let claimed = |uri, only| self.claim(uri, only).map(|claim| (claim.mount, &claim.provider));
-        let qualified = uri.starts_with(URI_SCHEME);
-        let ((mount, provider), target) = if qualified {
-            let mount = self.mount_of(uri)?;
-            let target = uri.strip_prefix(mounts[mount].uri_prefix.as_deref()?)?;
-            (claimed(target, Some(mount)).or_else(|| whole(mount))?, target)
-        } else {
+        let plain = || {
             let guess =
                 || linked_by.and_then(|prefix| self.mount_of(prefix)).or(self.sole_user(uri));
-            (claimed(uri, None).or_else(|| whole(guess()?))?, uri)
+            Some((claimed(uri, None).or_else(|| whole(guess()?))?, uri.to_owned()))
+        };
+        let within = |(mount, target): (usize, String)| {
+            let claim =
+                self.claim(&target, Some(mount)).map(|claim| (claim.mount, &claim.provider));
+            Some((claim.or_else(|| whole(mount))?, target))
+        };
+        let ((mount, provider), target) = if uri.starts_with(URI_SCHEME) {
+            let mount = self.mount_of(uri)?;
+            within((mount, uri.strip_prefix(mounts[mount].uri_prefix.as_deref()?)?.into()))?
+        } else if let Some(moved) = self.moved.get(uri) {
+            within(moved.clone())?
+        } else {
+            plain().or_else(|| within(self.split_view(uri)?))?
         };
         let uri_prefix = mounts[mount].uri_prefix.clone();
         Some(Destination {
             provider: provider.clone(),
-            target: target.into(),
+            qualified: target != uri,
+            target,
             uri_prefix,
-            qualified,
+            mount,
+            is_for_views: false,
         })
+    }
+
+    /// Returns the mount and its own URI, if `uri` has the form of a view with a prefix.
+    fn split_view(&self, uri: &str) -> Option<(usize, String)> {
+        let (key, rest) = uri.strip_prefix(VIEW_SCHEME)?.split_once('/')?;
+        Some((self.mount_of(&format!("{URI_SCHEME}{key}/"))?, format!("{VIEW_SCHEME}{rest}")))
+    }
+
+    /// Returns the URI under which a mount's `uri` is served, if that is another.
+    pub(super) fn moved_to(&self, mount: usize, uri: &str) -> Option<String> {
+        let qualified = qualified_uri(self.layout.mounts[mount].uri_prefix.as_deref()?, uri);
+        self.moved.contains_key(&qualified).then_some(qualified)
+    }
+
+    /// Returns a mount's own URIs that are served with a prefix, each with that form.
+    pub(super) fn all_moved(&self, mount: usize) -> Vec<(String, String)> {
+        let own = self.moved.iter().filter(|(_, (owner, _))| *owner == mount);
+        own.map(|(served, (_, uri))| (uri.clone(), served.clone())).collect()
     }
 
     /// Returns whether the lists assign `uri` to the mount with `prefix` and to no other, or `None`

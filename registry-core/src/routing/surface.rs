@@ -19,10 +19,11 @@ use super::{
     Mount,
     links::{self, Links, QualifiedUpdates},
     table::{Destination, Layout, RouteTable},
+    views::FROM_VIEW,
 };
 use crate::{
-    CallContext, CallError, Catalog, Definition, Freshness, Json, Method, Object, Provider,
-    Request, config::Diagnostic,
+    CallContext, CallError, Caller, Catalog, Definition, Freshness, Json, Method, Object, Provider,
+    Request, VIEW_SCHEME, config::Diagnostic,
 };
 
 const MOUNTS_PER_PAUSE_MS: usize = 8;
@@ -234,21 +235,34 @@ impl Provider for Surface {
         mut request: Request,
         context: &CallContext,
     ) -> Result<Object, CallError> {
+        if matches!(request.method, Method::Extension | Method::ExtensionNotice) {
+            return Err(CallError::unsupported(&request));
+        }
         let settled = {
             let table = self.table.load();
             table.find(&request, &self.links).filter(|_| !table.is_undecided(&request))
         };
-        let Destination { provider, target, uri_prefix, qualified } = match settled {
-            Some(found) => found,
-            None => {
-                context.bound(Duration::MAX, Box::pin(self.find_after_waiting(&request))).await?
-            }
-        };
+        let Destination { provider, target, uri_prefix, qualified, mount, is_for_views } =
+            match settled {
+                Some(found) => found,
+                None => {
+                    context
+                        .bound(Duration::MAX, Box::pin(self.find_after_waiting(&request)))
+                        .await?
+                }
+            };
         let method = request.method;
         if method == Method::Subscribe {
             drop(provider);
             return Box::pin(self.subscribe(request, context)).await;
         }
+        if is_for_views && !may_have_views(context.caller()) {
+            return Err(CallError::not_found(&request, None));
+        }
+        request.is_from_view = is_for_views || context.meta().get(FROM_VIEW).is_some();
+        let is_view = method == Method::ReadResource && target.starts_with(VIEW_SCHEME);
+        let translation =
+            is_view.then(|| self.table.load().translation(mount).map(Box::new)).flatten();
         request.target = target;
         let Some(prefix) = uri_prefix else { return provider.request(request, context).await };
         links::unqualify(&mut request.params, &prefix);
@@ -257,6 +271,15 @@ impl Provider for Surface {
             Method::ReadResource => qualified,
             _ => self.links.needs_prefix(&self.table.load().resources, &prefix, uri),
         });
+        if let Some(translation) = translation {
+            context.caller().session.iter().for_each(|session| session.note_view_read());
+            translation.apply(&mut result);
+        }
         Ok(result)
     }
+}
+
+/// Some hosts show views without having declared that they do.
+fn may_have_views(caller: &Caller) -> bool {
+    caller.hosts_apps() || caller.session.as_ref().is_some_and(|session| session.has_read_view())
 }

@@ -1,11 +1,11 @@
 //! The route table, which maps each served name to its provider.
 
 use std::{
-    collections::{BTreeMap, HashMap, hash_map},
+    collections::{BTreeMap, BTreeSet, HashMap, hash_map},
     sync::Arc,
 };
 
-use super::{About, Mount, Offer, links::Links, resources::Resources};
+use super::{About, Mount, Offer, links::Links, resources::Resources, views::Translation};
 use crate::{
     Catalog, Definition, Features, ListKind, Origin, Provider, Request, config::Diagnostic,
     config::closest,
@@ -42,9 +42,13 @@ pub(super) struct Destination {
     pub(super) uri_prefix: Option<Arc<str>>,
     /// Whether the URI was requested with `uri_prefix`.
     pub(super) qualified: bool,
+    pub(super) mount: usize,
+    /// Whether only a view may call a tool by the requested name.
+    pub(super) is_for_views: bool,
 }
 
 /// The target of one served name.
+#[derive(Clone)]
 struct Route {
     mount: usize,
     /// The definition under the mount's own name for it.
@@ -52,6 +56,7 @@ struct Route {
     provider: Arc<dyn Provider>,
     /// Set if a second mount claims the name, in which case neither is served.
     clash: Option<Diagnostic>,
+    is_for_views: bool,
 }
 
 /// An immutable snapshot of a surface's routes. A change builds a new table.
@@ -64,6 +69,8 @@ pub(super) struct RouteTable {
     unknown: Vec<usize>,
     routes: HashMap<ListKind, HashMap<String, Route>>,
     pub(super) resources: Resources,
+    /// For each mount that has views, the served names of the tools that those may call, by own name.
+    view_names: BTreeMap<usize, BTreeMap<String, String>>,
     pub(super) catalog: Arc<Catalog>,
     /// The warnings, keyed by their text.
     pub(super) warnings: BTreeMap<String, Diagnostic>,
@@ -78,13 +85,32 @@ impl RouteTable {
         let resources = Resources::new(layout.clone());
         let mut table = Self { layout, sources, unknown, resources, ..Self::default() };
         let mut catalog = Catalog::default();
-        for &kind in ListKind::ALL {
+        let mut tools = table.offers(ListKind::Tools);
+        let views_of = |(mount, tool): &(usize, Offer)| {
+            Vec::from_iter(tool.definition.views().into_iter().map(|uri| (*mount, uri)))
+        };
+        let views: Vec<_> = tools.iter().flat_map(views_of).collect();
+        let apps: BTreeSet<_> = views.iter().map(|(mount, _)| *mount).collect();
+        for (kind, views) in
+            [(ListKind::Resources, views), (ListKind::ResourceTemplates, Vec::new())]
+        {
             let offers = table.offers(kind);
-            *catalog.list_mut(kind) = match kind.has_uris() {
-                true => table.resources.add(kind, offers),
-                false => table.add_names(kind, offers),
-            };
+            *catalog.list_mut(kind) = table.resources.add(kind, offers, views);
         }
+        for (mount, tool) in tools.iter_mut().filter(|(mount, _)| apps.contains(mount)) {
+            let moved = |uri: &str| table.resources.moved_to(*mount, uri);
+            if tool.definition.views().iter().any(|uri| moved(uri).is_some()) {
+                tool.definition = tool.definition.with_views_at(moved);
+            }
+        }
+        let prompts = table.offers(ListKind::Prompts);
+        *catalog.list_mut(ListKind::Prompts) = table.add_names(ListKind::Prompts, prompts);
+        let tools = table.add_names(ListKind::Tools, tools);
+        let aliases = table.add_aliases(&tools, &apps);
+        let (for_models, for_views): (Vec<_>, Vec<_>) =
+            tools.into_iter().partition(Definition::is_for_models);
+        (*catalog.list_mut(ListKind::Tools), catalog.view_tools) =
+            (for_models, [for_views, aliases].concat());
         // An empty surface may get any mounts later, so it declares every feature.
         let features = table.sources.iter().map(|source| source.features);
         let mut none_yet = Features::ALL;
@@ -129,7 +155,14 @@ impl RouteTable {
                     let renamed = original.renamed(kind, free.key());
                     served.push(renamed.with_origin(origins[index].clone()));
                     let provider = offer.via.unwrap_or_else(|| mount.provider.clone());
-                    free.insert(Route { mount: index, original, provider, clash: None });
+                    let is_for_views = kind == ListKind::Tools && !original.is_for_models();
+                    free.insert(Route {
+                        mount: index,
+                        original,
+                        provider,
+                        clash: None,
+                        is_for_views,
+                    });
                     continue;
                 }
             };
@@ -154,6 +187,62 @@ impl RouteTable {
         served.retain(|definition| routes[definition.key()].clash.is_none());
         self.routes.insert(kind, routes);
         served
+    }
+
+    /// Lets the views of `apps` call each of their tools by its own name, if that can mean no other.
+    /// Returns the definitions of those aliases.
+    fn add_aliases(&mut self, served: &[Definition], apps: &BTreeSet<usize>) -> Vec<Definition> {
+        let routes = self.routes.entry(ListKind::Tools).or_default();
+        let mut candidates = BTreeMap::<_, Vec<_>>::new();
+        for tool in served.iter().filter(|tool| !apps.is_empty() && tool.is_for_views()) {
+            let route = &routes[tool.key()];
+            if apps.contains(&route.mount) {
+                candidates
+                    .entry((route.mount, route.original.key().to_owned()))
+                    .or_default()
+                    .push(tool);
+            }
+        }
+        self.view_names = apps.iter().map(|&mount| (mount, BTreeMap::new())).collect();
+        let mut aliases = Vec::new();
+        for ((mount, name), tools) in candidates {
+            // Of several copies with different fixed arguments, a view must not get an arbitrary one.
+            let usual = self.layout.mounts[mount].usual_name(&name);
+            let Some(tool) = tools.iter().find(|tool| tools.len() == 1 || tool.key() == usual)
+            else {
+                continue;
+            };
+            let is_contested = apps
+                .iter()
+                .any(|&other| other != mount && self.sources[other].tool(&name).is_some());
+            if !is_contested && !routes.contains_key(&name) {
+                routes.insert(
+                    name.clone(),
+                    Route { is_for_views: true, ..routes[tool.key()].clone() },
+                );
+                aliases.push(tool.renamed(ListKind::Tools, &name).only_for_views());
+            }
+            self.view_names.entry(mount).or_default().insert(name, tool.key().to_owned());
+        }
+        aliases
+    }
+
+    /// Returns how the names in a mount's views differ from the served ones, if it has views.
+    pub(super) fn translation(&self, mount: usize) -> Option<Translation> {
+        let (names, routes) = (self.view_names.get(&mount)?, self.routes.get(&ListKind::Tools)?);
+        let is_direct = |name: &str| {
+            routes.get(name).is_some_and(|it| it.mount == mount && it.original.key() == name)
+        };
+        let foreign = routes
+            .iter()
+            .filter(|(name, route)| route.mount != mount && route.original.key() == *name);
+        Some(Translation {
+            tools: names.clone().into_iter().collect(),
+            uris: self.resources.all_moved(mount),
+            prefix: self.layout.mounts[mount].usual_name(""),
+            lacks_alias: !names.keys().all(|name| is_direct(name)),
+            foreign_names: foreign.map(|(name, _)| name.clone()).collect(),
+        })
     }
 
     fn instructions(&self) -> Option<String> {
@@ -182,6 +271,8 @@ impl RouteTable {
             target: route.original.key().to_owned(),
             uri_prefix: self.layout.mounts[route.mount].uri_prefix.clone(),
             qualified: false,
+            mount: route.mount,
+            is_for_views: route.is_for_views,
         })
     }
 

@@ -120,6 +120,15 @@ impl Service {
                 return Err(CallError::not_found(&request, hint));
             }
         }
+        // An unknown method could run a tool that is not served.
+        if matches!(request.method, Method::Extension | Method::ExtensionNotice)
+            && (filtered || self.host.screen.is_some())
+        {
+            return Err(CallError::no_method(&format!(
+                "`{:.200}` is not relayed, since a tool filter or the lock applies to {}",
+                request.target, self.id
+            )));
+        }
         // A client that ran this server itself would have seen it exit.
         let has_state = is_per_client || is_local && self.host.session.stands_in();
         let check_state = |connection: &CallConnection| match connection {

@@ -15,7 +15,7 @@ const MAX_AGE: Duration = Duration::from_secs(24 * 60 * 60);
 /// How long the other gateways leave a refresh to the one that has claimed it.
 const REFRESH_PERIOD: Duration = Duration::from_secs(120);
 /// The client capabilities that are offered to servers, and so can change what they list.
-const RELAYED_CAPABILITIES: [&str; 3] = ["elicitation", "roots", "sampling"];
+const RELAYED_CAPABILITIES: [&str; 4] = ["elicitation", "extensions", "roots", "sampling"];
 
 pub(super) struct ClientCache {
     host: Arc<Host>,
@@ -60,7 +60,8 @@ impl ClientCache {
             let all = owner.caller().capabilities.as_ref().and_then(Json::to_object);
             RELAYED_CAPABILITIES.map(|name| all.as_ref()?.get(name).cloned())
         });
-        let whose = serde_json::json!([service.id, declared]).to_string();
+        let whose =
+            serde_json::json!([service.id, declared, service.host.screen.is_some()]).to_string();
         Self {
             host: service.host.clone(),
             key: format!("client-catalog:{}", hex_digest(&[&whose, &attempt.launch()])),

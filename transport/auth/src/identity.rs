@@ -33,12 +33,15 @@ pub struct IdentityProvider {
     pub issuer: String,
     /// The `aud` claim of tokens for this gateway, ideally the URL at which clients reach it.
     pub audience: String,
+    /// What a client has to put before a scope when it asks the provider for it, such as
+    /// `api://mcpweave/` for Entra ID. A token may have its scopes with or without it.
+    pub scope_prefix: String,
 }
 
 impl IdentityProvider {
     /// Describes the provider at `issuer`, whose tokens must be issued for `audience`.
     pub fn new(issuer: impl Into<String>, audience: impl Into<String>) -> Self {
-        Self { issuer: issuer.into(), audience: audience.into() }
+        Self { issuer: issuer.into(), audience: audience.into(), scope_prefix: String::new() }
     }
 }
 
@@ -46,6 +49,7 @@ impl IdentityProvider {
 pub struct Verifier {
     keys: Keys,
     audience: String,
+    scope_prefix: String,
     /// The audience, if it is the gateway's URL.
     public: Option<Url>,
     /// The principals of verified tokens, by the digest of the token and its route.
@@ -65,6 +69,7 @@ impl Verifier {
         Some(Self {
             keys: Keys::new(issuer, provider.issuer.clone()),
             audience: provider.audience.clone(),
+            scope_prefix: utf8_percent_encode(&provider.scope_prefix, UNQUOTABLE).to_string(),
             public: Url::parse(&provider.audience)
                 .ok()
                 .filter(|url| matches!(url.scheme(), "http" | "https")),
@@ -79,7 +84,8 @@ impl Verifier {
         {
             return Ok(principal.clone());
         }
-        let principal = Arc::new(principal_of(&self.claims(token, path).await?, token)?);
+        let principal =
+            Arc::new(principal_of(&self.claims(token, path).await?, token, &self.scope_prefix)?);
         let mut cache = self.cache.write();
         if cache.len() >= MAX_CACHED_TOKENS {
             cache.clear();
@@ -133,9 +139,14 @@ impl Verifier {
         json!({
             "resource": resource,
             "authorization_servers": [self.keys.name],
-            "scopes_supported": [scope_for(target)],
+            "scopes_supported": [self.scope_for(target)],
             "bearer_methods_supported": ["header"],
         })
+    }
+
+    /// Returns the scope that a client has to ask for to reach `target`.
+    pub fn scope_for(&self, target: &Target) -> String {
+        self.scope_prefix.clone() + &scope_for(target)
     }
 
     pub fn metadata_url(&self, all: &HeaderMap, route: &str) -> String {
@@ -158,8 +169,7 @@ impl Verifier {
     }
 }
 
-#[doc(hidden)]
-pub fn scope_for(target: &Target) -> String {
+fn scope_for(target: &Target) -> String {
     match target {
         Target::Surface(surface) => {
             format!("{EVERYTHING}:{}", utf8_percent_encode(surface, NOT_IN_A_SCOPE))
@@ -176,12 +186,16 @@ fn target_of(scope: &str) -> Option<Target> {
     })
 }
 
-fn principal_of(claims: &Value, token: &str) -> Result<Principal, Rejection> {
-    let granted = [&claims["scope"], &claims["scp"]].into_iter();
+fn principal_of(claims: &Value, token: &str, prefix: &str) -> Result<Principal, Rejection> {
+    // Entra ID gives an application `roles`, where a user has `scp`.
+    let granted = [&claims["scope"], &claims["scp"], &claims["roles"]].into_iter();
     let granted =
         granted.flat_map(|it| it.as_array().map_or(std::slice::from_ref(it), Vec::as_slice));
-    let scopes: Vec<_> =
-        granted.filter_map(Value::as_str).flat_map(str::split_whitespace).collect();
+    let scopes: Vec<_> = granted
+        .filter_map(Value::as_str)
+        .flat_map(str::split_whitespace)
+        .map(|scope| scope.strip_prefix(prefix).unwrap_or(scope))
+        .collect();
     let first = |names: &[&str]| names.iter().find_map(|name| claims[name].as_str());
     let (user, client) = (first(&["sub"]), first(&["client_id", "azp"]));
     let expiry = claims["exp"].as_f64().and_then(|it| Duration::try_from_secs_f64(it).ok());

@@ -16,7 +16,7 @@ pub use self::{
 // Only `mcpweave-transport` needs these.
 #[doc(hidden)]
 pub use self::{
-    identity::{Rejection, Verifier, scope_for},
+    identity::{Rejection, Verifier},
     peer::{Peer, is_proxied, listening_user},
     principal::{Principal, Target},
     stored::{digest, unix_millis},

@@ -268,9 +268,7 @@ impl Resolve for FilteringResolver {
             let found = lookup_host((name.as_str(), 0)).await?;
             let allowed: Vec<_> = found.filter(|address| is_allowed(address.ip())).collect();
             if allowed.is_empty() {
-                return Err(
-                    "it has only private or reserved addresses, which are not allowed here".into(),
-                );
+                return Err("it has only private or reserved addresses".into());
             }
             Ok(Box::new(allowed.into_iter()) as Addrs)
         })

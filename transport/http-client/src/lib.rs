@@ -16,6 +16,6 @@ pub use self::{
     address::{is_loopback_host, is_secure},
     client::{AddressFilter, HttpClient, RequestKind, Settings},
     error::Error,
-    response::{Refusal, read_body, retry_after},
+    response::{Refusal, challenge, read_body, retry_after},
     tls::Certificates,
 };

@@ -63,19 +63,29 @@ pub struct Refusal {
     pub retry_after: Option<Duration>,
     /// The response's body, unless it is very large or slow.
     pub body: Bytes,
+    /// The response's `WWW-Authenticate` headers, joined into one text.
+    pub challenge: Option<String>,
     moved_to: Option<Url>,
+}
+
+/// Returns the `WWW-Authenticate` headers of `response`, joined into one text.
+pub fn challenge(response: &Response) -> Option<String> {
+    let all =
+        response.headers().get_all("www-authenticate").iter().filter_map(|it| it.to_str().ok());
+    Some(all.collect::<Vec<_>>().join(", ")).filter(|text| !text.is_empty())
 }
 
 impl Refusal {
     /// Reads `response`.
     pub async fn read(response: Response) -> Self {
         let (status, retry_after) = (response.status(), retry_after(response.headers()));
-        let moved_to = redirect::location(&response);
+        let (moved_to, challenge) = (redirect::location(&response), challenge(&response));
         let body = tokio::time::timeout(REFUSAL_WAIT, read_body(response, MAX_REFUSAL_BYTES)).await;
         Self {
             status,
             retry_after,
             moved_to,
+            challenge,
             body: body.ok().and_then(Result::ok).unwrap_or_default(),
         }
     }

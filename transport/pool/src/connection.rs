@@ -59,6 +59,8 @@ struct Waiter {
     /// `None` for a probe or the like.
     caller: Option<CallContext>,
     delays_closing: bool,
+    /// Set once the call has become a task, which has no timeout.
+    paused_timeout: Option<Box<dyn Send>>,
 }
 
 /// Cancels a request at the pool if it is dropped without an answer.
@@ -117,7 +119,10 @@ impl PooledConnection {
             if requests.first_caller.is_none() {
                 requests.first_caller = caller.cloned();
             }
-            requests.open.insert(id, Waiter { reply, caller: caller.cloned(), delays_closing });
+            requests.open.insert(
+                id,
+                Waiter { reply, caller: caller.cloned(), delays_closing, paused_timeout: None },
+            );
         }
         let _open = OpenRequest(&self.shared, id);
         self.shared.outbox.send(message(id)).await;
@@ -175,11 +180,19 @@ impl Shared {
     }
 
     fn notify(&self, id: u64, notice: Notice) {
-        let outlives_call = matches!(notice, Notice::Log(_) | Notice::Elicited(_));
+        let outlives_call =
+            matches!(notice, Notice::Log(_) | Notice::Elicited(_) | Notice::Extension(..));
         let first_caller = || self.requests.lock().first_caller.clone().filter(|_| outlives_call);
         let Some(caller) = self.caller_of(id).or_else(first_caller) else { return };
         caller.notify(match notice {
             Notice::Log(params) => Notice::Log(self.log.masked(params)),
+            Notice::Task(mut update) => {
+                if let Some(waiter) = self.requests.lock().open.get_mut(&id) {
+                    waiter.paused_timeout = Some(Box::new(caller.pause_timeout()));
+                }
+                update.message = update.message.map(|text| self.log.clean(&text));
+                Notice::Task(update)
+            }
             other => other,
         });
     }
@@ -226,6 +239,8 @@ impl Provider for PooledConnection {
             capabilities: caller.capabilities.clone(),
             log_level: caller.log_level.map(|level| level.name().to_owned()),
             retries: caller.retries,
+            tasks: caller.tasks,
+            has_one_service: caller.has_one_service,
             wants_progress: context.wants_progress(),
         };
         let message = |id| ToPool::Call(id, call);

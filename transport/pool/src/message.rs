@@ -9,13 +9,14 @@ use std::{ops::Not, sync::Arc, time::Duration};
 use bytes::Bytes;
 use mcpweave_json::{Json, Object};
 use mcpweave_jsonrpc::lines::{Line, LineReader};
-use mcpweave_provider::{CallError, Catalog, Failure, Method, Notice, ServiceId};
+use mcpweave_provider::{CallError, Catalog, Failure, Method, Notice, ServiceId, TaskPreference};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use tokio::sync::mpsc;
 
 use crate::{PoolStatus, launch::Launch, socket::ReadHalf};
 
-/// Raise this with any change to the messages. `Hello` and `Stop` must never change, so that any
+/// Raise this with any change to the messages. The handover of the pipes, `Hello` and `Stop` must
+/// never change, so that any
 /// version can stop any other.
 pub(crate) const PROTOCOL: u32 = 1;
 const QUEUED_MESSAGES: usize = 4_096;
@@ -113,6 +114,14 @@ pub(crate) struct Call {
     pub(crate) retries: bool,
     #[serde(default, skip_serializing_if = "Not::not")]
     pub(crate) wants_progress: bool,
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub(crate) has_one_service: bool,
+    #[serde(default, skip_serializing_if = "is_plain")]
+    pub(crate) tasks: TaskPreference,
+}
+
+fn is_plain(tasks: &TaskPreference) -> bool {
+    *tasks == TaskPreference::Plain
 }
 
 #[derive(Serialize, Deserialize)]

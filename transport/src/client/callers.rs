@@ -80,6 +80,11 @@ impl Callers {
         OpenCall { callers: self, id, answered: false }
     }
 
+    /// Returns the call `id`, unless it has ended. A call stays open while its task runs.
+    pub(super) fn call(&self, id: u64) -> Option<CallContext> {
+        self.state.lock().open.get(&id).map(|call| call.context.clone())
+    }
+
     /// Records the answer to an abandoned call, which shows that the server has finished it.
     pub(super) fn note_late_answer(&self, id: u64) {
         self.state.lock().abandoned.retain(|call| call.id != id);
@@ -109,9 +114,14 @@ impl Callers {
     /// Returns the caller who should get a log message. Once several clients have called, no one
     /// does, since the message may be about a call that ended long ago.
     pub(super) fn log_recipient(&self) -> Option<CallContext> {
+        self.sole_recipient(|may_log| may_log)
+    }
+
+    /// Like `log_recipient`. `takes_it` is told whether a call has asked for logs.
+    pub(super) fn sole_recipient(&self, takes_it: fn(bool) -> bool) -> Option<CallContext> {
         let state = self.state.lock();
         let ClientsSeen::One(only) = &state.clients_seen else { return None };
-        let newest = state.open.values().rev().find(|call| call.may_log);
+        let newest = state.open.values().rev().find(|call| takes_it(call.may_log));
         Some(newest.map_or(&**only, |call| &call.context).clone())
     }
 

@@ -8,9 +8,11 @@ use futures_util::{
     future::{join, join_all, join3},
 };
 use http::HeaderMap;
+use mcpweave_jsonrpc::message;
 use mcpweave_registry_core::{
     CallContext, CallError, Catalog, ConnectContext, Connection, Definition, Failure, Freshness,
-    Json, ListKind, LogLevel, Method, Object, Provider, Request,
+    Json, ListKind, LogLevel, Method, Notice, Object, Provider, Request, TaskPreference,
+    TaskSupport, TaskUpdate,
 };
 use tokio::{
     sync::watch,
@@ -28,7 +30,7 @@ use super::{
 use crate::protocol::{
     hop::{self, Era},
     methods::{self, CALLS, COMPLETIONS, LISTS, List},
-    mirrored,
+    mirrored, tasks,
 };
 
 /// How long the first list requests wait for the subscription to list changes.
@@ -42,6 +44,7 @@ const SHORTEST_OWN_TTL: Duration = Duration::from_secs(1);
 const EXPIRED_LIST_WAIT: Duration = Duration::from_secs(1);
 /// How long calls in flight may continue once the connection is closing.
 const DRAIN: Duration = Duration::from_secs(5);
+const CANCELLATIONS_WAIT: Duration = Duration::from_secs(1);
 /// How long the prompt and resource lists may delay serving a server's tools.
 const SIDE_LIST_WAIT: Duration = Duration::from_secs(3);
 const LIST_TIMEOUT: Duration = Duration::from_secs(120);
@@ -57,8 +60,10 @@ pub(super) struct Upstream {
 }
 
 struct Shared {
-    relay: Relay,
+    relay: Arc<Relay>,
     session: Session,
+    /// Whether the server can run calls as tasks.
+    has_tasks: bool,
     catalog: watch::Sender<Arc<Catalog>>,
     /// Whether the connection belongs to one client.
     has_owner: bool,
@@ -86,9 +91,10 @@ impl Upstream {
                 "it is this gateway, which would serve itself without end; remove the entry",
             ));
         }
-        let relay = Relay::new(wire, inbound, session.server.protocol_version.as_str());
+        let relay = Arc::new(Relay::new(wire, inbound, session.server.protocol_version.as_str()));
+        let has_tasks = session.features().tasks;
         let (catalog, has_owner) = (watch::Sender::default(), context.owner.is_some());
-        let shared = Arc::new(Shared { relay, session, catalog, has_owner });
+        let shared = Arc::new(Shared { relay, session, has_tasks, catalog, has_owner });
         let spawn = |task| AbortOnDropHandle::new(tokio::spawn(task));
 
         let may_list = CancellationToken::new();
@@ -142,7 +148,10 @@ impl Shared {
     }
 
     async fn fetch(&self, list: &List) -> Result<Vec<Definition>, CallError> {
-        let (definitions, ttl) = listing::fetch(&self.relay, list).await?;
+        let (mut definitions, ttl) = listing::fetch(&self.relay, list).await?;
+        if list.kind == ListKind::Tools && self.has_tasks && self.relay.era == Era::Modern {
+            definitions = definitions.into_iter().map(Definition::that_may_be_task).collect();
+        }
         let shortest = if self.has_owner { SHORTEST_OWN_TTL } else { SHORTEST_TTL };
         if !self.session.announces(list.kind)
             && let Some(expiry) = Instant::now().checked_add(ttl.max(shortest))
@@ -171,7 +180,8 @@ impl Shared {
         let mut catalog = Catalog::default();
         catalog.instructions = self.session.server.instructions.clone();
         catalog.protocol = Some(self.session.server.protocol_version.to_string());
-        catalog.features = self.session.features();
+        (catalog.features, catalog.extensions) =
+            (self.session.features(), self.session.extensions());
         let limit =
             |kind| Some(if kind == ListKind::Tools { LIST_TIMEOUT } else { SIDE_LIST_WAIT });
         for (list, fetched) in self.fetch_all(limit).await {
@@ -231,6 +241,50 @@ impl Shared {
         }
     }
 
+    /// Calls a tool of a server that has tasks. It runs as one if the caller or the tool wants that.
+    async fn call_as_task_or_plainly(
+        &self,
+        mut call: Call<'_>,
+        mut params: Object,
+    ) -> Result<Object, CallError> {
+        let caller = call.context.caller();
+        call.takes_task = caller.tasks != TaskPreference::Plain;
+        let ttl_ms =
+            if let TaskPreference::Requested { ttl_ms } = caller.tasks { ttl_ms } else { None };
+        if self.relay.era == Era::Legacy {
+            let support = self
+                .catalog
+                .borrow()
+                .tool(call.target.unwrap_or_default())
+                .map(Definition::task_support);
+            call.takes_task = support == Some(TaskSupport::Required)
+                || (call.takes_task && support == Some(TaskSupport::Optional));
+            if call.takes_task {
+                let task = ttl_ms
+                    .into_iter()
+                    .fold(Object::new(), |task, ttl| task.with("ttl", ttl.into()));
+                params.set(tasks::TASK, Json::from(&task));
+            }
+            return self.relay.call(&call, params).await;
+        }
+        // A modern server may answer without a task, but a caller who asked for one expects it now.
+        if let TaskPreference::Requested { .. } = caller.tasks {
+            let mut update = TaskUpdate::default();
+            update.ttl_ms = ttl_ms;
+            call.context.notify(Notice::Task(update));
+        }
+        // Such a client is told exactly what this server would tell it.
+        let is_transparent = caller.has_one_service && caller.retries;
+        match self.relay.call(&call, params.clone()).await {
+            Err(CallError::Refused(error))
+                if !call.takes_task && !is_transparent && tasks::is_undeclared(&error) =>
+            {
+                self.relay.call(&Call { takes_task: true, ..call }, params).await
+            }
+            outcome => outcome,
+        }
+    }
+
     async fn subscribe(&self, request: &Request, context: &CallContext) -> CallError {
         if !self.session.features().subscriptions {
             return CallError::unsupported(request);
@@ -242,6 +296,8 @@ impl Shared {
     }
 
     async fn close(&self) {
+        self.relay.cancellations.close();
+        let _ = timeout(CANCELLATIONS_WAIT, self.relay.cancellations.wait()).await;
         self.relay.inbound.withdraw_questions();
         join(self.session.close(), self.relay.wire.close()).await;
     }
@@ -277,8 +333,13 @@ impl Provider for Upstream {
         }
         let Request { method, target, mut params, secrets, .. } = request;
         secrets.iter().for_each(|secret| shared.relay.inbound.log.hide(secret));
-        let mut call =
-            Call { method: methods::COMPLETE, target: None, headers: HeaderMap::new(), context };
+        let mut call = Call {
+            method: methods::COMPLETE,
+            target: None,
+            headers: HeaderMap::new(),
+            context,
+            takes_task: false,
+        };
         if let Some((_, name)) = CALLS.iter().find(|(known, _)| *known == method) {
             (call.method, call.target) = (*name, Some(target.as_str()));
             params.set(method.list().key_field(), Json::string(&target));
@@ -287,12 +348,25 @@ impl Provider for Upstream {
             let reference =
                 reference.with("type", Json::string(kind)).with(field, Json::string(&target));
             params.set("ref", Json::from(&reference));
+        } else if method == Method::Extension {
+            call.method = &target;
+        } else if method == Method::ExtensionNotice {
+            let message = message::notification(&target, &params);
+            return shared
+                .relay
+                .wire
+                .notify(&target, message, context)
+                .await
+                .map(|()| Object::new());
         } else {
             return Err(CallError::unsupported(&Request::new(method, target, params)));
         }
         if method == Method::CallTool && shared.relay.wire.mirrors_arguments() {
             call.headers =
                 mirrored::headers(shared.catalog.borrow().tool(&target), &params, caller);
+        }
+        if method == Method::CallTool && shared.has_tasks {
+            return Box::pin(shared.call_as_task_or_plainly(call, params)).await;
         }
         shared.relay.call(&call, params).await
     }
@@ -312,7 +386,7 @@ impl Connection for Upstream {
     }
 
     async fn confirm_tools(&self) -> Result<(), Failure> {
-        let Relay { inbound, wire, .. } = &self.shared.relay;
+        let Relay { inbound, wire, .. } = &*self.shared.relay;
         tokio::select! {
             biased;
             confirmed = inbound.stale.tools_confirmed() => match confirmed {

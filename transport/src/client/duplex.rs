@@ -25,7 +25,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
 use super::{ConnectionLoss, Outbound, Wire, inbound::Inbound, invalid_reply, relay_id};
-use crate::protocol::{hop, methods, typed::RmcpTransport};
+use crate::protocol::{methods, typed::RmcpTransport};
 
 /// Room for as many calls as a service takes by default, and a cancellation of each.
 const QUEUED_MESSAGES: usize = 2_048;
@@ -54,10 +54,7 @@ impl AsRef<[u8]> for Queued {
     }
 }
 
-struct Waiter {
-    reply: oneshot::Sender<Result<Object, CallError>>,
-    progress: Option<CallContext>,
-}
+type Waiter = oneshot::Sender<Result<Object, CallError>>;
 
 /// The channel ends that belong to a new duplex.
 pub(super) struct Ends {
@@ -103,11 +100,7 @@ impl Duplex {
         Some((message, self.outgoing.reserve().await.ok()?))
     }
 
-    async fn exchange(
-        &self,
-        request: Outbound<'_>,
-        context: &CallContext,
-    ) -> Result<Object, CallError> {
+    fn check_headers(&self, context: &CallContext) -> Result<(), CallError> {
         if let Some((name, _)) = context.caller().forwarded(&self.refused_headers).next() {
             let reason = format!(
                 "the call was not sent, since HTTP+SSE cannot pass on the caller's `{name}`; use \
@@ -115,8 +108,16 @@ impl Duplex {
             );
             return Err(CallError::Refused(message::error(message::INVALID_REQUEST, &reason)));
         }
-        let (reply, answer) = oneshot::channel();
-        let waiter = Waiter { reply, progress: context.wants_progress().then(|| context.clone()) };
+        Ok(())
+    }
+
+    async fn exchange(
+        &self,
+        request: Outbound<'_>,
+        context: &CallContext,
+    ) -> Result<Object, CallError> {
+        self.check_headers(context)?;
+        let (waiter, answer) = oneshot::channel();
         if let Some((message, room)) = self.make_room(request.message).await {
             // Once the connection is lost, waiters are dropped, which ends the wait for an answer.
             self.waiting.lock().as_mut().map(|waiting| waiting.insert(request.id, waiter));
@@ -170,9 +171,6 @@ impl Duplex {
                 self.answers_to_rmcp.fetch_add(1, Relaxed);
                 return false;
             }
-            Ok(Message::Notification { method, params }) if method == methods::PROGRESS => {
-                self.progress(params);
-            }
             Ok(other) => return self.inbound.try_handle(other, None),
             Err(malformed) => self.receive_unreadable(text, text, invalid_reply(&malformed.reason)),
         }
@@ -210,15 +208,7 @@ impl Duplex {
         if waiter.is_none() {
             self.inbound.callers.note_late_answer(id);
         }
-        waiter.map(|waiter| waiter.reply.send(outcome)).is_some()
-    }
-
-    fn progress(&self, params: Object) {
-        let id = params.get(hop::PROGRESS_TOKEN).and_then(relay_id);
-        let context = id.and_then(|id| self.waiting.lock().as_ref()?.get(&id)?.progress.clone());
-        if let Some(context) = context {
-            context.progress(params);
-        }
+        waiter.map(|waiter| waiter.send(outcome)).is_some()
     }
 }
 
@@ -272,6 +262,20 @@ impl Wire for DuplexWire {
         context: &CallContext,
     ) -> Result<Object, CallError> {
         self.duplex.exchange(request, context).await
+    }
+
+    async fn notify(
+        &self,
+        _: &str,
+        message: Vec<u8>,
+        context: &CallContext,
+    ) -> Result<(), CallError> {
+        self.duplex.check_headers(context)?;
+        let room = self.duplex.make_room(message).await;
+        let (message, room) =
+            room.ok_or_else(|| CallError::Unavailable(super::stopped().reason))?;
+        room.send(message);
+        Ok(())
     }
 
     fn loss(&self) -> &ConnectionLoss {

@@ -18,12 +18,15 @@ use tokio_util::task::AbortOnDropHandle;
 use super::{
     callers::{AttributionError, Callers},
     early_roots::EarlyRoots,
+    relay_id,
     stale::StaleLists,
+    tasks::FollowedTasks,
     topics::Topics,
 };
 use crate::protocol::{
     hop,
     methods::{self, LISTS},
+    tasks,
 };
 
 const MAX_OPEN_QUESTIONS: usize = 1_024;
@@ -35,6 +38,9 @@ pub(super) struct Inbound {
     pub(super) early_roots: Arc<EarlyRoots>,
     pub(super) stale: StaleLists,
     pub(super) topics: Topics,
+    pub(super) tasks: FollowedTasks,
+    /// The extensions that the server was offered.
+    pub(super) extensions: Json,
     /// The level that a legacy server has been asked to log at.
     pub(super) log_level: parking_lot::Mutex<Option<LogLevel>>,
     /// The tasks that wait for a caller's answer, by the server's request id.
@@ -62,6 +68,8 @@ impl Inbound {
             early_roots: EarlyRoots::new(context.owner.clone()),
             stale,
             topics,
+            tasks: FollowedTasks::default(),
+            extensions: serde_json::json!(offered.extensions.clone().unwrap_or_default()).into(),
             log_level,
             questions,
             elicitations,
@@ -77,6 +85,14 @@ impl Inbound {
         message: Message,
         call: Option<&CallContext>,
     ) -> bool {
+        let task = match &message {
+            Message::Request { params, .. } | Message::Notification { params, .. } => {
+                tasks::related(params)
+            }
+            Message::Response { .. } => None,
+        };
+        let of_task = task.and_then(|id| self.tasks.caller_of(&id));
+        let call = of_task.as_ref().or(call);
         match message {
             Message::Request { id, method, params } => {
                 self.handle_request(id, method, params, call)
@@ -127,6 +143,18 @@ impl Inbound {
                     .questions
                     .send_if_modified(|all| id.is_some_and(|id| all.remove(id).is_some()));
             }
+            methods::PROGRESS => {
+                let id = params.get(hop::PROGRESS_TOKEN).and_then(relay_id);
+                id.and_then(|id| self.callers.call(id)).inspect(|call| call.progress(params));
+            }
+            tasks::LEGACY_NOTIFICATION | tasks::MODERN_NOTIFICATION => {
+                params.get_str(tasks::ID).inspect(|id| self.tasks.note_change(id));
+            }
+            _ if methods::is_of_extension(method) => {
+                let listener = call.cloned().or_else(|| self.callers.sole_recipient(|_| true));
+                let listener = listener.filter(|it| it.caller().has_one_service);
+                listener.inspect(|it| it.notify(Notice::Extension(method.into(), params)));
+            }
             methods::UPDATED => self.topics.update(params),
             methods::LOG => {
                 let text = |field| {
@@ -164,7 +192,11 @@ impl Inbound {
             methods::ELICIT | methods::SAMPLE | methods::LIST_ROOTS => {
                 self.whom_to_ask(&method, call)
             }
-            _ => Err("it is not passed on to clients".into()),
+            _ => (methods::is_of_extension(&method)
+                .then(|| self.whom_to_ask(&method, call).ok())
+                .flatten())
+            .filter(|calls| calls.iter().all(|it| it.caller().has_one_service))
+            .ok_or_else(|| "it is not passed on to clients".into()),
         };
         let calls = match calls {
             Ok(calls) => calls,

@@ -16,6 +16,7 @@ mod relay;
 mod session;
 mod stale;
 mod stdio;
+mod tasks;
 mod topics;
 
 use ::http::HeaderMap;
@@ -51,6 +52,14 @@ trait Wire: Send + Sync {
         request: Outbound<'_>,
         context: &CallContext,
     ) -> Result<Object, CallError>;
+
+    /// Sends a message that has no answer.
+    async fn notify(
+        &self,
+        method: &str,
+        message: Vec<u8>,
+        context: &CallContext,
+    ) -> Result<(), CallError>;
 
     /// Whether requests have the headers of MCP 2026-07-28.
     fn mirrors_arguments(&self) -> bool {

@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use mcpweave_registry_core::{
-    ConnectContext, Failure, Features, Json, ListKind,
+    APPS_EXTENSION, ConnectContext, Failure, Features, Json, ListKind, Object,
     config::{Entry, Isolation},
 };
 use rmcp::{
@@ -22,14 +22,14 @@ use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use super::{opening::HandshakeMode, relay, stale::StaleLists};
-use crate::protocol::hop;
+use crate::protocol::{hop, tasks};
 
 const LISTEN_TIMEOUT: Duration = Duration::from_secs(5);
 const LISTEN_AGAIN_AFTER: Duration = Duration::from_secs(1);
 const LISTEN_AGAIN_AFTER_REFUSAL: Duration = Duration::from_secs(30);
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(2);
 
-/// Returns the client capabilities to declare to a legacy server.
+/// Returns the client capabilities to declare in a handshake.
 pub(super) fn capabilities(entry: &Entry, context: &ConnectContext) -> ClientCapabilities {
     let mut any_client = json!({"elicitation": {"form": {}, "url": {}}, "sampling": {"tools": {}}});
     // This connection only lists, and some tools are listed only for a client that has roots.
@@ -37,10 +37,17 @@ pub(super) fn capabilities(entry: &Entry, context: &ConnectContext) -> ClientCap
         any_client["roots"] = json!({"listChanged": true});
     }
     let offered = match &context.owner {
-        Some(owner) => relay::capabilities(owner.caller(), true),
+        Some(owner) => relay::capabilities(owner.caller(), true, false),
         None => Json::from(any_client),
     };
-    offered.to().unwrap_or_default()
+    let mut offered: ClientCapabilities = offered.to().unwrap_or_default();
+    // A server may define its tools differently for a host of apps, and a lock has one definition.
+    if context.owner.is_none() || context.screened {
+        let apps = json!({"mimeTypes": ["text/html;profile=mcp-app"]});
+        let apps = apps.as_object().cloned().unwrap_or_default();
+        offered.extensions.get_or_insert_default().insert(APPS_EXTENSION.into(), apps);
+    }
+    offered
 }
 
 pub(super) struct Session {
@@ -99,10 +106,24 @@ impl Session {
         (features.lacks_prompts, features.lacks_resources) =
             (offered.prompts.is_none(), offered.resources.is_none());
         features.has_experimental = offered.experimental.as_ref().is_some_and(|it| !it.is_empty());
+        features.tasks = match self.server.protocol_version.has_initialize() {
+            true => offered
+                .extra
+                .get("tasks")
+                .is_some_and(|it| it["requests"]["tools"]["call"].is_object()),
+            false => offered.supports_tasks(),
+        };
         features.logging = offered.logging.is_some();
         features.subscriptions =
             offered.resources.as_ref().is_some_and(|it| it.subscribe == Some(true));
         features
+    }
+
+    pub(super) fn extensions(&self) -> Object {
+        let mut all =
+            Object::try_from(json!(self.server.capabilities.extensions)).unwrap_or_default();
+        all.remove(tasks::EXTENSION);
+        all
     }
 
     /// Whether the server sends a notification when this list changes.

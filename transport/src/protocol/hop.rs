@@ -10,6 +10,7 @@ pub(crate) const CLIENT_INFO: &str = "io.modelcontextprotocol/clientInfo";
 pub(crate) const CLIENT_CAPABILITIES: &str = "io.modelcontextprotocol/clientCapabilities";
 pub(crate) const LOG_LEVEL: &str = "io.modelcontextprotocol/logLevel";
 pub(crate) const SUBSCRIPTION_ID: &str = "io.modelcontextprotocol/subscriptionId";
+pub(crate) const RELATED_TASK: &str = "io.modelcontextprotocol/related-task";
 /// The `_meta` key in our handshake that identifies the running registry.
 pub(crate) const INSTANCE: &str = "mcpweave/instance";
 pub(crate) const ELICITATION_ID: &str = "elicitationId";
@@ -20,7 +21,16 @@ pub(crate) const INPUT_RESPONSES: &str = "inputResponses";
 pub(crate) const REQUEST_STATE: &str = "requestState";
 pub(crate) const RESULT_TYPE: &str = "resultType";
 pub(crate) const COMPLETE: &str = "complete";
-const RESERVED_PREFIX: &str = "io.modelcontextprotocol/";
+/// The `_meta` keys that are about one hop. Other keys with their prefix belong to extensions.
+const HOP_KEYS: [&str; 7] = [
+    PROTOCOL_VERSION,
+    CLIENT_INFO,
+    CLIENT_CAPABILITIES,
+    LOG_LEVEL,
+    SUBSCRIPTION_ID,
+    RELATED_TASK,
+    "io.modelcontextprotocol/serverInfo",
+];
 
 /// The two families of MCP revisions.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -54,7 +64,7 @@ pub(crate) fn client_name(info: &Json) -> Option<std::sync::Arc<str>> {
 }
 
 pub(crate) fn strip_reserved(meta: &mut Object) {
-    meta.retain(|key, _| !key.starts_with(RESERVED_PREFIX));
+    meta.retain(|key, _| !HOP_KEYS.contains(&key));
 }
 
 pub(crate) fn needs_input(result: &Object) -> bool {
@@ -67,7 +77,7 @@ pub(crate) fn strip(result: &mut Object) {
         result.remove(RESULT_TYPE);
     }
     let Some(mut meta) = result.get_object(META) else { return };
-    if meta.iter().any(|(key, _)| key.starts_with(RESERVED_PREFIX)) {
+    if meta.iter().any(|(key, _)| HOP_KEYS.contains(&key)) {
         strip_reserved(&mut meta);
         if meta.is_empty() {
             result.remove(META);

@@ -76,6 +76,36 @@ pub(crate) const COMPLETIONS: [(Method, &str, &str); 2] = [
     (Method::CompleteResource, "ref/resource", "uri"),
 ];
 
+/// Returns whether `method` is outside the namespaces that MCP itself and its tasks use.
+pub(crate) fn is_of_extension(method: &str) -> bool {
+    const OWN: [&str; 18] = [
+        "cancelled",
+        "completion",
+        "elicitation",
+        "initialize",
+        "initialized",
+        "logging",
+        "message",
+        "ping",
+        "progress",
+        "prompts",
+        "resources",
+        "roots",
+        "sampling",
+        "server",
+        "subscriptions",
+        "tasks",
+        "tools",
+        "notifications",
+    ];
+    let name = method.strip_prefix("notifications/").unwrap_or(method);
+    let namespace = name.split('/').next().unwrap_or_default();
+    // A lenient server could take another spelling for one of MCP's own methods.
+    namespace.starts_with(|first: char| first.is_ascii_alphabetic())
+        && name.bytes().all(|byte| byte.is_ascii_graphic())
+        && !OWN.iter().any(|own| own.eq_ignore_ascii_case(namespace))
+}
+
 /// Builds the notification that cancels the request `id`.
 pub(crate) fn cancellation(id: Json) -> Vec<u8> {
     message::notification(CANCELLED, &Object::new().with("requestId", id))

@@ -4,4 +4,5 @@ pub(crate) mod headers;
 pub(crate) mod hop;
 pub(crate) mod methods;
 pub(crate) mod mirrored;
+pub(crate) mod tasks;
 pub(crate) mod typed;

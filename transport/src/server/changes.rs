@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use mcpweave_registry_core::{Catalog, Provider};
+use mcpweave_registry_core::{Catalog, ListKind, Provider};
 use tokio::sync::watch;
 
 use crate::protocol::methods::{LISTS, List};
@@ -26,7 +26,9 @@ impl Changes {
             let now = self.catalog.borrow_and_update().clone();
             let before = std::mem::replace(&mut self.last_seen, now.clone());
             let differs = |list: &&List| {
-                !Arc::ptr_eq(&before, &now) && before.list(list.kind) != now.list(list.kind)
+                !Arc::ptr_eq(&before, &now)
+                    && (before.list(list.kind) != now.list(list.kind)
+                        || list.kind == ListKind::Tools && before.view_tools != now.view_tools)
             };
             let mut changed: Vec<_> = LISTS.iter().filter(differs).collect();
             // Resources and their templates share a notification.

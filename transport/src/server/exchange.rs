@@ -11,7 +11,7 @@ use bytes::Bytes;
 use futures_util::{FutureExt, Stream, future::BoxFuture};
 use mcpweave_auth::Principal;
 use mcpweave_jsonrpc::message::{self, INTERNAL_ERROR, Outcome};
-use mcpweave_registry_core::{CallContext, Cancellation, Json, Object, Provider};
+use mcpweave_registry_core::{CallContext, CallerChannel, Json, Object, Provider, TaskPreference};
 use tokio::time::{Sleep, sleep};
 use tokio_util::task::AbortOnDropHandle;
 
@@ -25,6 +25,7 @@ use super::{
     reply,
     retries::{Binding, ResumedState},
     session::{OpenCall, Session},
+    tasks::{Owner, TaskChannel, TaskTable},
 };
 use crate::protocol::hop::{self, Era};
 
@@ -69,7 +70,9 @@ pub(super) struct RunningJob {
     work: Option<BoxFuture<'static, Option<ChargedOutcome>>>,
     has_own_task: bool,
     outbox: Arc<Outbox>,
-    cancellation: Cancellation,
+    pub(super) context: CallContext,
+    /// Set if the client takes a task in place of the result.
+    task_channel: Option<Arc<TaskChannel>>,
 }
 
 impl RunningJob {
@@ -80,7 +83,7 @@ impl RunningJob {
         principal: Option<Arc<Principal>>,
         client: Option<Arc<str>>,
     ) -> Self {
-        let (outbox, cancellation) = (job_context.outbox.clone(), context.cancellation().clone());
+        let (outbox, own_context) = (job_context.outbox.clone(), context.clone());
         let work = async move {
             let (cancellation, common, era) =
                 (context.cancellation(), job_context.common.clone(), job_context.era);
@@ -97,7 +100,20 @@ impl RunningJob {
             };
             Some(charge_outcome(outcome?, &common.backlog, client.as_ref()))
         };
-        Self { work: Some(work.boxed()), has_own_task: false, outbox, cancellation }
+        Self {
+            work: Some(work.boxed()),
+            has_own_task: false,
+            outbox,
+            context: own_context,
+            task_channel: None,
+        }
+    }
+
+    /// Finishes a job that no exchange is waiting for. Returns `None` if it was cancelled.
+    pub(super) async fn outcome(&mut self) -> Option<Outcome> {
+        let outcome = self.work.as_mut()?.await;
+        self.work = None;
+        outcome.map(|(outcome, _charge)| outcome)
     }
 
     /// Moves the work to its own task, so that it continues while no one polls it.
@@ -111,7 +127,8 @@ impl RunningJob {
 
 impl Drop for RunningJob {
     fn drop(&mut self) {
-        if self.work.take().is_some() {
+        let is_task = self.task_channel.as_ref().is_some_and(|it| it.task().is_some());
+        if self.work.take().is_some() && !is_task {
             self.outbox.end(true);
         }
     }
@@ -137,6 +154,9 @@ impl Exchange {
                 session.map(|it| &it.id).or(caller.token.as_ref()).or(caller.name.as_ref()),
             )
         });
+        let needs_owner =
+            caller.tasks != TaskPreference::Plain || matches!(job, Job::Task(_) | Job::Listen(_));
+        let owner = needs_owner.then(|| Box::new(Owner::new(era, &route, &caller)));
         let interest = Interest { progress_token, log_level: caller.log_level };
         let (mut binding, mut held) = (None, None);
         if let (Era::Modern, Job::Call(request)) = (era, &mut job) {
@@ -165,16 +185,29 @@ impl Exchange {
             // Without a session, a legacy client has no way to answer.
             let capabilities =
                 caller.capabilities.clone().filter(|_| legacy.is_some() || binding.is_some());
+            let for_task = owner.as_ref().filter(|_| matches!(job, Job::Call(_)));
+            let for_task =
+                for_task.map(|owner| (Owner::clone(owner), interest.progress_token.clone()));
             let outbox = Outbox::new(common.clone(), legacy, capabilities, interest);
+            let task_channel =
+                for_task.map(|(owner, token)| TaskChannel::new(outbox.clone(), owner, token));
+            let channel: Arc<dyn CallerChannel> = match &task_channel {
+                Some(channel) => channel.clone(),
+                None => outbox.clone(),
+            };
             let context =
-                CallContext::new().with_caller(caller).with_meta(meta).with_channel(outbox.clone());
+                CallContext::new().with_caller(caller).with_meta(meta).with_channel(channel);
             let job_context =
-                JobContext { common: common.clone(), provider, outbox, era, id: id.clone() };
-            RunningJob::begin(job, job_context, context, principal, client.clone())
+                JobContext { common: common.clone(), provider, outbox, era, id: id.clone(), owner };
+            let mut running =
+                RunningJob::begin(job, job_context, context, principal, client.clone());
+            running.task_channel = task_channel;
+            running
         };
         Self {
             // Registered before the work first runs, since the next message may cancel it.
-            _open_call: session.map(|session| session.begin_call(&id, &running.cancellation)),
+            _open_call: session
+                .map(|session| session.begin_call(&id, running.context.cancellation())),
             id,
             common: common.clone(),
             outbox: running.outbox.clone(),
@@ -188,7 +221,22 @@ impl Exchange {
 
     fn poll_work(&mut self, cx: &mut Context<'_>) {
         let Some(running) = &mut self.running else { return };
-        if let Some(Poll::Ready(outcome)) = running.work.as_mut().map(|work| work.poll_unpin(cx)) {
+        // Registered before the check for a task, whose news comes from another thread.
+        running.task_channel.iter().for_each(|_| self.outbox.watch(cx));
+        let polled = running.work.as_mut().map_or(Poll::Pending, |work| work.poll_unpin(cx));
+        let task =
+            running.task_channel.as_ref().and_then(|it| Some((it.task()?.clone(), it.clone())));
+        if let Some((task, channel)) = task {
+            if let Poll::Ready(outcome) = polled {
+                running.work = Some(std::future::ready(outcome).boxed());
+            }
+            self.outcome = Some((Ok(task.announcement()), None));
+            self.outbox.end(false);
+            self.running
+                .take()
+                .into_iter()
+                .for_each(|job| TaskTable::adopt(&self.common, task.clone(), job, channel.clone()));
+        } else if let Poll::Ready(outcome) = polled {
             running.work = None;
             self.running = None;
             let missing = self.outbox.end(outcome.is_none());

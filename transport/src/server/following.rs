@@ -21,14 +21,16 @@ use serde_json::Value;
 use tokio::{sync::oneshot, time::timeout};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{backlog::Priority, changes::Changes, outbox::Outbox, session::Session};
+use super::{backlog::Priority, changes::Changes, outbox::Outbox, session::Session, tasks::Task};
 use crate::protocol::{
     hop,
     methods::{self, LISTS},
+    tasks,
 };
 
 /// The limit for one session, or for one stream of a modern client.
 pub(super) const MAX_SUBSCRIPTIONS: usize = 1_024;
+const TASKS: &str = "taskIds";
 const RESOURCES: &str = "resourceSubscriptions";
 /// How long a stream's acknowledgement waits for servers. Slower subscriptions still take effect.
 const ACKNOWLEDGE_WITHIN: Duration = Duration::from_secs(5);
@@ -132,6 +134,7 @@ pub(super) struct Filter {
     /// The names of the flags that are set.
     lists: BTreeSet<&'static str>,
     uris: BTreeSet<String>,
+    pub(super) task_ids: BTreeSet<String>,
 }
 
 impl Filter {
@@ -139,13 +142,18 @@ impl Filter {
         let asked =
             params.get_object("notifications").ok_or("`notifications` must be an object")?;
         let is_set = |flag: &&str| asked.get(flag).is_some_and(|value| value.text() == "true");
-        let uris = asked.get(RESOURCES).map_or(Ok(None), Json::to::<Option<BTreeSet<String>>>);
-        let uris =
-            uris.map_err(|_| format!("`{RESOURCES}` must be a list of URIs"))?.unwrap_or_default();
-        if uris.len() > MAX_SUBSCRIPTIONS {
-            return Err(format!("`{RESOURCES}` has more than the limit of {MAX_SUBSCRIPTIONS}"));
-        }
-        Ok(Self { lists: LISTS.iter().map(|list| list.filter).filter(is_set).collect(), uris })
+        let texts = |field| {
+            let texts = asked.get(field).map_or(Ok(None), Json::to::<Option<BTreeSet<String>>>);
+            let texts = texts
+                .map_err(|_| format!("`{field}` must be a list of strings"))?
+                .unwrap_or_default();
+            match texts.len() {
+                ..=MAX_SUBSCRIPTIONS => Ok(texts),
+                _ => Err(format!("`{field}` has more than the limit of {MAX_SUBSCRIPTIONS}")),
+            }
+        };
+        let lists = LISTS.iter().map(|list| list.filter).filter(is_set).collect();
+        Ok(Self { lists, uris: texts(RESOURCES)?, task_ids: texts(TASKS)? })
     }
 }
 
@@ -159,6 +167,7 @@ pub(super) fn tagged(object: Object, id: &Json) -> Object {
 pub(super) async fn listen(
     provider: Arc<dyn Provider>,
     filter: Filter,
+    tasks: Vec<Arc<Task>>,
     id: &Json,
     origin: &CallContext,
     outbox: &Arc<Outbox>,
@@ -189,11 +198,21 @@ pub(super) async fn listen(
     if !uris.is_empty() {
         agreed.set(RESOURCES, uris.into_iter().collect());
     }
+    if !tasks.is_empty() {
+        agreed.set(TASKS, tasks.iter().map(|task| Json::string(&task.id)).collect());
+    }
     emit(methods::ACKNOWLEDGED, Object::new().with("notifications", Json::from(&agreed)));
     acknowledged.store(true, SeqCst);
-    loop {
-        for list in changes.next().await.iter().filter(|it| filter.lists.contains(it.filter)) {
-            emit(list.changed, Object::new());
+    let emit = &emit;
+    let of_tasks = tasks
+        .iter()
+        .map(|task| task.follow(move || emit(tasks::MODERN_NOTIFICATION, task.details())));
+    let of_lists = async {
+        loop {
+            for list in changes.next().await.iter().filter(|it| filter.lists.contains(it.filter)) {
+                emit(list.changed, Object::new());
+            }
         }
-    }
+    };
+    tokio::join!(join_all(of_tasks.collect::<Vec<_>>()), of_lists);
 }

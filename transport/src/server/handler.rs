@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use mcpweave_registry_core::{Freshness, Provider};
+use mcpweave_registry_core::{Freshness, Json, Provider};
 use rmcp::{
     ErrorData, RoleServer, ServerHandler,
     model::{
@@ -15,7 +15,7 @@ use rmcp::{
 };
 
 use super::session::Session;
-use crate::protocol::hop;
+use crate::protocol::{hop, tasks};
 
 /// How long a handshake waits for the instructions of a surface's services.
 const INSTRUCTIONS_WAIT: Duration = Duration::from_secs(1);
@@ -32,6 +32,8 @@ pub(super) struct Handler {
     pub(super) is_trial: bool,
     /// Whether the gateway is one entry among the client's own.
     pub(super) is_among_entries: bool,
+    /// Whether the surface is one service, whose extensions are then declared.
+    pub(super) has_one_service: bool,
 }
 
 impl Handler {
@@ -47,7 +49,12 @@ impl Handler {
             stands_in: false,
             is_trial: false,
             is_among_entries: false,
+            has_one_service: false,
         }
+    }
+
+    fn has_tasks(&self) -> bool {
+        self.provider.catalog().borrow().features.tasks
     }
 
     async fn await_instructions(&self) -> Result<(), ErrorData> {
@@ -108,6 +115,9 @@ impl ServerHandler for Handler {
         capabilities
             .resources
             .take_if(|_| self.is_among_entries && catalog.features.lacks_resources);
+        if self.has_one_service && !catalog.extensions.is_empty() {
+            capabilities.extensions = Json::from(&catalog.extensions).to().ok();
+        }
         let mut info = ServerConfig::new(capabilities).with_server_info(hop::identity());
         info.instructions = catalog.instructions.clone();
         if let Some(name) = &catalog.name {
@@ -128,15 +138,25 @@ impl ServerHandler for Handler {
         if let Some(session) = &self.session {
             session.announce_list_changes(&*self.provider);
         }
-        self.negotiate_initialize(&request)
+        let mut result = self.negotiate_initialize(&request)?;
+        if self.has_tasks() {
+            let offered =
+                serde_json::json!({"list": {}, "cancel": {}, "requests": {"tools": {"call": {}}}});
+            result.capabilities.extra.insert("tasks".into(), offered);
+        }
+        Ok(result)
     }
 
     async fn discover(&self, _: Context) -> Result<DiscoverResult, ErrorData> {
         self.await_instructions().await?;
-        Ok(DiscoverResult::from_server_info(
-            ProtocolVersion::KNOWN_VERSIONS.to_vec(),
-            self.get_info(),
-        ))
+        let mut info = self.get_info();
+        if self.has_tasks() {
+            info.capabilities
+                .extensions
+                .get_or_insert_default()
+                .insert(tasks::EXTENSION.into(), Default::default());
+        }
+        Ok(DiscoverResult::from_server_info(ProtocolVersion::KNOWN_VERSIONS.to_vec(), info))
     }
 
     async fn complete(

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use mcpweave_jsonrpc::message::{self, HEADER_MISMATCH, INVALID_PARAMS, Outcome};
 use mcpweave_registry_core::{
-    CallContext, Freshness, Json, LogLevel, Method, Object, Provider, Request,
+    APPS_EXTENSION, CallContext, CallError, Caller, Freshness, Json, LogLevel, Method, Object,
+    Provider, Request,
 };
 
 use super::{
@@ -13,17 +14,19 @@ use super::{
     outbox::Outbox,
     reply,
     session::Session,
+    tasks::{Owner, TaskRequest},
 };
 use crate::protocol::{
     hop::{self, Era},
     methods::{self, CALLS, COMPLETIONS, LISTS, List},
-    mirrored,
+    mirrored, tasks,
 };
 
 pub(super) enum Job {
     List(&'static List),
     Call(Request),
     Listen(Filter),
+    Task(TaskRequest),
     Subscribe(Arc<Session>, String),
     Unsubscribe(Arc<Session>, String),
     SetLevel(Arc<Session>, LogLevel),
@@ -37,6 +40,8 @@ pub(super) struct JobContext {
     pub(super) outbox: Arc<Outbox>,
     pub(super) era: Era,
     pub(super) id: Json,
+    /// Set if the job may have to do with tasks.
+    pub(super) owner: Option<Box<Owner>>,
 }
 
 impl Job {
@@ -65,7 +70,10 @@ impl Job {
             (methods::SET_LEVEL, _, Some(session)) => {
                 level(params.get("level")).map(|level| Self::SetLevel(session, level))
             }
-            _ => return None,
+            _ if methods::is_of_extension(method) => {
+                Ok(Self::Call(Request::new(Method::Extension, method, params)))
+            }
+            _ => TaskRequest::read(method, era, &params)?.map(Self::Task),
         })
     }
 
@@ -79,17 +87,20 @@ impl Job {
         job_context: JobContext,
         context: &CallContext,
     ) -> Option<Outcome> {
-        let JobContext { common, provider, outbox, era, id } = job_context;
+        let JobContext { common, provider, outbox, era, id, owner } = job_context;
         let caller = context.caller();
         match self {
             Self::Refuse(error) => return Some(Err(error)),
             Self::List(list) => {
                 provider.ready(Freshness::Cached).await;
                 let catalog = provider.catalog().borrow().clone();
-                return Some(Ok(reply::list(era, list, &catalog)));
+                return Some(Ok(reply::list(era, list, &catalog, caller)));
             }
             Self::Call(request) => {
                 let method = request.method;
+                if method == Method::Extension && !relays_extensions(&*provider, caller) {
+                    return reply::call(era, method, caller, Err(CallError::unsupported(&request)));
+                }
                 if let Err(mismatch) = check_headers(&*provider, &request, context).await {
                     return Some(Err(message::error(HEADER_MISMATCH, &mismatch)));
                 }
@@ -105,9 +116,20 @@ impl Job {
                     outcome.map_err(|it| reply::add_resource_uri(uri, it)),
                 );
             }
+            Self::Task(request) => {
+                return Some(Box::pin(request.run(&common.tasks, &*owner?, caller, &outbox)).await);
+            }
             Self::Listen(filter) => {
+                if !filter.task_ids.is_empty()
+                    && caller.extensions().get(tasks::EXTENSION).is_none()
+                {
+                    return Some(Err(tasks::undeclared()));
+                }
+                let owner = owner?;
+                let tasks =
+                    filter.task_ids.iter().filter_map(|id| common.tasks.find(id, &owner)).collect();
                 let listening =
-                    Box::pin(following::listen(provider, filter, &id, context, &outbox));
+                    Box::pin(following::listen(provider, filter, tasks, &id, context, &outbox));
                 common.stopping.run_until_cancelled(listening).await;
                 return Some(Ok(reply::complete(following::tagged(Object::new(), &id))));
             }
@@ -126,6 +148,12 @@ impl Job {
         }
         Some(Ok(Object::new()))
     }
+}
+
+/// Returns whether the surface is one service that has an extension which we do not know.
+pub(super) fn relays_extensions(provider: &dyn Provider, caller: &Caller) -> bool {
+    let catalog = provider.catalog().borrow().clone();
+    caller.has_one_service && catalog.extensions.iter().any(|(id, _)| id != APPS_EXTENSION)
 }
 
 /// Checks that the headers of a modern call match its arguments, since a proxy in front of us may
@@ -150,8 +178,11 @@ async fn check_headers(
     marked.iter().try_for_each(|argument| argument.check(&request.params, caller))
 }
 
-/// Returns the name or URI that a call targets.
+/// Returns the name, URI or task id that a request targets.
 pub(super) fn target(method: &str, params: &Object) -> Option<String> {
+    if [tasks::GET, tasks::UPDATE, tasks::CANCEL].contains(&method) {
+        return text(params, tasks::ID).ok();
+    }
     let (call, _) = CALLS.iter().find(|(_, name)| *name == method)?;
     text(params, call.list().key_field()).ok()
 }
@@ -168,7 +199,7 @@ pub(super) fn level(name: Option<&Json>) -> Result<LogLevel, String> {
     level.ok_or_else(|| "the log level must be one of MCP's, from `debug` to `emergency`".into())
 }
 
-fn text(params: &Object, field: &str) -> Result<String, String> {
+pub(super) fn text(params: &Object, field: &str) -> Result<String, String> {
     params.get_str(field).map(String::from).ok_or_else(|| format!("`{field}` must be a string"))
 }
 
@@ -176,8 +207,8 @@ fn read_call(method: Method, era: Era, mut params: Object) -> Result<Request, St
     let field = method.list().key_field();
     let target = text(&params, field)?;
     params.retain(|key, value| match key {
-        // Tasks are not advertised, so the call is to be answered in the ordinary way.
-        "task" => false,
+        // The connection asks for a task in the way of its server's era.
+        tasks::TASK => false,
         // Only a state that we have sealed reaches a server.
         hop::REQUEST_STATE => era == Era::Modern && !value.is_null(),
         "arguments" => !value.is_null(),
@@ -198,7 +229,7 @@ fn read_completion(params: Object) -> Result<Request, String> {
     Ok(Request::new(method, text(&reference, field)?, params))
 }
 
-fn check_cursor(params: &Object) -> Result<(), String> {
+pub(super) fn check_cursor(params: &Object) -> Result<(), String> {
     match params.get("cursor") {
         Some(cursor) if !cursor.is_null() && cursor.text() != r#""""# => {
             Err("the cursor is not valid: every list comes on one page".into())

@@ -8,6 +8,7 @@ mod backlog;
 mod batch;
 mod changes;
 mod exchange;
+mod extensions;
 mod following;
 mod handler;
 mod http;
@@ -20,6 +21,7 @@ mod reply;
 mod retries;
 mod session;
 mod stdio;
+mod tasks;
 
 use std::{sync::Arc, time::Duration};
 
@@ -61,7 +63,8 @@ pub struct FrontOptions {
     /// HTTP: the names that `Host` may have, besides this machine's own. If there are any, every
     /// request needs a token, unless [`no_auth`](Self::no_auth) is set.
     pub allowed_hosts: Vec<String>,
-    /// HTTP: the allowed origins besides loopback ones, such as `https://app.example.com`.
+    /// HTTP: the allowed origins besides loopback ones, such as `https://app.example.com`. Only
+    /// these get CORS answers.
     pub allowed_origins: Vec<String>,
     /// HTTP: whether everyone is admitted while no token exists. Otherwise only the gateway's own
     /// user is admitted, on loopback and not through a proxy.
@@ -124,6 +127,7 @@ struct Common {
     input_wait: Duration,
     backlog: Arc<backlog::Backlog>,
     retries: retries::Retries,
+    tasks: tasks::TaskTable,
     stopping: CancellationToken,
     /// Cancelled when the time for calls in flight to finish has run out.
     drain_expired: CancellationToken,
@@ -136,6 +140,7 @@ impl Common {
             input_wait: options.input_wait,
             backlog: backlog::Backlog::new(options.max_unread_bytes),
             retries: retries::Retries::new(options.input_wait),
+            tasks: tasks::TaskTable::default(),
             stopping: CancellationToken::new(),
             drain_expired: CancellationToken::new(),
         })

@@ -81,6 +81,16 @@ impl Outbox {
         state.queue.push(message, priority, Some(&self.common.backlog))
     }
 
+    /// Has `cx` woken by [`wake`](Self::wake).
+    pub(super) fn watch(&self, cx: &Context<'_>) {
+        self.state.lock().waker = Some(cx.waker().clone());
+    }
+
+    /// Has the request's exchange polled again.
+    pub(super) fn wake(&self) {
+        self.state.lock().wake();
+    }
+
     /// Returns the next message, if any. `cx` is woken when a message or a question arrives.
     pub(super) fn pop(&self, cx: &Context<'_>) -> Option<Bytes> {
         let mut state = self.state.lock();
@@ -126,6 +136,28 @@ impl Outbox {
                 None => state.open.push((key, request, asker)),
             }
         }
+    }
+
+    /// Fails unless the client has declared what `question` needs.
+    pub(super) fn check_capability(&self, question: &Question) -> Result<(), CallError> {
+        let cannot_answer = || CallError::cannot_answer(&question.method);
+        let declared = self.capabilities.as_ref().ok_or_else(cannot_answer)?;
+        let Some((name, needed)) = questions::missing_capability(question, declared) else {
+            return Ok(());
+        };
+        if self.session.is_none() {
+            self.state.lock().missing.set(&name, needed);
+        }
+        Err(cannot_answer())
+    }
+
+    pub(super) async fn ask_without_limit(&self, question: Question) -> Result<Object, CallError> {
+        self.check_capability(&question)?;
+        let answer = match &self.session {
+            Some(session) => self.ask_legacy(session, question).await,
+            None => self.ask_modern(question).await.map(Ok),
+        };
+        answer.ok_or(CallError::Cancelled)?.map_err(CallError::Refused)
     }
 
     async fn ask_legacy(&self, session: &Session, question: Question) -> Option<message::Outcome> {
@@ -189,31 +221,18 @@ impl CallerChannel for Outbox {
             (Notice::Elicited(params), Some(_)) => {
                 self.push(message::notification(methods::ELICITED, &params), Priority::Change);
             }
+            (Notice::Extension(method, params), _) => {
+                self.push(message::notification(&method, &params), Priority::Droppable);
+            }
             _ => {}
         }
     }
 
     async fn ask(&self, question: Question) -> Result<Object, CallError> {
-        let method = question.method.clone();
-        let declared =
-            self.capabilities.as_ref().ok_or_else(|| CallError::cannot_answer(&method))?;
-        if let Some((name, needed)) = questions::missing_capability(&question, declared) {
-            if self.session.is_none() {
-                self.state.lock().missing.set(&name, needed);
-            }
-            return Err(CallError::cannot_answer(&method));
-        }
-        let asking = async {
-            match &self.session {
-                Some(session) => self.ask_legacy(session, question).await,
-                None => self.ask_modern(question).await.map(Ok),
-            }
-        };
-        let wait = self.common.input_wait;
+        let (method, wait) = (question.method.clone(), self.common.input_wait);
         let late = |_| {
             CallError::Unavailable(format!("the caller did not answer `{method}` within {wait:?}"))
         };
-        let answer = timeout(wait, asking).await.map_err(late)?;
-        answer.ok_or(CallError::Cancelled)?.map_err(CallError::Refused)
+        timeout(wait, self.ask_without_limit(question)).await.map_err(late)?
     }
 }

@@ -7,6 +7,11 @@ use crate::protocol::{hop::ELICITATION_ID, methods};
 
 /// Returns the name and value of a capability that `question` needs and `declared` lacks.
 pub(super) fn missing_capability(question: &Question, declared: &Json) -> Option<(String, Json)> {
+    if methods::is_of_extension(&question.method)
+        && declared.to_object()?.get("extensions").is_some()
+    {
+        return None;
+    }
     let name = question.method.split('/').next().unwrap_or_default();
     let given = declared.to_object().and_then(|all| all.get_object(name));
     let has = |part| given.as_ref().is_some_and(|given| given.get(part).is_some());

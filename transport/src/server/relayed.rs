@@ -4,13 +4,16 @@ use std::sync::Arc;
 
 use mcpweave_auth::Principal;
 use mcpweave_jsonrpc::message;
-use mcpweave_registry_core::{Caller, Json, Object};
+use mcpweave_registry_core::{Caller, Json, Object, TaskPreference};
 
 use super::{
     job::{self, Job},
     session::Session,
 };
-use crate::protocol::hop::{self, Era};
+use crate::protocol::{
+    hop::{self, Era},
+    tasks,
+};
 
 pub(super) struct RelayedRequest {
     pub(super) id: Json,
@@ -40,7 +43,7 @@ impl RelayedRequest {
         mut params: Object,
         session: Option<&Arc<Session>>,
     ) -> Option<Self> {
-        let known = ["name", "uri", "ref", "arguments", hop::REQUEST_STATE, hop::META];
+        let known = ["name", "uri", "ref", "arguments", tasks::TASK, hop::REQUEST_STATE, hop::META];
         let mut problem = job::unambiguous(&params, &known).err();
         let mut meta = match params.remove(hop::META).filter(|meta| !meta.is_null()) {
             Some(meta) => meta.to_object()?,
@@ -70,6 +73,17 @@ impl RelayedRequest {
                 })
             }
         };
+        if method == "tools/call" {
+            caller.tasks = match (era, params.get_object(tasks::TASK)) {
+                (Era::Legacy, Some(task)) => {
+                    TaskPreference::Requested { ttl_ms: tasks::milliseconds(&task, "ttl") }
+                }
+                (Era::Modern, _) if caller.extensions().get(tasks::EXTENSION).is_some() => {
+                    TaskPreference::Accepted
+                }
+                _ => TaskPreference::Plain,
+            };
+        }
         let progress_token = meta.remove(hop::PROGRESS_TOKEN).filter(message::is_id);
         hop::strip_reserved(&mut meta);
 
@@ -91,4 +105,13 @@ impl RelayedRequest {
             job,
         })
     }
+}
+
+/// Records that `caller` has called the surface of this name.
+pub(super) fn set_surface(caller: &mut Caller, surface: Option<Arc<str>>) {
+    (caller.has_one_service, caller.surface) = (is_one_service(surface.as_deref()), surface);
+}
+
+pub(super) fn is_one_service(surface: Option<&str>) -> bool {
+    surface.is_some_and(|name| name.starts_with("services/"))
 }

@@ -7,7 +7,7 @@ use mcpweave_jsonrpc::message::{
     URL_ELICITATION_REQUIRED,
 };
 use mcpweave_registry_core::{
-    CallError, Caller, Catalog, Definition, Json, ListKind, Method, Object, Question,
+    CallError, Caller, Catalog, Definition, Json, ListKind, Method, Object, Question, TaskSupport,
 };
 use serde_json::json;
 
@@ -22,23 +22,43 @@ const CACHE_SCOPE: &str = "cacheScope";
 const OUTPUT_SCHEMA: &str = "outputSchema";
 const STRUCTURED: &str = "structuredContent";
 
-pub(super) fn list(era: Era, list: &List, catalog: &Catalog) -> Object {
-    let definitions = catalog.list(list.kind).iter().map(Definition::body);
-    let items = if era == Era::Legacy && list.kind == ListKind::Tools {
-        let tools: Vec<_> = definitions.map(legacy_tool).collect();
-        Json::array(tools.iter().map(|tool| &**tool))
+pub(super) fn list(era: Era, list: &List, catalog: &Catalog, caller: &Caller) -> Object {
+    let definitions = catalog.list(list.kind).iter();
+    let items = if list.kind == ListKind::Tools {
+        // A client that knows no apps would show a view's tools to the model.
+        let hosts_apps = caller.hosts_apps();
+        let view_tools = catalog.view_tools.iter().filter(|_| hosts_apps);
+        let listed =
+            definitions.filter(|tool| hosts_apps || tool.is_for_models()).chain(view_tools);
+        let knows_tasks = caller
+            .capabilities
+            .as_ref()
+            .and_then(Json::to_object)
+            .is_some_and(|it| it.get("tasks").is_some());
+        let tools = listed.map(|tool| match era {
+            Era::Legacy => legacy_tool(tool, knows_tasks),
+            Era::Modern => Cow::Borrowed(tool.body()),
+        });
+        Json::array(tools.collect::<Vec<_>>().iter().map(|tool| &**tool))
     } else {
-        Json::array(definitions)
+        Json::array(definitions.map(Definition::body))
     };
     with_hop_fields(era, true, Object::new().with(list.field, items))
 }
 
-/// Drops an output schema that is not of type `object`: a legacy client would refuse the list.
-fn legacy_tool(tool: &Object) -> Cow<'_, Object> {
-    let mut tool = Cow::Borrowed(tool);
+fn legacy_tool(definition: &Definition, knows_tasks: bool) -> Cow<'_, Object> {
+    let mut tool = Cow::Borrowed(definition.body());
+    // A legacy client would refuse the list over an output schema that is not of type `object`.
     let schema = tool.get_object(OUTPUT_SCHEMA);
     if schema.is_some_and(|schema| schema.get_str("type").as_deref() != Some("object")) {
         tool.to_mut().remove(OUTPUT_SCHEMA);
+    }
+    // Here any tool takes a plain call, and a client's SDK would refuse to send one otherwise.
+    let support = definition.task_support();
+    if support == TaskSupport::Optional || (support == TaskSupport::Required && !knows_tasks) {
+        let execution = tool.get_object("execution").unwrap_or_default();
+        let execution = execution.with("taskSupport", Json::string("optional"));
+        tool.to_mut().set("execution", Json::from(&execution));
     }
     tool
 }

@@ -1,10 +1,11 @@
 // Runs the official conformance suite against a URL, and reads its results.
 
-import { spawn } from "node:child_process";
+import { execFile, spawn } from "node:child_process";
 import { once } from "node:events";
-import { readdir, readFile } from "node:fs/promises";
+import { mkdtemp, readdir, readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
+import { promisify } from "node:util";
 import { parse } from "yaml";
 import type { Era } from "./pairings.js";
 
@@ -30,10 +31,34 @@ const SUITE = fileURLToPath(
   new URL("../../node_modules/@modelcontextprotocol/conformance", import.meta.url),
 );
 
+const PROGRAM = join(SUITE, "dist/index.js");
+
+export async function scenarioNames(): Promise<string[]> {
+  const { stdout } = await promisify(execFile)(process.execPath, [PROGRAM, "list"]);
+  return [...stdout.matchAll(/^ +- (\S+)/gm)].flatMap(([, name]) => name ?? []);
+}
+
+/** `subject` is the suite's command, with the options that name a server or a client. */
+export async function runScenario(subject: string[], name: string, scratch: string) {
+  const output = await mkdtemp(join(scratch, "scenario-"));
+  const options = [...subject, "--scenario", name, "--output-dir", output];
+  const suite = spawn(process.execPath, [PROGRAM, ...options], {
+    stdio: "ignore",
+    timeout: DEADLINE_MS,
+  });
+  await once(suite, "exit");
+  const file = (await readdir(output, { recursive: true })).find((it) =>
+    it.endsWith("checks.json"),
+  );
+  if (!file) throw new Error(`the suite did not run ${name}`);
+  const outcomes: Outcome[] = JSON.parse(await readFile(join(output, file), "utf8"));
+  return outcomes;
+}
+
 /** Every scenario for servers of that era, but for those of protocol extensions. */
 export async function runSuite(url: URL, era: Era, output: string): Promise<Scenario[]> {
   const options = ["--url", url.href, "--requirements", era, "--output-dir", output];
-  const suite = spawn(process.execPath, [join(SUITE, "dist/index.js"), "server", ...options], {
+  const suite = spawn(process.execPath, [PROGRAM, "server", ...options], {
     stdio: ["ignore", "ignore", "inherit"],
     timeout: DEADLINE_MS,
   });

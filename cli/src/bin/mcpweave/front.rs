@@ -25,10 +25,13 @@ pub(crate) struct Front {
     /// The `aud` that those JWTs must have, ideally the URL by which clients reach the gateway
     #[arg(long, value_name = "AUDIENCE", requires = "oidc_issuer", value_parser = NonEmptyStringValueParser::new())]
     audience: Option<String>,
+    /// What clients must put before a scope when they ask that provider, such as api://mcpweave/
+    #[arg(long, value_name = "PREFIX", requires = "oidc_issuer")]
+    scope_prefix: Option<String>,
     /// Another host name by which clients reach this machine; every request then needs a token
     #[arg(long, value_name = "NAME", requires = "http")]
     allow_host: Vec<String>,
-    /// Another origin to accept requests from, such as https://app.example.com
+    /// A web origin whose pages may connect, such as https://app.example.com
     #[arg(long, value_name = "ORIGIN", requires = "http")]
     allow_origin: Vec<String>,
     /// How many threads relay calls. One is cheapest, and handles tens of thousands of calls a
@@ -107,6 +110,14 @@ impl Front {
         let provider = self.oidc_issuer.as_ref().zip(self.audience.as_ref());
         options.identity_provider =
             provider.map(|(issuer, audience)| IdentityProvider::new(issuer, audience));
+        if let Some((provider, prefix)) =
+            options.identity_provider.as_mut().zip(self.scope_prefix.as_ref())
+        {
+            // Entra ID shows an application's URI without the slash.
+            let joint =
+                if prefix.contains("://") && !prefix.ends_with(['/', '.', ':']) { "/" } else { "" };
+            provider.scope_prefix = format!("{prefix}{joint}");
+        }
         options.no_auth = self.no_auth;
         options.allowed_hosts = self.allow_host.clone();
         options.allowed_origins = self.allow_origin.clone();

@@ -49,6 +49,22 @@ impl Composites {
         Ok(used.filter_map(|it| Some((it.key.clone(), registered.entry_of(it)?.clone()))).collect())
     }
 
+    /// Returns the service behind one of a composite's upstreams, with its entry if the manifest
+    /// defines it.
+    pub async fn service_of(
+        &self,
+        composite: &str,
+        key: &str,
+    ) -> Result<(core::ServiceId, Option<Entry>), Error> {
+        let manifest = self.get(composite).await?;
+        let upstream = manifest.upstream(key)?;
+        let id = hold(&self.state.registry, upstream).await?.id().clone();
+        Ok(match &upstream.target {
+            crate::manifest::Target::Inline(entry) => (id, Some(Entry::clone(entry))),
+            crate::manifest::Target::Service(_) => (id, None),
+        })
+    }
+
     /// Returns the key and status of each of a composite's upstreams, without starting them.
     pub async fn statuses(&self, composite: &str) -> Result<Vec<(String, ServiceStatus)>, Error> {
         let (registry, mut statuses) = (&self.state.registry, Vec::new());

@@ -87,7 +87,8 @@ impl Manager {
             }
             _ => {
                 let (key, query) = (given.text("upstream_key"), given.text("query"));
-                let tools = self.composites.available_tools(&composite, &key, &query).await?;
+                let mut tools = self.composites.available_tools(&composite, &key, &query).await?;
+                tools.retain(Definition::is_for_models);
                 json!({"total": tools.len(), "tools": tools.iter().map(Definition::key).collect::<Value>()})
             }
         })

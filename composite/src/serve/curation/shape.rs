@@ -187,12 +187,25 @@ impl Provider for ShapedProvider {
     }
 
     async fn request(&self, request: Request, context: &CallContext) -> Result<Object, CallError> {
-        let result = self.provider.request(request, context).await?;
-        if result.text_len() <= LARGE_BYTES {
-            return Ok(self.shape.apply(result));
+        if request.is_from_view {
+            return self.provider.request(request, context).await;
         }
-        let shape = self.shape.clone();
-        let shaped = tokio::task::spawn_blocking(move || shape.apply(result)).await;
+        // The host gives the structured content to the tool's view, and the text to the model.
+        let has_view = || {
+            self.catalog().borrow().tool(&request.target).is_some_and(|it| !it.views().is_empty())
+        };
+        let keeps_structure = context.caller().hosts_apps() && has_view();
+        let result = self.provider.request(request, context).await?;
+        let (shape, is_large) = (self.shape.clone(), result.text_len() > LARGE_BYTES);
+        let apply =
+            move || match result.get("structuredContent").filter(|_| keeps_structure).cloned() {
+                Some(structure) => shape.apply(result).with("structuredContent", structure),
+                None => shape.apply(result),
+            };
+        if !is_large {
+            return Ok(apply());
+        }
+        let shaped = tokio::task::spawn_blocking(apply).await;
         shaped.map_err(|error| CallError::Unavailable(format!("its result was lost: {error}")))
     }
 }

@@ -11,6 +11,8 @@ use tokio::{
 
 pub(super) struct CatalogIndex {
     catalog: Arc<Catalog>,
+    /// The catalog's tools that a model may see.
+    tools: Vec<Definition>,
     index: Index,
 }
 
@@ -33,8 +35,14 @@ impl LatestIndex {
         spawn_blocking(move || {
             let (indexer, latest) = &mut *state;
             *latest = None;
-            let index = indexer.index(catalog.list(ListKind::Tools).iter().map(searched_parts));
-            latest.insert(Arc::new(CatalogIndex { catalog, index })).clone()
+            let tools: Vec<_> = catalog
+                .list(ListKind::Tools)
+                .iter()
+                .filter(|it| it.is_for_models())
+                .cloned()
+                .collect();
+            let index = indexer.index(tools.iter().map(searched_parts));
+            latest.insert(Arc::new(CatalogIndex { catalog, tools, index })).clone()
         })
         .await
     }
@@ -43,7 +51,8 @@ impl LatestIndex {
 impl CatalogIndex {
     /// Returns the best matches in order. A tool whose name is exactly `query` comes first.
     pub(super) fn search(&self, query: &str, limit: usize) -> Vec<&Definition> {
-        let (tools, named) = (self.catalog.list(ListKind::Tools), self.catalog.tool(query.trim()));
+        let (tools, named) =
+            (&self.tools, self.catalog.tool(query.trim()).filter(|it| it.is_for_models()));
         let others = self.index.search(query, limit).into_iter().map(|position| &tools[position]);
         let others = others.filter(|tool| named.is_none_or(|named| named.key() != tool.key()));
         named.into_iter().chain(others).take(limit).collect()

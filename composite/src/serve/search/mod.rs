@@ -104,7 +104,9 @@ impl SearchProvider {
             Some(tool) => Some(tool),
             None => self.surface.find_tool(name).await,
         };
-        let Some(tool) = tool else { return Err(self.surface.why_missing(&request)) };
+        let Some(tool) = tool.filter(Definition::is_for_models) else {
+            return Err(self.surface.why_missing(&request));
+        };
         if by.may_call(&tool) {
             return self.surface.request(request, context).await;
         }
@@ -123,7 +125,7 @@ fn listing(source: &Catalog, listed: &ToolFilter) -> Catalog {
     let mut catalog = source.clone();
     let tools = catalog.list_mut(ListKind::Tools);
     tools.retain(|tool| {
-        listed.allows(tool.key())
+        (listed.allows(tool.key()) || !tool.is_for_models())
             && tool.key() != SEARCH_TOOLS
             && CallTool::named(tool.key()).is_none()
     });

@@ -45,6 +45,8 @@ pub(super) fn context_of_steps(context: &CallContext) -> CallContext {
     let mut caller = context.caller().clone();
     // A retry by the client would run the earlier steps again.
     caller.retries = false;
+    caller.tasks = Default::default();
+    caller.has_one_service = false;
     CallContext::new()
         .with_caller(caller)
         .with_meta(context.meta().clone())
@@ -64,7 +66,10 @@ impl CallerChannel for StepChannel {
     fn progress(&self, _params: Object) {}
 
     fn notify(&self, notice: Notice) {
-        self.0.notify(notice);
+        // A step's task is not the run's.
+        if !matches!(notice, Notice::Task(_)) {
+            self.0.notify(notice);
+        }
     }
 
     async fn ask(&self, question: Question) -> Result<Object, CallError> {

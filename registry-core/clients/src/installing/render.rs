@@ -198,7 +198,8 @@ impl Renderer<'_> {
             }
             Client::Gemini => (
                 "oauth",
-                json!({"clientId": id, "clientSecret": secret, "scopes": scopes, "redirectUri": redirect}),
+                json!({"clientId": id, "clientSecret": secret, "scopes": scopes, "redirectUri": redirect,
+                    "issuer": oauth.issuer, "authorizationUrl": oauth.authorization_url, "tokenUrl": oauth.token_url}),
             ),
             Client::Opencode => (
                 "oauth",

@@ -1,8 +1,19 @@
 //! The settings of an OAuth client, as Gemini CLI, opencode, Claude Code, Cursor and MCPStore write
 //! them.
 
-use super::members::Member;
+use super::members::{Member, Pair, flag};
 use crate::{OAuth, problem::Problems, spelling, syntax::Node};
+
+const OWN_PARAMETERS: [&str; 8] = [
+    "client_id",
+    "code_challenge",
+    "code_challenge_method",
+    "redirect_uri",
+    "resource",
+    "response_type",
+    "scope",
+    "state",
+];
 
 /// Whether the value of `oauth` or `auth` is about an OAuth client. Others use `auth` for anything.
 pub(super) fn is_client(key: &str, node: &Node) -> bool {
@@ -20,6 +31,23 @@ pub(super) fn read(whole: Member<'_>, problems: &mut Problems) -> OAuth {
             "clientid" => oauth.client_id = text(),
             "clientsecret" => oauth.client_secret = text().map(Into::into),
             "redirecturi" => oauth.redirect_uri = text(),
+            "issuer" => oauth.issuer = text(),
+            "authorizationurl" | "authorizationendpoint" => oauth.authorization_url = text(),
+            "tokenurl" | "tokenendpoint" => oauth.token_url = text(),
+            "revocationurl" | "revocationendpoint" => oauth.revocation_url = text(),
+            "clientmetadataurl" => oauth.client_metadata_url = text(),
+            "resource" if flag(node) == Some(false) => oauth.resource = Some(String::new()),
+            "resource" => oauth.resource = text(),
+            "authorizationparams" => {
+                for Pair { name, value, .. } in member.pairs('=', problems) {
+                    if OWN_PARAMETERS.contains(&name) {
+                        problems.push(member.error(format_args!(
+                            "cannot set `{name}`, which the login itself sends"
+                        )));
+                    }
+                    oauth.authorization_params.insert(name.into(), value.into());
+                }
+            }
             "callbackport" => match node.scalar().and_then(|it| it.trim().parse::<u16>().ok()) {
                 Some(port) => {
                     oauth.redirect_uri = Some(format!("http://localhost:{port}/callback"))

@@ -113,6 +113,14 @@ impl Remote {
         oauth.client_id = oauth.client_id.map(|id| expander.setting("oauth.client_id", &id));
         let secret = |it: Secret| expander.setting("oauth.client_secret", it.expose()).into();
         oauth.client_secret = oauth.client_secret.map(secret);
+        for (key, address) in [
+            ("oauth.issuer", &mut oauth.issuer),
+            ("oauth.authorization_url", &mut oauth.authorization_url),
+            ("oauth.token_url", &mut oauth.token_url),
+            ("oauth.revocation_url", &mut oauth.revocation_url),
+        ] {
+            *address = address.take().map(|it| expander.setting(key, &it));
+        }
         let [ca_file, client_cert, client_key] = self
             .certificate_files()
             .map(|(key, path)| path.map(|path| joined(base_dir, &expander.path(key, path))));

@@ -12,8 +12,13 @@ fn each_clients_settings_have_one_canonical_spelling() {
         ("auth", json!({"CLIENT_ID": "c", "CLIENT_SECRET": "s", "scopes": ["a", "b"]}), &client),
         (
             "oauth",
-            json!({"clientId": "c", "callbackPort": 8080, "tokenUrl": "t"}),
-            &json!({"client_id": "c", "redirect_uri": "http://localhost:8080/callback", "tokenUrl": "t"}),
+            json!({"clientId": "c", "callbackPort": 8080, "tokenUrl": "t", "audiences": ["a"]}),
+            &json!({"client_id": "c", "redirect_uri": "http://localhost:8080/callback", "token_url": "t", "audiences": ["a"]}),
+        ),
+        (
+            "oauth",
+            json!({"authorization_endpoint": "a", "resource": "false", "authorizationParams": ["x=1"]}),
+            &json!({"authorization_url": "a", "resource": false, "authorization_params": {"x": "1"}}),
         ),
         (
             "auth",

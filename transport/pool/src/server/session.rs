@@ -135,7 +135,8 @@ impl Session {
     async fn call(&self, id: u64, call: Call) -> Result<Object, CallError> {
         let mut caller = Caller::default();
         (caller.session, caller.capabilities) = (Some(self.client.clone()), call.capabilities);
-        caller.retries = call.retries;
+        (caller.retries, caller.tasks) = (call.retries, call.tasks);
+        caller.has_one_service = call.has_one_service;
         caller.log_level = call.log_level.as_deref().and_then(LogLevel::named);
         let channel = Channel {
             gateway: self.gateway.clone(),

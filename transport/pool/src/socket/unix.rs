@@ -1,6 +1,6 @@
 //! Finds the pool's socket, and starts the pool if no one listens there.
 
-mod halves;
+mod pipes;
 
 use std::{
     ffi::OsString,
@@ -25,7 +25,7 @@ use tokio::{
     process::Command,
 };
 
-pub(crate) use self::halves::{ReadHalf, WriteHalf};
+pub(crate) use self::pipes::{ReadHalf, WriteHalf};
 
 use crate::message::PROTOCOL;
 
@@ -63,7 +63,7 @@ impl Address {
             UnixStream::connect(&self.0).await
         };
         match connecting.await {
-            Ok(stream) => of_same_user(stream).map(Some),
+            Ok(stream) => pipes::take(&of_same_user(stream)?).await,
             Err(it) if matches!(it.kind(), ErrorKind::NotFound | ErrorKind::ConnectionRefused) => {
                 Ok(None)
             }
@@ -128,11 +128,11 @@ fn check_private(folder: &Path) -> io::Result<()> {
     Err(io::Error::new(ErrorKind::PermissionDenied, problem))
 }
 
-fn of_same_user(stream: UnixStream) -> io::Result<(ReadHalf, WriteHalf)> {
+fn of_same_user(stream: UnixStream) -> io::Result<UnixStream> {
     if stream.peer_cred()?.uid() != geteuid().as_raw() {
         return Err(io::Error::new(ErrorKind::PermissionDenied, "it belongs to another user"));
     }
-    halves::split(stream)
+    Ok(stream)
 }
 
 /// Separates the pool from the client whose gateway has started it: it leaves the client's terminal
@@ -163,7 +163,7 @@ impl Listener {
     }
 
     pub(crate) async fn accept(&self) -> io::Result<(ReadHalf, WriteHalf)> {
-        of_same_user(self.socket.accept().await?.0)
+        pipes::offer(&of_same_user(self.socket.accept().await?.0)?)
     }
 }
 

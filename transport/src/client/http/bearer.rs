@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use http::{HeaderMap, HeaderValue, StatusCode, header::AUTHORIZATION};
-use mcpweave_http_client::{Error, RequestKind};
+use mcpweave_http_client::{Error, RequestKind, challenge};
 use mcpweave_registry_core::{Failure, ServiceLog, TokenSource, config::Secret};
 use reqwest::{RequestBuilder, Response};
 
@@ -20,6 +20,22 @@ impl Address {
     /// Sends `request` with the token. A 401 means that the server did nothing, so the request is
     /// retried once with a renewed token. The outer error says why no token is available.
     pub(super) async fn send(
+        &self,
+        request: impl Fn() -> RequestBuilder,
+        kind: RequestKind,
+    ) -> Result<Result<Response, Error>, Failure> {
+        let sent = self.send_with_token(request, kind).await?;
+        if let (Ok(response), Some(source)) = (&sent, &self.bearer.source)
+            && response.status() == StatusCode::FORBIDDEN
+            && let Some(scopes) =
+                self.missing_scopes(response.status(), challenge(response).as_deref())
+        {
+            source.note_missing_scopes(&scopes).await;
+        }
+        Ok(sent)
+    }
+
+    async fn send_with_token(
         &self,
         request: impl Fn() -> RequestBuilder,
         kind: RequestKind,

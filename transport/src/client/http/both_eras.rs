@@ -9,7 +9,7 @@ use async_trait::async_trait;
 use futures_util::FutureExt;
 use mcpweave_registry_core::{
     CallContext, CallError, Catalog, ConnectContext, Connection, Failure, Freshness, Json, Method,
-    Object, Provider, Request,
+    Object, Provider, Request, TaskPreference,
 };
 use tokio::{
     sync::{Mutex, watch},
@@ -61,7 +61,7 @@ enum Legacy {
 impl BothEras {
     fn would_miss_something(&self, request: &Request, context: &CallContext) -> bool {
         let caller = context.caller();
-        if caller.retries || caller.session.is_none() {
+        if caller.retries || caller.session.is_none() || caller.tasks != TaskPreference::Plain {
             return false;
         }
         let declared = caller.capabilities.as_ref().and_then(Json::to_object).unwrap_or_default();
@@ -98,6 +98,10 @@ impl BothEras {
     }
 }
 
+fn has_tasks(upstream: &Upstream) -> bool {
+    upstream.catalog().borrow().features.tasks
+}
+
 /// Whether `request` is for a tool or prompt that `upstream` does not list.
 fn lacks(upstream: &Upstream, request: &Request) -> bool {
     let catalog = upstream.catalog().borrow().clone();
@@ -124,6 +128,9 @@ impl Provider for BothEras {
     async fn request(&self, request: Request, context: &CallContext) -> Result<Object, CallError> {
         if self.would_miss_something(&request, context)
             && let Some(legacy) = Box::pin(self.legacy()).await.filter(|it| !lacks(it, &request))
+            && (has_tasks(&legacy)
+                || !has_tasks(&self.modern)
+                || request.method != Method::CallTool)
             && (!self.context.screened || Box::pin(self.agrees(&legacy, &request)).await)
         {
             return legacy.request(request, context).await;

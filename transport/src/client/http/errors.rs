@@ -3,13 +3,19 @@
 use http::StatusCode;
 use mcpweave_http_client::Refusal;
 use mcpweave_registry_core::Failure;
+use rmcp::transport::auth::WWWAuthenticateParams;
 
 use super::Address;
+
+const MAX_SCOPE_BYTES: usize = 2_000;
 
 impl Address {
     /// Converts a refusal into a failure with advice for the user.
     pub(super) fn refused(&self, refusal: &Refusal) -> ConnectError {
+        let missing = self.missing_scopes(refusal.status, refusal.challenge.as_deref());
+        let missing = missing.map(|scopes| format!("it needs the scope `{scopes}`; run `mcpweave login` for it, which now asks for that too"));
         let advice = match refusal.status.as_u16() {
+            _ if let Some(advice) = &missing => advice,
             401 => "run `mcpweave login` for it, or check the credentials in its `headers`",
             403 => "check its credentials, or log in with more scopes",
             407 => "put the proxy's user and password in HTTPS_PROXY or HTTP_PROXY",
@@ -19,10 +25,21 @@ impl Address {
         };
         let reason = refusal.describe(|text| self.bearer.log.clean(text));
         let mut failure = Failure::new(format!("{reason}; {advice}").trim_end_matches("; "));
-        failure.needs_login = refusal.status == StatusCode::UNAUTHORIZED;
+        failure.needs_login = refusal.status == StatusCode::UNAUTHORIZED || missing.is_some();
         failure.retry_after = refusal.retry_after;
         let wrong_transport = matches!(refusal.status.as_u16(), 400 | 404..=406 | 415 | 422 | 501);
         ConnectError { failure, wrong_transport }
+    }
+
+    /// Returns the scopes for lack of which the server has refused a request, if it names any.
+    pub(super) fn missing_scopes(
+        &self,
+        status: StatusCode,
+        challenge: Option<&str>,
+    ) -> Option<String> {
+        let challenge = challenge.filter(|_| status == StatusCode::FORBIDDEN)?;
+        let scopes = WWWAuthenticateParams::parse(challenge, &self.url).scope?;
+        (!scopes.trim().is_empty() && scopes.len() <= MAX_SCOPE_BYTES).then_some(scopes)
     }
 
     /// Returns the error for a server whose answer shows that it does not speak this transport here.

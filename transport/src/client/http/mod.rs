@@ -131,7 +131,8 @@ impl Connector for RemoteConnector {
             Ok(remote) => {
                 let files = http_settings(remote).certificates.check();
                 let files = files.map_err(|error| Diagnostic::error(error.to_string()));
-                [url(remote).err(), header_map(remote).err(), files.err()]
+                let oauth = super::oauth::check_addresses(&remote.oauth).map_err(Diagnostic::error);
+                [url(remote).err(), header_map(remote).err(), files.err(), oauth.err()]
                     .into_iter()
                     .flatten()
                     .collect()
@@ -216,7 +217,7 @@ fn url(remote: &Remote) -> Result<Url, Diagnostic> {
     }
 }
 
-fn header_map(remote: &Remote) -> Result<HeaderMap, Diagnostic> {
+pub(super) fn header_map(remote: &Remote) -> Result<HeaderMap, Diagnostic> {
     let mut map = HeaderMap::new();
     for (name, value) in &remote.headers {
         let invalid = |part: &str| {

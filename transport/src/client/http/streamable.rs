@@ -36,11 +36,7 @@ use crate::{
         opening::HandshakeMode,
         relay_id,
     },
-    protocol::{
-        headers,
-        hop::{self, Era},
-        methods,
-    },
+    protocol::{headers, hop::Era, methods},
 };
 
 /// The timeout for work that no caller waits for: a cancellation, or draining a finished stream.
@@ -316,7 +312,14 @@ impl StreamableWire {
         }
         let reason = || self.sender.address.refused(&refusal).failure.reason;
         match Message::parse(&refusal.body) {
-            Ok(Message::Response { id: Some(_), outcome }) if refusal.retry_after.is_none() => {
+            Ok(Message::Response { id: Some(_), outcome })
+                if refusal.retry_after.is_none()
+                    && self
+                        .sender
+                        .address
+                        .missing_scopes(refusal.status, refusal.challenge.as_deref())
+                        .is_none() =>
+            {
                 outcome.map_err(CallError::Refused)
             }
             _ if refusal.status.is_server_error() => Err(CallError::unanswered(reason())),
@@ -399,11 +402,6 @@ impl StreamableWire {
                 let ours = id.is_none_or(|id| relay_id(&id) == Some(call));
                 return ours.then(|| outcome.map_err(CallError::Refused));
             }
-            Ok(Message::Notification { method, params }) if method == methods::PROGRESS => {
-                if params.get(hop::PROGRESS_TOKEN).and_then(relay_id) == Some(call) {
-                    context.progress(params);
-                }
-            }
             Ok(other) => _ = self.inbound.try_handle(other, Some(context)),
             Err(malformed) => {
                 let id = mcpweave_jsonrpc::salvage::id(text, text)?;
@@ -475,6 +473,16 @@ impl Wire for StreamableWire {
         };
         cancel.0 = None;
         outcome
+    }
+
+    async fn notify(
+        &self,
+        method: &str,
+        message: Vec<u8>,
+        context: &CallContext,
+    ) -> Result<(), CallError> {
+        let request = Outbound { id: 0, method, target: None, headers: &HeaderMap::new(), message };
+        self.post(request, context).await.map(drop)
     }
 
     fn mirrors_arguments(&self) -> bool {

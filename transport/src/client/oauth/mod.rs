@@ -1,7 +1,9 @@
 //! OAuth logins to servers. rmcp implements the protocol, and the tokens are kept in a store.
 
 mod callback;
+mod discovery;
 mod flow;
+mod issuer;
 mod renewal;
 mod requests;
 mod stored;
@@ -16,7 +18,8 @@ use mcpweave_registry_core::{
 use reqwest::Url;
 use tokio_util::task::TaskTracker;
 
-pub use self::flow::PendingLogin;
+pub(crate) use self::discovery::check_addresses;
+pub use self::flow::{Logout, PendingLogin};
 
 /// The logins in a store. Each is for one service at one URL, and all gateways there share it.
 #[derive(Clone)]
@@ -58,7 +61,8 @@ impl Logins {
         Ok(has_tokens(&self.documents_of(service).await?))
     }
 
-    /// Deletes a service's tokens for every URL, and returns whether it had any.
+    /// Deletes a service's tokens for every URL, and returns whether it had any. Unlike
+    /// [`revoke`](Self::revoke), this tells no server.
     pub async fn logout(&self, service: &ServiceId) -> Result<bool, LoginError> {
         let (documents, mut batch) = (self.documents_of(service).await?, Batch::default());
         if documents.is_empty() {
@@ -66,6 +70,10 @@ impl Logins {
         }
         documents.iter().for_each(|document| _ = batch.delete(&document.key));
         Ok(self.store.apply(batch).await.map(|_| has_tokens(&documents))?)
+    }
+
+    async fn read(&self, key: &Key) -> Result<stored::Login, StorageError> {
+        Ok(self.store.get(key).await?.as_ref().map(stored::Login::read).unwrap_or_default())
     }
 
     async fn documents_of(&self, service: &ServiceId) -> Result<Vec<Document>, StorageError> {

@@ -21,7 +21,12 @@ use tokio::{
     time::{Instant, sleep, timeout},
 };
 
-use super::{Logins, flow::AuthorizationServer, stored::Login};
+use super::{
+    Logins,
+    flow::explained,
+    issuer::Issuer,
+    stored::{self, Login},
+};
 
 const RENEWAL_TIMEOUT: Duration = Duration::from_secs(30);
 /// A claim expires after this time, in case its process has died.
@@ -29,6 +34,7 @@ const CLAIM_TTL: Duration = Duration::from_secs(35);
 const POLL_INTERVAL: Duration = Duration::from_millis(25);
 /// The calls that waited for a renewal share its failure.
 const FAILURE_TTL: Duration = Duration::from_secs(2);
+const MAX_MISSING_SCOPES: usize = 100;
 
 #[derive(Clone)]
 pub(super) struct Source(Arc<Shared>);
@@ -76,6 +82,24 @@ impl TokenSource for Source {
             }
         }
         self.start_renewal(refused).await.map_err(|error| Failure::new(error.to_string()))?
+    }
+
+    async fn note_missing_scopes(&self, scopes: &str) {
+        let (logins, key) = (&self.0.logins, stored::missing_scopes_key(&self.0.key));
+        let _one_at_a_time = self.0.renewing.lock().await;
+        let Ok(mut missing) = logins.read(&key).await else { return };
+        let known = missing.asked_scopes.clone();
+        let new = scopes.split_whitespace().filter(|scope| !known.iter().any(|it| it == scope));
+        missing
+            .asked_scopes
+            .extend(new.map(Into::into).take(MAX_MISSING_SCOPES.saturating_sub(known.len())));
+        if missing.asked_scopes != known {
+            let mut batch = Batch::default();
+            batch.put(&key, missing.body());
+            if let Err(error) = logins.store.apply(batch).await {
+                tracing::warn!("the missing scopes could not be stored: {error}");
+            }
+        }
     }
 }
 
@@ -164,12 +188,8 @@ impl Shared {
 
     /// Renews `login`. Returns the login to store in its place, and the failure if there was one.
     async fn renew(&self, mut login: Login) -> (Login, Option<Failure>) {
-        let renewing = async {
-            AuthorizationServer::discover(&self.url, &self.remote)
-                .await?
-                .renew(&login, &self.remote.oauth)
-                .await
-        };
+        let renewing =
+            async { Issuer::discover(&self.url, &self.remote).await?.renew(&login).await };
         let late =
             || Err(AuthError::TokenRefreshFailed(format!("no answer within {RENEWAL_TIMEOUT:?}")));
         let error = match timeout(RENEWAL_TIMEOUT, renewing).await.unwrap_or_else(|_| late()) {
@@ -177,18 +197,26 @@ impl Shared {
             Err(error) => error,
         };
         let mut redactor = Redactor::default();
-        login.refresh_token.iter().chain(&login.client_secret).for_each(|it| redactor.add(it));
+        login.secrets().for_each(|secret| redactor.add(secret));
         let mut reason =
-            format!("its token could not be renewed: {}", redactor.text(&error.to_string()));
+            format!("its token could not be renewed: {}", explained(&error.to_string(), &redactor));
         login.claimed_until_ms = None;
-        // A dynamic registration can expire too, which rmcp reports only as text. A configured
-        // client can be corrected, so its login is kept.
+        // rmcp reports most refusals only as text. A dynamic registration can expire too, whereas a
+        // configured client can be corrected, so its login is kept.
         let is_registered = self.remote.oauth.client_id.is_none();
         let is_final = matches!(error, AuthError::TokenRefreshRejected(_))
+            || reason.contains("bad_refresh_token")
             || (is_registered && reason.contains("invalid_client"));
-        if is_final {
+        let is_passing =
+            ["temporarily_unavailable", "server_error"].iter().any(|it| reason.contains(it));
+        let is_refusal = matches!(error, AuthError::AuthorizationRequired)
+            || reason.contains("error response") && !is_passing;
+        if (is_final || is_refusal) && !self.remote.oauth.client_credentials {
             reason += "; run `mcpweave login` for it";
         }
-        (if is_final { Login::default() } else { login }, Some(Failure::needing_login(reason)))
+        (
+            if is_final { login.without_tokens() } else { login },
+            Some(Failure::needing_login(reason)),
+        )
     }
 }

@@ -25,6 +25,11 @@ pub(super) fn key(service: &ServiceId, url: &Url, oauth: &OAuth) -> Key {
     Key::of_credentials(service, digest(json!([url.as_str(), own_grant]).to_string()))
 }
 
+/// The document whose `asked_scopes` are those that the server has found missing since the login.
+pub(super) fn missing_scopes_key(login: &Key) -> Key {
+    Key::new(&*login.kind, &*login.owner, format!("{}-missing-scopes", login.name))
+}
+
 pub(super) fn last_login() -> Key {
     Key::new("login", "", "last")
 }
@@ -35,8 +40,10 @@ pub(super) struct Login {
     pub(super) client_id: String,
     /// The secret of a client that was registered dynamically for this login.
     pub(super) client_secret: Option<String>,
-    issuer: Option<String>,
+    pub(super) issuer: Option<String>,
+    /// The scopes that were granted, in the issuer's own spelling.
     scopes: Vec<String>,
+    pub(super) asked_scopes: Vec<String>,
     pub(super) access_token: Option<String>,
     pub(super) refresh_token: Option<String>,
     renew_at_ms: Option<u64>,
@@ -54,6 +61,20 @@ impl Login {
         json!(self).to_string()
     }
 
+    /// Returns the scopes that the next login has to ask for again.
+    pub(super) fn earlier_scopes(self) -> Vec<String> {
+        if self.asked_scopes.is_empty() { self.scopes } else { self.asked_scopes }
+    }
+
+    /// Returns what is kept of a login that the issuer no longer honours.
+    pub(super) fn without_tokens(self) -> Self {
+        Self { asked_scopes: self.earlier_scopes(), ..Self::default() }
+    }
+
+    pub(super) fn secrets(&self) -> impl Iterator<Item = &String> {
+        self.access_token.iter().chain(&self.refresh_token).chain(&self.client_secret)
+    }
+
     pub(super) fn is_due(&self) -> bool {
         self.renew_at_ms.is_some_and(|due| due <= unix_millis(SystemTime::now()))
     }
@@ -63,7 +84,7 @@ impl Login {
             && self.expires_ms.is_none_or(|end| end > unix_millis(SystemTime::now()))
     }
 
-    pub(super) fn of(credentials: StoredCredentials, client_secret: Option<String>) -> Self {
+    pub(super) fn of(credentials: StoredCredentials) -> Self {
         let tokens = json!(credentials.token_response);
         let text = |field: &str| tokens[field].as_str().map(str::to_owned);
         let life =
@@ -72,7 +93,8 @@ impl Login {
         let usable = life.map(|life| life - RENEW_EARLY_MS.min(life / 10));
         Self {
             client_id: credentials.client_id,
-            client_secret,
+            client_secret: None,
+            asked_scopes: Vec::new(),
             issuer: credentials.issuer,
             scopes: credentials.granted_scopes,
             access_token: text("access_token"),

@@ -10,7 +10,7 @@ use http::{
 };
 use mcpweave_auth::{
     Peer, Principal, Rejection, Target, TokenInfo, Tokens, Verifier, digest, is_proxied,
-    listening_user, scope_for,
+    listening_user,
 };
 use mcpweave_registry_core::storage::{self, StorageError};
 use subtle::ConstantTimeEq;
@@ -172,7 +172,8 @@ impl Authenticator {
             let mut challenge = r#"Bearer realm="mcpweave""#.to_owned();
             challenge.extend(error.map(|error| format!(r#", error="{error}""#)));
             if let Some(verifier) = &self.verifier {
-                let (scope, metadata) = (scope_for(target), verifier.metadata_url(all, path));
+                let (scope, metadata) =
+                    (verifier.scope_for(target), verifier.metadata_url(all, path));
                 challenge += &format!(r#", scope="{scope}", resource_metadata="{metadata}""#);
             }
             Denial { status, reason: reason.into(), header: Some((WWW_AUTHENTICATE, challenge)) }

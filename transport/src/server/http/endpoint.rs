@@ -28,7 +28,12 @@ use super::{
 use crate::{
     protocol::{headers, hop::Era},
     server::{
-        batch, exchange::Exchange, handler::Handler, relayed::RelayedRequest, session::Session,
+        batch,
+        exchange::Exchange,
+        extensions,
+        handler::Handler,
+        relayed::{RelayedRequest, is_one_service, set_surface},
+        session::Session,
     },
 };
 
@@ -82,6 +87,16 @@ impl Endpoint<'_> {
             return Ok(response::empty(StatusCode::ACCEPTED));
         }
         let Message::Request { id, method, params } = message else {
+            let describe = |caller: &mut _| self.describe(caller, head.headers.clone());
+            let passing = extensions::pass_notification(
+                &*self.provider,
+                &message,
+                session.map(|it| &**it),
+                describe,
+            );
+            if Box::pin(passing).await {
+                return Ok(response::empty(StatusCode::ACCEPTED));
+            }
             return self.delegate_to_rmcp(head, body).await;
         };
         if method == "initialize" {
@@ -117,7 +132,7 @@ impl Endpoint<'_> {
         if holder.is_some() {
             caller.name = name.clone();
         }
-        caller.surface = self.surface.clone();
+        set_surface(caller, self.surface.clone());
         caller.headers =
             Some(Arc::new(headers::IncomingHeaders { all, has_our_token: holder.is_some() }));
     }
@@ -194,7 +209,8 @@ impl Endpoint<'_> {
             .with_sse_retry(None)
             .with_cancellation_token(self.site.common.stopping.child_token());
         let instance = self.site.options.instance.clone();
-        let handler = Handler::new(self.provider.clone(), instance, session.cloned());
+        let mut handler = Handler::new(self.provider.clone(), instance, session.cloned());
+        handler.has_one_service = is_one_service(self.surface.as_deref());
         let manager = Arc::new(RmcpSession::new(session.cloned(), handler.clone()));
         let service = StreamableHttpService::new(move || Ok(handler.clone()), manager, config);
         let request = Request::from_parts(head, Full::new(body));

@@ -13,7 +13,7 @@ use hyper::body::Body;
 use mcpweave_http_client::is_loopback_host;
 use tokio::time::timeout;
 
-use super::READ_TIMEOUT;
+use super::{READ_TIMEOUT, cors};
 use crate::{
     FrontOptions,
     protocol::headers,
@@ -47,17 +47,19 @@ pub(super) fn check_source(
             || options.allowed_hosts.iter().any(is)
     });
     if !known {
-        return Err((StatusCode::FORBIDDEN, "this `Host` is not among the allowed hosts".into()));
+        return Err((
+            StatusCode::FORBIDDEN,
+            "this `Host` is not among the allowed hosts; see `--allow-host`".into(),
+        ));
     }
     let allowed = |origin: &str| {
-        let is = |allowed: &String| allowed.trim_end_matches('/').eq_ignore_ascii_case(origin);
         let local = |uri: Uri| uri.scheme().is_some() && uri.host().is_some_and(is_loopback_host);
-        options.allowed_origins.iter().any(is) || origin.parse().is_ok_and(local)
+        cors::listed_origin(all, options).is_some() || origin.parse().is_ok_and(local)
     };
     if all.contains_key(ORIGIN) && !headers::single(all, &ORIGIN).is_some_and(allowed) {
         return Err((
             StatusCode::FORBIDDEN,
-            "this `Origin` is not among the allowed origins".into(),
+            "this `Origin` is not among the allowed origins; see `--allow-origin`".into(),
         ));
     }
     Ok(())

@@ -1,6 +1,7 @@
 //! Serves any number of clients over streamable HTTP.
 
 mod connections;
+mod cors;
 mod endpoint;
 mod guard;
 mod relay;
@@ -117,6 +118,7 @@ impl HttpFront {
             async { _ = tokio::join!(connections.join_all(), site.background_tasks.wait()) };
         site.common.drain(drain, finished).await;
         site.common.retries.cancel_all();
+        site.common.tasks.clear();
         site.sessions.close_all();
     }
 }

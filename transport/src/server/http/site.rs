@@ -14,6 +14,7 @@ use tokio::time::timeout;
 use tokio_util::task::TaskTracker;
 
 use super::{
+    cors,
     endpoint::Endpoint,
     guard::{self, Refusal},
     response::{self, Response},
@@ -78,10 +79,19 @@ impl Site {
         B: Body<Data = Bytes> + Unpin + Send + 'static,
     {
         let (head, mut body) = request.into_parts();
-        let Denial { status, reason, header } = match self.admit(head, &mut body, peer).await {
-            Ok(response) => return response,
-            Err(denial) => denial,
+        let origin = cors::listed_origin(&head.headers, &self.options);
+        let mut response = match self.admit(head, &mut body, peer, origin.is_some()).await {
+            Ok(response) => response,
+            Err(denial) => self.refuse(denial, body),
         };
+        origin.into_iter().for_each(|origin| cors::allow(origin, &mut response));
+        response
+    }
+
+    fn refuse<B>(&self, Denial { status, reason, header }: Denial, mut body: B) -> Response
+    where
+        B: Body<Data = Bytes> + Unpin + Send + 'static,
+    {
         // A client that is still sending would get a reset, not our answer, if we stopped reading.
         if !body.is_end_stream() {
             let discard = async move { while body.frame().await.is_some_and(|it| it.is_ok()) {} };
@@ -127,8 +137,12 @@ impl Site {
         head: Parts,
         body: &mut (impl Body<Data = Bytes> + Unpin),
         peer: &Peer,
+        is_listed_origin: bool,
     ) -> Result<Response, Denial> {
         guard::check_source(&head.headers, &self.options, self.loopback_only)?;
+        if is_listed_origin && let Some(response) = cors::preflight(&head) {
+            return Ok(response);
+        }
         let path = head.uri.path().trim_end_matches('/');
         if path == "/healthz" {
             return Ok(response::json(StatusCode::OK, r#"{"status":"ok"}"#.into()));

@@ -9,6 +9,7 @@ use crate::{
     server::{
         Common,
         outbox::{Interest, Outbox},
+        relayed::set_surface,
         session::Session,
     },
 };
@@ -19,6 +20,7 @@ pub(super) fn of_request(
     params: &Object,
     common: &Arc<Common>,
     session: &Arc<Session>,
+    surface: Option<Arc<str>>,
 ) -> Option<CallContext> {
     let is_legacy = method == "initialize";
     let capabilities = match is_legacy {
@@ -28,6 +30,7 @@ pub(super) fn of_request(
     let mut caller = Caller::default();
     (caller.session, caller.retries) = (Some(session.client.clone()), !is_legacy);
     caller.capabilities = Some((&capabilities).into());
+    set_surface(&mut caller, surface);
     let legacy = is_legacy.then(|| session.clone());
     let outbox =
         Outbox::new(common.clone(), legacy, caller.capabilities.clone(), Interest::default());

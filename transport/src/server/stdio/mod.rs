@@ -28,11 +28,12 @@ use tokio_util::{
 use super::{
     Common, FrontOptions, ServeError, batch,
     exchange::{Exchange, Outgoing},
+    extensions,
     handler::Handler,
-    relayed::RelayedRequest,
+    relayed::{RelayedRequest, is_one_service, set_surface},
     session::{Notifications, Session},
 };
-use crate::protocol::typed::RmcpTransport;
+use crate::protocol::{methods, typed::RmcpTransport};
 
 const QUEUED_MESSAGES: usize = 64;
 /// Reading pauses at this limit, so that a client that never reads cannot fill our memory.
@@ -69,6 +70,7 @@ pub async fn serve_streams(
     let mut handler = Handler::new(provider.clone(), None, Some(session.clone()));
     (handler.stands_in, handler.is_trial) = (options.session.stands_in(), options.session.is_trial);
     handler.is_among_entries = handler.stands_in || options.session.leaves_out.is_some();
+    handler.has_one_service = is_one_service(options.surface.as_deref());
     let abandon = CancellationToken::new();
     let _abandon_on_return = abandon.clone().drop_guard();
     let _rmcp = AbortOnDropHandle::new(tokio::spawn(async move {
@@ -109,6 +111,7 @@ pub async fn serve_streams(
     let Client { requests, common, .. } = { client };
     let written = common.drain(options.drain, writing).await.unwrap_or(Ok(()));
     drop(requests);
+    common.tasks.clear();
     client_is_gone(outcome.and(written))
 }
 
@@ -191,7 +194,8 @@ impl Client {
 
     async fn handle_line(&mut self, text: &Bytes) -> Result<(), Malformed> {
         self.until_ready.take_if(|_| self.session.capabilities().is_some());
-        let admit = |request: &mut RelayedRequest| request.caller.surface = self.surface.clone();
+        let admit =
+            |request: &mut RelayedRequest| set_surface(&mut request.caller, self.surface.clone());
         if let Some(batch) = batch::begin(&self.common, &self.provider, &self.session, text, admit)
         {
             self.relay(batch);
@@ -201,11 +205,27 @@ impl Client {
         if self.session.try_handle(&message) {
             return Ok(());
         }
+        if matches!(&message, Message::Notification { method, .. } if methods::is_of_extension(method))
+        {
+            let (provider, session, surface) =
+                (self.provider.clone(), self.session.clone(), self.surface.clone());
+            // It may wait for its server to start, and reading must go on meanwhile.
+            self.requests.spawn(async move {
+                let describe = |caller: &mut _| set_surface(caller, surface);
+                extensions::pass_notification(&*provider, &message, Some(&session), describe).await;
+            });
+            return Ok(());
+        }
         let (id, initialize) = match message {
             Message::Request { id, method, params } => {
                 if let Some(client) = &self.to_introduce
-                    && let Some(context) =
-                        introduction::of_request(&method, &params, &self.common, &self.session)
+                    && let Some(context) = introduction::of_request(
+                        &method,
+                        &params,
+                        &self.common,
+                        &self.session,
+                        self.surface.clone(),
+                    )
                 {
                     client.introduce(context);
                     self.to_introduce = None;

@@ -4,9 +4,9 @@ use std::{
     process::ExitCode,
 };
 
-use anyhow::Result;
+use anyhow::{Result, anyhow, bail};
 use clap::Args;
-use mcpweave::{ServiceInfo, Weave};
+use mcpweave::{LoginError, ServiceId, Weave, config::Entry};
 use serde_json::json;
 
 use crate::{app::App, args::Name, source::ConfigFile};
@@ -15,7 +15,7 @@ use crate::{app::App, args::Name, source::ConfigFile};
 pub(crate) struct Login {
     #[command(flatten)]
     service: Service,
-    /// A scope to ask for, in place of the entry's or the server's
+    /// A scope to ask for, in place of the entry's or the server's; those of the last login are kept
     #[arg(long, value_name = "SCOPE")]
     scope: Vec<String>,
     /// Print the URL without opening a browser
@@ -33,23 +33,61 @@ pub(crate) struct Logout {
 struct Service {
     #[command(flatten)]
     name: Name,
+    /// NAME is the key of an upstream in this composite
+    #[arg(long, value_name = "NAME")]
+    composite: Option<String>,
     #[command(flatten)]
     file: ConfigFile,
 }
 
 impl Service {
-    async fn find(self, app: &App) -> Result<(&Weave, ServiceInfo)> {
-        let weave = app.open(&self.file.into(), App::transient()).await?;
-        Ok((weave, app.scope_of(weave).get_service_info(&self.name.name).await?.info))
+    /// Returns the service's id and its entry, or the reason why that cannot be read.
+    async fn find(self, app: &App) -> Result<(&Weave, ServiceId, Result<Entry>)> {
+        let (weave, name) = (app.open(&self.file.into(), App::transient()).await?, &self.name.name);
+        let found = match &self.composite {
+            Some(composite) => match weave.composites().service_of(composite, name).await? {
+                (id, Some(entry)) => return Ok((weave, id, Ok(entry))),
+                (id, None) => weave.for_owner(&id).get_service_info(&id.name).await,
+            },
+            None => app.scope_of(weave).get_service_info(name).await,
+        };
+        let service = match found {
+            Ok(service) => service.info,
+            Err(error) => {
+                let (id, entry) = inline_upstream(weave, name).await?.ok_or(error)?;
+                return Ok((weave, id, Ok(entry)));
+            }
+        };
+        let entry =
+            service.entry().cloned().map_err(|reason| anyhow!("{}: {reason}", service.id()));
+        Ok((weave, service.id().clone(), entry))
     }
+}
+
+/// Finds the server that composites define under `key`, if they agree on it.
+async fn inline_upstream(weave: &Weave, key: &str) -> Result<Option<(ServiceId, Entry)>> {
+    let mut found = Vec::new();
+    for manifest in weave.composites().list().await? {
+        if let Ok((id, Some(entry))) = weave.composites().service_of(manifest.name(), key).await {
+            found.push((manifest.name().to_owned(), id, entry));
+        }
+    }
+    if found.iter().any(|(_, _, entry)| entry.endpoint != found[0].2.endpoint) {
+        let names: Vec<_> = found.into_iter().map(|(name, ..)| name).collect();
+        bail!(
+            "`{key}` differs between the composites {}; choose one with --composite",
+            names.join(", ")
+        );
+    }
+    Ok(found.pop().map(|(_, id, entry)| (id, entry)))
 }
 
 impl Login {
     pub(crate) async fn run(self, app: &App) -> Result<ExitCode> {
-        let (weave, service) = self.service.find(app).await?;
-        let login = weave.logins().begin(&service, &self.scope).await?;
+        let (weave, service, entry) = self.service.find(app).await?;
+        let login = weave.logins().begin_for(&service, &entry?, &self.scope).await?;
         if let Some(url) = login.url().map(str::to_owned) {
-            eprintln!("To sign in to {}, open:\n\n{url}\n", service.id());
+            eprintln!("To sign in to {service}, open:\n\n{url}\n");
             if io::stdin().is_terminal() {
                 eprintln!(
                     "If your browser is on another machine, paste here the address that it redirects to."
@@ -61,40 +99,51 @@ impl Login {
             }
         }
         login.finish(read_pasted_url()).await?;
-        restart_and_report(
-            app,
-            weave,
-            &service,
-            "logged_in",
-            format!("logged in to {}", service.id()),
-        )
-        .await
+        restart(weave, &service).await?;
+        app.output
+            .print(json!({"logged_in": service.name}), || format!("logged in to {service}"))?;
+        Ok(ExitCode::SUCCESS)
     }
 }
 
 impl Logout {
     pub(crate) async fn run(self, app: &App) -> Result<ExitCode> {
-        let (weave, service) = self.service.find(app).await?;
-        let text = match weave.logins().logout(service.id()).await? {
-            true => format!("logged out of {}", service.id()),
-            false => format!("{} had no login", service.id()),
+        let (weave, service, entry) = self.service.find(app).await?;
+        let logout = match &entry {
+            Ok(entry) => weave.logins().revoke(&service, entry).await,
+            Err(reason) => Err(LoginError::Unsuitable(reason.to_string())),
         };
-        restart_and_report(app, weave, &service, "logged_out", text).await
+        // A stored service may also have logins for the URLs that it had earlier.
+        let had_others = service.inline.is_none() && weave.logins().logout(&service).await?;
+        let not_revoked = match logout {
+            Ok(mcpweave::Logout::Revoked) => Some(None),
+            Ok(mcpweave::Logout::NotRevoked(reason)) => Some(Some(reason)),
+            Err(LoginError::Unsuitable(reason)) if service.inline.is_none() => {
+                had_others.then_some(Some(reason))
+            }
+            Err(error) => return Err(error.into()),
+            Ok(_) => had_others.then(|| Some("they are for another URL than it has now".into())),
+        };
+        restart(weave, &service).await?;
+        let report = json!({"logged_out": service.name, "revoked": not_revoked == Some(None)});
+        app.output.print(report, || match not_revoked {
+            None => format!("{service} had no login"),
+            Some(None) => format!("logged out of {service}, and revoked its tokens"),
+            Some(Some(reason)) => {
+                format!("logged out of {service}; its tokens were not revoked: {reason}")
+            }
+        })?;
+        Ok(ExitCode::SUCCESS)
     }
 }
 
-/// Restarts the service and prints the result. The restart is needed because the server's session
-/// and tool list belong to whoever was signed in.
-async fn restart_and_report(
-    app: &App,
-    weave: &Weave,
-    service: &ServiceInfo,
-    what: &str,
-    text: String,
-) -> Result<ExitCode> {
-    weave.for_owner(service.id()).restart_service(service.name()).await?;
-    app.output.print(json!({what: service.name()}), || text)?;
-    Ok(ExitCode::SUCCESS)
+/// A server's session and tool list belong to whoever was signed in. An inline upstream has no
+/// stored settings to renew, and takes up the change with its next request.
+async fn restart(weave: &Weave, service: &ServiceId) -> Result<()> {
+    if service.inline.is_none() {
+        weave.for_owner(service).restart_service(&service.name).await?;
+    }
+    Ok(())
 }
 
 fn has_browser() -> bool {

@@ -1,0 +1,177 @@
+//! The tasks of one front, which run and are kept here.
+
+use std::{collections::HashMap, future::pending, sync::Arc};
+
+use mcpweave_jsonrpc::message::{self, INTERNAL_ERROR};
+use mcpweave_registry_core::Object;
+use parking_lot::Mutex;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::{Owner, Task, TaskChannel, task::State};
+use crate::{
+    protocol::{hop::Era, tasks},
+    server::{Common, backlog::Priority, exchange::RunningJob},
+};
+
+/// The limits on finished tasks. A running one counts against its service's calls in flight.
+const MAX_FINISHED: usize = 10_000;
+const MAX_RESULT_BYTES: usize = 256 * 1024 * 1024;
+
+#[derive(Default)]
+pub(in crate::server) struct TaskTable(Mutex<Tasks>);
+
+#[derive(Default)]
+struct Tasks {
+    by_id: HashMap<Arc<str>, Kept>,
+    finished: usize,
+    result_bytes: usize,
+}
+
+struct Kept {
+    task: Arc<Task>,
+    /// Set once the task has finished.
+    result_bytes: Option<usize>,
+    _keeper: AbortOnDropHandle<()>,
+}
+
+impl TaskTable {
+    /// Keeps `job` running as `task`, and then keeps its result.
+    pub(in crate::server) fn adopt(
+        common: &Arc<Common>,
+        task: Arc<Task>,
+        job: RunningJob,
+        channel: Arc<TaskChannel>,
+    ) {
+        // Spawned under the lock, so that the keeper cannot finish before it is inserted.
+        let mut tasks = common.tasks.0.lock();
+        let keeper =
+            AbortOnDropHandle::new(tokio::spawn(keep(common.clone(), task.clone(), job, channel)));
+        tasks.by_id.insert(task.id.clone(), Kept { task, result_bytes: None, _keeper: keeper });
+    }
+
+    pub(in crate::server) fn find(&self, id: &str, owner: &Owner) -> Option<Arc<Task>> {
+        let task = self
+            .0
+            .lock()
+            .by_id
+            .get(id)
+            .map(|it| it.task.clone())
+            .filter(|it| it.owner == *owner)?;
+        *task.last_asked.lock() = tokio::time::Instant::now();
+        Some(task)
+    }
+
+    pub(super) fn all_of(&self, owner: &Owner) -> Vec<Arc<Task>> {
+        self.0
+            .lock()
+            .by_id
+            .values()
+            .filter(|it| it.task.owner == *owner)
+            .map(|it| it.task.clone())
+            .collect()
+    }
+
+    pub(in crate::server) fn clear(&self) {
+        let _tasks = std::mem::take(&mut *self.0.lock());
+    }
+
+    fn note_finished(&self, task: &Task) {
+        let bytes = |state: &State| {
+            state.outcome().map(|it| it.as_ref().map_or_else(Object::text_len, Object::text_len))
+        };
+        let bytes = bytes(&task.state.borrow()).unwrap_or(0);
+        let mut tasks = self.0.lock();
+        let Some(kept) = tasks.by_id.get_mut(&task.id) else { return };
+        kept.result_bytes = Some(bytes);
+        tasks.finished += 1;
+        tasks.result_bytes += bytes;
+        while (tasks.finished > MAX_FINISHED || tasks.result_bytes > MAX_RESULT_BYTES)
+            && let Some(id) = tasks.least_needed(task)
+        {
+            tasks.remove(&id);
+        }
+    }
+}
+
+impl Tasks {
+    /// Results that have been fetched go first, and then those of the client who is adding one.
+    fn least_needed(&self, newest: &Task) -> Option<Arc<str>> {
+        let finished =
+            self.by_id.values().filter(|it| it.result_bytes.is_some() && it.task.id != newest.id);
+        let need = |kept: &&Kept| {
+            let state = kept.task.state.borrow();
+            (
+                !state.was_fetched,
+                kept.task.owner != newest.owner,
+                state.end.as_ref().map(|(_, time)| *time),
+            )
+        };
+        finished.min_by_key(need).map(|kept| kept.task.id.clone())
+    }
+
+    fn remove(&mut self, id: &str) {
+        if let Some(Kept { result_bytes: Some(bytes), .. }) = self.by_id.remove(id) {
+            self.finished -= 1;
+            self.result_bytes -= bytes;
+        }
+    }
+}
+
+async fn keep(
+    common: Arc<Common>,
+    task: Arc<Task>,
+    mut job: RunningJob,
+    channel: Arc<TaskChannel>,
+) {
+    let forgotten = async {
+        let session_ended = async {
+            match &task.owner.session {
+                Some(session) => session.ended().await,
+                None => pending().await,
+            }
+        };
+        tokio::select! {
+            () = session_ended => {}
+            () = task.expired() => {}
+        }
+    };
+    let (mut forgotten, context) = (std::pin::pin!(forgotten), job.context.clone());
+    // Without us, a client that leaves would not cancel its task either.
+    let leave = |why: &str| {
+        context.leave_task_running();
+        let reason = format!("{why}; the task may still be running at the server");
+        task.finish(Some(Err(message::error(INTERNAL_ERROR, &reason))));
+    };
+    let announcing = task.follow({
+        let mut announced = task.summary();
+        let (task, channel) = (&task, &channel);
+        move || {
+            let summary = task.summary();
+            let differs = |field| summary.get(field) != announced.get(field);
+            if task.owner.era == Era::Legacy && (differs(tasks::STATUS) || differs(tasks::MESSAGE))
+            {
+                let notification = message::notification(tasks::LEGACY_NOTIFICATION, &summary);
+                channel.current_outbox().push(notification, Priority::Change);
+            }
+            announced = summary;
+        }
+    });
+    let running = async {
+        let is_forgotten = tokio::select! {
+            biased;
+            () = task.ended() => false,
+            () = common.stopping.cancelled() => { leave("the gateway is stopping"); false }
+            () = &mut forgotten => { leave("its client has left"); true }
+            outcome = job.outcome() => { task.finish(outcome); false }
+        };
+        drop(job);
+        is_forgotten
+    };
+    let (is_forgotten, ()) = tokio::join!(running, announcing);
+    if !is_forgotten {
+        drop((context, channel));
+        common.tasks.note_finished(&task);
+        forgotten.await;
+    }
+    common.tasks.0.lock().remove(&task.id);
+}
