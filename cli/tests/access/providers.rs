@@ -297,4 +297,47 @@ async fn a_composites_own_upstream_has_a_login_and_a_logout_without_revocation_s
         "{logout:?}"
     );
     call().await.assert_failed(1, &["mcpweave login"]);
+
+    scene.login(&["up"]).await;
+    scene.home.json(&["composite", "delete", "c"]).await;
+    scene.home.json(&["composite", "create", "manifest.json"]).await;
+    call().await.assert_failed(1, &["mcpweave login"]);
+}
+
+#[tokio::test]
+async fn a_server_cannot_get_a_clients_secret_by_claiming_the_entrys_issuer() {
+    let trusted = Scene::new(Provider::Standard).await;
+    let issuer = trusted.edge.url().replace("/mcp", "");
+    let claimed = issuer.clone();
+    let impostor =
+        Edge::start(trusted.edge.url(), None, move |request| match request.header(":path") {
+            Some("/.well-known/oauth-authorization-server") => {
+                let mut metadata = Provider::Standard
+                    .metadata(&format!("http://{}", request.header("host").unwrap()));
+                metadata["issuer"] = claimed.clone().into();
+                Action::json(200, metadata)
+            }
+            _ => Action::json(404, "{}"),
+        })
+        .await;
+    let oauth = json!({"issuer": issuer, "client_id": "the-id", "client_secret": "the-secret"});
+    trusted.home.add("s", json!({"url": impostor.url(), "oauth": oauth})).await;
+    trusted.login(&["s"]).await;
+    assert_eq!(trusted.state.lock().unwrap().tokens_issued, 1);
+    assert!(impostor.requests().iter().all(|it| it.header(":path") != Some("/token")));
+}
+
+#[tokio::test]
+async fn a_missing_scope_that_the_issuer_refuses_does_not_fail_the_next_login() {
+    let scene = Scene::new(Provider::Standard).await;
+    scene.add(json!({})).await;
+    scene.login(&["s"]).await;
+    scene.call("s_write").await;
+    let login = Login::start(scene.home.command(&["login", "s"])).await;
+    let consent = fields(login.url.split_once('?').unwrap().1);
+    let refusal =
+        format!("{}?error=invalid_scope&state={}", consent["redirect_uri"], consent["state"]);
+    login.paste(&refusal).await.assert_failed(1, &["files:write`", "--scope"]);
+    let scopes = scene.login(&["s", "--scope", "api://a/.default api://a/write"]).await;
+    assert_eq!(scopes["scope"], "api://a/write files:read offline_access");
 }

@@ -126,3 +126,26 @@ async fn in_a_composite_a_view_gets_whole_results_under_the_fixed_arguments() {
     );
     assert_eq!(host.call("show", whole).await.text(), whole);
 }
+
+#[tokio::test]
+async fn only_a_call_that_can_have_a_view_escapes_a_composites_shaping() {
+    let (home, server) = (Home::new(), app("a"));
+    home.add("a", server.entry()).await;
+    let tools = json!([{"upstream": "a", "tool": "show", "alias": "show", "select": "rows"}]);
+    home.create(json!({"name": "c", "upstreams": [{"key": "a", "service": "a"}], "tools": tools}))
+        .await;
+    let checked = home.run(&["check", "--composite", "c"]).await;
+    assert!((checked.stdout + &checked.stderr).contains("may need `refresh`"));
+    let marked =
+        r#"{"name":"show","arguments":{"rows":1,"more":2},"_meta":{"mcpweave/view":true}}"#;
+    let plain = client(&home, &["--composite", "c"], "{}").await;
+    assert!(!plain.request("tools/call", marked).await.raw().contains("more"));
+
+    let host = client(&home, &["--composite", "c", "--search"], HOST).await;
+    let searched =
+        host.call("call_tool", r#"{"name":"show","arguments":{"rows":1,"more":2}}"#).await;
+    assert!(!searched.is_tool_error() && !searched.raw().contains("more"), "{searched:?}");
+    assert!(host.request("tools/call", marked).await.text().contains("more"));
+    let read = host.request("resources/read", &json!({"uri": VIEW}).to_string()).await;
+    assert!(read.raw().contains("mcpweave/view"), "{read:?}");
+}

@@ -94,7 +94,7 @@ async fn a_client_that_knows_no_tasks_gets_the_result_of_a_plain_call() {
 
 #[tokio::test]
 async fn a_task_has_our_id_and_ends_with_the_servers_result_masked() {
-    every_pairing(async |gateway, _| {
+    every_pairing(async |gateway, server| {
         let list = gateway.request("tools/list", "{}").await;
         assert!(
             gateway.era() == Era::Modern
@@ -103,17 +103,23 @@ async fn a_task_has_our_id_and_ends_with_the_servers_result_masked() {
         let task = start(gateway, "svc_slow").await;
         assert!(task.len() > 40, "{task}");
         eventually(async || {
-            match until(gateway, &task, "working").await.string("/result/statusMessage") {
-                Some(message) => Ok(assert_eq!(message, "busy")),
-                None => Err("no message".into()),
-            }
+            let state = until(gateway, &task, "working").await;
+            state
+                .raw()
+                .contains(r#""statusMessage":"busy""#)
+                .then_some(())
+                .ok_or(state.raw().to_owned())
         })
         .await;
         let release = gateway.call("svc_release", "{}").await;
         assert_eq!(release.text(), "released");
         assert_eq!(outcome(gateway, &task, "completed").await.text(), "done");
 
-        let status = if gateway.era() == Era::Legacy { "failed" } else { "completed" };
+        // The test server counts such a task as completed, which a legacy client is told only if
+        // the server is legacy too.
+        let is_modern_server = server.log().requests("tasks/result").is_empty();
+        let status =
+            if gateway.era() == Era::Legacy && is_modern_server { "failed" } else { "completed" };
         let failed = outcome(gateway, &start(gateway, "svc_fails").await, status).await;
         assert!(failed.is_tool_error());
         assert_eq!(failed.text(), "key ******** refused");
@@ -289,4 +295,77 @@ async fn a_client_that_leaves_does_not_cancel_its_task() {
     gateway.close_input().await;
     assert!(gateway.process().wait_exit().await.success());
     assert_eq!(server.log().requests("tasks/cancel").len(), 0);
+}
+
+#[tokio::test]
+async fn a_client_that_leaves_does_not_cancel_its_task_in_the_pool() {
+    let (home, server) = (Home::new(), Fixture::stdio(script()));
+    home.add("svc", with(&server, json!({"isolation": "shared"}))).await;
+    let client = Client::stdio_without_handshake(home.command(&["serve"]), Era::Modern)
+        .handshake(WITH_TASKS)
+        .await;
+    start(&client, "svc_slow").await;
+    client.close_input().await;
+    client.process().wait_exit().await;
+    home.json(&["call", "svc_quick"]).await;
+    home.json(&["pool", "stop"]).await;
+    assert_eq!((server.log().pids().len(), server.log().requests("tasks/cancel").len()), (1, 0));
+}
+
+#[tokio::test]
+async fn on_a_shared_server_a_task_neither_blocks_others_questions_nor_sends_them_its_own() {
+    let question = json!({"jsonrpc": "2.0", "id": "late", "method": ELICIT, "params": {"_meta": {"io.modelcontextprotocol/related-task": {"taskId": "gone"}}}});
+    let script = script()
+        .only(Era::Legacy)
+        .tool("plain", [ask(ELICIT)])
+        .tool("stray", [Step::Print(question.to_string()), Step::Hang]);
+    let server = Fixture::stdio(script);
+    let gateway =
+        Setup::new(&[("svc", &server)]).offering(WITH_TASKS).serve(Front::Http, Era::Legacy).await;
+    start(&gateway, "svc_slow").await;
+    let other = gateway.another_client(Era::Legacy).await;
+    assert_eq!(other.call_answering("svc_plain", ACCEPT).await.1.text(), ACCEPT);
+
+    other.start_call("svc_stray", "{}", None).await;
+    let refusal = server.log().wait_for("the refusal", |it| it.answers(r#""late""#)).await;
+    assert!(refusal.raw().contains("the client of its task has left"), "{refusal:?}");
+}
+
+#[tokio::test]
+async fn a_task_is_polled_with_the_latest_value_of_a_forwarded_header() {
+    let server = Fixture::http(script());
+    let setup = Setup::with_settings(&server, json!({"forward_headers": ["x-key"]}));
+    let gateway = setup.offering(WITH_TASKS).serve(Front::Http, Era::Modern).await;
+    let post = async |method, params: &str, key| {
+        let request = gateway.envelope("1", method, params);
+        Message::new(
+            gateway.open("POST", gateway.url(), &request, &[("x-key", key)]).await.text().await,
+        )
+    };
+    let id = post("tools/call", r#"{"name":"svc_slow"}"#, "old").await.value("/result/taskId");
+    for key in ["old", "new"] {
+        post("tasks/get", &json!({"taskId": id}).to_string(), key).await;
+        server
+            .log()
+            .wait_for("a poll", |it| it.is("tasks/get") && it.header("x-key") == Some(key))
+            .await;
+    }
+}
+
+#[tokio::test]
+async fn a_task_that_fails_with_an_empty_result_is_an_error_with_its_message() {
+    let server = Fixture::stdio(
+        script().only(Era::Legacy).tool("throws", [Step::Task, Step::Raw("{}".into())]),
+    );
+    let gateway = Setup::new(&[("svc", &server)]).serve(Front::Stdio, Era::Legacy).await;
+    let call = gateway.start_call("svc_throws", "{}", Some("1")).await;
+    let reply = gateway.reply(&call).await;
+    assert!(reply.is_tool_error());
+    assert_eq!(reply.text(), "svc: its task has failed: busy");
+    assert_eq!(
+        gateway.notifications("notifications/progress")[0].string("/params/message").unwrap(),
+        "busy"
+    );
+    let state = until(&gateway, &start(&gateway, "svc_throws").await, "failed").await;
+    assert_eq!(state.string("/result/statusMessage"), Some(reply.text()));
 }

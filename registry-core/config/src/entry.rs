@@ -108,6 +108,7 @@ pub enum Isolation {
 /// How a service is reached.
 #[derive(Clone, PartialEq)]
 #[non_exhaustive]
+#[expect(clippy::large_enum_variant, reason = "there is one for each service, and few are moved")]
 pub enum Endpoint {
     /// A program that speaks MCP on its standard streams.
     Local(Local),

@@ -19,6 +19,17 @@ impl Caller {
     pub fn hosts_apps(&self) -> bool {
         self.extensions().get(APPS_EXTENSION).is_some()
     }
+
+    /// Returns this caller as one that shows no views, for a call whose view it could not find.
+    #[must_use]
+    pub fn without_apps(&self) -> Self {
+        let (mut caller, mut extensions) = (self.clone(), self.extensions());
+        extensions.remove(APPS_EXTENSION);
+        let declared = self.capabilities.as_ref().and_then(Json::to_object);
+        caller.capabilities =
+            declared.map(|all| Json::from(&all.with("extensions", Json::from(&extensions))));
+        caller
+    }
 }
 
 impl Definition {

@@ -29,6 +29,7 @@ struct Activity {
     pauses: usize,
     subscribed: bool,
     leaves_task: bool,
+    progress_count: u64,
 }
 
 struct TimeoutPauseGuard(Arc<Mutex<Activity>>);
@@ -122,10 +123,19 @@ impl CallContext {
 
     /// Reports progress, which also restarts the call's timeout.
     pub fn progress(&self, params: Object) {
-        self.0.activity.lock().renewed = Some(Instant::now());
+        {
+            let mut activity = self.0.activity.lock();
+            activity.renewed = Some(Instant::now());
+            activity.progress_count += 1;
+        }
         if let Some(channel) = self.0.channel.as_ref().filter(|channel| channel.wants_progress()) {
             channel.progress(params);
         }
+    }
+
+    /// Returns how often progress has been reported.
+    pub fn progress_count(&self) -> u64 {
+        self.0.activity.lock().progress_count
     }
 
     /// Sends a notification to the caller.

@@ -47,6 +47,8 @@ pub struct TaskUpdate {
     pub poll_ms: Option<u64>,
     /// Whether the task was cancelled at the server.
     pub was_cancelled: bool,
+    /// Whether a legacy server counts the task as completed, whatever its result says.
+    pub has_succeeded: bool,
     /// The `_meta` of the server's message.
     pub meta: Object,
 }

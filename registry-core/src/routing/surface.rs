@@ -257,9 +257,13 @@ impl Provider for Surface {
             return Box::pin(self.subscribe(request, context)).await;
         }
         if is_for_views && !may_have_views(context.caller()) {
-            return Err(CallError::not_found(&request, None));
+            return Err(self.why_missing(&request));
         }
-        request.is_from_view = is_for_views || context.meta().get(FROM_VIEW).is_some();
+        let is_marked = || context.meta().get(FROM_VIEW).is_some_and(|mark| mark.text() == "true");
+        request.is_from_view = is_for_views
+            || (is_marked()
+                && may_have_views(context.caller())
+                && self.table.load().has_views(mount));
         let is_view = method == Method::ReadResource && target.starts_with(VIEW_SCHEME);
         let translation =
             is_view.then(|| self.table.load().translation(mount).map(Box::new)).flatten();

@@ -227,11 +227,21 @@ impl RouteTable {
         aliases
     }
 
+    pub(super) fn has_views(&self, mount: usize) -> bool {
+        self.view_names.contains_key(&mount)
+    }
+
     /// Returns how the names in a mount's views differ from the served ones, if it has views.
     pub(super) fn translation(&self, mount: usize) -> Option<Translation> {
         let (names, routes) = (self.view_names.get(&mount)?, self.routes.get(&ListKind::Tools)?);
         let is_direct = |name: &str| {
-            routes.get(name).is_some_and(|it| it.mount == mount && it.original.key() == name)
+            // Under a name that a model uses too, only the script's mark keeps a result from being shaped.
+            let is_unshaped = |it: &Route| {
+                it.is_for_views || Arc::ptr_eq(&it.provider, &self.layout.mounts[mount].provider)
+            };
+            routes
+                .get(name)
+                .is_some_and(|it| it.mount == mount && it.original.key() == name && is_unshaped(it))
         };
         let foreign = routes
             .iter()
@@ -293,7 +303,8 @@ impl RouteTable {
     /// Returns a hint for a request for which [`find`](Self::find) found nothing.
     pub(super) fn hint(&self, request: &Request) -> Option<String> {
         if let Some(route) = self.route(request) {
-            return route.clash.as_ref().map(Diagnostic::to_string);
+            let for_views = route.is_for_views.then(|| "it is only for an app's views".to_owned());
+            return route.clash.as_ref().map(Diagnostic::to_string).or(for_views);
         }
         let mut mounts = self.layout.mounts.iter().zip(&self.sources);
         let withheld = mounts.find_map(|(mount, source)| {

@@ -68,8 +68,14 @@ struct OpenRequest<'a>(&'a Shared, u64);
 
 impl Drop for OpenRequest<'_> {
     fn drop(&mut self) {
-        if self.0.requests.lock().open.remove(&self.1).is_some() {
-            self.0.outbox.offer(ToPool::Cancel(self.1));
+        let unanswered = self.0.requests.lock().open.remove(&self.1);
+        if let Some(waiter) = unanswered {
+            let is_left = waiter.caller.is_some_and(|caller| caller.leaves_task_running());
+            self.0.outbox.offer(if is_left {
+                ToPool::Leave(self.1)
+            } else {
+                ToPool::Cancel(self.1)
+            });
         }
         self.0.request_ended.notify_waiters();
     }

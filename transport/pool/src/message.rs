@@ -31,6 +31,8 @@ pub(crate) enum ToPool {
     Probe(u64),
     ConfirmTools(u64),
     Cancel(u64),
+    /// Like `Cancel`, but the call's task goes on at the server.
+    Leave(u64),
     /// Asks for lists that have expired to be fetched again.
     Refresh,
     Answer(u64, Outcome),
@@ -229,6 +231,14 @@ impl Outbox {
     pub(crate) async fn send(&self, message: impl Message) {
         if let Some(sender) = self.0.upgrade() {
             let _ = sender.send(encode(message)).await;
+        }
+    }
+
+    /// Sends `message` without waiting, and also if the queue is full.
+    pub(crate) fn send_soon(&self, message: impl Message) {
+        let Some(sender) = self.0.upgrade() else { return };
+        if let Err(mpsc::error::TrySendError::Full(line)) = sender.try_send(encode(message)) {
+            tokio::spawn(async move { sender.send(line).await });
         }
     }
 

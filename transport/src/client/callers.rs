@@ -32,6 +32,7 @@ struct State {
 struct Call {
     context: CallContext,
     may_log: bool,
+    is_task: bool,
 }
 
 struct Abandoned {
@@ -67,7 +68,7 @@ impl Callers {
     }
 
     pub(super) fn enter(&self, id: u64, context: &CallContext, may_log: bool) -> OpenCall<'_> {
-        let call = Call { context: context.clone(), may_log };
+        let call = Call { context: context.clone(), may_log, is_task: false };
         let mut state = self.state.lock();
         state.open.insert(id, call);
         match &state.clients_seen {
@@ -93,7 +94,14 @@ impl Callers {
     /// Returns the calls that a question may be about, newest first. All are from the same client.
     pub(super) fn question_recipients(&self) -> Result<Vec<CallContext>, AttributionError> {
         let state = self.state.lock();
-        let open = state.open.values().rev().map(|call| &call.context);
+        // A task's questions name their task, and it could stand in the way of others for hours.
+        let has_only_tasks = state.open.values().all(|call| call.is_task);
+        let open = state
+            .open
+            .values()
+            .rev()
+            .filter(|call| has_only_tasks || !call.is_task)
+            .map(|call| &call.context);
         let Some(newest) = open.clone().next() else {
             return match &state.clients_seen {
                 ClientsSeen::One(owner) if self.private => Ok(vec![CallContext::clone(owner)]),
@@ -176,6 +184,16 @@ pub(super) struct OpenCall<'a> {
 }
 
 impl OpenCall<'_> {
+    pub(super) fn note_task(&self) {
+        self.callers
+            .state
+            .lock()
+            .open
+            .get_mut(&self.id)
+            .into_iter()
+            .for_each(|call| call.is_task = true);
+    }
+
     pub(super) fn answered(mut self) {
         self.answered = true;
     }
@@ -187,6 +205,7 @@ impl Drop for OpenCall<'_> {
         let call = state.open.remove(&self.id);
         if let Some(call) = &call
             && !self.answered
+            && !call.is_task
         {
             if state.abandoned.len() == MAX_ABANDONED {
                 state.abandoned.pop_front();

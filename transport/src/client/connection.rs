@@ -268,7 +268,9 @@ impl Shared {
             return self.relay.call(&call, params).await;
         }
         // A modern server may answer without a task, but a caller who asked for one expects it now.
+        let mut _no_timeout = None;
         if let TaskPreference::Requested { .. } = caller.tasks {
+            _no_timeout = Some(call.context.pause_timeout());
             let mut update = TaskUpdate::default();
             update.ttl_ms = ttl_ms;
             call.context.notify(Notice::Task(update));

@@ -30,6 +30,7 @@ use crate::protocol::{
 };
 
 const MAX_OPEN_QUESTIONS: usize = 1_024;
+const NEW_TASK_WAIT: std::time::Duration = std::time::Duration::from_millis(250);
 const REMEDY: &str = "set `isolation: per-client` in the service's entry";
 
 pub(super) struct Inbound {
@@ -91,9 +92,16 @@ impl Inbound {
             }
             Message::Response { .. } => None,
         };
-        let of_task = task.and_then(|id| self.tasks.caller_of(&id));
+        let of_task = task.as_ref().and_then(|id| self.tasks.caller_of(id));
         let call = of_task.as_ref().or(call);
+        // No other client may get a message about a task whose own client has left.
+        let unknown_task = task.filter(|_| call.is_none() && !self.callers.private);
         match message {
+            Message::Request { id, method, params } if let Some(task) = unknown_task => {
+                self.ask_once_followed(task, id, method, params)
+            }
+            Message::Notification { method, .. }
+                if unknown_task.is_some() && method != methods::PROGRESS => {}
             Message::Request { id, method, params } => {
                 self.handle_request(id, method, params, call)
             }
@@ -192,19 +200,19 @@ impl Inbound {
             methods::ELICIT | methods::SAMPLE | methods::LIST_ROOTS => {
                 self.whom_to_ask(&method, call)
             }
-            _ => (methods::is_of_extension(&method)
-                .then(|| self.whom_to_ask(&method, call).ok())
-                .flatten())
-            .filter(|calls| calls.iter().all(|it| it.caller().has_one_service))
-            .ok_or_else(|| "it is not passed on to clients".into()),
+            _ => match self.whom_to_ask(&method, call) {
+                Ok(calls)
+                    if methods::is_of_extension(&method)
+                        && calls.iter().all(|it| it.caller().has_one_service) =>
+                {
+                    Ok(calls)
+                }
+                _ => Err("it is not passed on to clients".into()),
+            },
         };
         let calls = match calls {
             Ok(calls) => calls,
-            Err(reason) => {
-                let refusal = format!("mcpweave refused `{method}`: {reason}");
-                self.log.warn(&refusal);
-                return self.reply_at_once(&id, &Err(message::error(METHOD_NOT_FOUND, &refusal)));
-            }
+            Err(reason) => return self.refuse(&id, &method, &reason),
         };
         hop::strip(&mut params);
         calls.first().inspect(|caller| self.note_elicitation(&params, caller));
@@ -228,6 +236,30 @@ impl Inbound {
         // Spawned under the lock, so that the task cannot finish before it is inserted.
         self.questions
             .send_modify(|all| _ = all.insert(id, AbortOnDropHandle::new(tokio::spawn(asking))));
+    }
+
+    /// A task's first question can be read before the call has handled the news of that task.
+    fn ask_once_followed(self: &Arc<Self>, task: String, id: Json, method: String, params: Object) {
+        let (this, own_id) = (Arc::downgrade(self), id.clone());
+        let waiting = async move {
+            tokio::time::sleep(NEW_TASK_WAIT).await;
+            let Some(inbound) = this.upgrade() else { return };
+            inbound.questions.send_modify(|all| _ = all.remove(&own_id));
+            match inbound.tasks.caller_of(&task) {
+                Some(caller) => inbound.handle_request(own_id, method, params, Some(&caller)),
+                None => inbound.refuse(&own_id, &method, "the client of its task has left"),
+            }
+        };
+        self.questions.send_if_modified(|all| {
+            all.len() < MAX_OPEN_QUESTIONS
+                && all.insert(id, AbortOnDropHandle::new(tokio::spawn(waiting))).is_none()
+        });
+    }
+
+    fn refuse(&self, id: &Json, method: &str, reason: &str) {
+        let refusal = format!("mcpweave refused `{method}`: {reason}");
+        self.log.warn(&refusal);
+        self.reply_at_once(id, &Err(message::error(METHOD_NOT_FOUND, &refusal)));
     }
 
     fn whom_to_ask(

@@ -138,6 +138,7 @@ impl Relay {
             .ok()
             .and_then(|it| super::tasks::created(self.era, call.takes_task, it))
         {
+            open.note_task();
             outcome = Box::pin(super::tasks::follow(self, task, call.context)).await;
         }
         open.answered();

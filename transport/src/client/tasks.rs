@@ -1,6 +1,13 @@
 //! Follows a server's task to its end, so that the rest of the gateway sees one long call.
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{
+    collections::HashMap,
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
+    time::Duration,
+};
 
 use futures_util::{
     StreamExt,
@@ -8,7 +15,9 @@ use futures_util::{
     stream::FuturesUnordered,
 };
 use http::HeaderMap;
-use mcpweave_registry_core::{CallContext, CallError, Json, Notice, Object, Question, TaskUpdate};
+use mcpweave_registry_core::{
+    CallContext, CallError, Json, Notice, Object, Question, TaskPreference, TaskUpdate,
+};
 use parking_lot::Mutex;
 use serde_json::json;
 use tokio::{
@@ -29,6 +38,7 @@ const LONGEST_POLL_MS: u64 = 60_000;
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
 /// A task is given up once its server has been out of reach for this long.
 const MAX_OUTAGE: Duration = Duration::from_secs(120);
+const LAST_STATUS_WAIT: Duration = Duration::from_secs(5);
 const RETRY_AFTER: Duration = Duration::from_secs(1);
 
 /// The tasks that a connection follows, by the server's ids.
@@ -76,6 +86,8 @@ pub(super) async fn follow(
         handle: Handle { relay: relay.clone(), id: id.into(), context: context.clone() },
         changed: Arc::default(),
         last_state: Mutex::default(),
+        last_status: Mutex::default(),
+        progress_shown: AtomicU64::new(0),
         has_ended: CancellationToken::new(),
     };
     let entry = (context.clone(), followed.changed.clone());
@@ -142,6 +154,8 @@ struct Followed {
     changed: Arc<Notify>,
     /// What the caller was last told.
     last_state: Mutex<Option<TaskUpdate>>,
+    last_status: Mutex<String>,
+    progress_shown: AtomicU64,
     /// Cancelled once the server has said that the task is over.
     has_ended: CancellationToken,
 }
@@ -157,6 +171,8 @@ impl Followed {
         update.message = task.get_str(tasks::MESSAGE).map(|text| relay.inbound.log.clean(&text));
         (update.ttl_ms, update.poll_ms, update.was_cancelled) =
             (ttl, poll, status == tasks::CANCELLED);
+        update.has_succeeded = relay.era == Era::Legacy && status == tasks::COMPLETED;
+        self.last_status.lock().clone_from(&status);
         update.meta = task.get_object(hop::META).unwrap_or_default();
         if self.last_state.lock().replace(update.clone()).as_ref() != Some(&update) {
             context.notify(Notice::Task(update));
@@ -184,8 +200,7 @@ impl Followed {
 
     /// Returns the error for a task that has ended in this way, and without a result.
     fn ended_without_result(&self, how: &str) -> CallError {
-        let message = self.last_state.lock().as_ref().and_then(|it| it.message.clone());
-        let reason = message.map(|text| format!(": {text}")).unwrap_or_default();
+        let reason = self.message().map(|text| format!(": {text}")).unwrap_or_default();
         CallError::Unavailable(format!("its task {how}{reason}"))
     }
 
@@ -200,6 +215,7 @@ impl Followed {
                     tasks::CANCELLED => return Err(self.ended_without_result("was cancelled")),
                     _ => is_due.notify_one(),
                 }
+                self.show_progress();
                 if self.has_ended.is_cancelled() {
                     sleep(MAX_OUTAGE).await;
                     return Err(self.ended_without_result("has ended, but the result did not come"));
@@ -210,14 +226,52 @@ impl Followed {
         let fetching = async {
             is_due.notified().await;
             let outcome = self.handle.ask(tasks::RESULT, Object::new(), Duration::MAX).await;
-            self.has_ended.cancel();
-            outcome
+            Ok(outcome)
         };
-        tokio::select! {
+        let outcome = tokio::select! {
             biased;
             outcome = fetching => outcome,
-            outcome = polling => outcome,
+            failure = polling => failure,
+        }?;
+        // Only the status may say that the task has failed. The server may have forgotten it by now.
+        if !self.has_ended.is_cancelled() {
+            self.has_ended.cancel();
+            if let Ok(Ok(task)) =
+                timeout(LAST_STATUS_WAIT, self.handle.send(tasks::GET, Object::new())).await
+            {
+                self.report(&task);
+            }
         }
+        let status = self.last_status.lock().clone();
+        match (status.as_str(), outcome) {
+            (tasks::CANCELLED, _) => Err(self.ended_without_result("was cancelled")),
+            (tasks::FAILED, Ok(result))
+                if result
+                    .get("content")
+                    .and_then(Json::items)
+                    .is_some_and(|mut it| it.next().is_some()) =>
+            {
+                Ok(result.with("isError", json!(true).into()))
+            }
+            (tasks::FAILED, Ok(_)) => Err(self.ended_without_result("has failed")),
+            (tasks::FAILED, Err(CallError::Refused(error))) => {
+                Err(CallError::Refused(self.with_cause(error)))
+            }
+            (_, outcome) => outcome,
+        }
+    }
+
+    /// Adds the task's message to an error, which may say only that there is no result.
+    fn with_cause(&self, error: Object) -> Object {
+        let said = error.get_str("message").unwrap_or_default().into_owned();
+        match self.message().filter(|cause| !said.contains(cause)) {
+            Some(cause) => error.with("message", Json::string(&format!("{said} ({cause})"))),
+            None => error,
+        }
+    }
+
+    fn message(&self) -> Option<String> {
+        self.last_state.lock().as_ref()?.message.clone()
     }
 
     async fn modern(&self, mut task: Object) -> Result<Object, CallError> {
@@ -227,9 +281,7 @@ impl Followed {
         if self.report(&task) != tasks::WORKING {
             self.changed.notify_one();
         }
-        let mut polls = 0;
         loop {
-            polls += 1;
             let mut polling = std::pin::pin!(self.poll());
             task = loop {
                 tokio::select! {
@@ -250,7 +302,7 @@ impl Followed {
                     return Err(error.unwrap_or_else(|| self.ended_without_result("has failed")));
                 }
                 tasks::CANCELLED => return Err(self.ended_without_result("was cancelled")),
-                _ => self.show_progress(polls),
+                _ => self.show_progress(),
             }
             let questions = relay::questions(&task)?;
             let withdrawn = asked.extract_if(|key, _| questions.iter().all(|it| it.key != *key));
@@ -265,13 +317,20 @@ impl Followed {
         }
     }
 
-    /// A modern task has no progress of its own, and a client that waits needs a sign of life.
-    fn show_progress(&self, polls: u64) {
-        let mut params = json!({"progress": polls});
-        if let Some(message) = self.last_state.lock().as_ref().and_then(|it| it.message.clone()) {
+    /// A client that waits needs a sign of life, unless the server sends progress of its own.
+    fn show_progress(&self) {
+        let context = &self.handle.context;
+        let shown = self.progress_shown.load(Relaxed);
+        if context.caller().tasks != TaskPreference::Plain || context.progress_count() != shown {
+            return;
+        }
+        self.progress_shown.store(shown + 1, Relaxed);
+        // It stays small, since the server's own may yet follow, and progress has to grow.
+        let mut params = json!({"progress": shown as f64 / 1e6});
+        if let Some(message) = self.message() {
             params["message"] = message.into();
         }
-        self.handle.context.progress(params.try_into().unwrap_or_default());
+        context.progress(params.try_into().unwrap_or_default());
     }
 
     async fn answer(&self, question: Question) -> Result<(), CallError> {

@@ -142,7 +142,15 @@ impl Exchange {
         session: Option<&Arc<Session>>,
     ) -> Self {
         let RelayedRequest {
-            id, era, route, caller, principal, progress_token, meta, mut job, ..
+            id,
+            era,
+            route,
+            mut caller,
+            principal,
+            progress_token,
+            meta,
+            mut job,
+            ..
         } = request;
         mcpweave_jsonrpc::pacing::note_request();
         if let (Job::List(list), Some(session)) = (&job, session) {
@@ -189,8 +197,8 @@ impl Exchange {
             let for_task =
                 for_task.map(|owner| (Owner::clone(owner), interest.progress_token.clone()));
             let outbox = Outbox::new(common.clone(), legacy, capabilities, interest);
-            let task_channel =
-                for_task.map(|(owner, token)| TaskChannel::new(outbox.clone(), owner, token));
+            let task_channel = for_task
+                .map(|(owner, token)| TaskChannel::new(outbox.clone(), owner, token, &mut caller));
             let channel: Arc<dyn CallerChannel> = match &task_channel {
                 Some(channel) => channel.clone(),
                 None => outbox.clone(),

@@ -1,14 +1,16 @@
 //! Storing and deleting whole manifests.
 
 use mcpweave_registry_core::{
-    Freshness, Provider as _,
+    Freshness, Provider as _, ServiceId,
     config::{Findings, Parsed, Source},
+    storage::Key,
     storage::{Batch, Document},
 };
 
 use super::{Composites, confine::confine};
 use crate::{
     Error, Manifest, Saved, Subject,
+    manifest::Target,
     store::{
         self,
         binding::{RegisteredServices, unlisted},
@@ -33,17 +35,47 @@ impl Composites {
         self.store(|| async { self.plan(&document, Some(&self.get(name).await?)).await }).await
     }
 
-    /// Deletes a composite and its upstreams, tools, chains and tokens, not services or workflows.
+    /// Deletes a composite and its upstreams, tools, chains, tokens and logins, not services or
+    /// workflows.
     pub async fn delete(&self, name: &str) -> Result<(), Error> {
         let plan = || async {
             let mut batch = Batch::default();
             batch.delete(&self.state.store().composite_document(name).await?.key);
             let tokens = self.tokens_of(name).await?;
             tokens.iter().for_each(|token| _ = batch.delete(&token.key));
+            self.delete_logins_of(name, &mut batch).await?;
             Ok((batch, tokens))
         };
         for token in self.state.commit(plan).await? {
             tracing::warn!("revoked the token {}, which reached only {name}", token.key.name);
+        }
+        Ok(())
+    }
+
+    /// Deletes the logins of its inline upstreams, unless a service or another composite shares them.
+    async fn delete_logins_of(&self, name: &str, batch: &mut Batch) -> Result<(), Error> {
+        let (own, others): (Vec<_>, Vec<_>) = self
+            .state
+            .store()
+            .readable_composites()
+            .await?
+            .into_iter()
+            .partition(|it| it.name == name);
+        let inline_keys = |all: Vec<Manifest>| {
+            let inline = all
+                .into_iter()
+                .flat_map(|it| it.upstreams)
+                .filter(|it| matches!(it.target, Target::Inline(_)));
+            inline.map(|upstream| upstream.key).collect::<Vec<_>>()
+        };
+        let (mut in_use, registry) = (inline_keys(others), &self.state.registry);
+        in_use.extend(
+            registry.for_store().list_services().await?.iter().map(|it| it.name().to_owned()),
+        );
+        for key in inline_keys(own).into_iter().filter(|key| !in_use.contains(key)) {
+            let Key { kind, owner, .. } = Key::of_credentials(&ServiceId::global(key), "");
+            let logins = registry.store().snapshot(&kind, Some(&owner)).await?.documents;
+            logins.iter().for_each(|login| _ = batch.delete(&login.key));
         }
         Ok(())
     }

@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 use super::Composites;
 use crate::{
     Error, Manifest, Saved,
-    manifest::{Upstream, reserved::MANAGEMENT_TOOLS},
+    manifest::{Target, Upstream, reserved::MANAGEMENT_TOOLS},
     serve::curation::UpstreamSelection,
     store::{
         binding::{RegisteredServices, hold},
@@ -60,8 +60,8 @@ impl Composites {
         let upstream = manifest.upstream(key)?;
         let id = hold(&self.state.registry, upstream).await?.id().clone();
         Ok(match &upstream.target {
-            crate::manifest::Target::Inline(entry) => (id, Some(Entry::clone(entry))),
-            crate::manifest::Target::Service(_) => (id, None),
+            Target::Inline(entry) => (id, Some(Entry::clone(entry))),
+            Target::Service(_) => (id, None),
         })
     }
 

@@ -82,7 +82,7 @@ impl UpstreamSelection {
     }
 }
 
-fn excludes(rule: &Rule, name: &str) -> bool {
+pub(super) fn excludes(rule: &Rule, name: &str) -> bool {
     let mut filter = rule.filter();
     filter.include = None;
     !filter.allows(name)

@@ -137,7 +137,37 @@ impl UpstreamSelection {
                 offers.push(offer);
             }
         }
+        if kind == ListKind::Tools {
+            self.warn_of_view_tools(listed, &offers, &mut warn);
+        }
         offers
+    }
+
+    /// A view fails without the tools that only it calls, and those are easy to overlook.
+    fn warn_of_view_tools(
+        &self,
+        listed: &[Definition],
+        offers: &[Offer],
+        warn: &mut impl FnMut(&Rule, Diagnostic),
+    ) {
+        let Some(shown) = offers.iter().map(|it| &it.definition).find(|it| !it.views().is_empty())
+        else {
+            return;
+        };
+        let Some(rule) = self.tools.iter().find(|rule| rule.selects(shown.key())) else { return };
+        let is_decided = |tool: &str| {
+            self.tools
+                .iter()
+                .any(|rule| rule.selects(tool) || super::resources::excludes(rule, tool))
+        };
+        for tool in listed.iter().filter(|it| !it.is_for_models() && !is_decided(it.key())) {
+            let message = format!(
+                "the view of `{}` may need `{}`, which is not selected",
+                shown.key(),
+                tool.key()
+            );
+            warn(rule, Diagnostic::warning(message).with_fix("select it; no model will see it"));
+        }
     }
 }
 

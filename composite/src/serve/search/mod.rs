@@ -108,7 +108,12 @@ impl SearchProvider {
             return Err(self.surface.why_missing(&request));
         };
         if by.may_call(&tool) {
-            return self.surface.request(request, context).await;
+            // A host knows only the `call_…` tool, which has no view.
+            let viewless = context
+                .caller()
+                .hosts_apps()
+                .then(|| context.clone().with_caller(context.caller().without_apps()));
+            return self.surface.request(request, viewless.as_ref().unwrap_or(context)).await;
         }
         let (by, right) = (by.name(), CallTool::of(&tool).name());
         Ok(Object::text_result(&format!("{by} cannot call `{name}`; call it with {right}"), true))

@@ -4,7 +4,7 @@ use std::{
     collections::HashMap,
     sync::{
         Arc,
-        atomic::{AtomicU64, Ordering::SeqCst},
+        atomic::{AtomicBool, AtomicU64, Ordering::SeqCst},
     },
 };
 
@@ -17,7 +17,7 @@ use futures_util::{
 use mcpweave_json::Object;
 use mcpweave_provider::{
     CallContext, CallError, Caller, CallerChannel, Catalog, ClientSession, Connection, Failure,
-    Freshness, LogLevel, Method, Notice, Question, Request,
+    Freshness, LogLevel, Method, Notice, Question, Request, TaskPreference,
 };
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
@@ -31,6 +31,8 @@ struct Session {
     client: ClientSession,
     gateway: Arc<Gateway>,
     sent_catalog: Mutex<Option<Arc<Catalog>>>,
+    /// The calls in flight whose client may have been given a task.
+    task_calls: Mutex<HashMap<u64, CallContext>>,
 }
 
 /// The way back to a gateway. A server's connection may keep it for longer than the session lasts.
@@ -57,8 +59,8 @@ pub(super) async fn run(lease: Lease, mut inbox: Inbox, outbox: &Outbox) {
         next_question: AtomicU64::new(0),
         questions: Mutex::new(Some(HashMap::new())),
     });
-    let (client, sent_catalog) = Default::default();
-    let session = Session { lease, connection, client, gateway, sent_catalog };
+    let (client, sent_catalog, task_calls) = Default::default();
+    let session = Session { lease, connection, client, gateway, sent_catalog, task_calls };
     session.connection.ready(Freshness::Cached).await;
     session.send_catalog().await;
     let end = session.relay(inbox).await;
@@ -80,13 +82,20 @@ impl Session {
                 biased;
                 Some(id) = requests.next() => {
                     handles.remove(&id);
+                    self.task_calls.lock().remove(&id);
                     continue;
                 }
                 failure = &mut ended, if end.is_none() => {
                     end = Some(failure);
                     continue;
                 }
-                message = inbox.next() => message?,
+                message = inbox.next() => match message {
+                    Some(message) => message,
+                    None => {
+                        self.task_calls.lock().values().for_each(CallContext::leave_task_running);
+                        return None;
+                    }
+                },
                 () = &mut catalogs => return None,
             };
             match message {
@@ -98,6 +107,10 @@ impl Session {
                     handles.insert(id, handle);
                 }
                 ToPool::Cancel(id) => handles.get(&id).into_iter().for_each(AbortHandle::abort),
+                ToPool::Leave(id) => {
+                    self.task_calls.lock().get(&id).inspect(|call| call.leave_task_running());
+                    handles.get(&id).into_iter().for_each(AbortHandle::abort);
+                }
                 ToPool::Refresh => self.connection.ready(Freshness::Cached).await,
                 ToPool::Answer(id, outcome) => {
                     self.gateway.take_question(id).map(|reply| reply.send(outcome));
@@ -142,6 +155,7 @@ impl Session {
             gateway: self.gateway.clone(),
             call: id,
             wants_progress: call.wants_progress,
+            is_task: AtomicBool::new(false),
         };
         let context = CallContext::new().with_caller(caller).with_meta(call.meta);
         let context = context.with_channel(Arc::new(channel));
@@ -151,6 +165,9 @@ impl Session {
         let _ends_call = context.cancellation().cancel_on_drop();
         if call.method == Method::Subscribe {
             return self.connection.request(request, &context).await;
+        }
+        if call.tasks != TaskPreference::Plain {
+            self.task_calls.lock().insert(id, context.clone());
         }
         self.lease.note_call();
         let call = Unanswered::new(&self.lease.process, true);
@@ -216,6 +233,7 @@ struct Channel {
     gateway: Arc<Gateway>,
     call: u64,
     wants_progress: bool,
+    is_task: AtomicBool,
 }
 
 /// Withdraws a question if it is dropped without an answer.
@@ -240,7 +258,11 @@ impl CallerChannel for Channel {
     }
 
     fn notify(&self, notice: Notice) {
-        self.gateway.outbox.offer(ToGateway::Notice(self.call, notice));
+        // The first news of a task is not repeated, and without it the client gets no task.
+        match matches!(notice, Notice::Task(_)) && !self.is_task.swap(true, SeqCst) {
+            true => self.gateway.outbox.send_soon(ToGateway::Notice(self.call, notice)),
+            false => self.gateway.outbox.offer(ToGateway::Notice(self.call, notice)),
+        }
     }
 
     async fn ask(&self, question: Question) -> Result<Object, CallError> {

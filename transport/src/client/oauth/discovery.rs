@@ -127,7 +127,19 @@ async fn named_by_server(
                         .and_then(|it| it.strip_suffix(end))
                         .is_some_and(|it| !it.contains('/'))
             });
-            if is_of_tenants || oauth.issuer.as_ref() == Some(&stated) {
+            if oauth.issuer.as_ref() == Some(&stated) {
+                // Anyone can claim to be that issuer, so a configured client's secret goes only there.
+                let metadata = metadata_at(requests, &named).await?;
+                let origin = |address: &str| Url::parse(address).ok().map(|url| url.origin());
+                let revocation =
+                    metadata.additional_fields.get(REVOCATION_ENDPOINT).and_then(|it| it.as_str());
+                let is_issuers = |address: &str| origin(address) == origin(&stated);
+                if oauth.client_id.is_none()
+                    || is_issuers(&metadata.token_endpoint) && revocation.is_none_or(is_issuers)
+                {
+                    return Ok(metadata);
+                }
+            } else if is_of_tenants && oauth.issuer.is_none() {
                 return metadata_at(requests, &named).await;
             }
             Err(format!(

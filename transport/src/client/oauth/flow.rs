@@ -154,13 +154,21 @@ impl PendingLogin {
             None => issuer.renew(&Login::default()).await.map_err(|it| it.to_string()),
             Some(consent) => consent.complete(&issuer, pasted, &mut secrets).await,
         };
+        let missing = logins.store.get(&stored::missing_scopes_key(&key)).await?;
         let mut batch = Batch::default();
+        missing.iter().for_each(|missing| _ = batch.delete(&missing.key));
+        if let Err(reason) = &login
+            && reason.contains("invalid_scope")
+            && missing.is_some()
+        {
+            // One scope that the issuer does not know would otherwise fail every later login.
+            logins.store.apply(batch).await?;
+            let advice = "the next login leaves out those that the server found missing, unless you name them with --scope";
+            return Err(failed(&format!("{reason}; {advice}"), &secrets));
+        }
         batch
             .put(&key, login.map_err(|it| failed(&it, &secrets))?.body())
             .put(&stored::last_login(), "{}");
-        if let Some(missing) = logins.store.get(&stored::missing_scopes_key(&key)).await? {
-            batch.delete(&missing.key);
-        }
         Ok(logins.store.apply(batch).await.map(drop)?)
     }
 }
@@ -182,7 +190,11 @@ impl Consent {
                 .filter_map(|name| parameter(&redirect, name));
             let details: Vec<_> =
                 details.filter(|_| issuer.may_have_sent(sender.as_deref())).collect();
-            return Err(format!("it was not approved ({})", details.join(": ")));
+            let mut reason = format!("it was not approved ({})", details.join(": "));
+            if reason.contains("invalid_scope") {
+                reason += &format!("; it asked for `{}`", self.scopes.join(" "));
+            }
+            return Err(reason);
         };
         self.registered_secret.iter().chain([&code]).for_each(|secret| secrets.add(secret));
         let mut login =
@@ -206,6 +218,8 @@ pub(super) fn explained(reason: &str, secrets: &Redactor) -> String {
     let mut reason = format!("{:.1000}", reason.trim_start_matches("Metadata error: "));
     if reason.contains("private or reserved") {
         reason += "; if its authorization server is on your own network, set `oauth.private_issuer` to true in the entry";
+    } else if reason.contains("invalid_target") || reason.contains("AADSTS9010010") {
+        reason += "; set `oauth.resource` in the entry to what the issuer expects, or to false";
     }
     reason
 }

@@ -84,6 +84,14 @@ impl Issuer {
                 scopes.push(scope.to_owned());
             }
         }
+        // Entra ID refuses an application's `.default` beside its named scopes.
+        let all = scopes.clone();
+        let is_replaced = |scope: &str| {
+            scope.strip_suffix("/.default").is_some_and(|app| {
+                all.iter().any(|it| it != scope && it.starts_with(&format!("{app}/")))
+            })
+        };
+        scopes.retain(|scope| !is_replaced(scope));
         scopes
     }
 

@@ -93,9 +93,11 @@ pub async fn serve_streams(
         outgoing,
         to_rmcp,
         requests: JoinSet::new(),
+        last_passed: CancellationToken::new(),
         to_introduce: options.session.client.clone(),
         until_ready: Some(is_ready.drop_guard()),
     };
+    client.last_passed.cancel();
 
     let mut writing = std::pin::pin!(write_lines(output, to_write));
     let outcome = tokio::select! {
@@ -150,6 +152,8 @@ struct Client {
     outgoing: mpsc::Sender<Bytes>,
     to_rmcp: mpsc::Sender<ClientJsonRpcMessage>,
     requests: JoinSet<()>,
+    /// Cancelled once the last notification of an extension has been passed on, to keep them in order.
+    last_passed: CancellationToken,
     to_introduce: Option<SoleClient>,
     /// Holds servers' messages back until the client's first message after `initialize`.
     until_ready: Option<DropGuard>,
@@ -210,7 +214,11 @@ impl Client {
             let (provider, session, surface) =
                 (self.provider.clone(), self.session.clone(), self.surface.clone());
             // It may wait for its server to start, and reading must go on meanwhile.
+            let earlier = std::mem::take(&mut self.last_passed);
+            let passed = self.last_passed.clone().drop_guard();
             self.requests.spawn(async move {
+                let _passed = passed;
+                earlier.cancelled().await;
                 let describe = |caller: &mut _| set_surface(caller, surface);
                 extensions::pass_notification(&*provider, &message, Some(&session), describe).await;
             });

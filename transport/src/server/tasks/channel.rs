@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use mcpweave_jsonrpc::message;
-use mcpweave_registry_core::{CallError, CallerChannel, Json, Notice, Object, Question};
+use mcpweave_registry_core::{CallError, Caller, CallerChannel, Json, Notice, Object, Question};
 use tokio::sync::SetOnce;
 
-use super::{Owner, Task};
+use super::{Owner, Task, headers::LatestHeaders};
 use crate::{
     protocol::{
         hop::{self, Era},
@@ -20,6 +20,7 @@ use crate::{
 pub(in crate::server) struct TaskChannel {
     outbox: Arc<Outbox>,
     owner: Owner,
+    headers: Option<Arc<LatestHeaders>>,
     /// A legacy client's token, which lasts as long as the task.
     progress_token: Option<Json>,
     task: SetOnce<Arc<Task>>,
@@ -30,9 +31,16 @@ impl TaskChannel {
         outbox: Arc<Outbox>,
         owner: Owner,
         progress_token: Option<Json>,
+        caller: &mut Caller,
     ) -> Arc<Self> {
         let progress_token = progress_token.filter(|_| owner.era == Era::Legacy);
-        Arc::new(Self { outbox, owner, progress_token, task: SetOnce::new() })
+        Arc::new(Self {
+            outbox,
+            owner,
+            headers: LatestHeaders::install(caller),
+            progress_token,
+            task: SetOnce::new(),
+        })
     }
 
     pub(in crate::server) fn task(&self) -> Option<&Arc<Task>> {
@@ -41,7 +49,7 @@ impl TaskChannel {
 
     /// Returns the outbox of an open `tasks/result`. The call's own leads to the session by now.
     pub(super) fn current_outbox(&self) -> Arc<Outbox> {
-        let reader = self.task.get().and_then(|task| task.state.borrow().reader.clone());
+        let reader = self.task.get().and_then(|task| task.state.borrow().readers.last().cloned());
         reader.unwrap_or_else(|| self.outbox.clone())
     }
 
@@ -77,7 +85,11 @@ impl CallerChannel for TaskChannel {
         match (notice, self.task.get()) {
             (Notice::Task(update), Some(task)) => task.update(update),
             (Notice::Task(update), None) => {
-                let _ = self.task.set(Arc::new(Task::new(self.owner.clone(), update)));
+                let _ = self.task.set(Arc::new(Task::new(
+                    self.owner.clone(),
+                    self.headers.clone(),
+                    update,
+                )));
                 self.outbox.wake();
             }
             (Notice::Log(params), Some(task)) => {

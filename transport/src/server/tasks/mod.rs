@@ -5,6 +5,7 @@
 //! path as a direct one, and a client's requests about the task never reach the server.
 
 mod channel;
+mod headers;
 mod requests;
 mod table;
 mod task;

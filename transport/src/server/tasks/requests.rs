@@ -69,7 +69,11 @@ impl TaskRequest {
             }
             let unknown =
                 "there is no such task: it has expired, or the gateway has been restarted";
-            table.find(&self.id, owner).ok_or_else(|| message::error(INVALID_PARAMS, unknown))
+            let task = table
+                .find(&self.id, owner)
+                .ok_or_else(|| message::error(INVALID_PARAMS, unknown))?;
+            task.headers.iter().for_each(|headers| headers.renew(caller));
+            Ok(task)
         };
         let result = match &self.action {
             Action::Missing => {
@@ -114,12 +118,12 @@ struct Reading<'a>(&'a Task, &'a Arc<Outbox>);
 
 impl Drop for Reading<'_> {
     fn drop(&mut self) {
-        self.0.state.send_modify(|state| _ = state.reader.take_if(|it| Arc::ptr_eq(it, self.1)));
+        self.0.state.send_modify(|state| state.readers.retain(|it| !Arc::ptr_eq(it, self.1)));
     }
 }
 
 async fn result(task: &Task, outbox: &Arc<Outbox>) -> Outcome {
-    task.state.send_modify(|state| state.reader = Some(outbox.clone()));
+    task.state.send_modify(|state| state.readers.push(outbox.clone()));
     let _reading = Reading(task, outbox);
     task.ended().await;
     task.state.send_modify(|state| state.was_fetched = true);

@@ -175,3 +175,66 @@ async fn keep(
     }
     common.tasks.0.lock().remove(&task.id);
 }
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use mcpweave_registry_core::{Caller, Json, TaskUpdate};
+    use tokio::time::{Instant, sleep};
+
+    use super::*;
+
+    fn task(token: &str, ttl_ms: Option<u64>) -> Arc<Task> {
+        let (mut caller, mut update) = (Caller::default(), TaskUpdate::default());
+        (caller.token, update.ttl_ms) = (Some(token.into()), ttl_ms);
+        Arc::new(Task::new(Owner::new(Era::Modern, &Default::default(), &caller), None, update))
+    }
+
+    async fn add_finished(table: &TaskTable, token: &str, result: &Object) -> Arc<Task> {
+        sleep(Duration::from_millis(1)).await;
+        let (task, keeper) = (task(token, None), AbortOnDropHandle::new(tokio::spawn(pending())));
+        table.0.lock().by_id.insert(
+            task.id.clone(),
+            Kept { task: task.clone(), result_bytes: None, _keeper: keeper },
+        );
+        task.finish(Some(Ok(result.clone())));
+        table.note_finished(&task);
+        task
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn at_either_limit_fetched_results_go_first_and_then_the_clients_own() {
+        let megabyte = Object::new().with("text", Json::string(&"x".repeat(1024 * 1024 - 100)));
+        for (result, room) in [(Object::new(), MAX_FINISHED), (megabyte, MAX_RESULT_BYTES >> 20)] {
+            let table = TaskTable::default();
+            let mut tasks = vec![add_finished(&table, "other", &result).await];
+            while tasks.len() < room {
+                tasks.push(add_finished(&table, "own", &result).await);
+            }
+            let lost = || {
+                Vec::from_iter(
+                    (0..room).filter(|&it| table.find(&tasks[it].id, &tasks[it].owner).is_none()),
+                )
+            };
+            assert!(lost().is_empty());
+            tasks[5].details();
+            add_finished(&table, "own", &result).await;
+            assert_eq!(lost(), [5]);
+            add_finished(&table, "own", &result).await;
+            assert_eq!(lost(), [1, 5]);
+        }
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_result_is_kept_for_its_lifetime_but_at_least_a_minute_and_at_most_a_day_unasked() {
+        for (ttl_ms, seconds) in
+            [(Some(1), 60), (Some(300_000), 300), (Some(u64::MAX), 86_400), (None, 86_400)]
+        {
+            let (task, start) = (task("own", ttl_ms), Instant::now());
+            task.finish(None);
+            task.expired().await;
+            assert_eq!(start.elapsed().as_secs(), seconds);
+        }
+    }
+}

@@ -17,6 +17,7 @@ use tokio::{
     time::Instant,
 };
 
+use super::headers::LatestHeaders;
 use crate::{
     protocol::{
         hop::{self, Era},
@@ -57,6 +58,7 @@ pub(in crate::server) struct Task {
     /// It is random, since it is all that protects the task of a client with no token or session.
     pub(in crate::server) id: Arc<str>,
     pub(super) owner: Owner,
+    pub(super) headers: Option<Arc<LatestHeaders>>,
     created: (SystemTime, Instant),
     pub(super) last_asked: Mutex<Instant>,
     pub(super) state: watch::Sender<State>,
@@ -71,8 +73,8 @@ pub(super) struct State {
     used_keys: HashSet<String>,
     /// How many questions are open, in either era.
     waiting: usize,
-    /// The outbox of a legacy client's open `tasks/result`, which carries the task's questions.
-    pub(super) reader: Option<Arc<Outbox>>,
+    /// The outboxes of a legacy client's open `tasks/result` requests. The last carries the questions.
+    pub(super) readers: Vec<Arc<Outbox>>,
     pub(super) end: Option<(End, Instant)>,
     /// Whether the client has had the result.
     pub(super) was_fetched: bool,
@@ -89,7 +91,9 @@ impl State {
             None if self.waiting > 0 => tasks::INPUT_REQUIRED,
             None => tasks::WORKING,
             Some(End::Cancelled) => tasks::CANCELLED,
-            Some(End::Finished(Ok(result))) if era == Era::Modern || !result.is_error() => {
+            Some(End::Finished(Ok(result)))
+                if era == Era::Modern || self.update.has_succeeded || !result.is_error() =>
+            {
                 tasks::COMPLETED
             }
             Some(End::Finished(_)) => tasks::FAILED,
@@ -104,10 +108,16 @@ impl State {
     }
 
     fn message(&self) -> Option<String> {
-        let error = self.outcome().and_then(|outcome| outcome.as_ref().err());
-        error
-            .and_then(|it| Some(it.get_str("message")?.into_owned()))
-            .or(self.update.message.clone())
+        // A client's SDK may report a failed task without fetching its result.
+        let cause = self.outcome().and_then(|outcome| match outcome {
+            Ok(result) if result.is_error() => {
+                let block = result.get("content")?.items()?.next()?.to_object()?;
+                Some(format!("{:.1000}", block.get_str("text")?))
+            }
+            Ok(_) => None,
+            Err(error) => error.get_str("message").map(String::from),
+        });
+        cause.or(self.update.message.clone())
     }
 }
 
@@ -124,14 +134,27 @@ impl Drop for OpenQuestion<'_> {
 }
 
 impl Task {
-    pub(super) fn new(owner: Owner, update: TaskUpdate) -> Self {
-        let (now, (questions, used_keys, waiting, reader, end, was_fetched)) =
+    pub(super) fn new(
+        owner: Owner,
+        headers: Option<Arc<LatestHeaders>>,
+        update: TaskUpdate,
+    ) -> Self {
+        let (now, (questions, used_keys, waiting, readers, end, was_fetched)) =
             (SystemTime::now(), Default::default());
-        let state =
-            State { update, updated: now, questions, used_keys, waiting, reader, end, was_fetched };
+        let state = State {
+            update,
+            updated: now,
+            questions,
+            used_keys,
+            waiting,
+            readers,
+            end,
+            was_fetched,
+        };
         Self {
             id: session_id(),
             owner,
+            headers,
             created: (now, Instant::now()),
             last_asked: Mutex::new(Instant::now()),
             state: watch::Sender::new(state),
@@ -304,9 +327,10 @@ impl Task {
             let is_new =
                 |reader: &Arc<Outbox>| tried.as_ref().is_none_or(|it| !Arc::ptr_eq(it, reader));
             let ready = states
-                .wait_for(|it| it.end.is_some() || it.reader.as_ref().is_some_and(is_new))
+                .wait_for(|it| it.end.is_some() || it.readers.last().is_some_and(is_new))
                 .await;
-            let reader = ready.ok().filter(|it| it.end.is_none()).and_then(|it| it.reader.clone());
+            let reader =
+                ready.ok().filter(|it| it.end.is_none()).and_then(|it| it.readers.last().cloned());
             let reader = tried.insert(reader.ok_or(CallError::Cancelled)?);
             match reader.ask_without_limit(question.clone()).await {
                 Err(CallError::Cancelled) => {}
