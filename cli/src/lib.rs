@@ -3,7 +3,6 @@
 mod backup;
 pub mod blocking;
 mod daas;
-mod databases;
 mod installing;
 mod options;
 mod surfaces;

@@ -4,7 +4,7 @@ use bytestring::ByteString;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::value::RawValue;
 
-use crate::parts::PIECE_BYTES;
+pub(crate) const PIECE_BYTES: usize = 64 * 1024;
 
 /// The error for text that is not the expected JSON.
 #[derive(Debug, thiserror::Error)]

@@ -5,9 +5,8 @@ use std::collections::HashMap;
 use serde::Deserialize;
 use serde_json::{Number, value::RawValue};
 
-use crate::Json;
+use crate::{Json, json::PIECE_BYTES};
 
-pub(crate) const PIECE_BYTES: usize = 64 * 1024;
 /// Deeper parts are compared by their text.
 const MAX_COMPARED_DEPTH: usize = 64;
 

@@ -11,6 +11,8 @@ mod isolation;
 mod lost_state;
 mod machine;
 mod recorder;
+mod resting;
+mod retrying;
 mod screening;
 mod service;
 mod session;

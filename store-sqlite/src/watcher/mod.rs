@@ -1,8 +1,14 @@
 //! Notices the commits of other processes, of which SQLite does not notify.
 
-#[cfg_attr(target_os = "linux", path = "linux.rs")]
-#[cfg_attr(not(target_os = "linux"), path = "unsupported.rs")]
-mod events;
+#[cfg(target_os = "linux")]
+mod linux;
+#[cfg(not(target_os = "linux"))]
+mod unsupported;
+
+#[cfg(target_os = "linux")]
+use linux as events;
+#[cfg(not(target_os = "linux"))]
+use unsupported as events;
 
 use std::{
     io,

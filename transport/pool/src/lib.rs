@@ -6,14 +6,19 @@ mod control;
 mod launch;
 mod message;
 mod server;
-#[cfg_attr(not(unix), path = "socket/unsupported.rs")]
-#[cfg_attr(unix, path = "socket/unix.rs")]
 mod socket;
 mod stateless;
+mod status;
 
 pub use self::{
     connector::PoolConnector,
-    control::{Pool, PoolError, PoolStatus, ProcessStatus},
+    control::{Pool, PoolError},
     server::serve,
     socket::detach,
+    status::{PoolStatus, ProcessStatus},
 };
+
+/// Raise this with any change to the messages. The handover of the pipes, `Hello` and `Stop` must
+/// never change, so that any
+/// version can stop any other.
+const PROTOCOL: u32 = 1;

@@ -15,10 +15,6 @@ use tokio::sync::mpsc;
 
 use crate::{PoolStatus, launch::Launch, socket::ReadHalf};
 
-/// Raise this with any change to the messages. The handover of the pipes, `Hello` and `Stop` must
-/// never change, so that any
-/// version can stop any other.
-pub(crate) const PROTOCOL: u32 = 1;
 const QUEUED_MESSAGES: usize = 4_096;
 
 #[derive(Serialize, Deserialize)]

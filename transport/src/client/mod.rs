@@ -13,6 +13,7 @@ mod listing;
 pub(crate) mod oauth;
 mod opening;
 mod relay;
+mod remote;
 mod session;
 mod stale;
 mod stdio;

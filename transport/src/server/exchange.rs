@@ -25,7 +25,7 @@ use super::{
     reply,
     retries::{Binding, ResumedState},
     session::{OpenCall, Session},
-    tasks::{Owner, TaskChannel, TaskTable},
+    tasks::{self, Owner, TaskChannel, TaskTable},
 };
 use crate::protocol::hop::{self, Era};
 
@@ -70,7 +70,7 @@ pub(super) struct RunningJob {
     work: Option<BoxFuture<'static, Option<ChargedOutcome>>>,
     has_own_task: bool,
     outbox: Arc<Outbox>,
-    pub(super) context: CallContext,
+    context: CallContext,
     /// Set if the client takes a task in place of the result.
     task_channel: Option<Arc<TaskChannel>>,
 }
@@ -109,13 +109,6 @@ impl RunningJob {
         }
     }
 
-    /// Finishes a job that no exchange is waiting for. Returns `None` if it was cancelled.
-    pub(super) async fn outcome(&mut self) -> Option<Outcome> {
-        let outcome = self.work.as_mut()?.await;
-        self.work = None;
-        outcome.map(|(outcome, _charge)| outcome)
-    }
-
     /// Moves the work to its own task, so that it continues while no one polls it.
     pub(super) fn run_unattended(&mut self) {
         if !std::mem::replace(&mut self.has_own_task, true) {
@@ -127,8 +120,7 @@ impl RunningJob {
 
 impl Drop for RunningJob {
     fn drop(&mut self) {
-        let is_task = self.task_channel.as_ref().is_some_and(|it| it.task().is_some());
-        if self.work.take().is_some() && !is_task {
+        if self.work.take().is_some() {
             self.outbox.end(true);
         }
     }
@@ -235,15 +227,16 @@ impl Exchange {
         let task =
             running.task_channel.as_ref().and_then(|it| Some((it.task()?.clone(), it.clone())));
         if let Some((task, channel)) = task {
-            if let Poll::Ready(outcome) = polled {
-                running.work = Some(std::future::ready(outcome).boxed());
-            }
-            self.outcome = Some((Ok(task.announcement()), None));
+            let work = match (polled, running.work.take()) {
+                (Poll::Ready(outcome), _) => std::future::ready(outcome).boxed(),
+                (Poll::Pending, work) => work.unwrap_or_else(|| std::future::ready(None).boxed()),
+            };
+            // A task's result has a limit of its own, and so does not count as unread.
+            let work = work.map(|outcome| outcome.map(|(outcome, _charge)| outcome)).boxed();
+            let call = tasks::Call { context: running.context.clone(), work };
+            (self.running, self.outcome) = (None, Some((Ok(task.announcement()), None)));
             self.outbox.end(false);
-            self.running
-                .take()
-                .into_iter()
-                .for_each(|job| TaskTable::adopt(&self.common, task.clone(), job, channel.clone()));
+            TaskTable::adopt(&self.common, task, call, channel);
         } else if let Poll::Ready(outcome) = polled {
             running.work = None;
             self.running = None;

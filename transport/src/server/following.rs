@@ -10,7 +10,11 @@ use std::{
 };
 
 use async_trait::async_trait;
-use futures_util::future::join_all;
+use futures_util::{
+    StreamExt,
+    future::join_all,
+    stream::{BoxStream, SelectAll},
+};
 use mcpweave_jsonrpc::message;
 use mcpweave_registry_core::{
     CallContext, CallError, CallerChannel, Json, Method, Notice, Object, Provider, Question,
@@ -21,7 +25,7 @@ use serde_json::Value;
 use tokio::{sync::oneshot, time::timeout};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{backlog::Priority, changes::Changes, outbox::Outbox, session::Session, tasks::Task};
+use super::{backlog::Priority, changes::Changes, outbox::Outbox, session::Session};
 use crate::protocol::{
     hop,
     methods::{self, LISTS},
@@ -163,11 +167,11 @@ pub(super) fn tagged(object: Object, id: &Json) -> Object {
     object.with(hop::META, Json::from(&meta.with(hop::SUBSCRIPTION_ID, id.clone())))
 }
 
-/// Handles `subscriptions/listen`. Never returns.
+/// Handles `subscriptions/listen`. `tasks` are the ids and states of those to follow. Never returns.
 pub(super) async fn listen(
     provider: Arc<dyn Provider>,
     filter: Filter,
-    tasks: Vec<Arc<Task>>,
+    tasks: Vec<(Json, BoxStream<'static, Object>)>,
     id: &Json,
     origin: &CallContext,
     outbox: &Arc<Outbox>,
@@ -199,14 +203,16 @@ pub(super) async fn listen(
         agreed.set(RESOURCES, uris.into_iter().collect());
     }
     if !tasks.is_empty() {
-        agreed.set(TASKS, tasks.iter().map(|task| Json::string(&task.id)).collect());
+        agreed.set(TASKS, tasks.iter().map(|(id, _)| id.clone()).collect());
     }
     emit(methods::ACKNOWLEDGED, Object::new().with("notifications", Json::from(&agreed)));
     acknowledged.store(true, SeqCst);
-    let emit = &emit;
-    let of_tasks = tasks
-        .iter()
-        .map(|task| task.follow(move || emit(tasks::MODERN_NOTIFICATION, task.details())));
+    let mut states: SelectAll<_> = tasks.into_iter().map(|(_, states)| states).collect();
+    let of_tasks = async {
+        while let Some(state) = states.next().await {
+            emit(tasks::MODERN_NOTIFICATION, state);
+        }
+    };
     let of_lists = async {
         loop {
             for list in changes.next().await.iter().filter(|it| filter.lists.contains(it.filter)) {
@@ -214,5 +220,5 @@ pub(super) async fn listen(
             }
         }
     };
-    tokio::join!(join_all(of_tasks.collect::<Vec<_>>()), of_lists);
+    tokio::join!(of_tasks, of_lists);
 }

@@ -126,8 +126,12 @@ impl Job {
                     return Some(Err(tasks::undeclared()));
                 }
                 let owner = owner?;
-                let tasks =
-                    filter.task_ids.iter().filter_map(|id| common.tasks.find(id, &owner)).collect();
+                let tasks = filter
+                    .task_ids
+                    .iter()
+                    .filter_map(|id| common.tasks.find(id, &owner))
+                    .map(|task| (Json::string(&task.id), task.states()))
+                    .collect();
                 let listening =
                     Box::pin(following::listen(provider, filter, tasks, &id, context, &outbox));
                 common.stopping.run_until_cancelled(listening).await;
@@ -199,7 +203,7 @@ pub(super) fn level(name: Option<&Json>) -> Result<LogLevel, String> {
     level.ok_or_else(|| "the log level must be one of MCP's, from `debug` to `emergency`".into())
 }
 
-pub(super) fn text(params: &Object, field: &str) -> Result<String, String> {
+fn text(params: &Object, field: &str) -> Result<String, String> {
     params.get_str(field).map(String::from).ok_or_else(|| format!("`{field}` must be a string"))
 }
 
@@ -229,7 +233,7 @@ fn read_completion(params: Object) -> Result<Request, String> {
     Ok(Request::new(method, text(&reference, field)?, params))
 }
 
-pub(super) fn check_cursor(params: &Object) -> Result<(), String> {
+fn check_cursor(params: &Object) -> Result<(), String> {
     match params.get("cursor") {
         Some(cursor) if !cursor.is_null() && cursor.text() != r#""""# => {
             Err("the cursor is not valid: every list comes on one page".into())

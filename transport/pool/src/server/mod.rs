@@ -14,8 +14,8 @@ use tokio::{
 
 use self::processes::Processes;
 use crate::{
-    PoolError,
-    message::{Inbox, Outbox, PROTOCOL, ToGateway, ToPool},
+    PROTOCOL, PoolError,
+    message::{Inbox, Outbox, ToGateway, ToPool},
     socket::{Listener, ReadHalf, WriteHalf},
 };
 

@@ -1,7 +1,5 @@
 //! Finds the pool's socket, and starts the pool if no one listens there.
 
-mod pipes;
-
 use std::{
     ffi::OsString,
     fs::{self, DirBuilder, File, Permissions, TryLockError},
@@ -25,9 +23,8 @@ use tokio::{
     process::Command,
 };
 
-pub(crate) use self::pipes::{ReadHalf, WriteHalf};
-
-use crate::message::PROTOCOL;
+use super::pipes::{self, ReadHalf, WriteHalf};
+use crate::PROTOCOL;
 
 const LOCK_RETRY: Duration = Duration::from_millis(5);
 /// The shell exits at once, so the pool is no descendant of a gateway, which clients may kill with

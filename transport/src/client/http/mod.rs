@@ -13,8 +13,8 @@ mod streamable;
 use std::{fmt, sync::Arc};
 
 use async_trait::async_trait;
-use http::{HeaderMap, HeaderName, HeaderValue, header};
-use mcpweave_http_client::{Certificates, HttpClient, Settings};
+use http::HeaderMap;
+use mcpweave_http_client::HttpClient;
 use mcpweave_registry_core::{
     ConnectContext, Connection, Connector, Failure, TokenSource,
     config::{Diagnostic, Endpoint, Entry, Remote, RemoteTransport},
@@ -23,19 +23,13 @@ use reqwest::Url;
 use rmcp::model::ClientCapabilities;
 
 use self::bearer::Bearer;
-use super::{MAX_MESSAGE_BYTES, opening::HandshakeMode, session};
-use crate::{Logins, protocol::headers};
-
-/// Headers that the transport sets itself. Configs copied from a `curl` command often have some.
-const MANAGED_HEADERS: [HeaderName; 7] = [
-    header::ACCEPT,
-    header::ACCEPT_ENCODING,
-    header::CONTENT_TYPE,
-    header::CONTENT_LENGTH,
-    headers::SESSION_ID,
-    headers::PROTOCOL_VERSION,
-    headers::LAST_EVENT_ID,
-];
+use super::{
+    MAX_MESSAGE_BYTES,
+    opening::HandshakeMode,
+    remote::{header_map, http_settings},
+    session,
+};
+use crate::Logins;
 
 /// Reaches MCP servers over streamable HTTP or HTTP+SSE.
 ///
@@ -198,14 +192,6 @@ fn remote(entry: &Entry) -> Result<&Remote, Diagnostic> {
     }
 }
 
-pub(super) fn http_settings(remote: &Remote) -> Settings {
-    let [ca_file, client_cert, client_key] =
-        remote.certificate_files().map(|(_, it)| it.map(Into::into));
-    let mut settings = Settings::default();
-    settings.certificates = Certificates { ca_file, client_cert, client_key };
-    settings
-}
-
 fn url(remote: &Remote) -> Result<Url, Diagnostic> {
     let fix = "write it like `https://example.com/mcp`";
     match Url::parse(&remote.url) {
@@ -215,22 +201,4 @@ fn url(remote: &Remote) -> Result<Url, Diagnostic> {
             Err(Diagnostic::error(format!("its `url` is not valid: {error}")).with_fix(fix))
         }
     }
-}
-
-pub(super) fn header_map(remote: &Remote) -> Result<HeaderMap, Diagnostic> {
-    let mut map = HeaderMap::new();
-    for (name, value) in &remote.headers {
-        let invalid = |part: &str| {
-            Diagnostic::error(format!("the {part} of the header {name:?} is not valid in HTTP"))
-                .with_fix("remove line breaks and other special characters from it")
-        };
-        let name = HeaderName::try_from(name).map_err(|_| invalid("name"))?;
-        let mut value =
-            HeaderValue::try_from(value.expose().trim()).map_err(|_| invalid("value"))?;
-        value.set_sensitive(true);
-        if !MANAGED_HEADERS.contains(&name) {
-            map.insert(name, value);
-        }
-    }
-    Ok(map)
 }

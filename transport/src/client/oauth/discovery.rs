@@ -9,7 +9,7 @@ use serde_json::json;
 use tokio::time::timeout;
 
 use super::requests::{Requests, TIMEOUT};
-use crate::{client::http::header_map, protocol::headers};
+use crate::{client::remote::header_map, protocol::headers};
 
 pub(super) const AUTH_METHODS: &str = "token_endpoint_auth_methods_supported";
 pub(super) const REVOCATION_ENDPOINT: &str = "revocation_endpoint";

@@ -14,7 +14,7 @@ use rmcp::transport::auth::{
 use serde_json::Value;
 use tokio::time::{Duration, timeout};
 
-use crate::client::http::http_settings;
+use crate::client::remote::http_settings;
 
 pub(super) const TIMEOUT: Duration = Duration::from_secs(30);
 pub(super) const FORM: &str = "application/x-www-form-urlencoded";

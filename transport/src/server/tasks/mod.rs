@@ -10,9 +10,10 @@ mod requests;
 mod table;
 mod task;
 
+use self::task::Task;
 pub(super) use self::{
     channel::TaskChannel,
     requests::TaskRequest,
-    table::TaskTable,
-    task::{Owner, Task},
+    table::{Call, TaskTable},
+    task::Owner,
 };

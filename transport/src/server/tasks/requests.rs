@@ -48,9 +48,14 @@ impl TaskRequest {
             _ => return None,
         };
         let id = match action {
-            Action::Missing => Ok(String::new()),
-            Action::List => crate::server::job::check_cursor(params).map(|()| String::new()),
-            _ => crate::server::job::text(params, tasks::ID),
+            Action::List if params.get_str("cursor").is_some_and(|it| !it.is_empty()) => {
+                Err("the cursor is not valid: all tasks come on one page".into())
+            }
+            Action::List | Action::Missing => Ok(String::new()),
+            _ => params
+                .get_str(tasks::ID)
+                .map(String::from)
+                .ok_or_else(|| "`taskId` must be a string".into()),
         };
         Some(id.map(|id| Self { id, action }))
     }

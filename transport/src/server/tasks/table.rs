@@ -2,20 +2,28 @@
 
 use std::{collections::HashMap, future::pending, sync::Arc};
 
-use mcpweave_jsonrpc::message::{self, INTERNAL_ERROR};
-use mcpweave_registry_core::Object;
+use futures_util::future::BoxFuture;
+use mcpweave_jsonrpc::message::{self, INTERNAL_ERROR, Outcome};
+use mcpweave_registry_core::{CallContext, Object};
 use parking_lot::Mutex;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{Owner, Task, TaskChannel, task::State};
 use crate::{
     protocol::{hop::Era, tasks},
-    server::{Common, backlog::Priority, exchange::RunningJob},
+    server::{Common, backlog::Priority},
 };
 
 /// The limits on finished tasks. A running one counts against its service's calls in flight.
 const MAX_FINISHED: usize = 10_000;
 const MAX_RESULT_BYTES: usize = 256 * 1024 * 1024;
+
+/// A call that has become a task.
+pub(in crate::server) struct Call {
+    pub(in crate::server) context: CallContext,
+    /// Gives `None` if the call is cancelled. Dropping it cancels the call.
+    pub(in crate::server) work: BoxFuture<'static, Option<Outcome>>,
+}
 
 #[derive(Default)]
 pub(in crate::server) struct TaskTable(Mutex<Tasks>);
@@ -35,17 +43,17 @@ struct Kept {
 }
 
 impl TaskTable {
-    /// Keeps `job` running as `task`, and then keeps its result.
+    /// Keeps `call` running as `task`, and then keeps its result.
     pub(in crate::server) fn adopt(
         common: &Arc<Common>,
         task: Arc<Task>,
-        job: RunningJob,
+        call: Call,
         channel: Arc<TaskChannel>,
     ) {
         // Spawned under the lock, so that the keeper cannot finish before it is inserted.
         let mut tasks = common.tasks.0.lock();
         let keeper =
-            AbortOnDropHandle::new(tokio::spawn(keep(common.clone(), task.clone(), job, channel)));
+            AbortOnDropHandle::new(tokio::spawn(keep(common.clone(), task.clone(), call, channel)));
         tasks.by_id.insert(task.id.clone(), Kept { task, result_bytes: None, _keeper: keeper });
     }
 
@@ -117,12 +125,7 @@ impl Tasks {
     }
 }
 
-async fn keep(
-    common: Arc<Common>,
-    task: Arc<Task>,
-    mut job: RunningJob,
-    channel: Arc<TaskChannel>,
-) {
+async fn keep(common: Arc<Common>, task: Arc<Task>, call: Call, channel: Arc<TaskChannel>) {
     let forgotten = async {
         let session_ended = async {
             match &task.owner.session {
@@ -135,7 +138,8 @@ async fn keep(
             () = task.expired() => {}
         }
     };
-    let (mut forgotten, context) = (std::pin::pin!(forgotten), job.context.clone());
+    let (mut forgotten, context) = (std::pin::pin!(forgotten), call.context);
+    let mut work = call.work;
     // Without us, a client that leaves would not cancel its task either.
     let leave = |why: &str| {
         context.leave_task_running();
@@ -162,9 +166,9 @@ async fn keep(
             () = task.ended() => false,
             () = common.stopping.cancelled() => { leave("the gateway is stopping"); false }
             () = &mut forgotten => { leave("its client has left"); true }
-            outcome = job.outcome() => { task.finish(outcome); false }
+            outcome = &mut work => { task.finish(outcome); false }
         };
-        drop(job);
+        drop(work);
         is_forgotten
     };
     let (is_forgotten, ()) = tokio::join!(running, announcing);

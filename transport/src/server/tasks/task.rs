@@ -6,6 +6,10 @@ use std::{
     time::{Duration, SystemTime},
 };
 
+use futures_util::{
+    StreamExt,
+    stream::{self, BoxStream},
+};
 use mcpweave_jsonrpc::message::{self, INTERNAL_ERROR, Outcome};
 use mcpweave_registry_core::{
     CallError, Caller, ClientSession, Json, Object, Question, TaskUpdate,
@@ -255,7 +259,7 @@ impl Task {
     }
 
     /// Returns the summary with the questions or the outcome, for a modern client.
-    pub(in crate::server) fn details(&self) -> Object {
+    pub(super) fn details(&self) -> Object {
         let mut details = self.summary();
         self.state.send_if_modified(|state| {
             match state.outcome() {
@@ -278,8 +282,19 @@ impl Task {
         details
     }
 
+    /// Returns the details now and after each change.
+    pub(in crate::server) fn states(self: Arc<Self>) -> BoxStream<'static, Object> {
+        let mut changes = self.state.subscribe();
+        changes.mark_changed();
+        let states = stream::unfold((self, changes), async |(task, mut changes)| {
+            changes.changed().await.ok()?;
+            Some((task.details(), (task, changes)))
+        });
+        states.boxed()
+    }
+
     /// Calls `on_change` after each change, until the task has ended.
-    pub(in crate::server) async fn follow(&self, mut on_change: impl FnMut()) {
+    pub(super) async fn follow(&self, mut on_change: impl FnMut()) {
         let mut states = self.state.subscribe();
         loop {
             let has_ended = states.borrow_and_update().end.is_some();

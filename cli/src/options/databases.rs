@@ -5,18 +5,18 @@ use std::{path::Path, sync::Arc};
 use mcpweave_registry_core::storage::{Journal, MemoryJournal, MemoryStore, StorageError, Store};
 use mcpweave_store_sqlite::{self as sqlite, ErrorKind, SqliteStore};
 
-use crate::Options;
+use super::Options;
 
 type Databases = (Arc<dyn Store>, Arc<dyn Journal>);
 
 /// Opens a database that holds the services.
-pub(crate) async fn open(path: &Path, options: &Options) -> Result<Databases, StorageError> {
+pub(super) async fn open(path: &Path, options: &Options) -> Result<Databases, StorageError> {
     let is_tolerant = options.tolerates_unusable_storage;
     Ok((store(path, options, is_tolerant).await?, journal(path, is_tolerant).await?))
 }
 
 /// Opens a database that holds no services, and so is optional.
-pub(crate) async fn open_optional(
+pub(super) async fn open_optional(
     path: Option<&Path>,
     options: &Options,
 ) -> Result<Databases, StorageError> {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use tokio::time::{Instant, sleep, sleep_until, timeout_at};
 
-use super::Driver;
+use super::driver::Driver;
 use crate::config::Endpoint;
 
 /// If a start has failed within this time, a call may cause another after this time.

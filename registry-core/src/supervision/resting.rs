@@ -4,7 +4,7 @@ use std::{future::pending, sync::Arc, time::Duration};
 
 use tokio::time::{sleep, timeout, timeout_at};
 
-use super::{Awaited, Driver};
+use super::driver::{Awaited, Driver};
 use crate::{
     CallContext, Catalog, SoleClient,
     config::Entry,
@@ -12,6 +12,7 @@ use crate::{
         attempt::Attempt,
         client_cache::{ClientCache, Listing, Validity},
         lost_state::idle_cause,
+        service::STARTING,
     },
 };
 
@@ -87,7 +88,7 @@ impl Driver<'_> {
         self.awaited = Some(Awaited::LiveCatalog);
         // Some clients keep the first list for good, so a stand-in has nothing to fall back on.
         if self.service.host.session.stands_in() {
-            let mut waiting = Catalog::missing(super::STARTING);
+            let mut waiting = Catalog::missing(STARTING);
             waiting.memo = self.listed.take().and_then(|it| it.memo.clone());
             self.catalog = Arc::new(waiting);
         }

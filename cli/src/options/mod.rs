@@ -1,5 +1,7 @@
 //! The options for opening a [`Weave`], and the assembly of its standard parts.
 
+mod databases;
+
 use std::{fmt, path::Path, sync::Arc};
 
 use mcpweave_composite::{CompositeExtension, Pins, Settings};
@@ -11,7 +13,7 @@ use mcpweave_registry_core::{
 };
 use mcpweave_transport::{LocalConnector, Logins, RemoteConnector};
 
-use crate::{Weave, databases, upgrade};
+use crate::{Weave, upgrade};
 
 /// The options for opening a [`Weave`].
 #[derive(Debug, Clone, Default)]

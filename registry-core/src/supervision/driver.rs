@@ -1,8 +1,5 @@
 //! Runs the state machine's effects, and turns what happens to the service into its events.
 
-mod resting;
-mod retrying;
-
 use std::{
     future::pending,
     sync::{Arc, atomic::Ordering::SeqCst},
@@ -87,7 +84,7 @@ pub(super) async fn supervise(service: Arc<Service>, run: Run) {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Awaited {
+pub(super) enum Awaited {
     /// The client has not said what it can do, so it is not known which catalog applies.
     Client,
     /// The cached catalog may be wrong, and is served only if the start is slow or fails.
@@ -96,9 +93,9 @@ enum Awaited {
     NewSettings,
 }
 
-struct Driver<'a> {
-    service: &'a Service,
-    run: &'a Run,
+pub(super) struct Driver<'a> {
+    pub(super) service: &'a Service,
+    pub(super) run: &'a Run,
     state: State,
     log: ServiceLog,
     connection: Option<Arc<dyn Connection>>,
@@ -107,38 +104,38 @@ struct Driver<'a> {
     closed: CancellationToken,
     fingerprint: Option<String>,
     /// Where the catalog is cached for the session's client, if there is one.
-    client_cache: Option<ClientCache>,
+    pub(super) client_cache: Option<ClientCache>,
     /// The catalog that was last read from there, unless the server has changed since.
-    cached: Option<Arc<Catalog>>,
+    pub(super) cached: Option<Arc<Catalog>>,
     /// What list requests have to wait for, although no start is under way or a catalog is at hand.
-    awaited: Option<Awaited>,
-    last_worked: Option<SystemTime>,
+    pub(super) awaited: Option<Awaited>,
+    pub(super) last_worked: Option<SystemTime>,
     /// The time from which a start no longer waits for the session's client.
-    client_due: Instant,
+    pub(super) client_due: Instant,
     /// How long the server stays up without a call, if it was started only for the cache.
-    linger: Option<Duration>,
+    pub(super) linger: Option<Duration>,
     /// See [`Listing::resources_vary`](super::client_cache::Listing::resources_vary).
-    resources_vary: bool,
+    pub(super) resources_vary: bool,
     /// The full catalog that the service last listed. `catalog` is the part that is served.
-    listed: Option<Arc<Catalog>>,
+    pub(super) listed: Option<Arc<Catalog>>,
     /// Notified when the screen's decisions may have changed.
     screen_changes: Option<watch::Receiver<()>>,
-    catalog: Arc<Catalog>,
+    pub(super) catalog: Arc<Catalog>,
     /// The catalog warnings that have already been logged.
     warnings: Vec<String>,
     /// The last failure, with what the service had printed by then.
-    failure: Option<(Failure, Vec<String>)>,
+    pub(super) failure: Option<(Failure, Vec<String>)>,
     /// Like `failure`, for the last lost connection. It is kept until a new one passes a probe.
     last_loss: Option<(Failure, Vec<String>)>,
     lost_just_now: bool,
-    last_attempt: Instant,
+    pub(super) last_attempt: Instant,
     /// Whether a call ends the wait for the next retry.
-    retries_for_call: bool,
+    pub(super) retries_for_call: bool,
     /// When the next probe or retry is due.
-    timer: Instant,
-    running_since: Instant,
+    pub(super) timer: Instant,
+    pub(super) running_since: Instant,
     /// Whether this connection was made only to fetch the catalog, with no call waiting for it.
-    only_listing: bool,
+    pub(super) only_listing: bool,
     /// Whether this connection was made before the session's client had introduced itself.
     lacks_client: bool,
 }
@@ -222,7 +219,7 @@ impl Driver<'_> {
     }
 
     /// Applies the screen's changes until `end`, while there is no connection to watch.
-    async fn screening_until<T>(&mut self, end: impl Future<Output = T>) -> T {
+    pub(super) async fn screening_until<T>(&mut self, end: impl Future<Output = T>) -> T {
         let mut end = std::pin::pin!(end);
         loop {
             tokio::select! {
@@ -369,7 +366,7 @@ impl Driver<'_> {
         self.screen();
     }
 
-    fn screen(&mut self) {
+    pub(super) fn screen(&mut self) {
         let Some(listed) = &self.listed else { return };
         let catalog = self.service.screened(&self.run.entry, Catalog::clone(listed));
         // A cached catalog may be out of date, so it causes no warnings.
@@ -411,7 +408,7 @@ impl Driver<'_> {
         self.service.id.inline.is_none()
     }
 
-    fn publish(&self) {
+    pub(super) fn publish(&self) {
         let mut status = ServiceStatus::new(self.state.status());
         status.generation = self.run.generation;
         status.failures = self.state.failures();
