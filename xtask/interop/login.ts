@@ -87,7 +87,7 @@ const checks: Checks<Scene> = {
   },
 
   async "needs a login again after `logout`"({ cli, early }) {
-    assert.deepEqual(await cli.json("logout", "demo"), { logged_out: "demo" });
+    assert.deepEqual(await cli.json("logout", "demo"), { logged_out: "demo", revoked: false });
     await needsLogin(cli);
     await assert.rejects(greets(early));
     await assert.rejects(callGreet(cli), { code: 1, stderr: /demo: .*`mcpweave login/ });
