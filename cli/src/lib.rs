@@ -1,5 +1,6 @@
 #![doc = include_str!("../README.md")]
 
+mod apis;
 mod backup;
 pub mod blocking;
 mod daas;
@@ -20,6 +21,7 @@ pub use daas::Imported;
 pub use installing::run_trials;
 pub use mcpweave_composite as composite;
 pub use mcpweave_graphql_forge as forge;
+pub use mcpweave_openapi_forge as openapi;
 pub use mcpweave_pool as pool;
 pub use mcpweave_registry_core::{
     Added, CallContext, CallError, Caller, CallerChannel, CallerHeaders, Cancellation, Catalog,

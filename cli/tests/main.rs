@@ -68,6 +68,7 @@ mod extensions {
 mod forge {
     mod command;
     mod exclusions;
+    mod rest;
     mod service;
     mod steps;
 }

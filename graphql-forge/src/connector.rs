@@ -4,7 +4,7 @@ use std::{path::PathBuf, sync::Arc};
 
 use async_trait::async_trait;
 use mcpweave_registry_core::{
-    ConnectContext, Connection, Connector, Failure,
+    ConnectContext, Connection, Connector, Failure, ServiceId,
     config::{Diagnostic, Endpoint, Entry, Parsed},
 };
 
@@ -37,7 +37,7 @@ impl Connector for GraphqlConnector {
         Some(Parsed::read(&file.as_path().into()).ok()?.to_value())
     }
 
-    async fn examine(&self, entry: &Entry, offline: bool) -> Vec<Diagnostic> {
+    async fn examine(&self, _: &ServiceId, entry: &Entry, offline: bool) -> Vec<Diagnostic> {
         let examined = async {
             let options =
                 ForgeOptions { command_folder: entry.base_dir.clone(), ..Default::default() };

@@ -14,11 +14,12 @@ use crate::{
     ForgeError, ForgeOptions,
     api::Api,
     error::run_blocking,
+    explore::Explorer,
     files::{self, Kind},
     inputs::InputTypes,
     operation::{Operation, Origin, SharedFragments, Text},
     schema::{self, Schema, SchemaSource},
-    settings::Settings,
+    settings::{Explore, Settings},
     tool::{Compiler, Tool, ToolFile},
 };
 
@@ -41,8 +42,13 @@ pub struct Report {
 /// This contacts the API, and runs `token_command`, only for `schema: introspect`.
 pub async fn check(folder: impl AsRef<Path>, options: &ForgeOptions) -> Result<Report, ForgeError> {
     let folder = Base::load(folder.as_ref(), options, None).await?.compile().await?;
-    let (has_schema, diagnostics) = (folder.settings.schema.is_some(), folder.diagnostics);
-    Ok(Report { tools: folder.tools.into_keys().collect(), has_schema, diagnostics })
+    let tools =
+        folder.tools.keys().cloned().chain(folder.exploring_tools().map(Into::into)).collect();
+    Ok(Report {
+        tools,
+        has_schema: folder.settings.schema.is_some(),
+        diagnostics: folder.diagnostics,
+    })
 }
 
 /// A folder's settings and schema, before its tool files are read.
@@ -58,7 +64,16 @@ pub(crate) struct Folder {
     pub(crate) settings: Settings,
     pub(crate) api: Arc<Api>,
     pub(crate) tools: IndexMap<String, Tool>,
+    pub(crate) explorer: Option<Explorer>,
     pub(crate) diagnostics: Vec<Diagnostic>,
+}
+
+impl Folder {
+    /// Returns the names of the exploring tools that no tool file has taken.
+    pub(crate) fn exploring_tools(&self) -> impl Iterator<Item = &'static str> {
+        let names = self.explorer.iter().flat_map(Explorer::names);
+        names.copied().filter(|name| !self.tools.contains_key(*name))
+    }
 }
 
 /// Like [`check`], but skips a schema that would have to be fetched by introspection.
@@ -105,17 +120,37 @@ impl Base {
     pub(crate) async fn compile(mut self) -> Result<Folder, ForgeError> {
         run_blocking(move || {
             let mut diagnostics = std::mem::take(&mut self.diagnostics);
-            let tools = self.tools(&mut diagnostics)?;
+            let types =
+                Arc::new(InputTypes::new(self.schema.as_ref(), self.settings.scalars.clone()));
+            let tools = self.tools(types.clone(), &mut diagnostics)?;
+            let explore = self.settings.explore;
+            let explorer = self.schema.filter(|_| explore != Explore::No);
+            let explorer =
+                explorer.map(|schema| Explorer::new(schema, types, explore == Explore::Writes));
+            for name in
+                explorer.iter().flat_map(Explorer::names).filter(|it| tools.contains_key(**it))
+            {
+                let problem = Diagnostic::warning(format!(
+                    "a tool file takes the name `{name}` from `explore`"
+                ));
+                diagnostics.push(
+                    self.settings.file.place("explore", problem.with_fix("rename that tool")),
+                );
+            }
             diagnostics
                 .sort_by(|a, b| (&a.file, a.line, a.column).cmp(&(&b.file, b.line, b.column)));
             // A fault in a shared fragment is found through each operation that uses it.
             diagnostics.dedup();
-            Ok(Folder { settings: self.settings, api: self.api, tools, diagnostics })
+            Ok(Folder { settings: self.settings, api: self.api, tools, explorer, diagnostics })
         })
         .await
     }
 
-    fn tools(&self, findings: &mut Vec<Diagnostic>) -> Result<IndexMap<String, Tool>, Diagnostic> {
+    fn tools(
+        &self,
+        types: Arc<InputTypes>,
+        findings: &mut Vec<Diagnostic>,
+    ) -> Result<IndexMap<String, Tool>, Diagnostic> {
         let schema_file = self.settings.schema_file();
         let paths =
             files::tools(&self.path)?.into_iter().filter(|(it, _)| Some(&**it) != schema_file);
@@ -134,7 +169,6 @@ impl Base {
             findings.extend(self.settings.unknown_scalars(schema));
             findings.extend(texts.iter().flat_map(|text| text.check_fragments(schema)));
         }
-        let types = Arc::new(InputTypes::new(schema, self.settings.scalars.clone()));
         let compiler = Compiler { settings: &self.settings, schema, types };
         let mut tools = Tools::default();
         for ((path, mut yaml), text) in files.into_iter().zip(&texts) {

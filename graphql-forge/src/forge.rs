@@ -3,6 +3,7 @@
 use std::{path::Path, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
+use mcpweave_forge_common::{add_note, arguments_of, forwarded};
 use mcpweave_registry_core::{
     CallContext, CallError, Catalog, Json, Method, Object, Provider, Request, ServiceLog,
     config::closest,
@@ -12,7 +13,8 @@ use tokio::sync::{Semaphore, watch};
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::{
-    ForgeError, ForgeOptions, api,
+    ForgeError, ForgeOptions,
+    explore::Step,
     folder::Folder,
     reload::Reloader,
     reply::Outcome,
@@ -61,43 +63,60 @@ impl Forge {
         request: &Request,
         context: &CallContext,
     ) -> Outcome {
-        let forwarded = api::forwarded(context.caller().forwarded(&self.options.forward_headers));
+        let forwarded = forwarded(context.caller().forwarded(&self.options.forward_headers));
         let presentation = tool.presentation(request.wants_data);
         Call { tool, presentation, api: &folder.api, context, forwarded }.run(variables).await
     }
 
     async fn call(
         &self,
-        folder: &Folder,
+        folder: &Arc<Folder>,
         request: &Request,
         context: &CallContext,
     ) -> Result<Object, CallError> {
-        let Some(tool) = folder.tools.get(&request.target) else {
-            let meant = closest(&request.target, folder.tools.keys().map(String::as_str));
-            return Err(CallError::not_found(
-                request,
-                meant.map(|it| format!("did you mean `{it}`?")),
-            ));
-        };
-        let arguments = match request.params.get("arguments").filter(|given| !given.is_null()) {
-            Some(given) => {
-                given.to_object().ok_or_else(|| "the arguments must be an object".into())
+        let outcome = match folder.tools.get(&request.target) {
+            Some(tool) => {
+                match arguments_of(request).and_then(|given| tool.inputs.variables(&given)) {
+                    Ok(variables) => self.run(folder, tool, variables, request, context).await,
+                    Err(problems) => Outcome::failure(problems),
+                }
             }
-            None => Ok(Object::new()),
+            None if folder.exploring_tools().any(|name| name == request.target) => {
+                Box::pin(self.explore(folder, request, context))
+                    .await
+                    .unwrap_or_else(Outcome::failure)
+            }
+            None => {
+                let meant = closest(&request.target, folder.tools.keys().map(String::as_str));
+                let hint = meant.map(|it| format!("did you mean `{it}`?"));
+                return Err(CallError::not_found(request, hint));
+            }
         };
-        let outcome = match arguments.and_then(|arguments| tool.inputs.variables(&arguments)) {
-            Ok(variables) => self.run(folder, tool, variables, request, context).await,
-            Err(problems) => Outcome::failure(problems),
-        };
-        let block = |text| {
-            Object::new().with("type", Json::string("text")).with("text", Json::string(text))
-        };
-        let mut result = Object::text_result(&outcome.text, outcome.failed);
-        if let Some(note) = &outcome.note {
-            result.set("content", Json::array(&[block(&outcome.text), block(note)]));
-            result.set("_meta", json!({Object::INCOMPLETE: note}).into());
-        }
-        Ok(result)
+        let result = Object::text_result(&outcome.text, outcome.failed);
+        Ok(outcome.note.iter().fold(result, |result, note| add_note(result, note, true)))
+    }
+
+    async fn explore(
+        &self,
+        folder: &Arc<Folder>,
+        request: &Request,
+        context: &CallContext,
+    ) -> Result<Outcome, String> {
+        let (shared, name, arguments) =
+            (folder.clone(), request.target.clone(), arguments_of(request)?);
+        let step = tokio::task::spawn_blocking(move || {
+            shared.explorer.as_ref().ok_or("`explore` is off")?.call(
+                &name,
+                &arguments,
+                &shared.settings,
+            )
+        });
+        Ok(match step.await.map_err(|error| error.to_string())?? {
+            Step::Answer(text) => Outcome { failed: false, ..Outcome::failure(text) },
+            Step::Send(tool, variables) => {
+                self.run(folder, &tool, variables, request, context).await
+            }
+        })
     }
 
     async fn read(

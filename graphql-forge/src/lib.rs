@@ -3,6 +3,7 @@
 mod api;
 mod connector;
 mod error;
+mod explore;
 mod field_schemas;
 mod files;
 mod folder;
@@ -19,13 +20,13 @@ mod served;
 mod settings;
 mod tool;
 
+pub use mcpweave_forge_common::{Encoder, token_source};
+
 pub use self::{
-    api::token_source,
     connector::GraphqlConnector,
     error::ForgeError,
     folder::{Report, check},
     forge::Forge,
     options::ForgeOptions,
-    reply::Encoder,
     scaffold::{Existing, scaffold},
 };

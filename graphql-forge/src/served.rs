@@ -3,10 +3,10 @@
 use std::{collections::HashSet, sync::Arc};
 
 use arc_swap::ArcSwap;
-use mcpweave_registry_core::Catalog;
+use mcpweave_registry_core::{Catalog, ListKind};
 use tokio::sync::watch;
 
-use crate::{folder::Folder, tool::Tool};
+use crate::{explore::Explorer, folder::Folder, tool::Tool};
 
 /// The last load that succeeded.
 pub(crate) struct Served {
@@ -31,7 +31,9 @@ fn catalog(folder: &Folder) -> Catalog {
     let mut catalog = Catalog::default();
     catalog.name = folder.settings.name.clone();
     let mut listed = HashSet::new();
-    for (kind, definition) in folder.tools.values().flat_map(Tool::definitions) {
+    let exploring =
+        folder.explorer.iter().flat_map(Explorer::definitions).map(|it| (ListKind::Tools, it));
+    for (kind, definition) in folder.tools.values().flat_map(Tool::definitions).chain(exploring) {
         if listed.insert((kind, definition.key().to_owned())) {
             catalog.list_mut(kind).push(definition);
         }

@@ -6,21 +6,21 @@ use std::{
     time::Duration,
 };
 
+use mcpweave_forge_common::{
+    MAX_REPLY_BYTES, RETRIES, TOKEN_TTL, TokenCommand, certificates, header_map,
+};
 use mcpweave_http_client::Certificates;
 use mcpweave_registry_core::config::{
     Diagnostic, Endpoint, Entry, Environment, Parsed, Redactor, Remote, Secret,
 };
-use reqwest::{
-    Url,
-    header::{HeaderMap, HeaderName, HeaderValue},
-};
+use reqwest::{Url, header::HeaderMap};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use crate::{
     ForgeError,
-    api::access::{Access, TOKEN_TTL, TokenCommand},
+    api::access::Access,
     files,
     inputs::JsonType,
     reply::Format,
@@ -68,6 +68,31 @@ pub(crate) struct SettingsFile {
     /// How replies are spelled, for tools that do not say.
     #[schemars(schema_with = "crate::field_schemas::output", default)]
     output: Option<String>,
+    /// `true` lets a model search the schema and write queries; `writes` allows mutations too.
+    #[serde(default)]
+    explore: Explore,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(try_from = "Value")]
+#[schemars(extend("enum" = [true, false, "writes"]))]
+pub(crate) enum Explore {
+    #[default]
+    No,
+    Reads,
+    Writes,
+}
+
+impl TryFrom<Value> for Explore {
+    type Error = &'static str;
+
+    fn try_from(value: Value) -> Result<Self, Self::Error> {
+        match (value.as_bool(), value.as_str()) {
+            (Some(is_on), _) => Ok(if is_on { Self::Reads } else { Self::No }),
+            (_, Some("writes")) => Ok(Self::Writes),
+            _ => Err("must be `true`, `false` or `writes`"),
+        }
+    }
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -95,6 +120,7 @@ pub(crate) struct Settings {
     /// The JSON Schema of each custom scalar that has one.
     pub(crate) scalars: Map<String, Value>,
     pub(crate) output: Format,
+    pub(crate) explore: Explore,
 }
 
 impl Settings {
@@ -128,7 +154,7 @@ impl Settings {
             folder: command_folder,
             ttl: file.token_ttl.map_or(TOKEN_TTL, |time| time.0),
         });
-        let max_reply_bytes = file.max_reply_bytes.unwrap_or(16 * files::MIB);
+        let max_reply_bytes = file.max_reply_bytes.unwrap_or(MAX_REPLY_BYTES as u64);
         let access = Access {
             url,
             headers,
@@ -137,14 +163,16 @@ impl Settings {
             token_command,
             timeout,
             max_reply_bytes: max_reply_bytes.try_into().unwrap_or(usize::MAX),
-            retries: file.retries.unwrap_or(2),
+            retries: file.retries.unwrap_or(RETRIES),
         };
         let schema = file.schema.filter(|it| !it.is_empty()).map(|schema| match schema.as_str() {
             "introspect" => SchemaSource::Introspect,
             path => SchemaSource::File(folder.join(path)),
         });
+        let explore = file.explore;
+        let schema = schema.or((explore != Explore::No).then_some(SchemaSource::Introspect));
         let name = file.name.filter(|name| !name.is_empty());
-        Ok((Self { file: parsed, name, access, schema, scalars, output }, findings))
+        Ok((Self { file: parsed, name, access, schema, scalars, output, explore }, findings))
     }
 
     /// Returns a warning for each of `scalars` that `schema` does not have.
@@ -196,19 +224,8 @@ fn address(
     };
     let url = Url::parse(&remote.url)
         .map_err(|error| problem("url", format!("`url` is not an address: {error}")))?;
-    let header = |(name, value): (&String, &Secret)| {
-        let pair = HeaderName::try_from(name).ok().zip(HeaderValue::try_from(value.expose()).ok());
-        let (name, mut value) = pair.ok_or_else(|| {
-            problem(&format!("headers/{name}"), format!("{name:?} cannot be the name of a header"))
-        })?;
-        value.set_sensitive(true);
-        Ok((name, value))
-    };
-    let headers = remote.headers.iter().map(header).collect::<Result<_, Diagnostic>>()?;
-    let [ca_file, client_cert, client_key] =
-        remote.certificate_files().map(|(_, it)| it.map(Into::into));
-    let certificates = Certificates { ca_file, client_cert, client_key };
-    certificates.check().map_err(|error| problem("url", error.to_string()))?;
+    let headers = header_map(&remote).map_err(|invalid| parsed.place("headers", invalid))?;
+    let certificates = certificates(&remote).map_err(|invalid| parsed.place("url", invalid))?;
     Ok((url, headers, credentials, certificates))
 }
 

@@ -3,6 +3,7 @@
 mod forge {
     mod checking;
     mod classic;
+    mod exploring;
     mod failures;
     mod inputs;
     mod output;

@@ -8,6 +8,9 @@ use crate::workspace::{CommandExt, cargo, metadata};
 const CORE: &str = "mcpweave-registry-core";
 const TRANSPORT: &str = "mcpweave-transport";
 const FORGE: &str = "mcpweave-graphql-forge";
+const OPENAPI: &str = "mcpweave-openapi-forge";
+const FORGE_COMMON: &str = "mcpweave-forge-common";
+const SHAPING: &str = "mcpweave-shaping";
 const COMPOSITE: &str = "mcpweave-composite";
 const STORE: &str = "mcpweave-store-sqlite";
 const CONFIG: &str = "mcpweave-config";
@@ -40,12 +43,15 @@ const ALLOWED: &[(&str, &[&str])] = &[
     (POOL, &[CONFIG, JSON, JSONRPC, PROCESS, PROVIDER]),
     (AUTH, &[CORE, HTTP_CLIENT]),
     (TRANSPORT, &[CORE, AUTH, HTTP_CLIENT, JSONRPC, PROCESS]),
-    (FORGE, &[CORE, FILE_WATCH, HTTP_CLIENT]),
+    (SHAPING, &[JSON, PROVIDER]),
+    (FORGE_COMMON, &[CORE, HTTP_CLIENT]),
+    (FORGE, &[CORE, FILE_WATCH, FORGE_COMMON, HTTP_CLIENT]),
+    (OPENAPI, &[CORE, FILE_WATCH, FORGE_COMMON, HTTP_CLIENT, SHAPING]),
     (SEARCH, &[]),
     (WORKFLOW, &[CORE]),
-    (COMPOSITE, &[CORE, FILE_WATCH, SEARCH, WORKFLOW]),
+    (COMPOSITE, &[CORE, FILE_WATCH, SEARCH, SHAPING, WORKFLOW]),
     (STORE, &[CORE]),
-    ("mcpweave", &[CORE, TRANSPORT, POOL, FORGE, COMPOSITE, STORE]),
+    ("mcpweave", &[CORE, TRANSPORT, POOL, FORGE, OPENAPI, COMPOSITE, STORE]),
     (FIXTURE, &[]),
     ("mcpweave-bench", &[FIXTURE]),
     ("mcpweave-soak", &[FIXTURE]),

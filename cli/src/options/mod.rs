@@ -13,7 +13,7 @@ use mcpweave_registry_core::{
 };
 use mcpweave_transport::{LocalConnector, Logins, RemoteConnector};
 
-use crate::{Weave, upgrade};
+use crate::{Weave, apis, upgrade};
 
 /// The options for opening a [`Weave`].
 #[derive(Debug, Clone, Default)]
@@ -138,10 +138,12 @@ impl Options {
             }
             _ => Arc::new(local),
         };
+        let logins = Logins::new(database.clone());
         let mut builder = Registry::builder()
             .shared_connector(local)
-            .connector(remote.logins(Logins::new(database.clone())).token_commands(token_source))
+            .connector(remote.logins(logins.clone()).token_commands(token_source))
             .connector(GraphqlConnector::default())
+            .connector(apis::connector(database, logins))
             .extension(CompositeExtension::default());
         for CustomConnector(connector) in &self.connectors {
             builder = builder.shared_connector(connector.clone());

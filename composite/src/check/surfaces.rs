@@ -17,7 +17,7 @@ use crate::{
     manifest::{Rule, Upstream},
     serve::{
         self,
-        curation::{self, Shape, UpstreamSelection},
+        curation::{self, UpstreamSelection},
         search::SearchProvider,
     },
     store::{
@@ -83,7 +83,7 @@ impl Checker<'_> {
             self.validate(manifest).await?;
         }
         let (settings, mut mounts) = (&self.composites.state.settings, Vec::new());
-        let shape = Shape::of(manifest, settings);
+        let shape = curation::shape_of(manifest, settings);
         for (upstream, index) in manifest.upstreams.iter().zip(0..) {
             let upstream_id = UpstreamId::of_upstream(manifest, upstream);
             if self.targets.is_disabled(&upstream_id) {

@@ -100,7 +100,8 @@ impl Record {
 
 pub(crate) fn source(entry: &Entry) -> Canonical {
     let is_source = |key: &str| {
-        matches!(key, "command" | "args" | "cwd" | "url") || key == entry.endpoint.kind()
+        matches!(key, "command" | "args" | "cwd" | "url" | "base_url")
+            || key == entry.endpoint.kind()
     };
     let mut alone = Entry::new(entry.endpoint.clone());
     alone.bare_variables = entry.bare_variables;

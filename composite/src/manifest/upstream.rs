@@ -90,8 +90,18 @@ fn inline(
     reader: &Reader,
     mut report: impl FnMut(Diagnostic),
 ) -> Option<Entry> {
-    const USUAL_KEYS: [&str; 9] =
-        ["service", "transport", "url", "headers", "command", "args", "env", "cwd", "graphql"];
+    const USUAL_KEYS: [&str; 10] = [
+        "service",
+        "transport",
+        "url",
+        "headers",
+        "command",
+        "args",
+        "env",
+        "cwd",
+        "graphql",
+        "openapi",
+    ];
     let misspelled_service =
         fields.keys().find(|key| closest(key, ["service"]).is_some() || *key == "server");
     if let Some(typed) = misspelled_service {

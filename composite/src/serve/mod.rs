@@ -19,8 +19,8 @@ use parking_lot::RwLock;
 use tokio::sync::{Mutex, watch};
 use tokio_util::task::AbortOnDropHandle;
 
+use self::search::SearchProvider;
 pub(crate) use self::{assembly::Assembly, workflow_tools::definition};
-use self::{curation::Shape, search::SearchProvider};
 use crate::{
     Error, Settings,
     runs::Runner,
@@ -137,7 +137,7 @@ impl ServedComposites {
         let manifest = CompositeStore(&self.registry).composite(name).await?;
         let mut assembly = Assembly::new(&self.registry, &manifest).await?;
         manifest.check_encoder(&self.settings)?;
-        let shape = Shape::of(&manifest, &self.settings);
+        let shape = curation::shape_of(&manifest, &self.settings);
         let mut mounts = assembly.mounts(&shape);
         mounts.extend(workflow_tools::mount(&mut assembly, self.runner.clone(), shape).await?);
         let upstreams = assembly.used_upstreams();

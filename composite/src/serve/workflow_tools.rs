@@ -19,7 +19,10 @@ use serde_json::json;
 use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{Assembly, curation::Shape};
+use super::{
+    Assembly,
+    curation::{Shape, shaped},
+};
 use crate::{
     Error, results,
     runs::{BoundWorkflow, Runner},
@@ -75,7 +78,7 @@ pub(super) async fn mount(
     let follower = tokio::spawn(follow(Arc::downgrade(&tools), sources));
     tools.follower.get_or_init(|| AbortOnDropHandle::new(follower));
     let tools: Arc<dyn Provider> = tools;
-    Ok(Some(Mount::new("the workflows", shape.wrap(&tools).unwrap_or(tools)).unprefixed()))
+    Ok(Some(Mount::new("the workflows", shaped(shape, &tools).unwrap_or(tools)).unprefixed()))
 }
 
 pub(crate) fn definition(workflow: &Workflow) -> Option<Definition> {

@@ -1,9 +1,10 @@
 //! The settings for reaching the API: its URL, headers, token command and limits.
 
-use std::{collections::BTreeMap, path::PathBuf, time::Duration};
+use std::time::Duration;
 
+use mcpweave_forge_common::TokenCommand;
 use mcpweave_http_client::Certificates;
-use mcpweave_registry_core::config::{Redactor, Secret};
+use mcpweave_registry_core::config::Redactor;
 use reqwest::{Url, header::HeaderMap};
 
 /// The API's connection settings, with variables expanded.
@@ -18,15 +19,4 @@ pub(crate) struct Access {
     pub(crate) timeout: Duration,
     pub(crate) max_reply_bytes: usize,
     pub(crate) retries: u32,
-}
-
-pub(crate) const TOKEN_TTL: Duration = Duration::from_secs(5 * 60);
-
-#[derive(Clone, PartialEq)]
-pub(crate) struct TokenCommand {
-    pub(crate) line: Secret,
-    pub(crate) env: BTreeMap<String, Secret>,
-    pub(crate) passthrough: bool,
-    pub(crate) folder: Option<PathBuf>,
-    pub(crate) ttl: Duration,
 }

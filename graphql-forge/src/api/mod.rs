@@ -2,31 +2,25 @@
 
 pub(crate) mod access;
 mod debug;
-mod token;
-mod token_command;
 
 use std::time::Duration;
 
 use bytes::Bytes;
+use mcpweave_forge_common::{Tokens, masked, wait_before_retry};
 use mcpweave_http_client::{
     Error as HttpError, HttpClient, RequestKind, Settings, read_body, retry_after,
 };
-use mcpweave_registry_core::{Object, config::Secret};
+use mcpweave_registry_core::Object;
 use reqwest::{
     Method, StatusCode,
-    header::{
-        ACCEPT, ACCEPT_ENCODING, AUTHORIZATION, CONTENT_LENGTH, CONTENT_TYPE, HeaderMap,
-        HeaderValue,
-    },
+    header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderValue},
 };
-use serde::de::IgnoredAny;
 use tokio::{
     sync::OnceCell,
     time::{sleep, timeout},
 };
 
-pub use self::token::token_source;
-use self::{access::Access, token::Tokens};
+use self::access::Access;
 use crate::ForgeOptions;
 
 const USER_AGENT: &str = concat!("mcpweave-forge/", env!("CARGO_PKG_VERSION"));
@@ -89,9 +83,6 @@ impl Api {
         let replies =
             HeaderValue::from_static("application/json, application/graphql-response+json");
         let tokens = access.token_command.clone().map(|it| Tokens::new(it, access.timeout));
-        // Headers copied from a browser often include these, but they do not describe our request.
-        access.headers.remove(ACCEPT_ENCODING);
-        access.headers.remove(CONTENT_LENGTH);
         access.headers.entry(CONTENT_TYPE).or_insert(json);
         access.headers.entry(ACCEPT).or_insert(replies);
         let debug = options.debug.then_some(debug::Printer { show_secrets: options.show_secrets });
@@ -127,7 +118,8 @@ impl Api {
             let reply = timeout(limit, self.post(headers, body.clone(), kind)).await;
             let reply = reply.map_err(|_| ApiError::TimedOut(limit))??;
 
-            match (reply.status, reply.retry_after, self.tokens.as_ref().zip(token)) {
+            let wait = wait_before_retry(reply.status, reply.retry_after, limit);
+            match (reply.status, wait, self.tokens.as_ref().zip(token)) {
                 // The API did nothing, so even a mutation may be sent again.
                 (StatusCode::UNAUTHORIZED, _, Some((tokens, refused))) => {
                     tokens.discard(&refused);
@@ -135,11 +127,7 @@ impl Api {
                         return Ok(reply);
                     }
                 }
-                (
-                    StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE,
-                    Some(wait),
-                    _,
-                ) if retries > 0 && wait <= limit => {
+                (_, Some(wait), _) if retries > 0 => {
                     retries -= 1;
                     sleep(wait).await;
                 }
@@ -190,21 +178,8 @@ impl Api {
         };
         let added = sent.iter().filter(is_added).filter_map(|(_, value)| value.to_str().ok());
         added.for_each(|value| redactor.add(value));
-        match serde_json::from_str::<IgnoredAny>(body) {
-            Ok(_) => redactor.json(body),
-            Err(_) => redactor.text(body).into_owned(),
-        }
+        masked(body, &redactor)
     }
-}
-
-/// Converts the headers forwarded from a caller's request, marking each as sensitive.
-pub(crate) fn forwarded<'a>(pairs: impl Iterator<Item = (&'a str, Secret)>) -> HeaderMap {
-    let header = |(name, value): (&str, Secret)| {
-        let mut value = HeaderValue::try_from(value.expose()).ok()?;
-        value.set_sensitive(true);
-        Some((name.try_into().ok()?, value))
-    };
-    pairs.filter_map(header).collect()
 }
 
 /// Whether a reply reports any errors.

@@ -22,6 +22,8 @@ pub(crate) enum Origin {
     /// The `query` of a YAML tool file.
     Query(Parsed),
     File(PathBuf),
+    /// The argument of an exploring tool.
+    Argument,
 }
 
 pub(crate) struct Text {
@@ -97,6 +99,7 @@ impl Origin {
         match self {
             Self::Query(file) => file.place_within("query", offset, diagnostic),
             Self::File(path) => at_offset(source, offset, diagnostic.in_file(path)),
+            Self::Argument => at_offset(source, offset, diagnostic),
         }
     }
 }

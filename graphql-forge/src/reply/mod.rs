@@ -1,15 +1,13 @@
 //! Turns the API's reply into the text that a model reads.
 
-mod encoder;
-mod format;
 mod pages;
 mod reshape;
 
+pub(crate) use mcpweave_forge_common::{Format, MAX_INLINE_BYTES};
+use mcpweave_forge_common::{describe_status, select};
 use mcpweave_registry_core::{Json, Object};
 
-pub use self::encoder::Encoder;
 pub(crate) use self::{
-    format::{Format, MAX_INLINE_BYTES},
     pages::{Next, PageCollector, Paging},
     reshape::path as select_path,
 };
@@ -90,7 +88,7 @@ impl Presentation {
         let data = envelope.members.get("data");
         let shaped = match (data, &self.select) {
             (Some(data), Some(path)) => {
-                let selected = reshape::select(data, path, 0);
+                let selected = select(data, path, 0);
                 let key = path.last().map_or("data", String::as_str);
                 if self.unwrap { reshape::unwrap(key, &selected, 0) } else { selected }
             }
@@ -118,10 +116,10 @@ impl Presentation {
 }
 
 fn describe_http_error(reply: &Reply) -> String {
-    let advice = match (reply.status.as_u16(), reply.retry_after) {
-        (300..=399, _) => "; set `url` in forge.yaml to where it has moved".to_owned(),
-        (_, Some(wait)) => format!("; it asks for a wait of {} s", wait.as_secs()),
-        _ => String::new(),
-    };
-    format!("the API answered HTTP {}{advice}", reply.status)
+    match reply.status.is_redirection() {
+        true => {
+            describe_status(reply.status, None) + "; set `url` in forge.yaml to where it has moved"
+        }
+        false => describe_status(reply.status, reply.retry_after),
+    }
 }

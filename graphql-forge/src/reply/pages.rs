@@ -196,9 +196,7 @@ impl<'a> PageCollector<'a> {
         let info = self.ancestors.last().and_then(|it| it.get_object(&paging.page_info));
         let cursor =
             info.as_ref().and_then(|it| it.get(&paging.end_cursor)).filter(|it| !it.is_null());
-        let plural = if pages == 1 { "" } else { "s" };
-        let mut note =
-            format!("Stopped early, after {pages} page{plural}: {reason}. There are more results.");
+        let mut note = mcpweave_forge_common::stopped_early(pages, reason);
         note.extend(
             cursor
                 .map(|cursor| format!(" To go on, set `{}` to {cursor}.", paging.cursor_variable)),

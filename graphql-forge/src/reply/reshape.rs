@@ -1,4 +1,4 @@
-//! Implements `select` and `unwrap`. Both move raw JSON, so every value keeps its exact text.
+//! Checks the path of `select`, and implements `unwrap`. That moves raw JSON, so every value keeps its exact text.
 
 use apollo_compiler::{Node, ast::Field};
 use mcpweave_registry_core::{Json, Object, config::Diagnostic};
@@ -29,34 +29,6 @@ pub(crate) fn path(select: &str, operation: &Operation<'_>) -> Result<Vec<String
         fields = operation.children(&named);
     }
     Ok(keys.into_iter().map(str::to_owned).collect())
-}
-
-/// Checks whether `path` reaches a value, even a null, or passes through an empty list.
-pub(super) fn has(value: &Json, path: &[String], depth: usize) -> bool {
-    if depth >= MAX_DEPTH {
-        return true;
-    }
-    let Some((key, rest)) = path.split_first() else { return true };
-    match value.items().map(Iterator::peekable) {
-        Some(mut items) => items.peek().is_none() || items.any(|item| has(&item, path, depth + 1)),
-        None => (value.to_object())
-            .is_some_and(|object| object.get(key).is_some_and(|it| has(it, rest, depth + 1))),
-    }
-}
-
-/// Returns the value at `path`. Where the path crosses a list, it is applied to each item.
-pub(super) fn select(value: &Json, path: &[String], depth: usize) -> Json {
-    if depth >= MAX_DEPTH {
-        return value.clone();
-    }
-    let Some((key, rest)) = path.split_first() else {
-        return value.clone();
-    };
-    if let Some(items) = value.items() {
-        return items.map(|item| select(&item, path, depth + 1)).collect();
-    }
-    let member = value.to_object().and_then(|object| object.get(key).cloned());
-    member.map_or(serde_json::Value::Null.into(), |member| select(&member, rest, depth + 1))
 }
 
 /// Removes Relay's wrappers from `value`, which was found under `key`. No field is lost.

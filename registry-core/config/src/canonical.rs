@@ -4,7 +4,10 @@ use std::{collections::BTreeMap, time::Duration};
 
 use serde_json::{Map, Value, json};
 
-use crate::{Client, Endpoint, Entry, Isolation, Local, OAuth, Remote, Secret, command_line};
+use crate::{
+    Client, Endpoint, Entry, Isolation, Local, OAuth, OpenApi, Remote, ResultSettings, Secret,
+    command_line,
+};
 
 impl Entry {
     /// Returns the entry as JSON, secrets included. Reading the result gives an equal entry.
@@ -46,6 +49,7 @@ impl Endpoint {
         match self {
             Self::Local(local) => local.to_map(),
             Self::Remote(remote) => remote.to_map(),
+            Self::OpenApi(api) => api.to_map(),
             Self::Other { kind, source } => Map::from_iter([(kind.clone(), json!(source))]),
         }
     }
@@ -82,6 +86,39 @@ impl Remote {
             object.set(key, path);
         }
         object.0
+    }
+}
+
+impl OpenApi {
+    pub(crate) fn to_map(&self) -> Map<String, Value> {
+        let mut object = Object::default();
+        object.set(Self::KIND, Some(self.spec.as_str()));
+        object.set("base_url", self.base_url());
+        object.0.extend(self.remote.to_map().into_iter().filter(|(key, _)| key != "url"));
+        object.set("writes", self.writes.then_some(true));
+        for (noun, filter) in [("tags", &self.tags), ("paths", &self.paths)] {
+            object.set(&format!("include_{noun}"), filter.include.as_deref());
+            object.set_list(&format!("exclude_{noun}"), &filter.exclude);
+        }
+        self.results.add_to(&mut object);
+        let rule = |(tool, settings): &(String, ResultSettings)| {
+            let mut rule = Object(Map::from_iter([("tool".to_owned(), json!(tool))]));
+            settings.add_to(&mut rule);
+            rule.0
+        };
+        let rules: Vec<_> = self.operations.iter().map(rule).collect();
+        object.set("operations", Some(rules).filter(|rules| !rules.is_empty()));
+        object.set("max_reply_bytes", self.max_reply_bytes);
+        object.0
+    }
+}
+
+impl ResultSettings {
+    fn add_to(&self, object: &mut Object) {
+        object.set("output", self.output.map(|format| json!(format)));
+        object.set("select", self.select.as_ref().map(|keys| keys.join(".")));
+        object.set("max_bytes", self.max_bytes);
+        object.set("paginate", self.paginate);
     }
 }
 

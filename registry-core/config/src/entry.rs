@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, path::PathBuf, time::Duration};
 
-use crate::{Client, Secret, ToolFilter};
+use crate::{Client, OpenApi, Secret, ToolFilter};
 
 /// One service's settings, as declared: variables are not expanded and no transport is inferred.
 #[derive(Clone, PartialEq)]
@@ -114,6 +114,8 @@ pub enum Endpoint {
     Local(Local),
     /// An MCP server at a URL.
     Remote(Remote),
+    /// A REST API that an OpenAPI spec describes.
+    OpenApi(OpenApi),
     /// A kind that another connector provides, written `{"<kind>": "<source>"}`.
     #[non_exhaustive]
     Other {
@@ -130,12 +132,21 @@ impl Endpoint {
         Self::Other { kind: kind.into(), source: source.into() }
     }
 
-    /// Returns the kind of connector that serves it: `local`, `remote`, or another connector's.
+    /// Returns the kind of connector that serves it: `local`, `remote`, `openapi`, or another connector's.
     pub fn kind(&self) -> &str {
         match self {
             Self::Local(_) => "local",
             Self::Remote(_) => "remote",
+            Self::OpenApi(_) => OpenApi::KIND,
             Self::Other { kind, .. } => kind,
+        }
+    }
+
+    /// Returns the settings for HTTP requests, if the entry itself has them.
+    pub fn http(&self) -> Option<&Remote> {
+        match self {
+            Self::Remote(remote) | Self::OpenApi(OpenApi { remote, .. }) => Some(remote),
+            _ => None,
         }
     }
 }
@@ -199,6 +210,9 @@ pub struct Remote {
     pub client_cert: Option<String>,
     /// A PEM file with that certificate's key, unless it is in the same file.
     pub client_key: Option<String>,
+    /// Whether this is a REST API, which must not be sent an MCP request. This is never stored.
+    #[doc(hidden)]
+    pub is_rest_api: bool,
 }
 
 /// The settings of a server's OAuth client.
@@ -270,6 +284,7 @@ impl Remote {
             ca_file: None,
             client_cert: None,
             client_key: None,
+            is_rest_api: false,
         }
     }
 

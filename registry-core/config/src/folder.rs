@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use crate::{
-    Endpoint, Entry, Local, Secret,
+    Endpoint, Entry, Local, Remote, Secret,
     variable::{self, Reference},
 };
 
@@ -79,14 +79,21 @@ impl Entry {
                 local.env_file.as_deref().is_some_and(is_relative)
                     || has_folder(&local.command) && is_relative(&local.command)
             }
-            Endpoint::Remote(remote) => {
-                remote.token_command.is_some()
-                    || remote.certificate_files().iter().any(|(_, it)| it.is_some_and(is_relative))
+            Endpoint::Remote(remote) => remote.needs_folder(),
+            Endpoint::OpenApi(api) => {
+                api.remote.needs_folder() || !api.spec.contains("://") && is_relative(&api.spec)
             }
             // Its connector may run commands there.
             Endpoint::Other { .. } => true,
         };
         in_key || self.references().any(refers_to_base_dir)
+    }
+}
+
+impl Remote {
+    fn needs_folder(&self) -> bool {
+        self.token_command.is_some()
+            || self.certificate_files().iter().any(|(_, it)| it.is_some_and(is_relative))
     }
 }
 

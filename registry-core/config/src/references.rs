@@ -162,10 +162,16 @@ impl Entry {
                 let others = paths.chain(&local.args).map(String::as_str);
                 (others.collect(), local.env.values().map(Secret::expose).collect())
             }
-            Endpoint::Remote(remote) => {
+            Endpoint::Remote(remote) | Endpoint::OpenApi(crate::OpenApi { remote, .. }) => {
+                let spec = if let Endpoint::OpenApi(api) = &self.endpoint {
+                    Some(&*api.spec)
+                } else {
+                    None
+                };
                 let values = remote.headers.values().chain(&remote.oauth.client_secret);
                 let values = values.map(Secret::expose).chain(remote.oauth.client_id.as_deref());
-                (vec![&remote.url], values.chain(self.remote_env().map(|(_, it)| it)).collect())
+                let values = values.chain(self.remote_env().map(|(_, it)| it));
+                (spec.into_iter().chain([&*remote.url]).collect(), values.collect())
             }
             Endpoint::Other { source, .. } => (vec![source], Vec::new()),
         };

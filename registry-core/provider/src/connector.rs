@@ -24,7 +24,12 @@ pub trait Connector: Send + Sync {
 
     /// Like [`check`](Self::check), but as thorough as is possible without running the service. It
     /// may use the network unless `offline` is set.
-    async fn examine(&self, entry: &Entry, _offline: bool) -> Vec<Diagnostic> {
+    async fn examine(
+        &self,
+        _service: &ServiceId,
+        entry: &Entry,
+        _offline: bool,
+    ) -> Vec<Diagnostic> {
         self.check(entry)
     }
 

@@ -1,8 +1,6 @@
 use std::fmt;
 
-use serde::{Deserialize, Serialize};
-
-use crate::Json;
+use crate::{Json, config::OutputFormat};
 
 /// Makes JSON results smaller, without changing any value.
 pub trait ResultEncoder: fmt::Debug + Send + Sync {
@@ -11,24 +9,4 @@ pub trait ResultEncoder: fmt::Debug + Send + Sync {
 
     /// Encodes `value` as text in `format`.
     fn encode(&self, value: &Json, format: OutputFormat) -> String;
-}
-
-/// The text format of a JSON result.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum OutputFormat {
-    /// The result as it was received.
-    Raw,
-    /// Minified JSON.
-    Json,
-    /// TOON, unless that would change a value.
-    Toon,
-    /// The shorter of minified JSON and TOON.
-    Auto,
-}
-
-impl OutputFormat {
-    /// All formats.
-    pub const ALL: &[Self] = &[Self::Raw, Self::Json, Self::Toon, Self::Auto];
 }

@@ -118,8 +118,7 @@ impl Scope {
 
     async fn delete_with_credentials(&self, service: &Key, batch: &mut Batch) -> Result<(), Error> {
         batch.delete(service);
-        if let Some(id) = record::id(service) {
-            let Key { kind, owner, .. } = Key::of_credentials(&id, "");
+        for Key { kind, owner, .. } in record::id(service).iter().flat_map(Key::kinds_owned_by) {
             for document in self.pool.store.snapshot(&kind, Some(&owner)).await?.documents {
                 batch.delete(&document.key);
             }

@@ -53,6 +53,18 @@ impl Key {
         };
         Self::new("credentials", owner.to_string(), name)
     }
+
+    /// Returns the key of a host that a connector trusts for `service`. It is deleted with the
+    /// service, but outlasts a logout.
+    pub fn of_known_host(service: &crate::ServiceId, name: impl Into<String>) -> Self {
+        Self { kind: "known-host".into(), ..Self::of_credentials(service, name) }
+    }
+
+    /// Returns a key of each kind that is deleted with `service`.
+    #[doc(hidden)]
+    pub fn kinds_owned_by(service: &crate::ServiceId) -> [Self; 2] {
+        [Self::of_credentials(service, ""), Self::of_known_host(service, "")]
+    }
 }
 
 /// A stored text. It may hold secrets, so it has no `Debug`.

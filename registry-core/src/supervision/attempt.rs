@@ -85,6 +85,10 @@ impl<'a> Attempt<'a> {
             _ => target.base_dir = self.entry.base_dir.clone(),
         }
         target.description = self.service.id.project.clone();
+        // A REST API lists a write only if its name is here.
+        if let Endpoint::OpenApi(_) = target.endpoint {
+            target.tools.include.clone_from(&self.entry.tools.include);
+        }
         (target.isolation, target.legacy) = (self.entry.isolation, self.entry.legacy);
         // An earlier release's catalogs of GraphQL folders do not say which tool a resource runs.
         let version = if matches!(target.endpoint, Endpoint::Other { .. }) { "-2" } else { "" };

@@ -5,7 +5,6 @@ use std::time::Duration;
 use tokio::time::{Instant, sleep, sleep_until, timeout_at};
 
 use super::driver::Driver;
-use crate::config::Endpoint;
 
 /// If a start has failed within this time, a call may cause another after this time.
 const RETRY_FOR_CALL_AFTER: Duration = Duration::from_secs(1);
@@ -21,7 +20,7 @@ impl Driver<'_> {
             return;
         }
         // A client on its own would reach a remote server as soon as it is back, so a call tries too.
-        let is_cheap = matches!(endpoint, Endpoint::Remote(_))
+        let is_cheap = endpoint.http().is_some()
             && failure.is_some_and(|it| it.retry_after.is_none())
             && self.last_attempt.elapsed() < RETRY_FOR_CALL_AFTER;
         if is_cheap && due > Instant::now() + RETRY_FOR_CALL_AFTER {

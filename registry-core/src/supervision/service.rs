@@ -194,8 +194,10 @@ impl Service {
             Err(problem) => return vec![problem],
         };
         let Some(connector) = self.host.connector(entry.endpoint.kind()) else { return Vec::new() };
-        let (mut findings, log) =
-            (connector.examine(&entry, offline).await, Attempt::log(self, entry.redactor()));
+        let (mut findings, log) = (
+            connector.examine(&self.id, &entry, offline).await,
+            Attempt::log(self, entry.redactor()),
+        );
         findings.iter_mut().for_each(|found| found.message = log.clean(&found.message));
         [findings, placeholders].concat()
     }

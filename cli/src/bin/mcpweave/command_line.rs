@@ -59,6 +59,7 @@ pub(crate) enum Command {
   mcpweave add weather https://weather.example.com/mcp --header 'Authorization: Bearer ${TOKEN}'
   mcpweave add files -- npx -y @modelcontextprotocol/server-filesystem ~/notes
   mcpweave add github --graphql ./github
+  mcpweave add pets --openapi https://pets.example.com/openapi.json
   mcpweave add --file .cursor/mcp.json
   mcpweave add weather --agent analyst")]
     Add(add::Add),

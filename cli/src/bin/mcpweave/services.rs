@@ -42,8 +42,9 @@ pub(crate) fn json<'a>(app: &App, services: impl Iterator<Item = &'a ServiceInfo
 /// Returns the service's URL, folder or command line.
 pub(crate) fn target(app: &App, info: &ServiceInfo) -> String {
     let entry = entry(app, info);
-    let parts =
-        ["error", "url", "graphql", "command", "args"].into_iter().filter_map(|key| entry.get(key));
+    let parts = ["error", "url", "graphql", "openapi", "command", "args"]
+        .into_iter()
+        .filter_map(|key| entry.get(key));
     let words = parts.flat_map(|part| part.as_array().map_or(std::slice::from_ref(part), |it| it));
     let quote = |word: &str| match word.is_empty() || word.contains(char::is_whitespace) {
         true => format!("'{}'", word.replace(['\n', '\t'], " ")),

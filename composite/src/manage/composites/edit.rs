@@ -72,8 +72,10 @@ impl Composites {
         in_use.extend(
             registry.for_store().list_services().await?.iter().map(|it| it.name().to_owned()),
         );
-        for key in inline_keys(own).into_iter().filter(|key| !in_use.contains(key)) {
-            let Key { kind, owner, .. } = Key::of_credentials(&ServiceId::global(key), "");
+        let unused = inline_keys(own).into_iter().filter(|key| !in_use.contains(key));
+        let owned: Vec<_> =
+            unused.flat_map(|key| Key::kinds_owned_by(&ServiceId::global(key))).collect();
+        for Key { kind, owner, .. } in owned {
             let logins = registry.store().snapshot(&kind, Some(&owner)).await?.documents;
             logins.iter().for_each(|login| _ = batch.delete(&login.key));
         }

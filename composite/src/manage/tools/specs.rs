@@ -95,10 +95,11 @@ pub(super) const ALL: &[Spec] = &[
         &[COMPOSITE, KEY],
         &[
             ("service", Text, "A registered service, in place of all that follows"),
-            ("transport", Text, "http, sse, stdio or graphql"),
+            ("transport", Text, "http, sse, stdio, graphql or openapi"),
             ("url", Text, ""), ("headers", Object, ""),
             ("command", Text, ""), ("args", Texts, ""), ("env", Object, ""), ("cwd", Text, ""),
             ("graphql", Text, "A forge folder"),
+            ("openapi", Text, "The file or URL of a REST API's spec"), ("base_url", Text, ""),
         ]),
     spec("composite_remove_upstream", (Edit, Destroys),
         "Removes an upstream from a composite, with the tools that were selected from it.",

@@ -1,11 +1,9 @@
 //! Applies a manifest's rules to decide what is served.
 
-mod block;
 mod fixed;
 mod resources;
 mod selection;
 mod shape;
-mod truncate;
 
 use std::{collections::HashMap, sync::Arc};
 
@@ -16,9 +14,11 @@ use mcpweave_registry_core::{
 };
 use serde_json::json;
 
+pub(crate) use mcpweave_shaping::Shape;
+
 pub(crate) use self::{
     selection::{UpstreamSelection, described},
-    shape::Shape,
+    shape::{shape_of, shaped},
 };
 use super::search::SearchProvider;
 use crate::{Error, Manifest, Settings, manifest::Target};
@@ -35,7 +35,7 @@ pub fn curate(
         return Err(Error::invalid("workflows and chains need a registry"));
     }
     manifest.check_encoder(settings)?;
-    let (mut mounts, shape) = (Vec::new(), Shape::of(&manifest, settings));
+    let (mut mounts, shape) = (Vec::new(), shape_of(&manifest, settings));
     for upstream in &manifest.upstreams {
         let provider = match &upstream.target {
             Target::Service(name) => providers.get(name),

@@ -8,7 +8,11 @@ use mcpweave_registry_core::{
     routing::{Offer, Selection},
 };
 
-use super::{Shape, fixed::ArgumentFixer};
+use super::{
+    Shape,
+    fixed::ArgumentFixer,
+    shape::{shaped, with_rules},
+};
 use crate::{Manifest, manifest::Rule};
 
 /// Each suggestion scans every name, so only this many unmatched rules get one.
@@ -122,10 +126,10 @@ impl UpstreamSelection {
                 if kind == ListKind::Tools
                     && let Some(shape) = &self.shape
                 {
-                    let shape = shape.with_rules(&rules);
+                    let shape = with_rules(shape, &rules);
                     offer.definition = shape.adjust_definition(offer.definition);
                     offer.via =
-                        shape.wrap(offer.via.as_ref().unwrap_or(&self.provider)).or(offer.via);
+                        shaped(shape, offer.via.as_ref().unwrap_or(&self.provider)).or(offer.via);
                 }
                 if offer.definition != *definition {
                     let mut warnings = Vec::new();

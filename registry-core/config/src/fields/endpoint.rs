@@ -5,10 +5,10 @@ use super::{
     keys::{self, Field},
     local,
     members::{Member, Members, both_set, only_one},
-    remote,
+    openapi, remote,
 };
 use crate::{
-    Endpoint, RemoteTransport,
+    Endpoint, OpenApi, RemoteTransport,
     problem::{Problem, Problems, quoted},
     spelling,
     syntax::Node,
@@ -33,10 +33,16 @@ pub(super) fn read(
         .filter_map(|member| Some((member, problems.keep(transport(member, context))?)))
         .collect();
     let command = members.take(Field::Command, problems);
-    let url = preferred_url(members.take_set(Field::Url), problems);
-    let is_kind = |key: &str| context.kinds.iter().any(|kind| kind == key);
+    let mut url = preferred_url(members.take_set(Field::Url), problems);
+    // Beside a server's own address or command, `openapi` is some other program's key.
+    let is_api = command.is_none() && url.is_none_or(|url| url.known.key == "baseUrl");
+    let is_kind = |key: &str| match key {
+        OpenApi::KIND => is_api,
+        _ => context.kinds.iter().any(|kind| kind == key),
+    };
     let mut kinds: Vec<_> = members.unknown.extract_if(.., |(key, _)| is_kind(key)).collect();
     kinds.retain(|(_, node)| !node.is_blank());
+    let base_url = url.take_if(|_| kinds.iter().any(|(key, _)| *key == OpenApi::KIND));
 
     let standard = url.iter().chain(&command).map(|member| member.key);
     let chosen: Vec<_> = standard.chain(kinds.iter().map(|(key, _)| *key)).collect();
@@ -72,7 +78,7 @@ pub(super) fn read(
         return Some(Endpoint::Local(local::read(command, members, problems)));
     }
     if let Some(url) = url {
-        let mut remote = remote::read(url, members, context, problems);
+        let mut remote = remote::read(Some(url), members, context, problems);
         remote.transport = declared.map(|(_, transport)| transport);
         return Some(Endpoint::Remote(remote));
     }
@@ -83,6 +89,9 @@ pub(super) fn read(
             format!("{} must be text, not {}", quoted(kind), node.describe()),
         )
     }))?;
+    if kind == OpenApi::KIND {
+        return openapi::read(source, base_url, members, context, problems).map(Endpoint::OpenApi);
+    }
     Some(Endpoint::other(kind, source))
 }
 
@@ -112,7 +121,9 @@ fn transport<'n>(member: Member<'n>, context: Context<'_>) -> Result<Stated<'n>,
         | "httpstreamable" | "streaminghttp" => {
             Stated::Remote(Some(RemoteTransport::StreamableHttp))
         }
-        _ if context.kinds.iter().any(|kind| kind == typed) => Stated::Other(typed),
+        _ if typed == OpenApi::KIND || context.kinds.iter().any(|kind| kind == typed) => {
+            Stated::Other(typed)
+        }
         "ws" | "websocket" => {
             let message = format!("is {}, and WebSocket is not supported", quoted(typed));
             return Err(member.error(message).fix(FIX));

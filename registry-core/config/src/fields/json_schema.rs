@@ -15,6 +15,7 @@ impl Entry {
             properties.insert(snake_case(known.key), schema.clone());
             properties.insert(known.key.into(), schema);
         }
+        properties.extend(super::openapi::json_schemas());
         json!({"type": "object", "properties": properties})
     }
 }
@@ -75,6 +76,6 @@ fn describe(field: Field) -> Option<(Value, &'static str)> {
         Field::BaseDir => (text, "The folder that relative paths start from"),
         Field::VariableSyntax => (text, "Expand variables only as this client does"),
         Field::FollowSession => (flag, "Run in the folder of the session, not in `base_dir`"),
-        Field::Placement => return None,
+        Field::OpenApi | Field::Placement => return None,
     })
 }

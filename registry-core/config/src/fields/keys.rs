@@ -44,6 +44,8 @@ pub(super) enum Field {
     VariableSyntax,
     BaseDir,
     FollowSession,
+    /// A key that only an OpenAPI entry has. Those are listed in `openapi.rs`.
+    OpenApi,
     /// Read with the document around the entry, and not kept.
     Placement,
 }

@@ -8,6 +8,7 @@ mod keys;
 mod local;
 mod members;
 mod oauth;
+mod openapi;
 pub(crate) mod patch;
 mod remote;
 mod timeout;
@@ -16,7 +17,7 @@ mod unknown;
 use std::path::{self, Path, PathBuf};
 
 use crate::{
-    Client, Endpoint, Entry, Isolation, Pinning, Secret, ToolFilter, canonical,
+    Client, Endpoint, Entry, Isolation, OpenApi, Pinning, Secret, ToolFilter, canonical,
     problem::{Problem, Problems, quoted},
     syntax::Node,
 };
@@ -47,7 +48,7 @@ pub(crate) fn has_endpoint(node: &Node, kinds: &[String]) -> bool {
     node.members().iter().any(|(key, value)| match keys::find(key).map(|known| known.field) {
         Some(Field::Command) => !value.is_map() || value.scalar_at("path").is_some(),
         Some(Field::Url) => value.scalar().is_some(),
-        _ => kinds.contains(key) && value.scalar().is_some(),
+        _ => (key == OpenApi::KIND || kinds.contains(key)) && value.scalar().is_some(),
     })
 }
 

@@ -14,7 +14,7 @@ use crate::{
 };
 
 pub(super) fn read(
-    url: Member<'_>,
+    url: Option<Member<'_>>,
     members: &mut Members<'_>,
     context: Context<'_>,
     problems: &mut Problems,
@@ -23,7 +23,8 @@ pub(super) fn read(
         Some(Client::Codex) => text.replace("${", "$${"),
         _ => text.to_owned(),
     };
-    let mut remote = Remote::new(literal(problems.keep(address(url)).unwrap_or_default()));
+    let url = url.and_then(|url| problems.keep(address(url)));
+    let mut remote = Remote::new(literal(url.unwrap_or_default()));
     let mut headers = Headers::default();
     for member in members.take_set(Field::Headers) {
         for Pair { name, value, offset } in member.pairs(':', problems) {

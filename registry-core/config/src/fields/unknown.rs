@@ -7,7 +7,7 @@ use super::{
     members::{Members, flag},
 };
 use crate::{
-    Endpoint, Severity,
+    Endpoint, OpenApi, Severity,
     problem::{Problem, Problems, quoted},
     spelling,
     syntax::Node,
@@ -42,6 +42,11 @@ fn suspect(key: &str, node: &Node, has_endpoint: bool) -> Option<Problem> {
     if key == "headersHelper" {
         let problem = Problem::warning(node.offset, "`headersHelper` is not run");
         return Some(problem.fix("put the headers in `headers`, with `${NAME}` or `${file:path}`"));
+    }
+    if key == OpenApi::KIND && has_endpoint {
+        let problem =
+            Problem::warning(node.offset, "`openapi` has no effect beside `url` or `command`");
+        return Some(problem.fix("for a REST API, give its address as `base_url`"));
     }
     if keys::find(key).is_some_and(|known| known.key == "tools") {
         let is_rule = |(_, rule): &(String, Node)| {

@@ -10,7 +10,7 @@ use std::fmt;
 use serde_json::Value;
 
 use crate::{
-    Endpoint, Entry, Local, Remote, Secret, spelling,
+    Endpoint, Entry, Local, OpenApi, Remote, Secret, spelling,
     variable::{self, Piece, Reference},
 };
 pub(crate) use names::is_secret_name;
@@ -198,7 +198,8 @@ fn suspicion_under(key: &str, value: &Value, above: Suspicion) -> Option<Suspici
     Some(match folded.as_str() {
         _ if above == Suspicion::Always => above,
         "basedir" | "description" | "includetools" | "excludetools" | "deniedbyclients"
-        | "envvars" | "envkeys"
+        | "envvars" | "envkeys" | "includetags" | "excludetags" | "includepaths"
+        | "excludepaths"
             if above == Suspicion::None =>
         {
             return None;
@@ -239,4 +240,4 @@ macro_rules! debug_masked {
     )*};
 }
 
-debug_masked!(Endpoint, Local, Remote);
+debug_masked!(Endpoint, Local, OpenApi, Remote);

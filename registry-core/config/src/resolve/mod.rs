@@ -13,7 +13,8 @@ use std::{
 };
 
 use crate::{
-    Endpoint, Entry, Local, Remote, Secret, command_line, fields::check, folder::has_folder,
+    Endpoint, Entry, Local, OpenApi, Remote, Secret, command_line, fields::check,
+    folder::has_folder,
 };
 pub use environment::Environment;
 use error::Cause;
@@ -37,7 +38,17 @@ impl Entry {
             Endpoint::Remote(remote) => {
                 // Goose lets a remote entry's headers use the entry's own variables.
                 expander.own = expand_all(&mut expander, "env", self.remote_env());
-                Endpoint::Remote(remote.resolve(&mut expander, &base_dir))
+                let url = address(&mut expander, "url", &remote.url);
+                Endpoint::Remote(remote.resolve(url, &mut expander, &base_dir))
+            }
+            Endpoint::OpenApi(api) => {
+                let mut spec = expander.path(OpenApi::KIND, &api.spec);
+                if !spec.contains("://") {
+                    spec = joined(&base_dir, &spec);
+                }
+                let url = api.base_url().map(|url| address(&mut expander, "base_url", url));
+                let remote = api.remote.resolve(url.unwrap_or_default(), &mut expander, &base_dir);
+                Endpoint::OpenApi(OpenApi { spec, remote, ..api.clone() })
             }
             Endpoint::Other { kind, source } => {
                 Endpoint::Other { kind: kind.clone(), source: expander.path(kind, source) }
@@ -94,14 +105,18 @@ impl Local {
     }
 }
 
+fn address(expander: &mut Expander<'_>, key: &str, url: &str) -> String {
+    let url = expander.text(key, url).trim().to_owned();
+    if expander.faults.is_empty()
+        && let Err(reason) = check::url(&url)
+    {
+        expander.fail(key, Cause::Other(format!("{reason} once its variables are expanded")));
+    }
+    url
+}
+
 impl Remote {
-    fn resolve(&self, expander: &mut Expander<'_>, base_dir: &Path) -> Self {
-        let url = expander.text("url", &self.url).trim().to_owned();
-        if expander.faults.is_empty()
-            && let Err(reason) = check::url(&url)
-        {
-            expander.fail("url", Cause::Other(format!("{reason} once its variables are expanded")));
-        }
+    fn resolve(&self, url: String, expander: &mut Expander<'_>, base_dir: &Path) -> Self {
         let mut headers = expand_all(expander, "headers", exposed(&self.headers));
         // This makes `${NAME:-}` an optional header.
         headers.retain(|name, value| !value.expose().is_empty() || self.headers[name] == *value);

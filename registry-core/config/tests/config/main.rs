@@ -6,6 +6,7 @@ mod dialects;
 mod laws;
 mod limits;
 mod oauth;
+mod openapi;
 mod secrets;
 mod syntax;
 mod variables;

@@ -101,8 +101,13 @@ async fn challenge_of(requests: &Requests, url: &Url, remote: &Remote) -> Option
     all.insert(header::ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
     all.insert(header::CONTENT_TYPE, HeaderValue::from_static(headers::JSON));
     let client = requests.client(url).await.ok()?;
-    let request = client.request(Method::POST, url.clone()).headers(all);
-    let request = request.body(r#"{"jsonrpc":"2.0","id":0,"method":"tools/list","params":{}}"#);
+    let request = match remote.is_rest_api {
+        true => client.request(Method::GET, url.clone()),
+        false => client
+            .request(Method::POST, url.clone())
+            .headers(all)
+            .body(r#"{"jsonrpc":"2.0","id":0,"method":"tools/list","params":{}}"#),
+    };
     let response =
         timeout(TIMEOUT, client.send(request, RequestKind::Ordinary)).await.ok()?.ok()?;
     challenge(&response).filter(|_| response.status() == StatusCode::UNAUTHORIZED)

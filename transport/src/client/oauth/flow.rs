@@ -61,12 +61,15 @@ impl Server {
         let entry =
             entry.resolve(&Environment::current()).map_err(|it| unsuitable(service, &it))?;
         let remote = match &entry.endpoint {
-            Endpoint::Remote(remote) if remote.token_command.is_none() => remote.clone(),
-            Endpoint::Remote(_) => {
-                return Err(unsuitable(service, &"it gets its tokens from its `token_command`"));
-            }
+            Endpoint::Remote(remote) => remote.clone(),
+            Endpoint::OpenApi(api) => api.remote_at(
+                api.base_url().ok_or_else(|| unsuitable(service, &"it has no `base_url`"))?,
+            ),
             _ => return Err(unsuitable(service, &"only a server at a URL has a login")),
         };
+        if remote.token_command.is_some() {
+            return Err(unsuitable(service, &"it gets its tokens from its `token_command`"));
+        }
         let url = Url::parse(&remote.url).map_err(|it| unsuitable(service, &it))?;
         Ok(Self {
             key: stored::key(service, &url, &remote.oauth),

@@ -81,6 +81,15 @@ impl Logins {
         Ok(self.store.snapshot(&kind, Some(&owner)).await?.documents)
     }
 
+    /// Returns the tokens of a service's login at the URL of a resolved `remote`.
+    pub fn token_source(
+        &self,
+        service: &ServiceId,
+        remote: &Remote,
+    ) -> Option<Arc<dyn TokenSource>> {
+        Some(self.source(service, &Url::parse(&remote.url).ok()?, remote))
+    }
+
     pub(crate) fn source(
         &self,
         service: &ServiceId,

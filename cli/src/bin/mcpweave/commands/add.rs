@@ -5,6 +5,7 @@ use clap::{ArgGroup, Args};
 use mcpweave::{Change, Error, NewServices, ServiceId, ServiceInfo, config::Diagnostic};
 use serde_json::{Map, Value, json};
 
+use super::added_apis::Apis;
 use crate::{
     app::App,
     args::{Usage, headers, pairs},
@@ -27,13 +28,23 @@ pub(crate) struct Add {
     #[arg(long, value_name = "DIR", requires = "name")]
     #[arg(conflicts_with_all = ["url", "command", "header", "transport", "file", "text"])]
     graphql: Option<String>,
+    /// The OpenAPI spec of a REST API
+    #[arg(long, value_name = "FILE_OR_URL", requires = "name")]
+    #[arg(conflicts_with_all = ["url", "command", "graphql", "transport", "file", "text"])]
+    openapi: Option<String>,
+    /// That API's address [default: the one in its spec]
+    #[arg(long, value_name = "URL", requires = "openapi")]
+    base_url: Option<String>,
+    /// Serve that API's operations that write, and not only GET and HEAD
+    #[arg(long, requires = "openapi")]
+    writes: bool,
     /// Add every service of a config file, from any client, or its only one as NAME; `-` is standard input
     #[arg(long, value_name = "PATH")]
     file: Option<PathBuf>,
     /// Like --file, for a config that is given as text; --file wins over it
     #[arg(long, value_name = "CONFIG", allow_hyphen_values = true)]
     text: Option<String>,
-    /// A header for each remote server
+    /// A header for each remote server or REST API
     #[arg(long, short = 'H', value_name = "'NAME: VALUE'")]
     header: Vec<String>,
     /// An environment variable for a local server
@@ -62,19 +73,33 @@ pub(crate) struct Add {
 impl Add {
     pub(crate) async fn run(self, app: &App) -> Result<ExitCode> {
         let headers = headers(&self.header)?;
-        let new =
-            self.services(app).await?.headers(headers).replace(self.replace).dry_run(self.dry_run);
+        let new = self.services(app).await?.headers(headers).replace(self.replace);
         let weave = app.weave().await?;
         let scope = if self.project || app.global.agent.is_some() {
             app.scope_of(weave)
         } else {
             weave.for_store()
         };
-        let added = scope.add_service(new).await.map_err(|error| match error {
-            Error::Differs(_) => anyhow!("{error}\nnothing was added; --replace overwrites"),
-            error => error.into(),
-        })?;
+        let add = async |new| {
+            scope.add_service(new).await.map_err(|error| match error {
+                Error::Differs(_) => anyhow!("{error}\nnothing was added; --replace overwrites"),
+                error => error.into(),
+            })
+        };
+        // `--openapi` refuses a bad spec before it stores anything. A config cannot be tried out
+        // in that way, since it may come from a pipe.
+        let mut tried = None;
+        if self.openapi.is_some() {
+            let planned = add(new.clone().dry_run(true)).await?;
+            tried = Some(Apis::inspect(weave, &planned, self.dry_run).await.or_refuse()?);
+        }
+        let added = add(new.dry_run(self.dry_run)).await?;
+        let apis = match tried {
+            Some(apis) => apis,
+            None => Apis::inspect(weave, &added, self.dry_run).await,
+        };
         app.output.diagnostics(&added.diagnostics);
+        app.output.diagnostics(&apis.diagnostics);
         let here = weave.for_session();
         if here.project().await?.is_some() {
             for (global, _) in
@@ -90,8 +115,10 @@ impl Add {
         }
 
         let listed = added.services.iter().map(|(info, _)| info);
-        app.output.print(services::json(app, listed), || {
-            let line = |(info, change): &(ServiceInfo, Change)| self.describe(app, info, *change);
+        app.output.print(apis.added_to(services::json(app, listed)), || {
+            let line = |(info, change): &(ServiceInfo, Change)| {
+                self.describe(app, info, *change) + &apis.describe(info)
+            };
             match added.services.len() {
                 0 => "the config has no services".to_owned(),
                 _ => added.services.iter().map(line).collect(),
@@ -112,13 +139,17 @@ impl Add {
             (None, name) => {
                 let name = name.as_deref().unwrap_or_default();
                 let entry = self.entry()?;
-                if self.url.is_some() || self.graphql.is_some() || !self.command.is_empty() {
+                if self.url.is_some()
+                    || self.graphql.is_some()
+                    || self.openapi.is_some()
+                    || !self.command.is_empty()
+                {
                     NewServices::named(name, Value::from(entry))
                 } else if app.global.agent.is_some() && entry.is_empty() {
                     NewServices::attach(name)
                 } else {
                     return Err(Usage::new(
-                        "give a URL, `--` and a command, or --graphql DIR, after the name",
+                        "give a URL, `--` and a command, --graphql DIR or --openapi SPEC after the name",
                     )
                     .into());
                 }
@@ -136,6 +167,9 @@ impl Add {
         let given = [
             ("url", self.url.as_ref().map(|url| json!(url))),
             ("graphql", self.graphql.as_ref().map(|folder| json!(folder))),
+            ("openapi", self.openapi.as_ref().map(|spec| json!(spec))),
+            ("base_url", self.base_url.as_ref().map(|url| json!(url))),
+            ("writes", self.writes.then_some(json!(true))),
             // A single word may be a whole command line in quotes, which the reader splits.
             (
                 "command",

@@ -85,7 +85,8 @@ async fn inline_upstream(weave: &Weave, key: &str) -> Result<Option<(ServiceId, 
 impl Login {
     pub(crate) async fn run(self, app: &App) -> Result<ExitCode> {
         let (weave, service, entry) = self.service.find(app).await?;
-        let login = weave.logins().begin_for(&service, &entry?, &self.scope).await?;
+        let entry = weave.entry_for_login(&service, &entry?).await?;
+        let login = weave.logins().begin_for(&service, &entry, &self.scope).await?;
         if let Some(url) = login.url().map(str::to_owned) {
             eprintln!("To sign in to {service}, open:\n\n{url}\n");
             if io::stdin().is_terminal() {
@@ -109,6 +110,7 @@ impl Login {
 impl Logout {
     pub(crate) async fn run(self, app: &App) -> Result<ExitCode> {
         let (weave, service, entry) = self.service.find(app).await?;
+        let entry = async { anyhow::Ok(weave.entry_for_login(&service, &entry?).await?) }.await;
         let logout = match &entry {
             Ok(entry) => weave.logins().revoke(&service, entry).await,
             Err(reason) => Err(LoginError::Unsuitable(reason.to_string())),

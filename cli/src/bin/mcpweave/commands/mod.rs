@@ -1,6 +1,7 @@
 //! A module for each command: its arguments, and how its outcome is shown.
 
 pub(crate) mod add;
+mod added_apis;
 pub(crate) mod backup;
 pub(crate) mod call;
 pub(crate) mod calls;

@@ -1,15 +1,15 @@
 use mcpweave_registry_core::{Json, OutputFormat, ResultEncoder};
 
-use super::{Format, reshape};
+use crate::{Format, select};
 
-/// The forge's `select` and output formats, for the results of any tool.
+/// The forges' `select` and output formats, for the results of any tool.
 #[derive(Debug, Clone, Copy, Default)]
 #[non_exhaustive]
 pub struct Encoder;
 
 impl ResultEncoder for Encoder {
     fn select(&self, value: &Json, path: &[String]) -> Option<Json> {
-        reshape::has(value, path, 0).then(|| reshape::select(value, path, 0))
+        select::has(value, path, 0).then(|| select::select(value, path, 0))
     }
 
     fn encode(&self, value: &Json, format: OutputFormat) -> String {

@@ -32,7 +32,7 @@ pub(super) fn truncate(blocks: &mut Vec<Block>, limit: usize) -> Option<String> 
 
 #[cfg(test)]
 mod tests {
-    use mcpweave_registry_core::Json;
+    use mcpweave_json::Json;
 
     use super::*;
 

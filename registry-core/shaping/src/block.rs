@@ -1,6 +1,6 @@
 //! A content block of a result, whose text is decoded and encoded only as far as is needed.
 
-use mcpweave_registry_core::{Json, Object};
+use mcpweave_json::{Json, Object};
 
 pub(super) enum Block {
     /// A block as it is sent.

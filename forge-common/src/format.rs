@@ -4,30 +4,38 @@ use std::{borrow::Cow, sync::Mutex};
 
 use mcpweave_registry_core::config::{Diagnostic, Parsed};
 
+/// The value of `output`.
 #[derive(Clone, Copy, PartialEq, Debug)]
-pub(crate) enum Format {
+pub enum Format {
+    /// The reply as it is.
     Raw,
+    /// Minified JSON.
     Json,
+    /// TOON, unless that would change a value.
     Toon,
+    /// The shorter of minified JSON and TOON.
     Auto,
 }
 
 /// The TOON encoder needs a tree of up to 100 times this size, so larger values stay JSON.
 const MAX_TOON_BYTES: usize = 1024 * 1024;
 /// Values above this size are encoded one at a time, so that only one large tree exists.
-pub(crate) const MAX_INLINE_BYTES: usize = 64 * 1024;
+pub const MAX_INLINE_BYTES: usize = 64 * 1024;
 
 const NAMES: [(&str, Format); 4] =
     [("raw", Format::Raw), ("json", Format::Json), ("toon", Format::Toon), ("auto", Format::Auto)];
 
-pub(crate) struct Encoded<'a> {
-    pub(crate) text: Cow<'a, str>,
-    pub(crate) is_toon: bool,
+/// A value in an output format.
+pub struct Encoded<'a> {
+    /// The text to send.
+    pub text: Cow<'a, str>,
+    /// Whether that is TOON, and not JSON.
+    pub is_toon: bool,
 }
 
 impl Format {
     /// Parses the `output` setting of `file`. An unknown name means `raw`, with a warning.
-    pub(crate) fn named(
+    pub fn named(
         name: Option<&str>,
         default: Self,
         file: &Parsed,
@@ -45,7 +53,7 @@ impl Format {
     }
 
     /// Encodes `json`, which must be valid JSON, in this format.
-    pub(crate) fn encode(self, json: &str) -> Encoded<'_> {
+    pub fn encode(self, json: &str) -> Encoded<'_> {
         let as_json = |text| Encoded { text, is_toon: false };
         let as_toon = |text: String| Encoded { text: text.into(), is_toon: true };
         match self {
@@ -89,7 +97,7 @@ fn runs(mut json: &str) -> impl Iterator<Item = (&str, bool)> {
 }
 
 /// Removes whitespace without parsing, which would round numbers and change string escapes.
-fn minified(json: &str) -> String {
+pub fn minified(json: &str) -> String {
     let mut text = String::with_capacity(json.len());
     for (run, is_string) in runs(json) {
         if is_string { text.push_str(run) } else { text.extend(run.split_ascii_whitespace()) }

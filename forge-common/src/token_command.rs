@@ -1,6 +1,6 @@
 //! Runs `token_command` and reads the token that it prints.
 
-use std::{env, io, process::Stdio, time::Duration};
+use std::{collections::BTreeMap, env, io, path::PathBuf, process::Stdio, time::Duration};
 
 use mcpweave_registry_core::config::{Redactor, Secret};
 use process_wrap::tokio::{ChildWrapper, CommandWrap};
@@ -9,9 +9,22 @@ use tokio::{
     process::Command,
 };
 
-use super::access::TokenCommand;
-
 const MAX_OUTPUT_BYTES: usize = 64 * 1024;
+
+/// A shell command that prints a token.
+#[derive(Clone, PartialEq)]
+pub struct TokenCommand {
+    /// The command.
+    pub line: Secret,
+    /// Variables to set for it.
+    pub env: BTreeMap<String, Secret>,
+    /// Whether it also gets our environment.
+    pub passthrough: bool,
+    /// Where it runs, if not in the current folder.
+    pub folder: Option<PathBuf>,
+    /// How long a token is kept, unless it expires sooner.
+    pub ttl: Duration,
+}
 
 /// Returns the token that the command printed. An error is the rest of a sentence that starts with
 /// the command's name.

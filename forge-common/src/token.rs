@@ -8,18 +8,18 @@ use std::{
 use async_trait::async_trait;
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use futures_util::future::{BoxFuture, FutureExt, WeakShared};
+use http::HeaderValue;
 use mcpweave_registry_core::{
     Failure, TokenSource,
-    config::{Endpoint, Entry, Secret},
+    config::{Entry, Secret},
 };
 use parking_lot::Mutex;
-use reqwest::header::HeaderValue;
 use tokio::time::Instant;
 
-use super::{
-    access::{TOKEN_TTL, TokenCommand},
-    token_command,
-};
+use crate::{TokenCommand, token_command};
+
+/// How long a token is kept by default.
+pub const TOKEN_TTL: Duration = Duration::from_secs(5 * 60);
 
 /// A request takes time to arrive, and clocks differ.
 const EXPIRY_MARGIN: Duration = Duration::from_secs(10);
@@ -28,7 +28,8 @@ const ENTRY_COMMAND_TIMEOUT: Duration = Duration::from_secs(60);
 
 type Outcome = Result<Arc<Token>, String>;
 
-pub(super) struct Tokens {
+/// The tokens that one command prints.
+pub struct Tokens {
     command: Arc<TokenCommand>,
     timeout: Duration,
     state: Arc<Mutex<State>>,
@@ -41,19 +42,23 @@ enum State {
     Known(Arc<Token>),
 }
 
-pub(super) struct Token {
+/// A token that a command printed.
+pub struct Token {
     secret: Secret,
-    pub(super) header: HeaderValue,
+    /// The token as an `Authorization` header.
+    pub header: HeaderValue,
     obtained: Instant,
     lifetime: Duration,
 }
 
 impl Tokens {
-    pub(super) fn new(command: TokenCommand, timeout: Duration) -> Self {
+    /// Creates an empty cache. Each run of `command` may take up to `timeout`.
+    pub fn new(command: TokenCommand, timeout: Duration) -> Self {
         Self { command: Arc::new(command), timeout, state: Arc::new(Mutex::new(State::Empty)) }
     }
 
-    pub(super) async fn current(&self) -> Outcome {
+    /// Returns a token that has not expired, or how the command failed.
+    pub async fn current(&self) -> Outcome {
         if self.command.ttl.is_zero() {
             return obtain(&self.command, self.timeout).await;
         }
@@ -76,7 +81,7 @@ impl Tokens {
     }
 
     /// Forgets a token that the API refused, unless another call has replaced it already.
-    pub(super) fn discard(&self, refused: &Arc<Token>) {
+    pub fn discard(&self, refused: &Arc<Token>) {
         let mut state = self.state.lock();
         if matches!(&*state, State::Known(token) if Arc::ptr_eq(token, refused)) {
             *state = State::Empty;
@@ -93,12 +98,11 @@ impl Tokens {
     }
 }
 
-/// Returns a token source for a remote entry's `token_command`, if it has one. The command runs in
+/// Returns a token source for an entry's `token_command`, if it has one. The command runs in
 /// the entry's base folder, with our environment.
 pub fn token_source(entry: &Entry) -> Option<Arc<dyn TokenSource>> {
-    let Endpoint::Remote(remote) = &entry.endpoint else { return None };
     let command = TokenCommand {
-        line: remote.token_command.clone()?,
+        line: entry.endpoint.http()?.token_command.clone()?,
         env: Default::default(),
         passthrough: true,
         folder: entry.base_dir.clone(),

@@ -1,0 +1,119 @@
+//! Compiles one operation into a tool: its definition for clients, and how to make its request.
+
+mod body;
+mod definition;
+mod parameters;
+
+use std::sync::Arc;
+
+use mcpweave_forge_common::Encoder;
+use mcpweave_registry_core::{
+    Definition,
+    config::{ResultSettings, glob_matches},
+};
+use mcpweave_shaping::Shape;
+use reqwest::{Url, header::HeaderValue};
+
+use crate::{
+    compile::Request,
+    credentials::Placement,
+    request::{PathTemplate, Template},
+    schema::Schemas,
+    spec::{Media, Operation, Servers, Spec, members},
+};
+
+pub(crate) struct Tool {
+    pub(crate) template: Template,
+    /// The operation's own address if it has one, or else the reason why it cannot be called.
+    pub(crate) server: Result<Option<Box<Url>>, String>,
+    pub(crate) placement: Arc<Placement>,
+    pub(crate) shape: Shape,
+    pub(crate) max_pages: u64,
+}
+
+pub(crate) struct Compiler<'a> {
+    pub(crate) request: &'a Request,
+    pub(crate) spec: &'a Spec,
+    pub(crate) servers: &'a Servers,
+    pub(crate) schemas: Schemas,
+}
+
+impl Compiler<'_> {
+    /// Returns the tool and its definition, or the reason why the operation cannot be one.
+    pub(crate) fn compile(
+        &mut self,
+        operation: &Operation,
+        name: &str,
+        placement: Arc<Placement>,
+    ) -> Result<(Tool, Definition), String> {
+        let path = PathTemplate::parse(&operation.path)?;
+        let declared = self.declared_parameters(operation)?;
+        let body = self.body(operation, &declared)?;
+        let (parameters, mut inputs) =
+            self.parameters(&declared, &path, &placement, body.is_some())?;
+        let body = body.map(|(body, input)| {
+            inputs.push(input);
+            body
+        });
+        let definition = definition::of(operation, name, inputs, &mut self.schemas)?;
+        let (method, accept) = (operation.method.clone(), self.accept(operation));
+        let results = self.results(name);
+        let mut shape = Shape::default();
+        (shape.output, shape.max_bytes) =
+            (results.output, results.max_bytes.filter(|&limit| limit > 0));
+        shape.encoder = Some(Arc::new(Encoder::default()));
+        shape.select = results.select.filter(|keys| !keys.is_empty());
+        let tool = Tool {
+            template: Template { method, path, parameters, body, accept },
+            server: self.server(operation),
+            max_pages: results.paginate.filter(|_| operation.only_reads()).unwrap_or(0),
+            placement,
+            shape,
+        };
+        Ok((tool, definition))
+    }
+
+    fn server(&self, operation: &Operation) -> Result<Option<Box<Url>>, String> {
+        match self.servers.of_operation(operation) {
+            Some(own)
+                if self.request.is_confined_to_one_host()
+                    && own.origin() != self.servers.base.origin() =>
+            {
+                Err(format!(
+                    "is not called, since it is on another host than the API; add a second service \
+                     with `base_url` set to {own}"
+                ))
+            }
+            own => Ok(own.map(Box::new)),
+        }
+    }
+
+    /// Returns the entry's settings for the results of the tool `name`. Later rules win.
+    fn results(&self, name: &str) -> ResultSettings {
+        let settings = &self.request.settings;
+        let rules = settings.operations.iter().filter(|(pattern, _)| glob_matches(pattern, name));
+        rules.fold(settings.results.clone(), |all, (_, rule)| all.overridden_by(rule))
+    }
+
+    /// Returns the `Accept` header: JSON if the operation offers it, and otherwise what it offers.
+    fn accept(&mut self, operation: &Operation) -> Option<HeaderValue> {
+        let holder = if operation.node.get("produces").is_some() {
+            &operation.node
+        } else {
+            &self.spec.root
+        };
+        let (mut offered, responses) =
+            (holder.texts("produces"), operation.node.child("responses"));
+        for (_, response) in
+            members(&responses.members).filter(|(status, _)| status.starts_with('2'))
+        {
+            let response =
+                self.schemas.documents.follow(responses.document, response).unwrap_or_default();
+            offered
+                .extend(members(&response.child("content").members).map(|(it, _)| it.into_owned()));
+        }
+        let json = offered.iter().filter(|it| Media::of(it) == Media::Json && !it.contains('*'));
+        let wanted = json.min_by_key(|it| *it != "application/json").or(offered.first())?;
+        HeaderValue::try_from(format!("{wanted}, */*;q=0.5")).ok()
+    }
+}
