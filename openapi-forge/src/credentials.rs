@@ -61,6 +61,8 @@ impl Placement {
             placement.filled.push(moved.cloned().unwrap_or_else(|| Slot::Header(name.clone())));
             placement.moved.extend(moved.map(|slot| (name.clone(), slot.clone())));
         }
+        // A password and a token share one header, and the later wins.
+        placement.moved.sort_by_key(|(_, slot)| wanted.iter().any(|scheme| scheme.slot == *slot));
         placement.filled.extend(given.has_certificate.then_some(Slot::Certificate));
         if given.has_command && wanted.iter().all(|scheme| scheme.slot != Slot::Bearer) {
             let mut slots = wanted.iter().map(|scheme| &scheme.slot);

@@ -16,6 +16,7 @@ import { fronts, gatewayFor } from "./gateway.js";
 import { checkLogin } from "./login.js";
 import type { Program } from "./process.js";
 import { checkPythonClient } from "./python.js";
+import { checkRequests } from "./rest/prism.js";
 import { checkRoots } from "./roots.js";
 import { checkScaffolds } from "./scaffolds.js";
 import { startHttpServer, stdioServers } from "./servers.js";
@@ -73,6 +74,7 @@ try {
   await checkApps(gateway, scratch);
   await checkForge(gateway, scratch, root);
   await checkScaffolds(gateway, scratch);
+  await checkRequests(gateway, scratch);
 } finally {
   await remote.stop();
   await rm(scratch, { recursive: true });

@@ -11,7 +11,8 @@ use crate::workspace::{CommandExt, build, root, scratch_folder};
 
 pub(crate) fn run(arguments: &[String]) -> Result<()> {
     let is_whole = arguments.iter().all(|argument| !argument.starts_with('-'));
-    let peers = is_whole.then(install_peers).transpose()?;
+    let has_part = |part: &str| is_whole || arguments.iter().any(|it| it.contains(part));
+    let peers = has_part("openapi").then(install_peers).transpose()?;
     // Alone, so that the gateway has the features that it ships with and no others.
     let gateway = build("--release --package mcpweave", "mcpweave")?;
     let bench = build(
@@ -20,11 +21,14 @@ pub(crate) fn run(arguments: &[String]) -> Result<()> {
     )?;
     let mut command = Command::new(bench);
     command.env("MCPWEAVE", gateway);
-    if is_whole || arguments.iter().any(|argument| argument.contains("sessions")) {
+    if has_part("sessions") {
         command.arg("--servers").arg(install_servers()?);
     }
     if let Some(peers) = peers {
-        command.arg("--peers").arg(peers).arg("--page").arg(root().join("docs/performance.md"));
+        command.arg("--peers").arg(peers).arg("--github").arg(crate::specs::github()?);
+    }
+    if is_whole {
+        command.arg("--page").arg(root().join("docs/performance.md"));
     }
     command.args(arguments).run()
 }
@@ -40,7 +44,7 @@ fn install_servers() -> Result<PathBuf> {
 
 fn install_peers() -> Result<PathBuf> {
     let folder = scratch_folder("peers")?;
-    for file in ["package.json", "package-lock.json", "requirements.txt"] {
+    for file in ["package.json", "package-lock.json", "requirements.txt", "openapi_server.py"] {
         fs::copy(root().join("xtask/bench/peers").join(file), folder.join(file))?;
     }
     install_node_packages(&folder)?;

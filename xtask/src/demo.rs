@@ -1,4 +1,4 @@
-//! The main job, shown on the samples in `examples/demo` and `examples/triage`.
+//! The main job, shown on the samples in `examples`.
 
 use std::ffi::OsString;
 use std::io::{BufRead, BufReader};
@@ -24,6 +24,7 @@ pub(crate) fn run() -> Result<()> {
     let demo = Demo { programs, path, database: scratch_folder("demo")?.join("demo.db") };
     demo.gateway()?;
     demo.composite()?;
+    demo.three_kinds()?;
     println!("\n# For your own servers: mcpweave serve --config YOUR_FILE");
     Ok(())
 }
@@ -82,6 +83,31 @@ impl Demo {
 
         println!("\n# The run is on record.");
         print!("{}", mcpweave(&["workflow", "runs", "-n", "1"]).read()?);
+        Ok(())
+    }
+
+    fn three_kinds(&self) -> Result<()> {
+        println!("\n# A workflow over a REST API, a GraphQL API and an MCP server.");
+        show("orders", "mcpweave.yaml")?;
+
+        println!("\n# Stand-ins for the two APIs.");
+        let stand_in =
+            |arguments| Server::start(self.command("orders", "mcpweave-fixture", arguments));
+        let shop = stand_in(&["shop-reply.json", "--rest"])?;
+        let crm = stand_in(&["crm-reply.json", "--graphql"])?;
+        let mcpweave = |arguments: &[&str]| {
+            let arguments = [arguments, &["--config", "mcpweave.yaml"]].concat();
+            self.command("orders", "mcpweave", &arguments)
+                .env("SHOP_URL", &shop.url)
+                .env("CRM_URL", &crm.url)
+                .read()
+        };
+
+        println!("\n# The REST API's `cancelOrder` is not served, since it writes.");
+        print!("{}", mcpweave(&["tools"])?);
+        let output = mcpweave(&["workflow", "run", "escalate"])?;
+        print!("{output}");
+        ensure!(output.contains("Order 1041 of a premium customer is late"), "it gave {output}");
         Ok(())
     }
 

@@ -32,10 +32,14 @@ pub(crate) fn fresh_copy() -> Result<PathBuf> {
     let folder = scratch_folder("interop")?;
     remove_all_but_packages(&folder)?;
     copy_folder(&root().join("xtask/interop"), &folder)?;
-    // The product's one script is linted and type-checked with the others.
+    // The product's one script, and the benchmark's, are linted and type-checked with the others.
     fs::copy(
         root().join("registry-core/src/routing/view_shim.js"),
         folder.join("apps/view_shim.js"),
+    )?;
+    fs::copy(
+        root().join("xtask/bench/peers/openapi_server.py"),
+        folder.join("python/openapi_server.py"),
     )?;
     Ok(folder)
 }

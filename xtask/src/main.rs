@@ -15,6 +15,7 @@ mod package;
 mod search_quality;
 mod semver;
 mod soak;
+mod specs;
 mod test;
 mod workspace;
 
@@ -33,6 +34,7 @@ usage: cargo xtask TASK
   dist                   make a release archive for this machine
   interop                check against the official MCP and GraphQL packages (needs Node 22 and Python 3.11)
   clients [CLIENT]...    compare real clients with and without the gateway; `--native` runs only without (Linux)
+  specs                  load 2,639 real OpenAPI specs, and list and search GitHub's (needs Node 22)
   demo                   show the gateway in front of two sample servers
   bench [ROUNDS]         measure the gateway beside a bare relay and its peers (Linux); see `bench --help`
   search-quality FOLDER  measure search mode on a folder of tools and labelled tasks
@@ -51,6 +53,7 @@ fn main() -> ExitCode {
         Some(("dist", [])) => dist::run(),
         Some(("interop", [])) => interop::run(),
         Some(("clients", rest)) => clients::run(rest),
+        Some(("specs", [])) => specs::run(),
         Some(("demo", [])) => demo::run(),
         Some(("bench", rest)) => bench::run(rest),
         Some(("search-quality", [data])) => search_quality::run(data),

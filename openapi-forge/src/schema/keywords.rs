@@ -6,7 +6,7 @@ use std::collections::HashSet;
 use mcpweave_registry_core::{Json, Object};
 use serde_json::json;
 
-use crate::spec::Node;
+use crate::spec::{Node, members};
 
 const TYPES: [&str; 7] = ["array", "boolean", "integer", "null", "number", "object", "string"];
 const COUNTS: [&str; 6] =
@@ -17,8 +17,11 @@ const MAX_HINT_BYTES: usize = 200;
 pub(super) fn plain(node: &Node) -> Object {
     let mut schema = Object::new();
     add_type(node, &mut schema);
-    if let Some(description) = node.text("description").or(node.text("title")) {
-        schema.set("description", Json::string(description.trim()));
+    let description = node.text("description").or(node.text("title"));
+    let texts = [description.map(|it| it.trim().to_owned()), discriminator(node)];
+    let description = texts.into_iter().flatten().collect::<Vec<_>>().join(" ");
+    if !description.is_empty() {
+        schema.set("description", Json::string(&description));
     }
     add_values(node, &mut schema);
     add_bounds(node, &mut schema);
@@ -34,6 +37,23 @@ pub(super) fn plain(node: &Node) -> Object {
         schema.set("pattern", Json::string(&pattern));
     }
     schema
+}
+
+/// Puts a `discriminator` into words, since JSON Schema has none, and a model has to set it.
+fn discriminator(node: &Node) -> Option<String> {
+    let discriminator = node.child("discriminator");
+    let (property, mapping) = (discriminator.text("propertyName")?, discriminator.child("mapping"));
+    let last_word = |reference: &str| reference.rsplit('/').next().unwrap_or_default().to_owned();
+    let mapped = members(&mapping.members)
+        .map(|(value, it)| format!("`{value}` for {}", last_word(&it.as_text())));
+    let choices = [node.items("oneOf"), node.items("anyOf")].concat();
+    let named = choices
+        .iter()
+        .filter_map(|it| Some(format!("`{}`", last_word(&node.beside(it).text("$ref")?))));
+    let values: Vec<_> =
+        if mapping.members.is_empty() { named.collect() } else { mapped.collect() };
+    (!values.is_empty())
+        .then(|| format!("`{property}` says which kind it is: {:.1000}.", values.join(", ")))
 }
 
 fn add_type(node: &Node, schema: &mut Object) {

@@ -85,3 +85,19 @@ async fn a_schema_of_any_depth_overflows_no_stack() {
     .await;
     assert!(scene.schema().to_string().len() < 1_000);
 }
+
+#[tokio::test]
+async fn a_discriminator_is_explained() {
+    for (mapping, values) in
+        [("", "`Cat`, `Dog`"), (", mapping: {c: '#/components/schemas/Cat'}", "`c` for Cat")]
+    {
+        let body = format!(
+            "{{oneOf: [{{@Cat'}}, {{@Dog'}}], discriminator: {{propertyName: kind{mapping}}}}}"
+        );
+        let schema = converted(&body, "Cat: {}, Dog: {}").await;
+        assert_eq!(
+            schema["properties"]["body"]["description"],
+            format!("`kind` says which kind it is: {values}.")
+        );
+    }
+}

@@ -8,6 +8,7 @@ mod client;
 mod crowds;
 mod link;
 mod load;
+mod openapi;
 mod page;
 mod pauses;
 mod registry;
@@ -43,7 +44,7 @@ struct Arguments {
     /// How often everything is measured
     #[arg(default_value_t = 5, value_parser = clap::value_parser!(u8).range(1..))]
     rounds: u8,
-    /// Only these parts, without the peers, and without writing to the manual
+    /// Only these parts, without writing to the manual. Only `openapi` brings the peers
     #[arg(long, value_delimiter = ',')]
     only: Vec<Part>,
     #[arg(long, hide = true)]
@@ -52,6 +53,8 @@ struct Arguments {
     page: Option<PathBuf>,
     #[arg(long, hide = true)]
     servers: Option<PathBuf>,
+    #[arg(long, hide = true)]
+    github: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
@@ -66,6 +69,7 @@ enum Part {
     Pauses,
     Results,
     Crowds,
+    Openapi,
 }
 
 #[derive(Default)]
@@ -85,6 +89,7 @@ struct Tables {
     crowds: Table,
     starts: Table,
     threads: Table,
+    openapi: Table,
 }
 
 #[tokio::main(flavor = "current_thread")]
@@ -139,6 +144,11 @@ impl Tables {
                 crowds::measure_threads(upstream, &mut self.threads).await?;
                 crowds::measure_starts(upstream, &mut self.starts).await
             }
+            Part::Openapi => {
+                let given = arguments.github.as_deref().zip(arguments.peers.as_deref());
+                let (spec, peers) = given.context("run `cargo xtask bench`")?;
+                openapi::measure(spec, peers, upstream, &mut self.openapi).await
+            }
             Part::Sessions => {
                 let servers = arguments.servers.as_deref().context("run `cargo xtask bench`")?;
                 sessions::measure(servers, &mut self.sessions).await?;
@@ -192,6 +202,7 @@ impl Tables {
             ("Many clients", &self.crowds),
             ("Many services", &self.starts),
             ("Threads", &self.threads),
+            ("GitHub's REST API as tools", &self.openapi),
         ] {
             if !table.is_empty() {
                 text += &format!("### {title}\n\n{table}\n");

@@ -188,11 +188,23 @@ fn supergateway(peers: &Path, upstream: &Upstream) -> Launch {
 }
 
 fn fastmcp(peers: &Path, upstream: &Upstream) -> Result<Launch> {
-    let port = std::net::TcpListener::bind("127.0.0.1:0")?.local_addr()?.port();
     let mut command = peer(peers.join("venv/bin/fastmcp"), upstream);
     command.arg("run").arg(write_config(upstream.folder(), &stdio_config(upstream))?);
-    command.args(["--transport", "http", "--host", "127.0.0.1", "--port", &port.to_string()]);
     command.args(["--no-banner", "--log-level", "ERROR"]);
+    command.args(["--transport", "http", "--host", "127.0.0.1", "--port"]);
+    fastmcp_on_free_port(command)
+}
+
+pub(crate) fn fastmcp_openapi(peers: &Path, spec: &Path, upstream: &Upstream) -> Result<Launch> {
+    let mut command = peer(peers.join("venv/bin/python"), upstream);
+    command.arg(peers.join("openapi_server.py")).arg(spec).arg(&upstream.api.origin);
+    fastmcp_on_free_port(command)
+}
+
+/// The port becomes the last argument of `command`.
+fn fastmcp_on_free_port(mut command: Command) -> Result<Launch> {
+    let port = std::net::TcpListener::bind("127.0.0.1:0")?.local_addr()?.port();
+    command.arg(port.to_string());
     command.env("FASTMCP_CHECK_FOR_UPDATES", "off").env("FASTMCP_TELEMETRY_MODE", "off");
     Ok(Launch { prefix: String::new(), port: Some(port), ..Launch::new(command, Front::Http) })
 }

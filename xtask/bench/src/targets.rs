@@ -6,7 +6,7 @@ use crate::case::{IDLE_RSS, START, added_label, cpu_label, large_labels};
 use crate::load::IN_FLIGHT;
 use crate::subject::{Route, Subject};
 use crate::upstream::Tool;
-use crate::{Tables, crowds, pauses, results, scale, search, sessions};
+use crate::{Tables, crowds, openapi, pauses, results, scale, search, sessions};
 
 const PAYLOAD_MB: f64 = 5.0;
 
@@ -117,5 +117,10 @@ pub(crate) fn table(tables: &Tables) -> String {
     let [few, many] =
         crowds::SERVICE_COUNTS.map(|(it, _)| (it, tables.starts.median(crowds::START, it)));
     row(&format!("Starting {}", many.0), many.1, few, 11.0);
+    for (label, limit) in openapi::LABELS.into_iter().zip([0.1, 1.0 / 3.0, 0.1]) {
+        let [ours, peer] = [Subject::Gateway, Subject::FastMcp]
+            .map(|it| (it.name(), tables.openapi.median(label, it.name())));
+        row(&format!("GitHub's REST API: {label}"), ours.1, peer, limit);
+    }
     text
 }

@@ -11,7 +11,7 @@ use serde::de::IgnoredAny;
 use serde_json::{Value, json, value::RawValue};
 use tempfile::TempDir;
 
-use crate::api::{Api, reply_to};
+use crate::api::{Api, reply_to, template_named};
 use crate::catalog;
 use crate::running::{Front, Launch, Running};
 use crate::search::TOOLS;
@@ -26,6 +26,7 @@ pub(crate) enum Tool {
     Text,
     Rows,
     Graphql,
+    Rest,
     /// Gives its `message` back, as `Echo` does.
     Workflow,
     Search,
@@ -38,6 +39,7 @@ impl Tool {
             Tool::Text => "text",
             Tool::Rows => "rows",
             Tool::Graphql => "graphql",
+            Tool::Rest => "template",
             Tool::Workflow => "workflow",
             Tool::Search => "search_tools",
         }
@@ -56,6 +58,7 @@ impl Tool {
             Tool::Search => {
                 format!(r#"{{"query":"{}"}}"#, catalog::query(&catalog::tool(1 + id % (TOOLS - 1))))
             }
+            Tool::Rest => format!(r#"{{"name":"t{id}"}}"#),
             _ => format!(r#"{{"message":"hello {id}"}}"#),
         }
     }
@@ -71,6 +74,7 @@ impl Tool {
                     Tool::Search => structured.contains(&format!(r#"_{}""#, 1 + id % (TOOLS - 1))),
                     Tool::Text => text.len() == TEXT_BYTES,
                     Tool::Graphql => text == reply_to(&self.arguments(id)),
+                    Tool::Rest => text == template_named(&format!("t{id}")),
                     Tool::Rows => serde_json::from_str::<Rows>(structured)?.rows.len() == ROWS,
                 })
         };

@@ -1,0 +1,1 @@
+url: ${CRM_URL}
