@@ -36,7 +36,7 @@ export async function sweep(gateway: string, directory: string, scratch: string)
     // Listing sends no request, and many of these specs name no server.
     const api = { openapi: file, base_url: "http://api.invalid", writes: true };
     await writeFile(join(folder, "mcp.json"), JSON.stringify({ mcpServers: { api } }));
-    const [args, started] = [["tools", "--json", "--config", "mcp.json", "--db", "db"], Date.now()];
+    const [args, started] = [["tools", "--json", "--config", "mcp.json", "--db", "db", "--start-wait", "100"], Date.now()];
     const options = { cwd: folder, timeout: DEADLINE_MS, maxBuffer: 2 ** 30, encoding: "buffer" } as const;
     try {
       const { stdout, stderr } = await promisify(execFile)(gateway, args, options);
