@@ -27,11 +27,8 @@ impl Weave {
         dry_run: bool,
     ) -> Result<Report, SpecError> {
         let entry = entry.resolve(&Environment::current()).map_err(Diagnostic::from);
-        let connector = match dry_run {
-            true => OpenApiConnector::default(),
-            false => connector(&self.database, self.logins()),
-        };
-        connector.inspect(service, &entry.map_err(SpecError::Unavailable)?).await
+        let entry = entry.map_err(SpecError::Unavailable)?;
+        connector(&self.database, self.logins()).inspect(service, &entry, dry_run).await
     }
 
     /// Returns `entry` as a [login](Self::logins) needs it: an OpenAPI entry without a `base_url`

@@ -81,17 +81,22 @@ impl Api {
     ) -> Result<Reply, ApiError> {
         let client = self.client(&request.url).await?;
         let mut retries = if request.only_reads() { RETRIES } else { 0 };
-        let (mut token, mut may_renew) = (self.token(None).await?, true);
+        let token = if placement.token.is_some() { self.token(None).await? } else { None };
+        let (mut token, mut may_renew) = (token, true);
         loop {
             let (mut signed, mut keys) = (request.clone(), Vec::new());
             signed.headers.extend(self.headers_for(request, forwarded));
-            for (name, slot) in &placement.moved {
-                let Some(key) = forwarded.get(name).or(self.headers.get(name)) else { continue };
-                signed.headers.remove(name);
-                keys.extend(fill(&mut signed, slot, &String::from_utf8_lossy(key.as_bytes()))?);
+            placement.moved.iter().for_each(|(name, _)| _ = signed.headers.remove(name));
+            for (name, slot) in
+                placement.moved.iter().filter_map(|(name, it)| Some((name, it.as_ref()?)))
+            {
+                let own = self.headers.get(name).filter(|_| !forwarded.contains_key(slot.name()));
+                if let Some(key) = forwarded.get(name).or(own) {
+                    keys.extend(fill(&mut signed, slot, &String::from_utf8_lossy(key.as_bytes()))?);
+                }
             }
-            if let Some(token) = &token {
-                keys.extend(fill(&mut signed, &placement.token, token.expose())?);
+            if let Some((token, slot)) = token.as_ref().zip(placement.token.as_ref()) {
+                keys.extend(fill(&mut signed, slot, token.expose())?);
             }
             let mut builder = client.request(signed.method, signed.url).headers(signed.headers);
             if let Some(body) = signed.body {
@@ -182,7 +187,8 @@ fn fill(request: &mut Outgoing, slot: &Slot, key: &str) -> Result<Vec<Secret>, A
     let mut header = HeaderValue::try_from(&value).map_err(|_| invalid())?;
     header.set_sensitive(true);
     request.headers.insert(name, header);
-    Ok(vec![key.into(), value.rsplit(' ').next().unwrap_or_default().into()])
+    let password = key.split_once(':').filter(|_| *slot == Slot::Basic).map(|(_, it)| it);
+    Ok([key].into_iter().chain(value.rsplit(' ').next()).chain(password).map(Into::into).collect())
 }
 
 /// Adds to the `Cookie` header. Returns `None` if `cookies` cannot be in a header.

@@ -1,6 +1,6 @@
 //! Runs one call of a tool: its request and, with `paginate`, the requests for later pages.
 
-use std::{collections::HashSet, sync::Arc};
+use std::{borrow::Cow, collections::HashSet, sync::Arc};
 
 use mcpweave_forge_common::{MAX_INLINE_BYTES, add_note, stopped_early};
 use mcpweave_http_client::Error as HttpError;
@@ -11,7 +11,7 @@ use crate::{
     api::{ApiError, Outgoing},
     load::Loaded,
     reply::{Received, joined, next_link},
-    request::Part,
+    request::{Kind, Part},
     tool::Tool,
 };
 
@@ -57,12 +57,23 @@ impl Call<'_> {
                 .await
             }
             next => {
-                // A program has asked for this one page, and would take the note for data.
-                let next = next.filter(|_| !self.wants_data);
-                let note = next
-                    .map(|it| format!("There are more results.{}", self.how_to_go_on(&first, &it)));
+                // Unless the caller has chosen the page, a workflow must not take it for the whole.
+                let is_chosen =
+                    |(name, _): (&str, _)| arguments.get(name).is_some_and(|it| !it.is_null());
+                let is_cut = next
+                    .as_ref()
+                    .is_some_and(|it| !self.changes(&first, it).into_iter().any(is_chosen));
+                let note = match next {
+                    Some(_) if self.wants_data => {
+                        is_cut.then(|| "There are more pages, which `paginate` would fetch.".into())
+                    }
+                    next => next.map(|it| {
+                        format!("There are more results.{}", self.how_to_go_on(&first, &it))
+                    }),
+                };
                 let result = move || {
-                    note.iter().fold(first.result(&placement), |it, note| add_note(it, note, false))
+                    note.iter()
+                        .fold(first.result(&placement), |it, note| add_note(it, note, is_cut))
                 };
                 self.shaped(bytes, result).await
             }
@@ -134,19 +145,23 @@ impl Call<'_> {
         (pages, Some(Stop { note, failed: failure.is_some() }))
     }
 
-    /// Returns a sentence with the arguments in which the link to the `next` page differs.
-    fn how_to_go_on(&self, first: &Received, next: &Url) -> String {
+    /// Returns the arguments in which the link to the `next` page differs, with their values there.
+    fn changes(&self, first: &Received, next: &Url) -> Vec<(&str, Json)> {
         let parameters = self.tool.template.parameters.iter().filter(|it| it.part == Part::Query);
         let changed =
             next.query_pairs().filter(|pair| !first.url.query_pairs().any(|it| it == *pair));
-        let settings = changed.filter_map(|(name, value)| {
+        let argument = |(name, value): (Cow<'_, str>, Cow<'_, str>)| {
             let parameter = parameters.clone().find(|parameter| parameter.name == name)?;
-            Some(format!(
-                "`{}` to {}",
-                parameter.argument,
-                Json::string(&first.redactor.text(&value))
-            ))
-        });
+            let value = first.redactor.text(&value);
+            let number = Json::parse(&*value).ok().filter(|_| parameter.kind == Kind::Integer);
+            Some((&*parameter.argument, number.unwrap_or_else(|| Json::string(&value))))
+        };
+        changed.filter_map(argument).collect()
+    }
+
+    fn how_to_go_on(&self, first: &Received, next: &Url) -> String {
+        let settings =
+            self.changes(first, next).into_iter().map(|(name, it)| format!("`{name}` to {it}"));
         let settings = settings.collect::<Vec<_>>().join(" and ");
         if settings.is_empty() { settings } else { format!(" To go on, set {settings}.") }
     }

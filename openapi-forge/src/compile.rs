@@ -18,7 +18,7 @@ use crate::{
     names::tool_names,
     request::Routes,
     schema::Schemas,
-    spec::{Documents, Fetch, Location, Operation, Scheme, Servers, Spec, members},
+    spec::{Documents, Fetch, Location, Operation, Scheme, Server, Servers, Spec, members},
     tool::{Compiler, Tool},
 };
 
@@ -88,6 +88,11 @@ pub(crate) fn compile(request: &Request, fetch: Fetch) -> Result<Compiled, SpecE
                 bytes += definition.body().text_len();
                 let refusal = tool.server.as_ref().err();
                 findings.extend(refusal.map(|it| Diagnostic::warning(format!("{about} {it}"))));
+                if let Server::Replaced(own) = servers.of_operation(operation) {
+                    let note =
+                        format!("{about} is sent to `base_url`, although the spec has it at {own}");
+                    findings.push(Diagnostic::note(note));
+                }
                 catalog.list_mut(ListKind::Tools).push(definition);
                 tools.insert(name, tool);
             }

@@ -57,9 +57,19 @@ impl OpenApiConnector {
         Self(Shared { logins: Some(Arc::new(source_of) as Arc<LoginFactory>), ..self.0 })
     }
 
-    /// Loads the spec of a resolved `entry`, and calls none of its operations.
-    pub async fn inspect(&self, service: &ServiceId, entry: &Entry) -> Result<Report, SpecError> {
-        let compiled = Loader::new(&self.0, service, entry).await?.load().await?.compiled;
+    /// Loads the spec of a resolved `entry`, and calls none of its operations. Unless this is a
+    /// `dry_run`, the host that it names becomes [known](Self::known_hosts).
+    pub async fn inspect(
+        &self,
+        service: &ServiceId,
+        entry: &Entry,
+        dry_run: bool,
+    ) -> Result<Report, SpecError> {
+        let mut loader = Loader::new(&self.0, service, entry).await?;
+        if dry_run {
+            loader.store_nothing();
+        }
+        let compiled = loader.load().await?.compiled;
         Ok(Report {
             base_url: compiled.base.into(),
             tools: compiled.catalog.list(ListKind::Tools).to_vec(),
@@ -87,7 +97,7 @@ impl Connector for OpenApiConnector {
         if offline && Source::of(entry).is_ok_and(|it| it.request.location.url().is_some()) {
             return Vec::new();
         }
-        match self.inspect(service, entry).await {
+        match self.inspect(service, entry, true).await {
             Ok(report) => report.diagnostics,
             Err(error) => vec![error.into_diagnostic()],
         }

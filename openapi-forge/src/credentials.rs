@@ -9,6 +9,8 @@ use crate::spec::{Scheme, Slot};
 pub(crate) struct Given {
     /// The names of the headers that it sets or forwards, in lower case.
     names: Vec<String>,
+    /// What its own `Authorization` header holds, if that can be told.
+    authorization: Option<Slot>,
     has_command: bool,
     has_oauth: bool,
     has_certificate: bool,
@@ -17,7 +19,15 @@ pub(crate) struct Given {
 impl Given {
     pub(crate) fn of(entry: &Entry, remote: &Remote) -> Self {
         let names = remote.headers.keys().chain(&entry.forward_headers);
+        let own =
+            remote.headers.iter().find(|(name, _)| name.eq_ignore_ascii_case("authorization"));
+        let kind = own.and_then(|(_, value)| value.expose().split(' ').next()).unwrap_or_default();
+        let kinds = [("basic", Slot::Basic), ("bearer", Slot::Bearer)];
         Self {
+            authorization: kinds
+                .into_iter()
+                .find(|(it, _)| it.eq_ignore_ascii_case(kind))
+                .map(|it| it.1),
             names: names.map(|name| name.to_ascii_lowercase()).collect(),
             has_command: remote.token_command.is_some(),
             has_oauth: remote.oauth != OAuth::default(),
@@ -32,9 +42,11 @@ impl Given {
 
 /// Where the credentials go in the requests of one operation.
 pub(crate) struct Placement {
-    /// Each of the entry's headers that goes elsewhere than under its own name.
-    pub(crate) moved: Vec<(String, Slot)>,
-    pub(crate) token: Slot,
+    /// Each of the entry's headers that is not sent under its own name, with its slot if this operation
+    /// takes it.
+    pub(crate) moved: Vec<(String, Option<Slot>)>,
+    /// Where a token goes, unless the operation takes other credentials.
+    pub(crate) token: Option<Slot>,
     /// Every slot that the entry fills. No argument may fill one.
     filled: Vec<Slot>,
     /// What the operation needs and the entry lacks, with the fix.
@@ -43,7 +55,7 @@ pub(crate) struct Placement {
 
 impl Default for Placement {
     fn default() -> Self {
-        Self { moved: Vec::new(), token: Slot::Bearer, filled: Vec::new(), missing: None }
+        Self { moved: Vec::new(), token: Some(Slot::Bearer), filled: Vec::new(), missing: None }
     }
 }
 
@@ -56,38 +68,57 @@ impl Placement {
             _ => choices.iter().flatten().copied().collect(),
         };
         let mut placement = Self::default();
+        let is_wanted = |slot: &&Slot| wanted.iter().any(|scheme| scheme.slot == **slot);
         for name in &given.names {
-            let moved = destination(name, &wanted, all);
-            placement.filled.push(moved.cloned().unwrap_or_else(|| Slot::Header(name.clone())));
-            placement.moved.extend(moved.map(|slot| (name.clone(), slot.clone())));
+            let Some(slot) = destination(name, &wanted, all) else {
+                let kind = given.authorization.clone().filter(|_| name == "authorization");
+                placement.filled.push(kind.unwrap_or_else(|| Slot::Header(name.clone())));
+                continue;
+            };
+            placement.filled.push(slot.clone());
+            placement.moved.push((name.clone(), Some(slot).filter(is_wanted).cloned()));
         }
-        // A password and a token share one header, and the later wins.
-        placement.moved.sort_by_key(|(_, slot)| wanted.iter().any(|scheme| scheme.slot == *slot));
         placement.filled.extend(given.has_certificate.then_some(Slot::Certificate));
-        if given.has_command && wanted.iter().all(|scheme| scheme.slot != Slot::Bearer) {
-            let mut slots = wanted.iter().map(|scheme| &scheme.slot);
-            let open = slots.find(|slot| **slot != Slot::Certificate && !placement.fills(slot));
-            placement.token = open.cloned().unwrap_or(Slot::Bearer);
+        if !is_wanted(&&Slot::Bearer) {
+            let slots =
+                wanted.iter().map(|scheme| &scheme.slot).filter(|it| **it != Slot::Certificate);
+            let open = slots.clone().find(|slot| given.has_command && !placement.provides(slot));
+            // A bearer token would take the place of the password.
+            let has_password = slots.clone().any(|slot| *slot == Slot::Basic)
+                && placement.filled.contains(&Slot::Basic);
+            placement.token =
+                if has_password { None } else { open.cloned().or(Some(Slot::Bearer)) };
         }
         if given.has_command || given.has_oauth {
-            placement.filled.push(placement.token.clone());
+            placement.filled.extend(placement.token.clone());
         }
         let lacking =
-            choices.iter().map(|choice| choice.iter().find(|it| !placement.fills(&it.slot)));
+            choices.iter().map(|choice| choice.iter().find(|it| !placement.provides(&it.slot)));
         let lacking = lacking.collect::<Option<Vec<_>>>();
         placement.missing = lacking.and_then(|each| Some(describe(each.first()?)));
         placement
     }
 
+    /// Whether the entry puts anything into the header, query parameter or cookie of `slot`.
     pub(crate) fn fills(&self, slot: &Slot) -> bool {
-        self.filled.iter().any(|filled| {
-            let is_same_part = match (filled, slot) {
-                (Slot::Query(_), Slot::Query(_)) | (Slot::Cookie(_), Slot::Cookie(_)) => true,
-                _ => is_header(filled) && is_header(slot),
-            };
-            is_same_part && filled.name().eq_ignore_ascii_case(slot.name())
-        })
+        self.filled.iter().any(|filled| is_same_place(filled, slot))
     }
+
+    /// Like [`fills`](Self::fills), but a password does not count for a token, nor the reverse.
+    fn provides(&self, slot: &Slot) -> bool {
+        let clashes = |filled: &Slot| {
+            matches!((filled, slot), (Slot::Basic, Slot::Bearer) | (Slot::Bearer, Slot::Basic))
+        };
+        self.filled.iter().any(|filled| is_same_place(filled, slot) && !clashes(filled))
+    }
+}
+
+fn is_same_place(left: &Slot, right: &Slot) -> bool {
+    let is_same_part = match (left, right) {
+        (Slot::Query(_), Slot::Query(_)) | (Slot::Cookie(_), Slot::Cookie(_)) => true,
+        _ => is_header(left) && is_header(right),
+    };
+    is_same_part && left.name().eq_ignore_ascii_case(right.name())
 }
 
 fn is_header(slot: &Slot) -> bool {

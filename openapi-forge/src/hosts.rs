@@ -46,6 +46,11 @@ impl KnownHost {
         Ok(Self { stored_at: Some((store.clone(), key)), record })
     }
 
+    /// Keeps what is confirmed from now on out of the store.
+    pub(crate) fn store_nothing(&mut self) {
+        self.stored_at = None;
+    }
+
     /// Whether the credentials may go to the server of the spec at `url`, if it asks for them.
     pub(crate) fn trusts_spec_server(&self, url: &Url) -> bool {
         let origin = url.origin().ascii_serialization();

@@ -112,6 +112,10 @@ impl Loader {
         Ok(Self { source, shared, service, known_host, is_signed_in: false })
     }
 
+    pub(crate) fn store_nothing(&mut self) {
+        self.known_host.iter_mut().for_each(KnownHost::store_nothing);
+    }
+
     pub(crate) async fn load(&mut self) -> Result<Loaded, SpecError> {
         // The thread asks for each URL, so it ends as soon as this future is dropped.
         let (asking, mut asked) = mpsc::channel(1);
@@ -171,7 +175,9 @@ impl Loader {
                 ApiError::Http(HttpError::TooLarge(_)) => too_large().into(),
                 other => SpecError::unavailable(format!("the spec cannot be fetched: {other}")),
             })?;
-            let asks_who = matches!(reply.status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN);
+            // Elsewhere than at the API, a 403 is more likely a rate limit or a firewall.
+            let asks_who = reply.status == StatusCode::UNAUTHORIZED
+                || reply.status == StatusCode::FORBIDDEN && base_url.is_some();
             match reply.status.is_success() {
                 true => return Ok(reply.body.into()),
                 false if asks_who && is_trusted && !self.is_signed_in => self.is_signed_in = true,

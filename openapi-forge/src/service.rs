@@ -8,7 +8,7 @@ use mcpweave_file_watch::FileWatcher;
 use mcpweave_forge_common::{arguments_of, forwarded};
 use mcpweave_registry_core::{
     CallContext, CallError, Catalog, Connection, Failure, Method, Object, Provider, Request,
-    ServiceLog,
+    ServiceLog, config::Severity,
 };
 use tokio::{sync::watch, time::sleep};
 use tokio_util::task::AbortOnDropHandle;
@@ -58,12 +58,12 @@ impl Service {
 
 /// Tells of the findings in one line, since a large spec can have thousands.
 fn log_findings(loaded: &Loaded, log: &ServiceLog) {
-    match &loaded.compiled.diagnostics[..] {
-        [] => {}
-        [only] => log.warn(only),
-        [first, rest @ ..] => {
-            log.warn(format_args!("{first} (`mcpweave check` has {} more)", rest.len()))
-        }
+    let mut warnings =
+        loaded.compiled.diagnostics.iter().filter(|it| it.severity != Severity::Note);
+    match (warnings.next(), warnings.count()) {
+        (None, _) => {}
+        (Some(only), 0) => log.warn(only),
+        (Some(first), more) => log.warn(format_args!("{first} (`mcpweave check` has {more} more)")),
     }
 }
 

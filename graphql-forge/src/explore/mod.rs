@@ -67,7 +67,9 @@ impl Explorer {
                 let given = arguments.get("variables").filter(|given| !given.is_null());
                 let given = given.map_or(Some(Object::new()), |given| given.to_object());
                 let variables =
-                    tool.inputs.variables(&given.ok_or("`variables` must be an object")?)?;
+                    tool.inputs.variables(&given.ok_or("`variables` must be an object")?);
+                let variables =
+                    variables.map_err(|problems| format!("in `variables`: {problems}"))?;
                 Ok(Step::Send(tool.into(), variables))
             }
         }

@@ -29,24 +29,26 @@ impl Index {
             Some((root.as_ref()?.name.clone(), keyword.to_owned(), 0))
         });
         let mut pending: VecDeque<(Name, String, u16)> = roots.collect();
-        let mut seen: HashSet<_> = pending.iter().map(|(name, ..)| name.clone()).collect();
+        let (mut seen, mut by_fragment) = (HashSet::new(), VecDeque::new());
         let (mut index, implementers) =
             (Self { items: Vec::new(), words: HashMap::new() }, schema.implementers_map());
-        // Going breadth first finds the shortest path to each type.
-        while let Some((name, path, depth)) = pending.pop_front() {
+        // Going breadth first finds the shortest path to each type. One through an interface or a union
+        // is a last resort, since `node` leads to every type and needs an id.
+        while let Some((name, path, depth)) =
+            pending.pop_front().or_else(|| by_fragment.pop_front())
+        {
+            if !seen.insert(name.clone()) {
+                continue;
+            }
             let Some(ty) = schema.types.get(&name).filter(|ty| !ty.is_built_in()) else { continue };
             let about = ty.description().map_or("", |it| it);
             index.add(format!("{}\n  at {path}", heading(ty)), depth, [&name, "", about]);
-            let mut reach = |next: &Name, step: &str| {
-                if seen.insert(next.clone()) {
-                    pending.push_back((
-                        next.clone(),
-                        format!("{path:.400} > {step}"),
-                        depth.saturating_add(1),
-                    ));
-                }
+            let onward = |next: &Name, step: &str| {
+                (next.clone(), format!("{path:.400} > {step}"), depth.saturating_add(1))
             };
-            for field in fields(ty) {
+            for field in
+                fields(ty).filter(|field| !matches!(&*field.name, "_entities" | "_service"))
+            {
                 let code = line(
                     format!("{name}.{}", signature(field)),
                     &field.description,
@@ -56,7 +58,7 @@ impl Index {
                 let texts =
                     [&field.name, &*format!("{name} {returned}"), about.unwrap_or_default()];
                 index.add(format!("{code}\n  at {path} > {}", field.name), depth, texts);
-                reach(returned, &field.name);
+                pending.push_back(onward(returned, &field.name));
             }
             let members =
                 if let ExtendedType::Union(union) = ty { Some(&union.members) } else { None };
@@ -64,7 +66,7 @@ impl Index {
             for member in
                 members.chain(implementers.get(&name).into_iter().flat_map(|it| it.iter()))
             {
-                reach(member, &format!("... on {member}"));
+                by_fragment.push_back(onward(member, &format!("... on {member}")));
             }
         }
         index

@@ -45,9 +45,25 @@ impl Explorer {
 
         let compiler = Compiler { settings, schema: Some(&self.schema), types: self.types.clone() };
         let mut findings = Vec::new();
-        compiler.compile(ToolFile::named("query".into()), &operation, &mut findings).ok_or_else(
-            || findings.iter().map(Diagnostic::to_string).collect::<Vec<_>>().join("\n"),
-        )
+        let tool = compiler.compile(ToolFile::named("query".into()), &operation, &mut findings);
+        tool.ok_or_else(|| self.explain(findings))
+    }
+
+    fn explain(&self, mut findings: Vec<Diagnostic>) -> String {
+        // A field whose only subfield is unknown is also reported as having none.
+        let is_unknown_field = |it: &Diagnostic| it.message.contains("does not have a field");
+        if findings.iter().any(is_unknown_field) {
+            findings.retain(|finding| !finding.message.contains("must have a subselection"));
+        }
+        for finding in findings.iter_mut().filter(|it| is_unknown_field(it)) {
+            let owner =
+                finding.message.split('`').nth(1).and_then(|name| self.schema.get_union(name));
+            if let Some(member) = owner.and_then(|union| union.members.first()) {
+                finding.fix =
+                    Some(format!("it is a union, so write `... on {} {{ … }}`", member.name));
+            }
+        }
+        findings.iter().map(Diagnostic::to_string).collect::<Vec<_>>().join("\n")
     }
 }
 

@@ -48,7 +48,11 @@ async fn an_invalid_operation_is_explained_and_not_sent() {
     for (query, cause) in [
         ("{ orders { totalCont } }", "did you mean `totalCount`?"),
         ("{ orders {", "line 1"),
-        ("query ($id: ID!) { node(id: $id) { id } }", "missing required argument: id"),
+        (
+            "query ($id: ID!) { node(id: $id) { id } }",
+            "in `variables`: missing required argument: id",
+        ),
+        (r#"{ search(text: "") { id } }"#, "it is a union, so write `... on Customer { … }`"),
         ("{ ...A } fragment A on Query { ...A }", "more than 500 fields"),
         ("subscription { forge }", "subscription"),
         ("mutation { ship(id: 1) { order { id } } }", "reading only"),
@@ -56,6 +60,7 @@ async fn an_invalid_operation_is_explained_and_not_sent() {
     ] {
         assert_has(&refusal(&forge, "query", query).await, &[cause]);
     }
+    assert_eq!(refusal(&forge, "query", "{ orders { totalCont } }").await.lines().count(), 1);
     assert!(api.requests().is_empty());
 }
 

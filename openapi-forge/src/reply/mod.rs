@@ -70,12 +70,18 @@ impl Received {
                 let charset = media_type.as_ref().and_then(|it| it.get_param(mime::CHARSET));
                 let encoding =
                     charset.and_then(|it| encoding_rs::Encoding::for_label(it.as_str().as_bytes()));
-                encoding.unwrap_or(encoding_rs::UTF_8).decode(body).0
+                let (text, _, has_errors) = encoding.unwrap_or(encoding_rs::UTF_8).decode(body);
+                // As a file, it keeps the characters that would be lost here.
+                Some(text).filter(|_| !has_errors || !self.is_success())?
             }
         };
+        Some(self.masked(text))
+    }
+
+    fn masked<'t>(&self, text: Cow<'t, str>) -> Cow<'t, str> {
         let needs_mask =
             !self.is_success() || self.redactor.distinct().any(|it| text.contains(it.expose()));
-        Some(if needs_mask { masked(&text, &self.redactor).into() } else { text })
+        if needs_mask { masked(&text, &self.redactor).into() } else { text }
     }
 
     pub(crate) fn failure(&self, placement: &Placement) -> String {
@@ -86,9 +92,12 @@ impl Received {
         {
             text += &format!("; it needs {what}, so {fix}");
         }
-        let body = self.text().or_else(|| {
-            Some(masked(str::from_utf8(&self.reply.body).ok()?, &self.redactor).into())
-        });
+        if matches!(status, StatusCode::NOT_FOUND | StatusCode::METHOD_NOT_ALLOWED) {
+            text += &format!(" to {} {:.300}", self.method, self.redactor.text(self.url.path()));
+        }
+        let body = self
+            .text()
+            .or_else(|| Some(self.masked(str::from_utf8(&self.reply.body).ok()?.into())));
         let body = body.unwrap_or_default();
         let limit =
             if body.starts_with(['{', '[']) { MAX_ERROR_JSON_CHARS } else { MAX_ERROR_PAGE_CHARS };
@@ -116,7 +125,9 @@ impl Received {
     fn file(&self) -> Object {
         let media_type =
             Media::essence(self.header(CONTENT_TYPE).unwrap_or("application/octet-stream"));
-        let data = Json::string(&BASE64_STANDARD.encode(&self.reply.body));
+        let text = str::from_utf8(&self.reply.body).map(|text| self.masked(text.into()));
+        let bytes = text.as_ref().map_or(&self.reply.body[..], |text| text.as_bytes());
+        let data = Json::string(&BASE64_STANDARD.encode(bytes));
         let block = |kind| Object::new().with("type", Json::string(kind));
         let typed = |object: Object| object.with("mimeType", Json::string(&media_type));
         if PICTURES.contains(&&*media_type) {

@@ -55,10 +55,10 @@ fn join(values: &[Json], depth: usize, has_list: &mut bool) -> Json {
         keys.extend(known.is_empty().then_some(key));
         known.push(value.clone());
     }
-    // A scalar that the last page lacks, such as the next cursor, no longer holds.
+    // The pointer to a next page no longer holds if the last page lacks it.
     let is_current = |key: &&str| {
-        by_key[key].len() == objects.len()
-            || by_key[key].iter().any(|it| it.text().starts_with(['[', '{']))
+        !key.to_lowercase().starts_with("next")
+            || by_key[key].iter().any(|it| it.text().starts_with('['))
             || objects.last().is_some_and(|last| last.get(key).is_some())
     };
     let keys: Vec<_> = keys.into_iter().filter(is_current).collect();

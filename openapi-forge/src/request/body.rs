@@ -8,7 +8,11 @@ use mcpweave_registry_core::{Json, Object};
 use percent_encoding::percent_decode_str;
 use reqwest::header::HeaderValue;
 
-use super::{Kind, Style, encoded, multipart::Multipart, value::text_of};
+use super::{
+    Kind, MAX_KEY_BYTES, METHOD_OVERRIDE, Style, encoded,
+    multipart::Multipart,
+    value::{check_count, text_of},
+};
 use crate::spec::{Media, members};
 
 pub(crate) struct Body {
@@ -36,7 +40,10 @@ impl Body {
         let Some(value) = given else {
             return if self.is_required { Err("`body` is required".into()) } else { Ok(None) };
         };
-        let object = || value.to_object().ok_or("`body` must be an object");
+        let object = || {
+            check_count(value).map_err(|cause| format!("`body` {cause}"))?;
+            value.to_object().ok_or("`body` must be an object".to_owned())
+        };
         let text = || value.as_str().ok_or("`body` must be text");
         let mut content_type = self.content_type.clone();
         let bytes = match self.media {
@@ -72,7 +79,12 @@ impl Body {
     ) -> Result<(), String> {
         let unknown = Field::default();
         members(object).filter(|(_, value)| !value.is_null()).try_for_each(|(name, value)| {
-            let field = self.fields.get(&*name).unwrap_or(&unknown);
+            let field = match self.fields.get(&*name) {
+                None if name == METHOD_OVERRIDE || name.len() > MAX_KEY_BYTES => {
+                    return Err(format!("`body` cannot have the field `{name:.80}`"));
+                }
+                field => field.unwrap_or(&unknown),
+            };
             add(&name, value, field).map_err(|cause| format!("`body.{name:.80}` {cause}"))
         })
     }

@@ -28,6 +28,13 @@ use crate::{api::Outgoing, credentials::Placement, spec::Slot};
 /// Everything but the unreserved characters of RFC 3986.
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
+/// Rails and Laravel take this key of a query or form for the request's method.
+const METHOD_OVERRIDE: &str = "_method";
+/// Every item of a list repeats its key, so these two bound the size of a request.
+const MAX_KEY_BYTES: usize = 256;
+const MAX_VALUES: usize = 100_000;
+const MAX_DEPTH: usize = 32;
+
 pub(crate) fn encoded(text: &str) -> Cow<'_, str> {
     utf8_percent_encode(text, ESCAPED).into()
 }
@@ -158,6 +165,7 @@ impl Template {
         filled: &mut Filled<'t>,
     ) -> Result<(), String> {
         let Parameter { name, part, style, kind, .. } = parameter;
+        value::check_count(value)?;
         let value = &kind.check(value)?;
         match part {
             Part::Path => {
@@ -172,10 +180,7 @@ impl Template {
             }
             Part::Query | Part::Cookie => {
                 for (key, text) in style.pairs(name, value, true)? {
-                    if *style != Style::DeepObject
-                        && key != *name
-                        && self.is_taken(&key, *part, base, placement)
-                    {
+                    if key != *name && self.is_taken(&key, parameter, base, placement) {
                         return Err(format!(
                             "cannot have the key `{key:.80}`, which is another parameter"
                         ));
@@ -190,15 +195,18 @@ impl Template {
     }
 
     /// Whether a key of an exploded object would stand for something else in the request.
-    fn is_taken(&self, key: &str, part: Part, base: &Url, placement: &Placement) -> bool {
-        // Servers read `name[]` as `name`, and some ignore case.
-        let key = key.strip_suffix("[]").unwrap_or(key);
-        let slot =
-            if part == Part::Query { Slot::Query(key.into()) } else { Slot::Cookie(key.into()) };
+    fn is_taken(&self, key: &str, own: &Parameter, base: &Url, placement: &Placement) -> bool {
+        // Servers read `name[0]` as a part of `name`, and some ignore case.
+        let (key, stem) = (key.to_lowercase(), key.split('[').next().unwrap_or(key).to_owned());
+        let is_within = |part: &str, whole: &str| {
+            part.strip_prefix(whole).is_some_and(|it| it.is_empty() || it.starts_with('['))
+        };
+        let slot = if own.part == Part::Query { Slot::Query(stem) } else { Slot::Cookie(stem) };
         let fixed = base.query().into_iter().chain(self.path.query()).flat_map(|it| it.split('&'));
-        let others = self.parameters.iter().filter(|other| other.part == part).map(|it| &*it.name);
-        let mut names =
-            fixed.filter_map(|pair| pair.split('=').next()).chain(others).chain(["_method"]);
-        placement.fills(&slot) || names.any(|name| name.eq_ignore_ascii_case(key))
+        let others = self.parameters.iter().filter(|it| it.part == own.part && it.name != own.name);
+        let names =
+            fixed.filter_map(|pair| pair.split('=').next()).chain(others.map(|it| &*it.name));
+        let mut names = names.chain([METHOD_OVERRIDE]).map(str::to_lowercase);
+        placement.fills(&slot) || names.any(|name| is_within(&key, &name) || is_within(&name, &key))
     }
 }

@@ -44,9 +44,9 @@ impl PathTemplate {
         self.query.as_deref()
     }
 
-    /// Returns each segment with `{}` for its placeholders.
+    /// Returns each segment in lower case, with `*` for its placeholders.
     pub(super) fn patterns(&self) -> impl Iterator<Item = String> {
-        self.segments.iter().map(|pieces| spelled(pieces, |_| "{}"))
+        self.segments.iter().map(|pieces| spelled(pieces, |_| "*").to_lowercase())
     }
 
     /// Returns the path with these `values`, which are already encoded.

@@ -3,15 +3,19 @@
 
 use std::collections::HashMap;
 
+use mcpweave_registry_core::config::glob_matches;
 use percent_encoding::percent_decode_str;
 use reqwest::Method;
 
 use super::PathTemplate;
 
-/// A tree of the paths of all operations. Its root is the node 0, and its first level the methods.
+/// A tree of the paths of all operations, in lower case, since some servers ignore case. Its root is
+/// the node 0, and its first level the methods.
 #[derive(Default)]
 pub(crate) struct Routes {
     children: HashMap<(usize, String), usize>,
+    /// Each node's children whose segment has both a placeholder and fixed text, as in `*.csv`.
+    mixed: HashMap<usize, Vec<(String, usize)>>,
     /// The name of the operation whose path ends at each node.
     names: HashMap<usize, String>,
 }
@@ -23,13 +27,17 @@ impl Routes {
         };
         let mut node = 0;
         for segment in [method.to_string()].into_iter().chain(path.patterns()) {
-            let next = self.children.len() + 1;
-            node = *self.children.entry((node, segment)).or_insert(next);
+            let new = self.children.len() + 1;
+            let child = *self.children.entry((node, segment.clone())).or_insert(new);
+            if child == new && segment.contains('*') && segment != "*" {
+                self.mixed.entry(node).or_default().push((segment, child));
+            }
+            node = child;
         }
         self.names.entry(node).or_insert_with(|| name.to_owned());
     }
 
-    /// Returns an operation that has a fixed segment where `path` has filled a placeholder of
+    /// Returns an operation that has more fixed text where `path` has filled a placeholder of
     /// `template`, and is otherwise the same.
     pub(super) fn shadowing(
         &self,
@@ -40,14 +48,21 @@ impl Routes {
         template.names().next()?;
         let child =
             |node: usize, segment: &str| self.children.get(&(node, segment.to_owned())).copied();
+        let fixed_bytes = |pattern: &str| pattern.len() - pattern.matches('*').count();
         let (mut own, mut others) = (child(0, method.as_str()), Vec::new());
         for (pattern, filled) in template.patterns().zip(path.split('/').skip(1)) {
-            let filled = percent_decode_str(filled).decode_utf8_lossy();
-            let literal =
-                |node| child(node, &filled).filter(|_| pattern.contains("{}") && filled != pattern);
-            let onward = others.iter().flat_map(|&node| [child(node, &pattern), literal(node)]);
-            others = onward.chain([own.and_then(literal)]).flatten().collect();
-            own = own.and_then(|node| child(node, &pattern));
+            let filled = percent_decode_str(filled).decode_utf8_lossy().to_lowercase();
+            let mut onward: Vec<_> =
+                others.iter().filter_map(|&node| child(node, &pattern)).collect();
+            for &node in others.iter().chain(&own).filter(|_| pattern.contains('*')) {
+                onward.extend(child(node, &filled).filter(|_| !filled.contains('*')));
+                let mixed = self.mixed.get(&node).into_iter().flatten();
+                let closer = mixed.filter(|(other, _)| fixed_bytes(other) > fixed_bytes(&pattern));
+                onward.extend(
+                    closer.filter(|(other, _)| glob_matches(other, &filled)).map(|it| it.1),
+                );
+            }
+            (own, others) = (own.and_then(|node| child(node, &pattern)), onward);
         }
         others.iter().find_map(|node| self.names.get(node)).map(String::as_str)
     }

@@ -3,12 +3,10 @@
 use mcpweave_registry_core::Json;
 
 use super::{
-    Part, encoded,
+    MAX_DEPTH, MAX_KEY_BYTES, Part, encoded,
     value::{Flat, text_of},
 };
 use crate::spec::{Node, members};
-
-const MAX_DEPTH: usize = 32;
 
 /// Each flag is OpenAPI's `explode`.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -134,8 +132,7 @@ fn nested(
         }
     } else if let Some(object) = value.to_object() {
         for (key, member) in members(&object).filter(|(_, member)| !member.is_null()) {
-            // Every pair repeats the keys above it, so long ones would multiply the request's size.
-            if key.contains(['[', ']']) || name.len() + key.len() > 1_024 {
+            if key.contains(['[', ']']) || name.len() + key.len() > MAX_KEY_BYTES {
                 return Err(format!(
                     "cannot have the key `{key:.80}`, which has a bracket or is too long"
                 ));

@@ -2,6 +2,7 @@
 
 use mcpweave_registry_core::{Json, Object};
 
+use super::{MAX_DEPTH, MAX_VALUES};
 use crate::spec::members;
 
 /// The type that a schema states at its top level. All finer rules are the API's to enforce, since
@@ -78,6 +79,27 @@ impl Flat {
         let set = members(&object).filter(|(_, member)| !member.is_null());
         set.map(|(key, it)| Ok((key.into(), text_of(it)?))).collect::<Result<_, _>>().map(Self::Map)
     }
+}
+
+/// Refuses a parameter or a form with more values than a request should have.
+pub(super) fn check_count(value: &Json) -> Result<(), String> {
+    let (mut pending, mut count) = (vec![(value.clone(), 0)], 0);
+    // A value and its comma take two bytes, so only a long text can have too many.
+    while let Some((value, depth)) = pending.pop().filter(|_| value.text().len() > 2 * MAX_VALUES) {
+        let members =
+            value.to_object().map(|it| it.iter().map(|(_, it)| it.clone()).collect::<Vec<_>>());
+        for part in value.items().into_iter().flatten().chain(members.into_iter().flatten()) {
+            count += 1;
+            if count > MAX_VALUES {
+                return Err("has more than 100,000 values".into());
+            }
+            pending.extend(
+                (depth < MAX_DEPTH && part.text().starts_with(['[', '{']))
+                    .then_some((part, depth + 1)),
+            );
+        }
+    }
+    Ok(())
 }
 
 /// Returns the content of a string, and the JSON of anything else.

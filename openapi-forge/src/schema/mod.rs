@@ -105,7 +105,9 @@ impl Schemas {
         let text = target.value.text();
         // White space is not counted, so that a spec gives the same tools as JSON and as YAML.
         let mut visible = text.bytes().filter(|byte| !byte.is_ascii_whitespace());
-        let is_inlined = visible.nth(MAX_INLINED_BYTES).is_none() && !text.contains("\"$ref\"");
+        // A key can also be spelled with escapes.
+        let may_refer = text.contains("$ref") || text.contains("\\u00");
+        let is_inlined = visible.nth(MAX_INLINED_BYTES).is_none() && !may_refer;
         self.definitions.push(Definition {
             name: self.names.claim(&identifier(&target.name, "schema")),
             is_read_only: self.documents.node(&target).flag("readOnly") == Some(true),

@@ -18,6 +18,6 @@ pub(crate) use self::{
     node::{Node, members},
     operations::{Operation, Spec},
     security::{Scheme, Slot},
-    servers::Servers,
+    servers::{Server, Servers},
     text::{MAX_BYTES, check_file, read_file, too_large},
 };

@@ -5,12 +5,23 @@ use reqwest::Url;
 
 use super::{Location, Node, Operation, Spec, members};
 
+/// Where one operation is served.
+pub(crate) enum Server {
+    Common,
+    Own(Url),
+    /// It has this server of its own, and `base_url` is used instead.
+    Replaced(Url),
+    Unknown,
+}
+
 pub(crate) struct Servers {
     /// The API's address.
     pub(crate) base: Url,
     /// The address in the spec, which differs from `base` if the entry has a `base_url`.
     stated: Option<Url>,
     is_overridden: bool,
+    /// Whether `base` is only the server of some operations, since the spec has no common one.
+    is_borrowed: bool,
     spec_url: Option<Url>,
 }
 
@@ -24,31 +35,51 @@ impl Servers {
         let spec_url = location.url();
         let written = match spec.is_swagger {
             true => Some(swagger_address(&spec.root, spec_url)),
-            false => first_server(&spec.root).or_else(|| own_server(operations.first()?)),
+            false => first_server(&spec.root),
         };
         let stated = parse(written.as_deref().unwrap_or("/"), spec_url);
-        let Some(base) = base_url.or(stated.as_ref()).cloned() else {
+        let borrowed = || operations.iter().find_map(|it| parse(&own_server(it)?, None));
+        let is_borrowed = base_url.is_none() && stated.is_none();
+        let Some(base) = base_url.or(stated.as_ref()).cloned().or_else(borrowed) else {
             let message = match written.filter(|it| !it.is_empty()) {
                 Some(written) => format!("the spec's server, `{written:.200}`, is not a full URL"),
                 None => "the spec names no server".to_owned(),
             };
             return Err(Diagnostic::error(message).with_fix("set `base_url` (--base-url)"));
         };
-        Ok(Self { base, stated, is_overridden: base_url.is_some(), spec_url: spec_url.cloned() })
+        let (is_overridden, spec_url) = (base_url.is_some(), spec_url.cloned());
+        Ok(Self { base, stated, is_overridden, is_borrowed, spec_url })
     }
 
-    /// Returns the address of `operation`, if it has one of its own.
-    pub(crate) fn of_operation(&self, operation: &Operation) -> Option<Url> {
-        let own = parse(&own_server(operation)?, self.spec_url.as_ref().or(self.stated.as_ref()))?;
-        if !self.is_overridden {
-            return Some(own);
+    pub(crate) fn of_operation(&self, operation: &Operation) -> Server {
+        let relative_to = self.spec_url.as_ref().or(self.stated.as_ref());
+        match own_server(operation).and_then(|own| parse(&own, relative_to)) {
+            None if self.is_borrowed => Server::Unknown,
+            None => Server::Common,
+            Some(own) if !self.is_overridden || own == self.base => Server::Own(own),
+            Some(own) => self.under_base_url(&own).map_or(Server::Replaced(own), Server::Own),
         }
-        // Under `base_url`, an operation keeps another path, such as `/v2` where the rest has `/v1`.
+    }
+
+    /// Keeps an operation's other path, such as `/v2` where the rest has `/v1`.
+    fn under_base_url(&self, own: &Url) -> Option<Url> {
         let stated = self.stated.as_ref().filter(|stated| stated.origin() == own.origin())?;
-        let [base, stated] = [&self.base, stated].map(|url| url.path().trim_end_matches('/'));
+        let [base, stated, own] =
+            [&self.base, stated, own].map(|url| url.path().trim_end_matches('/'));
         let mut moved = self.base.clone();
-        moved.set_path(&format!("{}{}", base.strip_suffix(stated)?, own.path()));
+        if own != stated {
+            moved.set_path(&format!("{}{own}", base.strip_suffix(stated)?));
+        }
         Some(moved)
+    }
+
+    /// Returns the part of an operation's address that the spec decides, before its own path.
+    pub(crate) fn stated_path<'s>(&'s self, server: &'s Server) -> &'s str {
+        match server {
+            _ if self.is_overridden => "",
+            Server::Own(own) => own.path().trim_end_matches('/'),
+            _ => self.base.path().trim_end_matches('/'),
+        }
     }
 }
 

@@ -31,7 +31,8 @@ pub(crate) fn read_file(path: &Path, limit: usize) -> Result<Vec<u8>, Diagnostic
 }
 
 fn unreadable(path: &Path, error: &std::io::Error) -> Diagnostic {
-    Diagnostic::error(format!("the file cannot be read: {error}")).in_file(path)
+    let problem = Diagnostic::error(format!("the file cannot be read: {error}")).in_file(path);
+    problem.with_fix("give a spec's path, or a URL that starts with `http://` or `https://`")
 }
 
 pub(super) fn parse(bytes: Vec<u8>, location: &Location) -> Result<Json, Diagnostic> {

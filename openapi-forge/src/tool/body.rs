@@ -106,6 +106,18 @@ impl Compiler<'_> {
         self.schemas.documents.follow(document, schema).is_ok_and(|schema| schema.is_file())
     }
 
+    /// Whether a field is a file, a list of files, or a choice that has one, as an optional file is.
+    fn holds_files(&mut self, document: usize, schema: &Json, depth: usize) -> bool {
+        const MAX_DEPTH: usize = 3;
+        const MAX_CHOICES: usize = 4;
+        let schema = self.schemas.documents.follow(document, schema).unwrap_or_default();
+        let choices = ["allOf", "anyOf", "oneOf"].into_iter().flat_map(|key| schema.items(key));
+        let mut parts = schema.get("items").cloned().into_iter().chain(choices.take(MAX_CHOICES));
+        schema.is_file()
+            || depth < MAX_DEPTH
+                && parts.any(|it| self.holds_files(schema.document, &it, depth + 1))
+    }
+
     /// Returns the fields of a form, from its schema's properties and from its `encoding`.
     fn fields(&mut self, media: &Node) -> Result<Fields, String> {
         let (mut fields, mut seen) = (Fields::new(), HashSet::new());
@@ -121,11 +133,8 @@ impl Compiler<'_> {
             let parts = ["allOf", "anyOf", "oneOf"].into_iter().flat_map(|key| schema.items(key));
             pending.extend(parts.map(|part| (schema.document, part)));
             for (name, property) in members(&schema.child("properties").members) {
-                let property =
-                    self.schemas.documents.follow(schema.document, property).unwrap_or_default();
-                let has_files =
-                    property.get("items").is_some_and(|it| self.is_file(property.document, it));
-                fields.entry(name.into()).or_default().is_file |= has_files || property.is_file();
+                fields.entry(name.into()).or_default().is_file |=
+                    self.holds_files(schema.document, property, 0);
             }
         }
         for (name, encoding) in members(&media.child("encoding").members) {

@@ -19,6 +19,7 @@ pub(super) struct Input {
 pub(super) fn of(
     operation: &Operation,
     name: &str,
+    route: &str,
     inputs: Vec<Input>,
     schemas: &mut Schemas,
 ) -> Result<Definition, String> {
@@ -47,20 +48,19 @@ pub(super) fn of(
     };
     let tool = Object::new()
         .with("name", Json::string(name))
-        .with("description", Json::string(&description(operation)))
+        .with("description", Json::string(&description(operation, route)))
         .with("inputSchema", (&schema).into())
         .with("annotations", annotations.into());
     Definition::new(ListKind::Tools, tool).ok_or_else(|| "it has no name".into())
 }
 
-fn description(operation: &Operation) -> String {
+fn description(operation: &Operation, route: &str) -> String {
     let text = |key| operation.node.text(key).or_else(|| operation.path_item.text(key));
     let (summary, details) = (text("summary"), text("description"));
     let (summary, details) = (summary.as_deref().map(str::trim), details.as_deref().map(str::trim));
     let summary = summary.filter(|summary| details.is_none_or(|it| !it.starts_with(summary)));
     let deprecated = (operation.node.flag("deprecated") == Some(true)).then_some("Deprecated.");
-    let route = operation.route();
-    [summary, details, deprecated, Some(&route)]
+    [summary, details, deprecated, Some(route)]
         .into_iter()
         .flatten()
         .collect::<Vec<_>>()

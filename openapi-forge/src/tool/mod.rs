@@ -19,7 +19,7 @@ use crate::{
     credentials::Placement,
     request::{PathTemplate, Template},
     schema::Schemas,
-    spec::{Media, Operation, Servers, Spec, members},
+    spec::{Media, Operation, Server, Servers, Spec, members},
 };
 
 pub(crate) struct Tool {
@@ -55,7 +55,15 @@ impl Compiler<'_> {
             inputs.push(input);
             body
         });
-        let definition = definition::of(operation, name, inputs, &mut self.schemas)?;
+        let server = self.servers.of_operation(operation);
+        // With the whole path in the description, the lock notices when it changes.
+        let route = format!(
+            "{} {:.300}{:.300}",
+            operation.method,
+            self.servers.stated_path(&server),
+            operation.path
+        );
+        let definition = definition::of(operation, name, &route, inputs, &mut self.schemas)?;
         let (method, accept) = (operation.method.clone(), self.accept(operation));
         let results = self.results(name);
         let mut shape = Shape::default();
@@ -65,7 +73,7 @@ impl Compiler<'_> {
         shape.select = results.select.filter(|keys| !keys.is_empty());
         let tool = Tool {
             template: Template { method, path, parameters, body, accept },
-            server: self.server(operation),
+            server: self.address(server),
             max_pages: results.paginate.filter(|_| operation.only_reads()).unwrap_or(0),
             placement,
             shape,
@@ -73,18 +81,20 @@ impl Compiler<'_> {
         Ok((tool, definition))
     }
 
-    fn server(&self, operation: &Operation) -> Result<Option<Box<Url>>, String> {
-        match self.servers.of_operation(operation) {
-            Some(own)
-                if self.request.is_confined_to_one_host()
-                    && own.origin() != self.servers.base.origin() =>
-            {
+    fn address(&self, server: Server) -> Result<Option<Box<Url>>, String> {
+        let is_elsewhere = |own: &Url| own.origin() != self.servers.base.origin();
+        match server {
+            Server::Own(own) if self.request.is_confined_to_one_host() && is_elsewhere(&own) => {
                 Err(format!(
-                    "is not called, since it is on another host than the API; add a second service \
-                     with `base_url` set to {own}"
+                    "is not called, since it is on another host than the API; add a second service with \
+                 `base_url` set to {own}"
                 ))
             }
-            own => Ok(own.map(Box::new)),
+            Server::Own(own) => Ok(Some(own.into())),
+            Server::Common | Server::Replaced(_) => Ok(None),
+            Server::Unknown => {
+                Err("is not called, since the spec names no server for it; set `base_url`".into())
+            }
         }
     }
 

@@ -121,3 +121,25 @@ async fn swaggers_body_and_form_parameters_become_the_body() {
         &["filename=\"photo\"", "\n\nhi\n"],
     );
 }
+
+#[tokio::test]
+async fn an_optional_file_is_a_file() {
+    let media =
+        "{schema: {properties: {f: {anyOf: [{type: string, format: binary}, {type: 'null'}]}}}}";
+    let scene = posting("multipart/form-data", media).await;
+    assert_has(
+        &multipart(&scene, r#"{"body": {"f": "aGk="}}"#).await,
+        &["filename=\"f\"", "\n\nhi\n"],
+    );
+}
+
+#[tokio::test]
+async fn a_form_cannot_change_the_method_or_grow_without_bound() {
+    let scene = posting("application/x-www-form-urlencoded", "{}").await;
+    let form = |key: &str, values: usize| json!({"body": {key: vec![0; values - 1]}}).to_string();
+    assert_has(&scene.refusal(&form("_method", 2)).await, &["cannot have the field `_method`"]);
+    assert_has(&scene.refusal(&form(&"k".repeat(257), 2)).await, &["cannot have the field"]);
+    assert_eq!(scene.sent(&form(&"k".repeat(256), 2)).await.body.len(), 258);
+    assert_eq!(scene.refusal(&form("k", 100_001)).await, "`body` has more than 100,000 values");
+    assert_eq!(scene.sent(&form("k", 100_000)).await.body.len(), 99_999 * 4 - 1);
+}

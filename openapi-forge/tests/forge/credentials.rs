@@ -111,3 +111,28 @@ async fn a_refused_token_is_renewed_once_and_the_body_is_sent_again() {
     assert_eq!(scene.served.text(r#"{"body": [1]}"#).await, "[1]");
     assert_eq!(scene.api.requests().len(), 2);
 }
+
+#[cfg(unix)]
+#[tokio::test]
+async fn each_operation_gets_the_credential_of_its_own_scheme() {
+    let spec = super::support::spec(
+        "paths:
+  /basic: {get: {operationId: basic, security: [{password: []}]}}
+  /bearer: {get: {operationId: bearer, security: [{token: []}]}}
+components: {securitySchemes: {password: {type: http, scheme: basic}, token: {type: oauth2}}}",
+    );
+    let password = json!({"password": "ada:pw"});
+    for settings in [
+        json!({"headers": {"password": "ada:pw", "Authorization": "Bearer t"}}),
+        json!({"headers": {"password": "ada:pw", "token": "t"}}),
+        json!({"headers": password, "token_command": "echo t"}),
+    ] {
+        let scene = Scene::set(&spec, settings).await;
+        for (tool, sent) in [("basic", "Basic YWRhOnB3"), ("bearer", "Bearer t")] {
+            scene.served.call(tool, "{}").await;
+            assert_eq!(scene.api.last().header("authorization"), Some(sent));
+        }
+    }
+    let findings = Folder::with_spec(spec).findings(json!({"headers": password})).await;
+    assert_has(&findings.concat(), &["`bearer` needs a bearer token"]);
+}

@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use mcpweave_fixture::{ApiReply, RestApi, RestRequest};
 use mcpweave_openapi_forge::OpenApiConnector;
-use mcpweave_registry_core::storage::MemoryStore;
+use mcpweave_registry_core::{ServiceId, storage::MemoryStore};
 use serde_json::json;
 
 use super::support::{Folder, Served, assert_has, entry, one};
@@ -130,4 +130,40 @@ async fn a_redirect_to_another_host_is_shown_and_not_followed() {
     let served = Served::open(&remembering(), &folder.entry(json!({}))).await.unwrap();
     assert_has(&served.error("{}").await, &["HTTP 302", &target]);
     assert!(elsewhere.requests().is_empty());
+}
+
+#[tokio::test]
+async fn a_specs_server_gets_no_credentials_for_a_403_or_in_a_dry_run() {
+    let (api, forbidding) =
+        (RestApi::answering("1").await, RestApi::start(|_, _| ApiReply::status(403, "")).await);
+    let keyed =
+        |server: &RestApi| entry(&json!({"openapi": server.url(), "headers": {"X-Key": "secret"}}));
+    let (connector, (server, text)) = (remembering(), spec_server(naming(&api)).await);
+    assert!(Served::open(&connector, &keyed(&forbidding)).await.is_err());
+    Served::open(&connector, &keyed(&server)).await.unwrap();
+    *text.lock().unwrap() = None;
+    assert!(connector.inspect(&ServiceId::global("api"), &keyed(&server), true).await.is_err());
+    assert!(
+        [forbidding.requests(), server.requests()]
+            .concat()
+            .iter()
+            .all(|it| it.header("x-key").is_none())
+    );
+}
+
+#[tokio::test]
+async fn one_operations_server_is_not_that_of_the_others() {
+    let api = RestApi::answering("1").await;
+    let own = format!(
+        "  /files: {{get: {{operationId: files, servers: [{{url: '{}/v2'}}]}}}}",
+        api.url()
+    );
+    let folder = Folder::with_spec(one("get /pets", "") + &own);
+    let served = Served::open(&remembering(), &folder.entry(json!({}))).await.unwrap();
+    assert_has(&served.error("{}").await, &["names no server for it"]);
+    assert_eq!(served.tools()[1]["description"], "GET /v2/files");
+    assert_has(
+        &folder.findings(json!({})).await.concat(),
+        &["`files` (GET /files) is sent to `base_url`"],
+    );
 }

@@ -70,7 +70,9 @@ async fn a_list_that_stops_early_says_how_to_go_on() {
         texts(&result),
         ["[1, 0]", r#"There are more results. To go on, set `page` to "2"."#]
     );
-    assert_eq!(result.get("_meta"), None);
+    assert_eq!(result["_meta"]["mcpweave/incomplete"], texts(&result)[1]);
+    let chosen = paged(json!({}), three_lists).await.served.call("op", r#"{"page": 2}"#).await;
+    assert_eq!((texts(&chosen).len(), chosen.get("_meta")), (2, None));
 }
 
 #[tokio::test]
@@ -104,4 +106,14 @@ async fn paging_ends_at_a_failure_a_loop_the_size_limit_or_another_host() {
         .await;
     assert_has(texts(&result)[1], &["on another host"]);
     assert!(elsewhere.requests().is_empty());
+}
+
+#[tokio::test]
+async fn a_map_on_each_page_keeps_all_its_keys_and_an_old_cursor_goes() {
+    let answer = |n| match n {
+        1 => page(r#"{"ids":[1],"names":{"1":"a"},"next":"2"}"#, Some("?page=2".into())),
+        _ => page(r#"{"ids":[2],"names":{"2":"b"}}"#, None),
+    };
+    let joined = paged(json!({"paginate": true}), answer).await.served.text("{}").await;
+    assert_eq!(joined, r#"{"ids":[1,2],"names":{"1":"a","2":"b"}}"#);
 }

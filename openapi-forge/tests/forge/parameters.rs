@@ -114,6 +114,7 @@ async fn a_path_argument_cannot_lead_to_another_path_or_operation() {
     let paths = "paths:
   /users/{id}/keys: {get: {operationId: op}}
   /users/admin/keys: {get: {operationId: adminKeys, tags: [secret]}}
+  /users/{id}.csv/keys: {get: {operationId: csvKeys, tags: [secret]}}
   /users/new/keys: {post: {operationId: newKeys}}";
     let scene = Scene::set(&spec(paths), json!({"exclude_tags": ["secret"]})).await;
     for id in ["", ".", "..", "../admin", r"a\..\b", "..;x"] {
@@ -123,6 +124,8 @@ async fn a_path_argument_cannot_lead_to_another_path_or_operation() {
         );
     }
     assert_has(&scene.refusal(r#"{"id": "admin"}"#).await, &["another operation, `adminKeys`"]);
+    assert_has(&scene.refusal(r#"{"id": "Admin"}"#).await, &["`adminKeys`"]);
+    assert_has(&scene.refusal(r#"{"id": "5.csv"}"#).await, &["`csvKeys`"]);
     assert_eq!(scene.sent(r#"{"id": "new"}"#).await.line, "GET /users/new/keys");
     assert_eq!(scene.sent(r#"{"id": "%2e%2e"}"#).await.line, "GET /users/%252e%252e/keys");
     assert_eq!(scene.sent(r#"{"id": "v1...v2"}"#).await.line, "GET /users/v1...v2/keys");
@@ -131,15 +134,16 @@ async fn a_path_argument_cannot_lead_to_another_path_or_operation() {
 #[tokio::test]
 async fn an_object_or_list_cannot_spill_into_other_parameters() {
     let parameters = "parameters: [{name: owner, in: query}, {name: filter, in: query, schema: {type: object}},
-      {name: deep, in: query, style: deepObject}, {name: ids, in: query, explode: false}, {name: X-Note, in: header}]";
+      {name: deep, in: query, style: deepObject}, {name: 'deep[owner]', in: query}, {name: ids, in: query, explode: false}, {name: X-Note, in: header}]";
     let scene = Scene::quiet(&one("get /?version=2", parameters)).await;
-    for key in ["owner", "Owner[]", "version", "_method"] {
+    for key in ["owner", "Owner[]", "owner[0]", "version", "_method"] {
         assert_has(
             &scene.refusal(&json!({"filter": {key: 1}}).to_string()).await,
             &["is another parameter"],
         );
     }
     assert_has(&scene.refusal(r#"{"deep": {"a][b": 1}}"#).await, &["bracket"]);
+    assert_has(&scene.refusal(r#"{"deep": {"owner": [1]}}"#).await, &["is another parameter"]);
     assert_has(&scene.refusal(r#"{"ids": ["a,b"]}"#).await, &["separates the items"]);
     assert_has(&scene.refusal(r#"{"X-Note": "a\r\nHost: b"}"#).await, &["line break"]);
     assert_eq!(

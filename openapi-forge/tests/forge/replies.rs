@@ -28,6 +28,7 @@ async fn text_pictures_and_files_come_back_as_such() {
         text("[ 123456789012345678901 ]")
     );
     assert_eq!(block("text/csv; charset=ISO-8859-1", b"caf\xe9").await, text("café"));
+    assert_eq!(block("text/csv", b"caf\xe9").await["resource"]["blob"], "Y2Fm6Q==");
     assert_eq!(block("image/svg+xml", b"<svg/>").await, text("<svg/>"));
     assert_eq!(
         block("image/PNG; q=1", b"\x89P").await,

@@ -101,3 +101,13 @@ async fn a_discriminator_is_explained() {
         );
     }
 }
+
+#[tokio::test]
+async fn a_reference_that_is_spelled_with_escapes_is_still_one() {
+    let spec = r##"{"openapi": "3.1.0", "N": {"items": {"\u0024ref": "#/N"}},
+      "paths": {"/": {"get": {"parameters": [{"name": "a", "in": "query", "schema": {"$ref": "#/N"}}]}}}}"##;
+    assert_eq!(
+        Scene::quiet(spec).await.schema()["$defs"],
+        json!({"N": {"items": {"$ref": "#/$defs/N"}}})
+    );
+}

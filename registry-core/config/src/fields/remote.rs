@@ -89,7 +89,10 @@ fn address(member: Member<'_>) -> Result<&str, Problem> {
     if variable::references(before_scheme).next().is_none() && variable::reference_at(url).is_none()
     {
         check::url(url).map_err(|reason| {
-            member.error(reason).fix("give an address such as `https://example.com/mcp`")
+            let path = if member.key == "base_url" { "v1" } else { "mcp" };
+            member
+                .error(reason)
+                .fix(format!("give an address such as `https://example.com/{path}`"))
         })?;
     }
     Ok(url)
