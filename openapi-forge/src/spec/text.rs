@@ -39,11 +39,12 @@ pub(super) fn parse(bytes: Vec<u8>, location: &Location) -> Result<Json, Diagnos
     let text = decode_text(&bytes).map_err(|error| Diagnostic::error(format!("the spec {error}")));
     drop(bytes);
     let is_yaml = [".yaml", ".yml"].iter().any(|it| location.name().ends_with(it));
+    let is_json = location.name().ends_with(".json");
     let parsed = text.and_then(|text| match text.trim_start().chars().next() {
         None => Err(Diagnostic::error("the spec is empty")),
         Some('<') => Err(Diagnostic::error("the spec is a web page")
             .with_fix("name the JSON or YAML document itself, such as `/openapi.json`")),
-        Some('{') if !is_yaml => Json::parse(text)
+        Some(first) if is_json || first == '{' && !is_yaml => Json::parse(text)
             .map_err(|error| Diagnostic::error(format!("the spec is not valid JSON: {error}"))),
         Some(_) => yaml::to_json(&text),
     });

@@ -11,7 +11,11 @@ pub(super) fn to_json(yaml: &str) -> Result<Json, Diagnostic> {
     let invalid = |cause: &str, line: usize, column: usize| {
         let mut problem = Diagnostic::error(format!("the spec is not valid YAML: {cause:.200}"));
         (problem.line, problem.column) = (line.try_into().ok(), (column + 1).try_into().ok());
-        problem
+        let mut near = yaml.lines().skip(line.saturating_sub(2)).take(2);
+        match near.any(|line| line.contains('\u{a0}')) {
+            true => problem.with_fix("replace the no-break space here or on the line before"),
+            false => problem,
+        }
     };
     let mut writer = Writer::default();
     for step in Parser::new_from_str(yaml) {

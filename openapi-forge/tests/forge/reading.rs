@@ -35,6 +35,7 @@ async fn what_is_not_a_spec_gets_a_message_with_the_cause() {
         (b"{\"openapi\": \"3.0.0\",\n}", "not valid JSON: key must be a string at line 2"),
         (b"openapi: 3.0.0\npaths: [", "spec:2:"),
         (b"name: caf\xe9", "save it as UTF-8"),
+        ("a:\u{a0}1\nb: 2".as_bytes(), "replace the no-break space"),
         (b"just text", "the spec has no keys"),
         (b"mcpServers: {}", "no `openapi` or `swagger` key"),
         (b"swagger: 1.2", "of version 1.2"),

@@ -1,6 +1,6 @@
 //! The list of commands, and the dispatch to each.
 
-use std::process::ExitCode;
+use std::{pin::Pin, process::ExitCode};
 
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
@@ -155,48 +155,73 @@ pub(crate) enum Command {
     Completions(completions::Completions),
 }
 
+type Running<'a> = Pin<Box<dyn Future<Output = Result<ExitCode>> + 'a>>;
+
+/// Makes the future in a stack frame of its own, since a frame is as large as all that it might hold.
+#[inline(never)]
+fn boxed<'a, F: Future<Output = Result<ExitCode>> + 'a>(start: impl FnOnce() -> F) -> Running<'a> {
+    Box::pin(start())
+}
+
+fn until_stopped<'a>(stop: Stop, work: impl AsyncFnOnce() -> Result<ExitCode> + 'a) -> Running<'a> {
+    boxed(move || run_until_stopped(stop, work()))
+}
+
 impl Command {
     pub(crate) async fn run(self, app: App) -> Result<ExitCode> {
         // Servers run in process groups of their own, so the terminal's Ctrl-C reaches only us.
         let stop = Stop::listen()?;
-        let outcome = match self {
-            Self::Serve(serve) => serve.run(&app, stop).await,
-            Self::Forge(forge) => forge.run(&app, stop).await,
-            Self::Pool(pool) => pool.run(&app, stop).await,
-            Self::Logs(logs) if logs.follow => {
-                stop.interrupt(logs.run(&app)).await.unwrap_or(Ok(ExitCode::SUCCESS))
-            }
-            Self::Calls(calls) if calls.follow => {
-                stop.interrupt(calls.run(&app)).await.unwrap_or(Ok(ExitCode::SUCCESS))
-            }
-            Self::Calls(calls) => run_until_stopped(stop, calls.run(&app)).await,
-            Self::Login(login) => run_until_stopped(stop, login.run(&app)).await,
-            Self::Logout(logout) => run_until_stopped(stop, logout.run(&app)).await,
-            Self::Token(token) => run_until_stopped(stop, token.run(&app)).await,
-            Self::Logs(logs) => run_until_stopped(stop, logs.run(&app)).await,
-            Self::Add(add) => run_until_stopped(stop, add.run(&app)).await,
-            Self::List => run_until_stopped(stop, list::run(&app)).await,
-            Self::Status(status) => run_until_stopped(stop, status.run(&app)).await,
-            Self::Info(service) => run_until_stopped(stop, info::run(&app, &service.name)).await,
-            Self::Wait(wait) => run_until_stopped(stop, wait.run(&app)).await,
-            Self::Edit(edit) => run_until_stopped(stop, edit.run(&app)).await,
-            Self::Config(config) => run_until_stopped(stop, config.run(&app)).await,
-            Self::Tools(tools) => run_until_stopped(stop, tools.run(&app)).await,
-            Self::Call(call) => run_until_stopped(stop, call.run(&app)).await,
-            Self::Check(check) => run_until_stopped(stop, check.run(&app)).await,
-            Self::Lock(lock) => run_until_stopped(stop, lock.run(&app)).await,
-            Self::Composite(composite) => run_until_stopped(stop, composite.run(&app)).await,
-            Self::Workflow(workflow) => run_until_stopped(stop, workflow.run(&app)).await,
-            Self::Import(import) => run_until_stopped(stop, import.run(&app)).await,
-            Self::Install(install) => run_until_stopped(stop, install.run(&app)).await,
-            Self::Uninstall(uninstall) => run_until_stopped(stop, uninstall.run(&app)).await,
-            Self::Backup(backup) => run_until_stopped(stop, backup.run(&app)).await,
-            Self::Restore(restore) => run_until_stopped(stop, restore.run(&app)).await,
-            Self::Schema(schema) => schema.run(&app),
-            Self::Completions(completions) => completions.run(&app, Cli::command()),
-        };
+        let outcome = self.start(&app, stop).await;
         app.close().await;
         outcome
+    }
+
+    /// Each command is boxed on its own, so that a gateway has no memory set aside for the others.
+    fn start(self, app: &App, stop: Stop) -> Running<'_> {
+        match self {
+            Self::Serve(serve) => boxed(move || serve.run(app, stop)),
+            Self::Forge(forge) => boxed(move || forge.run(app, stop)),
+            Self::Pool(pool) => boxed(move || pool.run(app, stop)),
+            Self::Logs(logs) if logs.follow => boxed(move || async move {
+                stop.interrupt(logs.run(app)).await.unwrap_or(Ok(ExitCode::SUCCESS))
+            }),
+            Self::Calls(calls) if calls.follow => boxed(move || async move {
+                stop.interrupt(calls.run(app)).await.unwrap_or(Ok(ExitCode::SUCCESS))
+            }),
+            Self::Calls(calls) => until_stopped(stop, async move || calls.run(app).await),
+            Self::Login(login) => until_stopped(stop, async move || login.run(app).await),
+            Self::Logout(logout) => until_stopped(stop, async move || logout.run(app).await),
+            Self::Token(token) => until_stopped(stop, async move || token.run(app).await),
+            Self::Logs(logs) => until_stopped(stop, async move || logs.run(app).await),
+            Self::Add(add) => until_stopped(stop, async move || add.run(app).await),
+            Self::List => until_stopped(stop, async move || list::run(app).await),
+            Self::Status(status) => until_stopped(stop, async move || status.run(app).await),
+            Self::Info(service) => {
+                until_stopped(stop, async move || info::run(app, &service.name).await)
+            }
+            Self::Wait(wait) => until_stopped(stop, async move || wait.run(app).await),
+            Self::Edit(edit) => until_stopped(stop, async move || edit.run(app).await),
+            Self::Config(config) => until_stopped(stop, async move || config.run(app).await),
+            Self::Tools(tools) => until_stopped(stop, async move || tools.run(app).await),
+            Self::Call(call) => until_stopped(stop, async move || call.run(app).await),
+            Self::Check(check) => until_stopped(stop, async move || check.run(app).await),
+            Self::Lock(lock) => until_stopped(stop, async move || lock.run(app).await),
+            Self::Composite(composite) => {
+                until_stopped(stop, async move || composite.run(app).await)
+            }
+            Self::Workflow(workflow) => until_stopped(stop, async move || workflow.run(app).await),
+            Self::Import(import) => until_stopped(stop, async move || import.run(app).await),
+            Self::Install(install) => until_stopped(stop, async move || install.run(app).await),
+            Self::Uninstall(uninstall) => {
+                until_stopped(stop, async move || uninstall.run(app).await)
+            }
+            Self::Backup(backup) => until_stopped(stop, async move || backup.run(app).await),
+            Self::Restore(restore) => until_stopped(stop, async move || restore.run(app).await),
+            Self::Schema(schema) => boxed(move || async move { schema.run(app) }),
+            Self::Completions(completions) => {
+                boxed(move || async move { completions.run(app, Cli::command()) })
+            }
+        }
     }
 
     /// Returns whether the command reads and writes nothing but the stored services.
