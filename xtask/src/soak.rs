@@ -7,7 +7,7 @@ use anyhow::Result;
 use crate::workspace::{CommandExt, debug_program};
 
 /// Enough calls for a leak of 100 bytes in each to exceed the allowance for fragmentation.
-const LONG_SECONDS: &str = "1800";
+const LONG_SECONDS: &str = "2100";
 
 pub(crate) fn run(arguments: &[String]) -> Result<()> {
     let gateway = debug_program("mcpweave")?;

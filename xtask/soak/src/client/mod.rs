@@ -20,7 +20,7 @@ use crate::deadlines::Wait;
 use crate::scenario::{Observation, Outcome, Scenario};
 use crate::stage::Stage;
 use crate::tally::Tally;
-use crate::upstream::tools::ASKED_CLIENTS;
+use crate::upstream::tools::{ASKED_CLIENTS, question_for};
 use crate::upstream::{KINDS, Kind};
 
 pub(crate) const CLIENTS: usize = 200;
@@ -74,7 +74,7 @@ impl Client<'_> {
         let outcome = match self.rng.u8(..4) {
             0 => tokio::select! {
                 outcome = self.work(&link) => outcome,
-                outcome = listen(&link) => outcome,
+                outcome = listen(&link, self.number) => outcome,
             },
             _ => self.work(&link).await,
         };
@@ -131,13 +131,15 @@ async fn list_tools(link: &Link<'_>) -> Result<()> {
 }
 
 /// Returns only with an error.
-async fn listen(link: &Link<'_>) -> Result<()> {
+async fn listen(link: &Link<'_>, client: usize) -> Result<()> {
     let mut messages = link.listen().await?;
     while let Some(message) = messages.try_next().await? {
         match message["method"].as_str().unwrap_or_default() {
             "notifications/subscriptions/acknowledged" => {}
             // It withdraws a question that was ignored, or whose call has ended.
             "notifications/cancelled" if link.era == Era::Legacy => {}
+            // A client's own process may ask after a stall, when the call has timed out.
+            "elicitation/create" if message["params"]["message"] == question_for(client) => {}
             change if change.ends_with("/list_changed") => {
                 link.tally.sight(Observation::ListChange, link.era);
             }
