@@ -71,10 +71,11 @@ impl Client<'_> {
         if era == Era::Legacy {
             self.stage.pace.note_greeting(started.elapsed());
         }
+        let number = self.number;
         let outcome = match self.rng.u8(..4) {
             0 => tokio::select! {
                 outcome = self.work(&link) => outcome,
-                outcome = listen(&link, self.number) => outcome,
+                outcome = listen(&link, number) => outcome,
             },
             _ => self.work(&link).await,
         };
