@@ -23,7 +23,8 @@ pub struct Index {
     pub(crate) terms: BTreeMap<Box<str>, Term>,
     /// The tools, in the order in which they were passed to [`Index::build`].
     pub(crate) tools: Vec<IndexedTool>,
-    pub(crate) services: usize,
+    /// The number of tools of each service, in order.
+    pub(crate) service_sizes: Vec<usize>,
 }
 
 #[derive(Default)]
@@ -111,7 +112,7 @@ impl Indexer {
         if self.numbers.len() > 2 * terms.len() {
             *self = Self::default();
         }
-        Index { terms, tools, services: services.len() }
+        Index { terms, tools, service_sizes: services.iter().map(|it| it.tools.len()).collect() }
     }
 
     fn analyze(&mut self, service: &[Tool<'_>], analyzer: &mut Analyzer) -> AnalyzedService {

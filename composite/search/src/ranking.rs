@@ -33,7 +33,7 @@ const EXTRA_CANDIDATES: usize = 35;
 /// Accumulates a score for each tool, or for each service.
 struct Scores {
     scores: Vec<f32>,
-    /// The best score that the current query term, or any term related to it, has contributed.
+    /// The best score among the rarer terms for the current query term. It is 0 between terms.
     for_term: Vec<f32>,
 }
 
@@ -42,14 +42,30 @@ impl Scores {
         Self { scores: vec![0.0; count], for_term: vec![0.0; count] }
     }
 
-    /// Adds a term's postings to the scores. This is the hot loop, mostly because of common words.
-    fn count(&mut self, postings: &[Posting], weight: f32) {
+    /// Adds each score that a query term gives. Of the `related` terms, only the best one counts.
+    fn count(&mut self, related: &mut [(&[Posting], f32)]) {
+        related.sort_unstable_by_key(|(postings, _)| postings.len());
+        let Some((&(longest, longest_weight), others)) = related.split_last() else { return };
         let (scores, for_term) = (&mut self.scores[..], &mut self.for_term[..]);
-        for &Posting(number, strength) in postings {
-            let (score, earlier) = (weight * strength, for_term[number as usize]);
-            let best = if score > earlier { score } else { earlier };
-            for_term[number as usize] = best;
-            scores[number as usize] += best - earlier;
+        for &(postings, weight) in others {
+            for &Posting(number, strength) in postings {
+                let best = &mut for_term[number as usize];
+                *best = best.max(weight * strength);
+            }
+        }
+        // This is the hot loop, because of common words, so it leaves out the comparison if it can.
+        if others.is_empty() {
+            longest.iter().for_each(|&Posting(at, strength)| {
+                scores[at as usize] += longest_weight * strength
+            });
+            return;
+        }
+        for &Posting(number, strength) in longest {
+            let gain = longest_weight * strength - for_term[number as usize];
+            scores[number as usize] += if gain > 0.0 { gain } else { 0.0 };
+        }
+        for &Posting(number, _) in others.iter().flat_map(|(postings, _)| *postings) {
+            scores[number as usize] += std::mem::take(&mut for_term[number as usize]);
         }
     }
 }
@@ -109,10 +125,12 @@ impl Index {
                 wanted.insert(term.to_owned());
             }
         });
-        let (mut tools, mut services) = (Scores::new(self.tools.len()), Scores::new(self.services));
+        let (mut tools, mut services) =
+            (Scores::new(self.tools.len()), Scores::new(self.service_sizes.len()));
         let mut of_names = vec![0.0; self.tools.len()];
         // An index term counts only once towards a name, even if it matches several query terms.
         let mut counted = BTreeMap::new();
+        let (mut in_tools, mut in_services) = (Vec::new(), Vec::new());
         for wanted in &wanted {
             // A rare synonym must not count for more than the common word in the query.
             let ceiling = self.terms.get(&**wanted).map_or(f32::MAX, |term| term.idf);
@@ -121,19 +139,24 @@ impl Index {
                 let before: &mut f32 = counted.entry(text).or_default();
                 let of_name =
                     (closeness - std::mem::replace(before, before.max(closeness))).max(0.0);
-                tools.count(&term.tools, weight);
-                services.count(&term.services, weight);
+                in_tools.push((&term.tools[..], weight));
+                in_services.push((&term.services[..], weight));
                 for &Posting(tool, share) in &term.names {
                     of_names[tool as usize] += of_name * share;
                 }
             }
-            tools.for_term.fill(0.0);
-            services.for_term.fill(0.0);
+            tools.count(&mut in_tools);
+            services.count(&mut in_services);
+            in_tools.clear();
+            in_services.clear();
         }
-        let mut scores = tools.scores;
-        for ((score, of_name), tool) in scores.iter_mut().zip(of_names).zip(&self.tools) {
-            let of_service = SERVICE_WEIGHT * services.scores[tool.service as usize];
-            *score = if *score > 0.0 { *score * (1.0 + of_name) + of_service } else { 0.0 };
+        let (mut scores, mut start) = (tools.scores, 0);
+        for (size, of_service) in self.service_sizes.iter().zip(services.scores) {
+            let (own, of_service) = (start..start + size, SERVICE_WEIGHT * of_service);
+            for (score, of_name) in scores[own.clone()].iter_mut().zip(&of_names[own]) {
+                *score = if *score > 0.0 { *score * (1.0 + of_name) + of_service } else { 0.0 };
+            }
+            start += size;
         }
         best((0..).zip(scores), count)
     }
