@@ -1,5 +1,6 @@
 openapi: 3.1.0
 info: { title: Shop, version: "1" }
+servers: [{ url: "https://shop.example.com/v2" }]
 paths:
   /orders:
     get:

@@ -17,7 +17,7 @@ pub enum Format {
     Auto,
 }
 
-/// The TOON encoder needs a tree of up to 100 times this size, so larger values stay JSON.
+/// The TOON encoder needs a tree of about 200 times this size, so larger values stay JSON.
 const MAX_TOON_BYTES: usize = 1024 * 1024;
 /// Values above this size are encoded one at a time, so that only one large tree exists.
 pub const MAX_INLINE_BYTES: usize = 64 * 1024;

@@ -11,30 +11,19 @@ use mcpweave_registry_core::{
     config::{Redactor, Secret},
 };
 use reqwest::{
-    Method, StatusCode, Url,
+    StatusCode, Url,
     header::{COOKIE, HeaderMap, HeaderName, HeaderValue},
 };
 use tokio::{sync::Mutex, time::sleep};
 
-use crate::{credentials::Placement, request::encoded, spec::Slot};
+use crate::{
+    credentials::Placement,
+    request::{Outgoing, encoded},
+    spec::Slot,
+};
 
 /// A longer `Retry-After` is passed on to the caller.
 const MAX_RETRY_WAIT: Duration = Duration::from_secs(30);
-
-/// A request without its credentials.
-#[derive(Clone)]
-pub(crate) struct Outgoing {
-    pub(crate) method: Method,
-    pub(crate) url: Url,
-    pub(crate) headers: HeaderMap,
-    pub(crate) body: Option<Bytes>,
-}
-
-impl Outgoing {
-    pub(crate) fn only_reads(&self) -> bool {
-        self.method.is_safe()
-    }
-}
 
 pub(crate) struct Reply {
     pub(crate) status: StatusCode,

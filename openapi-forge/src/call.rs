@@ -8,10 +8,10 @@ use mcpweave_registry_core::{CallContext, Json, Object, OutputFormat};
 use reqwest::{Url, header::HeaderMap};
 
 use crate::{
-    api::{ApiError, Outgoing},
+    api::ApiError,
     load::Loaded,
     reply::{Received, joined, next_link},
-    request::{Kind, Part},
+    request::{Kind, Outgoing, Part},
     tool::Tool,
 };
 

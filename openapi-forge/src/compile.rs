@@ -18,30 +18,13 @@ use crate::{
     names::tool_names,
     request::Routes,
     schema::Schemas,
+    setup::Setup,
     spec::{Documents, Fetch, Location, Operation, Scheme, Server, Servers, Spec, members},
     tool::{Compiler, Tool},
 };
 
 /// Tools that share schemas each get a copy, so the list can be far larger than the spec.
 const MAX_CATALOG_BYTES: usize = 512 * 1024 * 1024;
-
-/// What to compile.
-pub(crate) struct Request {
-    pub(crate) location: Location,
-    pub(crate) base_url: Option<Url>,
-    pub(crate) settings: OpenApi,
-    pub(crate) given: Given,
-    /// The entry's `include_tools`. A write that is named there exactly is served.
-    pub(crate) named_tools: Vec<String>,
-}
-
-impl Request {
-    /// Whether the spec names the API's host, and either someone else can change the spec or there are
-    /// credentials to lose.
-    pub(crate) fn is_confined_to_one_host(&self) -> bool {
-        self.base_url.is_none() && (self.location.url().is_some() || !self.given.is_empty())
-    }
-}
 
 pub(crate) struct Compiled {
     pub(crate) base: Url,
@@ -56,28 +39,28 @@ pub(crate) struct Compiled {
     pub(crate) files: BTreeSet<PathBuf>,
 }
 
-pub(crate) fn compile(request: &Request, fetch: Fetch) -> Result<Compiled, SpecError> {
-    let Request { location, settings, .. } = request;
+pub(crate) fn compile(setup: &Setup, fetch: Fetch) -> Result<Compiled, SpecError> {
+    let Setup { location, settings, .. } = setup;
     let place = |problem| location.place(problem);
     let (root, mut documents) = Documents::open(location.clone(), fetch)?;
     let (spec, mut findings) = (Spec::of(root).map_err(place)?, Vec::new());
     let operations = spec.operations(&mut documents, &mut findings).map_err(place)?;
     let servers =
-        Servers::of(&spec, &operations, location, request.base_url.as_ref()).map_err(place)?;
+        Servers::of(&spec, &operations, location, setup.base_url.as_ref()).map_err(place)?;
     let names = tool_names(&operations);
     let chosen = chosen(settings, &operations, &mut findings);
     findings.extend(unmatched_rules(settings, &names));
 
-    let mut security = Security::new(request, &spec, spec.schemes(&mut documents));
+    let mut security = Security::new(setup, &spec, spec.schemes(&mut documents));
     let mut compiler =
-        Compiler { request, spec: &spec, servers: &servers, schemas: Schemas::new(documents) };
+        Compiler { setup, spec: &spec, servers: &servers, schemas: Schemas::new(documents) };
     let (mut tools, mut catalog, mut routes) =
         (HashMap::new(), Catalog::default(), Routes::default());
     let (mut withheld_writes, mut bytes) = (0, 0);
     for ((operation, name), is_chosen) in operations.iter().zip(names).zip(chosen) {
         routes.add(&operation.method, &operation.path, &name);
         let is_allowed =
-            operation.only_reads() || settings.writes || request.named_tools.contains(&name);
+            operation.only_reads() || settings.writes || setup.named_tools.contains(&name);
         withheld_writes += usize::from(is_chosen && !is_allowed);
         if !is_chosen || !is_allowed {
             continue;
@@ -192,8 +175,8 @@ struct Security<'a> {
 }
 
 impl<'a> Security<'a> {
-    fn new(request: &'a Request, spec: &'a Spec, schemes: Vec<Scheme>) -> Self {
-        Self { given: &request.given, spec, schemes, known: HashMap::new() }
+    fn new(setup: &'a Setup, spec: &'a Spec, schemes: Vec<Scheme>) -> Self {
+        Self { given: &setup.given, spec, schemes, known: HashMap::new() }
     }
 
     fn placement(&mut self, operation: &Operation) -> Arc<Placement> {

@@ -86,7 +86,7 @@ impl Connector for OpenApiConnector {
     }
 
     fn check(&self, entry: &Entry) -> Vec<Diagnostic> {
-        let checked = Source::of(entry).and_then(|source| match &source.request.location {
+        let checked = Source::of(entry).and_then(|source| match &source.setup.location {
             Location::File(path) => check_file(path, crate::spec::MAX_BYTES),
             Location::Url(_) => Ok(()),
         });
@@ -94,7 +94,7 @@ impl Connector for OpenApiConnector {
     }
 
     async fn examine(&self, service: &ServiceId, entry: &Entry, offline: bool) -> Vec<Diagnostic> {
-        if offline && Source::of(entry).is_ok_and(|it| it.request.location.url().is_some()) {
+        if offline && Source::of(entry).is_ok_and(|it| it.setup.location.url().is_some()) {
             return Vec::new();
         }
         match self.inspect(service, entry, true).await {

@@ -13,6 +13,7 @@ mod reply;
 mod request;
 mod schema;
 mod service;
+mod setup;
 mod spec;
 mod tool;
 

@@ -21,10 +21,12 @@ use tokio::{
 
 use crate::{
     SpecError,
-    api::{Api, ApiError, Outgoing, Reply},
-    compile::{Compiled, Request, compile},
+    api::{Api, ApiError, Reply},
+    compile::{Compiled, compile},
     credentials::{Given, Placement},
     hosts::KnownHost,
+    request::Outgoing,
+    setup::Setup,
     spec::{Fetch, Location, read_file, too_large},
 };
 
@@ -43,7 +45,7 @@ pub(crate) struct Shared {
 
 /// An entry's settings, checked.
 pub(crate) struct Source {
-    pub(crate) request: Arc<Request>,
+    pub(crate) setup: Arc<Setup>,
     api: Api,
 }
 
@@ -64,14 +66,14 @@ impl Source {
             settings: http,
             clients: Arc::default(),
         };
-        let request = Request {
+        let setup = Setup {
             location: Location::of(&settings.spec)?,
             base_url: base_url(settings)?,
             given: Given::of(entry, &settings.remote),
             named_tools: entry.tools.include.clone().unwrap_or_default(),
             settings: settings.clone(),
         };
-        Ok(Self { request: request.into(), api })
+        Ok(Self { setup: setup.into(), api })
     }
 }
 
@@ -103,8 +105,8 @@ impl Loader {
         entry: &Entry,
     ) -> Result<Self, SpecError> {
         let source = Source::of(entry)?;
-        let Request { location, .. } = &*source.request;
-        let known_host = match source.request.is_confined_to_one_host() {
+        let Setup { location, .. } = &*source.setup;
+        let known_host = match source.setup.is_confined_to_one_host() {
             true => Some(KnownHost::read(shared.store.as_ref(), service, location).await?),
             false => None,
         };
@@ -129,8 +131,8 @@ impl Loader {
                     .unwrap_or_else(|_| Err(SpecError::unavailable("it was stopped")))
             }
         });
-        let request = self.source.request.clone();
-        let compiling = spawn_blocking(move || compile(&request, fetch));
+        let setup = self.source.setup.clone();
+        let compiling = spawn_blocking(move || compile(&setup, fetch));
         while let Some((url, limit, answering)) = asked.recv().await {
             let fetched = timeout(FETCH_TIMEOUT, self.fetch(url, limit)).await;
             let late = |_| Err(SpecError::unavailable("the spec did not arrive within 2 minutes"));
@@ -149,14 +151,14 @@ impl Loader {
         let mut api = self.source.api.clone();
         if let (None, Some(login_of)) = (&api.tokens, &self.shared.logins) {
             api.tokens =
-                login_of(&self.service, &self.source.request.settings.remote_at(base.as_str()));
+                login_of(&self.service, &self.source.setup.settings.remote_at(base.as_str()));
         }
         api
     }
 
     /// Fetches a document. Its server gets the credentials only if it asks, and is the API's own.
     async fn fetch(&mut self, url: Url, limit: usize) -> Result<Vec<u8>, SpecError> {
-        let base_url = self.source.request.base_url.clone();
+        let base_url = self.source.setup.base_url.clone();
         let is_trusted = match &base_url {
             Some(base) => base.origin() == url.origin(),
             None => self.known_host.as_ref().is_some_and(|known| known.trusts_spec_server(&url)),

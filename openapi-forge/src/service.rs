@@ -41,7 +41,7 @@ impl Service {
         log: ServiceLog,
     ) -> Result<Self, SpecError> {
         // Watching begins before the reading, so that an edit during it is not missed.
-        let mut watched = match &loader.source.request.location {
+        let mut watched = match &loader.source.setup.location {
             Location::File(path) => Some(Watched::new([path.clone()].into()).await),
             Location::Url(_) => None,
         };

@@ -33,7 +33,7 @@ const GUIDE_SERVICES: &str = "
     mcpweave add chat -- mcpweave-fixture chat.json";
 
 /// Each page with examples, what has to be there before them, and what uses its files afterwards.
-const PAGES: [(&str, &[&str], &[&str]); 22] = [
+const PAGES: [(&str, &[&str], &[&str]); 23] = [
     ("README.md", &[], &[]),
     ("docs/guide/getting-started.md", &[], &[]),
     ("docs/guide/editors.md", &[GUIDE_SERVICES], &[]),
@@ -75,6 +75,7 @@ const PAGES: [(&str, &[&str], &[&str]); 22] = [
     ("docs/login.md", &[], &[]),
     ("docs/monitoring.md", &[], &[]),
     ("docs/moving.md", &["mkdir .mcpstore && cp *.json .mcpstore", SERVICES, ANALYST], &[]),
+    ("docs/openapi.md", &[], &["mcpweave add --file mcpweave.yaml --replace"]),
     ("docs/registry.md", &[], &[]),
     ("docs/team.md", &[], &[]),
     ("docs/terminal.md", &[SERVICES], &[]),
@@ -120,7 +121,12 @@ impl Stage {
         daas.execute_batch("CREATE TABLE gateway_upstreams (id, name, transport, command, url, args_json, env_json, cwd, enabled, description)").unwrap();
         let stage = Self { home, remote: Fixture::http(script()), api, _local: local };
         let examples = root().join("examples");
-        stage.run(&format!("cp -R '{0}/demo/.' '{0}/triage/.' .", examples.display())).await;
+        stage
+            .run(&format!(
+                "cp -R '{0}/demo/.' '{0}/triage/.' '{0}/orders/shop.yaml' .",
+                examples.display()
+            ))
+            .await;
         stage
     }
 
@@ -134,6 +140,7 @@ impl Stage {
         let text =
             remotes.iter().fold(text.to_owned(), |text, url| text.replace(url, self.remote.url()));
         text.replace("https://api.github.com/graphql", self.api.url())
+            .replace("https://pets.example.com/openapi.json", "shop.yaml")
             .replace("schema: introspect", "schema: schema.graphql.txt")
     }
 
@@ -152,7 +159,7 @@ impl Stage {
             };
         }
         shell.env("PATH", env::join_paths(path).unwrap());
-        shell.env("TRACKER_URL", self.api.url()).env("TOKEN", "a-token");
+        shell.env("TRACKER_URL", self.api.url()).env("TOKEN", "a-token").env("SHOP_KEY", "a-key");
         shell.args(["-ec", &self.localized(line)]).current_dir(self.home.path(""));
         shell.stdin(std::process::Stdio::null());
         shell

@@ -9,7 +9,8 @@ mod value;
 
 use std::borrow::Cow;
 
-use mcpweave_registry_core::{Object, config::closest};
+use bytes::Bytes;
+use mcpweave_registry_core::{Json, Object, config::closest};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::{
     Method, Url,
@@ -23,7 +24,7 @@ pub(crate) use self::{
     style::Style,
     value::Kind,
 };
-use crate::{api::Outgoing, credentials::Placement, spec::Slot};
+use crate::{credentials::Placement, spec::Slot};
 
 /// Everything but the unreserved characters of RFC 3986.
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
@@ -68,6 +69,21 @@ pub(crate) struct Parameter {
     pub(crate) is_required: bool,
     pub(crate) kind: Kind,
     pub(crate) style: Style,
+}
+
+/// A request without its credentials.
+#[derive(Clone)]
+pub(crate) struct Outgoing {
+    pub(crate) method: Method,
+    pub(crate) url: Url,
+    pub(crate) headers: HeaderMap,
+    pub(crate) body: Option<Bytes>,
+}
+
+impl Outgoing {
+    pub(crate) fn only_reads(&self) -> bool {
+        self.method.is_safe()
+    }
 }
 
 /// How an operation's request is made.
@@ -159,7 +175,7 @@ impl Template {
     fn add<'t>(
         &self,
         parameter: &'t Parameter,
-        value: &mcpweave_registry_core::Json,
+        value: &Json,
         base: &Url,
         placement: &Placement,
         filled: &mut Filled<'t>,

@@ -15,10 +15,10 @@ use mcpweave_shaping::Shape;
 use reqwest::{Url, header::HeaderValue};
 
 use crate::{
-    compile::Request,
     credentials::Placement,
     request::{PathTemplate, Template},
     schema::Schemas,
+    setup::Setup,
     spec::{Media, Operation, Server, Servers, Spec, members},
 };
 
@@ -32,7 +32,7 @@ pub(crate) struct Tool {
 }
 
 pub(crate) struct Compiler<'a> {
-    pub(crate) request: &'a Request,
+    pub(crate) setup: &'a Setup,
     pub(crate) spec: &'a Spec,
     pub(crate) servers: &'a Servers,
     pub(crate) schemas: Schemas,
@@ -84,7 +84,7 @@ impl Compiler<'_> {
     fn address(&self, server: Server) -> Result<Option<Box<Url>>, String> {
         let is_elsewhere = |own: &Url| own.origin() != self.servers.base.origin();
         match server {
-            Server::Own(own) if self.request.is_confined_to_one_host() && is_elsewhere(&own) => {
+            Server::Own(own) if self.setup.is_confined_to_one_host() && is_elsewhere(&own) => {
                 Err(format!(
                     "is not called, since it is on another host than the API; add a second service with \
                  `base_url` set to {own}"
@@ -100,7 +100,7 @@ impl Compiler<'_> {
 
     /// Returns the entry's settings for the results of the tool `name`. Later rules win.
     fn results(&self, name: &str) -> ResultSettings {
-        let settings = &self.request.settings;
+        let settings = &self.setup.settings;
         let rules = settings.operations.iter().filter(|(pattern, _)| glob_matches(pattern, name));
         rules.fold(settings.results.clone(), |all, (_, rule)| all.overridden_by(rule))
     }

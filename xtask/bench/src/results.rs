@@ -22,7 +22,7 @@ pub(crate) const COLUMNS: [&str; 3] = [
     "another's longest wait ms at 50 MB",
     "RSS after 20 s of rest, times the start's",
 ];
-/// The stated limit on the memory of all TOON encoding together, and that of six payloads.
+/// Less than the stated memory of all TOON encoding together, and that of six payloads.
 pub(crate) const SIX_AT_ONCE_LIMIT_MB: f64 = 150.0 + 6.0 * 4.0 * PAYLOAD_MB as f64;
 /// Each case's label, its tool, how many calls it makes at once, and words that the reply must have.
 pub(crate) const CASES: [(&str, &str, usize, &str); 8] = [
