@@ -1,13 +1,11 @@
 //! The keys of a YAML tool file.
 
-use mcpweave_registry_core::config::{Diagnostic, Parsed};
+use mcpweave_registry_core::config::{Diagnostic, Parsed, ResultSettings};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::inputs::Declared;
-
-const DEFAULT_MAX_PAGES: u64 = 10;
 
 // An operation in a `.graphql` file becomes a `ToolFile` with only a name.
 #[derive(Deserialize, Default, JsonSchema)]
@@ -86,7 +84,7 @@ impl TryFrom<Value> for MaxPages {
 
     fn try_from(value: Value) -> Result<Self, Self::Error> {
         match (value.as_bool(), value.as_u64()) {
-            (Some(on), _) => Ok(Self(on.then_some(DEFAULT_MAX_PAGES))),
+            (Some(on), _) => Ok(Self(on.then_some(ResultSettings::USUAL_PAGES))),
             (_, Some(pages @ 1..)) => Ok(Self(Some(pages))),
             _ => Err("must be the most pages to fetch, or true for 10"),
         }

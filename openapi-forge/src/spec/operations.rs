@@ -60,6 +60,12 @@ impl Spec {
         Ok(Self { root, is_swagger })
     }
 
+    /// Returns Swagger's `consumes` or `produces`. An operation's own list replaces the spec's.
+    pub(crate) fn media_types(&self, operation: &Operation, key: &str) -> Vec<String> {
+        let holder = if operation.node.get(key).is_some() { &operation.node } else { &self.root };
+        holder.texts(key)
+    }
+
     /// Returns every operation, in the spec's order. Those that cannot be read go to `findings`.
     pub(crate) fn operations(
         &self,

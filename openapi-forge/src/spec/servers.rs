@@ -20,8 +20,6 @@ pub(crate) struct Servers {
     /// The address in the spec, which differs from `base` if the entry has a `base_url`.
     stated: Option<Url>,
     is_overridden: bool,
-    /// Whether `base` is only the server of some operations, since the spec has no common one.
-    is_borrowed: bool,
     spec_url: Option<Url>,
 }
 
@@ -39,7 +37,6 @@ impl Servers {
         };
         let stated = parse(written.as_deref().unwrap_or("/"), spec_url);
         let borrowed = || operations.iter().find_map(|it| parse(&own_server(it)?, None));
-        let is_borrowed = base_url.is_none() && stated.is_none();
         let Some(base) = base_url.or(stated.as_ref()).cloned().or_else(borrowed) else {
             let message = match written.filter(|it| !it.is_empty()) {
                 Some(written) => format!("the spec's server, `{written:.200}`, is not a full URL"),
@@ -48,13 +45,14 @@ impl Servers {
             return Err(Diagnostic::error(message).with_fix("set `base_url` (--base-url)"));
         };
         let (is_overridden, spec_url) = (base_url.is_some(), spec_url.cloned());
-        Ok(Self { base, stated, is_overridden, is_borrowed, spec_url })
+        Ok(Self { base, stated, is_overridden, spec_url })
     }
 
     pub(crate) fn of_operation(&self, operation: &Operation) -> Server {
         let relative_to = self.spec_url.as_ref().or(self.stated.as_ref());
         match own_server(operation).and_then(|own| parse(&own, relative_to)) {
-            None if self.is_borrowed => Server::Unknown,
+            // The spec has no common server, so `base` is only that of some other operations.
+            None if !self.is_overridden && self.stated.is_none() => Server::Unknown,
             None => Server::Common,
             Some(own) if !self.is_overridden || own == self.base => Server::Own(own),
             Some(own) => self.under_base_url(&own).map_or(Server::Replaced(own), Server::Own),

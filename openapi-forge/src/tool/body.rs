@@ -156,12 +156,7 @@ impl Compiler<'_> {
         operation: &Operation,
         declared: &[Declared],
     ) -> Result<Option<(Content, Node)>, String> {
-        let holder = if operation.node.get("consumes").is_some() {
-            &operation.node
-        } else {
-            &self.spec.root
-        };
-        let consumes = holder.texts("consumes");
+        let consumes = self.spec.media_types(operation, "consumes");
         if let Some(Declared { node, .. }) = declared.iter().rfind(|it| it.location == "body") {
             let schema = node.get("schema").cloned().unwrap_or_else(|| json!({}).into());
             let is_file = self.is_file(node.document, &schema);

@@ -107,13 +107,8 @@ impl Compiler<'_> {
 
     /// Returns the `Accept` header: JSON if the operation offers it, and otherwise what it offers.
     fn accept(&mut self, operation: &Operation) -> Option<HeaderValue> {
-        let holder = if operation.node.get("produces").is_some() {
-            &operation.node
-        } else {
-            &self.spec.root
-        };
-        let (mut offered, responses) =
-            (holder.texts("produces"), operation.node.child("responses"));
+        let mut offered = self.spec.media_types(operation, "produces");
+        let responses = operation.node.child("responses");
         for (_, response) in
             members(&responses.members).filter(|(status, _)| status.starts_with('2'))
         {

@@ -19,6 +19,5 @@ pub use self::{
 };
 
 /// Raise this with any change to the messages. The handover of the pipes, `Hello` and `Stop` must
-/// never change, so that any
-/// version can stop any other.
+/// never change, so that any version can stop any other.
 const PROTOCOL: u32 = 1;
