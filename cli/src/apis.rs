@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use mcpweave_openapi_forge::{OpenApiConnector, Report, SpecError};
 use mcpweave_registry_core::{
-    ServiceId,
-    config::{Diagnostic, Endpoint, Entry, Environment},
+    SecretSource, ServiceId,
+    config::{Diagnostic, Endpoint, Entry},
     storage::Store,
 };
 use mcpweave_transport::Logins;
@@ -26,9 +26,10 @@ impl Weave {
         entry: &Entry,
         dry_run: bool,
     ) -> Result<Report, SpecError> {
-        let entry = entry.resolve(&Environment::current()).map_err(Diagnostic::from);
+        let entry =
+            entry.resolve(&self.secrets().environment_for(entry).await).map_err(Diagnostic::from);
         let entry = entry.map_err(SpecError::Unavailable)?;
-        connector(&self.database, self.logins()).inspect(service, &entry, dry_run).await
+        connector(&self.storage.store, self.logins()).inspect(service, &entry, dry_run).await
     }
 
     /// Returns `entry` as a [login](Self::logins) needs it: an OpenAPI entry without a `base_url`

@@ -19,24 +19,27 @@ use std::path::{Path, PathBuf};
 pub use backup::{BackupError, Contents};
 pub use daas::Imported;
 pub use installing::run_trials;
+pub use mcpweave_audit as audit;
 pub use mcpweave_composite as composite;
 pub use mcpweave_graphql_forge as forge;
 pub use mcpweave_openapi_forge as openapi;
 pub use mcpweave_pool as pool;
 pub use mcpweave_registry_core::{
     Added, CallContext, CallError, Caller, CallerChannel, CallerHeaders, Cancellation, Catalog,
-    Change, ClientSession, ConnectContext, Connection, Connector, Definition, Difference,
-    Directory, Error, Failure, Features, FileService, Freshness, Json, JsonError, Limits, ListKind,
-    LogLevel, Method, NewServices, Notice, Object, Origin, OutputFormat, Provider, Purpose,
-    Question, Registry, Request, ResultEncoder, Scope, ServiceDetails, ServiceId, ServiceInfo,
-    ServiceStatus, SessionSettings, SoleClient, Status, UnknownStatus, Wait, Withheld, config,
-    monitor,
+    Change, ClientSession, ConnectContext, Connection, Connector, Definition, Denial, Difference,
+    Directory, Error, Failure, Features, FileService, Freshness, Identity, IdentityKind, Json,
+    JsonError, Limits, ListKind, LogLevel, Method, NewServices, Notice, Object, Origin,
+    OutputFormat, Provider, Purpose, Question, Registry, Request, ResultEncoder, Scope,
+    ServiceDetails, ServiceId, ServiceInfo, ServiceStatus, SessionSettings, SoleClient, Status,
+    UnknownStatus, Wait, Withheld, approvals, config, monitor,
     routing::served_name,
     storage::{self, LogLine, StorageError},
 };
+pub use mcpweave_secrets as secrets;
 pub use mcpweave_transport::{
-    FrontOptions, HttpFront, IdentityProvider, LoginError, Logins, Logout, NewToken, PendingLogin,
-    ServeError, TokenError, TokenInfo, Tokens, serve_stdio,
+    FrontOptions, Grant, GrantError, Grantee, Grants, HttpFront, IdentityProvider, LoginError,
+    Logins, Logout, NewToken, PendingLogin, Reach, ServeError, TokenError, TokenInfo, Tokens,
+    serve_stdio,
 };
 pub use options::Options;
 pub use surfaces::{SurfaceId, Surfaces};

@@ -1,17 +1,16 @@
 //! The library's main handle, which joins a registry with its composites and workflows.
 
-use std::{
-    path::{Path, PathBuf},
-    sync::Arc,
-};
+use std::path::{Path, PathBuf};
 
+use mcpweave_audit::Audit;
 use mcpweave_composite::{Composites, Manage, Settings, Workflows};
 use mcpweave_registry_core::{
-    Error, Registry, Scope, ServiceId, config::Diagnostic, monitor::Monitor, storage::Store,
+    Error, Registry, Scope, ServiceId, approvals::Approvals, config::Diagnostic, monitor::Monitor,
 };
-use mcpweave_transport::{FrontOptions, Logins, Tokens};
+use mcpweave_secrets::{KeyError, MasterKey, Secrets};
+use mcpweave_transport::{FrontOptions, Grants, Logins, Tokens};
 
-use crate::Surfaces;
+use crate::{Surfaces, options::Storage};
 
 /// A registry with its composites and workflows. Clones share them.
 ///
@@ -21,18 +20,18 @@ pub struct Weave {
     pub(crate) registry: Registry,
     composites: Composites,
     search: bool,
-    /// Stores the tokens and logins. For a config file, this is not the registry's store.
-    pub(crate) database: Arc<dyn Store>,
+
+    pub(crate) storage: Storage,
     upgrade_notes: Vec<Diagnostic>,
 }
 
 impl Weave {
-    pub(crate) fn new(registry: Registry, settings: Settings, database: Arc<dyn Store>) -> Self {
+    pub(crate) fn new(registry: Registry, settings: Settings, storage: Storage) -> Self {
         Self {
             search: settings.search,
             composites: Composites::new(registry.clone(), settings),
             registry,
-            database,
+            storage,
             upgrade_notes: Vec::new(),
         }
     }
@@ -101,12 +100,50 @@ impl Weave {
 
     /// Returns a handle to the tokens with which HTTP clients authenticate.
     pub fn tokens(&self) -> Tokens {
-        Tokens::new(self.database.clone())
+        Tokens::new(self.storage.store.clone())
+    }
+
+    /// Returns a handle to what the users of an identity provider are granted, and to their blocks.
+    pub fn grants(&self) -> Grants {
+        Grants::new(self.storage.store.clone())
+    }
+
+    /// Returns the calls that wait for an operator's approval.
+    pub fn approvals(&self) -> &Approvals {
+        self.registry.approvals()
+    }
+
+    /// Returns the audit of calls, refusals, approvals and changes.
+    pub fn audit(&self) -> &Audit {
+        &self.storage.audit
+    }
+
+    /// Returns the secrets that entries refer to as `${secret:NAME}`.
+    pub fn secrets(&self) -> &Secrets {
+        &self.storage.secrets
+    }
+
+    /// Returns the key that the stored credentials are encrypted with, if they are.
+    pub fn key(&self) -> Option<MasterKey> {
+        self.storage.encryption.key()
+    }
+
+    /// Returns the file from which a process that is given no key reads it, if there is one.
+    pub async fn key_file(&self) -> Result<Option<PathBuf>, KeyError> {
+        self.storage.encryption.key_file().await
+    }
+
+    /// Encrypts the stored credentials with `key`, in place of any earlier one. If `file` is given, it
+    /// must hold the key, and processes that are given none read it there.
+    pub async fn set_key(&self, key: MasterKey, file: Option<&Path>) -> Result<(), KeyError> {
+        self.storage.encryption.set_key(key, file).await?;
+        self.storage.erase_leftovers_or_warn().await;
+        Ok(())
     }
 
     /// Returns a handle to the OAuth logins of remote services.
     pub fn logins(&self) -> Logins {
-        Logins::new(self.database.clone())
+        self.storage.logins.clone()
     }
 
     /// Returns the call records and metrics.
@@ -119,6 +156,7 @@ impl Weave {
     pub fn front_options(&self) -> FrontOptions {
         let mut options = FrontOptions::default();
         (options.tokens, options.monitor) = (Some(self.tokens()), Some(self.monitor().clone()));
+        options.logins = Some(self.logins());
         options.observer = Some(self.workflows().observer());
         options.instance = Some(self.registry.instance().clone());
         options.session = self.registry.session().clone();

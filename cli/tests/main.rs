@@ -116,3 +116,16 @@ mod registry {
     mod typed_input;
     mod walkthrough;
 }
+
+#[cfg(unix)]
+mod team {
+    mod approvals;
+    mod audit;
+    mod encryption;
+    mod grants;
+    mod own_logins;
+    mod quotas;
+    mod secrets;
+    mod support;
+    mod ways_of_calling;
+}

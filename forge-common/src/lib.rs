@@ -11,7 +11,10 @@ mod token_command;
 pub use self::{
     encoder::Encoder,
     format::{Encoded, Format, MAX_INLINE_BYTES, minified},
-    requests::{MAX_REPLY_BYTES, RETRIES, certificates, forwarded, header_map, wait_before_retry},
+    requests::{
+        InvalidHeader, MAX_REPLY_BYTES, RETRIES, certificates, forwarded, header_map,
+        wait_before_retry,
+    },
     results::{add_note, arguments_of, describe_status, masked, stopped_early},
     select::select,
     token::{TOKEN_TTL, Token, Tokens, token_source},

@@ -14,11 +14,20 @@ pub const MAX_REPLY_BYTES: usize = 16 * 1024 * 1024;
 /// How often a read is sent again by default, if the API is busy.
 pub const RETRIES: u32 = 2;
 
+/// The name of a header that HTTP does not allow.
+#[derive(Debug)]
+pub struct InvalidHeader(pub String);
+
+impl From<InvalidHeader> for Diagnostic {
+    fn from(InvalidHeader(name): InvalidHeader) -> Self {
+        Diagnostic::error(format!("{name:?} cannot be the name of a header"))
+    }
+}
+
 /// Returns the headers of a resolved `remote`, each marked as sensitive.
-pub fn header_map(remote: &Remote) -> Result<HeaderMap, Diagnostic> {
+pub fn header_map(remote: &Remote) -> Result<HeaderMap, InvalidHeader> {
     let header = |(name, value): (&String, &Secret)| {
-        let invalid = || Diagnostic::error(format!("{name:?} cannot be the name of a header"));
-        sensitive(name, value).ok_or_else(invalid)
+        sensitive(name, value).ok_or_else(|| InvalidHeader(name.clone()))
     };
     let mut headers = remote.headers.iter().map(header).collect::<Result<HeaderMap, _>>()?;
     // Headers copied from a browser often include these, but they do not describe our request.

@@ -26,6 +26,24 @@ pub struct TokenCommand {
     pub ttl: Duration,
 }
 
+impl TokenCommand {
+    /// Runs `line` in the shell with this process's environment, and returns what it printed. An error is
+    /// the rest of a sentence that starts with the command's name.
+    pub async fn output_of(line: Secret, timeout: Duration) -> Result<Secret, String> {
+        run(
+            &Self {
+                line,
+                env: BTreeMap::new(),
+                passthrough: true,
+                folder: None,
+                ttl: Duration::ZERO,
+            },
+            timeout,
+        )
+        .await
+    }
+}
+
 /// Returns the token that the command printed. An error is the rest of a sentence that starts with
 /// the command's name.
 pub(super) async fn run(command: &TokenCommand, timeout: Duration) -> Result<Secret, String> {

@@ -22,6 +22,16 @@ fn folder(entry: &Entry) -> Result<PathBuf, Diagnostic> {
     Ok(entry.base_dir.clone().unwrap_or_default().join(source).components().collect())
 }
 
+fn options_of(entry: &Entry) -> ForgeOptions {
+    ForgeOptions {
+        forward_headers: entry.forward_headers.clone(),
+        prefers_forwarded: entry.requires_forwarded,
+        secrets: entry.secrets_for_files.clone(),
+        command_folder: entry.base_dir.clone(),
+        ..ForgeOptions::default()
+    }
+}
+
 #[async_trait]
 impl Connector for GraphqlConnector {
     fn kind(&self) -> &str {
@@ -39,10 +49,9 @@ impl Connector for GraphqlConnector {
 
     async fn examine(&self, _: &ServiceId, entry: &Entry, offline: bool) -> Vec<Diagnostic> {
         let examined = async {
-            let options =
-                ForgeOptions { command_folder: entry.base_dir.clone(), ..Default::default() };
+            let options = options_of(entry);
             match offline {
-                true => check_offline(folder(entry)?).await,
+                true => check_offline(folder(entry)?, &options).await,
                 false => Ok(check(folder(entry)?, &options).await?.diagnostics),
             }
         };
@@ -58,11 +67,9 @@ impl Connector for GraphqlConnector {
         context: &ConnectContext,
     ) -> Result<Arc<dyn Connection>, Failure> {
         let options = ForgeOptions {
-            forward_headers: entry.forward_headers.clone(),
-            command_folder: entry.base_dir.clone(),
             // The registry has a limit of its own.
             max_calls: usize::MAX,
-            ..ForgeOptions::default()
+            ..options_of(entry)
         };
         let forge = Forge::open_with_log(&folder(entry)?, options, context.log.clone()).await;
         Ok(Arc::new(forge.map_err(|error| Failure::new(error.to_string()))?))

@@ -77,9 +77,11 @@ impl Folder {
 }
 
 /// Like [`check`], but skips a schema that would have to be fetched by introspection.
-pub(crate) async fn check_offline(path: PathBuf) -> Result<Vec<Diagnostic>, ForgeError> {
-    let options = ForgeOptions::default();
-    let mut base = Base::read(&path, &options, None).await?;
+pub(crate) async fn check_offline(
+    path: PathBuf,
+    options: &ForgeOptions,
+) -> Result<Vec<Diagnostic>, ForgeError> {
+    let mut base = Base::read(&path, options, None).await?;
     base.settings.schema.take_if(|source| matches!(source, SchemaSource::Introspect));
     Ok(base.with_schema().await?.compile().await?.diagnostics)
 }
@@ -100,9 +102,9 @@ impl Base {
         options: &ForgeOptions,
         earlier: Option<&Folder>,
     ) -> Result<Self, ForgeError> {
-        let (folder, command_folder) = (path.to_owned(), options.command_folder.clone());
+        let (folder, own_options) = (path.to_owned(), options.clone());
         let (settings, diagnostics) =
-            run_blocking(move || Settings::read(&folder, command_folder)).await?;
+            run_blocking(move || Settings::read(&folder, &own_options)).await?;
         let api = match earlier.filter(|earlier| earlier.settings.access == settings.access) {
             Some(earlier) => earlier.api.clone(),
             None => Arc::new(Api::new(settings.access.clone(), options)),

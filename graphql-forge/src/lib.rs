@@ -20,7 +20,7 @@ mod served;
 mod settings;
 mod tool;
 
-pub use mcpweave_forge_common::{Encoder, token_source};
+pub use mcpweave_forge_common::{Encoder, TokenCommand, token_source};
 
 pub use self::{
     connector::GraphqlConnector,

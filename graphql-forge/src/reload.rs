@@ -34,8 +34,8 @@ impl Reloader {
 
     pub(crate) async fn load(&mut self, earlier: Option<&Folder>) -> Result<Folder, ForgeError> {
         // Watching begins before the reading, so that an edit during it is not missed.
-        let path = self.path.clone();
-        let settings = run_blocking(move || Settings::read(&path, None)).await;
+        let (path, options) = (self.path.clone(), self.options.clone());
+        let settings = run_blocking(move || Settings::read(&path, &options)).await;
         let schema = settings.ok().and_then(|(it, _)| it.schema_file().map(PathBuf::from));
         let path = self.path.clone();
         self.watcher = Some(FileWatcher::files(move || files::all(&path, schema.as_deref())).await);

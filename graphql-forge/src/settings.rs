@@ -1,17 +1,13 @@
 //! Reads and validates `forge.yaml`.
 
-use std::{
-    collections::BTreeMap,
-    path::{Path, PathBuf},
-    time::Duration,
-};
+use std::{collections::BTreeMap, path::Path, time::Duration};
 
 use mcpweave_forge_common::{
     MAX_REPLY_BYTES, RETRIES, TOKEN_TTL, TokenCommand, certificates, header_map,
 };
 use mcpweave_http_client::Certificates;
 use mcpweave_registry_core::config::{
-    Diagnostic, Endpoint, Entry, Environment, Parsed, Redactor, Remote, Secret,
+    Diagnostic, Endpoint, Entry, Environment, Parsed, Redactor, Remote, Secret, SecretValues,
 };
 use reqwest::{Url, header::HeaderMap};
 use schemars::JsonSchema;
@@ -127,13 +123,14 @@ impl Settings {
     /// Returns the settings of `folder`, and warnings about them.
     pub(crate) fn read(
         folder: &Path,
-        command_folder: Option<PathBuf>,
+        options: &crate::ForgeOptions,
     ) -> Result<(Self, Vec<Diagnostic>), ForgeError> {
         let parsed = Parsed::read(&files::settings(folder)?.as_path().into())?;
         let (file, mut findings) = parsed.decode::<SettingsFile>();
         let Some(file) = file else { return Err(ForgeError::Invalid(findings)) };
 
-        let address = address(&file, folder, &parsed).map_err(|problem| findings.push(problem));
+        let address = address(&file, folder, &parsed, &options.secrets)
+            .map_err(|problem| findings.push(problem));
         let output = Format::named(file.output.as_deref(), Format::Raw, &parsed, &mut findings);
         let scalars = scalars(file.scalars, &parsed, &mut findings);
         let timeout = file.timeout.map_or(Duration::from_secs(30), |time| time.0);
@@ -151,7 +148,7 @@ impl Settings {
             line: line.into(),
             env: secret_values(&file.env),
             passthrough: file.env_passthrough,
-            folder: command_folder,
+            folder: options.command_folder.clone(),
             ttl: file.token_ttl.map_or(TOKEN_TTL, |time| time.0),
         });
         let max_reply_bytes = file.max_reply_bytes.unwrap_or(MAX_REPLY_BYTES as u64);
@@ -205,6 +202,7 @@ fn address(
     file: &SettingsFile,
     folder: &Path,
     parsed: &Parsed,
+    secrets: &SecretValues,
 ) -> Result<(Url, HeaderMap, Redactor, Certificates), Diagnostic> {
     let problem = |key: &str, message: String| parsed.place(key, Diagnostic::error(message));
     let mut remote = Remote::new(&file.url);
@@ -213,18 +211,20 @@ fn address(
         [&file.ca_file, &file.client_cert, &file.client_key].map(Clone::clone);
     let mut entry = Entry::new(Endpoint::Remote(remote));
     entry.base_dir = Some(folder.to_owned());
-    let resolved = entry.resolve(&Environment::current()).map_err(|error| {
-        let message = error.to_string();
-        let key = message.split(['`', '.']).nth(1).unwrap_or("url").to_owned();
-        problem(&key, message)
-    })?;
+    let resolved =
+        entry.resolve(&Environment::current().with_secrets(secrets.clone())).map_err(|error| {
+            let message = error.to_string();
+            let key = message.split(['`', '.']).nth(1).unwrap_or("url").to_owned();
+            problem(&key, message)
+        })?;
     let credentials = resolved.redactor();
     let Endpoint::Remote(remote) = resolved.endpoint else {
         return Err(problem("url", "`url` is not an address".into()));
     };
     let url = Url::parse(&remote.url)
         .map_err(|error| problem("url", format!("`url` is not an address: {error}")))?;
-    let headers = header_map(&remote).map_err(|invalid| parsed.place("headers", invalid))?;
+    let headers = header_map(&remote)
+        .map_err(|invalid| parsed.place(&format!("headers/{}", invalid.0), invalid.into()))?;
     let certificates = certificates(&remote).map_err(|invalid| parsed.place("url", invalid))?;
     Ok((url, headers, credentials, certificates))
 }

@@ -12,7 +12,7 @@ use mcpweave_registry_core::{
 };
 use reqwest::{
     StatusCode, Url,
-    header::{COOKIE, HeaderMap, HeaderName, HeaderValue},
+    header::{AUTHORIZATION, COOKIE, HeaderMap, HeaderName, HeaderValue},
 };
 use tokio::{sync::Mutex, time::sleep};
 
@@ -52,6 +52,8 @@ impl ApiError {
 pub(crate) struct Api {
     pub(crate) headers: HeaderMap,
     pub(crate) tokens: Option<Arc<dyn TokenSource>>,
+    /// Whether a forwarded `Authorization` header takes the place of those tokens.
+    pub(crate) prefers_forwarded: bool,
     /// Masks the credentials that the entry holds.
     pub(crate) redactor: Redactor,
     pub(crate) settings: Settings,
@@ -60,7 +62,7 @@ pub(crate) struct Api {
 
 impl Api {
     /// Sends `request`, and reads a reply of at most `limit` bytes. The caller's `forwarded` headers
-    /// override the entry's, and the token overrides both.
+    /// override the entry's, and the token overrides both, unless a forwarded one is preferred.
     pub(crate) async fn send(
         &self,
         request: &Outgoing,
@@ -70,7 +72,12 @@ impl Api {
     ) -> Result<Reply, ApiError> {
         let client = self.client(&request.url).await?;
         let mut retries = if request.only_reads() { RETRIES } else { 0 };
-        let token = if placement.token.is_some() { self.token(None).await? } else { None };
+        let has_own_token = self.prefers_forwarded && forwarded.contains_key(AUTHORIZATION);
+        let token = if placement.token.is_some() && !has_own_token {
+            self.token(None).await?
+        } else {
+            None
+        };
         let (mut token, mut may_renew) = (token, true);
         loop {
             let (mut signed, mut keys) = (request.clone(), Vec::new());

@@ -56,12 +56,13 @@ impl Source {
         };
         let mut http = Settings::default();
         (http.user_agent, http.certificates) = (USER_AGENT, certificates(&settings.remote)?);
-        let mut headers = header_map(&settings.remote)?;
+        let mut headers = header_map(&settings.remote).map_err(Diagnostic::from)?;
         // Each operation's body has a type of its own.
         headers.remove(CONTENT_TYPE);
         let api = Api {
             headers,
             tokens: token_source(entry),
+            prefers_forwarded: entry.requires_forwarded,
             redactor: entry.redactor(),
             settings: http,
             clients: Arc::default(),

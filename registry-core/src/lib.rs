@@ -13,6 +13,8 @@ pub mod config {
 }
 
 #[cfg(feature = "runtime")]
+pub mod approvals;
+#[cfg(feature = "runtime")]
 mod digest;
 #[cfg(feature = "runtime")]
 pub mod monitor;
@@ -30,13 +32,18 @@ pub use mcpweave_json::{Items, Json, JsonError, Object};
 #[cfg(feature = "runtime")]
 #[doc(inline)]
 pub use mcpweave_provider::{
-    APPS_EXTENSION, CallContext, CallError, Caller, CallerChannel, CallerHeaders, Cancellation,
-    Catalog, ClientSession, ConnectContext, Connection, Connector, Definition, Delivery, Failure,
-    Features, Freshness, ListKind, LogLevel, Method, Notice, Origin, OutputFormat, Provider,
-    Question, Request, RequestObserver, ResultEncoder, Screen, ServiceId, ServiceLog,
-    ServiceStatus, SoleClient, Status, TaskPreference, TaskSupport, TaskUpdate, TokenSource,
-    UnknownStatus, VIEW_SCHEME, Withheld,
+    APPS_EXTENSION, ApprovalRule, CallContext, CallError, Caller, CallerChannel, CallerHeaders,
+    Cancellation, Catalog, ClientSession, ConnectContext, Connection, Connector, Definition,
+    Delivery, Denial, Failure, Features, Freshness, Identity, IdentityKind, ListKind, LogLevel,
+    LoginLink, LoginState, Method, Notice, Origin, OutputFormat, Provider, Question, Rate, Request,
+    RequestObserver, ResultEncoder, Screen, SecretSource, ServiceId, ServiceLog, ServiceStatus,
+    SoleClient, Status, TaskPreference, TaskSupport, TaskUpdate, TokenSource, UnknownStatus,
+    UserLogins, VIEW_SCHEME, Withheld,
 };
+
+#[cfg(feature = "runtime")]
+#[doc(hidden)]
+pub use mcpweave_provider::{Fairness, SpanDetails, Traffic, is_within_share};
 
 #[cfg(feature = "runtime")]
 pub use self::{

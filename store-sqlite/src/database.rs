@@ -70,6 +70,23 @@ impl Database {
         self.transact(TransactionBehavior::Immediate, work).await
     }
 
+    /// Rewrites the file and empties its log, so that neither has a page with replaced content.
+    pub(crate) async fn erase_old_pages(self: &Arc<Self>) -> Result<(), StorageError> {
+        let this = self.clone();
+        let erasing = run_blocking(&self.path, move || {
+            let connection = this.connection.lock();
+            // Freed pages are zeroed, but a page that was reorganised may keep old bytes.
+            let is_blocked = connection.execute_batch("VACUUM").and_then(|()| {
+                connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0))
+            });
+            match is_blocked.map_err(|cause| Error::sqlite(&this.path, cause))? {
+                true => Err(Error::new(&this.path, ErrorKind::Locked, None)),
+                false => Ok(()),
+            }
+        });
+        Ok(erasing.await?)
+    }
+
     async fn transact<T: Send + 'static>(
         self: &Arc<Self>,
         behavior: TransactionBehavior,

@@ -1,4 +1,5 @@
 use std::{
+    ops::RangeInclusive,
     path::{Path, PathBuf},
     sync::Arc,
     time::{Duration, SystemTime, UNIX_EPOCH},
@@ -8,8 +9,8 @@ use async_trait::async_trait;
 use mcpweave_registry_core::{
     ServiceId, ServiceStatus,
     storage::{
-        Cursor, GatewayReport, Journal, Lease, LogLine, LogQuery, Retention, RunQuery, RunRecord,
-        StorageError,
+        Cursor, EventBatch, GatewayReport, Journal, Lease, LogLine, LogQuery, Retention, RunQuery,
+        RunRecord, StorageError,
     },
 };
 use rusqlite::{Connection, OptionalExtension, params};
@@ -18,14 +19,14 @@ use serde_json::json;
 use crate::{
     Error,
     database::Database,
-    history,
+    events, history,
     lease::{self, LivenessLock},
     retention, runs, schema,
 };
 
 const MEMO_TTL: Duration = Duration::from_secs(90 * 24 * 60 * 60);
 
-/// A journal that keeps statuses, catalogs, logs, calls and runs in a SQLite file.
+/// A journal that keeps statuses, catalogs, logs, calls, runs and the audit in a SQLite file.
 pub struct SqliteJournal {
     database: Arc<Database>,
     folder: Arc<Path>,
@@ -55,7 +56,7 @@ fn decode(service: &str) -> Option<ServiceId> {
     Some(id)
 }
 
-fn milliseconds(time: SystemTime) -> i64 {
+pub(crate) fn milliseconds(time: SystemTime) -> i64 {
     time.duration_since(UNIX_EPOCH).map_or(0, |since| since.as_millis().try_into().unwrap_or(0))
 }
 
@@ -104,7 +105,12 @@ impl Journal for SqliteJournal {
         });
         let (gateway, lock) = enlisting.await?;
         let lock = lock.map_err(|cause| Error::create(&self.folder, cause))?;
-        Ok(Box::new(SqliteLease { database: self.database.clone(), gateway, _lock: lock }))
+        Ok(Box::new(SqliteLease {
+            database: self.database.clone(),
+            folder: self.folder.clone(),
+            gateway,
+            _lock: lock,
+        }))
     }
 
     async fn gateways(
@@ -223,6 +229,33 @@ impl Journal for SqliteJournal {
         self.database.write(move |it| retention::set(it, max_bytes)).await
     }
 
+    async fn append_events(&self, batches: Vec<EventBatch>) -> Result<(), StorageError> {
+        self.database.write(move |it| events::append(it, &batches)).await
+    }
+
+    async fn events(
+        &self,
+        period: RangeInclusive<SystemTime>,
+        after: u64,
+        limit: usize,
+    ) -> Result<Vec<(u64, EventBatch)>, StorageError> {
+        self.database.read(move |it| events::find(it, period, after, limit)).await
+    }
+
+    async fn tidy_events(&self, time: SystemTime) -> Result<(), StorageError> {
+        let folder = self.folder.clone();
+        self.database
+            .write(move |transaction| {
+                events::append_last_batches(transaction, &folder)?;
+                events::delete_before(transaction, time)
+            })
+            .await
+    }
+
+    async fn erase_old_data(&self) -> Result<(), StorageError> {
+        self.database.erase_old_pages().await
+    }
+
     async fn save_runs(&self, records: Vec<RunRecord>) -> Result<(), StorageError> {
         self.database.write(move |it| runs::save(it, records)).await
     }
@@ -248,12 +281,23 @@ impl Journal for SqliteJournal {
 
 struct SqliteLease {
     database: Arc<Database>,
+    folder: Arc<Path>,
     gateway: u64,
     _lock: LivenessLock,
 }
 
 #[async_trait]
 impl Lease for SqliteLease {
+    async fn set_last_batch(&self, text: Option<String>) -> Result<(), StorageError> {
+        let (gateway, folder) = (self.gateway, self.folder.clone());
+        self.database
+            .write(move |transaction| {
+                // This dates the gap of a gateway that died by the start of its successor.
+                events::append_last_batches(transaction, &folder)?;
+                events::set_last_batch(transaction, gateway, text)
+            })
+            .await
+    }
     fn gateway(&self) -> u64 {
         self.gateway
     }

@@ -3,6 +3,7 @@
 mod daas;
 mod database;
 mod error;
+mod events;
 mod files;
 mod history;
 mod journal;

@@ -38,6 +38,7 @@ pub(crate) const JOURNAL: Schema = Schema {
         include_str!("migrations/journal-2.sql"),
         include_str!("migrations/journal-3.sql"),
         include_str!("migrations/journal-4.sql"),
+        include_str!("migrations/journal-5.sql"),
     ],
     synchronous: "NORMAL",
     checked_up_to: 0,

@@ -23,6 +23,12 @@ impl SqliteStore {
         Ok(Self { database, watcher })
     }
 
+    async fn write(&self, batch: Batch, keeps_generations: bool) -> Result<u64, StorageError> {
+        let applied = self.database.write(move |it| apply(it, &batch, keeps_generations)).await?;
+        self.watcher.announce_commit();
+        applied.ok_or(StorageError::Conflict)
+    }
+
     /// Keeps the store from using one of Linux's few inotify instances, for a program of which a user
     /// runs many copies. Call this right after opening.
     ///
@@ -52,7 +58,11 @@ fn get(connection: &Connection, key: &Key) -> rusqlite::Result<Option<Document>>
 }
 
 /// Applies `batch` and returns the new revision, or `None` if a precondition failed.
-fn apply(connection: &Connection, batch: &Batch) -> rusqlite::Result<Option<u64>> {
+fn apply(
+    connection: &Connection,
+    batch: &Batch,
+    keeps_generations: bool,
+) -> rusqlite::Result<Option<u64>> {
     let before = revision(connection)?;
     if batch.expected_revision.is_some_and(|expected| expected != before) {
         return Ok(None);
@@ -66,7 +76,9 @@ fn apply(connection: &Connection, batch: &Batch) -> rusqlite::Result<Option<u64>
         "REPLACE INTO documents (kind, owner, name, generation, body) VALUES (?, ?, ?, ?, ?)",
     )?;
     for (key, body) in &batch.writes {
-        write.execute(params![key.kind, key.owner, key.name, before + 1, body])?;
+        let old = if keeps_generations && body.is_some() { get(connection, key)? } else { None };
+        let generation = old.map_or(before + 1, |old| old.generation);
+        write.execute(params![key.kind, key.owner, key.name, generation, body])?;
     }
     revision(connection).map(Some)
 }
@@ -115,9 +127,15 @@ impl Store for SqliteStore {
     }
 
     async fn apply(&self, batch: Batch) -> Result<u64, StorageError> {
-        let applied = self.database.write(move |transaction| apply(transaction, &batch)).await?;
-        self.watcher.announce_commit();
-        applied.ok_or(StorageError::Conflict)
+        self.write(batch, false).await
+    }
+
+    async fn reencode(&self, batch: Batch) -> Result<u64, StorageError> {
+        self.write(batch, true).await
+    }
+
+    async fn erase_old_data(&self) -> Result<(), StorageError> {
+        self.database.erase_old_pages().await
     }
 
     fn signal(&self) -> watch::Receiver<()> {

@@ -11,4 +11,7 @@ pub use self::{
     },
     server::{FrontOptions, HttpFront, ServeError, serve_stdio, serve_streams},
 };
-pub use mcpweave_auth::{IdentityProvider, NewToken, TokenError, TokenInfo, Tokens};
+pub use mcpweave_auth::{
+    Grant, GrantError, Grantee, Grants, IdentityProvider, NewToken, Reach, TokenError, TokenInfo,
+    Tokens,
+};

@@ -33,7 +33,7 @@ pub(crate) fn run(arguments: &[String]) -> Result<()> {
     command.args(arguments).run()
 }
 
-fn install_servers() -> Result<PathBuf> {
+pub(crate) fn install_servers() -> Result<PathBuf> {
     let folder = scratch_folder("bench-servers")?;
     for file in ["package.json", "package-lock.json"] {
         fs::copy(root().join("xtask/bench/servers").join(file), folder.join(file))?;

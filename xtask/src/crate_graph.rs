@@ -26,6 +26,8 @@ const POOL: &str = "mcpweave-pool";
 const PROCESS: &str = "mcpweave-process";
 const SEARCH: &str = "mcpweave-search";
 const WORKFLOW: &str = "mcpweave-workflow";
+const AUDIT: &str = "mcpweave-audit";
+const SECRETS: &str = "mcpweave-secrets";
 const FIXTURE: &str = "mcpweave-fixture";
 
 /// Each package with the workspace packages that it may import. Any may test with the fixture.
@@ -51,7 +53,9 @@ const ALLOWED: &[(&str, &[&str])] = &[
     (WORKFLOW, &[CORE]),
     (COMPOSITE, &[CORE, FILE_WATCH, SEARCH, SHAPING, WORKFLOW]),
     (STORE, &[CORE]),
-    ("mcpweave", &[CORE, TRANSPORT, POOL, FORGE, OPENAPI, COMPOSITE, STORE]),
+    (AUDIT, &[CORE]),
+    (SECRETS, &[CORE]),
+    ("mcpweave", &[CORE, TRANSPORT, POOL, FORGE, OPENAPI, COMPOSITE, STORE, AUDIT, SECRETS]),
     (FIXTURE, &[]),
     ("mcpweave-bench", &[FIXTURE]),
     ("mcpweave-soak", &[FIXTURE]),

@@ -7,6 +7,7 @@ mod crates;
 mod demo;
 mod dist;
 mod generate;
+mod hot_functions;
 mod interop;
 mod lint;
 mod module_graph;
@@ -32,6 +33,7 @@ usage: cargo xtask TASK
   package                package the crates, and run each README's example against the packages
   semver REV             compare the public APIs with those of a commit
   dist                   make a release archive for this machine
+  hot-functions          list the functions that the linker keeps together (Linux; needs valgrind and Node 22)
   interop                check against the official MCP and GraphQL packages (needs Node 22 and Python 3.11)
   clients [CLIENT]...    compare real clients with and without the gateway; `--native` runs only without (Linux)
   specs                  load 2,639 real OpenAPI specs, and list and search GitHub's (needs Node 22)
@@ -51,6 +53,7 @@ fn main() -> ExitCode {
         Some(("package", [])) => package::run(),
         Some(("semver", [revision])) => semver::run(revision),
         Some(("dist", [])) => dist::run(),
+        Some(("hot-functions", [])) => hot_functions::run(),
         Some(("interop", [])) => interop::run(),
         Some(("clients", rest)) => clients::run(rest),
         Some(("specs", [])) => specs::run(),

@@ -6,11 +6,15 @@ mod home;
 use std::{
     collections::HashSet,
     io::{self, Write},
+    time::{SystemTime, UNIX_EPOCH},
 };
 
+use mcpweave_audit as audit;
+use mcpweave_registry_core::approvals;
 use mcpweave_registry_core::storage::{
-    Batch, Cursor, Journal, Key, LogLine, LogQuery, RunQuery, RunRecord, StorageError,
+    Batch, Cursor, EventBatch, Journal, Key, LogLine, LogQuery, RunQuery, RunRecord, StorageError,
 };
+use mcpweave_secrets::MasterKey;
 use serde::Serialize;
 
 use self::{
@@ -55,6 +59,12 @@ pub enum BackupError {
     /// The file's end is missing.
     #[error("it is not whole; copy it again")]
     Incomplete,
+    /// The file is encrypted, and there is no key.
+    #[error("it is encrypted; set MCPWEAVE_KEY to the key that it was made with")]
+    NoKey,
+    /// The file is encrypted with another key.
+    #[error("it is encrypted with another key")]
+    WrongKey,
     /// The store has content that a restore would delete.
     #[error("the registry is not empty")]
     NotEmpty,
@@ -88,16 +98,19 @@ impl Contents {
 }
 
 impl Weave {
-    /// Writes all settings, locks, tokens, logins, runs, call records and logs to `file`, with
-    /// their secrets in clear text. Gateways may go on running.
+    /// Writes all settings, locks, tokens, grants, secrets, logins, runs, call records, logs and the
+    /// audit to `file`. It is encrypted if the store has a [key](Self::key). Gateways may go on running.
     pub async fn backup(&self, file: impl Write) -> Result<Contents, BackupError> {
         let (journal, mut contents) = (self.registry.journal(), Contents::default());
-        let mut file = Writer::start(file, home::spellings())?;
+        let mut file = Writer::start(file, home::spellings(), self.key().as_ref())?;
         let mut write = |line: Line| {
             contents.count(&line);
             file.write(&line)
         };
-        for document in self.database.changes_since(0).await?.written {
+        let mut documents = self.storage.store.changes_since(0).await?.written;
+        documents.retain(|it| it.key.kind != approvals::KIND);
+        documents.extend(self.storage.store.snapshot(audit::KIND, None).await?.documents);
+        for document in documents {
             let Key { kind, owner, name } = document.key;
             write(Line::Document { kind, owner, name, body: document.body })?;
         }
@@ -113,6 +126,14 @@ impl Weave {
             let page = journal.calls(Cursor::After(position), PAGE).await?;
             after = page.get(PAGE - 1).map(|(number, _)| *number);
             page.into_iter().try_for_each(|(_, batch)| write(Line::Calls(batch)))?;
+        }
+        let mut after = Some(0);
+        while let Some(position) = after {
+            let page = journal.events(UNIX_EPOCH..=SystemTime::now(), position, PAGE).await?;
+            after = page.get(PAGE - 1).map(|(number, _)| *number);
+            for (_, EventBatch { period, text, .. }) in page {
+                write(Line::Events { first: *period.start(), last: *period.end(), text })?;
+            }
         }
         let mut query = LogQuery::last(PAGE);
         query.after = Some(0);
@@ -130,12 +151,22 @@ impl Weave {
     /// Stores what the backup `file` holds. Paths under the old home folder move to this user's.
     ///
     /// The store must be empty, unless `replace` is set: then whatever the backup lacks is deleted.
-    /// Existing runs, call records and logs are always kept.
+    /// Existing runs, call records, logs and events of the audit are always kept.
     pub async fn restore(&self, file: &[u8], replace: bool) -> Result<Contents, BackupError> {
-        let (header, lines) = format::read(file)?;
+        self.restore_with_key(file, replace, self.key().as_ref()).await
+    }
+
+    /// Like [`restore`](Self::restore), for a backup that is encrypted with another key than the store.
+    pub async fn restore_with_key(
+        &self,
+        file: &[u8],
+        replace: bool,
+        key: Option<&MasterKey>,
+    ) -> Result<Contents, BackupError> {
+        let (header, lines) = format::read(file, key)?;
         let (change, mut contents) =
             (Move::new(&header.homes, &home::spellings()), Contents::default());
-        let (stored, mut batch) = (self.database.changes_since(0).await?, Batch::default());
+        let (stored, mut batch) = (self.storage.store.changes_since(0).await?, Batch::default());
         if !replace && !stored.written.is_empty() {
             return Err(BackupError::NotEmpty);
         }
@@ -147,7 +178,13 @@ impl Weave {
         for line in &lines {
             contents.count(line);
             let Line::Document { kind, owner, name, body } = line else { continue };
+            if kind == audit::KIND {
+                batch.put(&Key::new(kind, owner, name), body);
+                continue;
+            }
             let (new_owner, new_body) = match kind.as_str() {
+                // A secret that happens to have the old path in it must stay as it is.
+                "secret" if body.starts_with(r#"{"value""#) => (owner.clone(), body.clone()),
                 "credentials" => (change.in_json(owner), body.clone()),
                 _ => (change.in_text(owner), change.in_json(body)),
             };
@@ -162,7 +199,7 @@ impl Weave {
         }
         contents.moved.sort();
         contents.moved.dedup();
-        self.database.apply(batch).await?;
+        self.storage.store.apply(batch).await?;
         restore_history(&**self.registry.journal(), lines, &change).await?;
         Ok(contents)
     }
@@ -178,8 +215,10 @@ async fn restore_history(
         journal.runs(&RunQuery::last(ALL_RUNS)).await?.into_iter().map(|it| it.id).collect();
     // A journal that has records may be the one that the backup was made of.
     let has_calls = !journal.calls(Cursor::After(0), 1).await?.is_empty();
+    let has_events = !journal.events(UNIX_EPOCH..=SystemTime::now(), 0, 1).await?.is_empty();
     let has_logs = !journal.logs(&LogQuery::last(1)).await?.is_empty();
-    let (mut runs, mut calls, mut logs) = (Vec::new(), Vec::new(), Vec::new());
+    let (mut runs, mut calls, mut logs, mut events) =
+        (Vec::new(), Vec::new(), Vec::new(), Vec::new());
     for line in lines {
         match line {
             Line::Retention(max_bytes) => journal.set_retention(max_bytes).await?,
@@ -187,6 +226,9 @@ async fn restore_history(
                 let mut run = RunRecord::new(id, workflow, summary);
                 run.state = state;
                 runs.push(run);
+            }
+            Line::Events { first, last, text } if !has_events => {
+                events.push(EventBatch::new(first..=last, text))
             }
             Line::Calls(batch) if !has_calls => calls.push(change.in_json(&batch)),
             Line::Log { time, mut service, text } if !has_logs => {
@@ -199,6 +241,9 @@ async fn restore_history(
     journal.save_runs(runs).await?;
     for page in calls.chunks(PAGE) {
         journal.append_calls(page.to_vec()).await?;
+    }
+    for page in events.chunks(PAGE) {
+        journal.append_events(page.to_vec()).await?;
     }
     for page in logs.chunks(PAGE) {
         journal.append_logs(page.to_vec()).await?;

@@ -2,6 +2,7 @@
 
 use std::{path::Path, sync::Arc};
 
+use mcpweave_registry_core::monitor::Event;
 use mcpweave_registry_core::storage::{Journal, MemoryJournal, MemoryStore, StorageError, Store};
 use mcpweave_store_sqlite::{self as sqlite, ErrorKind, SqliteStore};
 
@@ -12,7 +13,8 @@ type Databases = (Arc<dyn Store>, Arc<dyn Journal>);
 /// Opens a database that holds the services.
 pub(super) async fn open(path: &Path, options: &Options) -> Result<Databases, StorageError> {
     let is_tolerant = options.tolerates_unusable_storage;
-    Ok((store(path, options, is_tolerant).await?, journal(path, is_tolerant).await?))
+    let store = store(path, options, is_tolerant).await?;
+    Ok((store.clone(), journal(path, is_tolerant, Some(&store).filter(|_| options.shared)).await?))
 }
 
 /// Opens a database that holds no services, and so is optional.
@@ -24,7 +26,9 @@ pub(super) async fn open_optional(
         || (Arc::new(MemoryStore::default()) as _, Arc::new(MemoryJournal::default()) as _);
     let Some(path) = path else { return Ok(in_memory()) };
     match store(path, options, true).await {
-        Ok(store) => Ok((store, journal(path, true).await?)),
+        Ok(store) => {
+            Ok((store.clone(), journal(path, true, Some(&store).filter(|_| options.shared)).await?))
+        }
         // A database that has any content may hold the tokens that keep strangers out of an HTTP front.
         Err(error)
             if options.session.client.is_some()
@@ -63,13 +67,22 @@ async fn store(
     Ok(Arc::new(store))
 }
 
-async fn journal(path: &Path, is_tolerant: bool) -> Result<Arc<dyn Journal>, sqlite::Error> {
+/// `audited` is the store that gets a gap for its audit if the journal is not used.
+async fn journal(
+    path: &Path,
+    is_tolerant: bool,
+    audited: Option<&Arc<dyn Store>>,
+) -> Result<Arc<dyn Journal>, sqlite::Error> {
     match sqlite::open_journal(path).await {
         Ok(journal) => Ok(Arc::new(journal)),
         Err(error) if is_tolerant => {
             tracing::warn!(
-                "{error} (going on, with catalogs, statuses, logs and runs kept only in memory)"
+                "{error} (going on, with catalogs, statuses, logs, runs and audit events kept only in memory)"
             );
+            if let Some(store) = audited {
+                // The store may be as unusable as the journal.
+                let _ = mcpweave_audit::record(&**store, Event::gap("no_journal")).await;
+            }
             Ok(Arc::new(MemoryJournal::default()))
         }
         Err(error) => Err(error),

@@ -1,9 +1,11 @@
 //! The options for opening a [`Weave`], and the assembly of its standard parts.
 
 mod databases;
+mod storage;
 
 use std::{fmt, path::Path, sync::Arc};
 
+use futures_util::future::BoxFuture;
 use mcpweave_composite::{CompositeExtension, Pins, Settings};
 use mcpweave_graphql_forge::{Encoder, GraphqlConnector, token_source};
 use mcpweave_pool::{Pool, PoolConnector};
@@ -11,8 +13,10 @@ use mcpweave_registry_core::{
     Connector, Error, Limits, Registry, RegistryBuilder, SessionSettings,
     storage::{Journal, Store},
 };
-use mcpweave_transport::{LocalConnector, Logins, RemoteConnector};
+use mcpweave_secrets::MasterKey;
+use mcpweave_transport::{LocalConnector, RemoteConnector};
 
+pub(crate) use self::storage::Storage;
 use crate::{Weave, apis, upgrade};
 
 /// The options for opening a [`Weave`].
@@ -48,6 +52,9 @@ pub struct Options {
     /// The pool in which to run the local servers that the user's sessions can share. It is not used
     /// together with `max_message_bytes`, since the pool has the default limit.
     pub pool: Option<Pool>,
+    /// The key that encrypts the stored credentials. By default it is `MCPWEAVE_KEY`, or else the key
+    /// file that the store remembers. A store that is not encrypted yet becomes so if there is a key.
+    pub key: Option<MasterKey>,
     connectors: Vec<CustomConnector>,
 }
 
@@ -80,48 +87,51 @@ impl Options {
         store: Arc<dyn Store>,
         journal: Arc<dyn Journal>,
     ) -> Result<Weave, Error> {
-        let upgrade_notes = upgrade::follow_sessions(&*store, &*journal).await?;
-        let mut builder = self.builder(&store, journal).await?.store(store.clone());
+        let storage = Storage::open(store, journal, self.key.clone()).await?;
+        let store = storage.store.clone();
+        let upgrade_notes = upgrade::follow_sessions(&*store, &*storage.journal).await?;
+        let mut builder = self.builder(&storage).await?.store(store.clone());
         if self.locked {
-            builder = builder.screen(Pins::in_store(store.clone()).await?);
+            builder = builder.screen(Pins::in_store(store).await?);
         }
-        Ok(self.weave(builder.open().await?, store).with_upgrade_notes(upgrade_notes))
+        Ok(self.weave(builder.open().await?, storage).with_upgrade_notes(upgrade_notes))
     }
 
     /// Opens the services, composites and workflows of a config file, and reloads them on edits.
     ///
-    /// They are not stored in `database`, which keeps only tokens, logins, catalogs and the
-    /// journal.
+    /// They are not stored in `database`, which keeps only tokens, grants, secrets, logins,
+    /// catalogs and the journal.
     pub async fn open_config(
         &self,
         file: impl AsRef<Path>,
         database: Option<&Path>,
     ) -> Result<Weave, Error> {
-        let (store, journal) = databases::open_optional(database, self).await?;
-        let mut builder = self.builder(&store, journal).await?;
+        let storage = self.open_optional(database).await?;
+        let mut builder = self.builder(&storage).await?;
         if self.locked {
             builder = builder.screen(Pins::beside(&file).await?);
         }
-        Ok(self.weave(builder.open_config(file).await?, store))
+        Ok(self.weave(builder.open_config(file).await?, storage))
     }
 
     /// Opens `database` only for its tokens and call records, to serve a provider of your own.
     pub async fn open_empty(&self, database: Option<&Path>) -> Result<Weave, Error> {
-        let (store, journal) = databases::open_optional(database, self).await?;
-        Ok(self.weave(self.builder(&store, journal).await?.open().await?, store))
+        let storage = self.open_optional(database).await?;
+        Ok(self.weave(self.builder(&storage).await?.open().await?, storage))
     }
 
-    fn weave(&self, registry: Registry, database: Arc<dyn Store>) -> Weave {
+    async fn open_optional(&self, database: Option<&Path>) -> Result<Storage, Error> {
+        let (store, journal) = databases::open_optional(database, self).await?;
+        Ok(Storage::open(store, journal, self.key.clone()).await?)
+    }
+
+    fn weave(&self, registry: Registry, storage: Storage) -> Weave {
         let mut settings = self.composites.clone();
         settings.encoder.get_or_insert_with(|| Arc::new(Encoder::default()));
-        Weave::new(registry, settings, database)
+        Weave::new(registry, settings, storage)
     }
 
-    async fn builder(
-        &self,
-        database: &Arc<dyn Store>,
-        journal: Arc<dyn Journal>,
-    ) -> Result<RegistryBuilder, Error> {
+    async fn builder(&self, storage: &Storage) -> Result<RegistryBuilder, Error> {
         let (mut local, mut remote) = (LocalConnector::default(), RemoteConnector::default());
         if let Some(limit) = self.max_message_bytes {
             (local, remote) = (local.max_message_bytes(limit), remote.max_message_bytes(limit));
@@ -138,12 +148,21 @@ impl Options {
             }
             _ => Arc::new(local),
         };
-        let logins = Logins::new(database.clone());
+        let Storage { store, journal, secrets, logins, audit, .. } = storage.clone();
+        let expire = move || -> BoxFuture<'static, ()> {
+            let audit = audit.clone();
+            // Whatever is not deleted now is deleted the next time.
+            Box::pin(async move { _ = audit.expire_if_due().await })
+        };
         let mut builder = Registry::builder()
+            .database(store.clone())
+            .secrets(Arc::new(secrets))
+            .user_logins(Arc::new(logins.clone()))
+            .audit_upkeep(Arc::new(expire))
             .shared_connector(local)
             .connector(remote.logins(logins.clone()).token_commands(token_source))
             .connector(GraphqlConnector::default())
-            .connector(apis::connector(database, logins))
+            .connector(apis::connector(&store, logins))
             .extension(CompositeExtension::default());
         for CustomConnector(connector) in &self.connectors {
             builder = builder.shared_connector(connector.clone());

@@ -1,92 +1,17 @@
-//! The JWTs of an identity provider. They are made here by hand, not by the library that checks them.
+//! Which JWTs of an identity provider are accepted, and what their scopes mean.
 
-use std::time::{SystemTime, UNIX_EPOCH};
-
-use aws_lc_rs::signature::{ECDSA_P256_SHA256_FIXED_SIGNING, EcdsaKeyPair, KeyPair};
-use aws_lc_rs::{hmac, rand::SystemRandom};
-use base64::prelude::{BASE64_URL_SAFE_NO_PAD as BASE64, Engine};
-use mcpweave_fixture::{AuthServer, Client, Era, OpenReply, Process, eventually, open};
+use aws_lc_rs::hmac;
+use mcpweave_fixture::{Client, Era, SigningKey, eventually, jwt, open};
 use serde_json::{Value, json};
 
-use crate::support::Home;
-
-const AUDIENCE: &str = "https://gateway.example/mcp";
-
-struct Key(&'static str, EcdsaKeyPair);
-
-impl Key {
-    fn new(id: &'static str) -> Key {
-        Key(id, EcdsaKeyPair::generate(&ECDSA_P256_SHA256_FIXED_SIGNING).unwrap())
-    }
-
-    fn public(&self) -> Value {
-        let (x, y) = self.1.public_key().as_ref()[1..].split_at(32);
-        json!({"kty": "EC", "crv": "P-256", "kid": self.0, "x": BASE64.encode(x), "y": BASE64.encode(y)})
-    }
-
-    fn sign(&self, claims: &Value) -> String {
-        let sign = |text: &[u8]| self.1.sign(&SystemRandom::new(), text).unwrap().as_ref().to_vec();
-        jwt(&json!({"alg": "ES256", "kid": self.0}), claims, sign)
-    }
-}
-
-fn jwt(header: &Value, claims: &Value, sign: impl Fn(&[u8]) -> Vec<u8>) -> String {
-    let signed = [header, claims].map(|part| BASE64.encode(part.to_string())).join(".");
-    format!("{signed}.{}", BASE64.encode(sign(signed.as_bytes())))
-}
-
-fn now() -> u64 {
-    SystemTime::now().duration_since(UNIX_EPOCH).unwrap().as_secs()
-}
-
-struct Team {
-    home: Home,
-    provider: AuthServer,
-    key: Key,
-    origin: String,
-    _gateway: Process,
-}
-
-impl Team {
-    async fn start() -> Team {
-        Team::with_flags(&[]).await
-    }
-
-    async fn with_flags(more: &[&str]) -> Team {
-        let (home, provider, key) = (Home::new(), AuthServer::start().await, Key::new("first"));
-        let shared_secret = json!({"kty": "oct", "kid": "shared", "k": BASE64.encode("published")});
-        provider.publish_keys(&[json!({"kty": "unheard-of"}), shared_secret, key.public()]);
-        home.create(json!({"name": "c"})).await;
-        let flags = ["--oidc-issuer", provider.issuer(), "--audience", AUDIENCE];
-        let (_gateway, origin) = home.serve_http(&[&flags, more].concat()).await;
-        Team { home, provider, key, origin, _gateway }
-    }
-
-    /// Good claims, with `changes` over them. A null takes one out.
-    fn claims(&self, changes: Value) -> Value {
-        let issuer = self.provider.issuer();
-        let mut claims = json!({"iss": issuer, "aud": AUDIENCE, "sub": "user-1", "exp": now() + 600, "scope": "openid mcpweave"});
-        let members = claims.as_object_mut().unwrap();
-        members.extend(changes.as_object().unwrap().clone());
-        members.retain(|_, value| !value.is_null());
-        claims
-    }
-
-    fn token(&self, changes: Value) -> String {
-        self.key.sign(&self.claims(changes))
-    }
-
-    async fn ask(&self, route: &str, token: &str) -> OpenReply {
-        let url = self.origin.clone() + route;
-        let client = Client::http_without_handshake(&url, Era::Modern);
-        let list = client.envelope("1", "tools/list", "{}");
-        client.open("POST", &url, &list, &[("authorization", &format!("Bearer {token}"))]).await
-    }
-}
+use crate::support::{
+    Home,
+    team::{AUDIENCE, Team, now},
+};
 
 #[tokio::test]
 async fn a_stranger_is_told_where_to_sign_in_and_for_which_scope() {
-    let team = Team::start().await;
+    let team = Team::trusting_scopes(&[]).await;
     for (route, scope) in [("/mcp", "mcpweave"), ("/composites/c/mcp", "mcpweave:composites/c")] {
         let reply = team.ask(route, "").await;
         let metadata = format!("{}/.well-known/oauth-protected-resource{route}", team.origin);
@@ -104,10 +29,10 @@ async fn a_stranger_is_told_where_to_sign_in_and_for_which_scope() {
 
 #[tokio::test]
 async fn only_the_providers_current_tokens_for_this_gateway_are_taken() {
-    let team = Team::start().await;
+    let team = Team::trusting_scopes(&[]).await;
     let good = team.claims(json!({}));
     let mac = |text: &[u8]| {
-        hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, b"published"), text).as_ref().to_vec()
+        hmac::sign(&hmac::SigningKey::new(hmac::HMAC_SHA256, b"published"), text).as_ref().to_vec()
     };
     for (token, reason) in [
         (team.token(json!({"exp": now() - 600})), "expired"),
@@ -124,7 +49,7 @@ async fn only_the_providers_current_tokens_for_this_gateway_are_taken() {
         (team.token(json!({"iss": null})), "lacks"),
         (team.token(json!({"aud": 7})), "not valid"),
         (team.token(json!({"iss": 7})), "not valid"),
-        (Key::new("first").sign(&good), "no key of the issuer"),
+        (SigningKey::new("first").sign(&good), "no key of the issuer"),
         (jwt(&json!({"alg": "HS256", "kid": "shared"}), &good, mac), "no key of the issuer"),
         (jwt(&json!({"alg": "none"}), &good, |_| Vec::new()), "nor a JWT"),
     ] {
@@ -152,7 +77,7 @@ async fn only_the_providers_current_tokens_for_this_gateway_are_taken() {
 
 #[tokio::test]
 async fn scopes_name_surfaces() {
-    let team = Team::start().await;
+    let team = Team::trusting_scopes(&[]).await;
     for (scope, statuses) in [
         ("mcpweave", [200, 200, 200]),
         ("mcpweave:composites/c", [403, 200, 403]),
@@ -172,7 +97,7 @@ async fn scopes_name_surfaces() {
 
 #[tokio::test]
 async fn a_session_goes_on_with_its_users_next_token_and_with_no_one_elses() {
-    let team = Team::start().await;
+    let team = Team::trusting_scopes(&[]).await;
     let client = Client::http_with_token(
         &format!("{}/mcp", team.origin),
         Era::Legacy,
@@ -190,7 +115,11 @@ async fn a_session_goes_on_with_its_users_next_token_and_with_no_one_elses() {
 
 #[tokio::test]
 async fn a_new_key_is_fetched_and_a_provider_that_is_down_lets_no_one_in() {
-    let (team, cut_off, next) = (Team::start().await, Team::start().await, Key::new("next"));
+    let (team, cut_off, next) = (
+        Team::trusting_scopes(&[]).await,
+        Team::trusting_scopes(&[]).await,
+        SigningKey::new("next"),
+    );
     cut_off.provider.set_down(true);
     assert_eq!(cut_off.ask("/mcp", &cut_off.token(json!({}))).await.status(), 503);
 
@@ -215,7 +144,7 @@ async fn an_issuer_in_the_clear_or_without_an_audience_is_refused() {
 
 #[tokio::test]
 async fn entra_is_asked_for_prefixed_scopes_and_gives_applications_roles() {
-    let team = Team::with_flags(&["--scope-prefix", "api://gateway"]).await;
+    let team = Team::trusting_scopes(&["--scope-prefix", "api://gateway"]).await;
     let stranger = team.ask("/mcp", "").await;
     assert!(stranger.header("www-authenticate").contains(r#"scope="api://gateway/mcpweave""#));
     for (claims, status) in [

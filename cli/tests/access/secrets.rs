@@ -12,8 +12,9 @@ use serde_json::{Value, json};
 
 use crate::support::{Home, Login, finish};
 
-/// The second is in all that the authorization server makes, and the third in front tokens.
-const MARKS: [&str; 3] = ["PLANTED", "ISSUED", "mcpw_"];
+/// The second is in all that the authorization server makes, and the third in front tokens. The last
+/// is `user:PLANTED` in base64.
+const MARKS: [&str; 4] = ["PLANTED", "ISSUED", "mcpw_", "dXNlcjpQTEFOVEVE"];
 const LOCAL_SECRETS: &str = "PLANTED-env PLANTED-file PLANTED-variable PLANTED-flag PLANTED-joined";
 const VARIABLES: [(&str, &str); 3] = [
     ("SOME_KEY", "PLANTED-variable"),
@@ -171,6 +172,17 @@ async fn no_command_prints_a_secret_and_no_journal_holds_one() {
     )
     .await;
     it.add("api", &json!({"graphql": "api"})).await;
+    it.home.write("named", "PLANTED-named");
+    let mut set = it.command(&["secret", "set", "typed"]);
+    set.stdin(fs::File::open(it.home.path("named")).unwrap());
+    let outcome = finish(set).await;
+    it.saw("secret set", outcome.stdout + &outcome.stderr);
+    it.run(&["secret", "set", "fetched", "--command", "cat named # --token PLANTED-command"], 0)
+        .await;
+    it.run_all(&["secret set typed PLANTED-argument", "secret set typed=PLANTED-argument"], 2)
+        .await;
+    let headers = json!({"X-Key": "${secret:typed}", "Authorization": "Bearer ${secret:fetched}"});
+    it.add("named", &json!({"url": refuser.url(), "headers": headers})).await;
     it.add("oauth", &json!({"url": auth.url(), "oauth": {"client_id": "given", "client_secret": "PLANTED-client-secret"}})).await;
     it.run(&["add", "flags", remote.url(), "--header", "X-Key: PLANTED-header"], 0).await;
     it.run_all(&["add --dry-run x https://user:PLANTED-password@"], 1).await;
@@ -310,6 +322,14 @@ async fn no_command_prints_a_secret_and_no_journal_holds_one() {
         "calls",
         "calls --summary",
         "token list",
+        "secret list",
+        "grant group:g --all",
+        "grant list",
+        "block user:u",
+        "approvals",
+        "approvals list",
+        "audit",
+        "audit retention",
         "pool status",
         "pool stop",
         "composite list",
@@ -324,6 +344,7 @@ async fn no_command_prints_a_secret_and_no_journal_holds_one() {
     it.read_all(&readings, 0).await;
     it.read_all(&["lock local remote api", "tools --tokens"], 0).await;
     it.read_all(&["lock", "check", "check --locked", "check --offline"], 1).await;
+    it.read_all(&["approvals allow x", "approvals deny x"], 1).await;
     let stored = rusqlite::Connection::open(it.home.database()).unwrap();
     let lock = "SELECT body FROM documents WHERE kind = 'lock'";
     it.saw("the lock", stored.query_row(lock, [], |row| row.get::<_, String>(0)).unwrap());
@@ -349,6 +370,11 @@ async fn no_command_prints_a_secret_and_no_journal_holds_one() {
         "workflow delete flow",
         "remove remote",
         "token revoke t",
+        "grant revoke group:g",
+        "unblock user:u",
+        "secret remove typed --force",
+        "secret key --file key",
+        "audit --jsonl",
         "token reset --yes",
         "config reset --yes",
     ];
@@ -386,6 +412,7 @@ async fn no_command_prints_a_secret_and_no_journal_holds_one() {
         "workflow-variable",
         "forge-env",
         "printed-token",
+        "named",
     ] {
         assert!(received.contains(&format!("PLANTED-{secret}")), "{secret}");
     }

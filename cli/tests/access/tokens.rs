@@ -210,22 +210,6 @@ async fn a_session_is_known_only_to_the_token_and_route_that_opened_it() {
 }
 
 #[tokio::test]
-async fn a_token_over_its_rate_is_told_to_wait_and_others_are_not() {
-    let home = Home::new();
-    let (slow, free) = (home.token("slow", &["--rate", "1"]).await, home.token("free", &[]).await);
-    let (_gateway, origin) = home.serve_http(&[]).await;
-    let url = format!("{origin}/metrics");
-
-    assert_eq!(get(&url, &slow).await.status(), 200);
-    // Reading the tokens anew must not refill it.
-    until_status(&url, &home.token("later", &[]).await, 200).await;
-    let refused = get(&url, &slow).await;
-    assert_eq!(refused.status(), 429);
-    assert!((1..=60).contains(&refused.header("retry-after").parse().unwrap()));
-    assert_eq!(get(&url, &free).await.status(), 200);
-}
-
-#[tokio::test]
 async fn a_limited_token_gets_at_most_the_reading_tools_and_sees_only_its_own() {
     let (home, _upstream) = home().await;
     home.json(&["add", "svc", "--agent", "a"]).await;
@@ -378,7 +362,7 @@ async fn a_surface_that_no_route_has_the_form_of_is_refused() {
     let tokens = mcpweave::open(home.database()).await.unwrap().tokens();
     for surface in ["analyst", "composites/", "/analyst"] {
         let mut new = mcpweave::NewToken::default();
-        new.surface = Some(surface.into());
+        new.reach = Some(mcpweave::Reach::surface(surface));
         let outcome = tokens.create("ci", new).await;
         assert!(matches!(outcome, Err(mcpweave::TokenError::InvalidSurface)), "{surface}");
     }

@@ -56,7 +56,8 @@ async fn an_earlier_releases_entry_follows_the_session_if_it_was_tied_to_home_an
         home.add(name, entry).await;
     }
     let database = rusqlite::Connection::open(home.database()).unwrap();
-    let downgrade = r#"UPDATE documents SET body = replace(body, ',"format":2', '')"#;
+    let downgrade =
+        r#"UPDATE documents SET body = replace(body, ',"format":2', '') WHERE kind = 'service'"#;
     assert_eq!(database.execute(downgrade, []).unwrap(), 3);
 
     let notes = home.run(&["list"]).await.stderr;

@@ -86,7 +86,7 @@ async fn nothing_is_lost_to_a_wrong_or_damaged_file_or_a_full_store() {
     for (text, cause) in [
         (whole[..whole.trim_end().rfind('\n').unwrap()].to_owned(), "not whole"),
         (whole.replace("service", "Service"), "changed or damaged"),
-        (whole.replacen(":1,", ":2,", 1), "later mcpweave"),
+        (whole.replacen(":2,", ":3,", 1), "later mcpweave"),
         (r#"{"mcpServers": {}}"#.into(), "not a backup"),
     ] {
         home.write("bad.backup", text);

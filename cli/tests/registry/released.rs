@@ -51,10 +51,20 @@ async fn assert_prints_the_same(home: &Home, commands: usize) {
     }
 }
 
-/// Returns what `command` prints, without the `"project": null` that those releases lacked.
+/// Returns what `command` prints, without the keys that those releases lacked.
 async fn printed(home: &Home, command: &str) -> Value {
     let arguments: Vec<_> = command.split(' ').chain(["--show-secrets"]).collect();
-    home.json(&arguments).await.to_string().replace(r#","project":null"#, "").parse().unwrap()
+    let mut printed = home.json(&arguments).await;
+    for token in printed.get_mut("tokens").and_then(Value::as_array_mut).into_iter().flatten() {
+        let reach = token.as_object_mut().unwrap().remove("reach");
+        assert_eq!(reach, Some(json!([token["surface"]])));
+    }
+    printed
+        .to_string()
+        .replace(r#","project":null"#, "")
+        .replace(r#","from":null"#, "")
+        .parse()
+        .unwrap()
 }
 
 #[tokio::test]

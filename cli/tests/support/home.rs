@@ -71,6 +71,7 @@ impl Home {
             "NO_COLOR",
             "CLICOLOR_FORCE",
             "MCPWEAVE_TOKEN",
+            "MCPWEAVE_KEY",
             "MCPWEAVE_POOL",
             "COMPOSITE",
             "RUST_LOG",
@@ -110,6 +111,13 @@ impl Home {
         let mut command = self.command(arguments);
         command.stdin(File::open(self.write("input", input)).unwrap());
         finish(command).await
+    }
+
+    /// Runs each line, whose words have no spaces. All have to succeed.
+    pub(crate) async fn run_all(&self, lines: &[&str]) {
+        for line in lines {
+            self.json(&line.split(' ').collect::<Vec<_>>()).await;
+        }
     }
 
     pub(crate) async fn add(&self, name: &str, entry: Value) {

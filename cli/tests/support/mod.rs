@@ -4,6 +4,7 @@ mod home;
 mod login;
 mod route;
 mod setup;
+pub(crate) mod team;
 
 pub(crate) use home::{Home, Outcome, finish};
 pub(crate) use login::Login;

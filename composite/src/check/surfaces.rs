@@ -136,6 +136,20 @@ impl Checker<'_> {
                 "use a name that `mcpweave tools` shows",
             );
         }
+        let catalog_of =
+            |upstream| self.catalogs.get(&UpstreamId::of_upstream(manifest, upstream)).cloned();
+        let catalogs = manifest.upstreams.iter().filter_map(|it| Some((&*it.key, catalog_of(it)?)));
+        for mut finding in
+            curation::unmatched_marks(manifest, catalogs).into_iter().filter(|_| is_whole)
+        {
+            finding.severity = Severity::Error;
+            self.places.in_composite(
+                manifest,
+                "approve",
+                finding,
+                "use a name that `mcpweave tools` shows",
+            );
+        }
         let provider = SearchProvider::new(surface, manifest.listed_in_search(settings));
         let served = tools_of(&*self.composites.manage(provider, Some(&manifest.name), None));
         let fix = "select fewer tools, or set `search: true`";

@@ -26,3 +26,7 @@ pub(crate) fn upstreams(_: &mut SchemaGenerator) -> Schema {
 pub(crate) fn output(_: &mut SchemaGenerator) -> Schema {
     json_schema!({"enum": OutputFormat::ALL})
 }
+
+pub(super) fn approve(_: &mut SchemaGenerator) -> Schema {
+    json_schema!({"anyOf": [{"type": "array", "items": {"type": "string"}}, {"const": "destructive"}, {"type": "null"}]})
+}

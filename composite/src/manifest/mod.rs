@@ -9,7 +9,10 @@ mod upstream;
 
 use std::fmt;
 
-use mcpweave_registry_core::{OutputFormat, config::Diagnostic};
+use mcpweave_registry_core::{
+    OutputFormat,
+    config::{Approval, Diagnostic},
+};
 use mcpweave_workflow::model::{Chain, secrets};
 use serde_json::{Value, json};
 
@@ -38,6 +41,7 @@ pub struct Manifest {
     pub(crate) budget: Option<usize>,
     pub(crate) output: Option<OutputFormat>,
     pub(crate) max_bytes: Option<usize>,
+    pub(crate) approval: Approval,
 }
 
 impl Manifest {
@@ -148,6 +152,9 @@ impl Manifest {
             if is_set {
                 value[key] = setting;
             }
+        }
+        for (key, setting) in self.approval.to_keys() {
+            value[key] = setting;
         }
         value
     }

@@ -4,7 +4,7 @@ use std::{cell::OnceCell, collections::HashSet};
 
 use mcpweave_registry_core::{
     OutputFormat,
-    config::{Diagnostic, Findings, Parsed, Reader, Secret},
+    config::{Approval, Approver, Diagnostic, Findings, Parsed, Reader, Secret},
 };
 use mcpweave_workflow::model::{Chain, secrets};
 use schemars::JsonSchema;
@@ -58,6 +58,19 @@ pub(crate) struct Outline {
     output: Option<OutputFormat>,
     /// The size to which results are cut.
     max_bytes: Option<usize>,
+    /// The tools and workflows whose calls wait for a person, as a list of names or globs, or `destructive`.
+    #[schemars(schema_with = "super::json_schema::approve", default)]
+    approve: Option<serde_json::Value>,
+    /// Who approves those calls.
+    approver: Option<ApproverName>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+#[schemars(inline)]
+enum ApproverName {
+    Caller,
+    Operator,
 }
 
 struct Lists<'a, 'd> {
@@ -113,6 +126,17 @@ impl Manifest {
             lists.rules::<ResourceRule>("resources", &outline.resources, &base.resources);
         let chains =
             lists.read("chains", &outline.chains, &base.chains, |path, to| to.decode(path));
+        let mut approval = base.approval;
+        match outline.approve.as_ref().map(Approval::read_tools) {
+            Some(Ok(tools)) => approval.tools = tools,
+            Some(Err(expected)) => findings.error("approve", format!("`approve` {expected}")),
+            None => {}
+        }
+        match outline.approver {
+            Some(ApproverName::Caller) => approval.approver = Approver::Caller,
+            Some(ApproverName::Operator) => approval.approver = Approver::Operator,
+            None => {}
+        }
         let text = |given: Option<String>, old| given.or(old).filter(|text| !text.is_empty());
         let number = |given: Option<usize>, old| given.or(old).filter(|&number| number > 0);
         let mut manifest = Self {
@@ -130,6 +154,7 @@ impl Manifest {
             budget: number(outline.budget, base.budget),
             output: outline.output.or(base.output).filter(|it| *it != OutputFormat::Raw),
             max_bytes: number(outline.max_bytes, base.max_bytes),
+            approval,
         };
         manifest.drop_rules_of_former_upstreams(
             [outline.tools, outline.prompts, outline.resources].map(|given| given.is_none()),

@@ -5,7 +5,7 @@ use std::{
     sync::Arc,
 };
 
-use mcpweave_registry_core::ServiceHandle;
+use mcpweave_registry_core::{ServiceHandle, config::Approver};
 use mcpweave_workflow::engine::{Program, Tool};
 
 pub(crate) struct BoundWorkflow {
@@ -14,6 +14,8 @@ pub(crate) struct BoundWorkflow {
     pub(crate) services: HashMap<String, Arc<ServiceHandle>>,
     /// A digest of the steps' upstreams and fixed arguments, for an embedded workflow with secrets.
     pub(crate) destinations: Option<String>,
+    /// Who has to approve a run as a whole, if the composite marks the workflow.
+    pub(crate) approver: Option<Approver>,
 }
 
 impl BoundWorkflow {

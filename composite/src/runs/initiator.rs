@@ -6,7 +6,7 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use mcpweave_registry_core::{
-    CallContext, Caller, CallerHeaders,
+    CallContext, Caller, CallerHeaders, Identity, Registry,
     config::{Diagnostic, Secret},
 };
 use mcpweave_workflow::model::secrets;
@@ -14,6 +14,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::BoundWorkflow;
+use crate::Error;
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Initiator {
@@ -21,6 +22,11 @@ pub(crate) struct Initiator {
     surface: Option<String>,
     token: Option<String>,
     has_personal_token: bool,
+    #[serde(default)]
+    identity: Option<Arc<Identity>>,
+    /// `None` in a run that an earlier release has paused.
+    #[serde(default)]
+    is_remote: Option<bool>,
     /// A (service, header name) pair for each of the caller's headers that was forwarded.
     forwarded: BTreeSet<(String, String)>,
     /// A digest of those headers' values, which identifies a caller who has no personal token.
@@ -38,6 +44,8 @@ impl Initiator {
             surface: caller.surface.as_deref().map(Into::into),
             token: caller.token.as_deref().filter(|_| keeps_token).map(Into::into),
             has_personal_token: caller.has_personal_token,
+            identity: caller.identity.clone(),
+            is_remote: Some(caller.is_remote),
             sha256: digest(&forwarded, caller, run_id).unwrap_or_default(),
             forwarded,
         }
@@ -63,6 +71,18 @@ impl Initiator {
         })
     }
 
+    /// Fails if the run would go on as a user who has been blocked since.
+    pub(crate) async fn check_not_blocked(&self, registry: &Registry) -> Result<(), Error> {
+        match &self.identity {
+            Some(user) if registry.is_blocked(user).await? => {
+                Err(Diagnostic::error(format!("the run belongs to {user}, who is blocked"))
+                    .with_fix("reject it")
+                    .into())
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// Returns the context for the run when `context` resumes it, or `None` if the run must wait
     /// for its original caller.
     pub(super) fn context(&self, context: &CallContext, run_id: &str) -> Option<CallContext> {
@@ -74,10 +94,14 @@ impl Initiator {
             // The approver gets progress and questions, but the run must not use their identity.
             (caller.session, caller.token) = (None, self.token.as_deref().map(Into::into));
             caller.has_personal_token = self.has_personal_token;
+            (caller.identity, caller.is_absent) = (self.identity.clone(), true);
         }
+        caller.is_remote = self.is_remote.unwrap_or(self.token.is_some());
         let headers = self.forwarded.iter();
         let headers = headers.filter_map(|(_, name)| Some((name.clone(), header(&caller, name)?)));
-        caller.headers = Some(Arc::new(Forwarded(headers.collect())));
+        let origin =
+            caller.headers.as_ref().filter(|_| !caller.is_absent).and_then(|it| it.origin());
+        caller.headers = Some(Arc::new(Forwarded(headers.collect(), origin)));
         caller.name = self.name.as_deref().map(Into::into);
         caller.surface = self.surface.as_deref().map(Into::into);
         Some(context.clone().with_caller(caller))
@@ -94,11 +118,14 @@ fn digest(forwarded: &BTreeSet<(String, String)>, caller: &Caller, salt: &str) -
     Some(secrets::digest(&json!([salt, values.collect::<Option<Vec<_>>>()?])))
 }
 
-/// The headers that a run began with, and no others.
+/// The headers that a run began with, and no others, and the gateway's origin if its caller is present.
 #[derive(Debug)]
-struct Forwarded(Vec<(String, Secret)>);
+struct Forwarded(Vec<(String, Secret)>, Option<String>);
 
 impl CallerHeaders for Forwarded {
+    fn origin(&self) -> Option<String> {
+        self.1.clone()
+    }
     fn get(&self, name: &str) -> Option<Secret> {
         self.0.iter().find(|(known, _)| known.eq_ignore_ascii_case(name)).map(|(_, it)| it.clone())
     }

@@ -12,6 +12,7 @@ use std::{
 
 use mcpweave_registry_core::{
     CallContext, CallError, Caller, ClientSession, Object, Registry,
+    approvals::ApprovalRequest,
     config::Diagnostic,
     storage::{RunQuery, RunRecord},
 };
@@ -85,7 +86,16 @@ impl Runner {
         let mut run = Run::begin(workflow, composite, self.registry.config_file());
         run.caller = context.caller().name.as_deref().map(Into::into);
         let shared = RunContext::new(&bound.program, &self.options, context);
-        match shared.and_then(|shared| Ok((shared, workflow.params.complete(params)?))) {
+        let mut prepared =
+            shared.and_then(|shared| Ok((shared, workflow.params.complete(params)?)));
+        if let Some((approver, (_, params))) = bound.approver.zip(prepared.as_ref().ok()) {
+            let request = ApprovalRequest::new(&workflow.name, Some(params), approver);
+            if let Err(refusal) = Box::pin(self.registry.approvals().obtain(request, context)).await
+            {
+                prepared = Err(refusal.to_string());
+            }
+        }
+        match prepared {
             Ok((shared, params)) => {
                 let active = ActiveRun { runner: self, run, state: State::new(params) };
                 let is_recorded = self.recorder.should_wait();

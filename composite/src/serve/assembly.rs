@@ -6,7 +6,7 @@ use std::{
 };
 
 use mcpweave_registry_core::{
-    Registry, ServiceHandle,
+    Provider, Registry, ServiceHandle,
     routing::{Mount, Surface},
 };
 use mcpweave_workflow::{
@@ -49,18 +49,20 @@ impl<'a> Assembly<'a> {
 
     /// Returns the mounts for the selected tools, prompts and resources.
     pub(super) fn mounts(&mut self, shape: &Shape) -> Vec<Mount> {
+        let manifest = self.manifest;
         let mount = |key| {
-            let mount =
-                curation::mount(self.manifest, key, self.upstreams[key].clone(), Some(shape))?;
+            let mount = curation::mount(manifest, key, self.provider(key), Some(shape))?;
             self.used.insert(key);
             Some(mount)
         };
-        self.manifest.keys().filter_map(mount).collect()
+        manifest.keys().filter_map(mount).collect()
     }
 
     /// Binds a workflow's steps to this composite's upstreams, and to nothing else.
     pub(crate) fn bind(&mut self, workflow_set: WorkflowSet) -> Result<BoundWorkflow, String> {
         let is_chain = workflow_set.root.is_chain();
+        let approver =
+            curation::approver_of_workflows(self.manifest, workflow_set.all().map(|it| &*it.name));
         let mut destinations = workflow_set.has_secrets().then(Vec::new);
         let program = Program::bind(workflow_set, &mut |server, tool| {
             let upstream = match is_chain {
@@ -80,17 +82,21 @@ impl<'a> Assembly<'a> {
         let service = |tool: &Tool| (tool.server.clone(), self.upstreams[&*tool.server].clone());
         let services = program.tools().into_iter().map(service).collect();
         let destinations = destinations.map(|all| secrets::digest(&all.into()));
-        Ok(BoundWorkflow { program, services, destinations })
+        Ok(BoundWorkflow { program, services, destinations, approver })
     }
 
     pub(super) fn used_upstreams(&self) -> Vec<Arc<ServiceHandle>> {
         self.used.iter().map(|key| self.upstreams[key].clone()).collect()
     }
 
+    fn provider(&self, key: &str) -> Arc<dyn Provider> {
+        curation::marked(self.manifest, key, self.upstreams[key].clone())
+    }
+
     /// Resolves a step's tool. Fixed arguments apply to steps too, so it routes like a direct call.
     fn tool(&mut self, key: &'a str, tool: &str) -> Tool {
         self.used.insert(key);
-        let service = self.upstreams[key].clone();
+        let service = self.provider(key);
         let rules = self.manifest.rules_of_step(key, tool).into_iter();
         let annotations = Arc::new(rules.flat_map(|rule| rule.annotations.clone()).collect());
         let Some(rule) = self.manifest.step_rule(key, tool) else {

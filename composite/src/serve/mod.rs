@@ -111,11 +111,11 @@ impl ServedComposites {
         let changes = self.registry.store().changes_since(*revision).await?;
         let keys = || changes.written.iter().map(|document| &document.key).chain(&changes.deleted);
         // A service's settings can decide what a step's `server` means.
-        let more_than_composites = keys().any(|key| key.kind != store::COMPOSITE);
+        let affects_steps = keys().any(|key| key.kind == "service" || key.kind == store::WORKFLOW);
         for (name, open) in all {
             let has_workflows = open.parts.lock().as_ref().is_some_and(|it| it.has_workflows);
             let own = store::composite_key(&name);
-            if !(has_workflows && more_than_composites || keys().any(|key| *key == own)) {
+            if !(has_workflows && affects_steps || keys().any(|key| *key == own)) {
                 continue;
             }
             match self.load(&name, &open).await {

@@ -132,6 +132,10 @@ impl Provider for WorkflowTools {
         self.catalog.subscribe()
     }
 
+    fn counts_calls(&self) -> bool {
+        true
+    }
+
     async fn request(&self, request: Request, context: &CallContext) -> Result<Object, CallError> {
         let bound = self.programs.get(&request.target);
         let bound = bound.ok_or_else(|| CallError::not_found(&request, None))?;

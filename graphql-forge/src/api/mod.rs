@@ -29,6 +29,7 @@ pub(crate) struct Api {
     pub(crate) access: Access,
     client: OnceCell<HttpClient>,
     tokens: Option<Tokens>,
+    prefers_forwarded: bool,
     debug: Option<debug::Printer>,
 }
 
@@ -86,11 +87,17 @@ impl Api {
         access.headers.entry(CONTENT_TYPE).or_insert(json);
         access.headers.entry(ACCEPT).or_insert(replies);
         let debug = options.debug.then_some(debug::Printer { show_secrets: options.show_secrets });
-        Self { access, client: OnceCell::new(), tokens, debug }
+        Self {
+            access,
+            client: OnceCell::new(),
+            tokens,
+            debug,
+            prefers_forwarded: options.prefers_forwarded,
+        }
     }
 
     /// Posts `body`. The caller's `forwarded` headers override the configured ones, and the token
-    /// overrides both.
+    /// overrides both, unless a forwarded one is preferred.
     pub(crate) async fn send(
         &self,
         body: Bytes,
@@ -101,8 +108,10 @@ impl Api {
         let mut may_renew = true;
         let is_personal = forwarded.is_some_and(|headers| !headers.is_empty());
         let kind = if is_personal { RequestKind::Personal } else { RequestKind::Ordinary };
+        let has_own_token =
+            self.prefers_forwarded && forwarded.is_some_and(|it| it.contains_key(AUTHORIZATION));
         loop {
-            let token = match &self.tokens {
+            let token = match self.tokens.as_ref().filter(|_| !has_own_token) {
                 Some(tokens) => Some(tokens.current().await.map_err(ApiError::Token)?),
                 None => None,
             };

@@ -30,6 +30,9 @@ impl Entry {
         object.set_duration("call_timeout_ms", self.call_timeout);
         object.set_duration("idle_timeout_ms", self.idle_timeout);
         object.set_list("forward_headers", &self.forward_headers);
+        object.set("require_forwarded", self.requires_forwarded.then_some(true));
+        self.approval.to_keys().for_each(|(key, value)| object.set(key, Some(value)));
+        object.set("rate", self.rate.map(u32::from));
         // Written even when false, or an unknown key could make the entry read as Gemini CLI's.
         object.set("bare_variables", self.has_bare_reference().then_some(self.bare_variables));
         object.set("variable_syntax", self.variable_syntax.map(Client::as_str));
@@ -134,6 +137,7 @@ impl OAuth {
         for (key, address) in self.addresses() {
             object.set(key, address);
         }
+        object.set("per_user", self.per_user.then_some(true));
         let params =
             self.authorization_params.clone().into_iter().map(|(name, value)| (name, value.into()));
         object

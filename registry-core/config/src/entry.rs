@@ -1,8 +1,8 @@
 //! The settings of one service: its endpoint, timeouts and tool filter.
 
-use std::{collections::BTreeMap, path::PathBuf, time::Duration};
+use std::{collections::BTreeMap, num::NonZeroU32, path::PathBuf, time::Duration};
 
-use crate::{Client, OpenApi, Remote, Secret, ToolFilter};
+use crate::{Approval, Client, LoginUser, OpenApi, Remote, Secret, ToolFilter};
 
 /// One service's settings, as declared: variables are not expanded and no transport is inferred.
 #[derive(Clone, PartialEq)]
@@ -33,6 +33,13 @@ pub struct Entry {
     pub idle_timeout: Option<Duration>,
     /// The headers of a caller's HTTP request that are passed on to the service.
     pub forward_headers: Vec<String>,
+    /// Whether a call that lacks one of those headers is refused, so that it cannot run on the entry's
+    /// own credentials.
+    pub requires_forwarded: bool,
+    /// The tools whose calls wait for a person.
+    pub approval: Approval,
+    /// How many calls may reach the service in a minute, from all callers of one gateway.
+    pub rate: Option<NonZeroU32>,
     /// The folder that relative paths and `${workspaceFolder}` start from. Without one, that is the
     /// folder of the session.
     pub base_dir: Option<PathBuf>,
@@ -46,6 +53,9 @@ pub struct Entry {
     pub started_as: Option<Client>,
     /// Whether `$NAME` without braces is a variable anywhere in a value, as in Gemini CLI.
     pub bare_variables: bool,
+    /// In a resolved entry, the secrets that its connector's own settings files name. This is never stored.
+    #[doc(hidden)]
+    pub secrets_for_files: crate::SecretValues,
     /// The keys that mcpweave does not interpret, as they were given.
     pub extra: serde_json::Map<String, serde_json::Value>,
     /// The values that resolving substituted for secret variables. They are kept because nothing
@@ -64,6 +74,21 @@ impl Entry {
             .all(|word| local.args.iter().any(|it| it == word))
     }
 
+    /// Whether each caller signs in to the service as themselves.
+    pub fn is_per_user(&self) -> bool {
+        self.endpoint.http().is_some_and(|remote| remote.oauth.per_user)
+    }
+
+    /// Makes a resolved entry use the login of `user`, in place of the service's own.
+    #[doc(hidden)]
+    pub fn sign_in_as(&mut self, user: LoginUser) {
+        if let Endpoint::Remote(remote) | Endpoint::OpenApi(OpenApi { remote, .. }) =
+            &mut self.endpoint
+        {
+            remote.oauth.user = Some(user);
+        }
+    }
+
     /// Creates an enabled service with default settings.
     pub fn new(endpoint: Endpoint) -> Self {
         Self {
@@ -79,11 +104,15 @@ impl Entry {
             call_timeout: None,
             idle_timeout: None,
             forward_headers: Vec::new(),
+            requires_forwarded: false,
+            approval: Approval::default(),
+            rate: None,
             base_dir: None,
             follows_session: false,
             variable_syntax: None,
             started_as: None,
             bare_variables: false,
+            secrets_for_files: crate::SecretValues::new(),
             extra: serde_json::Map::new(),
             expanded_secrets: Vec::new(),
             expanded_credentials: Vec::new(),

@@ -50,6 +50,15 @@ impl ToolFilter {
     ///
     /// If an exclusion looks misspelled, the tools that it probably meant are excluded too.
     pub fn apply<'n>(&self, names: &[&'n str]) -> (Vec<&'n str>, Vec<Diagnostic>) {
+        self.apply_saying(names, "It is left out for now")
+    }
+
+    /// Like `apply`. `consequence` says what becomes of a tool that a misspelled exclusion meant.
+    pub(crate) fn apply_saying<'n>(
+        &self,
+        names: &[&'n str],
+        consequence: &str,
+    ) -> (Vec<&'n str>, Vec<Diagnostic>) {
         let (mut meant_out, mut warnings) = (Self::default(), Vec::new());
         let included = self.include.iter().flatten().map(|pattern| (pattern, false));
         for (pattern, excludes) in included.chain(self.exclude.iter().map(|it| (it, true))) {
@@ -59,7 +68,7 @@ impl ToolFilter {
             let warning = Diagnostic::warning(format!("nothing is named {}", quoted(pattern)));
             warnings.push(match meant(pattern, names) {
                 Some(meant) if excludes => {
-                    let fix = format!("did you mean {}? It is left out for now", quoted(&meant));
+                    let fix = format!("did you mean {}? {consequence}", quoted(&meant));
                     meant_out.exclude.push(meant);
                     warning.with_fix(fix)
                 }

@@ -1,5 +1,6 @@
 #![doc = include_str!("../README.md")]
 
+mod approval;
 mod canonical;
 mod client;
 mod command_line;
@@ -33,6 +34,7 @@ mod syntax;
 #[doc(hidden)]
 pub mod variable;
 
+pub use approval::{Approval, Approver};
 pub use client::Client;
 pub use diagnostic::{Diagnostic, Severity};
 pub use entry::{Endpoint, Entry, Isolation, Local};
@@ -46,8 +48,8 @@ pub use overrides::Overrides;
 pub use parsed::Parsed;
 pub use reader::Reader;
 pub use reading::{Reading, Service};
-pub use remote::{OAuth, Remote, RemoteTransport};
-pub use resolve::{Environment, ResolveError};
+pub use remote::{LoginUser, OAuth, Remote, RemoteTransport};
+pub use resolve::{Environment, ResolveError, SecretValues, secrets_named_in};
 pub use secret::Secret;
 pub use source::Source;
 pub use suggest::closest;
@@ -60,6 +62,6 @@ pub use self::{
     fields::{is_launch_key, patch::merge as merge_patch},
     filter::{matches as glob_matches, remainders as glob_remainders, sanitized},
     findings::Findings,
-    resolve::WORKSPACE_VARIABLE,
+    resolve::{KEY_VARIABLE, WORKSPACE_VARIABLE},
     source::{base_of, decode_text, read_bytes},
 };

@@ -78,6 +78,8 @@ impl Entry {
                 (first, second) => matches!((first, second), (Some(Piece::Reference(..)), None)),
             };
         let is_expanded = |reference, typed| match (syntax, reference) {
+            // No client has this spelling, so it cannot be meant for one.
+            (_, Reference::Secret(_)) => true,
             (Some(client), _) => {
                 client.expands(reference, typed) || is_only_reference && !client.is_exact()
             }

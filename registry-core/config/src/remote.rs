@@ -43,6 +43,11 @@ pub struct OAuth {
     pub redirect_uri: Option<String>,
     /// Sign in as the client itself, with no user and no `login`.
     pub client_credentials: bool,
+    /// Each caller of an HTTP gateway signs in as themselves.
+    pub per_user: bool,
+    /// The caller whose login a connection uses. This is never stored.
+    #[doc(hidden)]
+    pub user: Option<LoginUser>,
     /// Let a server at a public address name an authorization server at a private one.
     pub private_issuer: bool,
     /// The authorization server to use, whatever the server or the metadata names.
@@ -61,6 +66,16 @@ pub struct OAuth {
     pub client_metadata_url: Option<String>,
     /// The keys that mcpweave does not interpret, as they were given.
     pub(crate) extra: Extra,
+}
+
+/// The owner of a personal login.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[doc(hidden)]
+pub struct LoginUser {
+    /// `user:SUBJECT` or `token:NAME`.
+    pub label: String,
+    /// Tells the owner from an earlier one of the same label.
+    pub key: String,
 }
 
 impl OAuth {

@@ -23,6 +23,8 @@ pub enum Reference<'t> {
     Input(&'t str),
     /// `${file:path}`, `{file:path}`
     File(&'t str),
+    /// `${secret:NAME}`: one of mcpweave's stored secrets.
+    Secret(&'t str),
     BaseDir,
     BaseDirName,
     Home,
@@ -108,6 +110,7 @@ fn interpret(body: &str) -> Option<Reference<'_>> {
         }
         (_, Some(("file", path))) => Reference::File(path),
         (_, Some(("input", id))) => Reference::Input(id),
+        (_, Some(("secret", name))) => Reference::Secret(name.trim()),
         (_, Some(("command" | "config" | "workspaceFolder", _))) => Reference::EditorOnly,
         _ => {
             return body

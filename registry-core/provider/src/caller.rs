@@ -1,5 +1,6 @@
 use std::{
     fmt,
+    net::IpAddr,
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering::Relaxed},
@@ -9,7 +10,7 @@ use std::{
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
-use crate::{Json, Object, TaskPreference, config::Secret};
+use crate::{Identity, Json, Object, TaskPreference, config::Secret};
 
 /// The identity and capabilities of the client that makes a call.
 #[derive(Debug, Clone, Default)]
@@ -25,6 +26,17 @@ pub struct Caller {
     pub token: Option<Arc<str>>,
     /// Whether the gateway has verified the token, and it identifies one person or program.
     pub has_personal_token: bool,
+    /// Who that person or program is.
+    pub identity: Option<Arc<Identity>>,
+    /// Whether the caller may be someone other than the user who runs the gateway.
+    pub is_remote: bool,
+    /// The address that the caller's HTTP request came from.
+    pub address: Option<IpAddr>,
+    /// Whether questions go to someone else than the caller, such as the user who resumed their run.
+    pub is_absent: bool,
+    /// What the call's span says about its request. It is set only while spans are recorded.
+    #[doc(hidden)]
+    pub span_details: Option<Arc<SpanDetails>>,
     /// Whether the caller needed no token, as a program of the user who runs the gateway.
     pub is_local_user: bool,
     /// The MCP capabilities that the caller declared.
@@ -41,7 +53,26 @@ pub struct Caller {
     pub headers: Option<Arc<dyn CallerHeaders>>,
 }
 
+/// The parts of a request that only OpenTelemetry's attributes need.
+#[derive(Debug)]
+#[doc(hidden)]
+pub struct SpanDetails {
+    pub request_id: String,
+    pub protocol_version: Option<String>,
+    pub session_id: Option<Arc<str>>,
+}
+
 impl Caller {
+    /// Returns whether the caller's client can show a form, or else a URL, if `by_url` is set.
+    pub fn can_elicit(&self, by_url: bool) -> bool {
+        let declared =
+            self.capabilities.as_ref().and_then(|it| it.to_object()?.get_object("elicitation"));
+        declared.filter(|_| !self.is_absent).is_some_and(|modes| match by_url {
+            true => modes.get("url").is_some(),
+            // A client that declares neither mode supports forms.
+            false => modes.get("form").is_some() || modes.get("url").is_none(),
+        })
+    }
     /// Returns the MCP extensions that the caller declared, by id.
     pub fn extensions(&self) -> Object {
         let declared = self.capabilities.as_ref().filter(|it| it.text().contains("extensions"));
@@ -63,6 +94,11 @@ pub trait CallerHeaders: fmt::Debug + Send + Sync {
     fn names(&self, _prefix: &str) -> Vec<String> {
         Vec::new()
     }
+
+    /// Returns the origin by which the caller has reached the gateway, such as `https://mcp.example.com`.
+    fn origin(&self) -> Option<String> {
+        None
+    }
 }
 
 /// Observes the caller of each request that the gateway receives.
@@ -81,6 +117,7 @@ pub struct ClientSession(Arc<Signals>);
 #[derive(Debug, Default)]
 struct Signals {
     ended: CancellationToken,
+    leaving: CancellationToken,
     roots: watch::Sender<()>,
     has_read_view: AtomicBool,
 }
@@ -89,6 +126,16 @@ impl ClientSession {
     /// Marks the session as ended, so that the resources kept for it can be released.
     pub fn end(&self) {
         self.0.ended.cancel();
+    }
+
+    /// Records that the client has closed its side, while its last calls may still finish.
+    pub fn begin_leaving(&self) {
+        self.0.leaving.cancel();
+    }
+
+    /// Resolves once the client is leaving, or the session has ended.
+    pub(crate) async fn left(&self) {
+        self.0.ended.run_until_cancelled(self.0.leaving.cancelled()).await;
     }
 
     /// Resolves once the session has ended.

@@ -1,5 +1,5 @@
 use std::{
-    collections::HashMap,
+    collections::{HashMap, HashSet},
     sync::{Arc, OnceLock},
 };
 
@@ -286,6 +286,14 @@ pub struct Catalog {
     /// Warnings about likely typos in the tool filter of the service's entry.
     #[serde(skip)]
     pub filter_warnings: Vec<Diagnostic>,
+    /// The tools that the globs in the `approve` of the service's entry mark.
+    #[serde(skip)]
+    #[doc(hidden)]
+    pub marked_for_approval: HashSet<String>,
+    /// Whether the tools are unknown until a caller has signed in.
+    #[serde(skip)]
+    #[doc(hidden)]
+    pub awaits_sign_in: bool,
     /// Warnings about definitions that had to be [repaired](Definition::mended) or left out.
     #[serde(skip)]
     pub definition_warnings: Vec<Diagnostic>,

@@ -19,6 +19,11 @@ pub trait CallerChannel: Send + Sync {
     /// Sends any other notification.
     fn notify(&self, _notice: Notice) {}
 
+    /// Resolves once the caller can no longer get the result, although it has not cancelled.
+    async fn caller_left(&self) {
+        std::future::pending().await
+    }
+
     /// Sends a request to the caller, and waits a bounded time for the result. Returns
     /// [`Cancelled`](CallError::Cancelled) if the call ends before the answer arrives.
     async fn ask(&self, question: Question) -> Result<Object, CallError> {

@@ -1,5 +1,6 @@
 use std::{fmt, sync::Arc, time::Duration};
 
+use futures_util::future::OptionFuture;
 use parking_lot::Mutex;
 use tokio::time::{Instant, sleep_until};
 
@@ -170,6 +171,18 @@ impl CallContext {
         };
         let _paused = self.pause_timeout();
         channel.ask(question).await
+    }
+
+    /// Resolves once the caller has cancelled, or can no longer get the result.
+    pub async fn caller_left(&self) {
+        let Call { cancellation, channel, caller, .. } = &*self.0;
+        let session_left = OptionFuture::from(caller.session.as_ref().map(|it| it.left()));
+        let disconnected = OptionFuture::from(channel.as_ref().map(|it| it.caller_left()));
+        tokio::select! {
+        () = cancellation.cancelled() => {}
+        Some(()) = session_left => {}
+        Some(()) = disconnected => {}
+        }
     }
 
     /// Pauses the call's timeout until the returned guard is dropped. The timeout then restarts.

@@ -1,5 +1,6 @@
 #![doc = include_str!("../README.md")]
 
+mod approval;
 mod apps;
 mod caller;
 mod cancellation;
@@ -9,11 +10,15 @@ mod connector;
 mod context;
 mod delivery;
 mod encoder;
+mod fairness;
+mod identity;
 mod mending;
+mod rate;
 mod request;
 mod screen;
 mod service_log;
 mod sole_client;
+mod sources;
 mod status;
 mod task;
 mod trail;
@@ -26,8 +31,9 @@ use mcpweave_config as config;
 use mcpweave_json::{Json, Object};
 use tokio::sync::watch;
 
+pub use approval::ApprovalRule;
 pub use apps::{APPS_EXTENSION, VIEW_SCHEME};
-pub use caller::{Caller, CallerHeaders, ClientSession, LogLevel, RequestObserver};
+pub use caller::{Caller, CallerHeaders, ClientSession, LogLevel, RequestObserver, SpanDetails};
 pub use cancellation::Cancellation;
 pub use catalog::{Catalog, Definition, Features, ListKind, Origin};
 pub use channel::{CallerChannel, Notice, Question};
@@ -35,11 +41,16 @@ pub use connector::{ConnectContext, Connection, Connector, Failure, TokenSource}
 pub use context::CallContext;
 pub use delivery::Delivery;
 pub use encoder::ResultEncoder;
+#[doc(hidden)]
+pub use fairness::{Fairness, Traffic, Turn};
+pub use identity::{Identity, IdentityKind, is_within_share};
 pub use mcpweave_config::OutputFormat;
-pub use request::{CallError, Method, Request};
+pub use rate::Rate;
+pub use request::{CallError, Denial, Method, Request};
 pub use screen::Screen;
 pub use service_log::ServiceLog;
 pub use sole_client::SoleClient;
+pub use sources::{LoginLink, LoginState, SecretSource, UserLogins};
 pub use status::{ServiceId, ServiceStatus, Status, UnknownStatus};
 pub use task::{TaskPreference, TaskSupport, TaskUpdate};
 #[doc(hidden)]
@@ -72,6 +83,17 @@ pub trait Provider: Send + Sync {
     /// Returns a restricted view for a token limited to this provider, if anything is restricted.
     fn confined(&self) -> Option<Arc<dyn Provider>> {
         None
+    }
+
+    /// Returns whether the calls to this provider are counted against their caller's
+    /// [rate](Identity::rate) when they reach a service. If not, the front counts each call.
+    fn counts_calls(&self) -> bool {
+        false
+    }
+
+    /// Lists the tools as the caller, if the provider shows them only to someone who has signed in.
+    async fn list_as_caller(&self, _context: &CallContext) -> Result<(), CallError> {
+        Ok(())
     }
 
     /// Executes `request`, such as a tool call, and returns the MCP result.

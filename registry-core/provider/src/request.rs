@@ -2,7 +2,7 @@ use std::{sync::Arc, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
-use super::{ListKind, Trail};
+use super::{ApprovalRule, ListKind, Trail};
 use crate::{Json, Object, config::Secret};
 
 const METHOD_NOT_FOUND: i32 = -32601;
@@ -31,6 +31,11 @@ pub enum Method {
 }
 
 impl Method {
+    /// Returns whether a request of this method counts against a rate.
+    pub fn is_counted(self) -> bool {
+        matches!(self, Self::CallTool | Self::GetPrompt | Self::ReadResource | Self::Extension)
+    }
+
     /// Returns the list that contains the targets of this method.
     pub fn list(self) -> ListKind {
         match self {
@@ -62,6 +67,8 @@ pub struct Request {
     pub refuses_destruction: bool,
     /// The tools that may not run as the [backing](super::Definition::backing_tool) of a resource.
     pub forbidden_tools: Vec<String>,
+    /// Marks tools for approval, beside those that their service's entry marks.
+    pub approval_rule: Option<Arc<dyn ApprovalRule>>,
     /// Collects routing details for the call record. It is set only while the call is recorded.
     #[doc(hidden)]
     pub trail: Option<Arc<Trail>>,
@@ -79,6 +86,7 @@ impl Request {
             is_from_view: false,
             refuses_destruction: false,
             forbidden_tools: Vec::new(),
+            approval_rule: None,
             trail: None,
         }
     }
@@ -140,6 +148,15 @@ pub enum CallError {
         /// What the limit counts, such as `calls in flight`.
         unit: &'static str,
     },
+    /// The gateway does not let the caller make this call now. The request was not sent.
+    #[error("{message}")]
+    #[non_exhaustive]
+    Denied {
+        /// The rule that the call did not pass.
+        denial: Denial,
+        /// What the caller is told.
+        message: String,
+    },
     /// There was neither a result nor progress for this long.
     #[error("no answer within {0:?}; the call was cancelled, but may have had its effect")]
     TimedOut(Duration),
@@ -148,7 +165,54 @@ pub enum CallError {
     Cancelled,
 }
 
+/// Why the gateway does not let a call through.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Denial {
+    /// The caller has reached its rate, and may call again after this time.
+    CallerRate(Duration),
+    /// The service has reached its rate.
+    ServiceRate,
+    /// The caller has its share of the service's calls or processes.
+    Share,
+    /// The request lacks a header that the service must be sent.
+    MissingHeader,
+    /// Nobody has approved the call.
+    NotApproved,
+    /// The caller has to sign in to the service first.
+    NeedsLogin,
+}
+
+impl Denial {
+    /// Returns the name under which the audit has this reason.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::CallerRate(_) => "caller_rate",
+            Self::ServiceRate => "service_rate",
+            Self::Share => "share",
+            Self::MissingHeader => "missing_header",
+            Self::NotApproved => "not_approved",
+            Self::NeedsLogin => "needs_login",
+        }
+    }
+}
+
 impl CallError {
+    /// Returns the error for a call that the gateway does not let through.
+    pub fn denied(denial: Denial, message: impl Into<String>) -> Self {
+        Self::Denied { denial, message: message.into() }
+    }
+
+    /// Returns the error for a caller who has reached its `rate`, and has to `wait`.
+    pub fn over_rate(rate: &crate::Rate, wait: Duration) -> Self {
+        let (limit, seconds) = (rate.limit(), wait.as_secs() + 1);
+        Self::denied(
+            Denial::CallerRate(wait),
+            format!(
+                "you have reached your rate limit of {limit} calls a minute; this call did not run, so try again in {seconds} s"
+            ),
+        )
+    }
     /// Returns the error for a caller that cannot answer a request of this `method`.
     pub fn cannot_answer(method: &str) -> Self {
         Self::Unavailable(format!("the caller cannot answer `{method}`"))

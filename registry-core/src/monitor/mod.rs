@@ -1,9 +1,13 @@
-//! Monitors tool calls through records in the journal, metrics and `tracing` spans.
+//! Monitors tool calls through records in the journal, the audit, metrics and `tracing` spans.
 
+mod audit_queue;
+mod event;
 mod history;
 mod metrics;
 mod record;
+mod span;
 mod watching;
+mod writer;
 
 use std::{
     collections::BTreeMap,
@@ -12,25 +16,21 @@ use std::{
         Arc,
         atomic::{AtomicBool, AtomicU64, Ordering::SeqCst},
     },
-    time::Duration,
 };
 
 use parking_lot::Mutex;
 use tokio::sync::{Notify, mpsc};
-use tokio_util::sync::CancellationToken;
 
+use self::{audit_queue::EventQueue, metrics::Metrics, watching::EndedCall};
 pub use self::{
+    event::{Actor, ActorKind, Event, EventKind},
     history::{CallPage, CallQuery, ToolSummary},
     record::{CallOutcome, CallRecord},
+    writer::AuditUpkeep,
 };
-use self::{metrics::Metrics, watching::EndedCall};
 use crate::{ServiceId, Status, storage::Journal};
 
 const MAX_QUEUED_RECORDS: usize = 32_768;
-const RECORDS_PER_BATCH: usize = 500;
-/// The delay between writes, which batches many calls into one write.
-const WRITE_INTERVAL: Duration = Duration::from_millis(100);
-
 /// Records the tool calls of one registry. Clones share the same state.
 #[derive(Clone)]
 pub struct Monitor(Arc<Shared>);
@@ -39,6 +39,8 @@ struct Shared {
     journal: Arc<dyn Journal>,
     keeps_arguments: bool,
     queue: mpsc::Sender<EndedCall>,
+    events: Mutex<EventQueue>,
+    upkeep: Option<AuditUpkeep>,
     /// Whether the writer knows that something is queued, so that a call need not wake it.
     announced: AtomicBool,
     wake: Notify,
@@ -63,7 +65,11 @@ impl fmt::Debug for Monitor {
 }
 
 impl Monitor {
-    pub(crate) fn new(journal: Arc<dyn Journal>, keeps_arguments: bool) -> Self {
+    pub(crate) fn new(
+        journal: Arc<dyn Journal>,
+        keeps_arguments: bool,
+        upkeep: Option<AuditUpkeep>,
+    ) -> Self {
         let (sender, queue) = mpsc::channel(MAX_QUEUED_RECORDS);
         let writer =
             Mutex::new(WriterState { queue, metrics: Metrics::default(), unwritten: Vec::new() });
@@ -72,6 +78,8 @@ impl Monitor {
             journal,
             keeps_arguments,
             queue: sender,
+            events: Mutex::default(),
+            upkeep,
             announced,
             wake,
             dropped,
@@ -86,6 +94,12 @@ impl Monitor {
         let mut writer = self.0.writer.lock();
         self.take_queued(&mut writer);
         writer.metrics.render(&self.0.statuses.lock(), self.0.dropped.load(SeqCst))
+    }
+
+    /// Adds `event` to the audit, without waiting for it to be written.
+    pub fn audit(&self, event: Event) {
+        self.0.events.lock().push(event);
+        self.wake_writer();
     }
 
     pub(crate) fn note_status(&self, service: &ServiceId, status: Option<Status>) {
@@ -108,6 +122,10 @@ impl Monitor {
         if self.0.queue.try_send(call).is_err() {
             self.0.dropped.fetch_add(1, SeqCst);
         }
+        self.wake_writer();
+    }
+
+    fn wake_writer(&self) {
         if !self.0.announced.load(SeqCst) {
             self.0.announced.store(true, SeqCst);
             self.0.wake.notify_one();
@@ -129,43 +147,9 @@ impl Monitor {
         }
     }
 
-    /// Returns the number of unwritten records, and their batches. It yields after each batch.
-    async fn take_batches(&self) -> (usize, Vec<String>) {
-        let records = {
-            let mut writer = self.0.writer.lock();
-            self.take_queued(&mut writer);
-            std::mem::take(&mut writer.unwritten)
-        };
-        let (count, mut records, mut batches) = (records.len(), records.into_iter(), Vec::new());
-        while records.len() > 0 {
-            let batch: Vec<_> = records.by_ref().take(RECORDS_PER_BATCH).collect();
-            batches.extend(serde_json::to_string(&batch));
-            tokio::task::yield_now().await;
-        }
-        (count, batches)
-    }
-
-    /// Writes records until `finish` is cancelled, and then writes once more.
-    pub(crate) async fn run(self, finish: CancellationToken) {
-        let mut reported = 0;
-        loop {
-            let last = finish.run_until_cancelled(self.0.wake.notified()).await.is_none();
-            self.0.announced.store(false, SeqCst);
-            let (count, batches) = self.take_batches().await;
-            if count > 0 && self.0.journal.append_calls(batches).await.is_err() {
-                self.0.dropped.fetch_add(count as u64, SeqCst);
-            }
-            let dropped = self.0.dropped.load(SeqCst);
-            if dropped > reported * 2 {
-                tracing::warn!(
-                    "{dropped} calls have no record, since the journal could not take them"
-                );
-                reported = dropped;
-            }
-            if last {
-                return;
-            }
-            finish.run_until_cancelled(tokio::time::sleep(WRITE_INTERVAL)).await;
-        }
+    fn take_unwritten(&self) -> Vec<CallRecord> {
+        let mut writer = self.0.writer.lock();
+        self.take_queued(&mut writer);
+        std::mem::take(&mut writer.unwritten)
     }
 }

@@ -1,19 +1,18 @@
 //! The part of monitoring that is on a call's path.
 
-use std::{
-    sync::Arc,
-    time::{SystemTime, UNIX_EPOCH},
-};
+use std::{sync::Arc, time::SystemTime};
 
 use mcpweave_provider::Trail;
 use tokio::time::Instant;
-use tracing::{Instrument, Span, field};
+use tracing::{Instrument, Span};
 
-use super::{CallOutcome, CallRecord, Monitor};
+use super::{
+    CallOutcome, CallRecord, Event, Monitor,
+    record::{shortened, unix_millis},
+    span,
+};
 use crate::{CallContext, CallError, Json, Method, Object, Provider, Request, config};
 
-/// Recorded names are cut to this length, since a caller can send any name.
-const MAX_NAME_BYTES: usize = 200;
 const MAX_KEPT_ARGUMENT_BYTES: usize = 4 * 1024;
 
 /// The record of an ended call. Its arguments are masked later, so that the call does not wait.
@@ -38,10 +37,13 @@ struct RecordOnDrop<'a> {
     began: Instant,
     trail: Arc<Trail>,
     span: Span,
+    /// The MCP method, if this is not a tool call. Such a request is only audited.
+    other_method: Option<&'static str>,
 }
 
 impl Monitor {
-    /// Sends `request` to `provider`, and records it if it is a tool call.
+    /// Sends `request` to `provider`, and records it if it is a tool call. A request for a prompt or
+    /// a resource is only audited.
     ///
     /// A call that arrives another way, such as a workflow step, is recorded by its service.
     pub async fn request(
@@ -60,39 +62,42 @@ impl Monitor {
         context: &CallContext,
         keeps_arguments: bool,
     ) -> Result<Object, CallError> {
-        if request.method != Method::CallTool {
-            return provider.request(request, context).await;
-        }
+        let other_method = match request.method {
+            Method::CallTool => None,
+            Method::GetPrompt => Some("prompts/get"),
+            Method::ReadResource => Some("resources/read"),
+            Method::Extension => Some("extension"),
+            _ => return provider.request(request, context).await,
+        };
         let (caller, arguments) = (context.caller(), request.params.get("arguments"));
         let kept =
             arguments.filter(|it| keeps_arguments && it.text().len() <= MAX_KEPT_ARGUMENT_BYTES);
         let record = CallRecord {
-            time_ms: SystemTime::now()
-                .duration_since(UNIX_EPOCH)
-                .map_or(0, |it| it.as_millis() as u64),
+            time_ms: unix_millis(SystemTime::now()),
             caller: caller.name.clone(),
+            caller_kind: caller.identity.as_ref().map(|it| it.kind),
+            from: caller.address,
             surface: caller.surface.clone(),
             project: None,
-            tool: shortened(&request.target),
+            tool: match request.method {
+                // A URI may have a key in it.
+                Method::ReadResource => shortened(
+                    config::masked(shortened(&request.target).into()).as_str().unwrap_or_default(),
+                ),
+                _ => shortened(&request.target),
+            },
             service: None,
             service_tool: None,
             duration_us: 0,
             request_bytes: arguments.map_or(0, |it| it.text().len()),
             result_bytes: 0,
             outcome: CallOutcome::Cancelled,
+            denial: None,
             // Copy the text, since a slice would keep the whole request in memory.
             arguments: kept.and_then(|it| Json::parse(it.text()).ok()),
         };
-        let span = tracing::debug_span!(
-            target: "mcpweave::call",
-            "tools/call",
-            tool = record.tool,
-            caller = record.caller.as_deref(),
-            surface = record.surface.as_deref(),
-            traceparent = context.meta().get_str("traceparent").as_deref().map(shortened),
-            service = field::Empty,
-            outcome = field::Empty,
-        );
+        let span =
+            if other_method.is_none() { span::of_call(&record, context) } else { Span::none() };
         let trail = request.trail.insert(Arc::default()).clone();
         let mut watch = RecordOnDrop {
             monitor: self,
@@ -100,11 +105,11 @@ impl Monitor {
             began: Instant::now(),
             trail,
             span,
+            other_method,
         };
         let outcome = provider.request(request, context).instrument(watch.span.clone()).await;
         if let Some(record) = &mut watch.record {
-            record.outcome = CallOutcome::of(&outcome);
-            record.result_bytes = outcome.as_ref().map_or(0, Object::text_len);
+            record.set_outcome(&outcome);
         }
         outcome
     }
@@ -114,8 +119,14 @@ impl Drop for RecordOnDrop<'_> {
     fn drop(&mut self) {
         let Some(mut record) = self.record.take() else { return };
         record.duration_us = self.began.elapsed().as_micros() as u64;
-        let mut is_known =
-            !matches!(record.outcome, CallOutcome::NotFound | CallOutcome::Cancelled);
+        if let Some(method) = self.other_method {
+            record.service = self.trail.reached.get().map(|it| it.service.clone());
+            return self.monitor.audit(Event::of_call(record).with("method", method));
+        }
+        let mut is_known = !matches!(
+            record.outcome,
+            CallOutcome::NotFound | CallOutcome::Cancelled | CallOutcome::Refused
+        );
         if let Some(forwarded_to) = self.trail.forwarded_to.get() {
             (record.tool, is_known) =
                 (shortened(forwarded_to), is_known && record.outcome == CallOutcome::Ok);
@@ -126,20 +137,7 @@ impl Drop for RecordOnDrop<'_> {
             (record.project, is_known) =
                 (reached.project.as_deref().map(Arc::from), reached.is_listed);
         }
-        self.span.record("service", record.service.as_deref());
-        self.span.record("outcome", field::display(record.outcome));
-        tracing::debug!(
-            target: "mcpweave::call",
-            parent: &self.span,
-            duration_us = record.duration_us,
-            "{}: {}",
-            record.tool.escape_debug(),
-            record.outcome
-        );
+        span::end(&self.span, &record);
         self.monitor.enqueue(EndedCall { record, is_known });
     }
-}
-
-fn shortened(name: &str) -> String {
-    name[..name.floor_char_boundary(MAX_NAME_BYTES)].to_owned()
 }

@@ -4,8 +4,9 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use super::{Error, Extension, Registry, config_file, members::real_path, pool::Pool, record};
 use crate::{
-    Connector, Limits, Screen, SessionSettings,
-    monitor::Monitor,
+    Connector, Limits, Screen, SecretSource, SessionSettings, UserLogins,
+    approvals::Approvals,
+    monitor::{AuditUpkeep, Monitor},
     storage::{Journal, MemoryJournal, MemoryStore, Store},
     supervision::{Host, Inheritance, Recorder},
 };
@@ -14,6 +15,10 @@ use crate::{
 #[must_use]
 pub struct RegistryBuilder {
     store: Arc<dyn Store>,
+    database: Option<Arc<dyn Store>>,
+    secrets: Option<Arc<dyn SecretSource>>,
+    user_logins: Option<Arc<dyn UserLogins>>,
+    audit_upkeep: Option<AuditUpkeep>,
     journal: Arc<dyn Journal>,
     connectors: Vec<Arc<dyn Connector>>,
     extensions: Vec<Arc<dyn Extension>>,
@@ -30,6 +35,10 @@ impl Default for RegistryBuilder {
     fn default() -> Self {
         Self {
             store: Arc::new(MemoryStore::default()),
+            database: None,
+            secrets: None,
+            user_logins: None,
+            audit_upkeep: None,
             journal: Arc::new(MemoryJournal::default()),
             connectors: Vec::new(),
             extensions: Vec::new(),
@@ -48,6 +57,27 @@ impl RegistryBuilder {
     /// Sets the store that holds the services' settings.
     pub fn store(self, store: Arc<dyn Store>) -> Self {
         Self { store, ..self }
+    }
+
+    /// Sets the store in which calls wait for approval, and whose changes may be those of secrets or
+    /// logins. By default it is the store of the services.
+    pub fn database(self, database: Arc<dyn Store>) -> Self {
+        Self { database: Some(database), ..self }
+    }
+
+    /// Sets what `${secret:NAME}` in an entry refers to.
+    pub fn secrets(self, secrets: Arc<dyn SecretSource>) -> Self {
+        Self { secrets: Some(secrets), ..self }
+    }
+
+    /// Sets how callers sign in to the services whose entries say `per_user`.
+    pub fn user_logins(self, logins: Arc<dyn UserLogins>) -> Self {
+        Self { user_logins: Some(logins), ..self }
+    }
+
+    /// Sets what deletes the audit's expired events.
+    pub fn audit_upkeep(self, upkeep: AuditUpkeep) -> Self {
+        Self { audit_upkeep: Some(upkeep), ..self }
     }
 
     /// Sets the journal that receives statuses, catalogs and logs.
@@ -129,19 +159,37 @@ impl RegistryBuilder {
             session: self.session.clone(),
             claims: Default::default(),
         };
+        let database = self.database.unwrap_or_else(|| self.store.clone());
+        let monitor = Monitor::new(self.journal.clone(), self.keeps_arguments, self.audit_upkeep);
+        let (recorder, tasks) =
+            (Arc::new(Recorder::new(!self.transient, self.source.clone())), TaskTracker::new());
+        let approvals = {
+            let (storage, recorder) = ((database.clone(), self.journal.clone()), recorder.clone());
+            Approvals::new(
+                storage,
+                monitor.clone(),
+                self.limits.approval_wait,
+                move || recorder.gateway(),
+                tasks.clone(),
+            )
+        };
         let host = Host {
             inheritance,
+            database,
+            secrets: self.secrets,
+            user_logins: self.user_logins,
+            approvals,
             connectors: self.connectors,
             screen: self.screen,
-            monitor: Monitor::new(self.journal.clone(), self.keeps_arguments),
+            monitor,
             journal: self.journal,
-            recorder: Arc::new(Recorder::new(!self.transient, self.source.clone())),
+            recorder,
             limits: self.limits,
             session: self.session,
             source: self.source,
             instance: format!("{:032x}", fastrand::u128(..)).into(),
             forwards_headers: false.into(),
-            tasks: TaskTracker::new(),
+            tasks,
             stopping: CancellationToken::new(),
         };
         Ok(Registry { pool: Pool::open(self.store, host, self.transient, self.extensions).await? })

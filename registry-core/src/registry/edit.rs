@@ -2,10 +2,10 @@
 
 use serde_json::Value;
 
-use super::{Error, Registry, Scope, add::with_denials, members::ScopeId, record};
+use super::{Error, Registry, Scope, access, add::with_denials, members::ScopeId, record};
 use crate::{
     config::{self, Diagnostic, Pinning, Source},
-    storage::{Batch, Key},
+    storage::{Batch, Document, Key},
 };
 
 impl Scope {
@@ -64,11 +64,11 @@ impl Scope {
     }
 
     /// Deletes all of an agent's or a project's services. In the global scope, deletes every service,
-    /// including theirs. Revokes those agents' tokens, and returns how many services and attachments it
+    /// including theirs. Takes them out of tokens and grants, and returns how many services and attachments it
     /// deleted.
     pub async fn reset_config(&self) -> Result<usize, Error> {
         let owner = Some(record::key(&self.own_id("").await?).owner).filter(|it| !it.is_empty());
-        let (count, tokens) = self
+        let (count, withdrawn) = self
             .pool
             .commit(|| async {
                 let snapshot = self.pool.store.snapshot(record::KIND, owner.as_deref()).await?;
@@ -77,21 +77,24 @@ impl Scope {
                 for document in &snapshot.documents {
                     self.delete_with_credentials(&document.key, &mut batch).await?;
                 }
-                let is_reset = |surface: &str| {
-                    let agent = surface.strip_prefix("agents/");
-                    agent.is_some() && (self.id == ScopeId::Global || self.agent() == agent)
+                let is_reset = |surface: &str, _: &Document| match surface.split_once('/') {
+                    Some(("agents", agent)) => {
+                        self.id == ScopeId::Global || self.agent() == Some(agent)
+                    }
+                    Some(("services", _)) => self.id == ScopeId::Global,
+                    _ => false,
                 };
-                let tokens = super::tokens::limited_to(&*self.pool.store, is_reset).await?;
-                tokens.iter().for_each(|token| _ = batch.delete(&token.key));
-                Ok::<_, Error>((batch, (snapshot.documents.len(), tokens)))
+                let withdrawn = access::withdraw(&*self.pool.store, &mut batch, is_reset).await?;
+                Ok::<_, Error>((batch, (snapshot.documents.len(), withdrawn)))
             })
             .await?;
-        tokens.iter().for_each(|token| tracing::warn!("revoked the token {}", token.key.name));
+        withdrawn.iter().for_each(|message| tracing::warn!("{message}"));
         Ok(count)
     }
 
     async fn delete(&self, name: &str, force: bool) -> Result<Vec<String>, Error> {
-        self.pool
+        let (users, withdrawn) = self
+            .pool
             .commit(|| async {
                 // Expect the whole store to be unchanged, since any agent could attach the service.
                 let revision = self.pool.store.revision().await?;
@@ -101,7 +104,12 @@ impl Scope {
                 if !(force || agents.is_empty() && others.is_empty()) {
                     return Err(Error::InUse { service: name.to_owned(), agents, others });
                 }
+                let mut withdrawn = Vec::new();
                 if self.id == ScopeId::Global {
+                    let surface = format!("services/{name}");
+                    withdrawn =
+                        access::withdraw(&*self.pool.store, &mut batch, |it, _| it == surface)
+                            .await?;
                     let all = self.pool.store.snapshot(record::KIND, None).await?.documents;
                     let switches = all
                         .iter()
@@ -111,9 +119,11 @@ impl Scope {
                 for agent in &agents {
                     batch.delete(&record::key(&crate::ServiceId::of_agent(agent, name)));
                 }
-                Ok((batch, [agents, others].concat()))
+                Ok((batch, ([agents, others].concat(), withdrawn)))
             })
-            .await
+            .await?;
+        withdrawn.iter().for_each(|message| tracing::warn!("{message}"));
+        Ok(users)
     }
 
     async fn delete_with_credentials(&self, service: &Key, batch: &mut Batch) -> Result<(), Error> {

@@ -118,6 +118,14 @@ impl Provider for ServiceHandle {
         self.service.ready(freshness).await;
     }
 
+    fn counts_calls(&self) -> bool {
+        true
+    }
+
+    async fn list_as_caller(&self, context: &CallContext) -> Result<(), CallError> {
+        self.service.list_as_caller(context).await
+    }
+
     async fn request(&self, request: Request, context: &CallContext) -> Result<Object, CallError> {
         self.service.request(request, context).await
     }

@@ -1,5 +1,6 @@
 //! The registry, which keeps the services that run in this process in sync with the store.
 
+mod access;
 mod add;
 mod builder;
 mod commit;
@@ -19,7 +20,7 @@ mod record;
 mod scope;
 mod status;
 mod switch;
-mod tokens;
+
 mod wait;
 
 use std::{
@@ -46,6 +47,7 @@ use self::{
 };
 use crate::{
     Limits, ServiceId, SessionSettings,
+    approvals::Approvals,
     config::{Reader, Reading},
     monitor::Monitor,
     storage::{Journal, Store},
@@ -141,6 +143,11 @@ impl Registry {
     /// Returns the monitor, which has the call records and metrics.
     pub fn monitor(&self) -> &Monitor {
         &self.pool.host.monitor
+    }
+
+    /// Returns the calls that wait for approval.
+    pub fn approvals(&self) -> &Approvals {
+        &self.pool.host.approvals
     }
 
     /// Returns the registry's limits.

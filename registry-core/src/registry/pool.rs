@@ -90,7 +90,10 @@ impl Pool {
         let (host, services_stopped) = (pool.host.clone(), CancellationToken::new());
         pool.background_tasks
             .spawn(host.recorder.clone().run(host.journal.clone(), services_stopped.clone()));
-        pool.background_tasks.spawn(host.monitor.clone().run(services_stopped.clone()));
+        // Clients often kill a gateway of their own, so only a team's counts as a gap in the audit.
+        let reports_death = host.inheritance.is_shared && !transient;
+        pool.background_tasks
+            .spawn(host.monitor.clone().run(reports_death, services_stopped.clone()));
         let follower = follow(Arc::downgrade(&pool), signal);
         pool.background_tasks.spawn(async move {
             host.stopping.run_until_cancelled(follower).await;

@@ -123,6 +123,24 @@ impl Surface {
         found.ok_or_else(|| CallError::not_found(request, table.hint(request)))
     }
 
+    /// Like `find_after_waiting`, and also among what only the caller's own login can list.
+    async fn find_as_caller(
+        &self,
+        request: &Request,
+        context: &CallContext,
+    ) -> Result<Destination, CallError> {
+        let found = self.find_after_waiting(request).await;
+        if found.is_ok() || request.method.list().has_uris() {
+            return found;
+        }
+        let table = self.table.load_full();
+        for mount in table.candidates(request) {
+            mount.provider.list_as_caller(context).await?;
+        }
+        self.refresh();
+        self.table.load().find(request, &self.links).map_or(found, Ok)
+    }
+
     /// Subscribes to a URI, and subscribes again whenever a new route table routes it elsewhere.
     async fn subscribe(
         &self,
@@ -226,6 +244,11 @@ impl Provider for Surface {
         self.table.load().catalog.tool(name).cloned()
     }
 
+    fn counts_calls(&self) -> bool {
+        let layout = self.layout.borrow();
+        layout.mounts.is_empty() || layout.mounts.iter().any(|mount| mount.provider.counts_calls())
+    }
+
     fn why_missing(&self, request: &Request) -> CallError {
         CallError::not_found(request, self.table.load().hint(request))
     }
@@ -247,7 +270,7 @@ impl Provider for Surface {
                 Some(found) => found,
                 None => {
                     context
-                        .bound(Duration::MAX, Box::pin(self.find_after_waiting(&request)))
+                        .bound(Duration::MAX, Box::pin(self.find_as_caller(&request, context)))
                         .await?
                 }
             };

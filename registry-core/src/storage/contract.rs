@@ -3,7 +3,8 @@
 use std::time::{Duration, SystemTime};
 
 use super::{
-    Batch, Cursor, Journal, Key, LogLine, LogQuery, RunQuery, RunRecord, StorageError, Store,
+    Batch, Cursor, EventBatch, Journal, Key, LogLine, LogQuery, RunQuery, RunRecord, StorageError,
+    Store,
 };
 use crate::{ServiceId, ServiceStatus, Status};
 
@@ -20,6 +21,7 @@ pub async fn check_journal<J: Journal>(empty: impl AsyncFn() -> J) {
     the_last_memo_is_recalled(&empty().await).await;
     logs_are_read_from_the_end_or_from_a_line(&empty().await).await;
     calls_are_read_in_either_direction(&empty().await).await;
+    events_are_read_by_period_and_deleted_by_age(&empty().await).await;
     a_run_has_a_gateway_only_while_that_lives(&empty().await).await;
     a_paused_run_outlasts_any_number_of_others_and_resumes_once(&empty().await).await;
 }
@@ -167,6 +169,26 @@ async fn calls_are_read_in_either_direction(journal: &impl Journal) {
 
 fn run(id: &str, workflow: &str) -> RunRecord {
     RunRecord::new(id.into(), workflow.into(), format!("summary of {id}"))
+}
+
+async fn events_are_read_by_period_and_deleted_by_age(journal: &impl Journal) {
+    let at = |second| SystemTime::UNIX_EPOCH + Duration::from_secs(second);
+    // A long call's batch begins before those that were written earlier.
+    let batches = [(10, 20, "a"), (30, 40, "b"), (5, 50, "c")]
+        .map(|(first, last, text)| EventBatch::new(at(first)..=at(last), text.into()));
+    journal.append_events(batches.to_vec()).await.unwrap();
+    let texts = async |first, last, after, limit| -> String {
+        let found = journal.events(at(first)..=at(last), after, limit).await.unwrap();
+        found.into_iter().map(|(_, batch)| batch.text).collect()
+    };
+
+    let all = journal.events(at(0)..=at(99), 0, 9).await.unwrap();
+    assert!(all.iter().map(|(_, batch)| batch).eq(&batches));
+    assert_eq!(texts(0, 99, all[0].0, 1).await, "b");
+    assert_eq!(texts(20, 29, 0, 9).await, "ac");
+    assert_eq!(texts(0, 9, 0, 9).await, "c");
+    journal.tidy_events(at(40)).await.unwrap();
+    assert_eq!(texts(0, 99, 0, 9).await, "bc");
 }
 
 async fn a_run_has_a_gateway_only_while_that_lives(journal: &impl Journal) {

@@ -1,4 +1,7 @@
-use std::time::{Duration, SystemTime};
+use std::{
+    ops::RangeInclusive,
+    time::{Duration, SystemTime},
+};
 
 use async_trait::async_trait;
 
@@ -8,7 +11,7 @@ use crate::{ServiceId, ServiceStatus};
 /// Records what gateways observe: their services' statuses, catalogs and logs, and calls and runs.
 ///
 /// Nothing here is needed to restore a registry, so a journal may drop its oldest records, except
-/// for runs that are paused or in progress.
+/// for the audit, and for runs that are paused or in progress.
 #[async_trait]
 pub trait Journal: Send + Sync {
     /// Registers a gateway. `source` is what it serves, such as a config file, if not the registry.
@@ -57,6 +60,33 @@ pub trait Journal: Send + Sync {
         Ok(())
     }
 
+    /// Adds to the audit. No limit on size applies to it. By default a journal keeps no audit.
+    async fn append_events(&self, _batches: Vec<EventBatch>) -> Result<(), StorageError> {
+        Ok(())
+    }
+
+    /// Returns at most `limit` of the audit's batches that overlap `period`, in the order of their
+    /// numbers, and starting after the number `after`.
+    async fn events(
+        &self,
+        _period: RangeInclusive<SystemTime>,
+        _after: u64,
+        _limit: usize,
+    ) -> Result<Vec<(u64, EventBatch)>, StorageError> {
+        Ok(Vec::new())
+    }
+
+    /// Deletes the audit's batches that ended before `time`, and adds the
+    /// [last batch](Lease::set_last_batch) of each gateway that has died.
+    async fn tidy_events(&self, _time: SystemTime) -> Result<(), StorageError> {
+        Ok(())
+    }
+
+    /// Removes whatever the storage still holds of records that have been replaced or deleted.
+    async fn erase_old_data(&self) -> Result<(), StorageError> {
+        Ok(())
+    }
+
     /// Writes runs, replacing any existing runs with the same ids.
     async fn save_runs(&self, runs: Vec<RunRecord>) -> Result<(), StorageError>;
 
@@ -87,6 +117,28 @@ pub trait Lease: Send + Sync {
         revision: u64,
         changes: Vec<(ServiceId, Option<ServiceStatus>)>,
     ) -> Result<(), StorageError>;
+
+    /// Sets the text to add to the audit if the lease ends before this is called with `None`.
+    async fn set_last_batch(&self, _text: Option<String>) -> Result<(), StorageError> {
+        Ok(())
+    }
+}
+
+/// Events of the audit, which are opaque to the journal.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct EventBatch {
+    /// The times of the earliest and of the latest event.
+    pub period: RangeInclusive<SystemTime>,
+    /// The events.
+    pub text: String,
+}
+
+impl EventBatch {
+    /// Creates a batch from its parts.
+    pub fn new(period: RangeInclusive<SystemTime>, text: String) -> Self {
+        Self { period, text }
+    }
 }
 
 /// How much data a journal keeps.

@@ -10,7 +10,8 @@ mod store;
 #[doc(hidden)]
 pub use follow::follow;
 pub use journal::{
-    Cursor, GatewayReport, Journal, Lease, LogLine, LogQuery, Retention, RunQuery, RunRecord,
+    Cursor, EventBatch, GatewayReport, Journal, Lease, LogLine, LogQuery, Retention, RunQuery,
+    RunRecord,
 };
 pub use memory::{MemoryJournal, MemoryStore};
 pub use store::{Batch, Changes, Document, Key, Snapshot, Store};

@@ -24,6 +24,17 @@ pub trait Store: Send + Sync {
     /// Applies all of `batch` or none of it, and returns the new revision once that is durable.
     async fn apply(&self, batch: Batch) -> Result<u64, StorageError>;
 
+    /// Like [`apply`](Self::apply), for bodies that mean the same as the stored ones, as when they are
+    /// encrypted. A store should keep those documents' generations, so that no service restarts.
+    async fn reencode(&self, batch: Batch) -> Result<u64, StorageError> {
+        self.apply(batch).await
+    }
+
+    /// Removes whatever the storage still holds of bodies that have been replaced or deleted.
+    async fn erase_old_data(&self) -> Result<(), StorageError> {
+        Ok(())
+    }
+
     /// Returns a receiver that fires when the revision may have grown, even in another process.
     fn signal(&self) -> watch::Receiver<()>;
 }
@@ -40,6 +51,16 @@ pub struct Key {
 }
 
 impl Key {
+    /// The kind of the documents that hold connectors' credentials.
+    #[doc(hidden)]
+    pub const CREDENTIALS: &str = "credentials";
+
+    /// Returns `user:SUBJECT` or `token:NAME`, if this is the key of a caller's own login. That is what
+    /// follows the first space in the name of such credentials.
+    #[doc(hidden)]
+    pub fn login_owner(&self) -> Option<&str> {
+        self.name.split_once(' ').filter(|_| self.kind == Self::CREDENTIALS).map(|(_, owner)| owner)
+    }
     /// Creates a key from its parts.
     pub fn new(kind: impl Into<String>, owner: impl Into<String>, name: impl Into<String>) -> Self {
         Self { kind: kind.into(), owner: owner.into(), name: name.into() }
@@ -51,13 +72,19 @@ impl Key {
             Some(project) => serde_json::json!([null, service.name, project]),
             None => serde_json::json!([service.agent, service.name]),
         };
-        Self::new("credentials", owner.to_string(), name)
+        Self::new(Self::CREDENTIALS, owner.to_string(), name)
     }
 
     /// Returns the key of a host that a connector trusts for `service`. It is deleted with the
     /// service, but outlasts a logout.
     pub fn of_known_host(service: &crate::ServiceId, name: impl Into<String>) -> Self {
         Self { kind: "known-host".into(), ..Self::of_credentials(service, name) }
+    }
+
+    /// Returns the key of the document that blocks `who`, such as `user:alice`.
+    #[doc(hidden)]
+    pub fn of_block(who: impl Into<String>) -> Self {
+        Self::new("block", "", who)
     }
 
     /// Returns a key of each kind that is deleted with `service`.

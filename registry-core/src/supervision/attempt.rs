@@ -3,7 +3,7 @@ use std::sync::Arc;
 use super::{Service, inheritance::CredentialSplit};
 use crate::{
     Catalog, ConnectContext, Connection, Failure, ServiceLog, SoleClient,
-    config::{Diagnostic, Endpoint, Entry, Environment, Redactor},
+    config::{Diagnostic, Endpoint, Entry, Environment, Redactor, secrets_named_in},
     digest::hex_digest,
 };
 
@@ -34,9 +34,9 @@ impl<'a> Attempt<'a> {
             entry.follows_session && !has_cwd && !entry.works_on_open_project();
         let (session, connector) =
             (&service.host.session, service.host.connector(entry.endpoint.kind()).cloned());
-        let (entry, rests) = (entry.clone(), session.client.is_some() && session.rests(entry));
+        let rests = session.client.is_some() && session.rests(entry);
+        let entry = Self::resolve(service, entry).await?;
         let (entry, pooled, code_version) = read_files(move || {
-            let entry = entry.resolve(&Environment::current())?;
             let pooled = connector.as_ref().and_then(|it| it.as_pooled(&entry));
             let running = pooled.as_ref().unwrap_or(&entry);
             let code_version = connector.filter(|_| rests).and_then(|it| it.code_version(running));
@@ -47,9 +47,23 @@ impl<'a> Attempt<'a> {
         Ok(Self { service, entry, variables, lists_alike_anywhere, pooled, code_version })
     }
 
-    pub(super) async fn resolve(entry: &Arc<Entry>) -> Result<Entry, Diagnostic> {
-        let entry = entry.clone();
-        read_files(move || Ok(entry.resolve(&Environment::current())?)).await
+    pub(super) async fn resolve(
+        service: &Service,
+        entry: &Arc<Entry>,
+    ) -> Result<Entry, Diagnostic> {
+        let secrets = service.secret_values(secrets_named_in(&entry.to_value())).await;
+        let (entry, connector) =
+            (entry.clone(), service.host.connector(entry.endpoint.kind()).cloned());
+        let (mut entry, files) = read_files(move || {
+            let entry = entry.resolve(&Environment::current().with_secrets(secrets))?;
+            let files = connector.and_then(|connector| connector.settings(&entry));
+            Ok((entry, files))
+        })
+        .await?;
+        if let Some(files) = files {
+            entry.secrets_for_files = service.secret_values(secrets_named_in(&files)).await;
+        }
+        Ok(entry)
     }
 
     /// Returns the client that the server belongs to, if there is just one.

@@ -1,17 +1,13 @@
 //! Sends a request to a service: applies the limits and the timeout, and picks the connection.
 
 use std::{
-    sync::{
-        Arc,
-        atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst},
-    },
+    sync::{Arc, atomic::Ordering::SeqCst},
     time::Duration,
 };
 
-use parking_lot::Mutex;
-use tokio::time::{Instant, timeout};
+use tokio::time::timeout;
 
-use super::{Service, isolation::Lease, service::STARTING};
+use super::{Service, isolation::Lease, service::STARTING, usage::RecordEndOnDrop};
 use crate::{
     CallContext, CallError, Connection, Method, Object, Request,
     config::{Endpoint, ToolFilter},
@@ -23,49 +19,14 @@ const MAX_SUBSCRIPTIONS: usize = 10_000;
 /// How long to wait before renewing a lost subscription, unless the service is back sooner.
 const SUBSCRIBE_AGAIN_AFTER: Duration = Duration::from_secs(5);
 
-#[derive(Default)]
-pub(super) struct Usage {
-    pub(super) in_flight: AtomicUsize,
-    bytes_in_flight: AtomicUsize,
-    pub(super) subscriptions: AtomicUsize,
-    pub(super) last_call_ended: Mutex<Option<Instant>>,
-    /// Set when a call times out. After that, a call in flight no longer excuses a missed probe.
-    pub(super) timed_out: AtomicBool,
-}
-
-impl Usage {
-    /// Returns whether a call is in flight, or has ended at `since` or later.
-    pub(super) fn has_had_call(&self, since: Instant) -> bool {
-        self.in_flight.load(SeqCst) > 0
-            || self.last_call_ended.lock().is_some_and(|ended| ended >= since)
-    }
-}
-
-/// An amount that was added to a counter, and is subtracted again on drop.
-struct CounterGuard<'a>(&'a AtomicUsize, usize);
-
-impl Drop for CounterGuard<'_> {
-    fn drop(&mut self) {
-        self.0.fetch_sub(self.1, SeqCst);
-    }
-}
-
-struct RecordEndOnDrop<'a>(&'a Usage);
-
-impl Drop for RecordEndOnDrop<'_> {
-    fn drop(&mut self) {
-        *self.0.last_call_ended.lock() = Some(Instant::now());
-    }
-}
-
 /// The connection that a caller is to use.
-enum CallConnection {
+pub(super) enum CallConnection {
     Shared(Arc<dyn Connection>),
     Own(Lease),
 }
 
 impl CallConnection {
-    async fn get(&self) -> Result<Arc<dyn Connection>, CallError> {
+    pub(super) async fn get(&self) -> Result<Arc<dyn Connection>, CallError> {
         match self {
             Self::Shared(connection) => Ok(connection.clone()),
             Self::Own(lease) => lease.started().await,
@@ -91,13 +52,12 @@ impl Service {
         request: Request,
         context: &CallContext,
     ) -> Result<Object, CallError> {
-        let (usage, limits) = (&self.usage, &self.host.limits);
+        let (usage, limits, caller) = (&self.usage, &self.host.limits, context.caller());
         let _call =
-            self.reserve(&usage.in_flight, 1, limits.calls_per_service, "calls in flight")?;
+            self.reserve(&usage.calls, caller, 1, (limits.calls_per_service, "calls in flight"))?;
         let _record_end = RecordEndOnDrop(usage);
-        let (bytes, limit) = (request.params.text_len(), limits.call_bytes_per_service);
-        let _bytes =
-            self.reserve(&usage.bytes_in_flight, bytes, limit, "bytes of calls in flight")?;
+        let byte_limit = (limits.call_bytes_per_service, "bytes of calls in flight");
+        let _bytes = self.reserve(&usage.bytes, caller, request.params.text_len(), byte_limit)?;
 
         let mut connection = match self.shared_connection() {
             Some(connection) => CallConnection::Shared(connection),
@@ -138,6 +98,9 @@ impl Service {
             _ => Ok(()),
         };
         check_state(&connection)?;
+        if request.method.is_counted() {
+            self.count(caller)?;
+        }
         let mut outcome =
             context.bound(call_timeout, self.send(&connection, request.clone(), context)).await;
         if let Err(CallError::NotExecuted(_)) = outcome {
@@ -157,6 +120,14 @@ impl Service {
             }
             _ => {}
         }
+        let has_failed = matches!(outcome, Err(CallError::Unavailable(_)))
+            || outcome.as_ref().is_ok_and(Object::is_error);
+        if matches!(connection, CallConnection::Own(_))
+            && has_failed
+            && let Ok(Some(user)) = self.login_user(caller)
+        {
+            return Box::pin(self.with_login_advice(user, outcome, caller)).await;
+        }
         outcome
     }
 
@@ -167,10 +138,11 @@ impl Service {
         context: &CallContext,
     ) -> Result<Object, CallError> {
         if self.host.screen.is_some() && request.method == Method::CallTool {
-            Box::pin(async { self.verify(&*connection.get().await?, &request).await }).await?;
+            Box::pin(async { self.served_tool(&*connection.get().await?, &request).await }).await?;
         }
         if request.method == Method::ReadResource {
-            request.forbidden_tools.extend(self.forbidden_tools(&*connection.get().await?));
+            let forbidden = self.forbidden_tools(&*connection.get().await?, &request);
+            request.forbidden_tools.extend(forbidden);
         }
         context.note_sent();
         let outcome = connection.request(self, request, context).await;
@@ -186,8 +158,8 @@ impl Service {
         request: Request,
         context: &CallContext,
     ) -> Result<Object, CallError> {
-        let _held =
-            self.reserve(&self.usage.subscriptions, 1, MAX_SUBSCRIPTIONS, "subscriptions")?;
+        let limit = (MAX_SUBSCRIPTIONS, "subscriptions");
+        let _held = self.reserve(&self.usage.subscriptions, context.caller(), 1, limit)?;
         let _record_end = RecordEndOnDrop(&self.usage);
         let following = async {
             loop {
@@ -209,7 +181,7 @@ impl Service {
 
     /// Waits a bounded time for a connection. Each start has its own timeout, but that is not
     /// enough, since every change of settings begins a new start.
-    async fn wait_for_connection(
+    pub(super) async fn wait_for_connection(
         &self,
         method: Method,
         context: &CallContext,
@@ -233,27 +205,10 @@ impl Service {
         context: &CallContext,
         dead: Option<&CallConnection>,
     ) -> Result<CallConnection, CallError> {
-        if let Some((this, isolation)) = self.isolation().await? {
-            let lease = isolation.lease(this, method, context)?;
-            lease.started().await?;
+        if let Some(lease) = self.own_connection(method, context).await? {
             return Ok(CallConnection::Own(lease));
         }
         let dead = if let Some(CallConnection::Shared(dead)) = dead { Some(dead) } else { None };
         self.connection(dead).await.map(CallConnection::Shared)
-    }
-
-    fn reserve<'a>(
-        &self,
-        count: &'a AtomicUsize,
-        amount: usize,
-        limit: usize,
-        unit: &'static str,
-    ) -> Result<CounterGuard<'a>, CallError> {
-        let (before, guard) = (count.fetch_add(amount, SeqCst), CounterGuard(count, amount));
-        if before < limit { Ok(guard) } else { Err(self.busy(limit, unit)) }
-    }
-
-    pub(super) fn busy(&self, limit: usize, unit: &'static str) -> CallError {
-        CallError::Busy { service: self.id.to_string(), limit, unit }
     }
 }

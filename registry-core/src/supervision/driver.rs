@@ -18,7 +18,7 @@ use super::{
     attempt::Attempt,
     client_cache::ClientCache,
     machine::{Effect, Event, State},
-    service::{Link, STARTING},
+    service::{Link, STARTING, Version},
 };
 use crate::{
     Catalog, Connection, Failure, ListKind, ServiceLog, ServiceStatus, Status, Withheld,
@@ -30,8 +30,6 @@ pub(super) const PROBE_TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_AWAITED_RETRY_DELAY: Duration = Duration::from_secs(2);
 /// The longest wait that a server can ask for.
 const MAX_RETRY_AFTER: Duration = Duration::from_secs(60 * 60);
-/// How long calls in flight may go on with a service's old settings.
-const MAX_DRAIN: Duration = Duration::from_secs(60 * 60);
 /// How long a start waits for a stdio client's first message, which normally comes at once.
 const CLIENT_WAIT: Duration = Duration::from_secs(1);
 /// How many of a server's repaired definitions are named in its log.
@@ -40,6 +38,7 @@ const LOGGED_DEFINITIONS: usize = 10;
 /// The supervision of one version of a service's settings.
 pub(super) struct Run {
     pub(super) entry: Arc<Entry>,
+    pub(super) version: Version,
     pub(super) generation: u64,
     pub(super) stop: CancellationToken,
     pub(super) previous_ended: CancellationToken,
@@ -75,6 +74,7 @@ pub(super) async fn supervise(service: Arc<Service>, run: Run) {
         running_since: Instant::now(),
         only_listing: false,
         lacks_client: false,
+        lists_through_users: false,
     };
     run.stop.run_until_cancelled(driver.drive()).await;
     driver.drain_beside_successor();
@@ -138,6 +138,8 @@ pub(super) struct Driver<'a> {
     pub(super) only_listing: bool,
     /// Whether this connection was made before the session's client had introduced itself.
     lacks_client: bool,
+    /// Whether the service has no connection of its own, since only its users are signed in.
+    pub(super) lists_through_users: bool,
 }
 
 impl Driver<'_> {
@@ -248,7 +250,15 @@ impl Driver<'_> {
                 context.withheld_variables.join(", ")
             ));
         }
-        let connection = self.connection.insert(attempt.connect(&context).await?);
+        let has_users = attempt.entry.is_per_user() && self.service.host.session.client.is_none();
+        let connection = loop {
+            match attempt.connect(&context).await {
+                Err(failure) if failure.needs_login && has_users => {
+                    Box::pin(self.list_through_users(&attempt)).await
+                }
+                connected => break self.connection.insert(connected?),
+            }
+        };
         let (live, runs_old_code) =
             (connection.catalog().borrow().clone(), connection.runs_old_code());
         self.resources_vary |= self
@@ -307,25 +317,20 @@ impl Driver<'_> {
             return Ok(Event::ProbeAnswered);
         };
         self.note(Failure::new(format!("the health probe failed: {failure}")));
-        let busy = usage.in_flight.load(SeqCst) > 0 && !usage.timed_out.load(SeqCst);
+        let busy = usage.calls.total() > 0 && !usage.timed_out.load(SeqCst);
         Ok(Event::ProbeMissed { busy })
     }
 
     /// Lets calls in flight finish on the old connection, while one with the new settings takes over.
     fn drain_beside_successor(&mut self) {
-        let (service, stopping) = (self.service, self.service.host.stopping.clone());
-        let has_successor = service.running_entry().is_some_and(|it| it != self.run.entry);
+        let has_successor = self.service.has_successor(&self.run.version);
         let is_busy = |it: &mut Arc<dyn Connection>| it.drained().now_or_never().is_none();
         let Some(connection) = self.connection.take_if(|it| has_successor && is_busy(it)) else {
             return;
         };
-        let switched_off = service.switched_off();
-        service.host.tasks.spawn(async move {
-            tokio::select! {
-                _ = timeout(MAX_DRAIN, connection.drained()) => {}
-                () = switched_off => {}
-                () = stopping.cancelled() => {}
-            }
+        let draining = self.service.drain(connection.clone());
+        self.service.host.tasks.spawn(async move {
+            draining.await;
             connection.close().await;
         });
     }
@@ -409,7 +414,11 @@ impl Driver<'_> {
     }
 
     pub(super) fn publish(&self) {
-        let mut status = ServiceStatus::new(self.state.status());
+        let mut status = ServiceStatus::new(if self.lists_through_users {
+            Status::Idle
+        } else {
+            self.state.status()
+        });
         status.generation = self.run.generation;
         status.failures = self.state.failures();
         status.protocol = self.catalog.protocol.clone();
@@ -434,7 +443,9 @@ impl Driver<'_> {
         }
         let link = match (&self.connection, self.state) {
             (Some(connection), _) => Link::Up(connection.clone()),
-            (None, State::Idle) if self.awaited.is_none() => Link::Idle,
+            (None, _) if self.lists_through_users => Link::Down(
+"each user signs in to it as themselves; to call it from here, run `mcpweave login` for it".into()),
+(None, State::Idle) if self.awaited.is_none() => Link::Idle,
             (None, State::Waiting { .. }) if self.retries_for_call => Link::Idle,
             (None, State::Waiting { .. }) if !self.lost_just_now => {
                 Link::Down(status.error.clone().unwrap_or_default())

@@ -8,7 +8,12 @@ use std::{
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use super::{Inheritance, Recorder, SessionSettings, recorder::last_status_key};
-use crate::{Connector, Screen, ServiceId, ServiceStatus, monitor::Monitor, storage::Journal};
+use crate::{
+    Connector, Screen, SecretSource, ServiceId, ServiceStatus, UserLogins,
+    approvals::Approvals,
+    monitor::Monitor,
+    storage::{Journal, Store},
+};
 
 /// A registry's limits and timeouts. They apply where a service's entry does not set its own.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -28,6 +33,8 @@ pub struct Limits {
     pub call_bytes_per_service: usize,
     /// How many clients one [per-client](crate::config::Isolation) service runs for at once: 32.
     pub clients_per_service: usize,
+    /// How long a call waits for a person to approve it, or to sign in: 300 s.
+    pub approval_wait: Duration,
 }
 
 impl Default for Limits {
@@ -40,6 +47,7 @@ impl Default for Limits {
             calls_per_service: 1_024,
             call_bytes_per_service: 128 * 1024 * 1024,
             clients_per_service: 32,
+            approval_wait: Duration::from_secs(300),
         }
     }
 }
@@ -49,6 +57,11 @@ pub(crate) struct Host {
     pub(crate) connectors: Vec<Arc<dyn Connector>>,
     pub(crate) inheritance: Inheritance,
     pub(crate) screen: Option<Arc<dyn Screen>>,
+    /// The store of secrets, logins and approvals. For a config file, this is not the registry's store.
+    pub(crate) database: Arc<dyn Store>,
+    pub(crate) secrets: Option<Arc<dyn SecretSource>>,
+    pub(crate) user_logins: Option<Arc<dyn UserLogins>>,
+    pub(crate) approvals: Approvals,
     pub(crate) journal: Arc<dyn Journal>,
     pub(crate) recorder: Arc<Recorder>,
     pub(crate) monitor: Monitor,

@@ -1,8 +1,9 @@
-//! Gives each client its own connection to a service that must not be shared.
+//! Gives each client, or each user, their own connection to a service that must not be shared.
 //!
 //! The supervised connection still supplies the catalog and the status, but receives no calls.
 
 use std::{
+    cmp::Reverse,
     future::pending,
     sync::{
         Arc,
@@ -11,7 +12,7 @@ use std::{
     time::Duration,
 };
 
-use futures_util::FutureExt;
+use futures_util::{FutureExt, future::OptionFuture};
 use parking_lot::Mutex;
 use tokio::{
     sync::{Notify, Semaphore, watch},
@@ -19,15 +20,21 @@ use tokio::{
 };
 use tokio_util::sync::CancellationToken;
 
-use super::{Service, attempt::Attempt, driver::PROBE_TIMEOUT};
+use super::{Service, attempt::Attempt, driver::PROBE_TIMEOUT, service::Version};
 use crate::{
-    CallContext, CallError, Caller, CallerHeaders, ClientSession, Connection, Failure, Method,
-    Object, Request, config::Entry,
+    CallContext, CallError, Caller, CallerHeaders, ClientSession, Connection, Failure, Identity,
+    LoginState, Method, Object, Request, config::Entry, is_within_share,
 };
+
+/// How many users of a `per_user` service are connected at once. Each has only an HTTP session.
+const MAX_USERS: usize = 1_000;
 
 /// The connections of one version of a service's settings.
 pub(super) struct Isolation {
-    entry: Arc<Entry>,
+    version: Version,
+    /// Whether a connection belongs to a client and holds its state, and not to a user.
+    is_per_client: bool,
+    limit: usize,
     stop: CancellationToken,
     slots: Mutex<Vec<Arc<Slot>>>,
     /// Unlike `slots`, this counts the processes that are still stopping.
@@ -37,6 +44,7 @@ pub(super) struct Isolation {
 #[derive(Clone)]
 pub(super) enum Owner {
     Session(ClientSession),
+    /// A token, or all the clients of one user.
     Token(Arc<str>),
     /// One request, which may lead to many calls or subscriptions at once.
     Request(Option<Arc<dyn CallerHeaders>>),
@@ -44,7 +52,11 @@ pub(super) enum Owner {
 
 struct Slot {
     owner: Owner,
-    connection: watch::Sender<Option<Result<Arc<dyn Connection>, String>>>,
+    /// Whose share the slot counts against.
+    identity: Option<Arc<Identity>>,
+    /// Whether the owner has to be told when the connection has ended.
+    keeps_state: bool,
+    connection: watch::Sender<Option<Result<Arc<dyn Connection>, Failure>>>,
     /// The number of leases, and when the last one ended.
     leases: watch::Sender<(usize, Instant)>,
     timed_out: Notify,
@@ -81,10 +93,113 @@ impl Owner {
     }
 }
 
+impl Service {
+    /// Returns the caller's own connection, once it has started, if the caller must not share one.
+    pub(super) async fn own_connection(
+        &self,
+        method: Method,
+        context: &CallContext,
+    ) -> Result<Option<Lease>, CallError> {
+        let user = self.login_user(context.caller())?;
+        if user.is_none() && !self.setting(|entry| self.runs_for_each_client(entry)) {
+            return Ok(None);
+        }
+        self.set_hosted(true);
+        if user.is_none() && self.current_catalog().missing.is_some() {
+            self.connection(None).await?;
+        }
+        let mut has_signed_in = false;
+        loop {
+            let Some((this, isolation)) = self.this.upgrade().zip(self.isolation()) else {
+                // The service is off, or its entry has changed meanwhile.
+                self.connection(None).await?;
+                return Box::pin(self.own_connection(method, context)).await;
+            };
+            if let Some(user) = user.filter(|_| !isolation.has_slot_of(context.caller())) {
+                let entry = self.entry_for(user).await?;
+                if self.login_state(&entry).await? == LoginState::Missing {
+                    self.sign_in(&entry, context).await?;
+                    has_signed_in = true;
+                }
+            }
+            let lease = isolation.lease(this, method, context)?;
+            let Err(failure) = lease.connection().await else { return Ok(Some(lease)) };
+            match user {
+                _ if self.has_successor(&isolation.version) => {}
+                Some(user)
+                    if failure.needs_login && !std::mem::replace(&mut has_signed_in, true) =>
+                {
+                    self.sign_in(&self.entry_for(user).await?, context).await?;
+                }
+                _ => return Err(CallError::Unavailable(failure.reason)),
+            }
+        }
+    }
+}
+
 impl Isolation {
-    pub(super) fn new(entry: Arc<Entry>, stop: CancellationToken, limit: usize) -> Arc<Self> {
+    /// `client_limit` is set if each client has a connection, and not only each user.
+    pub(super) fn new(
+        version: Version,
+        stop: CancellationToken,
+        client_limit: Option<usize>,
+    ) -> Arc<Self> {
+        let (is_per_client, limit) = (client_limit.is_some(), client_limit.unwrap_or(MAX_USERS));
         let permits = Semaphore::new(limit.min(Semaphore::MAX_PERMITS));
-        Arc::new(Self { entry, stop, slots: Mutex::default(), permits })
+        Arc::new(Self { version, is_per_client, limit, stop, slots: Mutex::default(), permits })
+    }
+
+    fn owner_of(&self, caller: &Caller) -> Owner {
+        match caller.identity.as_ref().filter(|_| !self.is_per_client) {
+            Some(user) => Owner::Token(user.key.clone()),
+            None => Owner::of(caller),
+        }
+    }
+
+    fn has_slot_of(&self, caller: &Caller) -> bool {
+        let owner = self.owner_of(caller);
+        self.slots.lock().iter().any(|slot| slot.owner.is(&owner) && !slot.retired.is_cancelled())
+    }
+
+    /// Ends an idle connection, if the caller could not have a new one otherwise.
+    fn make_room(
+        &self,
+        slots: &[Arc<Slot>],
+        service: &Service,
+        caller: &Caller,
+    ) -> Result<(), CallError> {
+        const UNIT: &str = "clients of its own";
+        let key_of = |slot: &Slot| slot.identity.as_ref().map(|it| it.key.clone());
+        let held_by = |key: &Option<Arc<str>>| {
+            slots.iter().filter(|it| key.is_some() && key_of(it) == *key).count()
+        };
+        let own_key = caller.identity.as_ref().map(|it| it.key.clone());
+        let (holds, limit) = (held_by(&own_key), self.limit);
+        if is_within_share(holds, limit.saturating_sub(slots.len())) {
+            return Ok(());
+        }
+        // Most clients never say that they have left. Only a caller who has no connection may end
+        // another's, and takes it from whoever has the most.
+        let idle = slots
+            .iter()
+            .filter(|it| it.leases.borrow().0 == 0 && (holds == 0 || key_of(it) == own_key));
+        let evicted =
+            idle.min_by_key(|it| (Reverse(held_by(&key_of(it)).max(1)), it.leases.borrow().1));
+        let Some(evicted) = evicted else {
+            return Err(if holds == 0 {
+                service.busy(limit, UNIT)
+            } else {
+                service.over_share(holds, UNIT)
+            });
+        };
+        let cause = match holds {
+            0 => format!("it runs for {limit} clients at most, and you had been idle longest"),
+            _ => format!(
+                "it may run for {holds} of your clients now, and this one had been idle longest"
+            ),
+        };
+        evicted.retire(service, &cause);
+        Ok(())
     }
 
     /// Ends all the connections, since the service's settings have changed.
@@ -94,13 +209,13 @@ impl Isolation {
     }
 
     /// Leases the caller's own connection for a request of this `method`, starting it if needed.
-    pub(super) fn lease(
+    fn lease(
         self: &Arc<Self>,
         service: Arc<Service>,
         method: Method,
         context: &CallContext,
     ) -> Result<Lease, CallError> {
-        let owner = Owner::of(context.caller());
+        let owner = self.owner_of(context.caller());
         let mut slots = self.slots.lock();
         slots.retain(|slot| !slot.retired.is_cancelled());
         // Subscriptions are renewed in the background, so no client would see the error there.
@@ -113,18 +228,11 @@ impl Isolation {
             slot.leases.send_modify(|(leases, _)| *leases += 1);
             return Ok(Lease(slot.clone()));
         }
-        let limit = service.host.limits.clients_per_service;
-        if slots.len() >= limit {
-            // Most clients never say that they have left, so evict the one that was idle longest.
-            let idle = slots.iter().filter(|slot| slot.leases.borrow().0 == 0);
-            let longest = idle.min_by_key(|slot| slot.leases.borrow().1);
-            let longest = longest.ok_or_else(|| service.busy(limit, "clients of its own"))?;
-            let cause =
-                format!("it runs for {limit} clients at most, and you had been idle longest");
-            longest.retire(&service, &cause);
-        }
+        self.make_room(&slots, &service, context.caller())?;
         let slot = Arc::new(Slot {
             owner,
+            identity: context.caller().identity.clone(),
+            keeps_state: self.is_per_client,
             connection: watch::Sender::new(None),
             leases: watch::Sender::new((1, Instant::now())),
             timed_out: Notify::new(),
@@ -141,15 +249,18 @@ impl Isolation {
         let mut open = None;
         let life = async {
             let permit = self.permits.acquire().await;
-            let connection = self.connect(&service, first).await;
-            open = connection.clone().ok().map(|connection| (connection, permit));
-            let Ok(connection) = connection.map_err(|failure| slot.fail(failure.reason)) else {
-                return;
+            let (connection, login) = match self.connect(&service, first).await {
+                Ok(connected) => connected,
+                Err(failure) => return slot.fail(failure),
             };
+            open = Some((connection.clone(), permit));
             slot.connection.send_replace(Some(Ok(connection.clone())));
             let cause = tokio::select! {
-                failure = connection.lost() => failure.reason,
-                () = slot.stalled(&*connection) => "it stopped answering".into(),
+            failure = connection.lost() => failure.reason,
+            () = slot.stalled(&*connection) => "it stopped answering".into(),
+            Some(()) = OptionFuture::from(login.as_ref().map(|it| follow_user(&service, it, &*connection))) => {
+            "you were signed out".into()
+            }
             };
             let _no_new_lease = self.slots.lock();
             slot.retire(&service, &cause);
@@ -159,23 +270,38 @@ impl Isolation {
             () = self.abandoned(&service, &slot) => {}
             () = slot.retired.cancelled() => {}
         }
-        slot.fail("it was stopped".into());
+        slot.fail(Failure::new("it was stopped"));
         self.slots.lock().retain(|other| !Arc::ptr_eq(other, &slot));
         if let Some((connection, _permit)) = open {
+            if service.has_successor(&self.version) {
+                service.drain(connection.clone()).await;
+            }
             connection.close().await;
         }
     }
 
+    /// Returns the connection, and the entry with its user if it has a user's login.
     async fn connect(
         &self,
         service: &Service,
-        owner: CallContext,
-    ) -> Result<Arc<dyn Connection>, Failure> {
-        let attempt = Attempt::prepare(service, &self.entry).await?;
-        let mut context = attempt.context();
-        (context.memo, context.owner) = (service.current_catalog().memo.clone(), Some(owner));
-        let connected = attempt.connect(&context).await;
-        connected.map_err(|failure| Failure::new(context.log.clean(&failure.reason)))
+        first: CallContext,
+    ) -> Result<(Arc<dyn Connection>, Option<Entry>), Failure> {
+        let mut attempt = Attempt::prepare(service, &self.version.entry).await?;
+        let user = first
+            .caller()
+            .identity
+            .as_ref()
+            .filter(|_| first.caller().is_remote && attempt.entry.is_per_user());
+        user.inspect(|user| attempt.entry.sign_in_as(user.as_login_user()));
+        let (login, mut context) = (user.map(|_| attempt.entry.clone()), attempt.context());
+        // A user's clients may differ in what they can do, so theirs is offered what a shared one is.
+        (context.memo, context.owner) =
+            (service.current_catalog().memo.clone(), self.is_per_client.then_some(first));
+        let mut connected = attempt.connect(&context).await;
+        if let Err(failure) = &mut connected {
+            failure.reason = context.log.clean(&failure.reason);
+        }
+        Ok((connected?, login))
     }
 
     /// Resolves once the slot's client is gone, or has not used it for too long.
@@ -185,7 +311,7 @@ impl Isolation {
             Owner::Session(_) => Duration::MAX,
             _ => service.host.limits.idle_timeout,
         };
-        let allowed = self.entry.idle_timeout.unwrap_or(by_default);
+        let allowed = self.version.entry.idle_timeout.unwrap_or(by_default);
         let idle = async {
             let mut leases = slot.leases.subscribe();
             loop {
@@ -213,19 +339,34 @@ impl Isolation {
     }
 }
 
+/// Passes on what a user's connection lists, and resolves once that user has been signed out.
+async fn follow_user(service: &Service, entry: &Entry, connection: &dyn Connection) {
+    let (mut catalog, mut store) = (connection.catalog(), service.host.database.signal());
+    catalog.mark_changed();
+    loop {
+        tokio::select! {
+        Ok(()) = catalog.changed() => service.note_user_catalog(&catalog.borrow().clone()),
+        Ok(()) = store.changed() => if matches!(service.login_state(entry).await, Ok(LoginState::Missing)) {
+        return;
+        },
+        else => return pending().await,
+        }
+    }
+}
+
 impl Slot {
     /// Ends the connection. If it held state, the owner's next call fails with `cause`.
     fn retire(&self, service: &Service, cause: &str) {
-        if self.has_state.swap(false, SeqCst) {
+        if self.has_state.swap(false, SeqCst) && self.keeps_state {
             service.lost_states.add(self.owner.clone(), cause.to_owned());
         }
         self.retired.cancel();
     }
 
     /// Fails the calls that are still waiting for the connection to start.
-    fn fail(&self, reason: String) {
+    fn fail(&self, failure: Failure) {
         self.retired.cancel();
-        self.connection.send_modify(|outcome| _ = outcome.get_or_insert(Err(reason)));
+        self.connection.send_modify(|outcome| _ = outcome.get_or_insert(Err(failure)));
     }
 
     /// Resolves once a call has timed out and the probe after it has failed too.
@@ -240,10 +381,14 @@ impl Slot {
 }
 
 impl Lease {
-    pub(super) async fn started(&self) -> Result<Arc<dyn Connection>, CallError> {
+    async fn connection(&self) -> Result<Arc<dyn Connection>, Failure> {
         let mut connection = self.0.connection.subscribe();
         let outcome = connection.wait_for(Option::is_some).await.ok().and_then(|it| it.clone());
-        outcome.ok_or(CallError::Cancelled)?.map_err(CallError::Unavailable)
+        outcome.unwrap_or_else(|| Err(Failure::new("it was stopped")))
+    }
+
+    pub(super) async fn started(&self) -> Result<Arc<dyn Connection>, CallError> {
+        self.connection().await.map_err(|failure| CallError::Unavailable(failure.reason))
     }
 
     pub(super) async fn request(

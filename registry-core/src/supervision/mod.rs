@@ -1,6 +1,7 @@
 //! Keeps services running. [`machine`] makes the decisions, [`driver`] carries them out, and
 //! [`service`] is the provider that callers use.
 
+mod admission;
 mod attempt;
 mod calling;
 mod client_cache;
@@ -10,12 +11,15 @@ mod inheritance;
 mod isolation;
 mod lost_state;
 mod machine;
+mod per_user;
 mod recorder;
 mod resting;
 mod retrying;
 mod screening;
+mod secrets;
 mod service;
 mod session;
+mod usage;
 
 pub(crate) use host::Host;
 pub use host::Limits;

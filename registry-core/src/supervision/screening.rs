@@ -3,7 +3,7 @@
 
 use std::collections::HashSet;
 
-use super::Service;
+use super::{Service, admission::is_marked, per_user::remove_personal_resources};
 use crate::{CallError, Catalog, Connection, Definition, ListKind, Request, config::Entry};
 
 const RESOURCE_LISTS: [ListKind; 2] = [ListKind::Resources, ListKind::ResourceTemplates];
@@ -17,43 +17,71 @@ impl Service {
         tools.retain(|tool| served.contains(tool.key()));
         (catalog.description, catalog.filter_warnings) = (entry.description.clone(), warnings);
         catalog.mend();
+        if !entry.approval.is_empty() {
+            let names: Vec<_> = catalog.list(ListKind::Tools).iter().map(Definition::key).collect();
+            let (marked, warnings) = entry.approval.marked(&names);
+            catalog.marked_for_approval = marked.into_iter().map(str::to_owned).collect();
+            catalog.filter_warnings.extend(warnings.into_iter().map(|mut warning| {
+                warning.message += ", which `approve` names";
+                warning
+            }));
+        }
+        if entry.is_per_user() && self.host.session.client.is_none() {
+            remove_personal_resources(&mut catalog);
+        }
         if let Some(screen) = &self.host.screen {
             screen.apply(&self.id, entry, &mut catalog);
         }
         for kind in RESOURCE_LISTS {
             let is_open = |resource: &&Definition| {
-                resource.backing_tool().is_none_or(|tool| catalog.tool(tool).is_some())
+                // Reading a resource cannot wait for approval.
+                let is_unmarked = |tool| !is_marked(&entry.approval, &catalog, tool);
+                resource
+                    .backing_tool()
+                    .is_none_or(|tool| catalog.tool(tool).is_some_and(is_unmarked))
             };
             *catalog.list_mut(kind) = catalog.list(kind).iter().filter(is_open).cloned().collect();
         }
         catalog
     }
 
-    /// Rejects a call unless the screen approves the tool's current definition in `connection`.
-    pub(super) async fn verify(
+    /// Returns the current definition in `connection` of the tool that `request` calls, if it is served.
+    pub(super) async fn served_tool(
         &self,
         connection: &dyn Connection,
         request: &Request,
-    ) -> Result<(), CallError> {
+    ) -> Result<Definition, CallError> {
         connection.confirm_tools().await.map_err(|it| CallError::Unavailable(it.reason))?;
         let live = connection.catalog().borrow().clone();
-        self.passes(&live, &request.target).map_err(|hint| CallError::not_found(request, hint))
+        self.passes(&live, &request.target)
+            .cloned()
+            .map_err(|hint| CallError::not_found(request, hint))
     }
 
-    /// Returns the tools that back resources of `connection` but are not served themselves.
-    pub(super) fn forbidden_tools(&self, connection: &dyn Connection) -> Vec<String> {
+    /// Returns the tools that back resources of `connection`, but are not served or need approval.
+    pub(super) fn forbidden_tools(
+        &self,
+        connection: &dyn Connection,
+        request: &Request,
+    ) -> Vec<String> {
         let live = connection.catalog().borrow().clone();
         let resources = RESOURCE_LISTS.iter().flat_map(|&kind| live.list(kind));
-        let tools = resources.filter_map(Definition::backing_tool);
-        tools.filter(|tool| self.passes(&live, tool).is_err()).map(str::to_owned).collect()
+        let may_run = |name: &&str| {
+            self.passes(&live, name).is_ok_and(|tool| self.approver(tool, request).is_none())
+        };
+        resources
+            .filter_map(Definition::backing_tool)
+            .filter(|name| !may_run(name))
+            .map(str::to_owned)
+            .collect()
     }
 
     /// Checks that the tool `name`, as `live` defines it, is served. The error is the screen's
     /// reason, if any.
-    fn passes(&self, live: &Catalog, name: &str) -> Result<(), Option<String>> {
+    fn passes<'c>(&self, live: &'c Catalog, name: &str) -> Result<&'c Definition, Option<String>> {
         let (tool, (entry, published)) = live.tool(name).zip(self.published()).ok_or(None)?;
         match published.as_ref().map(|catalog| (catalog.tool(name), catalog.withholds(name))) {
-            Some((Some(served), _)) if served == tool => return Ok(()),
+            Some((Some(served), _)) if served == tool => return Ok(tool),
             // A misspelled exclusion can be recognized only against the whole list.
             Some((None, None)) if self.host.screen.is_none() => return Err(None),
             _ => {}
@@ -62,6 +90,9 @@ impl Service {
         let mut alone = Catalog::default();
         alone.list_mut(ListKind::Tools).push(tool.clone());
         let passed = self.screened(&entry, alone);
-        passed.tool(name).map(drop).ok_or_else(|| passed.withholds(name).map(ToString::to_string))
+        passed
+            .tool(name)
+            .map(|_| tool)
+            .ok_or_else(|| passed.withholds(name).map(ToString::to_string))
     }
 }

@@ -4,16 +4,18 @@ use std::sync::{
 };
 
 use async_trait::async_trait;
-use mcpweave_provider::Reached;
+use futures_util::future::OptionFuture;
+use mcpweave_provider::{Reached, Traffic};
 use tokio::{sync::watch, time::Instant};
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    Host, attempt::Attempt, calling::Usage, driver, isolation::Isolation, lost_state::LostStates,
+    Host, attempt::Attempt, driver, isolation::Isolation, lost_state::LostStates,
+    secrets::SecretsInUse, usage::Usage,
 };
 use crate::{
-    CallContext, CallError, Catalog, Connection, Freshness, Method, Object, Provider, Request,
-    ServiceId, ServiceStatus, Status,
+    CallContext, CallError, Catalog, Connection, Freshness, Method, Object, Provider, Rate,
+    Request, ServiceId, ServiceStatus, Status,
     config::{self, Diagnostic, Entry},
 };
 
@@ -21,6 +23,8 @@ use crate::{
 const PUBLISHING_WAIT: std::time::Duration = std::time::Duration::from_millis(100);
 /// How long a list waits for a starting server whose catalog is cached, but perhaps not the right one.
 const FALLBACK_WAIT: std::time::Duration = std::time::Duration::from_secs(3);
+/// How long calls in flight may go on with a service's old settings.
+const MAX_DRAIN: std::time::Duration = std::time::Duration::from_secs(60 * 60);
 pub(super) const STARTING: &str = "still starting";
 
 /// A service's stored settings.
@@ -36,15 +40,18 @@ pub(crate) struct DesiredConfig {
 /// One service of a registry. It stays the same object through restarts, updates and deletion, so
 /// that route tables and sessions can keep a reference to it. Nothing runs until it is hosted.
 pub(crate) struct Service {
-    this: Weak<Self>,
+    pub(super) this: Weak<Self>,
     pub(super) id: ServiceId,
     /// `id` as it appears in call records.
-    label: Arc<str>,
+    pub(super) label: Arc<str>,
     pub(super) host: Arc<Host>,
     state: watch::Sender<ServiceState>,
     catalog: watch::Sender<Arc<Catalog>>,
     pub(super) usage: Usage,
     pub(super) lost_states: LostStates,
+    pub(super) secrets: SecretsInUse,
+    /// What the connections of users who signed in have listed.
+    pub(super) user_catalog: watch::Sender<Option<Arc<Catalog>>>,
     reported_late: AtomicBool,
     first_awaited: OnceLock<Instant>,
 }
@@ -62,6 +69,9 @@ struct ServiceState {
     link: Link,
     isolation: Option<Arc<Isolation>>,
     status: Option<ServiceStatus>,
+    rate: Option<Arc<Rate>>,
+    /// How often a secret has changed.
+    renewals: u64,
 }
 
 impl ServiceState {
@@ -69,6 +79,13 @@ impl ServiceState {
         let desired = self.desired.as_ref().filter(|it| self.hosted && it.off_here.is_none())?;
         desired.entry.as_ref().ok().filter(|entry| entry.enabled)
     }
+}
+
+/// The settings that a connection is made with, and how often their secrets had changed by then.
+#[derive(Clone)]
+pub(super) struct Version {
+    pub(super) entry: Arc<Entry>,
+    renewals: u64,
 }
 
 /// The state of the service's connection, as a call sees it.
@@ -96,6 +113,8 @@ impl Service {
             link: Link::Idle,
             isolation: None,
             status: None,
+            rate: None,
+            renewals: 0,
         };
         let service = Arc::new_cyclic(|this| Self {
             this: this.clone(),
@@ -106,6 +125,8 @@ impl Service {
             catalog: watch::Sender::new(Arc::new(Catalog::missing(STARTING))),
             usage: Usage::default(),
             lost_states: LostStates::default(),
+            secrets: SecretsInUse::default(),
+            user_catalog: watch::Sender::new(None),
             reported_late: AtomicBool::new(false),
             first_awaited: OnceLock::new(),
         });
@@ -122,6 +143,26 @@ impl Service {
             state.desired = desired;
             changed
         });
+    }
+
+    /// Connects anew with the same settings, while the calls in flight finish on the old connection.
+    pub(super) fn renew(&self) {
+        self.change(|state| {
+            state.renewals += 1;
+            true
+        });
+    }
+
+    /// Returns whether the service goes on with other settings or secrets than `version` has.
+    pub(super) fn has_successor(&self, version: &Version) -> bool {
+        let state = self.state.borrow();
+        state
+            .running_entry()
+            .is_some_and(|it| *it != version.entry || state.renewals != version.renewals)
+    }
+
+    pub(super) fn rate(&self) -> Option<Arc<Rate>> {
+        self.state.borrow().rate.clone()
     }
 
     /// Starts or stops running the service in this process.
@@ -149,7 +190,7 @@ impl Service {
     /// Hides the connection from new calls unless it is in use. Returns whether it did so.
     pub(super) fn try_set_idle(&self, run: &CancellationToken) -> bool {
         self.state.send_if_modified(|state| {
-            let uses = self.usage.in_flight.load(SeqCst) + self.usage.subscriptions.load(SeqCst);
+            let uses = self.usage.calls.total() + self.usage.subscriptions.total();
             let unused = !run.is_cancelled() && uses == 0;
             if unused {
                 state.link = Link::Idle;
@@ -189,7 +230,7 @@ impl Service {
     pub(crate) async fn examine(&self, offline: bool) -> Vec<Diagnostic> {
         let Some((entry, _)) = self.published() else { return Vec::new() };
         let placeholders = entry.placeholders();
-        let entry = match Attempt::resolve(&entry).await {
+        let entry = match Attempt::resolve(self, &entry).await {
             Ok(entry) => entry,
             Err(problem) => return vec![problem],
         };
@@ -225,6 +266,12 @@ impl Service {
         if entry.is_some_and(|entry| !entry.forward_headers.is_empty()) {
             self.host.forwards_headers.store(true, SeqCst);
         }
+        let rate = entry.and_then(|entry| entry.rate);
+        if rate != state.rate.as_ref().map(|it| it.limit()) {
+            state.rate = rate.map(|calls| Arc::new(Rate::per_minute(calls)));
+        }
+        self.secrets.versions.lock().clear();
+        self.user_catalog.send_replace(None);
         let mut status = ServiceStatus::new(Status::Initializing);
         status.generation = state.desired.as_ref().map_or(0, |desired| desired.generation);
         let off_here = state.desired.as_ref().and_then(|desired| desired.off_here);
@@ -243,13 +290,18 @@ impl Service {
             Some(Ok(entry)) => {
                 state.run = self.host.stopping.child_token();
                 state.began = Instant::now();
-                if self.runs_for_each_client(entry) {
-                    let limit = self.host.limits.clients_per_service;
-                    state.isolation = Some(Isolation::new(entry.clone(), state.run.clone(), limit));
+                let version = Version { entry: entry.clone(), renewals: state.renewals };
+                let client_limit = self
+                    .runs_for_each_client(entry)
+                    .then_some(self.host.limits.clients_per_service);
+                if client_limit.is_some() || entry.is_per_user() {
+                    state.isolation =
+                        Some(Isolation::new(version.clone(), state.run.clone(), client_limit));
                 }
                 let previous = std::mem::take(&mut state.run_ended);
                 let run = driver::Run {
                     entry: entry.clone(),
+                    version,
                     generation: status.generation,
                     stop: state.run.clone(),
                     previous_ended: previous,
@@ -337,19 +389,12 @@ impl Service {
         }
     }
 
-    /// Returns the per-client connections, if the service runs with per-client isolation.
-    pub(super) async fn isolation(&self) -> Result<Option<(Arc<Self>, Arc<Isolation>)>, CallError> {
-        if !self.setting(|entry| self.runs_for_each_client(entry)) {
-            return Ok(None);
-        }
-        self.set_hosted(true);
-        if self.current_catalog().missing.is_some() {
-            Box::pin(self.connection(None)).await?;
-        }
-        Ok(self.this.upgrade().zip(self.state.borrow().isolation.clone()))
+    /// Returns the connections that callers have of their own, if the service runs any.
+    pub(super) fn isolation(&self) -> Option<Arc<Isolation>> {
+        self.state.borrow().isolation.clone()
     }
 
-    fn runs_for_each_client(&self, entry: &Entry) -> bool {
+    pub(super) fn runs_for_each_client(&self, entry: &Entry) -> bool {
         entry.isolation == config::Isolation::PerClient && self.host.session.client.is_none()
     }
 
@@ -381,9 +426,19 @@ impl Service {
         self.state.borrow().running_entry().cloned()
     }
 
-    pub(super) fn switched_off(&self) -> impl Future<Output = ()> + use<> {
-        let mut state = self.state.subscribe();
-        async move { _ = state.wait_for(|state| state.running_entry().is_none()).await }
+    /// Resolves once a replaced `connection` has no call in flight, or must not wait for them any more.
+    pub(super) fn drain(
+        &self,
+        connection: Arc<dyn Connection>,
+    ) -> impl Future<Output = ()> + use<> {
+        let (mut state, stopping) = (self.state.subscribe(), self.host.stopping.clone());
+        async move {
+            tokio::select! {
+            _ = tokio::time::timeout(MAX_DRAIN, connection.drained()) => {}
+            _ = state.wait_for(|state| state.running_entry().is_none()) => {}
+            () = stopping.cancelled() => {}
+            }
+        }
     }
 
     /// Resolves at the next change to the service's state.
@@ -450,12 +505,22 @@ impl Provider for Service {
         }
     }
 
+    fn counts_calls(&self) -> bool {
+        true
+    }
+
+    async fn list_as_caller(&self, context: &CallContext) -> Result<(), CallError> {
+        match self.current_catalog().awaits_sign_in {
+            true => self.list_as_user(context).await.map_err(|error| self.named_in(error)),
+            false => Ok(()),
+        }
+    }
+
     async fn request(&self, request: Request, context: &CallContext) -> Result<Object, CallError> {
-        if request.method == Method::CallTool {
-            let Some(trail) = &request.trail else {
-                // Omit the arguments, since a workflow step's arguments may hold secrets.
-                return Box::pin(self.host.monitor.watch(self, request, context, false)).await;
-            };
+        if request.method == Method::CallTool && request.trail.is_none() {
+            return Box::pin(self.call_as_step(request, context)).await;
+        }
+        if let Some(trail) = &request.trail {
             let is_listed = self.catalog.borrow().tool(&request.target).is_some();
             trail.reached.get_or_init(|| Reached {
                 service: self.label.clone(),
@@ -464,15 +529,29 @@ impl Provider for Service {
                 is_listed,
             });
         }
-        let outcome = match request.method {
-            Method::Subscribe => Box::pin(self.subscribe(request, context)).await,
-            _ => self.call(request, context).await,
-        };
-        outcome.map_err(|error| match error {
+        self.admit(request, context).await.map_err(|error| self.named_in(error))
+    }
+}
+
+impl Service {
+    /// Makes a call that has no request of its own at a front, such as a workflow's step.
+    async fn call_as_step(
+        &self,
+        request: Request,
+        context: &CallContext,
+    ) -> Result<Object, CallError> {
+        let traffic = context.caller().identity.as_ref().and_then(|it| it.traffic.as_deref());
+        let _turn = OptionFuture::from(traffic.map(Traffic::turn)).await;
+        // Omit the arguments, since a workflow step's arguments may hold secrets.
+        self.host.monitor.watch(self, request, context, false).await
+    }
+
+    fn named_in(&self, error: CallError) -> CallError {
+        match error {
             CallError::Unavailable(reason) | CallError::NotExecuted(reason) => {
                 CallError::Unavailable(format!("{}: {reason}", self.id))
             }
             other => other,
-        })
+        }
     }
 }

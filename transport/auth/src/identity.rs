@@ -1,30 +1,21 @@
 //! Verifies the JWTs of a team's identity provider, as an OAuth resource server.
 
-use std::{
-    collections::HashMap,
-    sync::Arc,
-    time::{Duration, UNIX_EPOCH},
-};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use http::{HeaderMap, header::HOST};
 use jsonwebtoken::{AlgorithmFamily, Validation, errors::ErrorKind};
 use mcpweave_http_client::{Url, is_secure};
-use parking_lot::RwLock;
+use mcpweave_registry_core::{Identity, IdentityKind, config::Secret};
 use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_encode};
 use serde_json::{Value, json};
-use tokio::time::Instant;
 
-use crate::{Principal, Target, digest, keys::Keys};
+use crate::{Reach, Rejection, Target, digest, keys::Keys};
 
 const METADATA_PATH: &str = "/.well-known/oauth-protected-resource";
 const EVERYTHING: &str = "mcpweave";
 /// The characters that are not allowed in a scope or in a quoted header parameter.
 const UNQUOTABLE: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b'\\');
 const NOT_IN_A_SCOPE: &AsciiSet = &UNQUOTABLE.add(b'%');
-/// How long a verified token is cached before its signature is checked again.
-const CACHE_TTL: Duration = Duration::from_secs(60);
-const MAX_CACHED_TOKENS: usize = 10_000;
-
 /// The identity provider whose JWTs a front accepts.
 #[derive(Debug, Clone)]
 #[non_exhaustive]
@@ -36,30 +27,49 @@ pub struct IdentityProvider {
     /// What a client has to put before a scope when it asks the provider for it, such as
     /// `api://mcpweave/` for Entra ID. A token may have its scopes with or without it.
     pub scope_prefix: String,
+    /// Whether a JWT's scopes alone decide what it reaches, because the provider decides who gets which
+    /// scope. Otherwise it reaches what its user or groups are [granted](crate::Grants).
+    pub trusts_scopes: bool,
+    /// The gateway's own client ID at the provider. With it, the gateway can tell who has opened a link
+    /// to sign in to a service.
+    pub client_id: Option<String>,
+    /// That client's secret, unless it is a public client.
+    pub client_secret: Option<Secret>,
 }
 
 impl IdentityProvider {
     /// Describes the provider at `issuer`, whose tokens must be issued for `audience`.
     pub fn new(issuer: impl Into<String>, audience: impl Into<String>) -> Self {
-        Self { issuer: issuer.into(), audience: audience.into(), scope_prefix: String::new() }
+        Self {
+            issuer: issuer.into(),
+            audience: audience.into(),
+            scope_prefix: String::new(),
+            trusts_scopes: false,
+            client_id: None,
+            client_secret: None,
+        }
     }
 }
 
 #[doc(hidden)]
 pub struct Verifier {
-    keys: Keys,
-    audience: String,
+    pub(crate) provider: IdentityProvider,
+    pub(crate) keys: Keys,
     scope_prefix: String,
     /// The audience, if it is the gateway's URL.
     public: Option<Url>,
-    /// The principals of verified tokens, by the digest of the token and its route.
-    cache: RwLock<HashMap<String, (Arc<Principal>, Instant)>>,
 }
 
-#[doc(hidden)]
-pub enum Rejection {
-    Invalid(&'static str),
-    NoKeys,
+/// What a verified JWT says.
+pub(crate) struct Claims {
+    pub(crate) identity: Identity,
+    /// Stands for one client of the user. It stays the same when a token is renewed, so that its
+    /// sessions continue.
+    pub(crate) holder: String,
+    pub(crate) groups: Vec<String>,
+    /// What its scopes name. This is empty if it has none of ours.
+    pub(crate) scopes: Reach,
+    pub(crate) expires: SystemTime,
 }
 
 impl Verifier {
@@ -68,42 +78,67 @@ impl Verifier {
         let issuer = Url::parse(&provider.issuer).ok().filter(is_secure)?;
         Some(Self {
             keys: Keys::new(issuer, provider.issuer.clone()),
-            audience: provider.audience.clone(),
+            provider: provider.clone(),
             scope_prefix: utf8_percent_encode(&provider.scope_prefix, UNQUOTABLE).to_string(),
             public: Url::parse(&provider.audience)
                 .ok()
                 .filter(|url| matches!(url.scheme(), "http" | "https")),
-            cache: RwLock::default(),
         })
     }
 
-    pub async fn verify(&self, token: &str, path: &str) -> Result<Arc<Principal>, Rejection> {
-        let cache_key = digest(format!("{token} {path}"));
-        if let Some((principal, _)) =
-            self.cache.read().get(&cache_key).filter(|it| it.1.elapsed() < CACHE_TTL)
-        {
-            return Ok(principal.clone());
-        }
-        let principal =
-            Arc::new(principal_of(&self.claims(token, path).await?, token, &self.scope_prefix)?);
-        let mut cache = self.cache.write();
-        if cache.len() >= MAX_CACHED_TOKENS {
-            cache.clear();
-        }
-        cache.insert(cache_key, (principal.clone(), Instant::now()));
-        Ok(principal)
+    pub(crate) async fn verify(&self, token: &str, path: &str) -> Result<Claims, Rejection> {
+        // A client asks for a token by the URL of its route.
+        let resource = self.public.as_ref().map(|url| url.origin().ascii_serialization() + path);
+        let audience = &*self.provider.audience;
+        let claims =
+            self.decode(token, &[audience, resource.as_deref().unwrap_or(audience)]).await?;
+
+        let texts = |names: &[&str]| -> Vec<&str> {
+            let lists = names.iter().map(|name| &claims[name]);
+            let items =
+                lists.flat_map(|it| it.as_array().map_or(std::slice::from_ref(it), Vec::as_slice));
+            items.filter_map(Value::as_str).collect()
+        };
+        // Entra ID gives an application `roles`, where a user has `scp`.
+        let scopes = texts(&["scope", "scp", "roles"]).into_iter().flat_map(str::split_whitespace);
+        let scopes = scopes
+            .filter_map(|scope| reach_of(scope.strip_prefix(&self.scope_prefix).unwrap_or(scope)));
+        let (user, client) =
+            (claims["sub"].as_str(), texts(&["client_id", "azp"]).first().copied());
+        let holder =
+            digest(user.or(client).map_or(json!(token), |_| json!([user, client])).to_string());
+        let expiry = claims["exp"].as_f64().and_then(|it| Duration::try_from_secs_f64(it).ok());
+        let expires = expiry.and_then(|it| UNIX_EPOCH.checked_add(it));
+        Ok(Claims {
+            identity: match user.or(client) {
+                Some(subject) => self.identity_of(subject),
+                None => Identity::new(IdentityKind::User, "(no subject)", &*holder),
+            },
+            holder,
+            groups: texts(&["groups", "roles"]).into_iter().map(str::to_owned).collect(),
+            scopes: scopes.fold(Reach::default(), |all, one| all.and(&one)),
+            expires: expires.ok_or(Rejection::Invalid(Some("its `exp` is not a valid time")))?,
+        })
     }
 
-    async fn claims(&self, token: &str, path: &str) -> Result<Value, Rejection> {
+    /// Another provider may give the same subject to someone else, so the key covers the issuer.
+    pub(crate) fn identity_of(&self, subject: &str) -> Identity {
+        Identity::new(
+            IdentityKind::User,
+            subject,
+            digest(json!([self.provider.issuer, subject]).to_string()),
+        )
+    }
+
+    /// Returns the claims of a JWT that the provider has signed for one of `audiences`.
+    pub(crate) async fn decode(&self, token: &str, audiences: &[&str]) -> Result<Value, Rejection> {
         let header = jsonwebtoken::decode_header(token)
-            .map_err(|_| Rejection::Invalid("it is neither a known token nor a JWT"))?;
+            .map_err(|_| Rejection::Invalid(Some("it is neither a known token nor a JWT")))?;
         let keys = self.keys.key_set_for(header.kid.as_deref()).await.ok_or(Rejection::NoKeys)?;
         let mut validation = Validation::new(header.alg);
         validation.set_required_spec_claims(&["exp", "iss", "aud"]);
         validation.set_issuer(&[&self.keys.name]);
-        // A client asks for a token by the URL of its route.
-        let resource = self.public.as_ref().map(|url| url.origin().ascii_serialization() + path);
-        validation.set_audience(&[&self.audience, resource.as_ref().unwrap_or(&self.audience)]);
+        validation.set_audience(audiences);
         validation.validate_nbf = true;
 
         let mut reason = "it is signed by no key of the issuer";
@@ -121,7 +156,7 @@ impl Verifier {
                     Err(_) => reason,
                 };
         }
-        Err(Rejection::Invalid(reason))
+        Err(Rejection::Invalid(Some(reason)))
     }
 
     /// Returns the route that `path` describes, if `path` is a metadata path.
@@ -132,7 +167,7 @@ impl Verifier {
     /// Returns a route's RFC 9728 metadata, which does not reveal whether the route exists.
     pub fn metadata(&self, all: &HeaderMap, route: &str, target: &Target) -> Value {
         let resource = match &self.public {
-            Some(_) if route.is_empty() => self.audience.clone(),
+            Some(_) if route.is_empty() => self.provider.audience.clone(),
             Some(url) => url.origin().ascii_serialization() + route,
             None => self.request_origin(all) + route,
         };
@@ -179,38 +214,16 @@ fn scope_for(target: &Target) -> String {
     }
 }
 
-fn target_of(scope: &str) -> Option<Target> {
-    Some(match scope.strip_prefix(EVERYTHING)?.strip_prefix(':')? {
-        "metrics" => Target::Metrics,
-        surface => Target::Surface(percent_decode_str(surface).decode_utf8().ok()?.into()),
-    })
-}
-
-fn principal_of(claims: &Value, token: &str, prefix: &str) -> Result<Principal, Rejection> {
-    // Entra ID gives an application `roles`, where a user has `scp`.
-    let granted = [&claims["scope"], &claims["scp"], &claims["roles"]].into_iter();
-    let granted =
-        granted.flat_map(|it| it.as_array().map_or(std::slice::from_ref(it), Vec::as_slice));
-    let scopes: Vec<_> = granted
-        .filter_map(Value::as_str)
-        .flat_map(str::split_whitespace)
-        .map(|scope| scope.strip_prefix(prefix).unwrap_or(scope))
-        .collect();
-    let first = |names: &[&str]| names.iter().find_map(|name| claims[name].as_str());
-    let (user, client) = (first(&["sub"]), first(&["client_id", "azp"]));
-    let expiry = claims["exp"].as_f64().and_then(|it| Duration::try_from_secs_f64(it).ok());
-    let expires = expiry.and_then(|it| UNIX_EPOCH.checked_add(it));
-    Ok(Principal {
-        // This stays the same when a token is renewed, so that its sessions continue.
-        holder: Some(
-            digest(user.or(client).map_or(json!(token), |_| json!([user, client])).to_string())
-                .into(),
-        ),
-        name: user.or(client).map(Arc::from),
-        is_personal: true,
-        reach: (!scopes.contains(&EVERYTHING))
-            .then(|| scopes.into_iter().filter_map(target_of).collect()),
-        expires: Some(expires.ok_or(Rejection::Invalid("its `exp` is not a valid time"))?),
-        ..Principal::default()
+fn reach_of(scope: &str) -> Option<Reach> {
+    Some(match scope.strip_prefix(EVERYTHING)? {
+        "" => Reach::all(),
+        ":metrics" => Reach::metrics(),
+        // A scope that names nothing still narrows a token, so it is kept.
+        rest => {
+            Reach::surface(match percent_decode_str(rest.strip_prefix(':')?).decode_utf8_lossy() {
+                surface if surface.contains('/') => surface.into_owned(),
+                unknown => format!("unknown/{unknown}"),
+            })
+        }
     })
 }

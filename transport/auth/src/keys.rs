@@ -68,7 +68,7 @@ impl Keys {
         known().map(|(keys, _)| keys)
     }
 
-    async fn fetch(&self) -> Result<KeySet, String> {
+    pub(crate) async fn metadata(&self) -> Result<Value, String> {
         let (origin, path) =
             (self.issuer.origin().ascii_serialization(), self.issuer.path().trim_end_matches('/'));
         let metadata =
@@ -82,6 +82,11 @@ impl Keys {
         if metadata["issuer"] != *self.name {
             return Err(format!("it calls itself {}; give that as the issuer", metadata["issuer"]));
         }
+        Ok(metadata)
+    }
+
+    async fn fetch(&self) -> Result<KeySet, String> {
+        let metadata = self.metadata().await?;
         let set = self.get(metadata["jwks_uri"].as_str().ok_or("it names no `jwks_uri`")?).await?;
         // A key of an unknown type is skipped, and the other keys still work.
         let keys = set["keys"].as_array().into_iter().flatten().filter_map(|key| {

@@ -1,24 +1,34 @@
 #![doc = include_str!("../README.md")]
 
+mod access;
+mod browser;
+mod grants;
 mod identity;
 mod keys;
 mod peer;
 mod principal;
+mod reach;
+mod rules;
 #[cfg(target_os = "linux")]
 mod socket_owner;
 mod stored;
 mod tokens;
 
 pub use self::{
+    grants::{Grant, GrantError, Grantee, Grants},
     identity::IdentityProvider,
+    reach::Reach,
     tokens::{NewToken, TokenError, TokenInfo, Tokens},
 };
 // Only `mcpweave-transport` needs these.
 #[doc(hidden)]
 pub use self::{
-    identity::{Rejection, Verifier},
+    access::{Access, Rejection},
+    browser::BrowserCheck,
+    identity::Verifier,
     peer::{Peer, is_proxied, listening_user},
-    principal::{Principal, Target},
-    stored::{digest, unix_millis},
-    tokens::Issued,
+    principal::Principal,
+    reach::Target,
+    rules::Forbidden,
+    stored::{digest, random_text, unix_millis},
 };

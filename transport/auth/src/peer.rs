@@ -1,11 +1,11 @@
 //! Checks whether a request without a token comes directly from the gateway's own user.
 
 use std::{
-    net::{Ipv4Addr, Ipv6Addr, SocketAddr},
+    net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr},
     sync::OnceLock,
 };
 
-use http::{Version, request::Parts};
+use http::{HeaderMap, Version, request::Parts};
 
 #[cfg(target_os = "linux")]
 use crate::socket_owner::user_id;
@@ -42,6 +42,32 @@ impl Peer {
         Self { addresses, user: OnceLock::new() }
     }
 
+    /// Returns the address that a request is from. Anyone can send `X-Forwarded-For`, so only what a
+    /// proxy on this machine or among `trusted_proxies` has added to it counts.
+    pub fn client_address(
+        &self,
+        headers: &HeaderMap,
+        trusted_proxies: &[IpAddr],
+    ) -> Option<IpAddr> {
+        let mut address = self.addresses?.0.ip().to_canonical();
+        let lists = headers
+            .get_all("x-forwarded-for")
+            .iter()
+            .rev()
+            .map(|it| it.to_str().unwrap_or_default());
+        let mut is_proxy = address.is_loopback() || trusted_proxies.contains(&address);
+        for hop in lists.flat_map(|list| list.rsplit(',')).map(str::trim) {
+            let with_port = || hop.parse().ok().as_ref().map(SocketAddr::ip);
+            let Some(hop) = hop.parse::<IpAddr>().ok().or_else(with_port).filter(|_| is_proxy)
+            else {
+                break;
+            };
+            address = hop.to_canonical();
+            is_proxy = trusted_proxies.contains(&address);
+        }
+        Some(address)
+    }
+
     pub fn is_user(&self, user: u32) -> bool {
         let look_up = || self.addresses.and_then(|(client, ours)| user_id(client, ours));
         *self.user.get_or_init(look_up) == Some(user)
@@ -66,4 +92,28 @@ pub fn is_proxied(request: &Parts) -> bool {
         |name: &str| name.starts_with("x-forwarded-") || PROXY_HEADERS.contains(&name);
     request.version == Version::HTTP_10
         || request.headers.keys().any(|name| is_from_proxy(name.as_str()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_what_a_trusted_proxy_has_added_counts_as_the_address() {
+        let address = |peer: &str, forwarded: &str| {
+            let peer = SocketAddr::new(peer.parse().unwrap(), 1);
+            let headers = HeaderMap::from_iter([(
+                "x-forwarded-for".parse().unwrap(),
+                forwarded.parse().unwrap(),
+            )]);
+            let found = Peer::new(Some((peer, peer)))
+                .client_address(&headers, &["192.0.2.1".parse().unwrap()]);
+            found.unwrap().to_string()
+        };
+        assert_eq!(address("127.0.0.1", "198.51.100.1, 198.51.100.2"), "198.51.100.2");
+        assert_eq!(address("127.0.0.1", "198.51.100.1, 127.0.0.1"), "127.0.0.1");
+        assert_eq!(address("127.0.0.1", "198.51.100.1:80, 192.0.2.1"), "198.51.100.1");
+        assert_eq!(address("192.0.2.1", "unknown"), "192.0.2.1");
+        assert_eq!(address("198.51.100.9", "198.51.100.1"), "198.51.100.9");
+    }
 }

@@ -16,3 +16,10 @@ pub fn unix_millis(time: SystemTime) -> u64 {
     time.duration_since(UNIX_EPOCH)
         .map_or(0, |since| since.as_millis().try_into().unwrap_or(u64::MAX))
 }
+
+/// Returns 256 random bits as text that is safe in a URL, unless the system has none to give.
+#[doc(hidden)]
+pub fn random_text() -> Option<String> {
+    let mut random = [0; 32];
+    getrandom::fill(&mut random).ok().map(|()| BASE64_URL_SAFE_NO_PAD.encode(random))
+}

@@ -10,14 +10,13 @@ use std::{
     time::{Duration, SystemTime, UNIX_EPOCH},
 };
 
-use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use mcpweave_registry_core::{
     config::Secret,
     storage::{Batch, Key, StorageError, Store},
 };
 use serde::{Deserialize, Serialize};
 
-use crate::{digest, unix_millis};
+use crate::{Reach, digest, random_text, unix_millis};
 
 const KIND: &str = "token";
 const MARKER_OWNER: &str = "door";
@@ -29,18 +28,18 @@ const MAX_NAME_CHARS: usize = 100;
 /// SQLite, a gateway in another process takes about 0.1 s to do so.
 #[derive(Clone)]
 pub struct Tokens {
-    store: Arc<dyn Store>,
+    pub(crate) store: Arc<dyn Store>,
 }
 
 /// The limits of a new token. By default it has full access and never expires.
 #[derive(Debug, Clone, Default)]
 #[non_exhaustive]
 pub struct NewToken {
-    /// The only surface that the token may access, such as `composites/analyst` or `agents/coder`.
-    pub surface: Option<String>,
+    /// What the token may access, if not everything.
+    pub reach: Option<Reach>,
     /// How long the token is valid.
     pub lifetime: Option<Duration>,
-    /// How many requests the token may make per minute, to each gateway.
+    /// How many calls the token may make in a minute, in each gateway.
     pub rate: Option<NonZeroU32>,
 }
 
@@ -50,13 +49,13 @@ pub struct NewToken {
 pub struct TokenInfo {
     /// The token's name, which call records show as the caller.
     pub name: String,
-    /// The only surface that the token may access, if it is limited.
-    pub surface: Option<String>,
+    /// What the token may access.
+    pub reach: Reach,
     /// When the token was created.
     pub created: SystemTime,
     /// When the token expires.
     pub expires: Option<SystemTime>,
-    /// How many requests the token may make per minute.
+    /// How many calls the token may make in a minute.
     pub rate: Option<NonZeroU32>,
 }
 
@@ -90,19 +89,18 @@ pub enum TokenError {
 #[derive(Serialize, Deserialize)]
 struct Stored {
     sha256: String,
-    surface: Option<String>,
+    surface: Reach,
     created_ms: u64,
     expires_ms: Option<u64>,
-    requests_a_minute: Option<NonZeroU32>,
+    #[serde(rename = "requests_a_minute")]
+    rate: Option<NonZeroU32>,
 }
 
 /// A snapshot of the tokens in a store.
-#[doc(hidden)]
-pub struct Issued {
-    pub revision: u64,
-    pub locked: bool,
+pub(crate) struct Issued {
+    pub(crate) locked: bool,
     /// The tokens, each with the digest of its secret.
-    pub tokens: Vec<(String, TokenInfo)>,
+    pub(crate) tokens: Vec<(String, TokenInfo)>,
 }
 
 impl fmt::Debug for Tokens {
@@ -130,20 +128,19 @@ impl Tokens {
         if new.lifetime.is_some_and(|it| it.is_zero() || it > LONGEST) {
             return Err(TokenError::InvalidLifetime);
         }
-        let parts = new.surface.as_ref().map(|it| it.split_once('/').unwrap_or_default());
-        if parts.is_some_and(|(kind, name)| kind.is_empty() || name.is_empty()) {
-            return Err(TokenError::InvalidSurface);
-        }
-        let mut random = [0; 32];
-        getrandom::fill(&mut random).map_err(|_| TokenError::NoRandomness)?;
-        let (secret, now) =
-            (format!("{PREFIX}{}", BASE64_URL_SAFE_NO_PAD.encode(random)), SystemTime::now());
+        let reach = Some(new.reach.unwrap_or_else(Reach::all))
+            .filter(Reach::is_valid)
+            .ok_or(TokenError::InvalidSurface)?;
+        let (secret, now) = (
+            format!("{PREFIX}{}", random_text().ok_or(TokenError::NoRandomness)?),
+            SystemTime::now(),
+        );
         let stored = Stored {
             sha256: digest(&secret),
-            surface: new.surface,
+            surface: reach,
             created_ms: unix_millis(now),
             expires_ms: new.lifetime.map(|lifetime| unix_millis(now + lifetime)),
-            requests_a_minute: new.rate,
+            rate: new.rate,
         };
         let (key, mut batch) = (Key::new(KIND, "", name), Batch::default());
         batch.expect(&key, None).put(&key, serde_json::json!(stored).to_string());
@@ -174,6 +171,7 @@ impl Tokens {
             }));
         }
         batch.delete(&key);
+        self.delete_logins(&mut batch, |owner| owner == name).await;
         Ok(self.store.apply(batch).await.map(|_| name)?)
     }
 
@@ -182,31 +180,42 @@ impl Tokens {
         let (snapshot, mut batch) = (self.store.snapshot(KIND, None).await?, Batch::default());
         batch.expected_revision = Some(snapshot.revision);
         snapshot.documents.iter().for_each(|document| _ = batch.delete(&document.key));
+        self.delete_logins(&mut batch, |_| true).await;
         Ok(self.store.apply(batch).await.map(drop)?)
     }
 
-    /// Returns a receiver that fires when the tokens may have changed.
-    #[doc(hidden)]
-    pub fn signal(&self) -> tokio::sync::watch::Receiver<()> {
-        self.store.signal()
+    /// Adds to `batch` the deletion of the logins that the tokens of the names that `is_revoked` have made.
+    async fn delete_logins(&self, batch: &mut Batch, is_revoked: impl Fn(&str) -> bool) {
+        // A leaked token must be revocable even where the logins cannot be decrypted.
+        let logins = self
+            .store
+            .snapshot(Key::CREDENTIALS, None)
+            .await
+            .map(|it| it.documents)
+            .unwrap_or_default();
+        for login in logins {
+            if login
+                .key
+                .login_owner()
+                .and_then(|it| it.strip_prefix("token:"))
+                .is_some_and(&is_revoked)
+            {
+                batch.delete(&login.key);
+            }
+        }
     }
 
-    #[doc(hidden)]
-    pub async fn issued(&self) -> Result<Issued, StorageError> {
+    pub(crate) async fn issued(&self) -> Result<Issued, StorageError> {
         let snapshot = self.store.snapshot(KIND, None).await?;
         let time = |millis| UNIX_EPOCH + Duration::from_millis(millis);
         // A document that cannot be parsed grants no access.
         let tokens = snapshot.documents.iter().filter_map(|document| {
-            let Stored { sha256, surface, created_ms, expires_ms, requests_a_minute: rate } =
+            let Stored { sha256, surface, created_ms, expires_ms, rate } =
                 serde_json::from_str(&document.body).ok()?;
             let (name, created, expires) =
                 (document.key.name.clone(), time(created_ms), expires_ms.map(time));
-            Some((sha256, TokenInfo { name, surface, created, expires, rate }))
+            Some((sha256, TokenInfo { name, reach: surface, created, expires, rate }))
         });
-        Ok(Issued {
-            revision: snapshot.revision,
-            locked: !snapshot.documents.is_empty(),
-            tokens: tokens.collect(),
-        })
+        Ok(Issued { locked: !snapshot.documents.is_empty(), tokens: tokens.collect() })
     }
 }

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use base64::{Engine, prelude::BASE64_STANDARD};
 use http::{
     HeaderMap, HeaderName, HeaderValue,
-    header::{AUTHORIZATION, CONTENT_TYPE},
+    header::{AUTHORIZATION, CONTENT_TYPE, HOST},
 };
 use mcpweave_registry_core::{Caller, CallerHeaders, config::Secret};
 
@@ -75,6 +75,10 @@ impl CallerHeaders for IncomingHeaders {
         ours.is_none_or(|token| !value.contains(token)).then(|| value.into())
     }
 
+    fn origin(&self) -> Option<String> {
+        origin(&self.all)
+    }
+
     fn names(&self, prefix: &str) -> Vec<String> {
         let names = self.all.keys().map(HeaderName::as_str);
         names.filter(|name| name.starts_with(prefix)).map(str::to_owned).collect()
@@ -96,6 +100,13 @@ pub(crate) fn forwarded(caller: &Caller, names: &[String]) -> HeaderMap {
         Some((HeaderName::try_from(name).ok()?, value))
     };
     caller.forwarded(names).filter_map(header).collect()
+}
+
+/// Returns the origin that a request was sent to. Its `Host` must have been checked.
+pub(crate) fn origin(all: &HeaderMap) -> Option<String> {
+    let is_secure =
+        all.get("x-forwarded-proto").is_some_and(|scheme| scheme.as_bytes().starts_with(b"https"));
+    Some(format!("{}://{}", if is_secure { "https" } else { "http" }, single(all, &HOST)?))
 }
 
 /// Returns the token in `Authorization: Bearer …`.

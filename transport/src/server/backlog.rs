@@ -113,9 +113,9 @@ impl Backlog {
     }
 }
 
-/// Returns the key that tells an HTTP client from others: its personal token, or else `otherwise`.
+/// Returns the key that tells an HTTP client from others: that of its identity, or else `otherwise`.
 pub(super) fn client_key(principal: &Principal, otherwise: Option<&Arc<str>>) -> Arc<str> {
-    let personal = principal.holder.as_ref().filter(|_| principal.is_personal);
+    let personal = principal.identity.as_ref().map(|it| &it.key);
     personal.or(otherwise).cloned().unwrap_or_default()
 }
 

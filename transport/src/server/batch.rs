@@ -1,10 +1,14 @@
 //! JSON-RPC batches, which only MCP 2025-03-26 allows.
 
-use std::sync::Arc;
+use std::{
+    pin::Pin,
+    sync::Arc,
+    task::{Context, Poll},
+};
 
 use bytes::Bytes;
 use futures_util::{
-    StreamExt,
+    Stream, StreamExt,
     stream::{self, BoxStream, SelectAll},
 };
 use mcpweave_jsonrpc::message::{self, INVALID_REQUEST, METHOD_NOT_FOUND, Message};
@@ -12,7 +16,8 @@ use mcpweave_registry_core::{Object, Provider};
 
 use super::{
     Common,
-    exchange::{Exchange, Outgoing},
+    exchange::{Exchange, Messages, Outgoing},
+    outbox::Outbox,
     relayed::RelayedRequest,
     session::Session,
 };
@@ -20,7 +25,24 @@ use crate::protocol::methods;
 
 const MAX_MESSAGES: usize = 100;
 
-pub(super) type Batch = BoxStream<'static, Outgoing>;
+pub(super) struct Batch {
+    messages: BoxStream<'static, Outgoing>,
+    outboxes: Vec<Arc<Outbox>>,
+}
+
+impl Stream for Batch {
+    type Item = Outgoing;
+
+    fn poll_next(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Outgoing>> {
+        self.messages.poll_next_unpin(cx)
+    }
+}
+
+impl Messages for Batch {
+    fn note_disconnect(&self) {
+        self.outboxes.iter().for_each(|outbox| outbox.note_disconnect());
+    }
+}
 
 /// Starts a batch, or returns `None` unless `text` is a batch and the session may send one. `admit`
 /// adds the caller's details to each request.
@@ -34,12 +56,10 @@ pub(super) fn begin(
     let texts = if session.has_batches() { message::batch(text)? } else { return None };
     if texts.len() > MAX_MESSAGES {
         let reason = format!("the batch has more than the limit of {MAX_MESSAGES} messages");
-        return Some(at_once(message::response(
-            None,
-            &Err(message::error(INVALID_REQUEST, &reason)),
-        )));
+        let refusal = message::response(None, &Err(message::error(INVALID_REQUEST, &reason)));
+        return Some(Batch { messages: at_once(refusal), outboxes: Vec::new() });
     }
-    let mut parts = SelectAll::new();
+    let (mut parts, mut outboxes) = (SelectAll::new(), Vec::new());
     for message in texts.iter().map(Message::parse) {
         parts.push(match message {
             Ok(Message::Request { id, method, params }) => {
@@ -49,6 +69,7 @@ pub(super) fn begin(
                     let mut part =
                         Exchange::begin(common, provider.clone(), request, Some(session));
                     part.run_unattended();
+                    outboxes.push(part.outbox.clone());
                     part.boxed()
                 } else {
                     let unknown = || {
@@ -77,12 +98,16 @@ pub(super) fn begin(
             }
             let all = Some(answers).filter(|all| !all.is_empty())?.join(&b',');
             let message = backlog.count([b"[", &*all, b"]"].concat(), Some(&client));
-            Some((Outgoing::Answer { message, error_code: None }, (parts, Vec::new())))
+            Some((
+                Outgoing::Answer { message, error_code: None, retry_after: None },
+                (parts, Vec::new()),
+            ))
         }
     });
-    Some(joined.fuse().boxed())
+    Some(Batch { messages: joined.fuse().boxed(), outboxes })
 }
 
-fn at_once(answer: Vec<u8>) -> Batch {
-    stream::iter([Outgoing::Answer { message: answer.into(), error_code: None }]).boxed()
+fn at_once(answer: Vec<u8>) -> BoxStream<'static, Outgoing> {
+    stream::iter([Outgoing::Answer { message: answer.into(), error_code: None, retry_after: None }])
+        .boxed()
 }

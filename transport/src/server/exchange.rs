@@ -11,7 +11,9 @@ use bytes::Bytes;
 use futures_util::{FutureExt, Stream, future::BoxFuture};
 use mcpweave_auth::Principal;
 use mcpweave_jsonrpc::message::{self, INTERNAL_ERROR, Outcome};
-use mcpweave_registry_core::{CallContext, CallerChannel, Json, Object, Provider, TaskPreference};
+use mcpweave_registry_core::{
+    CallContext, CallerChannel, Json, Object, Provider, SpanDetails, TaskPreference,
+};
 use tokio::time::{Sleep, sleep};
 use tokio_util::task::AbortOnDropHandle;
 
@@ -37,7 +39,7 @@ const GATHER_QUESTIONS_FOR: Duration = Duration::from_millis(20);
 pub(super) struct Exchange {
     id: Json,
     common: Arc<Common>,
-    outbox: Arc<Outbox>,
+    pub(super) outbox: Arc<Outbox>,
     running: Option<RunningJob>,
     /// Set if the client can retry the call with input.
     binding: Option<Binding>,
@@ -54,7 +56,21 @@ pub(super) enum Outgoing {
     Answer {
         message: Bytes,
         error_code: Option<i32>,
+        /// Set if the request was refused for its caller's rate.
+        retry_after: Option<Duration>,
     },
+}
+
+/// The messages that answer one request or batch.
+pub(super) trait Messages: Stream<Item = Outgoing> + Unpin + Send + 'static {
+    /// Records that the client has stopped reading them, although it has not cancelled.
+    fn note_disconnect(&self);
+}
+
+impl Messages for Exchange {
+    fn note_disconnect(&self) {
+        self.outbox.note_disconnect();
+    }
 }
 
 impl Outgoing {
@@ -142,6 +158,7 @@ impl Exchange {
             progress_token,
             meta,
             mut job,
+            version,
             ..
         } = request;
         mcpweave_jsonrpc::pacing::note_request();
@@ -154,6 +171,13 @@ impl Exchange {
                 session.map(|it| &it.id).or(caller.token.as_ref()).or(caller.name.as_ref()),
             )
         });
+        if tracing::enabled!(target: "mcpweave::call", tracing::Level::DEBUG) {
+            caller.span_details = Some(Arc::new(SpanDetails {
+                request_id: id.as_text().into_owned(),
+                protocol_version: version.or_else(|| session?.version()),
+                session_id: session.filter(|_| principal.is_some()).map(|it| it.id.clone()),
+            }));
+        }
         let needs_owner =
             caller.tasks != TaskPreference::Plain || matches!(job, Job::Task(_) | Job::Listen(_));
         let owner = needs_owner.then(|| Box::new(Owner::new(era, &route, &caller)));
@@ -285,6 +309,7 @@ impl Exchange {
             } else {
                 message.into()
             },
+            retry_after: outcome.is_err().then(|| self.outbox.retry_after()).flatten(),
             error_code: outcome.err().as_ref().and_then(message::error_code),
         }
     }

@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
-use mcpweave_jsonrpc::message::{self, HEADER_MISMATCH, INVALID_PARAMS, Outcome};
+use mcpweave_jsonrpc::message::{self, HEADER_MISMATCH, INTERNAL_ERROR, INVALID_PARAMS, Outcome};
 use mcpweave_registry_core::{
-    APPS_EXTENSION, CallContext, CallError, Caller, Freshness, Json, LogLevel, Method, Object,
-    Provider, Request,
+    APPS_EXTENSION, CallContext, CallError, Caller, Denial, Freshness, Json, LogLevel, Method,
+    Object, Provider, Request,
+    monitor::{Actor, Event, EventKind},
 };
 
 use super::{
@@ -105,10 +106,32 @@ impl Job {
                     return Some(Err(message::error(HEADER_MISMATCH, &mismatch)));
                 }
                 let uri = (method == Method::ReadResource).then(|| request.target.clone());
+                // A provider of another kind does not know of rates, so each call to it counts.
+                let rate = caller.identity.as_ref().and_then(|it| it.rate.as_deref());
+                let rate = rate.filter(|_| method.is_counted() && !provider.counts_calls());
+                let over_rate =
+                    rate.and_then(|rate| Some(CallError::over_rate(rate, rate.take().err()?)));
                 let outcome = match &common.monitor {
+                    _ if let Some(refusal) = over_rate => {
+                        common.monitor.iter().for_each(|monitor| {
+                            monitor.audit(Event::new(
+                                EventKind::Refusal,
+                                Actor::of(caller),
+                                &request.target,
+                                "caller_rate",
+                            ));
+                        });
+                        Err(refusal)
+                    }
                     Some(monitor) => monitor.request(&*provider, request, context).await,
                     None => provider.request(request, context).await,
                 };
+                if let Err(refusal @ CallError::Denied { denial: Denial::CallerRate(wait), .. }) =
+                    &outcome
+                {
+                    outbox.note_over_rate(*wait);
+                    return Some(Err(message::error(INTERNAL_ERROR, &refusal.to_string())));
+                }
                 return reply::call(
                     era,
                     method,

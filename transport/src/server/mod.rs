@@ -23,7 +23,7 @@ mod session;
 mod stdio;
 mod tasks;
 
-use std::{sync::Arc, time::Duration};
+use std::{net::IpAddr, sync::Arc, time::Duration};
 
 use mcpweave_registry_core::{
     RequestObserver, SessionSettings, config::Secret, monitor::Monitor, storage::StorageError,
@@ -35,7 +35,7 @@ pub use self::{
     http::HttpFront,
     stdio::{serve_stdio, serve_streams},
 };
-use crate::{IdentityProvider, Tokens};
+use crate::{IdentityProvider, Logins, Tokens};
 
 /// How long the answers to interrupted calls may take to be written.
 const LAST_ANSWERS_WAIT: Duration = Duration::from_secs(1);
@@ -69,7 +69,11 @@ pub struct FrontOptions {
     /// HTTP: whether everyone is admitted while no token exists. Otherwise only the gateway's own
     /// user is admitted, on loopback and not through a proxy.
     pub no_auth: bool,
-    /// HTTP: stored tokens. Once one has been created, every request needs a token.
+    /// HTTP: the proxies, besides those on loopback, whose `X-Forwarded-For` says where a request is from.
+    pub trusted_proxies: Vec<IpAddr>,
+    /// HTTP: the logins whose [links](mcpweave_registry_core::UserLogins::link) are served under `/login`.
+    pub logins: Option<Logins>,
+    /// HTTP: stored tokens, in whose store the grants are too. Once one has been created, every request needs a token.
     pub tokens: Option<Tokens>,
     /// HTTP: a fixed token with full access. If it is set, every request needs a token.
     pub token: Option<Secret>,
@@ -103,6 +107,8 @@ impl Default for FrontOptions {
             allowed_hosts: Vec::new(),
             allowed_origins: Vec::new(),
             no_auth: false,
+            trusted_proxies: Vec::new(),
+            logins: None,
             tokens: None,
             token: None,
             identity_provider: None,

@@ -3,6 +3,7 @@
 use std::{
     sync::Arc,
     task::{Context, Waker},
+    time::Duration,
 };
 
 use async_trait::async_trait;
@@ -11,7 +12,7 @@ use mcpweave_jsonrpc::message;
 use mcpweave_registry_core::{CallError, CallerChannel, Json, LogLevel, Notice, Object, Question};
 use parking_lot::Mutex;
 use tokio::{
-    sync::{Notify, oneshot},
+    sync::{Notify, SetOnce, oneshot},
     time::timeout,
 };
 
@@ -31,6 +32,7 @@ pub(super) struct Outbox {
     capabilities: Option<Json>,
     state: Mutex<State>,
     abandoned: Notify,
+    disconnected: SetOnce<()>,
 }
 
 /// The notifications that a client has asked for. A modern client asks again on each retry.
@@ -50,6 +52,8 @@ struct State {
     open: Vec<(String, Json, oneshot::Sender<Object>)>,
     /// The capabilities that a question needed and a modern client had not declared.
     missing: Object,
+    /// Set if the request was refused for its caller's rate.
+    retry_after: Option<Duration>,
 }
 
 impl State {
@@ -68,7 +72,14 @@ impl Outbox {
         interest: Interest,
     ) -> Arc<Self> {
         let state = Mutex::new(State { interest, ..State::default() });
-        Arc::new(Self { common, session, capabilities, state, abandoned: Notify::new() })
+        Arc::new(Self {
+            common,
+            session,
+            capabilities,
+            state,
+            abandoned: Notify::new(),
+            disconnected: SetOnce::new(),
+        })
     }
 
     /// Queues a message, and returns whether there was room for it.
@@ -108,6 +119,18 @@ impl Outbox {
             self.abandoned.notify_waiters();
         }
         std::mem::take(&mut state.missing)
+    }
+
+    pub(super) fn note_disconnect(&self) {
+        let _ = self.disconnected.set(());
+    }
+
+    pub(super) fn note_over_rate(&self, wait: Duration) {
+        self.state.lock().retry_after = Some(wait);
+    }
+
+    pub(super) fn retry_after(&self) -> Option<Duration> {
+        self.state.lock().retry_after
     }
 
     pub(super) fn has_questions(&self) -> bool {
@@ -226,6 +249,10 @@ impl CallerChannel for Outbox {
             }
             _ => {}
         }
+    }
+
+    async fn caller_left(&self) {
+        self.disconnected.wait().await;
     }
 
     async fn ask(&self, question: Question) -> Result<Object, CallError> {

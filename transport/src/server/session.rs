@@ -48,7 +48,7 @@ pub(super) struct Session {
 
 struct ClientInfo {
     capabilities: Json,
-    has_batches: bool,
+    version: Option<String>,
     name: Option<Arc<str>>,
 }
 
@@ -82,7 +82,10 @@ impl Session {
             // Copied, so that the buffer which the request was read into can be freed.
             capabilities: Json::from(&params.get_object("capabilities").unwrap_or_default()),
             name: params.get("clientInfo").and_then(hop::client_name),
-            has_batches: params.get_str("protocolVersion").as_deref() == Some("2025-03-26"),
+            version: params
+                .get_str("protocolVersion")
+                .filter(|it| hop::Era::of(it).is_some())
+                .map(String::from),
         });
     }
 
@@ -122,7 +125,14 @@ impl Session {
     }
 
     pub(super) fn has_batches(&self) -> bool {
-        self.client_info.get().is_some_and(|client_info| client_info.has_batches)
+        self.client_info
+            .get()
+            .is_some_and(|client_info| client_info.version.as_deref() == Some("2025-03-26"))
+    }
+
+    /// Returns the revision that the client has asked for, if it is a known one.
+    pub(super) fn version(&self) -> Option<String> {
+        self.client_info.get()?.version.clone()
     }
 
     pub(super) fn begin_call(self: &Arc<Self>, id: &Json, cancel: &Cancellation) -> OpenCall {

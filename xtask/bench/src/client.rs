@@ -8,14 +8,14 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use futures_util::future::try_join_all;
-use hyper::header::{HOST, HeaderValue};
+use hyper::header::{AUTHORIZATION, HOST, HeaderValue};
 use hyper::{HeaderMap, Uri};
 use mcpweave_fixture::{Era, wire};
 use serde::Deserialize;
 
 use crate::link::Lane;
 use crate::running::{Front, Running};
-use crate::upstream::Tool;
+use crate::upstream::{SERVICE, Tool};
 
 /// When calling ends.
 #[derive(Clone, Copy)]
@@ -49,24 +49,53 @@ struct Tools {
     tools: Vec<serde::de::IgnoredAny>,
 }
 
+fn host_of(url: &Uri) -> Result<HeaderValue> {
+    Ok(url.authority().context("the URL has no host")?.as_str().parse()?)
+}
+
 impl Client {
     pub(crate) async fn connect(
         subject: &mut Running,
         era: Era,
         in_flight: usize,
     ) -> Result<Client> {
-        let mut headers = wire::headers(era, None, "{}");
-        headers.insert("mcp-protocol-version", HeaderValue::from_static(era.version()));
-        let mut lanes = if subject.front == Front::Stdio {
+        let mut headers = HeaderMap::new();
+        let lanes = if subject.front == Front::Stdio {
             Lane::stdio(&mut subject.child, in_flight)?
         } else {
             let url: Uri = subject.url.parse()?;
-            headers.insert(HOST, url.authority().context("the URL has no host")?.as_str().parse()?);
+            headers.insert(HOST, host_of(&url)?);
             match subject.front {
                 Front::Sse => Lane::sse(&url, in_flight).await?,
                 _ => Lane::http(&url, in_flight).await?,
             }
         };
+        Client::begin(subject.prefix.clone(), era, headers, lanes).await
+    }
+
+    /// Connects to the gateway at `url`, with `token` in every request.
+    pub(crate) async fn connect_as(
+        url: &str,
+        token: Option<&str>,
+        era: Era,
+        in_flight: usize,
+    ) -> Result<Client> {
+        let url: Uri = url.parse()?;
+        let mut headers = HeaderMap::from_iter([(HOST, host_of(&url)?)]);
+        if let Some(token) = token {
+            headers.insert(AUTHORIZATION, format!("Bearer {token}").parse()?);
+        }
+        Client::begin(format!("{SERVICE}_"), era, headers, Lane::http(&url, in_flight).await?).await
+    }
+
+    async fn begin(
+        prefix: String,
+        era: Era,
+        mut headers: HeaderMap,
+        mut lanes: Vec<Lane>,
+    ) -> Result<Client> {
+        headers.extend(wire::headers(era, None, "{}"));
+        headers.insert("mcp-protocol-version", HeaderValue::from_static(era.version()));
         if era == Era::Legacy {
             let (reply_headers, _) =
                 lanes[0].send(&headers, Some(0), wire::initialize("{}", "0")).await?;
@@ -75,7 +104,7 @@ impl Client {
             }
             lanes[0].send(&headers, None, wire::INITIALIZED.into()).await?;
         }
-        Ok(Client { prefix: subject.prefix.clone(), era, headers, lanes, last_id: Cell::new(0) })
+        Ok(Client { prefix, era, headers, lanes, last_id: Cell::new(0) })
     }
 
     /// How many tools a legacy client is given, and how long they took to arrive.

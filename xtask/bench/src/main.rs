@@ -20,6 +20,7 @@ mod search;
 mod sessions;
 mod subject;
 mod targets;
+mod team;
 mod upstream;
 mod usage;
 mod workflow;
@@ -70,6 +71,7 @@ enum Part {
     Results,
     Crowds,
     Openapi,
+    Team,
 }
 
 #[derive(Default)]
@@ -90,6 +92,8 @@ struct Tables {
     starts: Table,
     threads: Table,
     openapi: Table,
+    credentials: Table,
+    callers: Table,
 }
 
 #[tokio::main(flavor = "current_thread")]
@@ -149,6 +153,7 @@ impl Tables {
                 let (spec, peers) = given.context("run `cargo xtask bench`")?;
                 openapi::measure(spec, peers, upstream, &mut self.openapi).await
             }
+            Part::Team => team::measure(upstream, &mut self.credentials, &mut self.callers).await,
             Part::Sessions => {
                 let servers = arguments.servers.as_deref().context("run `cargo xtask bench`")?;
                 sessions::measure(servers, &mut self.sessions).await?;
@@ -203,6 +208,8 @@ impl Tables {
             ("Many services", &self.starts),
             ("Threads", &self.threads),
             ("GitHub's REST API as tools", &self.openapi),
+            ("With access control", &self.credentials),
+            ("While a caller floods", &self.callers),
         ] {
             if !table.is_empty() {
                 text += &format!("### {title}\n\n{table}\n");

@@ -6,7 +6,7 @@ use crate::case::{IDLE_RSS, START, added_label, cpu_label, large_labels};
 use crate::load::IN_FLIGHT;
 use crate::subject::{Route, Subject};
 use crate::upstream::Tool;
-use crate::{Tables, crowds, openapi, pauses, results, scale, search, sessions};
+use crate::{Tables, crowds, openapi, pauses, results, scale, search, sessions, team};
 
 const PAYLOAD_MB: f64 = 5.0;
 
@@ -122,5 +122,12 @@ pub(crate) fn table(tables: &Tables) -> String {
             .map(|it| (it.name(), tables.openapi.median(label, it.name())));
         row(&format!("GitHub's REST API: {label}"), ours.1, peer, limit);
     }
+    let [open, locked @ ..] =
+        team::CREDENTIALS.map(|it| (it, tables.credentials.median(team::CPU, it)));
+    for (credential, cpu) in locked {
+        row(&format!("{}, {credential}", team::CPU), cpu, open, 1.2);
+    }
+    let [quiet, flooded] = team::FLOOD_COLUMNS.map(|it| (it, tables.callers.median(team::P99, it)));
+    row(&format!("{}, {}", team::P99, flooded.0), flooded.1, quiet, 2.0);
     text
 }

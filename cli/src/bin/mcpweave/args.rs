@@ -10,7 +10,7 @@ use std::{
 use clap::{ArgAction, Args, ValueEnum};
 use jiff::{
     Timestamp, ZonedDateTime,
-    civil::{DateTime, Time},
+    civil::{Date, DateTime, Time},
 };
 
 #[derive(Args, Clone)]
@@ -101,6 +101,18 @@ pub(crate) fn past_moment(text: &str) -> Result<SystemTime, &'static str> {
     moment.and_then(SystemTime::try_from).map_err(
         |_| "give a time such as 10m or 2h, `today`, `yesterday`, or a date such as 2026-03-01",
     )
+}
+
+/// Like [`past_moment`], but a day stands for its end.
+pub(crate) fn end_of_period(text: &str) -> Result<SystemTime, &'static str> {
+    let (start, word) = (past_moment(text)?, text.trim().to_lowercase());
+    let is_day = matches!(&*word, "today" | "yesterday")
+        || word.parse::<Date>().is_ok() && !word.contains(':');
+    Ok(if is_day {
+        start + Duration::from_secs(24 * 60 * 60) - Duration::from_micros(1)
+    } else {
+        start
+    })
 }
 
 pub(crate) fn seconds(text: &str) -> Result<Duration, &'static str> {

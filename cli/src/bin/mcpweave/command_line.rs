@@ -9,9 +9,9 @@ use crate::{
     app::{App, run_until_stopped},
     args::{Global, Name},
     commands::{
-        add, backup, call, calls, check, completions, composite, config, edit, forge, import, info,
-        install, list, lock, login, logs, pool, schema, serve, status, token, tools, wait,
-        workflow,
+        add, approvals, audit, backup, call, calls, check, completions, composite, config, edit,
+        forge, grant, import, info, install, list, lock, login, logs, pool, schema, secret, serve,
+        status, token, tools, wait, workflow,
     },
     front::Front,
     signals::Stop,
@@ -142,6 +142,31 @@ pub(crate) enum Command {
     /// Create and revoke the tokens that HTTP clients need
     #[command(subcommand, after_help = "Example:\n  mcpweave token create laptop")]
     Token(token::Token),
+    /// Say what the users and groups of an identity provider may reach
+    #[command(after_help = "Examples:
+  mcpweave grant group:support --composite desk --rate 600
+  mcpweave grant user:alice --all
+  mcpweave grant list")]
+    Grant(grant::Grant),
+    /// Refuse a user of the identity provider at once, whatever they are granted
+    #[command(after_help = "Example:\n  mcpweave block user:alice")]
+    Block(grant::User),
+    /// End a user's block
+    #[command(after_help = "Example:\n  mcpweave unblock user:alice")]
+    Unblock(grant::User),
+    /// List the calls that wait for an operator, and allow or deny one
+    #[command(
+        after_help = "Examples:\n  mcpweave approvals\n  mcpweave approvals allow 3f9a1c07be"
+    )]
+    Approvals(approvals::Approvals),
+    /// Show who has called, been refused, approved or changed what
+    #[command(after_help = "Examples:
+  mcpweave audit --caller alice --since yesterday
+  mcpweave audit --kind change --jsonl > changes.jsonl")]
+    Audit(audit::Audit),
+    /// Store secrets by name, and encrypt the stored credentials
+    #[command(subcommand, after_help = "Example:\n  mcpweave secret set github")]
+    Secret(secret::Secret),
     /// Serve a folder of GraphQL operations as tools, in place of mcp-graphql-forge
     #[command(after_help = "Example:\n  mcpweave forge --forgeConfig ./github --http 8080")]
     Forge(forge::Forge),
@@ -192,6 +217,18 @@ impl Command {
             Self::Login(login) => until_stopped(stop, async move || login.run(app).await),
             Self::Logout(logout) => until_stopped(stop, async move || logout.run(app).await),
             Self::Token(token) => until_stopped(stop, async move || token.run(app).await),
+            Self::Grant(grant) => until_stopped(stop, async move || grant.run(app).await),
+            Self::Block(user) => {
+                until_stopped(stop, async move || user.set_blocked(app, true).await)
+            }
+            Self::Unblock(user) => {
+                until_stopped(stop, async move || user.set_blocked(app, false).await)
+            }
+            Self::Approvals(approvals) => {
+                until_stopped(stop, async move || approvals.run(app).await)
+            }
+            Self::Audit(audit) => until_stopped(stop, async move || audit.run(app).await),
+            Self::Secret(secret) => until_stopped(stop, async move || secret.run(app).await),
             Self::Logs(logs) => until_stopped(stop, async move || logs.run(app).await),
             Self::Add(add) => until_stopped(stop, async move || add.run(app).await),
             Self::List => until_stopped(stop, async move || list::run(app).await),

@@ -1,6 +1,6 @@
 //! The flags of the commands that serve clients, and serving on stdio or HTTP as they specify.
 
-use std::{env, pin::pin, sync::Arc, time::Duration};
+use std::{env, net::IpAddr, pin::pin, sync::Arc, time::Duration};
 
 use anyhow::{Result, anyhow};
 use clap::{Args, builder::NonEmptyStringValueParser};
@@ -28,6 +28,17 @@ pub(crate) struct Front {
     /// What clients must put before a scope when they ask that provider, such as api://mcpweave/
     #[arg(long, value_name = "PREFIX", requires = "oidc_issuer")]
     scope_prefix: Option<String>,
+    /// Let a JWT's scopes alone decide what it reaches, without grants. Use this only if the provider
+    /// decides who gets which scope
+    #[arg(long, requires = "oidc_issuer")]
+    trust_scopes: bool,
+    /// The gateway's own client at that provider, which tells who opens a link to sign in to a
+    /// service. Its secret, if it has one, goes in MCPWEAVE_OIDC_CLIENT_SECRET
+    #[arg(long, value_name = "ID", requires = "oidc_issuer")]
+    oidc_client_id: Option<String>,
+    /// The address of a proxy on another machine whose X-Forwarded-For says where a request is from
+    #[arg(long, value_name = "IP", requires = "http")]
+    trusted_proxy: Vec<IpAddr>,
     /// Another host name by which clients reach this machine; every request then needs a token
     #[arg(long, value_name = "NAME", requires = "http")]
     allow_host: Vec<String>,
@@ -45,9 +56,9 @@ pub(crate) struct Front {
     /// MiB]
     #[arg(long, value_name = "N", help_heading = "Limits")]
     max_unread_bytes: Option<usize>,
-    /// How long a client may take to answer a server's question [default: 300]
+    /// How long a call waits for an answer to a server's question, an approval or a sign-in [default: 300]
     #[arg(long, value_name = "SECONDS", value_parser = seconds, help_heading = "Limits")]
-    input_wait: Option<Duration>,
+    pub(crate) input_wait: Option<Duration>,
     /// The maximum number of HTTP connections; at the limit, idle ones are closed [default: 30000]
     #[arg(long, value_name = "N", help_heading = "Limits")]
     max_connections: Option<usize>,
@@ -96,6 +107,10 @@ impl Front {
         Ok(())
     }
 
+    pub(crate) fn needs_grants(&self) -> bool {
+        self.oidc_issuer.is_some() && !self.trust_scopes
+    }
+
     fn apply_to(&self, mut options: FrontOptions) -> Result<FrontOptions> {
         if let Some(token) = env::var_os("MCPWEAVE_TOKEN").filter(|_| self.http.is_some()) {
             // An empty token is most likely a secret that failed to load, and must not turn
@@ -118,6 +133,15 @@ impl Front {
                 if prefix.contains("://") && !prefix.ends_with(['/', '.', ':']) { "/" } else { "" };
             provider.scope_prefix = format!("{prefix}{joint}");
         }
+        if let Some(provider) = &mut options.identity_provider {
+            (provider.trusts_scopes, provider.client_id) =
+                (self.trust_scopes, self.oidc_client_id.clone());
+            provider.client_secret = env::var("MCPWEAVE_OIDC_CLIENT_SECRET")
+                .ok()
+                .filter(|it| !it.is_empty())
+                .map(Into::into);
+        }
+        options.trusted_proxies = self.trusted_proxy.clone();
         options.no_auth = self.no_auth;
         options.allowed_hosts = self.allow_host.clone();
         options.allowed_origins = self.allow_origin.clone();

@@ -14,6 +14,7 @@ mod memory;
 #[cfg(feature = "otlp")]
 mod otlp;
 mod output;
+mod reach;
 mod services;
 mod session;
 mod signals;

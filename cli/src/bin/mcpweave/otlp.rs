@@ -98,9 +98,11 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for Calls {
         let failed = fields
             .get("outcome")
             .is_some_and(|it| !matches!(&**it, "ok" | "input_required" | "cancelled"));
-        let attributes = fields
-            .into_iter()
-            .map(|(name, value)| KeyValue::new(format!("mcpweave.{name}"), value));
+        // The fields with dots have the names of OpenTelemetry's conventions already.
+        let attributes = fields.into_iter().map(|(name, value)| match name.contains('.') {
+            true => KeyValue::new(name, value),
+            false => KeyValue::new(format!("mcpweave.{name}"), value),
+        });
         let builder = self.0.span_builder(name).with_kind(SpanKind::Server).with_start_time(began);
         let mut span = builder.with_attributes(attributes).start_with_context(&self.0, &parent);
         if failed {

@@ -90,7 +90,7 @@ pub(crate) fn print_diagnostic(severity: Severity, message: &str) {
 }
 
 /// Escapes the control characters that JSON allows unescaped in strings.
-fn escaped(json: &str) -> String {
+pub(crate) fn escaped(json: &str) -> String {
     let mut escaped = String::with_capacity(json.len());
     for c in json.chars() {
         match c {

@@ -40,6 +40,16 @@ pub(super) async fn confine(
             upstream.target = Target::Service(service.to_owned());
         }
     }
+    // A name in `approve` can be an upstream's key or an alias, so even those must stay as they are.
+    if !old.approval.is_empty()
+        && (&manifest.approval, &manifest.upstreams, &manifest.tools)
+            != (&old.approval, &old.upstreams, &old.tools)
+    {
+        return Err(Error::Forbidden(format!(
+            "`{}` has tools that need approval, and this change could lift that",
+            old.name
+        )));
+    }
     let is_moved = |key: &str| manifest.upstream(key).ok() != old.upstream(key).ok();
     let moved = |key: &str| {
         Error::Forbidden(format!("`{key}` is sent a secret, and this change could redirect it"))

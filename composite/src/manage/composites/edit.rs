@@ -3,8 +3,7 @@
 use mcpweave_registry_core::{
     Freshness, Provider as _, ServiceId,
     config::{Findings, Parsed, Source},
-    storage::Key,
-    storage::{Batch, Document},
+    storage::{Batch, Key},
 };
 
 use super::{Composites, confine::confine};
@@ -41,14 +40,17 @@ impl Composites {
         let plan = || async {
             let mut batch = Batch::default();
             batch.delete(&self.state.store().composite_document(name).await?.key);
-            let tokens = self.tokens_of(name).await?;
-            tokens.iter().for_each(|token| _ = batch.delete(&token.key));
+            if self.is_confined && self.get(name).await.is_ok_and(|it| !it.approval.is_empty()) {
+                return Err(Error::Forbidden(format!(
+                    "`{name}` has tools that need approval, and a new one of that name might not"
+                )));
+            }
+            let withdrawn =
+                self.state.registry.withdraw_access(&route(name), &mut batch, |_| true).await?;
             self.delete_logins_of(name, &mut batch).await?;
-            Ok((batch, tokens))
+            Ok((batch, withdrawn))
         };
-        for token in self.state.commit(plan).await? {
-            tracing::warn!("revoked the token {}, which reached only {name}", token.key.name);
-        }
+        self.state.commit(plan).await?.iter().for_each(|message| tracing::warn!("{message}"));
         Ok(())
     }
 
@@ -82,10 +84,6 @@ impl Composites {
         Ok(())
     }
 
-    async fn tokens_of(&self, name: &str) -> Result<Vec<Document>, Error> {
-        Ok(self.state.registry.tokens_of(&format!("composites/{name}")).await?)
-    }
-
     /// Revokes the tokens that an earlier release left behind when it deleted a composite `name`.
     async fn revoke_tokens_of_predecessor(
         &self,
@@ -94,11 +92,22 @@ impl Composites {
     ) -> Result<(), Error> {
         let (store, key) = (self.state.registry.store(), store::composite_key(name));
         if store.get(&key).await?.is_none() {
-            for token in self.tokens_of(name).await? {
+            let mut stale = Vec::new();
+            for token in store
+                .snapshot("token", Some(""))
+                .await?
+                .documents
+                .iter()
+                .filter(|it| it.body.contains("composites/"))
+            {
                 if store.changes_since(token.generation).await?.deleted.contains(&key) {
-                    batch.delete(&token.key);
+                    stale.push(token.key.clone());
                 }
             }
+            self.state
+                .registry
+                .withdraw_access(&route(name), batch, |key| stale.contains(key))
+                .await?;
         }
         Ok(())
     }
@@ -161,4 +170,8 @@ impl Composites {
         }
         Ok(saved)
     }
+}
+
+fn route(composite: &str) -> String {
+    format!("composites/{composite}")
 }

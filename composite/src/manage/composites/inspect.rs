@@ -155,11 +155,12 @@ impl Composites {
 
     /// Returns the names of the tools that `manifest` selects from its upstreams' cached catalogs.
     pub(crate) async fn selected(&self, manifest: &Manifest) -> Result<Saved<Vec<String>>, Error> {
-        let (mut names, mut diagnostics) = (Vec::new(), Vec::new());
+        let (mut names, mut diagnostics, mut catalogs) = (Vec::new(), Vec::new(), Vec::new());
         for upstream in &manifest.upstreams {
             let (handle, key) =
                 (Arc::new(hold(&self.state.registry, upstream).await?), &upstream.key);
             let catalog = handle.last_catalog().await;
+            catalogs.push((key.as_str(), catalog.clone()));
             if catalog.missing.is_some() {
                 let rules = manifest.tools.iter().filter(|rule| rule.upstream == *key);
                 names.extend(rules.map(|rule| match rule.is_glob() {
@@ -176,6 +177,7 @@ impl Composites {
                 );
             }
         }
+        diagnostics.extend(crate::serve::curation::unmatched_marks(manifest, catalogs.into_iter()));
         names.sort();
         Ok(Saved { value: names, diagnostics })
     }

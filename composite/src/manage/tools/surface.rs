@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use async_trait::async_trait;
 use mcpweave_registry_core::{
     CallContext, CallError, Catalog, Definition, Freshness, ListKind, Method, Object, Provider,
-    Request,
+    Request, monitor::Actor,
 };
 use tokio::sync::watch;
 
@@ -67,9 +67,17 @@ impl Provider for ManagedProvider {
         (self.manager.level > level).then(|| self.confined.get_or_init(confine).clone())
     }
 
+    fn counts_calls(&self) -> bool {
+        self.surface.counts_calls()
+    }
+
     async fn request(&self, request: Request, context: &CallContext) -> Result<Object, CallError> {
         match self.spec(&request.target).filter(|_| request.method == Method::CallTool) {
-            Some(spec) => Ok(Box::pin(self.manager.call(spec, &request, context)).await),
+            Some(spec) => {
+                let call =
+                    Actor::of(context.caller()).acting(self.manager.call(spec, &request, context));
+                Ok(Box::pin(call).await)
+            }
             None => self.surface.request(request, context).await,
         }
     }

@@ -90,7 +90,10 @@ impl Workflows {
             return Err(problem.with_fix("change them back, or reject it").into());
         }
         paused.safeguards.check(&self.state.registry, &bound).await?;
-        paused.starter.iter().try_for_each(|starter| starter.check_forwarding(&bound))?;
+        if let Some(starter) = &paused.starter {
+            starter.check_forwarding(&bound)?;
+            starter.check_not_blocked(&self.state.registry).await?;
+        }
         Ok(bound)
     }
 
@@ -122,6 +125,6 @@ impl Workflows {
         let mut find =
             |server: &str, tool: &str| Ok(Tool::new(server, services[server].clone(), tool));
         let program = Program::bind(workflow_set, &mut find).map_err(Error::invalid)?;
-        Ok(BoundWorkflow { program, services, destinations: None })
+        Ok(BoundWorkflow { program, services, destinations: None, approver: None })
     }
 }

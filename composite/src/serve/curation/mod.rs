@@ -1,5 +1,6 @@
 //! Applies a manifest's rules to decide what is served.
 
+mod approval;
 mod fixed;
 mod resources;
 mod selection;
@@ -17,6 +18,7 @@ use serde_json::json;
 pub(crate) use mcpweave_shaping::Shape;
 
 pub(crate) use self::{
+    approval::{approver_of_workflows, marked, unmatched_marks},
     selection::{UpstreamSelection, described},
     shape::{shape_of, shaped},
 };
@@ -24,15 +26,18 @@ use super::search::SearchProvider;
 use crate::{Error, Manifest, Settings, manifest::Target};
 
 /// Serves what a manifest selects from `providers`, which stand for the services that its
-/// upstreams name. This takes no registry, and so no inline upstreams, workflows or chains.
+/// upstreams name. This takes no registry, and so no inline upstreams, workflows, chains or approvals.
 pub fn curate(
     manifest: impl Into<Source>,
     providers: &HashMap<String, Arc<dyn Provider>>,
     settings: &Settings,
 ) -> Result<Arc<dyn Provider>, Error> {
     let (manifest, _) = Manifest::read_alone(&Parsed::read(&manifest.into())?, &Reader::default())?;
-    if !manifest.workflows.is_empty() || !manifest.chains.is_empty() {
-        return Err(Error::invalid("workflows and chains need a registry"));
+    if !manifest.workflows.is_empty()
+        || !manifest.chains.is_empty()
+        || !manifest.approval.is_empty()
+    {
+        return Err(Error::invalid("workflows, chains and approvals need a registry"));
     }
     manifest.check_encoder(settings)?;
     let (mut mounts, shape) = (Vec::new(), shape_of(&manifest, settings));

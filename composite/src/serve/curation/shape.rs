@@ -51,6 +51,10 @@ impl Provider for ShapedProvider {
         self.provider.catalog()
     }
 
+    fn counts_calls(&self) -> bool {
+        self.provider.counts_calls()
+    }
+
     async fn request(&self, request: Request, context: &CallContext) -> Result<Object, CallError> {
         if request.is_from_view {
             return self.provider.request(request, context).await;

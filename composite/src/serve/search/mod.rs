@@ -155,6 +155,10 @@ impl Provider for SearchProvider {
         self.has_waited.store(true, SeqCst);
     }
 
+    fn counts_calls(&self) -> bool {
+        self.surface.counts_calls()
+    }
+
     async fn request(&self, request: Request, context: &CallContext) -> Result<Object, CallError> {
         let is_on = || request.method == Method::CallTool && self.mode.read().is_some();
         match (request.target.as_str(), CallTool::named(&request.target)) {

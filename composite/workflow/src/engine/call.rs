@@ -3,7 +3,7 @@
 use std::sync::OnceLock;
 
 use mcpweave_registry_core::{
-    CallContext, CallError, Definition, Json, Object, Request, config::Secret,
+    CallContext, CallError, Definition, Denial, Json, Object, Request, config::Secret,
 };
 use serde_json::Value;
 
@@ -42,6 +42,8 @@ impl Tool {
             is_retryable: !matches!(
                 error,
                 CallError::NotFound { .. } | CallError::Cancelled | CallError::StateLost { .. }
+// A person who has said no is not asked again.
+| CallError::Denied { denial: Denial::NotApproved | Denial::NeedsLogin | Denial::MissingHeader, .. }
             ),
             reason: error.to_string(),
         })?;

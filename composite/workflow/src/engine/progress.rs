@@ -72,6 +72,10 @@ impl CallerChannel for StepChannel {
         }
     }
 
+    async fn caller_left(&self) {
+        self.0.caller_left().await;
+    }
+
     async fn ask(&self, question: Question) -> Result<Object, CallError> {
         self.0.ask(question).await
     }

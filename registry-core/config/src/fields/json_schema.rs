@@ -47,6 +47,13 @@ fn describe(field: Field) -> Option<(Value, &'static str)> {
         Field::Headers => (map, "Sent with each request"),
         Field::EnvHeaders => (map, "Headers, each with the variable that holds its value"),
         Field::ForwardHeaders => (list, "The caller's headers that go on to the service"),
+        Field::RequireForwarded => (flag, "Refuse a call that lacks one of the `forward_headers`"),
+        Field::Approve => (
+            json!({"anyOf": [list, {"const": "destructive"}]}),
+            "The tools whose calls wait for a person; `*` and `?` are wildcards",
+        ),
+        Field::Approver => (json!({"enum": ["caller", "operator"]}), "Who approves those calls"),
+        Field::Rate => (json!({"type": "integer", "minimum": 1}), "The most calls in a minute"),
         Field::OAuth => (json!({}), "An OAuth client: `client_id`, `client_secret`, `scopes`"),
         Field::Scopes => (json!({}), "The OAuth scopes to ask for"),
         Field::TokenCommand => (text, "A shell command that prints a bearer token"),

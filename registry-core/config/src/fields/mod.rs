@@ -11,6 +11,7 @@ mod oauth;
 mod openapi;
 pub(crate) mod patch;
 mod remote;
+mod safeguards;
 mod timeout;
 mod unknown;
 
@@ -105,6 +106,7 @@ pub(crate) fn read(node: &Node, context: Context<'_>, problems: &mut Problems) -
         Some(Endpoint::Local(_)) => Vec::new(),
         _ => remote::forward_headers(&mut members, problems),
     };
+    let safeguards = safeguards::read(&mut members, !forward_headers.is_empty(), problems);
     let mut extra = unknown::keep(&members, endpoint.as_ref(), problems);
     extra.extend(remote_env.map(|env| ("env".to_owned(), canonical::exposed(&env))));
     refuse_masks(node, context, problems);
@@ -121,6 +123,9 @@ pub(crate) fn read(node: &Node, context: Context<'_>, problems: &mut Problems) -
         call_timeout: timeouts.call,
         idle_timeout: timeouts.idle,
         forward_headers,
+        requires_forwarded: safeguards.requires_forwarded,
+        approval: safeguards.approval,
+        rate: safeguards.rate,
         extra,
         ..Entry::new(endpoint?)
     };

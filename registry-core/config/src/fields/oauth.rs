@@ -2,7 +2,7 @@
 //! them.
 
 use super::members::{Member, Pair, flag};
-use crate::{OAuth, problem::Problems, spelling, syntax::Node};
+use crate::{OAuth, closest, problem::Problems, spelling, syntax::Node};
 
 const OWN_PARAMETERS: [&str; 8] = [
     "client_id",
@@ -68,9 +68,18 @@ pub(super) fn read(whole: Member<'_>, problems: &mut Problems) -> OAuth {
             "type" if node.scalar() == Some("oauth_client_credentials") => {
                 oauth.client_credentials = true
             }
+            "peruser" => oauth.per_user = problems.keep(member.flag()).unwrap_or(false),
             "privateissuer" => oauth.private_issuer = problems.keep(member.flag()).unwrap_or(false),
+            // Keeping this as an unknown key would run every caller on the shared login.
+            _ if closest(key, ["per_user"]).is_some() => {
+                problems
+                    .push(member.error("is not a key of `oauth`").fix("did you mean `per_user`?"));
+            }
             _ => _ = oauth.extra.0.insert(key.clone(), node.to_value()),
         }
+    }
+    if oauth.per_user && oauth.client_credentials {
+        problems.push(whole.error("has both `per_user` and client credentials").fix("keep one"));
     }
     if oauth.client_credentials && (oauth.client_id.is_none() || oauth.client_secret.is_none()) {
         problems.push(whole.error("needs `client_id` and `client_secret` for client credentials"));

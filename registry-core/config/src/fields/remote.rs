@@ -73,6 +73,15 @@ pub(super) fn read(
     }
     let command = members.take(Field::TokenCommand, problems);
     remote.token_command = command.and_then(|it| problems.keep(it.text())).map(Secret::from);
+    if let Some(command) = command.filter(|_| remote.oauth.per_user) {
+        problems.push(
+            command.error("would sign everyone in alike, but `per_user` is set").fix("keep one"),
+        );
+    }
+    if remote.oauth.per_user && remote.url.is_empty() {
+        let problem = Problem::error(None, "`per_user` needs the address at which users sign in");
+        problems.push(problem.fix("set `base_url`"));
+    }
     [remote.ca_file, remote.client_cert, remote.client_key] =
         [Field::CaFile, Field::ClientCert, Field::ClientKey].map(|field| {
             let path = members.take(field, problems).and_then(|it| problems.keep(it.text()));

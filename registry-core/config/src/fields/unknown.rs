@@ -7,7 +7,7 @@ use super::{
     members::{Members, flag},
 };
 use crate::{
-    Endpoint, OpenApi, Severity,
+    Approval, Endpoint, OpenApi, Severity,
     problem::{Problem, Problems, quoted},
     spelling,
     syntax::Node,
@@ -43,6 +43,10 @@ fn suspect(key: &str, node: &Node, has_endpoint: bool) -> Option<Problem> {
         let problem = Problem::warning(node.offset, "`headersHelper` is not run");
         return Some(problem.fix("put the headers in `headers`, with `${NAME}` or `${file:path}`"));
     }
+    if spelling::same(key, "per_user") && flag(node) == Some(true) {
+        let problem = Problem::error(node.offset, "`per_user` is a key of `oauth`");
+        return Some(problem.fix(r#"write `"oauth": {"per_user": true}`"#));
+    }
     if key == OpenApi::KIND && has_endpoint {
         let problem =
             Problem::warning(node.offset, "`openapi` has no effect beside `url` or `command`");
@@ -73,6 +77,13 @@ fn suspect(key: &str, node: &Node, has_endpoint: bool) -> Option<Problem> {
         Field::Args | Field::Env | Field::Headers | Field::Cwd if !node.is_blank() => {
             Severity::Error
         }
+        Field::Approve if node.is_list() || node.scalar() == Some(Approval::DESTRUCTIVE) => {
+            Severity::Error
+        }
+        Field::Approver if node.scalar() == Some("operator") => Severity::Error,
+        Field::RequireForwarded if flag(node) == Some(true) => Severity::Error,
+        // Many ordinary words are one letter away from `rate`.
+        Field::Rate if node.scalar().is_none_or(|it| it.parse::<u32>().is_err()) => return None,
         // The error about the missing endpoint makes the suggestion.
         Field::Command | Field::Url if !has_endpoint => return None,
         Field::Placement | Field::OAuth | Field::Scopes => return None,

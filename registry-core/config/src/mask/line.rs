@@ -1,10 +1,12 @@
 //! Finds credentials inside one argument or URL.
 
+use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
 use super::{
     Masker, Suspicion,
     names::{is_secret_name, is_token},
+    redactor::as_basic,
 };
 use crate::variable;
 
@@ -135,6 +137,7 @@ pub(super) fn password_in_url(text: &str) -> Option<&str> {
 /// Masks the credentials of a URL; other text comes back unchanged.
 fn url(masker: &mut Masker<'_>, text: &str) -> String {
     let Some((start, user, rest)) = split_user(text) else { return connection(masker, text) };
+    masker.credentials.extend(as_basic(&percent_decode_str(user).decode_utf8_lossy()));
     let mut masked = start.to_owned();
     // Some services take the token as the user, with a dummy password.
     masked += &match user.split_once(':') {

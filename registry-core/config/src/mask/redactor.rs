@@ -2,6 +2,7 @@
 
 use std::{borrow::Cow, collections::VecDeque, fmt, ops::Range};
 
+use base64::{Engine, prelude::BASE64_STANDARD};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use serde_json::Value;
 
@@ -81,6 +82,9 @@ impl Redactor {
                     self.insert(Spelling { text: text.into(), is_distinct: is_distinct(plain) });
                 }
             }
+            if let Some(text) = as_basic(line) {
+                self.insert(Spelling { text, is_distinct: true });
+            }
         }
     }
 
@@ -137,6 +141,14 @@ impl fmt::Debug for Redactor {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Redactor").finish_non_exhaustive()
     }
+}
+
+/// Returns `user:password` as HTTP's Basic scheme sends it, which a server may quote.
+pub(super) fn as_basic(pair: &str) -> Option<String> {
+    let (user, password) = pair.split_once(':')?;
+    let is_pair =
+        !user.is_empty() && !password.starts_with("//") && pair.len() >= SHORTEST_DISTINCT;
+    is_pair.then(|| BASE64_STANDARD.encode(pair))
 }
 
 fn is_distinct(credential: &str) -> bool {

@@ -1,9 +1,18 @@
-use std::{collections::HashMap, fmt};
+use std::{
+    collections::{BTreeMap, HashMap},
+    fmt,
+};
+
+use crate::Secret;
+
+/// The stored secrets that some settings name, each with its value or with why it has none.
+pub type SecretValues = BTreeMap<String, Result<Secret, String>>;
 
 /// The variables that references are looked up in.
 #[derive(Clone, Default)]
 pub struct Environment {
     variables: HashMap<String, String>,
+    pub(super) secrets: SecretValues,
 }
 
 impl Environment {
@@ -12,6 +21,12 @@ impl Environment {
         let unicode = std::env::vars_os()
             .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
         unicode.collect()
+    }
+
+    /// Sets what `${secret:NAME}` refers to.
+    #[must_use]
+    pub fn with_secrets(self, secrets: SecretValues) -> Self {
+        Self { secrets, ..self }
     }
 
     /// Returns the value of the variable `name`.
@@ -42,7 +57,7 @@ fn key(name: &str) -> String {
 impl<N: AsRef<str>, V: Into<String>> FromIterator<(N, V)> for Environment {
     fn from_iter<I: IntoIterator<Item = (N, V)>>(pairs: I) -> Self {
         let pairs = pairs.into_iter().map(|(name, value)| (key(name.as_ref()), value.into()));
-        Self { variables: pairs.collect() }
+        Self { variables: pairs.collect(), secrets: SecretValues::new() }
     }
 }
 

@@ -143,6 +143,16 @@ impl<'e> Expander<'e> {
                 let text = self.file(field, path).unwrap_or_default();
                 Ok(text.trim_start_matches('\u{feff}').trim().to_owned())
             }
+            Reference::Secret(name) => match self.environment.secrets.get(name) {
+                Some(Ok(value)) => Ok(value.expose().to_owned()),
+                Some(Err(reason)) => {
+                    Err(Cause::Other(format!("needs the secret {}, {reason}", quoted(name))))
+                }
+                None => Err(Cause::Other(format!(
+                    "needs the secret {}, which only a service of a registry can read",
+                    quoted(name)
+                ))),
+            },
             Reference::BaseDir => Ok(base_dir()),
             Reference::BaseDirName => {
                 Ok(workspace.file_name().unwrap_or_default().to_string_lossy().into_owned())
@@ -170,6 +180,10 @@ impl<'e> Expander<'e> {
     }
 
     pub(super) fn variable(&self, name: &str) -> Option<&str> {
+        // The entry's own server, or whatever it sends a header to, would get the key to all secrets.
+        if name.eq_ignore_ascii_case(super::KEY_VARIABLE) {
+            return None;
+        }
         let own = self.own.get(name).filter(|_| self.entry.variable_syntax.is_none());
         own.map(Secret::expose).or_else(|| self.environment.get(name))
     }
@@ -183,7 +197,7 @@ impl<'e> Expander<'e> {
             Reference::Variable { name, .. } | Reference::Bare(name) => {
                 name != "PWD" && is_secret_name(name) || self.own.contains_key(name)
             }
-            Reference::Input(_) | Reference::File(_) => true,
+            Reference::Input(_) | Reference::File(_) | Reference::Secret(_) => true,
             _ => false,
         };
         if is_secret && !value.is_empty() && self.secrets.len() < MAX_KEPT {
@@ -194,6 +208,7 @@ impl<'e> Expander<'e> {
                 is_secret_variable(name, value)
             }
             Reference::Input(_) | Reference::File(_) => !is_plain(value),
+            Reference::Secret(_) => true,
             _ => false,
         };
         if is_credential && self.credentials.len() < MAX_KEPT {

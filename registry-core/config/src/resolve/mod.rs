@@ -16,13 +16,17 @@ use crate::{
     Endpoint, Entry, Local, OpenApi, Remote, Secret, command_line, fields::check,
     folder::has_folder,
 };
-pub use environment::Environment;
+pub use environment::{Environment, SecretValues};
 use error::Cause;
 pub use error::ResolveError;
 use expander::Expander;
+pub use naming::secrets_named_in;
 
 /// The variable in which an editor that starts a gateway outside its open folder names that folder.
 pub const WORKSPACE_VARIABLE: &str = "MCPWEAVE_WORKSPACE";
+
+/// The variable that holds the key to a store's credentials. No entry can read it.
+pub const KEY_VARIABLE: &str = "MCPWEAVE_KEY";
 
 impl Entry {
     /// Returns the entry to connect with: each reference is replaced once, `env_file` and

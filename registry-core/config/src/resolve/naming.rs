@@ -64,6 +64,22 @@ impl Environment {
     }
 }
 
+/// Returns each NAME that `settings` refer to as `${secret:NAME}`.
+pub fn secrets_named_in(settings: &Value) -> BTreeSet<String> {
+    let (mut names, mut pending) = (BTreeSet::new(), texts(settings));
+    while let Some(text) = pending.pop() {
+        // An escaped reference counts too, since some clients' entries have no escapes.
+        for piece in variable::split(text, false) {
+            match piece {
+                Piece::Reference(Reference::Secret(name), _) => _ = names.insert(name.to_owned()),
+                Piece::Reference(Reference::Variable { default, .. }, _) => pending.extend(default),
+                _ => {}
+            }
+        }
+    }
+    names
+}
+
 /// Returns all the strings in `settings`, except descriptions and prompts.
 fn texts(settings: &Value) -> Vec<&str> {
     let (mut found, mut pending) = (Vec::new(), vec![settings]);

@@ -1,6 +1,8 @@
 use std::{
     collections::{BTreeMap, HashMap, VecDeque},
+    ops::RangeInclusive,
     sync::Arc,
+    time::SystemTime,
 };
 
 use async_trait::async_trait;
@@ -9,8 +11,8 @@ use parking_lot::Mutex;
 use crate::{
     ServiceId, ServiceStatus,
     storage::{
-        Cursor, GatewayReport, Journal, Lease, LogLine, LogQuery, Retention, RunQuery, RunRecord,
-        StorageError,
+        Cursor, EventBatch, GatewayReport, Journal, Lease, LogLine, LogQuery, Retention, RunQuery,
+        RunRecord, StorageError,
     },
 };
 
@@ -18,7 +20,8 @@ const MAX_LOG_LINES: usize = 2_000;
 const MAX_CALL_BATCHES: usize = 200;
 const MAX_RUNS: usize = 2_000;
 
-/// An in-memory journal. It keeps the last 2,000 log lines, 2,000 runs and 200 batches of calls.
+/// An in-memory journal. It keeps the last 2,000 log lines, 2,000 runs, 200 batches of calls and as
+/// many of the audit.
 #[derive(Default)]
 pub struct MemoryJournal(Arc<Mutex<Content>>);
 
@@ -29,6 +32,8 @@ struct Content {
     memos: HashMap<String, String>,
     logs: VecDeque<LogLine>,
     calls: BTreeMap<u64, String>,
+    last_event_batch: u64,
+    events: VecDeque<(u64, EventBatch)>,
     runs: BTreeMap<String, RunRecord>,
 }
 
@@ -125,6 +130,35 @@ impl Journal for MemoryJournal {
 
     async fn retention(&self) -> Result<Retention, StorageError> {
         Ok(Retention::new(None, self.0.lock().calls.keys().next().is_some_and(|first| *first > 1)))
+    }
+
+    async fn append_events(&self, batches: Vec<EventBatch>) -> Result<(), StorageError> {
+        let Content { last_event_batch, events, .. } = &mut *self.0.lock();
+        for batch in batches {
+            *last_event_batch += 1;
+            events.push_back((*last_event_batch, batch));
+        }
+        events.drain(..events.len().saturating_sub(MAX_CALL_BATCHES));
+        Ok(())
+    }
+
+    async fn events(
+        &self,
+        period: RangeInclusive<SystemTime>,
+        after: u64,
+        limit: usize,
+    ) -> Result<Vec<(u64, EventBatch)>, StorageError> {
+        let is_wanted = |(number, batch): &&(u64, EventBatch)| {
+            *number > after
+                && batch.period.start() <= period.end()
+                && batch.period.end() >= period.start()
+        };
+        Ok(self.0.lock().events.iter().filter(is_wanted).take(limit).cloned().collect())
+    }
+
+    async fn tidy_events(&self, time: SystemTime) -> Result<(), StorageError> {
+        self.0.lock().events.retain(|(_, batch)| *batch.period.end() >= time);
+        Ok(())
     }
 
     async fn save_runs(&self, runs: Vec<RunRecord>) -> Result<(), StorageError> {

@@ -13,9 +13,13 @@ impl Address {
     /// Converts a refusal into a failure with advice for the user.
     pub(super) fn refused(&self, refusal: &Refusal) -> ConnectError {
         let missing = self.missing_scopes(refusal.status, refusal.challenge.as_deref());
-        let missing = missing.map(|scopes| format!("it needs the scope `{scopes}`; run `mcpweave login` for it, which now asks for that too"));
+        let missing = missing.map(|scopes| match self.is_of_user {
+true => format!("it needs the scope `{scopes}`"),
+false => format!("it needs the scope `{scopes}`; run `mcpweave login` for it, which now asks for that too"),
+});
         let advice = match refusal.status.as_u16() {
             _ if let Some(advice) = &missing => advice,
+            401 | 403 if self.is_of_user => "it does not accept your login for this",
             401 => "run `mcpweave login` for it, or check the credentials in its `headers`",
             403 => "check its credentials, or log in with more scopes",
             407 => "put the proxy's user and password in HTTPS_PROXY or HTTP_PROXY",

@@ -105,6 +105,8 @@ struct Address {
     url: Url,
     headers: HeaderMap,
     bearer: Bearer,
+    /// Whether the login is a caller's own, which `mcpweave login` does not renew.
+    is_of_user: bool,
     forward_headers: Vec<String>,
     max_message_bytes: usize,
     capabilities: ClientCapabilities,
@@ -148,6 +150,7 @@ impl Connector for RemoteConnector {
             bearer: self.bearer(entry, &url, context)?,
             url,
             headers: header_map(remote)?,
+            is_of_user: remote.oauth.user.is_some(),
             forward_headers: entry.forward_headers.clone(),
             max_message_bytes: self.max_message_bytes,
             capabilities: session::capabilities(entry, context),

@@ -27,11 +27,12 @@ pub struct PendingLogin {
     secrets: Redactor,
     /// `None` for client credentials.
     consent: Option<Consent>,
+    /// Where the browser comes back to, unless that is one of the gateway's pages.
+    callback: Option<Callback>,
 }
 
 struct Consent {
     url: Url,
-    callback: Callback,
     scopes: Vec<String>,
     registered_secret: Option<String>,
 }
@@ -49,17 +50,16 @@ pub enum Logout {
 }
 
 /// A server that can have a login, with its variables resolved.
-struct Server {
+pub(super) struct Server {
     url: Url,
     remote: Remote,
-    key: Key,
+    pub(super) key: Key,
     secrets: Redactor,
 }
 
 impl Server {
-    fn of(service: &ServiceId, entry: &Entry) -> Result<Self, LoginError> {
-        let entry =
-            entry.resolve(&Environment::current()).map_err(|it| unsuitable(service, &it))?;
+    /// `entry` must be resolved.
+    pub(super) fn of(service: &ServiceId, entry: &Entry) -> Result<Self, LoginError> {
         let remote = match &entry.endpoint {
             Endpoint::Remote(remote) => remote.clone(),
             Endpoint::OpenApi(api) => api.remote_at(
@@ -101,29 +101,52 @@ impl Logins {
         entry: &Entry,
         scopes: &[String],
     ) -> Result<PendingLogin, LoginError> {
-        let Server { url, remote, key, secrets } = Server::of(service, entry)?;
+        let server = self.server(service, entry).await?;
+        if server.remote.oauth.client_credentials {
+            return self.begin_at(server, scopes, None).await;
+        }
+        let callback = Callback::bind(server.remote.oauth.redirect_uri.as_deref())
+            .await
+            .map_err(|it| unsuitable(service, &it))?;
+        let login = self.begin_at(server, scopes, Some(&callback.uri)).await?;
+        Ok(PendingLogin { callback: Some(callback), ..login })
+    }
+
+    /// `redirect_uri` is where the browser comes back to, or `None` for client credentials.
+    pub(super) async fn begin_at(
+        &self,
+        server: Server,
+        scopes: &[String],
+        redirect_uri: Option<&str>,
+    ) -> Result<PendingLogin, LoginError> {
+        let Server { url, remote, key, secrets } = server;
         let mut issuer =
             Issuer::discover(&url, &remote).await.map_err(|it| failed(&it, &secrets))?;
         let mut consent = None;
-        if !remote.oauth.client_credentials {
-            let callback = Callback::bind(remote.oauth.redirect_uri.as_deref())
-                .await
-                .map_err(|it| unsuitable(service, &it))?;
+        if let Some(redirect_uri) = redirect_uri {
             let mut earlier = self.read(&key).await?.earlier_scopes();
             earlier.extend(self.read(&stored::missing_scopes_key(&key)).await?.asked_scopes);
             let scopes = issuer
                 .scopes(if scopes.is_empty() { &remote.oauth.scopes } else { scopes }, earlier)
                 .await;
             let (url, registered_secret) =
-                issuer.consent(&scopes, &callback.uri).await.map_err(|it| failed(&it, &secrets))?;
-            consent = Some(Consent { url, callback, scopes, registered_secret });
+                issuer.consent(&scopes, redirect_uri).await.map_err(|it| failed(&it, &secrets))?;
+            consent = Some(Consent { url, scopes, registered_secret });
         }
-        Ok(PendingLogin { logins: self.clone(), key, issuer, secrets, consent })
+        Ok(PendingLogin { logins: self.clone(), key, issuer, secrets, consent, callback: None })
+    }
+
+    async fn server(&self, service: &ServiceId, entry: &Entry) -> Result<Server, LoginError> {
+        let environment = match &self.secrets {
+            Some(secrets) => secrets.environment_for(entry).await,
+            None => Environment::current(),
+        };
+        Server::of(service, &entry.resolve(&environment).map_err(|it| unsuitable(service, &it))?)
     }
 
     /// Deletes the login for the URL of `entry`, and revokes its tokens.
     pub async fn revoke(&self, service: &ServiceId, entry: &Entry) -> Result<Logout, LoginError> {
-        let Server { url, remote, key, mut secrets } = Server::of(service, entry)?;
+        let Server { url, remote, key, mut secrets } = self.server(service, entry).await?;
         let (login, mut batch) = (self.read(&key).await?, Batch::default());
         // They are deleted first, so that no gateway renews them meanwhile.
         batch.delete(&key).delete(&stored::missing_scopes_key(&key));
@@ -151,11 +174,28 @@ impl PendingLogin {
     /// Waits up to 10 minutes for the browser's redirect, and stores the login.
     ///
     /// A browser on another machine cannot reach us, so `pasted` may supply its final URL.
-    pub async fn finish(self, pasted: impl Future<Output = String>) -> Result<(), LoginError> {
-        let Self { logins, key, issuer, mut secrets, consent } = self;
-        let login = match consent {
+    pub async fn finish(mut self, pasted: impl Future<Output = String>) -> Result<(), LoginError> {
+        let mut redirect = None;
+        if let Some((callback, state)) = self.callback.take().zip(self.state()) {
+            let waited = timeout(USER_WAIT, callback.wait(&state, pasted)).await;
+            let waited =
+                waited.unwrap_or_else(|_| Err(format!("no one signed in within {USER_WAIT:?}")));
+            redirect = Some(waited.map_err(|it| failed(&it, &self.secrets))?);
+        }
+        self.finish_at(redirect.as_ref()).await
+    }
+
+    /// Returns the `state` that the browser's redirect has to repeat.
+    pub(crate) fn state(&self) -> Option<String> {
+        parameter(&self.consent.as_ref()?.url, "state")
+    }
+
+    /// Stores the login. `redirect` is where the browser has come back to, unless there is no browser.
+    pub(crate) async fn finish_at(self, redirect: Option<&Url>) -> Result<(), LoginError> {
+        let Self { logins, key, issuer, mut secrets, consent, .. } = self;
+        let login = match consent.zip(redirect) {
             None => issuer.renew(&Login::default()).await.map_err(|it| it.to_string()),
-            Some(consent) => consent.complete(&issuer, pasted, &mut secrets).await,
+            Some((consent, redirect)) => consent.complete(&issuer, redirect, &mut secrets).await,
         };
         let missing = logins.store.get(&stored::missing_scopes_key(&key)).await?;
         let mut batch = Batch::default();
@@ -169,9 +209,10 @@ impl PendingLogin {
             let advice = "the next login leaves out those that the server found missing, unless you name them with --scope";
             return Err(failed(&format!("{reason}; {advice}"), &secrets));
         }
-        batch
-            .put(&key, login.map_err(|it| failed(&it, &secrets))?.body())
-            .put(&stored::last_login(), "{}");
+        batch.put(&key, login.map_err(|it| failed(&it, &secrets))?.body());
+        if key.login_owner().is_none() {
+            batch.put(&stored::last_login(), "{}");
+        }
         Ok(logins.store.apply(batch).await.map(drop)?)
     }
 }
@@ -180,17 +221,15 @@ impl Consent {
     async fn complete(
         self,
         issuer: &Issuer,
-        pasted: impl Future<Output = String>,
+        redirect: &Url,
         secrets: &mut Redactor,
     ) -> Result<Login, String> {
         let state = parameter(&self.url, "state").unwrap_or_default();
-        let redirect = timeout(USER_WAIT, self.callback.wait(&state, pasted)).await;
-        let redirect = redirect.map_err(|_| format!("no one signed in within {USER_WAIT:?}"))??;
-        let sender = parameter(&redirect, "iss");
-        let Some(code) = parameter(&redirect, "code") else {
+        let sender = parameter(redirect, "iss");
+        let Some(code) = parameter(redirect, "code") else {
             let details = ["error", "error_description"]
                 .into_iter()
-                .filter_map(|name| parameter(&redirect, name));
+                .filter_map(|name| parameter(redirect, name));
             let details: Vec<_> =
                 details.filter(|_| issuer.may_have_sent(sender.as_deref())).collect();
             let mut reason = format!("it was not approved ({})", details.join(": "));

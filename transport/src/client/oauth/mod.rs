@@ -4,22 +4,26 @@ mod callback;
 mod discovery;
 mod flow;
 mod issuer;
+mod links;
 mod renewal;
 mod requests;
 mod stored;
 
-use std::{fmt, sync::Arc};
+use std::{collections::BTreeSet, fmt, sync::Arc};
 
 use mcpweave_registry_core::{
-    ServiceId, TokenSource,
+    SecretSource, ServiceId, TokenSource,
     config::Remote,
     storage::{Batch, Document, Key, StorageError, Store},
 };
 use reqwest::Url;
 use tokio_util::task::TaskTracker;
 
-pub(crate) use self::discovery::check_addresses;
 pub use self::flow::{Logout, PendingLogin};
+pub(crate) use self::{
+    discovery::check_addresses,
+    links::{LOGIN_PATH, Link, Step},
+};
 
 /// The logins in a store. Each is for one service at one URL, and all gateways there share it.
 #[derive(Clone)]
@@ -27,6 +31,9 @@ pub struct Logins {
     store: Arc<dyn Store>,
     /// Renewals in progress. A refresh token is lost if the response to it is not awaited.
     renewals: TaskTracker,
+    secrets: Option<Arc<dyn SecretSource>>,
+    /// The links that callers have been given. Only clones share them.
+    links: Arc<links::Links>,
 }
 
 /// Why a login or logout failed.
@@ -53,18 +60,42 @@ impl fmt::Debug for Logins {
 impl Logins {
     /// Opens the logins in `store`.
     pub fn new(store: Arc<dyn Store>) -> Self {
-        Self { store, renewals: TaskTracker::new() }
+        Self { store, renewals: TaskTracker::new(), secrets: None, links: Arc::default() }
+    }
+
+    /// Sets what `${secret:NAME}` in an entry refers to.
+    #[must_use]
+    pub fn secrets(self, secrets: Arc<dyn SecretSource>) -> Self {
+        Self { secrets: Some(secrets), ..self }
     }
 
     /// Returns whether a service has a stored login.
     pub async fn has_login(&self, service: &ServiceId) -> Result<bool, StorageError> {
-        Ok(has_tokens(&self.documents_of(service).await?))
+        Ok(has_tokens(&self.documents_of(service, None).await?))
     }
 
-    /// Deletes a service's tokens for every URL, and returns whether it had any. Unlike
+    /// Returns the callers who have signed in to a service as themselves, each as `user:SUBJECT` or
+    /// `token:NAME`.
+    pub async fn users_of(&self, service: &ServiceId) -> Result<Vec<String>, StorageError> {
+        let documents = self.all_documents_of(service).await?;
+        let logins = documents.iter().filter(|it| has_tokens(std::slice::from_ref(it)));
+        let users: BTreeSet<_> = logins.filter_map(|it| it.key.login_owner()).collect();
+        Ok(users.into_iter().map(str::to_owned).collect())
+    }
+
+    /// Deletes a service's own tokens for every URL, and returns whether it had any. Unlike
     /// [`revoke`](Self::revoke), this tells no server.
     pub async fn logout(&self, service: &ServiceId) -> Result<bool, LoginError> {
-        let (documents, mut batch) = (self.documents_of(service).await?, Batch::default());
+        self.delete(self.documents_of(service, None).await?).await
+    }
+
+    /// Like [`logout`](Self::logout), for the tokens of one of the service's [users](Self::users_of).
+    pub async fn logout_user(&self, service: &ServiceId, user: &str) -> Result<bool, LoginError> {
+        self.delete(self.documents_of(service, Some(user)).await?).await
+    }
+
+    async fn delete(&self, documents: Vec<Document>) -> Result<bool, LoginError> {
+        let mut batch = Batch::default();
         if documents.is_empty() {
             return Ok(false);
         }
@@ -76,7 +107,17 @@ impl Logins {
         Ok(self.store.get(key).await?.as_ref().map(stored::Login::read).unwrap_or_default())
     }
 
-    async fn documents_of(&self, service: &ServiceId) -> Result<Vec<Document>, StorageError> {
+    async fn documents_of(
+        &self,
+        service: &ServiceId,
+        user: Option<&str>,
+    ) -> Result<Vec<Document>, StorageError> {
+        let mut documents = self.all_documents_of(service).await?;
+        documents.retain(|it| it.key.login_owner() == user);
+        Ok(documents)
+    }
+
+    async fn all_documents_of(&self, service: &ServiceId) -> Result<Vec<Document>, StorageError> {
         let Key { kind, owner, .. } = Key::of_credentials(service, "");
         Ok(self.store.snapshot(&kind, Some(&owner)).await?.documents)
     }

@@ -57,6 +57,21 @@ impl Source {
         Self(Arc::new(Shared { logins, key, url, remote, known, renewing }))
     }
 
+    async fn current_token(&self, refused: Option<&Secret>) -> Result<Option<Secret>, Failure> {
+        if refused.is_none() {
+            let login = self.0.current().await.map_err(storage_failure)?;
+            let is_due = self.0.needs_renewal(&login, None);
+            // While the token is still valid, no call waits for the renewal.
+            if is_due && login.is_usable() && self.0.renewing.try_lock().is_ok() {
+                self.start_renewal(None);
+            }
+            if !is_due || login.is_usable() {
+                return Ok(login.access_token.as_deref().map(Secret::from));
+            }
+        }
+        self.start_renewal(refused).await.map_err(|error| Failure::new(error.to_string()))?
+    }
+
     /// Renews in a task, since cancelling the call midway would lose the refresh token.
     fn start_renewal(
         &self,
@@ -70,18 +85,13 @@ impl Source {
 #[async_trait]
 impl TokenSource for Source {
     async fn token(&self, refused: Option<&Secret>) -> Result<Option<Secret>, Failure> {
-        if refused.is_none() {
-            let login = self.0.current().await.map_err(storage_failure)?;
-            let is_due = self.0.needs_renewal(&login, None);
-            // While the token is still valid, no call waits for the renewal.
-            if is_due && login.is_usable() && self.0.renewing.try_lock().is_ok() {
-                self.start_renewal(None);
+        match self.current_token(refused).await? {
+            // Without the user's token, the request would go out on the entry's own credentials.
+            None if self.0.remote.oauth.user.is_some() => {
+                Err(Failure::needing_login("you are not signed in to it"))
             }
-            if !is_due || login.is_usable() {
-                return Ok(login.access_token.as_deref().map(Secret::from));
-            }
+            token => Ok(token),
         }
-        self.start_renewal(refused).await.map_err(|error| Failure::new(error.to_string()))?
     }
 
     async fn note_missing_scopes(&self, scopes: &str) {
@@ -211,7 +221,10 @@ impl Shared {
             ["temporarily_unavailable", "server_error"].iter().any(|it| reason.contains(it));
         let is_refusal = matches!(error, AuthError::AuthorizationRequired)
             || reason.contains("error response") && !is_passing;
-        if (is_final || is_refusal) && !self.remote.oauth.client_credentials {
+        if (is_final || is_refusal)
+            && !self.remote.oauth.client_credentials
+            && self.remote.oauth.user.is_none()
+        {
             reason += "; run `mcpweave login` for it";
         }
         (

@@ -1,15 +1,16 @@
 //! Logins in a store. Stored registries depend on this format.
 //!
 //! Each of a service's credentials is a [`Login`], named by a digest of what it is valid for, so
-//! that a token is sent only to the URL that it was issued for. The single document of the kind
-//! `login` is rewritten at each login, so that gateways notice.
+//! that a token is sent only to the URL that it was issued for. The name of a caller's own login goes
+//! on with a space and its owner. The single document of the kind `login` is rewritten at each login
+//! of a service itself, so that gateways notice.
 
 use std::time::SystemTime;
 
 use mcpweave_auth::{digest, unix_millis};
 use mcpweave_registry_core::{
     ServiceId,
-    config::OAuth,
+    config::{LoginUser, OAuth},
     storage::{Document, Key},
 };
 use reqwest::Url;
@@ -22,12 +23,19 @@ const RENEW_EARLY_MS: u64 = 30_000;
 
 pub(super) fn key(service: &ServiceId, url: &Url, oauth: &OAuth) -> Key {
     let own_grant = oauth.client_credentials.then_some((&oauth.client_id, &oauth.scopes));
-    Key::of_credentials(service, digest(json!([url.as_str(), own_grant]).to_string()))
+    let name = match &oauth.user {
+        Some(LoginUser { label, key }) => {
+            format!("{} {label}", digest(json!([url.as_str(), key]).to_string()))
+        }
+        None => digest(json!([url.as_str(), own_grant]).to_string()),
+    };
+    Key::of_credentials(service, name)
 }
 
 /// The document whose `asked_scopes` are those that the server has found missing since the login.
 pub(super) fn missing_scopes_key(login: &Key) -> Key {
-    Key::new(&*login.kind, &*login.owner, format!("{}-missing-scopes", login.name))
+    let (digest, owner) = login.name.split_at(login.name.find(' ').unwrap_or(login.name.len()));
+    Key::new(&*login.kind, &*login.owner, format!("{digest}-missing-scopes{owner}"))
 }
 
 pub(super) fn last_login() -> Key {

@@ -1,6 +1,6 @@
 //! Answers an admitted request to an MCP endpoint: by the relay if possible, otherwise by rmcp.
 
-use std::sync::Arc;
+use std::{net::IpAddr, sync::Arc};
 
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
@@ -42,6 +42,7 @@ pub(super) struct Endpoint<'a> {
     pub(super) provider: Arc<dyn Provider>,
     pub(super) surface: Option<Arc<str>>,
     pub(super) principal: &'a Arc<Principal>,
+    pub(super) address: Option<IpAddr>,
     /// Set if the request names a session that this principal opened at this path.
     pub(super) session_guard: Option<SessionGuard>,
 }
@@ -123,9 +124,10 @@ impl Endpoint<'_> {
     }
 
     fn describe(&self, caller: &mut Caller, all: HeaderMap) {
-        let Principal { holder, name, is_personal, .. } = &**self.principal;
-        caller.has_personal_token = *is_personal;
+        let Principal { holder, name, identity, .. } = &**self.principal;
+        (caller.has_personal_token, caller.identity) = (identity.is_some(), identity.clone());
         caller.is_local_user = holder.is_none() && !self.site.options.no_auth;
+        (caller.is_remote, caller.address) = (!caller.is_local_user, self.address);
         // Credentials that we do not verify still distinguish one client from another.
         let unchecked = || all.get(AUTHORIZATION).map(|value| digest(value).into());
         caller.token = holder.clone().or_else(unchecked);
@@ -144,10 +146,7 @@ impl Endpoint<'_> {
         params: &Object,
     ) -> Result<Response, Refusal> {
         let site = self.site;
-        let permit = site.sessions.reserve().ok_or_else(|| {
-            let reason = format!("the limit of {} sessions is reached", site.options.max_sessions);
-            (StatusCode::SERVICE_UNAVAILABLE, reason)
-        })?;
+        let permit = site.sessions.reserve(self.principal)?;
         // A client that starts over may still send the id of its old session.
         head.headers.remove(headers::SESSION_ID);
         let path = head.uri.path().trim_end_matches('/').to_owned();

@@ -27,9 +27,8 @@ const MAX_STALL_WHEN_CROWDED: Duration = Duration::from_secs(2);
 
 pub(super) type Refusal = (StatusCode, String);
 
-/// Checks `Host` against DNS rebinding, in which a web page points its own name at our address, and
-/// `Origin` against pages that call us directly.
-pub(super) fn check_source(
+/// Checks `Host` against DNS rebinding, in which a web page points its own name at our address.
+pub(super) fn check_host(
     all: &HeaderMap,
     options: &FrontOptions,
     loopback_only: bool,
@@ -52,6 +51,11 @@ pub(super) fn check_source(
             "this `Host` is not among the allowed hosts; see `--allow-host`".into(),
         ));
     }
+    Ok(())
+}
+
+/// Checks `Origin` against pages that call us directly.
+pub(super) fn check_origin(all: &HeaderMap, options: &FrontOptions) -> Result<(), Refusal> {
     let allowed = |origin: &str| {
         let local = |uri: Uri| uri.scheme().is_some() && uri.host().is_some_and(is_loopback_host);
         cors::listed_origin(all, options).is_some() || origin.parse().is_ok_and(local)

@@ -8,6 +8,7 @@ mod relay;
 mod response;
 mod rmcp_session;
 mod sessions;
+mod sign_in;
 mod site;
 
 use std::{
@@ -53,7 +54,7 @@ impl HttpFront {
         let mut authenticator = Authenticator::open(&options).await?;
         if let Some(exposed) = exposed
             && !options.no_auth
-            && !authenticator.has_credentials()
+            && !authenticator.access.has_credentials()
         {
             return Err(ServeError::Unprotected(*exposed));
         }
@@ -67,7 +68,7 @@ impl HttpFront {
         }
         if let Some(name) = public_name
             && authenticator.needs_token()
-            && !authenticator.has_credentials()
+            && !authenticator.access.has_credentials()
         {
             tracing::warn!(
                 "every request is refused, since others can reach the gateway as {name} and there \
@@ -108,7 +109,7 @@ impl HttpFront {
         tokio::select! {
             () = accepting => {}
             () = site.sessions.expire_idle() => {}
-            () = site.authenticator.follow(|| site.sessions.close_revoked()) => {}
+            () = site.authenticator.access.follow(|| site.sessions.close_revoked()) => {}
             () = stop => {}
         }
         drop(self.listener);

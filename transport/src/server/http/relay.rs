@@ -1,7 +1,7 @@
 //! Sends the messages of a relayed request as an HTTP response.
 
-use futures_util::{Stream, StreamExt, stream};
-use http::StatusCode;
+use futures_util::{StreamExt, stream};
+use http::{StatusCode, header::RETRY_AFTER};
 use http_body_util::BodyExt;
 use mcpweave_jsonrpc::message::{
     HEADER_MISMATCH, METHOD_NOT_FOUND, MISSING_CAPABILITY, UNSUPPORTED_VERSION,
@@ -13,11 +13,11 @@ use super::{
     response::{self, KEEP_ALIVE, KEEP_ALIVE_EVERY, Response},
     sessions::SessionGuard,
 };
-use crate::server::{backlog::Priority, exchange::Outgoing, session::Notifications};
-
-pub(super) trait Messages: Stream<Item = Outgoing> + Unpin + Send + 'static {}
-
-impl<S: Stream<Item = Outgoing> + Unpin + Send + 'static> Messages for S {}
+use crate::server::{
+    backlog::Priority,
+    exchange::{Messages, Outgoing},
+    session::Notifications,
+};
 
 /// Responds with JSON if the answer comes first and soon, and otherwise with an event stream.
 pub(super) async fn respond(
@@ -31,7 +31,13 @@ pub(super) async fn respond(
         session: session_guard.map(|it| (it, background_tasks.clone())),
     };
     let first = match timeout(KEEP_ALIVE_EVERY, call.next()).await {
-        Ok(Some(Outgoing::Answer { message, error_code })) => {
+        // The call did not run, so the client may send it again.
+        Ok(Some(Outgoing::Answer { message, retry_after: Some(wait), .. })) => {
+            let mut response = response::json(StatusCode::TOO_MANY_REQUESTS, message);
+            response.headers_mut().insert(RETRY_AFTER, (wait.as_secs() + 1).into());
+            return response;
+        }
+        Ok(Some(Outgoing::Answer { message, error_code, .. })) => {
             let status = match error_code.filter(|_| stateless) {
                 Some(METHOD_NOT_FOUND) => StatusCode::NOT_FOUND,
                 Some(HEADER_MISMATCH | MISSING_CAPABILITY | UNSUPPORTED_VERSION) => {
@@ -93,6 +99,7 @@ impl<M: Messages> Drop for Call<M> {
             && let Some((session_guard, background_tasks)) = self.session.take()
             && let Ok(runtime) = tokio::runtime::Handle::try_current()
         {
+            messages.note_disconnect();
             let finishing = async move {
                 // The server may still ask a question.
                 while let Some(Outgoing::Interim(message)) = messages.next().await {

@@ -2,19 +2,46 @@
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
+use http::StatusCode;
 use mcpweave_auth::Principal;
+use mcpweave_registry_core::is_within_share;
 use parking_lot::{Mutex, RwLock};
-use tokio::{
-    sync::{OwnedSemaphorePermit, Semaphore},
-    time::{Instant, sleep},
-};
+use tokio::time::{Instant, sleep};
 
+use super::guard::Refusal;
 use crate::{FrontOptions, server::session::Session};
 
 pub(super) struct Sessions {
     open: RwLock<HashMap<Arc<str>, Arc<Entry>>>,
-    permits: Arc<Semaphore>,
+    counts: Arc<Mutex<Counts>>,
+    limit: usize,
     idle_limit: Duration,
+}
+
+/// The sessions that are open or are being opened.
+#[derive(Default)]
+struct Counts {
+    total: usize,
+    /// Those of each caller who has an identity, by its key.
+    by_caller: HashMap<Arc<str>, usize>,
+}
+
+/// Counts a session until it is dropped.
+pub(super) struct Permit {
+    counts: Arc<Mutex<Counts>>,
+    caller: Option<Arc<str>>,
+}
+
+impl Drop for Permit {
+    fn drop(&mut self) {
+        let mut counts = self.counts.lock();
+        counts.total -= 1;
+        if let Some(caller) = self.caller.take()
+            && let Some(own @ 2..) = counts.by_caller.remove(&caller)
+        {
+            counts.by_caller.insert(caller, own - 1);
+        }
+    }
 }
 
 struct Entry {
@@ -25,7 +52,7 @@ struct Entry {
     principal: Arc<Principal>,
     /// How many guards exist, and when the last one was dropped.
     activity: Mutex<(usize, Instant)>,
-    _permit: OwnedSemaphorePermit,
+    _permit: Permit,
 }
 
 /// Keeps a session from expiring while one of its requests or streams is open.
@@ -48,7 +75,8 @@ impl Sessions {
     pub(super) fn new(options: &FrontOptions) -> Self {
         Self {
             open: RwLock::default(),
-            permits: Arc::new(Semaphore::new(options.max_sessions.min(Semaphore::MAX_PERMITS))),
+            counts: Arc::default(),
+            limit: options.max_sessions,
             idle_limit: options.session_idle,
         }
     }
@@ -57,9 +85,29 @@ impl Sessions {
         self.open.read().len()
     }
 
-    /// Reserves room for a new session. Returns `None` if the limit is reached.
-    pub(super) fn reserve(&self) -> Option<OwnedSemaphorePermit> {
-        self.permits.clone().try_acquire_owned().ok()
+    /// Reserves room for a new session, unless the limit is reached or `principal` has its share of it.
+    pub(super) fn reserve(&self, principal: &Principal) -> Result<Permit, Refusal> {
+        let (mut counts, caller) =
+            (self.counts.lock(), principal.identity.as_ref().map(|it| it.key.clone()));
+        let own =
+            caller.as_ref().and_then(|caller| counts.by_caller.get(caller).copied()).unwrap_or(0);
+        match self.limit.saturating_sub(counts.total) {
+            0 => {
+                return Err((
+                    StatusCode::SERVICE_UNAVAILABLE,
+                    format!("the limit of {} sessions is reached", self.limit),
+                ));
+            }
+            free if !is_within_share(own, free) => {
+                let reason = format!(
+                    "you have {own} sessions, which is the limit for one caller now; end one first"
+                );
+                return Err((StatusCode::TOO_MANY_REQUESTS, reason));
+            }
+            _ => counts.total += 1,
+        }
+        counts.by_caller.extend(caller.clone().map(|caller| (caller, own + 1)));
+        Ok(Permit { counts: self.counts.clone(), caller })
     }
 
     pub(super) fn insert(
@@ -67,7 +115,7 @@ impl Sessions {
         session: Arc<Session>,
         path: &str,
         principal: Arc<Principal>,
-        permit: OwnedSemaphorePermit,
+        permit: Permit,
     ) {
         let (id, activity) = (session.id.clone(), Mutex::new((0, Instant::now())));
         let entry = Entry { session, path: path.into(), principal, activity, _permit: permit };

@@ -1,14 +1,17 @@
 //! Checks and authenticates a request, and routes it to the endpoint that answers it.
 
-use std::{sync::Arc, time::Duration};
+use std::{net::IpAddr, sync::Arc, time::Duration};
 
 use bytes::Bytes;
-use futures_util::StreamExt;
+use futures_util::{StreamExt, future::OptionFuture};
 use http::{HeaderValue, Method, Request, StatusCode, request::Parts};
 use http_body_util::BodyExt;
 use hyper::body::Body;
 use mcpweave_auth::{Peer, Principal, Target};
-use mcpweave_registry_core::{Directory, Error, Provider, monitor::Monitor};
+use mcpweave_registry_core::{
+    Directory, Error, Provider, Traffic,
+    monitor::{Actor, Event, EventKind, Monitor},
+};
 use percent_encoding::percent_decode_str;
 use tokio::time::timeout;
 use tokio_util::task::TaskTracker;
@@ -19,6 +22,7 @@ use super::{
     guard::{self, Refusal},
     response::{self, Response},
     sessions::Sessions,
+    sign_in,
 };
 use crate::{
     FrontOptions,
@@ -42,7 +46,9 @@ pub(super) struct Site {
     pub(super) background_tasks: TaskTracker,
     pub(super) authenticator: Authenticator,
     /// The bodies of the requests that are still arriving.
-    uploads: Arc<Backlog>,
+    pub(super) uploads: Arc<Backlog>,
+    /// The refused requests of callers who are not known.
+    strangers: Traffic,
     loopback_only: bool,
     main: Arc<dyn Provider>,
     main_target: Target,
@@ -65,6 +71,7 @@ impl Site {
                 .surface
                 .as_deref()
                 .map_or(Target::Everything, |it| Target::Surface(it.into())),
+            strangers: Traffic::of_strangers(authenticator.access.fairness.clone()),
             options,
             authenticator,
             background_tasks: TaskTracker::new(),
@@ -80,15 +87,44 @@ impl Site {
     {
         let (head, mut body) = request.into_parts();
         let origin = cors::listed_origin(&head.headers, &self.options);
-        let mut response = match self.admit(head, &mut body, peer, origin.is_some()).await {
-            Ok(response) => response,
-            Err(denial) => self.refuse(denial, body),
-        };
+        let (uri, address) =
+            (head.uri.clone(), peer.client_address(&head.headers, &self.options.trusted_proxies));
+        let mut response =
+            match self.admit(head, &mut body, (peer, address), origin.is_some()).await {
+                Ok(response) => response,
+                Err(denial) => {
+                    Box::pin(self.note_refusal(&denial, uri.path(), address)).await;
+                    self.refuse(denial, body)
+                }
+            };
         origin.into_iter().for_each(|origin| cors::allow(origin, &mut response));
         response
     }
 
-    fn refuse<B>(&self, Denial { status, reason, header }: Denial, mut body: B) -> Response
+    /// Audits a refusal, and delays it if it is part of a flood.
+    async fn note_refusal(&self, denial: &Denial, path: &str, address: Option<IpAddr>) {
+        if let Some((monitor, outcome)) = self.options.monitor.as_ref().zip(denial.audited_as) {
+            // Any other path is whatever a stranger has typed, or has a link's secret in it.
+            let is_route = path.trim_end_matches('/').ends_with("/mcp") || path == "/metrics";
+            let (actor, target) = (
+                Actor::of_request(denial.identity.as_deref(), address),
+                if is_route { path } else { "(another path)" },
+            );
+            monitor.audit(
+                Event::new(EventKind::Refusal, actor, target, outcome)
+                    .with("status", denial.status.as_u16()),
+            );
+        }
+        denial
+            .identity
+            .as_ref()
+            .and_then(|it| it.traffic.as_deref())
+            .unwrap_or(&self.strangers)
+            .turn()
+            .await;
+    }
+
+    fn refuse<B>(&self, Denial { status, reason, header, .. }: Denial, mut body: B) -> Response
     where
         B: Body<Data = Bytes> + Unpin + Send + 'static,
     {
@@ -136,10 +172,17 @@ impl Site {
         &self,
         head: Parts,
         body: &mut (impl Body<Data = Bytes> + Unpin),
-        peer: &Peer,
+        (peer, address): (&Peer, Option<IpAddr>),
         is_listed_origin: bool,
     ) -> Result<Response, Denial> {
-        guard::check_source(&head.headers, &self.options, self.loopback_only)?;
+        guard::check_host(&head.headers, &self.options, self.loopback_only)?;
+        if let Some((page, logins)) =
+            sign_in::page_at(head.uri.path()).zip(self.options.logins.as_ref())
+        {
+            let visit = sign_in::Visitor { site: self, logins, head: &head, address };
+            return Ok(Box::pin(visit.answer(page, body)).await);
+        }
+        guard::check_origin(&head.headers, &self.options)?;
         if is_listed_origin && let Some(response) = cors::preflight(&head) {
             return Ok(response);
         }
@@ -147,7 +190,7 @@ impl Site {
         if path == "/healthz" {
             return Ok(response::json(StatusCode::OK, r#"{"status":"ok"}"#.into()));
         }
-        if let Some(verifier) = &self.authenticator.verifier
+        if let Some(verifier) = &self.authenticator.access.verifier
             && let Some(route) = verifier.described_route(path)
         {
             let metadata = verifier.metadata(&head.headers, route, &self.target(route));
@@ -157,7 +200,11 @@ impl Site {
         let principal = self.authenticator.admit(&head, peer, path, &target).await?;
         // A session's GET stream ends with its token. The job behind a POST handles that itself.
         let is_session_stream = head.method == Method::GET;
-        let response = self.answer(head, body, target, &principal).await?;
+        let turn = OptionFuture::from(principal.traffic.as_deref().map(Traffic::turn)).await;
+        let answer = self.answer(head, body, target, &principal, address).await;
+        drop(turn);
+        let response = answer
+            .map_err(|refusal| Denial { identity: principal.identity.clone(), ..refusal.into() })?;
         if !is_session_stream
             || !headers::has_content_type(response.headers(), headers::EVENT_STREAM)
         {
@@ -177,6 +224,7 @@ impl Site {
         body: &mut (impl Body<Data = Bytes> + Unpin),
         target: Target,
         principal: &Arc<Principal>,
+        address: Option<IpAddr>,
     ) -> Result<Response, Refusal> {
         let surface = match target {
             Target::Metrics => return Ok(response::metrics(self.metrics())),
@@ -190,7 +238,7 @@ impl Site {
                 // The reason may list other surfaces, which a limited token must not learn of.
                 (
                     status,
-                    if principal.is_limited() {
+                    if principal.is_limited {
                         "this gateway does not serve the surface that the token is limited to"
                             .into()
                     } else {
@@ -199,7 +247,7 @@ impl Site {
                 )
             })?,
         };
-        if principal.is_limited() {
+        if principal.is_limited {
             provider = provider.confined().unwrap_or(provider);
         }
         let session_guard = headers::single(&head.headers, &headers::SESSION_ID)
@@ -210,7 +258,7 @@ impl Site {
         if principal.has_ended() {
             return Err((StatusCode::UNAUTHORIZED, "the token has expired or was revoked".into()));
         }
-        Endpoint { site: self, provider, surface, principal, session_guard }
+        Endpoint { site: self, provider, surface, principal, address, session_guard }
             .answer(head, body)
             .await
     }

@@ -108,6 +108,7 @@ pub async fn serve_streams(
     client.common.stopping.cancel();
     client.common.retries.cancel_all();
     client.session.abandon_questions();
+    client.session.client.begin_leaving();
     // The writer ends when the last request, and rmcp, have dropped their senders.
     drop(notifications);
     let Client { requests, common, .. } = { client };

@@ -99,6 +99,10 @@ impl CallerChannel for TaskChannel {
         }
     }
 
+    async fn caller_left(&self) {
+        self.outbox.caller_left().await;
+    }
+
     async fn ask(&self, question: Question) -> Result<Object, CallError> {
         match (self.task.get(), self.owner.era) {
             (Some(_), _) => self.ask_in_task(question).await,

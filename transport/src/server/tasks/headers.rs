@@ -31,6 +31,10 @@ impl CallerHeaders for LatestHeaders {
         Some(self.last.lock().as_ref().and_then(|last| last.get(name)).unwrap_or(first))
     }
 
+    fn origin(&self) -> Option<String> {
+        self.first.origin()
+    }
+
     fn names(&self, prefix: &str) -> Vec<String> {
         self.first.names(prefix)
     }

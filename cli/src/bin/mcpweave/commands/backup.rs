@@ -10,14 +10,14 @@ use std::{
 use anyhow::{Result, anyhow, ensure};
 use atomic_write_file::AtomicWriteFile;
 use clap::Args;
-use mcpweave::{BackupError, Contents};
+use mcpweave::{BackupError, Contents, secrets::MasterKey};
 use serde_json::json;
 
 use crate::{app::App, args::Usage, output::count};
 
 #[derive(Args)]
 pub(crate) struct Backup {
-    /// The file to write. It holds secrets in clear text, so only you can read it
+    /// The file to write, which only you can read. Its secrets are encrypted if the registry has a key
     file: PathBuf,
 }
 
@@ -28,6 +28,9 @@ pub(crate) struct Restore {
     /// Delete whatever the registry holds now
     #[arg(long)]
     replace: bool,
+    /// A file with the key that the backup was made with, if that is not the registry's
+    #[arg(long, value_name = "PATH")]
+    key_file: Option<PathBuf>,
 }
 
 impl Backup {
@@ -44,10 +47,11 @@ impl Backup {
         let contents = weave.backup(BufWriter::new(&mut file)).await?;
         file.commit().map_err(unwritable)?;
         app.output.print(json!(contents), || {
-            format!(
-                "wrote {} to {shown}\nit holds your secrets and logins, so keep it private",
-                summary(&contents)
-            )
+            let note = match weave.key() {
+                Some(_) => "it is encrypted, so keep the key in another place",
+                None => "it holds your secrets and logins, so keep it private",
+            };
+            format!("wrote {} to {shown}\n{note}", summary(&contents))
         })?;
         Ok(ExitCode::SUCCESS)
     }
@@ -59,19 +63,29 @@ impl Restore {
         let shown = self.file.display();
         let bytes =
             fs::read(&self.file).map_err(|error| anyhow!("cannot read {shown}: {error}"))?;
+        let weave = app.weave().await?;
+        let key = self.key_file.as_deref().map(MasterKey::read).transpose()?.or(weave.key());
         let contents =
-            app.weave().await?.restore(&bytes, self.replace).await.map_err(
-                |error| match error {
+            weave.restore_with_key(&bytes, self.replace, key.as_ref()).await.map_err(|error| {
+                match error {
                     BackupError::NotEmpty => anyhow!(
                         "{error}; --replace deletes what it holds, and --db names a new one"
                     ),
                     BackupError::NotBackup => {
                         anyhow!("{shown}: {error}; `mcpweave add --file` reads a config")
                     }
+                    BackupError::NoKey | BackupError::WrongKey => {
+                        anyhow!("{shown}: {error}; --key-file names a file with its key")
+                    }
                     BackupError::Storage(_) => error.into(),
                     _ => anyhow!("{shown}: {error}"),
-                },
-            )?;
+                }
+            })?;
+        if self.key_file.is_some() && weave.key().is_none() {
+            tracing::warn!(
+                "this registry is not encrypted; `mcpweave secret key --file PATH` encrypts it"
+            );
+        }
         app.output.print(json!(contents), || {
             let moved = match &contents.moved[..] {
                 [] => String::new(),

@@ -110,6 +110,7 @@ fn json(call: &CallRecord) -> Object {
     let fields = json!({
         "time": humantime::format_rfc3339_millis(call.time()).to_string(),
         "caller": call.caller,
+        "from": call.from,
         "surface": call.surface,
         "project": call.project,
         "tool": call.tool,

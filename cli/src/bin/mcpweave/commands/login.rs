@@ -27,6 +27,9 @@ pub(crate) struct Login {
 pub(crate) struct Logout {
     #[command(flatten)]
     service: Service,
+    /// Delete the login of this caller of a `per_user` service: user:SUBJECT or token:NAME
+    #[arg(long, value_name = "WHO")]
+    user: Option<String>,
 }
 
 #[derive(Args)]
@@ -110,6 +113,25 @@ impl Login {
 impl Logout {
     pub(crate) async fn run(self, app: &App) -> Result<ExitCode> {
         let (weave, service, entry) = self.service.find(app).await?;
+        if let Some(user) = self.user {
+            if !weave.logins().logout_user(&service, &user).await? {
+                let users = weave.logins().users_of(&service).await?;
+                let known = if users.is_empty() {
+                    "nobody has".into()
+                } else {
+                    format!("these have: {}", users.join(", "))
+                };
+                bail!("{user} has not signed in to {service}; {known}");
+            }
+            let report = json!({"logged_out": service.name, "user": user, "revoked": false});
+            app.output.print(report, || {
+                format!(
+                    "logged {user} out of {service}; their tokens were deleted, but not revoked"
+                )
+            })?;
+            tokio::time::sleep(crate::reach::PROPAGATION_DELAY).await;
+            return Ok(ExitCode::SUCCESS);
+        }
         let entry = async { anyhow::Ok(weave.entry_for_login(&service, &entry?).await?) }.await;
         let logout = match &entry {
             Ok(entry) => weave.logins().revoke(&service, entry).await,

@@ -2,6 +2,8 @@
 
 pub(crate) mod add;
 mod added_apis;
+pub(crate) mod approvals;
+pub(crate) mod audit;
 pub(crate) mod backup;
 pub(crate) mod call;
 pub(crate) mod calls;
@@ -12,6 +14,7 @@ pub(crate) mod config;
 mod costs;
 pub(crate) mod edit;
 pub(crate) mod forge;
+pub(crate) mod grant;
 pub(crate) mod import;
 pub(crate) mod info;
 pub(crate) mod install;
@@ -21,6 +24,7 @@ pub(crate) mod login;
 pub(crate) mod logs;
 pub(crate) mod pool;
 pub(crate) mod schema;
+pub(crate) mod secret;
 pub(crate) mod serve;
 pub(crate) mod status;
 pub(crate) mod token;

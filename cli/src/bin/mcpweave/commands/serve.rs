@@ -41,6 +41,8 @@ impl Serve {
         let mut options = self.surface.apply_to(Options::default());
         options.tolerates_unusable_storage = true;
         options.shared = self.front.http.is_some();
+        options.limits.approval_wait =
+            self.front.input_wait.unwrap_or(options.limits.approval_wait);
         if !options.shared {
             mark.refuse_if_in_ancestor()?;
         }
@@ -48,6 +50,11 @@ impl Serve {
         options.session.starts_on_demand = !options.shared && self.services.file.config.is_none();
         options.server_variables.push(mark.publish());
         let weave = app.open(&self.services, options).await?;
+        if self.front.needs_grants() && weave.grants().list().await?.is_empty() {
+            tracing::warn!(
+                "every JWT is refused, since nobody is granted anything; run `mcpweave grant`, or add --trust-scopes"
+            );
+        }
         let surfaces = Arc::new(weave.surfaces(self.surface.manage));
         let directory = (id == SurfaceId::Global).then(|| surfaces.clone() as Arc<dyn Directory>);
         let composites = weave.composites();

@@ -5,38 +5,35 @@ use std::{
 };
 
 use anyhow::Result;
-use clap::{Subcommand, builder::NonEmptyStringValueParser};
-use mcpweave::{NewToken, TokenInfo, Weave};
+use clap::Subcommand;
+use mcpweave::{NewToken, TokenInfo};
 use serde_json::{Value, json};
 
 use crate::{
     app::App,
     args::{Usage, duration},
+    reach::{PROPAGATION_DELAY, ReachFlags},
     styled::table,
 };
 
-/// Gateways notice a change within 0.1 s. Waiting this long means that a change is in effect by
-/// the time its command exits.
-const PROPAGATION_DELAY: Duration = Duration::from_millis(250);
-
 #[derive(Subcommand)]
 pub(crate) enum Token {
-    /// Create a token, and show it once. From then on, every HTTP request needs a token
+    /// Create a token, and show it once. It reaches everything unless flags say what. From then on,
+    /// every HTTP request needs a token
     #[command(
         after_help = "Example:\n  mcpweave token create ci --composite analyst --expires 30d --rate 600"
     )]
     Create {
         /// The name of the token's owner, which call records show
         name: String,
-        /// Limit the token to this composite; use --agent to limit it to an agent's services
-        #[arg(long, value_name = "NAME", conflicts_with = "agent", value_parser = NonEmptyStringValueParser::new())]
-        composite: Option<String>,
         /// How long the token is valid, such as 12h or 30d [default: for ever]
         #[arg(long, value_name = "TIME", value_parser = duration)]
         expires: Option<Duration>,
-        /// How many requests it may make in a minute [default: any number]
+        /// How many of its calls may reach services in a minute [default: any number]
         #[arg(long, value_name = "N")]
         rate: Option<NonZeroU32>,
+        #[command(flatten)]
+        reach: ReachFlags,
     },
     /// List the tokens, without their secrets
     #[command(visible_alias = "ls", after_help = "Example:\n  mcpweave token list")]
@@ -61,16 +58,11 @@ impl Token {
         let weave = app.weave().await?;
         let (json, text) = match self {
             Self::List => return list(app, &weave.tokens().list().await?),
-            Self::Create { name, composite, expires, rate } => {
-                // Clap does not see the conflict if --agent stands before the subcommand.
-                if composite.is_some() {
-                    app.refuse_agent()?;
-                }
+            Self::Create { name, expires, rate, reach } => {
                 let mut new = NewToken::default();
-                (new.surface, new.lifetime, new.rate) =
-                    (app.surface_id(composite.as_deref()).route(), expires, rate);
+                (new.reach, new.lifetime, new.rate) = (reach.reach(), expires, rate);
                 let token = weave.tokens().create(&name, new).await?;
-                warn_if_unknown(app, weave, composite.as_deref()).await;
+                reach.warn_of_unknown(weave).await;
                 (json!({"name": name, "token": token.expose()}), token.expose().to_owned())
             }
             Self::Revoke { name } => {
@@ -94,33 +86,20 @@ impl Token {
     }
 }
 
-/// Warns if the token's surface does not exist. That is not an error, since the surface may be in a
-/// config file or be created later.
-async fn warn_if_unknown(app: &App, weave: &Weave, composite: Option<&str>) {
-    if let Some(name) = composite
-        && let Err(error) = weave.composites().get(name).await
-    {
-        tracing::warn!("{error}");
-    } else if let Some(agent) = &app.global.agent
-        && weave.for_agent(agent).list_services().await.is_ok_and(|all| all.is_empty())
-    {
-        tracing::warn!("the agent {agent} has no services yet");
-    }
-}
-
 fn list(app: &App, tokens: &[TokenInfo]) -> Result<ExitCode> {
     let time = |time| humantime::format_rfc3339_seconds(time).to_string();
     let has_expired = |token: &TokenInfo| token.expires.is_some_and(|it| it <= SystemTime::now());
     let json = |token: &TokenInfo| {
         json!({
-            "name": token.name, "surface": token.surface, "created": time(token.created),
+            "name": token.name, "surface": (!token.reach.is_all()).then(|| token.reach.to_string()),
+            "reach": Vec::from_iter(token.reach.names()), "created": time(token.created),
             "expires": token.expires.map(time), "expired": has_expired(token), "rate": token.rate,
         })
     };
     let row = |token: &TokenInfo| {
         [
             token.name.clone(),
-            token.surface.clone().unwrap_or("everything".into()),
+            token.reach.to_string(),
             if has_expired(token) {
                 "expired".into()
             } else {

@@ -15,7 +15,7 @@ use mcpweave::{
     Error,
     composite::Manage,
     config::{
-        Client, Diagnostic, Endpoint, Reader, Remote,
+        Client, Diagnostic, Endpoint, KEY_VARIABLE, Reader, Remote,
         clients::{Edit, Gateway, Machine, Replace, ServeOptions},
         masked,
     },
@@ -98,6 +98,18 @@ impl Install {
             true => machine.undo(client, &file)?,
             false => machine.install(client, &file, &self.gateway(app, &machine, &file).await?)?,
         };
+        if !self.undo
+            && self.url.is_none()
+            && env::var_os(KEY_VARIABLE).is_some()
+            && app.weave().await?.key_file().await?.is_none()
+        {
+            let problem = Diagnostic::warning(format!(
+                "the registry is encrypted, and {client} may not pass {KEY_VARIABLE} on to the gateway"
+            ));
+            edit.notes.push(problem.with_fix(
+                "run `mcpweave secret key --file PATH`, so that the gateway finds its key",
+            ));
+        }
         let backup = edit.backup().filter(|_| !self.dry_run);
         if !self.dry_run {
             edit.apply()?;

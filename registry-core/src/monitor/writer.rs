@@ -1,0 +1,133 @@
+//! Writes call records and the audit to the journal in the background.
+
+use std::{
+    sync::{Arc, atomic::Ordering::SeqCst},
+    time::Duration,
+};
+
+use futures_util::future::BoxFuture;
+use tokio::time::{Instant, sleep, timeout};
+use tokio_util::sync::CancellationToken;
+
+use super::{CallRecord, Event, Monitor, audit_queue::Unwritten};
+use crate::storage::{EventBatch, Lease};
+
+const RECORDS_PER_BATCH: usize = 500;
+/// The delay between writes, which batches many calls into one write.
+const WRITE_INTERVAL: Duration = Duration::from_millis(100);
+/// How soon the writer looks again at events that it could not write, or has held back.
+const RETRY_INTERVAL: Duration = Duration::from_secs(1);
+const UPKEEP_INTERVAL: Duration = Duration::from_secs(60 * 60);
+/// The source under which the writer is registered in the journal.
+const LEASE_SOURCE: &str = "(audit)";
+
+/// Deletes the audit's expired events. It is run after a write, at most once an hour.
+pub type AuditUpkeep = Arc<dyn Fn() -> BoxFuture<'static, ()> + Send + Sync>;
+
+struct Writer {
+    monitor: Monitor,
+    unwritten: Unwritten,
+    /// How many dropped calls the audit knows of, and how many the log does.
+    audited_drops: u64,
+    logged_drops: u64,
+    failed_records: u64,
+    last_upkeep: Option<Instant>,
+}
+
+impl Monitor {
+    /// Writes until `finish` is cancelled, and then writes once more. If `reports_death` is set, the
+    /// audit gets a gap should the process end before that.
+    pub(crate) async fn run(self, reports_death: bool, finish: CancellationToken) {
+        let lease = if reports_death { Box::pin(self.prepare_for_death()).await } else { None };
+        let mut writer = Writer {
+            monitor: self.clone(),
+            unwritten: Unwritten::default(),
+            audited_drops: 0,
+            logged_drops: 0,
+            failed_records: 0,
+            last_upkeep: None,
+        };
+        loop {
+            let has_leftovers = !writer.unwritten.is_empty() || self.0.events.lock().has_waiting();
+            let wait = if has_leftovers { RETRY_INTERVAL } else { Duration::MAX };
+            let is_last =
+                finish.run_until_cancelled(timeout(wait, self.0.wake.notified())).await.is_none();
+            self.0.announced.store(false, SeqCst);
+            Box::pin(writer.write(is_last)).await;
+            if is_last {
+                break;
+            }
+            finish.run_until_cancelled(sleep(WRITE_INTERVAL)).await;
+        }
+        if let Some(lease) = lease.filter(|_| writer.unwritten.is_empty()) {
+            // If this fails, the audit reports a gap where there is none, which does less harm.
+            let _ = lease.set_last_batch(None).await;
+        }
+    }
+
+    async fn prepare_for_death(&self) -> Option<Box<dyn Lease>> {
+        let lease = self.0.journal.enlist(Some(LEASE_SOURCE)).await.ok()?;
+        let gap = Event::batch_of(vec![Event::undated_gap("gateway_died")])?;
+        lease.set_last_batch(Some(gap.text)).await.ok().map(|()| lease)
+    }
+}
+
+impl Writer {
+    async fn write(&mut self, is_last: bool) {
+        let (monitor, shared) = (self.monitor.clone(), self.monitor.0.clone());
+        let records = monitor.take_unwritten();
+        let (count, batches) = (records.len() as u64, self.encode(records).await);
+        let (events, dropped_events) = shared.events.lock().take(is_last);
+        let event_count = events.len();
+        Event::batch_of(events)
+            .into_iter()
+            .for_each(|batch| self.unwritten.add(batch, event_count));
+        let dropped_calls = shared.dropped.load(SeqCst) - self.failed_records;
+        let earlier = std::mem::replace(&mut self.audited_drops, dropped_calls);
+        self.unwritten.note_lost(dropped_events + dropped_calls - earlier);
+
+        let has_events = !self.unwritten.is_empty();
+        let is_written =
+            has_events && shared.journal.append_events(self.unwritten.to_batches()).await.is_ok();
+        if is_written {
+            self.unwritten = Unwritten::default();
+        }
+        if count > 0 && shared.journal.append_calls(batches).await.is_err() {
+            self.failed_records += count;
+            shared.dropped.fetch_add(count, SeqCst);
+        }
+        let dropped = shared.dropped.load(SeqCst);
+        if dropped > self.logged_drops * 2 {
+            tracing::warn!("{dropped} calls have no record, since the journal could not take them");
+            self.logged_drops = dropped;
+        }
+        let is_due = self.last_upkeep.is_none_or(|last| last.elapsed() >= UPKEEP_INTERVAL);
+        if let Some(upkeep) = shared.upkeep.as_ref().filter(|_| is_written && is_due) {
+            self.last_upkeep = Some(Instant::now());
+            upkeep().await;
+        }
+    }
+
+    /// Returns `records` in batches, and queues them for the audit. It yields after each batch.
+    async fn encode(&mut self, records: Vec<CallRecord>) -> Vec<String> {
+        let (mut records, mut batches) = (records.into_iter(), Vec::new());
+        while records.len() > 0 {
+            let mut batch: Vec<_> = records.by_ref().take(RECORDS_PER_BATCH).collect();
+            let text = serde_json::to_string(&batch).unwrap_or_default();
+            let without_arguments = match self.monitor.0.keeps_arguments {
+                true => {
+                    batch.iter_mut().for_each(|record| record.arguments = None);
+                    serde_json::to_string(&batch).unwrap_or_default()
+                }
+                false => text.clone(),
+            };
+            let times = batch.iter().map(CallRecord::time);
+            if let Some((first, last)) = times.clone().min().zip(times.max()) {
+                self.unwritten.add(EventBatch::new(first..=last, without_arguments), batch.len());
+            }
+            batches.push(text);
+            tokio::task::yield_now().await;
+        }
+        batches
+    }
+}
