@@ -134,6 +134,7 @@ async function checkIssuer(cli: Cli): Promise<void> {
   try {
     const address = await freeAddress();
     const flags = ["--oidc-issuer", issuer.url.origin, "--audience", `http://${address}/mcp`];
+    await cli.run("grant", `user:${credentials.clientId}`, "--all");
     const { url, stop } = await listen(cli.program(...SERVE, "--http", address, ...flags));
     for (const [era, list] of Object.entries(listers)) {
       await runChecks(`${era} client, locked by an issuer`, issuerChecks, { list, url, issuer });

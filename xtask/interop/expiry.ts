@@ -62,7 +62,7 @@ export async function checkExpiry(command: string, scratch: string): Promise<voi
   const flags = ["--oidc-issuer", issuer.url.origin, "--audience", `http://${address}/mcp`];
   const services = { shop: { graphql: folder } };
   const gateway = await listen(
-    await gatewayFor(command, services, folder, "--http", address, ...flags),
+    await gatewayFor(command, services, folder, "--http", address, "--trust-scopes", ...flags),
   );
   const oauth = { ...credentials, expectedIssuer: issuer.url.origin, scope: "mcpweave" };
 

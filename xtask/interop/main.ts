@@ -22,6 +22,7 @@ import { checkScaffolds } from "./scaffolds.js";
 import { startHttpServer, stdioServers } from "./servers.js";
 import { fail, runChecks, tally } from "./tally.js";
 import { checkTasks } from "./tasks.js";
+import { checkTeam } from "./team/checks.js";
 
 const gateway = process.argv[2] ?? "mcpweave";
 const root = process.argv[3] ?? ".";
@@ -66,6 +67,7 @@ try {
   await checkLogin(gateway, scratch);
   await checkAccess(gateway, scratch);
   await checkExpiry(gateway, scratch);
+  await checkTeam(gateway, scratch, root);
   await checkDefinitions(gateway, scratch);
   await checkPythonClient(python, gateway, scratch, expectedTools);
   await checkConformance(gateway, scratch, root);

@@ -32,7 +32,7 @@ async fn only_the_providers_current_tokens_for_this_gateway_are_taken() {
     let team = Team::trusting_scopes(&[]).await;
     let good = team.claims(json!({}));
     let mac = |text: &[u8]| {
-        hmac::sign(&hmac::SigningKey::new(hmac::HMAC_SHA256, b"published"), text).as_ref().to_vec()
+        hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, b"published"), text).as_ref().to_vec()
     };
     for (token, reason) in [
         (team.token(json!({"exp": now() - 600})), "expired"),

@@ -97,14 +97,14 @@ async fn one_caller_gets_half_of_the_sessions_and_of_the_calls_in_flight() {
 async fn one_callers_many_clients_do_not_end_anothers_process() {
     let (home, _server) = home_with(json!({"isolation": "per-client"})).await;
     home.run_all(&["grant group:desk --all"]).await;
-    let team = Team::serve(home, &[]).await;
+    let team = Team::serve(home, &["--max-isolated", "4"]).await;
     let pid = async |client: &Client| {
         client.call("db_report", "{}").await.value("/result/structuredContent/pid")
     };
 
     let his = team.client("/mcp", Era::Legacy, &team.token_of("ben", &["desk"])).await;
     let first = pid(&his).await;
-    for _ in 0..mcpweave::Limits::default().clients_per_service + 1 {
+    for _ in 0..6 {
         let hers = team.client("/mcp", Era::Legacy, &team.token_of("ana", &["desk"])).await;
         assert_ne!(pid(&hers).await, first);
     }

@@ -245,9 +245,13 @@ async fn no_way_of_calling_reaches_a_tool_that_a_direct_call_would_not() {
     let (mut arrived, mut ways_that_worked) = (HashSet::new(), BTreeSet::new());
     for (service, server) in &servers {
         for received in server.log().requests("tools/call") {
+            let name = received.string("/params/name").unwrap();
+            // A single service is sent any name that is not excluded, and refuses those that it lacks.
+            if !TOOLS.contains(&(service, &name)) {
+                continue;
+            }
             let number = received.value("/params/arguments/n").as_u64().unwrap() as usize;
-            let (name, (caller, attempt @ (surface, _, way))) =
-                (received.string("/params/name").unwrap(), attempts[number]);
+            let (caller, attempt @ (surface, _, way)) = attempts[number];
             // Only a caller who reaches everything has `workflow_run`.
             let judged_at = if way == Way::ManagedStep { "all" } else { surface };
             assert!(

@@ -2,17 +2,17 @@
 
 import assert from "node:assert/strict";
 import { once } from "node:events";
-import { existsSync } from "node:fs";
+
 import { mkdtemp } from "node:fs/promises";
 import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
-import { delimiter, join } from "node:path";
+import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { build } from "esbuild";
-import { chromium } from "playwright-core";
 import { cliIn } from "../cli.js";
 import { eventually } from "../eventually.js";
 import { listenOnHttp } from "../gateway.js";
+import { launchChromium } from "../programs.js";
 import { appServer } from "../servers.js";
 import { fail, pass } from "../tally.js";
 
@@ -24,13 +24,6 @@ const CASES = [
   ["/composites/lone/mcp", "one_get-time", "one"],
   ["/services/two/mcp", "get-time", "two"],
 ] as const;
-
-function findChromium(): string {
-  const folders = process.env.PATH?.split(delimiter) ?? [];
-  const names = ["chromium", "chromium-browser", "google-chrome"];
-  const found = folders.flatMap((it) => names.map((name) => join(it, name))).find(existsSync);
-  return found ?? assert.fail("this needs Chromium on PATH");
-}
 
 async function serveHost() {
   const entryPoints = [fileURLToPath(new URL("host.js", import.meta.url))];
@@ -70,7 +63,7 @@ export async function checkApps(command: string, scratch: string): Promise<void>
   const serve = cli.program("serve", "--start-wait", "50", "--allow-origin", origin);
   const gateway = await listenOnHttp(serve);
   try {
-    await using browser = await chromium.launch({ executablePath: findChromium() });
+    await using browser = await launchChromium();
     for (const [route, tool, service] of CASES) {
       const title = `an app in Chromium, ${tool} at ${route}`;
       try {

@@ -115,7 +115,7 @@ impl Issuer {
                 client.client_secret = self.given_secret(id);
                 self.manager.configure_client(client).map(|()| None).map_err(|it| it.to_string())?
             }
-            None => match self.manager.register_client("mcpweave", redirect, &scopes).await {
+            None => match Self::register(&mut self.manager, redirect, &scopes).await {
                 Ok(client) => client.client_secret,
                 Err(_) if self.is_guessed => return Err("the server names no authorization server; it may need no login, or a key in its `headers`".into()),
                 Err(error) => {
@@ -132,6 +132,21 @@ impl Issuer {
         url.set_query(Some(&query));
         url.query_pairs_mut().extend_pairs(&self.oauth.authorization_params);
         Ok((url, registered_secret))
+    }
+
+    async fn register(
+        manager: &mut AuthorizationManager,
+        redirect: &str,
+        scopes: &[&str],
+    ) -> Result<OAuthClientConfig, AuthError> {
+        // Only a gateway's own page is on HTTPS, and providers refuse that for a native client.
+        if redirect.starts_with("https:") {
+            // rmcp takes the type only with a client, which the registration then replaces.
+            manager.configure_client(
+                OAuthClientConfig::new("", redirect).with_application_type("web"),
+            )?;
+        }
+        manager.register_client("mcpweave", redirect, scopes).await
     }
 
     fn given_secret(&self, client_id: &str) -> Option<String> {
