@@ -61,7 +61,10 @@ impl Launch {
             if errors.read_line(&mut said).await? == 0 {
                 bail!("it ended before it listened: {said}");
             }
-            url.extend(said.split_once("listening on ").map(|(_, url)| url.trim()));
+            url.extend(
+                said.split_once("listening on ")
+                    .and_then(|(_, rest)| rest.split_whitespace().next()),
+            );
         }
         tokio::spawn(async move { copy(&mut errors, &mut sink()).await });
         Ok(Running { pid: child.id().context("it has ended")?, front, prefix, url, child })
