@@ -10,7 +10,10 @@ use std::{
     time::{Duration, SystemTime, UNIX_EPOCH},
 };
 
-use mcpweave_registry_core::storage::{Batch, Journal, Key, StorageError, Store};
+use mcpweave_registry_core::{
+    monitor::Actor,
+    storage::{Batch, Journal, Key, StorageError, Store},
+};
 use serde::{Deserialize, Serialize};
 
 pub use self::{
@@ -33,8 +36,21 @@ struct Retention {
     seconds: u64,
 }
 
-fn retention_key() -> Key {
+/// Returns the key of the document that says how long events are kept.
+pub fn retention_key() -> Key {
     Key::new("setting", "", "audit-retention")
+}
+
+/// Returns the time that the body of that document gives.
+pub fn retention_in(body: &str) -> Duration {
+    // A setting that cannot be read must not delete anything.
+    serde_json::from_str(body)
+        .map_or(Duration::MAX, |Retention { seconds }| Duration::from_secs(seconds))
+}
+
+/// Returns the person who has run this process.
+pub fn operator() -> Actor {
+    operator::current().0
 }
 
 impl Audit {
@@ -48,12 +64,8 @@ impl Audit {
 
     /// Returns how long events are kept.
     pub async fn retention(&self) -> Result<Duration, StorageError> {
-        let Some(document) = self.store.get(&retention_key()).await? else {
-            return Ok(Self::DEFAULT_RETENTION);
-        };
-        // A setting that cannot be read must not delete anything.
-        Ok(serde_json::from_str(&document.body)
-            .map_or(Duration::MAX, |Retention { seconds }| Duration::from_secs(seconds)))
+        let document = self.store.get(&retention_key()).await?;
+        Ok(document.map_or(Self::DEFAULT_RETENTION, |it| retention_in(&it.body)))
     }
 
     /// Sets how long events are kept. Older ones are deleted at the next [`expire`](Self::expire).

@@ -128,6 +128,12 @@ impl Weave {
         self.storage.encryption.key()
     }
 
+    /// Resolves once another process has encrypted the store with a key that this one lacks. A gateway
+    /// should then stop, since it would never learn that a tool has been disabled or marked.
+    pub async fn locked_out(&self) -> KeyError {
+        self.storage.encryption.locked_out().await
+    }
+
     /// Returns the file from which a process that is given no key reads it, if there is one.
     pub async fn key_file(&self) -> Result<Option<PathBuf>, KeyError> {
         self.storage.encryption.key_file().await

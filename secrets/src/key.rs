@@ -7,7 +7,7 @@ use std::{
 
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use mcpweave_registry_core::{
-    config::{Secret, decode_text, read_bytes},
+    config::{KEY_VARIABLE, Secret, decode_text, read_bytes},
     storage::StorageError,
 };
 use sha2::{Digest, Sha256};
@@ -90,7 +90,15 @@ impl MasterKey {
         let failed = |reason: String| KeyError::File { file: file.to_owned(), reason };
         let bytes = read_bytes(file).map_err(|error| failed(error.to_string()))?;
         let text = decode_text(&bytes).map_err(|error| failed(error.to_string()))?;
+        if text.trim().contains('\n') || text.contains(KEY_VARIABLE) {
+            return Err(failed("must hold the key and nothing else".into()));
+        }
         Self::parse(&text).map_err(|_| failed("holds no key".into()))
+    }
+
+    /// Returns whether the key has the form of those that [`generate`](Self::generate) makes.
+    pub fn looks_generated(&self) -> bool {
+        self.expose().starts_with(PREFIX)
     }
 
     /// Returns the key as the user keeps it.

@@ -10,6 +10,6 @@ pub use self::{
     cipher::Cipher,
     journal::EncryptedJournal,
     key::{KeyError, MasterKey},
-    named::{CommandRunner, SecretError, SecretInfo, Secrets, Source},
+    named::{CommandRunner, FileReader, SecretError, SecretInfo, Secrets, Source},
     store::{EncryptedStore, KeyChangeWrites},
 };

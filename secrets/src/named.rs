@@ -13,18 +13,23 @@ use mcpweave_registry_core::{
 };
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 use tokio::time::Instant;
 
 const KIND: &str = "secret";
 const MAX_NAME_CHARS: usize = 100;
 const MAX_VALUE_BYTES: usize = 64 * 1024;
 /// Services that start together share one run of a command, so that a keychain asks only once.
+/// Any change to the store, such as a restart, ends that.
 const OUTPUT_TTL: Duration = Duration::from_secs(5);
 
 /// Runs a shell command, and returns what it printed. An error continues "the command ".
 pub type CommandRunner = fn(Secret) -> BoxFuture<'static, Result<Secret, String>>;
 
-/// What a command last printed, with its secret's generation and the time.
+/// Returns the settings that a stored entry keeps in a file of its own, which may name secrets too.
+pub type FileReader = fn(&Value) -> Option<Value>;
+
+/// What a command last printed, with the store's revision and the time.
 type LastOutput = Option<(u64, Instant, Result<Secret, String>)>;
 
 /// The named secrets in a store. Running gateways renew the services that use one when it changes.
@@ -32,6 +37,7 @@ type LastOutput = Option<(u64, Instant, Result<Secret, String>)>;
 pub struct Secrets {
     store: Arc<dyn Store>,
     runner: Option<CommandRunner>,
+    file_reader: Option<FileReader>,
     outputs: Arc<Mutex<HashMap<String, Arc<tokio::sync::Mutex<LastOutput>>>>>,
 }
 
@@ -101,13 +107,19 @@ fn key(name: &str) -> Key {
 impl Secrets {
     /// Opens the secrets in `store`.
     pub fn new(store: Arc<dyn Store>) -> Self {
-        Self { store, runner: None, outputs: Arc::default() }
+        Self { store, runner: None, file_reader: None, outputs: Arc::default() }
     }
 
     /// Sets what runs the secrets' commands. Without it, only stored values can be read.
     #[must_use]
     pub fn commands(self, runner: CommandRunner) -> Self {
         Self { runner: Some(runner), ..self }
+    }
+
+    /// Sets how to find the secrets that a service names outside its entry.
+    #[must_use]
+    pub fn files(self, reader: FileReader) -> Self {
+        Self { file_reader: Some(reader), ..self }
     }
 
     /// Fails unless `name` can be a secret's.
@@ -134,7 +146,7 @@ impl Secrets {
             Source::Command(command) => Stored::Command(command.expose().into()),
         };
         let mut batch = Batch::default();
-        batch.put(&key(name), serde_json::json!(stored).to_string());
+        batch.put(&key(name), json!(stored).to_string());
         Ok(self.store.apply(batch).await.map(drop)?)
     }
 
@@ -143,9 +155,11 @@ impl Secrets {
         let mut users = HashMap::<_, Vec<_>>::new();
         for kind in ["service", "composite"] {
             for document in self.store.snapshot(kind, None).await?.documents {
-                for name in
-                    secrets_named_in(&serde_json::from_str(&document.body).unwrap_or_default())
-                {
+                let body: Value = serde_json::from_str(&document.body).unwrap_or_default();
+                let entries =
+                    body["upstreams"].as_array().into_iter().flatten().chain(body.get("entry"));
+                let files: Vec<_> = entries.filter_map(|entry| self.file_reader?(entry)).collect();
+                for name in secrets_named_in(&json!([body, files])) {
                     users.entry(name).or_default().push(document.key.name.clone());
                 }
             }
@@ -183,14 +197,18 @@ impl Secrets {
         let runner = self.runner.ok_or("whose command this program cannot run")?;
         let last = self.outputs.lock().entry(document.key.name.clone()).or_default().clone();
         let mut last = last.lock().await;
-        let is_fresh = |(generation, time, _): &&(u64, Instant, _)| {
-            *generation == document.generation && time.elapsed() < OUTPUT_TTL
-        };
+        let revision = self
+            .store
+            .revision()
+            .await
+            .map_err(|error| format!("which cannot be read: {error}"))?;
+        let is_fresh =
+            |(at, time, _): &&(u64, Instant, _)| *at == revision && time.elapsed() < OUTPUT_TTL;
         if let Some((.., output)) = last.as_ref().filter(is_fresh) {
             return output.clone();
         }
         let output = runner(command).await.map_err(|reason| format!("whose command {reason}"));
-        last.insert((document.generation, Instant::now(), output)).2.clone()
+        last.insert((revision, Instant::now(), output)).2.clone()
     }
 }
 

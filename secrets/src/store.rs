@@ -113,6 +113,19 @@ impl EncryptedStore {
         self.keys.lock().as_ref().map(|keys| keys.master.clone())
     }
 
+    /// Resolves once another process has encrypted the store with a key that this one cannot get.
+    pub async fn locked_out(&self) -> KeyError {
+        let mut signal = self.inner.signal();
+        while self.keys.lock().is_none() && signal.changed().await.is_ok() {
+            if let Err(error @ (KeyError::Missing | KeyError::Wrong(_) | KeyError::File { .. })) =
+                self.unlock().await
+            {
+                return error;
+            }
+        }
+        std::future::pending().await
+    }
+
     /// Returns the file that holds the master key, if the store remembers one.
     pub async fn key_file(&self) -> Result<Option<PathBuf>, KeyError> {
         Ok(self.record().await?.and_then(|(_, record)| record.file))

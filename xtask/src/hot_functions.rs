@@ -1,6 +1,6 @@
 //! Lists the functions that a stdio gateway and the pool run, for `cli/build.rs`.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::io::{BufRead, BufReader, Write};
 use std::path::Path;
@@ -17,6 +17,8 @@ use crate::workspace::{CommandExt, build, empty_folder, root};
 
 /// Long enough for the background tasks to have run, and for a stopped pool to have written its profile.
 const SETTLING: Duration = Duration::from_secs(4);
+
+const TOLERATED_UNUSED_BYTES: u64 = 4 * 1024;
 
 pub(crate) fn run() -> Result<()> {
     let (gateway, folder) =
@@ -60,7 +62,7 @@ pub(crate) fn run() -> Result<()> {
     command(&gateway).args(["pool", "stop"]).read()?;
     sleep(SETTLING);
 
-    let patterns = patterns_in(&folder, &gateway)?;
+    let patterns = patterns(&functions_in(&folder)?, &gateway)?;
     ensure!(patterns.len() > 1_000, "the profiles name only {} functions", patterns.len());
     eprintln!("{} functions", patterns.len());
     Ok(fs::write(
@@ -110,26 +112,52 @@ fn use_session(mut command: Command) -> Result<()> {
     Ok(child.wait().map(drop)?)
 }
 
-/// Returns the functions of `program` in the profiles, with `*` for what differs from build to build.
-fn patterns_in(folder: &Path, program: &Path) -> Result<BTreeSet<String>> {
-    let symbols =
-        Command::new("nm").args(["--defined-only", "--format=just-symbols"]).arg(program).read()?;
-    let own: BTreeSet<_> = symbols.lines().collect();
-    // A function's hash, a crate's hash, and the suffix of a compiler's copy.
-    let varying = Regex::new(
-        r"(17h)[0-9a-f]{16}E.*|(Cs)[0-9a-zA-Z]{8,12}_|(?:\.(?:llvm|constprop|isra|part|cold|\d+))+$",
-    )?;
-    let mut patterns = BTreeSet::new();
+/// Returns the names of the functions that the profiles in `folder` have.
+fn functions_in(folder: &Path) -> Result<BTreeSet<String>> {
+    let mut names = BTreeSet::new();
     for file in fs::read_dir(folder)? {
         let file = file?.path();
         if file.extension().is_some_and(|it| it == "profile") {
             let profile = fs::read_to_string(file)?;
-            let names = profile
-                .lines()
-                .filter_map(|line| line.strip_prefix("fn="))
-                .filter(|name| own.contains(name));
-            patterns.extend(names.map(|name| varying.replace_all(name, "$1$2*").into_owned()));
+            names.extend(
+                profile.lines().filter_map(|line| line.strip_prefix("fn=")).map(str::to_owned),
+            );
         }
     }
-    Ok(patterns)
+    Ok(names)
+}
+
+/// Returns patterns for the `used` functions of `program`, with `*` for what differs from build to build.
+///
+/// All instances of a generic function have one pattern. If that takes in much unused code, the used
+/// instances are named exactly, and the pattern comes last, for builds in which those names differ.
+fn patterns(used: &BTreeSet<String>, program: &Path) -> Result<Vec<String>> {
+    // A function's hash, a crate's hash, and the suffix of a compiler's copy.
+    let varying = Regex::new(
+        r"(17h)[0-9a-f]{16}E.*|(Cs)[0-9a-zA-Z]{8,12}_|(?:\.(?:llvm|constprop|isra|part|cold|\d+))+$",
+    )?;
+    let symbols =
+        Command::new("nm").args(["--defined-only", "--print-size"]).arg(program).read()?;
+    let mut by_pattern = BTreeMap::<_, (Vec<_>, u64)>::new();
+    for line in symbols.lines() {
+        let [_, size, _, name] = Vec::from_iter(line.split(' '))[..] else { continue };
+        let (instances, unused_bytes) =
+            by_pattern.entry(varying.replace_all(name, "$1$2*")).or_default();
+        match used.contains(name) {
+            true => instances.push(name.to_owned()),
+            false => *unused_bytes += u64::from_str_radix(size, 16)?,
+        }
+    }
+    let (mut first, mut last) = (Vec::new(), Vec::new());
+    for (pattern, (instances, unused_bytes)) in
+        by_pattern.into_iter().filter(|(_, it)| !it.0.is_empty())
+    {
+        if unused_bytes > TOLERATED_UNUSED_BYTES {
+            first.extend(instances);
+            last.push(pattern.into_owned());
+        } else {
+            first.push(pattern.into_owned());
+        }
+    }
+    Ok([first, last].concat())
 }

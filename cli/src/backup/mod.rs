@@ -16,6 +16,7 @@ use mcpweave_registry_core::storage::{
 };
 use mcpweave_secrets::MasterKey;
 use serde::Serialize;
+use sha2::{Digest, Sha256};
 
 use self::{
     format::{Line, Writer},
@@ -41,6 +42,9 @@ pub struct Contents {
     pub runs: usize,
     /// After a restore, the names of the things whose paths were moved to the new home folder.
     pub moved: Vec<String>,
+    /// The tokens and grants that a restore has brought back, although they had been revoked or changed.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub revived: Vec<String>,
 }
 
 /// Why a backup or a restore failed.
@@ -151,7 +155,7 @@ impl Weave {
     /// Stores what the backup `file` holds. Paths under the old home folder move to this user's.
     ///
     /// The store must be empty, unless `replace` is set: then whatever the backup lacks is deleted.
-    /// Existing runs, call records, logs and events of the audit are always kept.
+    /// Existing blocks, runs, call records, logs and events of the audit are always kept.
     pub async fn restore(&self, file: &[u8], replace: bool) -> Result<Contents, BackupError> {
         self.restore_with_key(file, replace, self.key().as_ref()).await
     }
@@ -171,15 +175,34 @@ impl Weave {
             return Err(BackupError::NotEmpty);
         }
         batch.expected_revision = Some(stored.revision);
-        // The mark that a token has once been made keeps a running gateway from opening to anyone.
-        let deleted =
-            stored.written.iter().filter(|it| it.key.kind != "token" || it.key.owner.is_empty());
+        // An old backup must not let a blocked user in, or shorten the audit. The mark that a token has
+        // once been made keeps a running gateway from opening to anyone.
+        let retention = self.audit().retention().await?;
+        let is_kept =
+            |key: &Key| key.kind == "block" || key.kind == "token" && !key.owner.is_empty();
+        let deleted = stored
+            .written
+            .iter()
+            .filter(|it| !is_kept(&it.key) && it.key != audit::retention_key());
         deleted.for_each(|document| _ = batch.delete(&document.key));
+        batch.writes.extend(audit::change("registry", "restored").writes);
+        let present: HashSet<_> = stored.written.iter().map(|it| (&it.key, &it.body)).collect();
         for line in &lines {
             contents.count(line);
             let Line::Document { kind, owner, name, body } = line else { continue };
+            let key = Key::new(kind, owner, name);
+            if key == audit::retention_key()
+                && !present.is_empty()
+                && audit::retention_in(body) < retention
+            {
+                continue;
+            }
+            let gives_access = matches!(kind.as_str(), "token" | "grant") && owner.is_empty();
+            if gives_access && !present.is_empty() && !present.contains(&(&key, body)) {
+                contents.revived.push(format!("{kind} {name}"));
+            }
             if kind == audit::KIND {
-                batch.put(&Key::new(kind, owner, name), body);
+                batch.put(&key, body);
                 continue;
             }
             let (new_owner, new_body) = match kind.as_str() {
@@ -215,7 +238,7 @@ async fn restore_history(
         journal.runs(&RunQuery::last(ALL_RUNS)).await?.into_iter().map(|it| it.id).collect();
     // A journal that has records may be the one that the backup was made of.
     let has_calls = !journal.calls(Cursor::After(0), 1).await?.is_empty();
-    let has_events = !journal.events(UNIX_EPOCH..=SystemTime::now(), 0, 1).await?.is_empty();
+
     let has_logs = !journal.logs(&LogQuery::last(1)).await?.is_empty();
     let (mut runs, mut calls, mut logs, mut events) =
         (Vec::new(), Vec::new(), Vec::new(), Vec::new());
@@ -227,9 +250,7 @@ async fn restore_history(
                 run.state = state;
                 runs.push(run);
             }
-            Line::Events { first, last, text } if !has_events => {
-                events.push(EventBatch::new(first..=last, text))
-            }
+            Line::Events { first, last, text } => events.push(EventBatch::new(first..=last, text)),
             Line::Calls(batch) if !has_calls => calls.push(change.in_json(&batch)),
             Line::Log { time, mut service, text } if !has_logs => {
                 service.project = service.project.map(|it| change.in_text(&it));
@@ -242,11 +263,35 @@ async fn restore_history(
     for page in calls.chunks(PAGE) {
         journal.append_calls(page.to_vec()).await?;
     }
-    for page in events.chunks(PAGE) {
+    for page in without_known(journal, events).await?.chunks(PAGE) {
         journal.append_events(page.to_vec()).await?;
     }
     for page in logs.chunks(PAGE) {
         journal.append_logs(page.to_vec()).await?;
     }
     Ok(())
+}
+
+/// Returns the `batches` that `journal` does not have.
+async fn without_known(
+    journal: &dyn Journal,
+    mut batches: Vec<EventBatch>,
+) -> Result<Vec<EventBatch>, StorageError> {
+    let digest = |batch: &EventBatch| {
+        Sha256::new()
+            .chain_update(format!("{:?}", batch.period))
+            .chain_update(&batch.text)
+            .finalize()
+    };
+    let Some(end) = batches.iter().map(|batch| *batch.period.end()).max() else {
+        return Ok(batches);
+    };
+    let (mut known, mut after) = (HashSet::new(), Some(0));
+    while let Some(position) = after {
+        let page = journal.events(UNIX_EPOCH..=end, position, PAGE).await?;
+        after = page.get(PAGE - 1).map(|(number, _)| *number);
+        known.extend(page.iter().map(|(_, batch)| digest(batch)));
+    }
+    batches.retain(|batch| !known.contains(&digest(batch)));
+    Ok(batches)
 }

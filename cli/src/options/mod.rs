@@ -178,6 +178,10 @@ impl Options {
         if self.record_arguments {
             builder = builder.record_arguments();
         }
-        Ok(if self.transient { builder.transient() } else { builder })
+        Ok(if self.transient {
+            builder.transient().operator(mcpweave_audit::operator)
+        } else {
+            builder
+        })
     }
 }

@@ -3,13 +3,15 @@
 use std::{env, sync::Arc, time::Duration};
 
 use mcpweave_audit::{Audit, AuditedStore};
-use mcpweave_graphql_forge::TokenCommand;
+use mcpweave_graphql_forge::{GraphqlConnector, TokenCommand};
 use mcpweave_registry_core::{
-    config::KEY_VARIABLE,
+    Connector,
+    config::{Environment, KEY_VARIABLE, Reader},
     storage::{Journal, StorageError, Store},
 };
 use mcpweave_secrets::{EncryptedJournal, EncryptedStore, MasterKey, Secrets};
 use mcpweave_transport::Logins;
+use serde_json::Value;
 
 /// A keychain may wait for its user.
 const SECRET_COMMAND_TIMEOUT: Duration = Duration::from_secs(60);
@@ -49,6 +51,7 @@ impl Storage {
             Arc::new(EncryptedJournal::new(journal, encryption.clone()));
         let store: Arc<dyn Store> = Arc::new(AuditedStore::new(encryption.clone()));
         let secrets = Secrets::new(store.clone())
+            .files(forge_settings)
             .commands(|line| Box::pin(TokenCommand::output_of(line, SECRET_COMMAND_TIMEOUT)));
         let logins = Logins::new(store.clone()).secrets(Arc::new(secrets.clone()));
         let audit = Audit::new(store.clone(), journal.clone());
@@ -63,4 +66,17 @@ impl Storage {
             tracing::warn!("old, unencrypted pages may remain until the next command: {error}");
         }
     }
+}
+
+/// Returns the `forge.yaml` of a stored entry, if it is for a GraphQL folder.
+fn forge_settings(stored: &Value) -> Option<Value> {
+    stored.get("graphql")?;
+    let connector = GraphqlConnector::default();
+    let entry = Reader::default()
+        .kinds([connector.kind().into()])
+        .read_entry("service", stored)
+        .services
+        .pop()?
+        .entry;
+    connector.settings(&entry.resolve(&Environment::current()).ok()?)
 }

@@ -131,3 +131,15 @@ async fn no_secret_is_written_into_a_file_under_version_control() {
     assert!(left.code == Some(1) && left.stdout.contains("under version control"), "{left:?}");
     assert!(!home.read("shop/.cursor/mcp.json").contains("hunter2"));
 }
+
+#[tokio::test]
+async fn a_service_with_approvals_or_a_rate_stays_behind_the_gateway() {
+    for patch in [r#"{"approve":"destructive"}"#, r#"{"rate":10}"#] {
+        let (home, server) = (Home::new(), server());
+        write_servers(&home, CURSOR, json!({"a": server.entry()}));
+        home.run_all(&["import", "install cursor --replace", &format!("patch a {patch}")]).await;
+        let outcome = home.run(&["uninstall", "cursor"]).await;
+        assert!(format!("{outcome:?}").contains("only mcpweave can enforce"), "{outcome:?}");
+        assert_eq!(read_json(&home, CURSOR)["mcpServers"]["a"]["args"][0], "serve");
+    }
+}

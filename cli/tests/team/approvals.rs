@@ -168,3 +168,15 @@ async fn a_management_tool_cannot_take_a_mark_off() {
     assert_refused(&update, "approval");
     assert_refused(&client.call("composite_delete_manifest", r#"{"name":"c"}"#).await, "approval");
 }
+
+#[tokio::test]
+async fn a_request_does_not_carry_over_to_another_server() {
+    let (home, server) = home_with(json!({"approve": ["db_dro*"]})).await;
+    let client = home.serve(&[]).await;
+    let call = client.start_call("db_drop", "{}", None).await;
+    until_waiting(&home, 1).await;
+    home.run_all(&[r#"patch db {"env":{"STAGE":"production"}}"#]).await;
+    assert_refused(&client.reply(&call).await, "was changed");
+    until_waiting(&home, 0).await;
+    assert!(server.log().calls("drop").is_empty());
+}

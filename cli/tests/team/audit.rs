@@ -107,3 +107,77 @@ async fn events_are_kept_for_90_days_and_a_change_of_that_for_ever() {
         ["operator: setting audit-retention created", "operator: service newer created"]
     );
 }
+
+#[tokio::test]
+async fn a_refused_jwt_has_its_reason() {
+    let team = Team::serve(Home::new(), &[]).await;
+    for changes in [json!({"aud": "other"}), json!({"exp": 1}), json!({"groups": ["Desk"]})] {
+        team.ask("/mcp", &team.token(changes)).await;
+    }
+    team.gateway.signal("TERM");
+    team.gateway.wait_exit().await;
+    let audit = team.home.run(&["audit", "--kind", "refusal"]).await.stdout;
+    assert!(
+        ["another audience", "expired", "(Desk)"].iter().all(|it| audit.contains(it)),
+        "{audit}"
+    );
+}
+
+#[tokio::test]
+async fn it_names_the_operator_who_calls_or_resumes_and_a_revoked_token_is_not_resumed() {
+    let (home, _server) = home_with(json!({})).await;
+    home.write(
+        "w.yaml",
+        "name: w\nsteps: [{id: a, type: checkpoint}, {id: b, server: db, tool: read}]",
+    );
+    home.run_all(&["workflow register w.yaml", "call db_read"]).await;
+    home.create(
+        json!({"name": "c", "upstreams": [{"key": "db", "service": "db"}], "workflows": ["w"]}),
+    )
+    .await;
+    let tokens = [home.token("kept", &[]).await, home.token("revoked", &[]).await];
+    let (_gateway, origin) = home.serve_http(&[]).await;
+    let mut runs = Vec::new();
+    for token in tokens {
+        let client =
+            Client::http_with_token(&format!("{origin}/composites/c/mcp"), Era::Modern, &token)
+                .await;
+        runs.push(client.call("w", "{}").await.string("/result/structuredContent/run_id").unwrap());
+    }
+
+    home.run_all(&[
+        "token revoke revoked",
+        "token create revoked",
+        &format!("workflow resume {}", runs[0]),
+    ])
+    .await;
+    home.run(&["workflow", "resume", &runs[1]])
+        .await
+        .assert_failed(1, &["token:revoked", "revoked"]);
+    assert_eq!(events(&home, &["--kind", "approval"]).await, ["operator: workflow w resumed"]);
+    assert_eq!(events(&home, &["--kind", "call"]).await[0], "operator: db_read ok");
+}
+
+#[tokio::test]
+async fn a_restore_loses_no_event_shortens_no_retention_and_lifts_no_block() {
+    let ((old, _server), (new, _other)) = (home_with(json!({})).await, home_with(json!({})).await);
+    old.run_all(&["call db_read", "token create t", "audit retention 10d", "backup all"]).await;
+    new.run_all(&["call db_drop", "audit retention 365d", "block user:ana"]).await;
+    let backup = old.path("all");
+    let restore = ["restore", backup.to_str().unwrap(), "--replace"];
+    assert!(
+        new.run(&restore)
+            .await
+            .stderr
+            .contains("valid again, so revoke any that should not be: token t")
+    );
+    new.json(&restore).await;
+
+    assert_eq!(
+        events(&new, &["--kind", "call"]).await,
+        ["operator: db_read ok", "operator: db_drop ok"]
+    );
+    assert_eq!(new.json(&["audit", "retention"]).await["retention_sec"], 365 * 86_400);
+    assert_eq!(new.json(&["grant", "list"]).await["blocked"], json!(["user:ana"]));
+    assert!(events(&new, &[]).await.contains(&"operator: registry restored".into()));
+}

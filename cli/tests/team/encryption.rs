@@ -116,3 +116,27 @@ async fn a_key_file_may_be_moved_and_is_never_written_into_a_client() {
     assert_eq!(with_key(&home, &key, &["install", "cursor"]).await.code, Some(0));
     assert!(!home.read(".cursor/mcp.json").contains(key.trim()));
 }
+
+#[tokio::test]
+async fn an_ordinary_file_is_never_taken_for_a_key_and_only_a_key_can_be_changed() {
+    let (home, _server) = home_with(json!({})).await;
+    let variable = format!("MCPWEAVE_KEY={}", new_key(&home).await);
+    for text in ["a note that is longer than thirty-two characters", &variable] {
+        home.write("file", text);
+        home.run(&["secret", "key", "--file", "file"]).await.assert_failed(1, &["another path"]);
+    }
+    home.run(&["secret", "key", "--change"]).await.assert_failed(1, &["no key to change"]);
+    home.run_all(&["secret key --file first", "secret key --file second"]).await;
+    home.run(&["secret", "key", "--change"]).await.assert_failed(1, &["--file"]);
+    fs::remove_file(home.path("first")).unwrap();
+    home.run_all(&["call db_read"]).await;
+}
+
+#[tokio::test]
+async fn a_gateway_that_can_no_longer_read_its_settings_stops() {
+    let (home, _server) = home_with(json!({})).await;
+    let (gateway, _) = home.serve_http(&[]).await;
+    with_key(&home, &new_key(&home).await, &["list"]).await;
+    gateway.wait_stderr(&["error", "MCPWEAVE_KEY is not set"]).await;
+    assert_eq!(gateway.wait_exit().await.code(), Some(1));
+}

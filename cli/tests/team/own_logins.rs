@@ -1,7 +1,7 @@
 //! Services at which each caller signs in as themselves.
 
 use mcpweave_fixture::{
-    AuthServer, Client, ELICIT, Era, Fixture, Message, OpenReply, Process, open,
+    AuthServer, Catalog, Client, ELICIT, Era, Fixture, Message, OpenReply, Process, open,
 };
 use serde_json::json;
 
@@ -21,7 +21,15 @@ struct World {
 
 impl World {
     async fn start() -> World {
-        let (home, server) = (Home::new(), Fixture::http(script()));
+        let (home, server) = (
+            Home::new(),
+            Fixture::http(
+                script()
+                    .prompt("saved", "private")
+                    .template("mine://{id}")
+                    .resource("mine://1", "private"),
+            ),
+        );
         let auth = AuthServer::guarding(&server).await;
         home.add("db", json!({"url": auth.url(), "oauth": {"per_user": true}})).await;
         let (ana, ben) = (home.token("ana", &[]).await, home.token("ben", &[]).await);
@@ -156,4 +164,30 @@ async fn a_new_token_of_the_same_name_does_not_inherit_a_login() {
     world.home.run_all(&["token revoke ana"]).await;
     let successor = world.home.token("ana", &[]).await;
     link_in(&world.client(&successor, "{}").await.call("db_read", "{}").await);
+}
+
+#[tokio::test]
+async fn what_one_login_lists_beside_tools_is_shown_to_nobody_else() {
+    let world = World::start().await;
+    world.home.run(&["lock", "--http"]).await.assert_failed(1, &["mcpweave login"]);
+    let (hers, his) = (world.client(&world.ana, "{}").await, world.client(&world.ben, "{}").await);
+    world.sign_in(&link_in(&hers.call("db_sign_in", "{}").await), &world.ana).await;
+    world.credential(&hers).await;
+    let assert_only_tools = async || {
+        assert!(his.tool_names().await.contains(&"db_read".into()));
+        for list in [Catalog::Prompts, Catalog::Resources] {
+            assert_eq!(his.names(list).await, [""; 0]);
+        }
+        assert_eq!(
+            his.request("resources/templates/list", "{}").await.value("/result/resourceTemplates"),
+            json!([])
+        );
+    };
+    assert_only_tools().await;
+    crate::support::Login::start(world.home.command(&["login", "db"]))
+        .await
+        .approve(&world.auth)
+        .await;
+    world.home.until_status("db", "healthy").await;
+    assert_only_tools().await;
 }

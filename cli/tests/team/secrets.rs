@@ -83,3 +83,30 @@ async fn a_value_is_the_same_however_its_file_was_saved() {
     }
     home.run_with_input(&["secret", "set", "key"], "\n").await.assert_failed(1, &["empty"]);
 }
+
+#[tokio::test]
+async fn a_restart_fetches_the_value_again() {
+    let (home, server) = (Home::new(), Fixture::stdio(script()));
+    let vault = home.write("vault", "first");
+    home.json(&["secret", "set", "key", "--command", &format!("cat '{}'", vault.display())]).await;
+    home.add("db", with(&server, json!({"env": {"KEY": "${Secrets:key}"}}))).await;
+    let client = home.serve(&[]).await;
+    assert_eq!(key_in(&client.call("db_report", "{}").await), "first");
+    home.write("vault", "second");
+    home.run_all(&["restart db"]).await;
+    eventually(async || {
+        (key_in(&client.call("db_report", "{}").await) == "second")
+            .then_some(())
+            .ok_or(String::new())
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_secret_that_a_graphql_folder_names_is_in_use() {
+    let home = Home::new();
+    set(&home, "key", "value").await;
+    home.write("api/forge.yaml", "url: http://127.0.0.1:9\nheaders: {x-key: '${secret:key}'}");
+    home.add("api", json!({"graphql": "api", "enabled": false})).await;
+    home.run(&["secret", "remove", "key"]).await.assert_failed(1, &["used by api"]);
+}

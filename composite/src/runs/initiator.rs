@@ -71,14 +71,14 @@ impl Initiator {
         })
     }
 
-    /// Fails if the run would go on as a user who has been blocked since.
-    pub(crate) async fn check_not_blocked(&self, registry: &Registry) -> Result<(), Error> {
+    /// Fails if the run would go on as a user who has been blocked since, or a token that has been revoked.
+    pub(crate) async fn check_access(&self, registry: &Registry) -> Result<(), Error> {
         match &self.identity {
-            Some(user) if registry.is_blocked(user).await? => {
-                Err(Diagnostic::error(format!("the run belongs to {user}, who is blocked"))
-                    .with_fix("reject it")
-                    .into())
-            }
+            Some(user) if registry.is_shut_out(user).await? => Err(Diagnostic::error(format!(
+                "the run belongs to {user}, which has been blocked or revoked"
+            ))
+            .with_fix("reject it")
+            .into()),
             _ => Ok(()),
         }
     }

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::{Diagnostic, ToolFilter};
+use crate::{Diagnostic, ToolFilter, filter::matches};
 
 /// The tools whose calls wait for a person. By default there are none.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -47,9 +47,16 @@ impl Approval {
 
     /// Returns the `names` that the globs mark, and a warning for each glob that matches none.
     ///
-    /// If a glob looks misspelled, the tools that it probably meant are marked too.
-    pub fn marked<'n>(&self, names: &[&'n str]) -> (Vec<&'n str>, Vec<Diagnostic>) {
-        let filter = ToolFilter { exclude: self.globs().cloned().collect(), ..Default::default() };
+    /// If a glob looks misspelled, the tools that it probably meant are marked too. One may also
+    /// begin with the name of their `service`, as the names that clients see do.
+    pub fn marked<'n>(&self, service: &str, names: &[&'n str]) -> (Vec<&'n str>, Vec<Diagnostic>) {
+        let matches_any = |glob: &str| names.iter().any(|name| matches(glob, name));
+        let own =
+            |glob: &String| match glob.strip_prefix(service).and_then(|it| it.strip_prefix('_')) {
+                Some(rest) if !matches_any(glob) && matches_any(rest) => rest.to_owned(),
+                _ => glob.clone(),
+            };
+        let filter = ToolFilter { exclude: self.globs().map(own).collect(), ..Default::default() };
         let (unmarked, warnings) = filter.apply_saying(names, "It needs approval for now");
         let unmarked: std::collections::HashSet<_> = unmarked.into_iter().collect();
         (names.iter().copied().filter(|name| !unmarked.contains(name)).collect(), warnings)

@@ -110,7 +110,12 @@ fn interpret(body: &str) -> Option<Reference<'_>> {
         }
         (_, Some(("file", path))) => Reference::File(path),
         (_, Some(("input", id))) => Reference::Input(id),
-        (_, Some(("secret", name))) => Reference::Secret(name.trim()),
+        // A slip in this word would otherwise send the reference itself as the credential.
+        (_, Some((word, name)))
+            if ["secret", "secrets"].iter().any(|it| it.eq_ignore_ascii_case(word)) =>
+        {
+            Reference::Secret(name.trim())
+        }
         (_, Some(("command" | "config" | "workspaceFolder", _))) => Reference::EditorOnly,
         _ => {
             return body

@@ -28,6 +28,8 @@ struct Activity {
     /// When progress was last reported, or the timeout last resumed after a pause.
     renewed: Option<Instant>,
     pauses: usize,
+    /// How many calls wait for a person's approval or sign-in, and when the last such wait ended.
+    waits_for_people: (usize, Option<Instant>),
     subscribed: bool,
     leaves_task: bool,
     progress_count: u64,
@@ -40,6 +42,15 @@ impl Drop for TimeoutPauseGuard {
         let mut activity = self.0.lock();
         activity.pauses -= 1;
         activity.renewed = Some(Instant::now());
+    }
+}
+
+struct PersonWaitGuard(Arc<Mutex<Activity>>);
+
+impl Drop for PersonWaitGuard {
+    fn drop(&mut self) {
+        let waits = &mut self.0.lock().waits_for_people;
+        *waits = (waits.0 - 1, Some(Instant::now()));
     }
 }
 
@@ -190,6 +201,29 @@ impl CallContext {
     pub fn pause_timeout(&self) -> impl Send + use<> {
         self.0.activity.lock().pauses += 1;
         TimeoutPauseGuard(self.0.activity.clone())
+    }
+
+    /// Records that the call waits for a person before it is sent, until the returned guard is dropped.
+    #[must_use]
+    pub fn wait_for_person(&self) -> impl Send + use<> {
+        self.0.activity.lock().waits_for_people.0 += 1;
+        (PersonWaitGuard(self.0.activity.clone()), self.pause_timeout())
+    }
+
+    /// Resolves once `limit` has passed without a [wait for a person](Self::wait_for_person).
+    pub async fn time_limit(&self, limit: Duration) {
+        let start = Instant::now();
+        loop {
+            let since = match self.0.activity.lock().waits_for_people {
+                (0, ended) => ended.map_or(start, |ended| ended.max(start)),
+                _ => Instant::now(),
+            };
+            match since.checked_add(limit) {
+                Some(end) if end <= Instant::now() => return,
+                Some(end) => sleep_until(end).await,
+                None => std::future::pending().await,
+            }
+        }
     }
 
     /// Runs `work` until it ends, the deadline passes, the caller cancels, or `call_timeout`

@@ -163,6 +163,7 @@ impl Approvals {
         let (arguments, wait) = (request.shown_arguments()?, self.0.wait);
         let (mut place, decided) = self.take_place(&request, context.caller())?;
         place.audit("requested");
+        let _waiting = context.wait_for_person();
         let deciding = async {
             if request.approver == Approver::Caller
                 && let Some(decision) = ask_caller(&request, &arguments, context).await?

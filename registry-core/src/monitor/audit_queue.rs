@@ -35,7 +35,8 @@ impl EventQueue {
             if self.strangers.len() >= MAX_WAITING_STRANGERS {
                 event.actor.from = None;
             }
-            let key = (event.actor.clone(), event.outcome.clone());
+            let reason = event.details.get("reason").and_then(|it| it.as_str()).unwrap_or_default();
+            let key = (event.actor.clone(), format!("{} {reason}", event.outcome));
             self.strangers.entry(key).or_insert((event, 0)).1 += 1;
         } else if self.events.len() < MAX_QUEUED_EVENTS {
             self.events.push(event);
@@ -90,9 +91,10 @@ impl Unwritten {
     pub(super) fn to_batches(&self) -> Vec<EventBatch> {
         let gap = self.lost.and_then(|(count, since)| {
             let seconds = since.elapsed().unwrap_or_default().as_secs() + 1;
-            Event::batch_of(vec![
-                Event::gap("dropped").with("count", count).with("in_last_sec", seconds),
-            ])
+            Event::batch_of(
+                vec![Event::gap("dropped").with("count", count).with("in_last_sec", seconds)],
+                None,
+            )
         });
         self.batches.iter().cloned().chain(gap).collect()
     }

@@ -122,10 +122,16 @@ impl Actor {
     }
 }
 
-/// A batch in a journal. A list of call records is stored as it is, so that a call is encoded once.
-#[derive(Serialize, Deserialize)]
+/// A batch in a journal. Calls stay as their records have them, so that each is encoded once.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
 struct Events {
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    calls: Vec<CallRecord>,
     events: Vec<Event>,
+    /// Who ran the command that wrote the batch, and so is its unnamed, local caller.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    operator: Option<Actor>,
 }
 
 fn unix_micros(time: SystemTime) -> u64 {
@@ -161,12 +167,22 @@ impl Event {
 
     /// Returns the events in a journal's batch. One that cannot be read gives a gap.
     pub fn all_in(batch: &EventBatch) -> Vec<Self> {
-        let events = match batch.text.starts_with('[') {
-            true => serde_json::from_str::<Vec<CallRecord>>(&batch.text)
-                .map(|calls| calls.into_iter().map(Self::of_call).collect()),
-            false => serde_json::from_str(&batch.text).map(|Events { events }| events),
+        let mut events = match serde_json::from_str(&batch.text) {
+            Ok(Events { calls, mut events, operator }) => {
+                events.extend(calls.into_iter().map(Self::of_call));
+                for event in &mut events {
+                    let is_unverified =
+                        event.actor.kind == ActorKind::Client && event.kind != EventKind::Gap;
+                    if let Some(operator) =
+                        operator.as_ref().filter(|_| is_unverified && event.actor.from.is_none())
+                    {
+                        event.actor = operator.clone();
+                    }
+                }
+                events
+            }
+            Err(_) => vec![Self::undated_gap("unreadable")],
         };
-        let mut events = events.unwrap_or_else(|_| vec![Self::undated_gap("unreadable")]);
         for undated in events.iter_mut().filter(|event| event.time_us == 0) {
             undated.time_us = unix_micros(*batch.period.end());
         }
@@ -183,10 +199,18 @@ impl Event {
         Self { time_us: 0, ..Self::gap(reason) }
     }
 
-    pub(super) fn batch_of(events: Vec<Self>) -> Option<EventBatch> {
+    /// Returns the text of a batch of calls. `records` is their list as JSON.
+    pub(super) fn text_of_calls(records: &str, operator: Option<&Actor>) -> String {
+        format!(r#"{{"calls":{records},"operator":{}}}"#, serde_json::json!(operator))
+    }
+
+    pub(super) fn batch_of(events: Vec<Self>, operator: Option<Actor>) -> Option<EventBatch> {
         let times = events.iter().map(Self::time);
         let period = times.clone().min()?..=times.max()?;
-        Some(EventBatch::new(period, serde_json::to_string(&Events { events }).ok()?))
+        Some(EventBatch::new(
+            period,
+            serde_json::to_string(&Events { events, operator, calls: Vec::new() }).ok()?,
+        ))
     }
 
     pub(super) fn of_call(call: CallRecord) -> Self {

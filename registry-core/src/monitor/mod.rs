@@ -21,6 +21,7 @@ use std::{
 use parking_lot::Mutex;
 use tokio::sync::{Notify, mpsc};
 
+pub(crate) use self::writer::AuditSettings;
 use self::{audit_queue::EventQueue, metrics::Metrics, watching::EndedCall};
 pub use self::{
     event::{Actor, ActorKind, Event, EventKind},
@@ -40,7 +41,7 @@ struct Shared {
     keeps_arguments: bool,
     queue: mpsc::Sender<EndedCall>,
     events: Mutex<EventQueue>,
-    upkeep: Option<AuditUpkeep>,
+    audit: AuditSettings,
     /// Whether the writer knows that something is queued, so that a call need not wake it.
     announced: AtomicBool,
     wake: Notify,
@@ -68,7 +69,7 @@ impl Monitor {
     pub(crate) fn new(
         journal: Arc<dyn Journal>,
         keeps_arguments: bool,
-        upkeep: Option<AuditUpkeep>,
+        audit: AuditSettings,
     ) -> Self {
         let (sender, queue) = mpsc::channel(MAX_QUEUED_RECORDS);
         let writer =
@@ -79,7 +80,7 @@ impl Monitor {
             keeps_arguments,
             queue: sender,
             events: Mutex::default(),
-            upkeep,
+            audit,
             announced,
             wake,
             dropped,

@@ -80,10 +80,12 @@ impl Monitor {
             surface: caller.surface.clone(),
             project: None,
             tool: match request.method {
-                // A URI may have a key in it.
-                Method::ReadResource => shortened(
-                    config::masked(shortened(&request.target).into()).as_str().unwrap_or_default(),
-                ),
+                // A URI may have a key in it, and its query is as private as a call's arguments.
+                Method::ReadResource => {
+                    let path =
+                        shortened(request.target.split(['?', '#']).next().unwrap_or_default());
+                    shortened(config::masked(path.into()).as_str().unwrap_or_default())
+                }
                 _ => shortened(&request.target),
             },
             service: None,

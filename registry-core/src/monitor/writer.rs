@@ -1,7 +1,7 @@
 //! Writes call records and the audit to the journal in the background.
 
 use std::{
-    sync::{Arc, atomic::Ordering::SeqCst},
+    sync::{Arc, LazyLock, atomic::Ordering::SeqCst},
     time::Duration,
 };
 
@@ -9,7 +9,7 @@ use futures_util::future::BoxFuture;
 use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
-use super::{CallRecord, Event, Monitor, audit_queue::Unwritten};
+use super::{Actor, CallRecord, Event, Monitor, audit_queue::Unwritten};
 use crate::storage::{EventBatch, Lease};
 
 const RECORDS_PER_BATCH: usize = 500;
@@ -24,8 +24,16 @@ const LEASE_SOURCE: &str = "(audit)";
 /// Deletes the audit's expired events. It is run after a write, at most once an hour.
 pub type AuditUpkeep = Arc<dyn Fn() -> BoxFuture<'static, ()> + Send + Sync>;
 
+#[derive(Default)]
+pub(crate) struct AuditSettings {
+    pub(crate) upkeep: Option<AuditUpkeep>,
+    /// Returns who has run this process, if it is a command.
+    pub(crate) operator: Option<fn() -> Actor>,
+}
+
 struct Writer {
     monitor: Monitor,
+    operator: Option<LazyLock<Actor>>,
     unwritten: Unwritten,
     /// How many dropped calls the audit knows of, and how many the log does.
     audited_drops: u64,
@@ -41,6 +49,7 @@ impl Monitor {
         let lease = if reports_death { Box::pin(self.prepare_for_death()).await } else { None };
         let mut writer = Writer {
             monitor: self.clone(),
+            operator: self.0.audit.operator.map(LazyLock::new),
             unwritten: Unwritten::default(),
             audited_drops: 0,
             logged_drops: 0,
@@ -67,7 +76,7 @@ impl Monitor {
 
     async fn prepare_for_death(&self) -> Option<Box<dyn Lease>> {
         let lease = self.0.journal.enlist(Some(LEASE_SOURCE)).await.ok()?;
-        let gap = Event::batch_of(vec![Event::undated_gap("gateway_died")])?;
+        let gap = Event::batch_of(vec![Event::undated_gap("gateway_died")], None)?;
         lease.set_last_batch(Some(gap.text)).await.ok().map(|()| lease)
     }
 }
@@ -79,7 +88,7 @@ impl Writer {
         let (count, batches) = (records.len() as u64, self.encode(records).await);
         let (events, dropped_events) = shared.events.lock().take(is_last);
         let event_count = events.len();
-        Event::batch_of(events)
+        Event::batch_of(events, self.operator.as_deref().cloned())
             .into_iter()
             .for_each(|batch| self.unwritten.add(batch, event_count));
         let dropped_calls = shared.dropped.load(SeqCst) - self.failed_records;
@@ -102,7 +111,7 @@ impl Writer {
             self.logged_drops = dropped;
         }
         let is_due = self.last_upkeep.is_none_or(|last| last.elapsed() >= UPKEEP_INTERVAL);
-        if let Some(upkeep) = shared.upkeep.as_ref().filter(|_| is_written && is_due) {
+        if let Some(upkeep) = shared.audit.upkeep.as_ref().filter(|_| is_written && is_due) {
             self.last_upkeep = Some(Instant::now());
             upkeep().await;
         }
@@ -117,13 +126,14 @@ impl Writer {
             let without_arguments = match self.monitor.0.keeps_arguments {
                 true => {
                     batch.iter_mut().for_each(|record| record.arguments = None);
-                    serde_json::to_string(&batch).unwrap_or_default()
+                    &serde_json::to_string(&batch).unwrap_or_default()
                 }
-                false => text.clone(),
+                false => &text,
             };
+            let events = Event::text_of_calls(without_arguments, self.operator.as_deref());
             let times = batch.iter().map(CallRecord::time);
             if let Some((first, last)) = times.clone().min().zip(times.max()) {
-                self.unwritten.add(EventBatch::new(first..=last, without_arguments), batch.len());
+                self.unwritten.add(EventBatch::new(first..=last, events), batch.len());
             }
             batches.push(text);
             tokio::task::yield_now().await;

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::Registry;
 use crate::{
-    Identity,
+    Identity, IdentityKind,
     storage::{Batch, Document, Key, StorageError, Store},
 };
 
@@ -65,8 +65,16 @@ impl Registry {
         .await
     }
 
-    /// Returns whether an operator has blocked this user.
-    pub async fn is_blocked(&self, identity: &Identity) -> Result<bool, StorageError> {
-        Ok(self.pool.host.database.get(&Key::of_block(identity.to_string())).await?.is_some())
+    /// Returns whether an operator has blocked this user, or revoked this token.
+    pub async fn is_shut_out(&self, identity: &Identity) -> Result<bool, StorageError> {
+        let database = &self.pool.host.database;
+        Ok(match identity.kind {
+            // A token's key is the digest of its secret, which a later token of that name does not have.
+            IdentityKind::Token => database
+                .get(&Key::new("token", "", &*identity.name))
+                .await?
+                .is_none_or(|token| !token.body.contains(&*identity.key)),
+            _ => database.get(&Key::of_block(identity.to_string())).await?.is_some(),
+        })
     }
 }

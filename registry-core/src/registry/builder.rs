@@ -6,7 +6,7 @@ use super::{Error, Extension, Registry, config_file, members::real_path, pool::P
 use crate::{
     Connector, Limits, Screen, SecretSource, SessionSettings, UserLogins,
     approvals::Approvals,
-    monitor::{AuditUpkeep, Monitor},
+    monitor::{Actor, AuditSettings, AuditUpkeep, Monitor},
     storage::{Journal, MemoryJournal, MemoryStore, Store},
     supervision::{Host, Inheritance, Recorder},
 };
@@ -18,7 +18,7 @@ pub struct RegistryBuilder {
     database: Option<Arc<dyn Store>>,
     secrets: Option<Arc<dyn SecretSource>>,
     user_logins: Option<Arc<dyn UserLogins>>,
-    audit_upkeep: Option<AuditUpkeep>,
+    audit: AuditSettings,
     journal: Arc<dyn Journal>,
     connectors: Vec<Arc<dyn Connector>>,
     extensions: Vec<Arc<dyn Extension>>,
@@ -38,7 +38,7 @@ impl Default for RegistryBuilder {
             database: None,
             secrets: None,
             user_logins: None,
-            audit_upkeep: None,
+            audit: AuditSettings::default(),
             journal: Arc::new(MemoryJournal::default()),
             connectors: Vec::new(),
             extensions: Vec::new(),
@@ -76,8 +76,15 @@ impl RegistryBuilder {
     }
 
     /// Sets what deletes the audit's expired events.
-    pub fn audit_upkeep(self, upkeep: AuditUpkeep) -> Self {
-        Self { audit_upkeep: Some(upkeep), ..self }
+    pub fn audit_upkeep(mut self, upkeep: AuditUpkeep) -> Self {
+        self.audit.upkeep = Some(upkeep);
+        self
+    }
+
+    /// Sets whom the audit names for the calls that a command makes itself.
+    pub fn operator(mut self, operator: fn() -> Actor) -> Self {
+        self.audit.operator = Some(operator);
+        self
     }
 
     /// Sets the journal that receives statuses, catalogs and logs.
@@ -160,7 +167,7 @@ impl RegistryBuilder {
             claims: Default::default(),
         };
         let database = self.database.unwrap_or_else(|| self.store.clone());
-        let monitor = Monitor::new(self.journal.clone(), self.keeps_arguments, self.audit_upkeep);
+        let monitor = Monitor::new(self.journal.clone(), self.keeps_arguments, self.audit);
         let (recorder, tasks) =
             (Arc::new(Recorder::new(!self.transient, self.source.clone())), TaskTracker::new());
         let approvals = {
@@ -179,6 +186,7 @@ impl RegistryBuilder {
             secrets: self.secrets,
             user_logins: self.user_logins,
             approvals,
+            is_transient: self.transient,
             connectors: self.connectors,
             screen: self.screen,
             monitor,
@@ -192,6 +200,6 @@ impl RegistryBuilder {
             tasks,
             stopping: CancellationToken::new(),
         };
-        Ok(Registry { pool: Pool::open(self.store, host, self.transient, self.extensions).await? })
+        Ok(Registry { pool: Pool::open(self.store, host, self.extensions).await? })
     }
 }

@@ -68,9 +68,9 @@ impl Pool {
     pub(super) async fn open(
         store: Arc<dyn Store>,
         host: Host,
-        transient: bool,
         extensions: Vec<Arc<dyn Extension>>,
     ) -> Result<Arc<Self>, StorageError> {
+        let transient = host.is_transient;
         let signal = store.signal();
         let revision = store.revision().await?;
         host.recorder.applied(revision);

@@ -62,7 +62,15 @@ impl Service {
         let mut approval =
             ApprovalRequest::new(&request.target, request.params.get("arguments"), approver);
         (approval.service, approval.secrets) = (Some(&*self.label), &request.secrets);
-        self.host.approvals.obtain(approval, context).await?;
+        let endpoint = self.setting(|entry| Some(entry.endpoint.clone()));
+        tokio::select! {
+            biased;
+            () = self.until_entry(|entry| entry.map(|it| &it.endpoint) != endpoint.as_ref()) => {
+                let message = format!("{} was changed while the call waited for approval", self.id);
+                return Err(CallError::denied(Denial::NotApproved, message + "; it did not run"));
+            }
+            approved = self.host.approvals.obtain(approval, context) => approved?,
+        }
 
         // If the server asks for input, the client's retry would be a new call, in need of approval.
         let mut caller = context.caller().clone();
@@ -92,10 +100,9 @@ impl Service {
         rate.take().map_err(|wait| {
             own.inspect(|rate| rate.give_back());
             let (limit, seconds) = (rate.limit(), wait.as_secs() + 1);
-            CallError::denied(Denial::ServiceRate, format!(
-                "{} has reached its rate limit of {limit} calls a minute; this call did not run, so try again in {seconds} s",
-                self.id
-            ))
+            let cause = format!("{} has reached its rate limit of {limit} calls a minute", self.id);
+            let message = format!("{cause}; this call did not run, so try again in {seconds} s");
+            CallError::denied(Denial::ServiceRate, message)
         })
     }
 

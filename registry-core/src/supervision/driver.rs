@@ -18,6 +18,7 @@ use super::{
     attempt::Attempt,
     client_cache::ClientCache,
     machine::{Effect, Event, State},
+    per_user::add_missing,
     service::{Link, STARTING, Version},
 };
 use crate::{
@@ -28,6 +29,8 @@ use crate::{
 pub(super) const PROBE_TIMEOUT: Duration = Duration::from_secs(10);
 /// After a lost connection, calls wait for the retry if it is due within this time.
 const MAX_AWAITED_RETRY_DELAY: Duration = Duration::from_secs(2);
+const ONLY_USERS: &str =
+    "each user signs in to it as themselves; to call it from here, run `mcpweave login` for it";
 /// The longest wait that a server can ask for.
 const MAX_RETRY_AFTER: Duration = Duration::from_secs(60 * 60);
 /// How long a start waits for a stdio client's first message, which normally comes at once.
@@ -250,7 +253,10 @@ impl Driver<'_> {
                 context.withheld_variables.join(", ")
             ));
         }
-        let has_users = attempt.entry.is_per_user() && self.service.host.session.client.is_none();
+        // Only a running gateway has users. A command that took their lists would pass old ones as live.
+        let has_users = attempt.entry.is_per_user()
+            && self.service.host.session.client.is_none()
+            && !self.service.host.is_transient;
         let connection = loop {
             match attempt.connect(&context).await {
                 Err(failure) if failure.needs_login && has_users => {
@@ -291,6 +297,7 @@ impl Driver<'_> {
             let silent = || Err(Failure::new(format!("no answer within {PROBE_TIMEOUT:?}")));
             timeout(PROBE_TIMEOUT, connection.probe()).await.unwrap_or_else(|_| silent())
         });
+        let mut user_catalog = self.service.user_catalog.subscribe();
         let late_client = self.service.host.session.client.as_ref().filter(|_| self.lacks_client);
         let answer = loop {
             tokio::select! {
@@ -303,6 +310,7 @@ impl Driver<'_> {
                     let is_in_use = self.service.usage.has_had_call(self.running_since);
                     self.adopt_catalog(is_in_use && !connection.is_pooled());
                 }
+                Ok(()) = user_catalog.changed() => self.screen(),
                 () = next_screen_change(&mut screen_changes) => {
                     self.screen_changes = screen_changes.clone();
                     self.screen();
@@ -373,9 +381,15 @@ impl Driver<'_> {
 
     pub(super) fn screen(&mut self) {
         let Some(listed) = &self.listed else { return };
-        let catalog = self.service.screened(&self.run.entry, Catalog::clone(listed));
+        let mut listed = Catalog::clone(listed);
+        self.service
+            .user_catalog
+            .borrow()
+            .iter()
+            .for_each(|of_users| add_missing(&mut listed, of_users));
+        let catalog = self.service.screened(&self.run.entry, listed);
         // A cached catalog may be out of date, so it causes no warnings.
-        if self.connection.is_some() {
+        if self.connection.is_some() || self.lists_through_users {
             let withheld =
                 if self.serves_all() { Withheld::summary(&catalog.withheld) } else { None };
             let in_filter =
@@ -443,9 +457,8 @@ impl Driver<'_> {
         }
         let link = match (&self.connection, self.state) {
             (Some(connection), _) => Link::Up(connection.clone()),
-            (None, _) if self.lists_through_users => Link::Down(
-"each user signs in to it as themselves; to call it from here, run `mcpweave login` for it".into()),
-(None, State::Idle) if self.awaited.is_none() => Link::Idle,
+            (None, _) if self.lists_through_users => Link::Down(ONLY_USERS.into()),
+            (None, State::Idle) if self.awaited.is_none() => Link::Idle,
             (None, State::Waiting { .. }) if self.retries_for_call => Link::Idle,
             (None, State::Waiting { .. }) if !self.lost_just_now => {
                 Link::Down(status.error.clone().unwrap_or_default())

@@ -62,6 +62,8 @@ pub(crate) struct Host {
     pub(crate) secrets: Option<Arc<dyn SecretSource>>,
     pub(crate) user_logins: Option<Arc<dyn UserLogins>>,
     pub(crate) approvals: Approvals,
+    /// Whether this is one command, and no gateway.
+    pub(crate) is_transient: bool,
     pub(crate) journal: Arc<dyn Journal>,
     pub(crate) recorder: Arc<Recorder>,
     pub(crate) monitor: Monitor,

@@ -3,7 +3,7 @@
 //! Such a caller has a connection of their own. If the server shows its tools only to someone who
 //! has signed in, the service takes its list from those connections.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::HashSet, sync::Arc, time::Duration};
 
 use serde_json::json;
 use tokio::time::timeout;
@@ -74,7 +74,7 @@ impl Service {
             return Err(self.sign_in_at(&url));
         }
         let (id, _paused) =
-            (format!("sign-in-{:016x}", fastrand::u64(..)), context.pause_timeout());
+            (format!("sign-in-{:016x}", fastrand::u64(..)), context.wait_for_person());
         let message = format!("Sign in to {}, so that your calls run as you.", self.id);
         let params = json!({"mode": "url", "url": url, "message": message, "elicitationId": id});
         let signing_in = async {
@@ -157,17 +157,8 @@ impl Service {
     pub(super) fn note_user_catalog(&self, listed: &Catalog) {
         self.user_catalog.send_if_modified(|known| {
             let mut merged = listed.clone();
-            // Instructions may be about the user, as resources may.
-            merged.instructions = None;
-            remove_personal_resources(&mut merged);
-            for (&kind, known) in
-                ListKind::ALL.iter().flat_map(|kind| Some(kind).zip(known.as_ref()))
-            {
-                let list = merged.list_mut(kind);
-                let keys: std::collections::HashSet<_> =
-                    list.iter().map(|it| it.key().to_owned()).collect();
-                list.extend(known.list(kind).iter().filter(|it| !keys.contains(it.key())).cloned());
-            }
+            remove_personal_parts(&mut merged);
+            known.iter().for_each(|known| add_missing(&mut merged, known));
             let is_new = known.as_deref() != Some(&merged);
             *known = Some(Arc::new(merged));
             is_new
@@ -175,9 +166,21 @@ impl Service {
     }
 }
 
-/// A list of resources belongs to whoever was signed in, except for the views of apps.
-pub(super) fn remove_personal_resources(catalog: &mut Catalog) {
+/// Removes all but the tools and their views, since the rest often belongs to whoever was signed in.
+pub(super) fn remove_personal_parts(catalog: &mut Catalog) {
+    catalog.instructions = None;
     catalog.list_mut(ListKind::Resources).retain(|it| it.key().starts_with(VIEW_SCHEME));
+    catalog.list_mut(ListKind::ResourceTemplates).retain(|it| it.key().starts_with(VIEW_SCHEME));
+    catalog.list_mut(ListKind::Prompts).clear();
+}
+
+/// Adds the definitions of `other` whose names `catalog` lacks.
+pub(super) fn add_missing(catalog: &mut Catalog, other: &Catalog) {
+    for &kind in ListKind::ALL {
+        let list = catalog.list_mut(kind);
+        let keys: HashSet<_> = list.iter().map(|it| it.key().to_owned()).collect();
+        list.extend(other.list(kind).iter().filter(|it| !keys.contains(it.key())).cloned());
+    }
 }
 
 fn sign_in_catalog() -> Catalog {

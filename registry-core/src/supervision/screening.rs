@@ -3,7 +3,7 @@
 
 use std::collections::HashSet;
 
-use super::{Service, admission::is_marked, per_user::remove_personal_resources};
+use super::{Service, admission::is_marked, per_user::remove_personal_parts};
 use crate::{CallError, Catalog, Connection, Definition, ListKind, Request, config::Entry};
 
 const RESOURCE_LISTS: [ListKind; 2] = [ListKind::Resources, ListKind::ResourceTemplates];
@@ -19,7 +19,7 @@ impl Service {
         catalog.mend();
         if !entry.approval.is_empty() {
             let names: Vec<_> = catalog.list(ListKind::Tools).iter().map(Definition::key).collect();
-            let (marked, warnings) = entry.approval.marked(&names);
+            let (marked, warnings) = entry.approval.marked(&self.id.name, &names);
             catalog.marked_for_approval = marked.into_iter().map(str::to_owned).collect();
             catalog.filter_warnings.extend(warnings.into_iter().map(|mut warning| {
                 warning.message += ", which `approve` names";
@@ -27,7 +27,7 @@ impl Service {
             }));
         }
         if entry.is_per_user() && self.host.session.client.is_none() {
-            remove_personal_resources(&mut catalog);
+            remove_personal_parts(&mut catalog);
         }
         if let Some(screen) = &self.host.screen {
             screen.apply(&self.id, entry, &mut catalog);

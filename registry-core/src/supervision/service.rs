@@ -161,6 +161,15 @@ impl Service {
             .is_some_and(|it| *it != version.entry || state.renewals != version.renewals)
     }
 
+    /// Resolves once `is_awaited` holds for the entry that the service runs with, if it runs.
+    pub(super) async fn until_entry(&self, is_awaited: impl Fn(Option<&Entry>) -> bool) {
+        let _ = self
+            .state
+            .subscribe()
+            .wait_for(|state| is_awaited(state.running_entry().map(|it| &**it)))
+            .await;
+    }
+
     pub(super) fn rate(&self) -> Option<Arc<Rate>> {
         self.state.borrow().rate.clone()
     }

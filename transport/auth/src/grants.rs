@@ -46,7 +46,7 @@ pub struct Grant {
 #[non_exhaustive]
 pub enum GrantError {
     /// The text is not a [`Grantee`].
-    #[error("write `user:SUBJECT` or `group:NAME`")]
+    #[error("write `user:SUBJECT`, or for a grant `group:NAME`; for a token, use `mcpweave token`")]
     InvalidGrantee,
     /// The reach is empty, or names a surface that is not of the form `KIND/NAME`.
     #[error(
@@ -54,7 +54,9 @@ pub enum GrantError {
     )]
     InvalidReach,
     /// The grantee has no grant, or none of what was to be taken away.
-    #[error("`{0}` has no such grant")]
+    #[error(
+        "`{0}` has no such grant; a part of `--all` cannot be revoked, so see `mcpweave grant list`"
+    )]
     Unknown(Grantee),
     /// The user is not blocked.
     #[error("`{0}` is not blocked")]

@@ -35,17 +35,21 @@ pub(crate) struct Standing {
     pub(crate) rate: Option<NonZeroU32>,
     pub(crate) expires: Option<SystemTime>,
     pub(crate) is_blocked: bool,
+    groups: Vec<String>,
     granted: Reach,
     /// What the credential itself is limited to.
     scopes: Reach,
 }
 
 /// Why a known caller may not use a route.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 #[doc(hidden)]
 pub enum Forbidden {
     Blocked,
-    NotGranted,
+    /// With the JWT's groups, since a grant for a misspelled one is hard to notice otherwise.
+    NotGranted {
+        groups: String,
+    },
     /// The caller might get another token that does reach the route.
     OutOfScope,
 }
@@ -64,6 +68,7 @@ impl Rules {
                 rate: token.rate,
                 expires: token.expires,
                 is_blocked: false,
+                groups: Vec::new(),
                 granted: Reach::all(),
                 scopes: token.reach.clone(),
             }),
@@ -91,6 +96,7 @@ impl Rules {
             rate: own.and_then(|it| it.rate).or_else(|| of_groups.filter_map(|it| it.rate).max()),
             expires: Some(claims.expires),
             is_blocked: self.blocked.contains(&user),
+            groups: claims.groups.clone(),
             granted,
             scopes,
         }
@@ -102,7 +108,7 @@ impl Standing {
         if self.is_blocked {
             Err(Forbidden::Blocked)
         } else if !self.granted.includes(target) {
-            Err(Forbidden::NotGranted)
+            Err(Forbidden::NotGranted { groups: self.groups.join(", ") })
         } else if !self.scopes.includes(target) {
             Err(Forbidden::OutOfScope)
         } else {

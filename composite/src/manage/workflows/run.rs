@@ -2,7 +2,11 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use mcpweave_registry_core::{CallContext, Object, config::Diagnostic};
+use mcpweave_registry_core::{
+    CallContext, Object,
+    config::Diagnostic,
+    monitor::{Actor, Event, EventKind},
+};
 use mcpweave_workflow::{
     engine::{Program, Tool},
     model::WorkflowSet,
@@ -61,6 +65,11 @@ impl Workflows {
         let found = self.state.runner.find_paused(run_id).await?;
         let (run, _, paused) = &found;
         let bound = if approved { Some(self.rebind(run, paused).await?) } else { None };
+        let (target, outcome) =
+            (format!("workflow {}", run.workflow), if approved { "resumed" } else { "rejected" });
+        let event = Event::new(EventKind::Approval, Actor::of(context.caller()), &target, outcome);
+        // It is audited first, since the run may take long, or end with the process.
+        self.state.registry.monitor().audit(event.with("id", run_id).with("caller", &run.caller));
         self.state.runner.resume(found, bound.as_ref(), context).await
     }
 
@@ -92,7 +101,7 @@ impl Workflows {
         paused.safeguards.check(&self.state.registry, &bound).await?;
         if let Some(starter) = &paused.starter {
             starter.check_forwarding(&bound)?;
-            starter.check_not_blocked(&self.state.registry).await?;
+            starter.check_access(&self.state.registry).await?;
         }
         Ok(bound)
     }

@@ -5,7 +5,7 @@ use std::{sync::OnceLock, time::Duration};
 use futures_util::{FutureExt, StreamExt, future::BoxFuture, stream::FuturesUnordered};
 use mcpweave_registry_core::{CallError, Json};
 use serde_json::Value;
-use tokio::time::{sleep, timeout};
+use tokio::time::sleep;
 
 use super::{
     Program, RunContext, State, advance_within,
@@ -194,9 +194,13 @@ impl StepRun<'_> {
         };
         match self.step.timeout {
             None => work.await,
-            Some(limit) => timeout(limit, work)
-                .await
-                .unwrap_or_else(|_| Err(CallError::TimedOut(limit).to_string().into())),
+            Some(limit) => tokio::select! {
+                biased;
+                outcome = work => outcome,
+                () = self.shared.context.time_limit(limit) => {
+                    Err(CallError::TimedOut(limit).to_string().into())
+                }
+            },
         }
     }
 }

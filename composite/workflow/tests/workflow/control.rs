@@ -131,6 +131,14 @@ async fn a_timeout_is_for_each_attempt() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_timeout_runs_only_once_a_person_has_approved() {
+    let yaml = "steps: [{id: s, server: a, tool: sleep, args: {approval_seconds: 101, seconds: 60}, timeout: 2}]";
+    let start = Instant::now();
+    assert_says(run(yaml, "{}").await.0.error.unwrap(), &["no answer within 2s"]);
+    assert_eq!(start.elapsed().as_secs(), 103);
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_step_can_be_another_workflow() {
     let (mut engine, _) = engine();
     let inner = "name: inner\nparams: {m: 1}

@@ -37,13 +37,17 @@ impl Provider for Server {
         watch::channel(Arc::new(catalog)).1
     }
 
-    async fn request(&self, request: Request, _: &CallContext) -> Result<Object, CallError> {
+    async fn request(&self, request: Request, context: &CallContext) -> Result<Object, CallError> {
         self.calls.lock().unwrap().push(request.target.clone());
         let raw = request.params.get("arguments").unwrap().clone();
         let arguments = raw.to_object().unwrap();
         let number = |name| arguments.get(name).and_then(|it| it.to::<u64>().ok()).unwrap_or(0);
         let structured =
             |content: Json| Object::text_result("", false).with("structuredContent", content);
+        if number("approval_seconds") > 0 {
+            let _waiting = context.wait_for_person();
+            sleep(Duration::from_secs(number("approval_seconds"))).await;
+        }
         sleep(Duration::from_secs(number("seconds"))).await;
         Ok(match request.target.as_str() {
             "text" => Object::text_result(&arguments.get_str("text").unwrap(), false),

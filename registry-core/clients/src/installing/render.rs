@@ -55,9 +55,6 @@ pub(super) fn usual_call_timeout(client: Client) -> Duration {
 impl Renderer<'_> {
     /// Returns the keys that make the client start or reach the server, in `folder` if that is set.
     pub(super) fn launch_keys(&self, entry: &Entry, folder: Option<&Path>) -> Result<Keys, String> {
-        if !entry.approval.is_empty() || entry.rate.is_some() {
-            return Err("only mcpweave can enforce its `approve` or `rate`".into());
-        }
         let mut keys = match &entry.endpoint {
             Endpoint::Local(local) => self.local(entry, local, folder)?,
             Endpoint::Remote(remote)

@@ -222,6 +222,9 @@ impl<'a> Uninstall<'a> {
         last: &Entry,
         original: Option<(&Entry, &Keys)>,
     ) -> Result<Keys, String> {
+        if !service.approval.is_empty() || service.rate.is_some() {
+            return Err("only mcpweave can enforce its `approve` or `rate`".into());
+        }
         if let Some((_, keys)) = original.filter(|(it, _)| is_unchanged(it, service)) {
             return Ok(launch_keys(keys));
         }

@@ -13,10 +13,11 @@ impl Address {
     /// Converts a refusal into a failure with advice for the user.
     pub(super) fn refused(&self, refusal: &Refusal) -> ConnectError {
         let missing = self.missing_scopes(refusal.status, refusal.challenge.as_deref());
-        let missing = missing.map(|scopes| match self.is_of_user {
-true => format!("it needs the scope `{scopes}`"),
-false => format!("it needs the scope `{scopes}`; run `mcpweave login` for it, which now asks for that too"),
-});
+        let remedy = match self.is_of_user {
+            true => "",
+            false => "; run `mcpweave login` for it, which now asks for that too",
+        };
+        let missing = missing.map(|scopes| format!("it needs the scope `{scopes}`{remedy}"));
         let advice = match refusal.status.as_u16() {
             _ if let Some(advice) = &missing => advice,
             401 | 403 if self.is_of_user => "it does not accept your login for this",

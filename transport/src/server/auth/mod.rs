@@ -135,22 +135,42 @@ impl Authenticator {
         };
         self.access.admit(token, path, target).await.map_err(|rejection| match rejection {
             Rejection::Invalid(None) => invalid("the token is not valid".into()),
-            Rejection::Invalid(Some(reason)) => invalid(format!("the token is not valid: {reason}")),
-            Rejection::Expired(identity) => Denial { identity, ..invalid("the token has expired".into()) },
-            Rejection::NoKeys => (StatusCode::SERVICE_UNAVAILABLE, "cannot fetch the identity provider's signing keys".into()).into(),
+            Rejection::Invalid(Some(reason)) => {
+                invalid(format!("the token is not valid: {reason}"))
+            }
+            Rejection::Expired(identity) => {
+                Denial { identity, ..invalid("the token has expired".into()) }
+            }
+            Rejection::NoKeys => {
+                let reason = "cannot fetch the identity provider's signing keys".into();
+                Denial {
+                    audited_as: Some("no_keys"),
+                    ..(StatusCode::SERVICE_UNAVAILABLE, reason).into()
+                }
+            }
             Rejection::Forbidden(identity, why) => {
                 // A challenge sends the client for another token, which helps only with a scope.
-                let (audited_as, reason, header) = match why {
-                    Forbidden::Blocked => ("blocked", format!("{identity} is blocked"), None),
-                    Forbidden::NotGranted => (
-                        "not_granted",
-                        format!("neither {identity} nor any of their groups is granted this route; an operator can run `mcpweave grant`"),
-                        None,
-                    ),
-                    Forbidden::OutOfScope => ("out_of_scope", "the token is not good for this route".into(), challenge(Some("insufficient_scope"))),
-                };
-                Denial { status: StatusCode::FORBIDDEN, reason, header, audited_as: Some(audited_as), identity: Some(identity) }
+                let header =
+                    challenge(Some("insufficient_scope")).filter(|_| why == Forbidden::OutOfScope);
+                Denial { header, ..forbidden(identity, &why) }
             }
         })
+    }
+}
+
+fn forbidden(identity: Arc<Identity>, why: &Forbidden) -> Denial {
+    let (audited_as, reason) = match why {
+        Forbidden::Blocked => ("blocked", format!("{identity} is blocked")),
+        Forbidden::NotGranted { groups } => {
+            let groups = if groups.is_empty() { "their JWT names none" } else { groups };
+            let who = format!("neither {identity} nor any of their groups ({groups:.300})");
+            ("not_granted", who + " is granted this route; an operator can run `mcpweave grant`")
+        }
+        Forbidden::OutOfScope => ("out_of_scope", "the token is not good for this route".into()),
+    };
+    Denial {
+        audited_as: Some(audited_as),
+        identity: Some(identity),
+        ..(StatusCode::FORBIDDEN, reason).into()
     }
 }

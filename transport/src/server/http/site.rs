@@ -110,10 +110,11 @@ impl Site {
                 Actor::of_request(denial.identity.as_deref(), address),
                 if is_route { path } else { "(another path)" },
             );
-            monitor.audit(
-                Event::new(EventKind::Refusal, actor, target, outcome)
-                    .with("status", denial.status.as_u16()),
-            );
+            // The other reasons may quote whatever a stranger has sent.
+            let reason =
+                matches!(outcome, "invalid_token" | "not_granted").then_some(&denial.reason);
+            let event = Event::new(EventKind::Refusal, actor, target, outcome);
+            monitor.audit(event.with("status", denial.status.as_u16()).with("reason", reason));
         }
         denial
             .identity

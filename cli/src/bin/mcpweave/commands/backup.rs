@@ -81,6 +81,12 @@ impl Restore {
                     _ => anyhow!("{shown}: {error}"),
                 }
             })?;
+        if !contents.revived.is_empty() {
+            tracing::warn!(
+                "these are valid again, so revoke any that should not be: {}",
+                contents.revived.join(", ")
+            );
+        }
         if self.key_file.is_some() && weave.key().is_none() {
             tracing::warn!(
                 "this registry is not encrypted; `mcpweave secret key --file PATH` encrypts it"

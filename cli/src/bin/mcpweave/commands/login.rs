@@ -148,6 +148,13 @@ impl Logout {
             Err(error) => return Err(error.into()),
             Ok(_) => had_others.then(|| Some("they are for another URL than it has now".into())),
         };
+        let users = weave.logins().users_of(&service).await?;
+        if !users.is_empty() {
+            tracing::warn!(
+                "these are still signed in as themselves, until `logout --user`: {}",
+                users.join(", ")
+            );
+        }
         restart(weave, &service).await?;
         let report = json!({"logged_out": service.name, "revoked": not_revoked == Some(None)});
         app.output.print(report, || match not_revoked {

@@ -102,6 +102,16 @@ impl Secret {
             Self::Key { file: Some(file), .. } => use_key_file(app, &path::absolute(file)?).await?,
             Self::Key { file: None, change } => {
                 let weave = if change { Some(app.weave().await?) } else { None };
+                if let Some(weave) = weave {
+                    ensure!(
+                        weave.key().is_some(),
+                        "the registry has no key to change; `mcpweave secret key --file PATH` encrypts it"
+                    );
+                    ensure!(
+                        weave.key_file().await?.is_none(),
+                        "the registry's key is in a file; `mcpweave secret key --file NEW-PATH` changes it"
+                    );
+                }
                 let key = MasterKey::generate()?;
                 // It is printed first, so that a registry is never encrypted with a key that nobody has.
                 app.output
@@ -152,16 +162,27 @@ fn list(app: &App, secrets: &[SecretInfo]) -> Result<()> {
 
 async fn use_key_file(app: &App, file: &Path) -> Result<()> {
     let existing = file.exists().then(|| MasterKey::read(file)).transpose();
-    let existing = existing
-        .map_err(|_| anyhow!("{} exists and holds no key; give another path", file.display()))?;
-    // The file may be the registry's own key, which has been moved.
-    let mut options = App::transient();
-    options.key = existing.clone();
-    let weave = match app.open(&Services::default(), options).await {
-        Err(_) if existing.is_some() => app.weave().await?,
+    let not_a_key = || {
+        anyhow!(
+            "{} exists, and is not a file that holds only a key; give another path",
+            file.display()
+        )
+    };
+    let existing = existing.map_err(|_| not_a_key())?;
+    let weave = match app.weave().await {
+        // The file may be the registry's own key, which has been moved.
+        Err(_) if existing.is_some() => {
+            let mut options = App::transient();
+            options.key = existing.clone();
+            app.open(&Services::default(), options).await?
+        }
         opened => opened?,
     };
     let key = match existing {
+        // Any other file would be edited one day, and the registry would be lost with its text.
+        Some(key) if !key.looks_generated() && weave.key().as_ref() != Some(&key) => {
+            return Err(not_a_key());
+        }
         Some(key) => key,
         None => {
             let key = MasterKey::generate()?;

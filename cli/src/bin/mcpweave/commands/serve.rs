@@ -1,4 +1,4 @@
-use std::{env, process::ExitCode, sync::Arc};
+use std::{cell::OnceCell, env, process::ExitCode, sync::Arc};
 
 use anyhow::{Result, anyhow};
 use clap::Args;
@@ -58,8 +58,12 @@ impl Serve {
         let surfaces = Arc::new(weave.surfaces(self.surface.manage));
         let directory = (id == SurfaceId::Global).then(|| surfaces.clone() as Arc<dyn Directory>);
         let composites = weave.composites();
-        let stop = async move {
-            stop.requested().await;
+        let locked_out = OnceCell::new();
+        let stop = async {
+            tokio::select! {
+                () = stop.requested() => {}
+                error = weave.locked_out() => drop(locked_out.set(error)),
+            }
             composites.begin_shutdown();
         };
         let mut options = weave.front_options();
@@ -77,6 +81,6 @@ impl Serve {
             })
         };
         self.front.serve(options, provider, directory, stop).await?;
-        Ok(ExitCode::SUCCESS)
+        locked_out.into_inner().map_or(Ok(ExitCode::SUCCESS), |error| Err(error.into()))
     }
 }
