@@ -13,7 +13,7 @@ use mcpweave_registry_core::storage::StorageError;
 use parking_lot::Mutex;
 use rusqlite::{Connection, ErrorCode, Transaction, TransactionBehavior};
 
-use crate::{Error, ErrorKind, schema::Schema};
+use crate::{Error, ErrorKind, schema::Schema, worker::Worker};
 
 const LONGEST_PAUSE: Duration = Duration::from_millis(20);
 /// Once a write has waited for the lock in vain, later ones wait only this long until one succeeds.
@@ -27,6 +27,13 @@ pub(crate) struct Database {
     /// Such a connection does not notice others' changes, so it is opened anew for each use.
     is_read_only: bool,
     seems_locked: AtomicBool,
+    worker: Worker,
+}
+
+enum Attempt<T, W> {
+    Done(T),
+    /// Another process has the lock, so the work has not run.
+    Locked(W, rusqlite::Error),
 }
 
 impl Database {
@@ -37,7 +44,14 @@ impl Database {
     ) -> Result<Arc<Self>, Error> {
         let connection = if is_read_only { schema.open_read_only(path) } else { schema.open(path) };
         let (path, connection) = (path.to_owned(), Mutex::new(connection?));
-        Ok(Arc::new(Self { path, schema, connection, is_read_only, seems_locked: false.into() }))
+        Ok(Arc::new(Self {
+            path,
+            schema,
+            connection,
+            is_read_only,
+            seems_locked: false.into(),
+            worker: Worker::default(),
+        }))
     }
 
     /// Returns a number that changes whenever another connection has committed.
@@ -93,48 +107,69 @@ impl Database {
         work: impl FnOnce(&Transaction<'_>) -> rusqlite::Result<T> + Send + 'static,
     ) -> Result<T, StorageError> {
         let this = self.clone();
-        let transacting = run_blocking(&self.path, move || {
+        let first_attempt = self.worker.submit(move || {
             if this.is_read_only {
                 *this.connection.lock() = this.schema.open_read_only(&this.path)?;
             }
-            this.transact_now(behavior, work).map_err(|cause| Error::sqlite(&this.path, cause))
+            this.attempt(behavior, work).map_err(|cause| Error::sqlite(&this.path, cause))
         });
-        Ok(transacting.await?)
+        let lost = |cause| Error::new(&self.path, ErrorKind::Access, Some(Box::new(cause)));
+        let (this, work) = match first_attempt.await.map_err(lost)?? {
+            Attempt::Done(outcome) => return Ok(outcome),
+            Attempt::Locked(work, _) => (self.clone(), work),
+        };
+        let waiting = move || {
+            this.wait_for_lock(behavior, work).map_err(|cause| Error::sqlite(&this.path, cause))
+        };
+        Ok(run_blocking(&self.path, waiting).await?)
     }
 
-    /// A writer waits for the lock here, and not in SQLite, so that reads can use the connection.
-    fn transact_now<T>(
+    fn attempt<T, W: FnOnce(&Transaction<'_>) -> rusqlite::Result<T>>(
         &self,
         behavior: TransactionBehavior,
-        work: impl FnOnce(&Transaction<'_>) -> rusqlite::Result<T>,
-    ) -> rusqlite::Result<T> {
-        let (start, is_write) =
-            (Instant::now(), matches!(behavior, TransactionBehavior::Immediate));
-        let full_wait = self.schema.lock_wait;
-        loop {
-            let connection = self.connection.lock();
-            connection.busy_timeout(if is_write { Duration::ZERO } else { full_wait })?;
-            let error = match Transaction::new_unchecked(&connection, behavior) {
-                Ok(transaction) => {
-                    self.seems_locked.fetch_and(!is_write, Relaxed);
-                    connection.busy_timeout(full_wait)?;
-                    let outcome = work(&transaction)?;
-                    return transaction.commit().map(|()| outcome);
-                }
-                Err(error) => error,
-            };
-            connection.busy_timeout(full_wait)?;
-            drop(connection);
-            if error.sqlite_error_code() != Some(ErrorCode::DatabaseBusy) {
-                return Err(error);
+        work: W,
+    ) -> rusqlite::Result<Attempt<T, W>> {
+        let is_write = matches!(behavior, TransactionBehavior::Immediate);
+        let (connection, full_wait) = (self.connection.lock(), self.schema.lock_wait);
+        connection.busy_timeout(if is_write { Duration::ZERO } else { full_wait })?;
+        let begun = Transaction::new_unchecked(&connection, behavior);
+        connection.busy_timeout(full_wait)?;
+        match begun {
+            Ok(transaction) => {
+                self.seems_locked.fetch_and(!is_write, Relaxed);
+                let outcome = work(&transaction)?;
+                transaction.commit().map(|()| Attempt::Done(outcome))
             }
-            if start.elapsed()
-                > if self.seems_locked.load(Relaxed) { SHORT_LOCK_WAIT } else { full_wait }
-            {
+            Err(error) if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy) => {
+                Ok(Attempt::Locked(work, error))
+            }
+            Err(error) => Err(error),
+        }
+    }
+
+    /// A writer waits here, and neither in SQLite nor on the worker, so that reads can go on.
+    fn wait_for_lock<T>(
+        &self,
+        behavior: TransactionBehavior,
+        mut work: impl FnOnce(&Transaction<'_>) -> rusqlite::Result<T>,
+    ) -> rusqlite::Result<T> {
+        let start = Instant::now();
+        loop {
+            thread::sleep(start.elapsed().clamp(Duration::from_millis(1), LONGEST_PAUSE));
+            let error;
+            (work, error) = match self.attempt(behavior, work)? {
+                Attempt::Done(outcome) => return Ok(outcome),
+                Attempt::Locked(work, error) => (work, error),
+            };
+            let limit = if self.seems_locked.load(Relaxed) {
+                SHORT_LOCK_WAIT
+            } else {
+                self.schema.lock_wait
+            };
+            if start.elapsed() > limit {
                 self.seems_locked.store(true, Relaxed);
                 return Err(error);
             }
-            thread::sleep(start.elapsed().clamp(Duration::from_millis(1), LONGEST_PAUSE));
         }
     }
 }

@@ -13,6 +13,7 @@ mod runs;
 mod schema;
 mod store;
 mod watcher;
+mod worker;
 
 use std::path::{Path, PathBuf};
 

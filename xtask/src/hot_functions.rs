@@ -43,7 +43,7 @@ pub(crate) fn run() -> Result<()> {
                 "--demangle=no",
                 "--compress-strings=no",
             ]);
-            profiled.args(["--trace-children=yes", "--trace-children-skip=*node*,*sh"]);
+            profiled.args(["--trace-children=yes", "--trace-children-skip=*/node"]);
             profiled
                 .arg(format!("--callgrind-out-file={}/%p.profile", folder.display()))
                 .arg(&gateway);
@@ -63,7 +63,10 @@ pub(crate) fn run() -> Result<()> {
     sleep(SETTLING);
 
     let patterns = patterns(&functions_in(&folder)?, &gateway)?;
-    ensure!(patterns.len() > 1_000, "the profiles name only {} functions", patterns.len());
+    ensure!(
+        patterns.iter().any(|it| it.contains("mcpweave_pool6server")),
+        "the pool was not profiled"
+    );
     eprintln!("{} functions", patterns.len());
     Ok(fs::write(
         root().join("cli/hot-functions.txt"),

@@ -33,7 +33,7 @@ const GUIDE_SERVICES: &str = "
     mcpweave add chat -- mcpweave-fixture chat.json";
 
 /// Each page with examples, what has to be there before them, and what uses its files afterwards.
-const PAGES: [(&str, &[&str], &[&str]); 23] = [
+const PAGES: [(&str, &[&str], &[&str]); 26] = [
     ("README.md", &[], &[]),
     ("docs/guide/getting-started.md", &[], &[]),
     ("docs/guide/editors.md", &[GUIDE_SERVICES], &[]),
@@ -50,6 +50,8 @@ const PAGES: [(&str, &[&str], &[&str]); 23] = [
         &[],
     ),
     ("docs/access.md", &[SERVICES, ANALYST], &[]),
+    ("docs/approvals.md", &[SERVICES, "mcpweave add billing -- npx billing"], &[]),
+    ("docs/audit.md", &[], &[]),
     ("docs/checking.md", &[], &[]),
     (
         "docs/pool.md",
@@ -77,6 +79,7 @@ const PAGES: [(&str, &[&str], &[&str]); 23] = [
     ("docs/moving.md", &["mkdir .mcpstore && cp *.json .mcpstore", SERVICES, ANALYST], &[]),
     ("docs/openapi.md", &[], &["mcpweave add --file mcpweave.yaml --replace"]),
     ("docs/registry.md", &[], &[]),
+    ("docs/secrets.md", &[], &[]),
     ("docs/team.md", &[], &[]),
     ("docs/terminal.md", &[SERVICES], &[]),
     ("docs/workflows.md", &["mcpweave add --file mcpweave.yaml"], &[]),
@@ -135,6 +138,7 @@ impl Stage {
         let remotes = [
             "https://weather.example.com/mcp",
             "https://mcp.linear.app/mcp",
+            "https://api.githubcopilot.com/mcp/",
             "http://127.0.0.1:8300",
         ];
         let text =
@@ -179,6 +183,8 @@ impl Stage {
             Process::spawn(self.shell(&format!("exec env {before}--http 0{rest}")))
                 .wait_url()
                 .await;
+        } else if line.contains(" secret set ") {
+            self.run(&format!("echo typed | {line}")).await;
         } else {
             self.run(line).await;
         }
