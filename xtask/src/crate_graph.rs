@@ -13,6 +13,7 @@ const FORGE_COMMON: &str = "mcpweave-forge-common";
 const SHAPING: &str = "mcpweave-shaping";
 const COMPOSITE: &str = "mcpweave-composite";
 const STORE: &str = "mcpweave-store-sqlite";
+const POSTGRES: &str = "mcpweave-store-postgres";
 const CONFIG: &str = "mcpweave-config";
 const CLIENTS: &str = "mcpweave-clients";
 const JSON: &str = "mcpweave-json";
@@ -53,6 +54,7 @@ const ALLOWED: &[(&str, &[&str])] = &[
     (WORKFLOW, &[CORE]),
     (COMPOSITE, &[CORE, FILE_WATCH, SEARCH, SHAPING, WORKFLOW]),
     (STORE, &[CORE]),
+    (POSTGRES, &[CORE]),
     (AUDIT, &[CORE]),
     (SECRETS, &[CORE]),
     ("mcpweave", &[CORE, TRANSPORT, POOL, FORGE, OPENAPI, COMPOSITE, STORE, AUDIT, SECRETS]),

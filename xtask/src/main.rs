@@ -27,6 +27,7 @@ const USAGE: &str = "\
 usage: cargo xtask TASK
 
   test [ARGS]            run every test; ARGS, such as `-p CRATE`, go to `cargo test`
+  postgres               run the tests that start a PostgreSQL server (Unix; needs PostgreSQL and PgBouncer)
   lint                   check formatting, clippy, rustdoc, imports and the generated files
   generate [--check]     write the JSON Schemas and the command reference
   crates                 check each crate alone with no, default and all features
@@ -53,6 +54,7 @@ fn main() -> ExitCode {
         Some(("package", [])) => package::run(),
         Some(("semver", [revision])) => semver::run(revision),
         Some(("dist", [])) => dist::run(),
+        Some(("postgres", [])) => test::postgres(),
         Some(("hot-functions", [])) => hot_functions::run(),
         Some(("interop", [])) => interop::run(),
         Some(("clients", rest)) => clients::run(rest),

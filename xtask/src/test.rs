@@ -14,3 +14,8 @@ pub(crate) fn run(arguments: &[String]) -> Result<()> {
     cargo("build --package mcpweave-fixture").run()?;
     cargo("test --all-features --no-fail-fast").args(arguments).run()
 }
+
+/// Each of these tests fails if it finds no server to start, so none can be skipped unnoticed.
+pub(crate) fn postgres() -> Result<()> {
+    cargo(&format!("test {EVERYTHING} --test postgres -- --ignored")).run()
+}
