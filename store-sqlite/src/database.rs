@@ -106,13 +106,15 @@ impl Database {
         behavior: TransactionBehavior,
         work: impl FnOnce(&Transaction<'_>) -> rusqlite::Result<T> + Send + 'static,
     ) -> Result<T, StorageError> {
-        let this = self.clone();
-        let first_attempt = self.worker.submit(move || {
+        let (this, idle) = (self.clone(), Arc::downgrade(self));
+        let first_attempt = move || {
             if this.is_read_only {
                 *this.connection.lock() = this.schema.open_read_only(&this.path)?;
             }
             this.attempt(behavior, work).map_err(|cause| Error::sqlite(&this.path, cause))
-        });
+        };
+        let release = move || idle.upgrade().iter().for_each(|it| it.release_memory());
+        let first_attempt = self.worker.submit(first_attempt, release);
         let lost = |cause| Error::new(&self.path, ErrorKind::Access, Some(Box::new(cause)));
         let (this, work) = match first_attempt.await.map_err(lost)?? {
             Attempt::Done(outcome) => return Ok(outcome),
@@ -122,6 +124,13 @@ impl Database {
             this.wait_for_lock(behavior, work).map_err(|cause| Error::sqlite(&this.path, cause))
         };
         Ok(run_blocking(&self.path, waiting).await?)
+    }
+
+    /// A user has many gateways at rest, and the system's own cache makes reading the pages again cheap.
+    fn release_memory(&self) {
+        let connection = self.connection.lock();
+        connection.flush_prepared_statement_cache();
+        let _ = connection.execute_batch("PRAGMA shrink_memory");
     }
 
     fn attempt<T, W: FnOnce(&Transaction<'_>) -> rusqlite::Result<T>>(

@@ -23,10 +23,12 @@ pub(crate) struct Worker {
 }
 
 impl Worker {
-    /// Queues `work`, which runs even if the receiver of its outcome is dropped.
+    /// Queues `work`, which runs even if the receiver of its outcome is dropped. If that starts the
+    /// thread, the thread runs `when_idle` once it has no more jobs.
     pub(crate) fn submit<T: Send + 'static>(
         &self,
         work: impl FnOnce() -> T + Send + 'static,
+        when_idle: impl FnOnce() + Send + 'static,
     ) -> oneshot::Receiver<T> {
         let (sender, outcome) = oneshot::channel();
         let (job, mut queue): (Job, _) =
@@ -50,6 +52,7 @@ impl Worker {
                 while let Some(job) = jobs.recv_timeout(LINGER).ok().or_else(last) {
                     job();
                 }
+                when_idle();
             });
         }
         outcome

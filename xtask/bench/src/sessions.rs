@@ -38,9 +38,9 @@ const SERVERS: [(&str, &str, &str); 4] = [
         r#"{"thought":"a","thoughtNumber":1,"totalThoughts":1,"nextThoughtNeeded":false}"#,
     ),
 ];
-/// Node frees memory some 8 s after it starts. Servers that start at their first call must have done
-/// so too, as the native ones have.
-const SETTLING: Duration = Duration::from_secs(12);
+/// Node frees its start-up memory after 8 s, or after 16 s if it was busy then. Servers that start at
+/// their first call must have done so too, as the native ones have.
+const SETTLING: Duration = Duration::from_secs(20);
 /// The two routes take turns this often, so that drift in the machine favours neither.
 const LATENCY_TURNS: usize = 8;
 const CALLS_IN_A_TURN: u64 = 1_000;
