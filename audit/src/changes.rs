@@ -9,7 +9,10 @@ use mcpweave_registry_core::{
 };
 use serde_json::Value;
 
-use crate::{KIND, retention_key};
+use crate::retention_key;
+
+/// The kind of the documents that hold events. Each is a JSON list of those of one batch.
+pub const KIND: &str = "audit";
 
 /// Returns `false` for the documents that only mark something else, which has an event of its own.
 pub(crate) fn is_audited(key: &Key) -> bool {

@@ -17,8 +17,9 @@ use mcpweave_registry_core::{
 use serde::{Deserialize, Serialize};
 
 pub use self::{
+    changes::KIND,
     reading::{Events, Query},
-    store::{AuditedStore, KIND, change, record},
+    store::{AuditedStore, change, record},
 };
 
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);

@@ -14,10 +14,7 @@ use mcpweave_registry_core::{
 };
 use tokio::sync::watch;
 
-use crate::{changes, operator};
-
-/// The kind of the documents that hold events. Each is a JSON list of those of one batch.
-pub const KIND: &str = "audit";
+use crate::{KIND, changes, operator};
 
 /// Wraps a store, so that no change is stored without its event.
 ///

@@ -4,6 +4,7 @@ mod apis;
 mod backup;
 pub mod blocking;
 mod daas;
+mod database;
 mod installing;
 mod options;
 mod surfaces;

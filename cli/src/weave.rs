@@ -10,7 +10,7 @@ use mcpweave_registry_core::{
 use mcpweave_secrets::{KeyError, MasterKey, Secrets};
 use mcpweave_transport::{FrontOptions, Grants, Logins, Tokens};
 
-use crate::{Surfaces, options::Storage};
+use crate::{Surfaces, database::Storage};
 
 /// A registry with its composites and workflows. Clones share them.
 ///

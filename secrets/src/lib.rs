@@ -1,6 +1,7 @@
 #![doc = include_str!("../README.md")]
 
 mod cipher;
+mod error;
 mod journal;
 mod key;
 mod named;
@@ -8,8 +9,9 @@ mod store;
 
 pub use self::{
     cipher::Cipher,
+    error::KeyError,
     journal::EncryptedJournal,
-    key::{KeyError, MasterKey},
+    key::MasterKey,
     named::{CommandRunner, FileReader, SecretError, SecretInfo, Secrets, Source},
     store::{EncryptedStore, KeyChangeWrites},
 };

@@ -9,7 +9,11 @@ use std::{
 use mcpweave_registry_core::storage::EventBatch;
 use rusqlite::{Connection, Result, params};
 
-use crate::{journal::milliseconds, lease};
+use crate::lease;
+
+pub(crate) fn milliseconds(time: SystemTime) -> i64 {
+    time.duration_since(UNIX_EPOCH).map_or(0, |since| since.as_millis().try_into().unwrap_or(0))
+}
 
 pub(crate) fn append(connection: &Connection, batches: &[EventBatch]) -> Result<()> {
     let mut write = connection.prepare_cached("INSERT INTO events VALUES (NULL, ?, ?, ?)")?;

@@ -19,7 +19,8 @@ use serde_json::json;
 use crate::{
     Error,
     database::Database,
-    events, history,
+    events::{self, milliseconds},
+    history,
     lease::{self, LivenessLock},
     retention, runs, schema,
 };
@@ -54,10 +55,6 @@ fn decode(service: &str) -> Option<ServiceId> {
     let (agent, mut id) = (parts.next()?, ServiceId::global(parts.next()??));
     (id.agent, id.inline, id.project) = (agent, parts.next().flatten(), parts.next().flatten());
     Some(id)
-}
-
-pub(crate) fn milliseconds(time: SystemTime) -> i64 {
-    time.duration_since(UNIX_EPOCH).map_or(0, |since| since.as_millis().try_into().unwrap_or(0))
 }
 
 /// Returns every registered gateway, alive or not, without its services.

@@ -1,7 +1,6 @@
 //! The options for opening a [`Weave`], and the assembly of its standard parts.
 
 mod databases;
-mod storage;
 
 use std::{fmt, path::Path, sync::Arc};
 
@@ -16,8 +15,7 @@ use mcpweave_registry_core::{
 use mcpweave_secrets::MasterKey;
 use mcpweave_transport::{LocalConnector, RemoteConnector};
 
-pub(crate) use self::storage::Storage;
-use crate::{Weave, apis, upgrade};
+use crate::{Weave, apis, database::Storage, upgrade};
 
 /// The options for opening a [`Weave`].
 #[derive(Debug, Clone, Default)]

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, num::NonZeroU32, path::PathBuf, time::Duration};
 
-use crate::{Approval, Client, LoginUser, OpenApi, Remote, Secret, ToolFilter};
+use crate::{Approval, Client, LoginUser, OpenApi, Remote, Secret, SecretValues, ToolFilter};
 
 /// One service's settings, as declared: variables are not expanded and no transport is inferred.
 #[derive(Clone, PartialEq)]
@@ -55,7 +55,7 @@ pub struct Entry {
     pub bare_variables: bool,
     /// In a resolved entry, the secrets that its connector's own settings files name. This is never stored.
     #[doc(hidden)]
-    pub secrets_for_files: crate::SecretValues,
+    pub secrets_for_files: SecretValues,
     /// The keys that mcpweave does not interpret, as they were given.
     pub extra: serde_json::Map<String, serde_json::Value>,
     /// The values that resolving substituted for secret variables. They are kept because nothing
@@ -112,7 +112,7 @@ impl Entry {
             variable_syntax: None,
             started_as: None,
             bare_variables: false,
-            secrets_for_files: crate::SecretValues::new(),
+            secrets_for_files: SecretValues::new(),
             extra: serde_json::Map::new(),
             expanded_secrets: Vec::new(),
             expanded_credentials: Vec::new(),

@@ -49,8 +49,8 @@ pub use parsed::Parsed;
 pub use reader::Reader;
 pub use reading::{Reading, Service};
 pub use remote::{LoginUser, OAuth, Remote, RemoteTransport};
-pub use resolve::{Environment, ResolveError, SecretValues, secrets_named_in};
-pub use secret::Secret;
+pub use resolve::{Environment, ResolveError, secrets_named_in};
+pub use secret::{Secret, SecretValues};
 pub use source::Source;
 pub use suggest::closest;
 

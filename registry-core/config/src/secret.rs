@@ -1,4 +1,7 @@
-use std::fmt;
+use std::{collections::BTreeMap, fmt};
+
+/// The stored secrets that some settings name, each with its value or with why it has none.
+pub type SecretValues = BTreeMap<String, Result<Secret, String>>;
 
 /// Text that prints masked, so that it cannot reach a log or an error by accident.
 #[derive(Clone, PartialEq, Eq)]

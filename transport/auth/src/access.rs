@@ -17,7 +17,7 @@ use sha2::{Digest, Sha256};
 use tokio::time::Instant;
 
 use crate::{
-    Forbidden, Grantee, Grants, Principal, Target, Tokens, Verifier, digest,
+    Grantee, Grants, Principal, Rejection, Target, Tokens, Verifier, digest,
     rules::{Credential, Rules, Standing},
 };
 
@@ -60,17 +60,6 @@ struct Limits {
 }
 
 type Decision = Result<Arc<Principal>, Rejection>;
-
-/// Why a token was not admitted.
-#[derive(Clone)]
-#[doc(hidden)]
-pub enum Rejection {
-    /// With the reason, if there is more to say.
-    Invalid(Option<&'static str>),
-    Expired(Option<Arc<Identity>>),
-    Forbidden(Arc<Identity>, Forbidden),
-    NoKeys,
-}
 
 impl Access {
     pub fn new(tokens: Option<Tokens>, fixed: Option<&Secret>, verifier: Option<Verifier>) -> Self {

@@ -8,6 +8,7 @@ mod keys;
 mod peer;
 mod principal;
 mod reach;
+mod rejection;
 mod rules;
 #[cfg(target_os = "linux")]
 mod socket_owner;
@@ -23,12 +24,12 @@ pub use self::{
 // Only `mcpweave-transport` needs these.
 #[doc(hidden)]
 pub use self::{
-    access::{Access, Rejection},
+    access::Access,
     browser::BrowserCheck,
     identity::Verifier,
     peer::{Peer, is_proxied, listening_user},
     principal::Principal,
     reach::Target,
-    rules::Forbidden,
+    rejection::{Forbidden, Rejection},
     stored::{digest, random_text, unix_millis},
 };

@@ -8,7 +8,7 @@ use std::{
 
 use mcpweave_registry_core::{Identity, IdentityKind};
 
-use crate::{Grant, Grantee, Reach, Target, TokenInfo, identity::Claims};
+use crate::{Forbidden, Grant, Grantee, Reach, Target, TokenInfo, identity::Claims};
 
 /// What the store says about access.
 #[derive(Default, PartialEq)]
@@ -39,19 +39,6 @@ pub(crate) struct Standing {
     granted: Reach,
     /// What the credential itself is limited to.
     scopes: Reach,
-}
-
-/// Why a known caller may not use a route.
-#[derive(Debug, Clone, PartialEq, Eq)]
-#[doc(hidden)]
-pub enum Forbidden {
-    Blocked,
-    /// With the JWT's groups, since a grant for a misspelled one is hard to notice otherwise.
-    NotGranted {
-        groups: String,
-    },
-    /// The caller might get another token that does reach the route.
-    OutOfScope,
 }
 
 impl Rules {

@@ -1,12 +1,6 @@
-use std::{
-    collections::{BTreeMap, HashMap},
-    fmt,
-};
+use std::{collections::HashMap, fmt};
 
-use crate::Secret;
-
-/// The stored secrets that some settings name, each with its value or with why it has none.
-pub type SecretValues = BTreeMap<String, Result<Secret, String>>;
+use crate::SecretValues;
 
 /// The variables that references are looked up in.
 #[derive(Clone, Default)]

@@ -16,7 +16,7 @@ use crate::{
     Endpoint, Entry, Local, OpenApi, Remote, Secret, command_line, fields::check,
     folder::has_folder,
 };
-pub use environment::{Environment, SecretValues};
+pub use environment::Environment;
 use error::Cause;
 pub use error::ResolveError;
 use expander::Expander;

@@ -29,7 +29,7 @@ pub(crate) struct Storage {
 }
 
 impl Storage {
-    pub(super) async fn open(
+    pub(crate) async fn open(
         store: Arc<dyn Store>,
         journal: Arc<dyn Journal>,
         key: Option<MasterKey>,
