@@ -1,7 +1,7 @@
 //! What a service's callers hold of its limits, in all and each on their own.
 
 use std::{
-    collections::HashMap,
+    collections::BTreeMap,
     sync::{
         Arc,
         atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst},
@@ -34,8 +34,9 @@ impl Usage {
 #[derive(Default)]
 pub(super) struct Counter {
     total: AtomicUsize,
-    /// The part of each caller who has an identity, by its key.
-    shares: Mutex<HashMap<Arc<str>, usize>>,
+    /// The part of each caller who has an identity, by its key. Keys are digests, so comparing them
+    /// ends at their first bytes, and is cheaper than hashing them.
+    shares: Mutex<BTreeMap<Arc<str>, usize>>,
 }
 
 impl Counter {
@@ -84,8 +85,10 @@ impl Service {
         let holder = caller.identity.as_ref().map(|it| &it.key);
         let holds = holder.map_or(0, |holder| {
             let mut shares = counter.shares.lock();
-            let share = shares.entry(holder.clone()).or_default();
-            std::mem::replace(share, *share + amount)
+            match shares.get_mut(holder) {
+                Some(share) => std::mem::replace(share, *share + amount),
+                None => shares.insert(holder.clone(), amount).unwrap_or(0),
+            }
         });
         let reservation = Reservation { counter, amount, holder };
         match free {

@@ -1,7 +1,7 @@
 //! Admits credentials to routes, and revokes those admissions when the rules change.
 
 use std::{
-    collections::HashMap,
+    collections::{BTreeMap, HashMap},
     num::NonZeroU32,
     sync::{Arc, Weak},
     time::Duration,
@@ -46,7 +46,7 @@ struct State {
     /// The principal of requests without a token. It is revoked while a token is required.
     anonymous: Arc<Principal>,
     /// The recent decisions, by the digest of a token and a route.
-    decisions: HashMap<[u8; 32], (Decision, Instant)>,
+    decisions: BTreeMap<[u8; 32], (Decision, Instant)>,
     /// The principals that a request or a session may still have.
     admitted: Vec<(Weak<Principal>, Credential, Target)>,
     /// By the key of each caller's identity.
