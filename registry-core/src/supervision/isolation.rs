@@ -125,7 +125,8 @@ impl Service {
             let lease = isolation.lease(this, method, context)?;
             let Err(failure) = lease.connection().await else { return Ok(Some(lease)) };
             match user {
-                _ if self.has_successor(&isolation.version) => {}
+                // The service has been changed or restarted, and the call has not been sent.
+                _ if self.isolation().is_none_or(|now| !Arc::ptr_eq(&now, &isolation)) => {}
                 Some(user)
                     if failure.needs_login && !std::mem::replace(&mut has_signed_in, true) =>
                 {
@@ -273,7 +274,9 @@ impl Isolation {
         slot.fail(Failure::new("it was stopped"));
         self.slots.lock().retain(|other| !Arc::ptr_eq(other, &slot));
         if let Some((connection, _permit)) = open {
-            if service.has_successor(&self.version) {
+            // A restart is meant for a process that is stuck, and not for the users' calls in flight.
+            let is_restarted = service.isolation().is_some_and(|now| !Arc::ptr_eq(&now, &self));
+            if service.has_successor(&self.version) || is_restarted && !self.is_per_client {
                 service.drain(connection.clone()).await;
             }
             connection.close().await;

@@ -202,3 +202,21 @@ async fn a_call_does_not_wait_through_restart_after_restart() {
     };
     assert!(error.to_string().contains("still starting after 121s"), "{error}");
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_call_that_waits_for_its_own_process_outlasts_a_restart() {
+    let world = World::default();
+    let store = world.gateway().await.for_store();
+    store.add_service(json!({"name": "a", "fake": "x", "isolation": "per-client"})).await.unwrap();
+    store.wait_service("a").await.unwrap();
+    world.servers().never_starting.insert("x".into());
+    let restarting = async {
+        pass(1.0).await;
+        world.servers().never_starting.clear();
+        store.restart_service("a").await.unwrap();
+    };
+
+    let (answer, ()) = tokio::join!(who(&store, "a"), restarting);
+
+    assert_eq!(answer.unwrap(), "x");
+}
