@@ -16,7 +16,8 @@ pub const KIND: &str = "audit";
 
 /// Returns `false` for the documents that only mark something else, which has an event of its own.
 pub(crate) fn is_audited(key: &Key) -> bool {
-    !(key.kind == KIND || key.kind == "login" || key.kind == "token" && !key.owner.is_empty())
+    !([KIND, "login", Key::GATEWAY_SECRET].contains(&&*key.kind)
+        || key.kind == "token" && !key.owner.is_empty())
 }
 
 pub(crate) fn is_of_retention(event: &Event) -> bool {

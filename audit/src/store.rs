@@ -4,7 +4,7 @@ use std::{
     collections::BTreeMap,
     hash::{BuildHasher, RandomState},
     sync::Arc,
-    time::{SystemTime, UNIX_EPOCH},
+    time::{Duration, SystemTime, UNIX_EPOCH},
 };
 
 use async_trait::async_trait;
@@ -115,6 +115,10 @@ impl Store for AuditedStore {
 
     async fn erase_old_data(&self) -> Result<(), StorageError> {
         self.inner.erase_old_data().await
+    }
+
+    fn outage(&self) -> Option<Duration> {
+        self.inner.outage()
     }
 
     fn signal(&self) -> watch::Receiver<()> {

@@ -26,6 +26,8 @@ pub(crate) struct Storage {
     pub(crate) secrets: Secrets,
     pub(crate) logins: Logins,
     pub(crate) audit: Audit,
+    /// The `HOST:PORT` of the database's server, if it is no file.
+    pub(crate) server: Option<String>,
 }
 
 impl Storage {
@@ -33,6 +35,7 @@ impl Storage {
         store: Arc<dyn Store>,
         journal: Arc<dyn Journal>,
         key: Option<MasterKey>,
+        server: Option<String>,
     ) -> Result<Self, StorageError> {
         let key = match (key, env::var_os(KEY_VARIABLE)) {
             // An empty value is most likely a key that failed to load, and must not turn encryption off.
@@ -47,6 +50,13 @@ impl Storage {
             mcpweave_audit::change("encryption key", if had_key { "changed" } else { "created" })
         })
         .await?;
+        // A file is only its owner's, but a server has its own administrators, logs and backups.
+        if server.is_some() && encryption.key().is_none() {
+            let problem = format!(
+                "a PostgreSQL database needs {KEY_VARIABLE}, which encrypts its credentials; `mcpweave secret key` prints a new key"
+            );
+            return Err(StorageError::Backend(problem.into()));
+        }
         let journal: Arc<dyn Journal> =
             Arc::new(EncryptedJournal::new(journal, encryption.clone()));
         let store: Arc<dyn Store> = Arc::new(AuditedStore::new(encryption.clone()));
@@ -55,7 +65,7 @@ impl Storage {
             .commands(|line| Box::pin(TokenCommand::output_of(line, SECRET_COMMAND_TIMEOUT)));
         let logins = Logins::new(store.clone()).secrets(Arc::new(secrets.clone()));
         let audit = Audit::new(store.clone(), journal.clone());
-        let storage = Self { store, journal, encryption, secrets, logins, audit };
+        let storage = Self { store, journal, encryption, secrets, logins, audit, server };
         storage.erase_leftovers_or_warn().await;
         Ok(storage)
     }

@@ -39,14 +39,14 @@ pub use mcpweave_registry_core::{
 pub use mcpweave_secrets as secrets;
 pub use mcpweave_transport::{
     FrontOptions, Grant, GrantError, Grantee, Grants, HttpFront, IdentityProvider, LoginError,
-    Logins, Logout, NewToken, PendingLogin, Reach, ServeError, TokenError, TokenInfo, Tokens,
-    serve_stdio,
+    Logins, Logout, NewToken, PendingLogin, Reach, Replication, ServeError, TokenError, TokenInfo,
+    Tokens, serve_stdio,
 };
-pub use options::Options;
+pub use options::{Options, database_url};
 pub use surfaces::{SurfaceId, Surfaces};
 pub use weave::Weave;
 
-/// Opens the registry in a SQLite file, which is created if need be, with every standard connector.
+/// Opens the registry in a [database](Options::open), with every standard connector.
 pub async fn open(database: impl AsRef<Path>) -> Result<Weave, Error> {
     Options::default().open(database).await
 }

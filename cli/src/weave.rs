@@ -8,7 +8,7 @@ use mcpweave_registry_core::{
     Error, Registry, Scope, ServiceId, approvals::Approvals, config::Diagnostic, monitor::Monitor,
 };
 use mcpweave_secrets::{KeyError, MasterKey, Secrets};
-use mcpweave_transport::{FrontOptions, Grants, Logins, Tokens};
+use mcpweave_transport::{FrontOptions, Grants, Logins, Replication, Tokens};
 
 use crate::{Surfaces, database::Storage};
 
@@ -20,15 +20,21 @@ pub struct Weave {
     pub(crate) registry: Registry,
     composites: Composites,
     search: bool,
-
+    locked: bool,
     pub(crate) storage: Storage,
     upgrade_notes: Vec<Diagnostic>,
 }
 
 impl Weave {
-    pub(crate) fn new(registry: Registry, settings: Settings, storage: Storage) -> Self {
+    pub(crate) fn new(
+        registry: Registry,
+        settings: Settings,
+        storage: Storage,
+        locked: bool,
+    ) -> Self {
         Self {
             search: settings.search,
+            locked,
             composites: Composites::new(registry.clone(), settings),
             registry,
             storage,
@@ -157,7 +163,7 @@ impl Weave {
         self.registry.monitor()
     }
 
-    /// Returns the default options for serving clients, with this registry's tokens and monitor.
+    /// Returns the default options for serving clients, with this registry's database and monitor.
     /// `MCPWEAVE_TOKEN` is not read; a fixed token goes in [`FrontOptions::token`].
     pub fn front_options(&self) -> FrontOptions {
         let mut options = FrontOptions::default();
@@ -166,6 +172,13 @@ impl Weave {
         options.observer = Some(self.workflows().observer());
         options.instance = Some(self.registry.instance().clone());
         options.session = self.registry.session().clone();
+        let mut replication =
+            Replication::new(self.storage.store.clone(), self.storage.journal.clone());
+        replication.server = self.storage.server.clone();
+        replication.variant =
+            serde_json::json!([self.registry.config_file(), self.search, self.locked]).to_string();
+        replication.keeps_client_state = self.registry.keeps_client_state();
+        options.replication = Some(replication);
         options
     }
 

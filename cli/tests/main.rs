@@ -118,6 +118,15 @@ mod registry {
 }
 
 #[cfg(unix)]
+mod replicas {
+    mod any_replica;
+    mod postgres;
+    mod restarts;
+    mod stopping;
+    mod support;
+}
+
+#[cfg(unix)]
 mod team {
     mod approvals;
     mod audit;

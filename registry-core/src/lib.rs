@@ -37,8 +37,8 @@ pub use mcpweave_provider::{
     Delivery, Denial, Failure, Features, Freshness, Identity, IdentityKind, ListKind, LogLevel,
     LoginLink, LoginState, Method, Notice, Origin, OutputFormat, Provider, Question, Rate, Request,
     RequestObserver, ResultEncoder, Screen, SecretSource, ServiceId, ServiceLog, ServiceStatus,
-    SoleClient, Status, TaskPreference, TaskSupport, TaskUpdate, TokenSource, UnknownStatus,
-    UserLogins, VIEW_SCHEME, Withheld,
+    SharedRates, SoleClient, StateRecord, Status, TaskPreference, TaskSupport, TaskUpdate,
+    TokenSource, UnknownStatus, UserLogins, VIEW_SCHEME, Withheld,
 };
 
 #[cfg(feature = "runtime")]

@@ -1,4 +1,4 @@
-//! A journal in which the state of a paused run is encrypted, since its parameters may be secrets.
+//! A journal in which paused runs and shared records are encrypted, since they may hold secrets.
 
 use std::{
     ops::RangeInclusive,
@@ -11,13 +11,13 @@ use mcpweave_registry_core::{
     ServiceId,
     storage::{
         Cursor, EventBatch, GatewayReport, Journal, Lease, LogLine, LogQuery, Retention, RunQuery,
-        RunRecord, StorageError,
+        RunRecord, SharedRecord, StorageError,
     },
 };
 
 use crate::{Cipher, EncryptedStore};
 
-/// Wraps a journal, and encrypts its paused runs if `store` is encrypted.
+/// Wraps a journal, and encrypts its paused runs and shared records if `store` is encrypted.
 pub struct EncryptedJournal {
     inner: Arc<dyn Journal>,
     store: Arc<EncryptedStore>,
@@ -38,6 +38,12 @@ impl EncryptedJournal {
             run.state = Some(self.store.encrypted(state, &place_of(&run.id)).await?);
         }
         Ok(run)
+    }
+
+    async fn decrypted(&self, mut record: SharedRecord) -> Result<SharedRecord, StorageError> {
+        record.text =
+            self.store.decrypted(record.text, || format!("record {}", record.key)).await?;
+        Ok(record)
     }
 }
 
@@ -64,7 +70,34 @@ impl Journal for EncryptedJournal {
         self.inner.resume_run(self.encrypted(run).await?, stored).await
     }
 
-    /// This first encrypts the runs that were paused before the store had a key.
+    async fn shared_record(&self, key: &str) -> Result<Option<SharedRecord>, StorageError> {
+        let Some(record) = self.inner.shared_record(key).await? else { return Ok(None) };
+        self.decrypted(record).await.map(Some)
+    }
+
+    async fn shared_records(
+        &self,
+        after: u64,
+        limit: usize,
+    ) -> Result<Vec<SharedRecord>, StorageError> {
+        let mut records = Vec::new();
+        for record in self.inner.shared_records(after, limit).await? {
+            records.push(self.decrypted(record).await?);
+        }
+        Ok(records)
+    }
+
+    async fn write_shared_records(
+        &self,
+        mut records: Vec<SharedRecord>,
+    ) -> Result<Vec<Option<u64>>, StorageError> {
+        for SharedRecord { key, text, .. } in &mut records {
+            *text = self.store.encrypted(std::mem::take(text), &format!("record {key}")).await?;
+        }
+        self.inner.write_shared_records(records).await
+    }
+
+    /// This first encrypts what was written before the store had a key.
     async fn erase_old_data(&self) -> Result<(), StorageError> {
         let mut query = RunQuery::last(usize::MAX);
         query.paused = true;
@@ -75,6 +108,11 @@ impl Journal for EncryptedJournal {
                 run.state = Some(state.clone());
                 self.inner.resume_run(self.encrypted(run).await?, state).await?;
             }
+        }
+        let mut records = self.inner.shared_records(0, usize::MAX).await?;
+        records.retain(|record| !Cipher::is_encrypted(&record.text));
+        if !records.is_empty() {
+            self.write_shared_records(records).await?;
         }
         self.inner.erase_old_data().await
     }
@@ -168,6 +206,7 @@ mod tests {
             let store = EncryptedStore::open(Arc::new(MemoryStore::default()), None).await.unwrap();
             EncryptedJournal::new(Arc::new(MemoryJournal::default()), store)
         };
+        contract::check_shared_records(&empty().await).await;
         contract::check_journal(empty).await;
     }
 }

@@ -6,6 +6,7 @@
 use std::{
     path::{Path, PathBuf},
     sync::Arc,
+    time::Duration,
 };
 
 use async_trait::async_trait;
@@ -302,6 +303,10 @@ impl Store for EncryptedStore {
 
     async fn erase_old_data(&self) -> Result<(), StorageError> {
         self.inner.erase_old_data().await
+    }
+
+    fn outage(&self) -> Option<Duration> {
+        self.inner.outage()
     }
 
     fn signal(&self) -> watch::Receiver<()> {

@@ -1,10 +1,13 @@
-//! The connections, and running a statement on one within a deadline.
+//! The connections, running a statement on one within a deadline, and noticing an outage.
 
 use std::{sync::Arc, time::Duration};
 
 use deadpool_postgres::{Client, Manager, Pool, PoolError};
 use mcpweave_registry_core::storage::StorageError;
-use tokio::time::{Instant, timeout_at};
+use tokio::{
+    sync::watch,
+    time::{Instant, timeout_at},
+};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
 use crate::{
@@ -14,7 +17,9 @@ use crate::{
     error::reason_of,
 };
 
-const CONNECTIONS: usize = 4;
+/// The probe has one more, so that a queue of slow statements does not look like an outage.
+const CONNECTIONS: usize = 3;
+const PROBE_TIMEOUT: Duration = Duration::from_secs(2);
 const STATEMENT_TIMEOUT: Duration = Duration::from_secs(10);
 /// A migration, or the rewriting of a table, takes as long as the table is large.
 const MAINTENANCE_TIMEOUT: Duration = Duration::from_secs(600);
@@ -23,27 +28,88 @@ const MAINTENANCE_TIMEOUT: Duration = Duration::from_secs(600);
 #[derive(Clone)]
 pub(crate) struct Database {
     pool: Pool,
+    probe_pool: Pool,
     server: Arc<str>,
+    /// Since when the probe has been failing, and why.
+    outage: watch::Sender<Option<(Instant, String)>>,
 }
 
 impl Database {
     pub(crate) fn new(address: Address) -> Result<Self, Error> {
         let (server, tls) = (address.server().into(), MakeRustlsConnect::new(address.tls()?));
-        let pool = Pool::builder(Manager::new(address.config, tls)).max_size(CONNECTIONS).build();
-        Ok(Self { pool: pool.map_err(|error| Error::Address(error.to_string()))?, server })
+        let pool = |size| {
+            let pool = Pool::builder(Manager::new(address.config.clone(), tls.clone()))
+                .max_size(size)
+                .build();
+            pool.map_err(|error| Error::Address(error.to_string()))
+        };
+        Ok(Self {
+            pool: pool(CONNECTIONS)?,
+            probe_pool: pool(1)?,
+            server,
+            outage: watch::Sender::default(),
+        })
     }
 
-    /// Runs one statement, which is a transaction of its own.
+    pub(crate) fn server(&self) -> &str {
+        &self.server
+    }
+
+    pub(crate) fn outage(&self) -> Option<Duration> {
+        self.outage.borrow().as_ref().map(|(since, _)| since.elapsed())
+    }
+
+    /// Resolves once the database is known to be out of reach.
+    pub(crate) async fn lost(&self) {
+        let _ = self.outage.subscribe().wait_for(Option::is_some).await;
+    }
+
+    /// Records a probe's failure, or its success if there is no `reason`.
+    pub(crate) fn set_outage(&self, reason: Option<String>) {
+        self.outage.send_if_modified(|outage| {
+            match (&*outage, &reason) {
+                (None, Some(reason)) => {
+                    tracing::warn!("the database at {} cannot be used: {reason}", self.server)
+                }
+                (Some(_), None) => tracing::warn!("the database at {} is back", self.server),
+                _ => return false,
+            }
+            // The network may have dropped the idle connections silently.
+            self.pool.retain(|_, _| false);
+            *outage = reason.map(|reason| (Instant::now(), reason));
+            true
+        });
+    }
+
+    /// Runs `statement` even during an outage, and gives up soon.
+    pub(crate) async fn probe(&self, statement: &str) -> Result<Vec<Columns>, Error> {
+        self.run(&self.probe_pool, statement, &[], PROBE_TIMEOUT).await
+    }
+
+    /// Runs one statement, which is a transaction of its own. During an outage it fails at once.
     pub(crate) async fn query(
         &self,
         statement: &str,
         parameters: &[&dyn Parameter],
     ) -> Result<Vec<Columns>, Error> {
+        if let Some((_, reason)) = self.outage.borrow().clone() {
+            return Err(Error::Unreachable { server: self.server.to_string(), reason });
+        }
+        self.run(&self.pool, statement, parameters, STATEMENT_TIMEOUT).await
+    }
+
+    async fn run(
+        &self,
+        pool: &Pool,
+        statement: &str,
+        parameters: &[&dyn Parameter],
+        limit: Duration,
+    ) -> Result<Vec<Columns>, Error> {
         let typed: Vec<_> = parameters.iter().map(|it| it.typed()).collect();
-        let deadline = Instant::now() + STATEMENT_TIMEOUT;
-        let client = self.connection(deadline).await?;
+        let deadline = Instant::now() + limit;
+        let client = self.connection(pool, limit).await?;
         let outcome = timeout_at(deadline, client.query_typed(statement, &typed)).await.ok();
-        Ok(self.finish(client, outcome, STATEMENT_TIMEOUT)?.into_iter().map(Columns).collect())
+        Ok(self.finish(client, outcome, limit)?.into_iter().map(Columns).collect())
     }
 
     /// Like `query`, for a statement that always gives one row.
@@ -68,7 +134,7 @@ impl Database {
 
     /// Runs `statements`, which may take long, as one transaction.
     pub(crate) async fn maintain(&self, statements: &str) -> Result<(), Error> {
-        let client = self.connection(Instant::now() + STATEMENT_TIMEOUT).await?;
+        let client = self.connection(&self.pool, STATEMENT_TIMEOUT).await?;
         let outcome =
             timeout_at(Instant::now() + MAINTENANCE_TIMEOUT, client.batch_execute(statements))
                 .await
@@ -76,12 +142,12 @@ impl Database {
         self.finish(client, outcome, MAINTENANCE_TIMEOUT)
     }
 
-    async fn connection(&self, deadline: Instant) -> Result<Client, Error> {
-        match timeout_at(deadline, self.pool.get()).await {
+    async fn connection(&self, pool: &Pool, limit: Duration) -> Result<Client, Error> {
+        match timeout_at(Instant::now() + limit, pool.get()).await {
             Ok(Ok(client)) => Ok(client),
             Ok(Err(PoolError::Backend(error))) => Err(self.failed(reason_of(&error))),
             Ok(Err(error)) => Err(self.failed(error.to_string())),
-            Err(_) => Err(self.timed_out(STATEMENT_TIMEOUT)),
+            Err(_) => Err(self.timed_out(limit)),
         }
     }
 

@@ -18,6 +18,15 @@ pub enum Error {
         /// What went wrong.
         reason: String,
     },
+    /// The server was known to be out of reach, so nothing was sent to it.
+    #[error("the database at {server} cannot be used now, so nothing was changed: {reason}")]
+    #[non_exhaustive]
+    Unreachable {
+        /// The server's host and port.
+        server: String,
+        /// What went wrong when the outage began.
+        reason: String,
+    },
     /// The server has not answered in time.
     #[error("the database at {server} gave no answer within {waited:?}")]
     #[non_exhaustive]
@@ -30,6 +39,17 @@ pub enum Error {
     /// A later release has upgraded the database. With its version.
     #[error("the database has version {0} of the tables, which needs a newer mcpweave")]
     TooNew(i64),
+}
+
+impl Error {
+    /// Returns what went wrong, without the server's name.
+    pub(crate) fn reason(&self) -> String {
+        match self {
+            Self::Failed { reason, .. } => reason.clone(),
+            Self::TimedOut { waited, .. } => format!("it gave no answer within {waited:?}"),
+            other => other.to_string(),
+        }
+    }
 }
 
 /// Returns an error with its causes. A server's details are left out, since they may quote a row.

@@ -9,7 +9,7 @@ use mcpweave_registry_core::{
     ServiceId,
     storage::{
         Cursor, EventBatch, GatewayReport, Journal, Lease, LogLine, LogQuery, Retention, RunQuery,
-        RunRecord, StorageError,
+        RunRecord, SharedRecord, StorageError,
     },
 };
 
@@ -17,7 +17,7 @@ use crate::{
     columns::{Columns, bigint, each, encode_service, milliseconds},
     database::Database,
     lease::Leases,
-    runs,
+    runs, shared_records,
 };
 
 /// A journal that keeps statuses, catalogs, logs, calls, runs and the audit in PostgreSQL.
@@ -222,5 +222,24 @@ impl Journal for PostgresJournal {
 
     async fn forget_runs(&self, ids: Vec<String>) -> Result<(), StorageError> {
         runs::forget(&self.database, &ids).await
+    }
+
+    async fn shared_record(&self, key: &str) -> Result<Option<SharedRecord>, StorageError> {
+        shared_records::get(&self.database, key).await
+    }
+
+    async fn shared_records(
+        &self,
+        after: u64,
+        limit: usize,
+    ) -> Result<Vec<SharedRecord>, StorageError> {
+        shared_records::after(&self.database, after, limit).await
+    }
+
+    async fn write_shared_records(
+        &self,
+        records: Vec<SharedRecord>,
+    ) -> Result<Vec<Option<u64>>, StorageError> {
+        shared_records::write(&self.database, &records).await
     }
 }

@@ -19,6 +19,7 @@ use crate::{
 
 /// A third of the time for which the view `mcpweave_live_gateways` counts a gateway.
 const RENEWAL_INTERVAL: Duration = Duration::from_secs(5);
+const RETRY_INTERVAL: Duration = Duration::from_millis(200);
 
 /// One process's leases. Clones share them.
 #[derive(Clone)]
@@ -47,12 +48,14 @@ impl Leases {
         );
         let database = self.database.clone();
         let renewing = tokio::spawn(async move {
+            let mut pause = RENEWAL_INTERVAL;
             loop {
-                sleep(RENEWAL_INTERVAL).await;
+                sleep(pause).await;
                 // After an outage, the next renewal brings the gateway back with its statuses.
-                let _ = database
+                let renewal = database
                     .execute("UPDATE mcpweave_gateways SET renewed = now() WHERE id = $1", &[&id])
                     .await;
+                pause = if renewal.is_ok() { RENEWAL_INTERVAL } else { RETRY_INTERVAL };
             }
         });
         Ok(Box::new(PostgresLease {

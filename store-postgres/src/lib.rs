@@ -2,12 +2,14 @@
 
 mod address;
 mod columns;
+mod copy;
 mod database;
 mod error;
 mod journal;
 mod lease;
 mod runs;
 mod schema;
+mod shared_records;
 mod store;
 
 pub use self::{error::Error, journal::PostgresJournal, store::PostgresStore};

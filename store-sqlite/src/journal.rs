@@ -10,7 +10,7 @@ use mcpweave_registry_core::{
     ServiceId, ServiceStatus,
     storage::{
         Cursor, EventBatch, GatewayReport, Journal, Lease, LogLine, LogQuery, Retention, RunQuery,
-        RunRecord, StorageError,
+        RunRecord, SharedRecord, StorageError,
     },
 };
 use rusqlite::{Connection, OptionalExtension, params};
@@ -22,7 +22,7 @@ use crate::{
     events::{self, milliseconds},
     history,
     lease::{self, LivenessLock},
-    retention, runs, schema,
+    retention, runs, schema, shared_records,
 };
 
 const MEMO_TTL: Duration = Duration::from_secs(90 * 24 * 60 * 60);
@@ -140,6 +140,26 @@ impl Journal for SqliteJournal {
                 transaction.execute("DELETE FROM memos WHERE written_ms < ?", [too_old]).map(drop)
             })
             .await
+    }
+
+    async fn shared_record(&self, key: &str) -> Result<Option<SharedRecord>, StorageError> {
+        let key = key.to_owned();
+        self.database.read(move |it| shared_records::get(it, &key)).await
+    }
+
+    async fn shared_records(
+        &self,
+        after: u64,
+        limit: usize,
+    ) -> Result<Vec<SharedRecord>, StorageError> {
+        self.database.read(move |it| shared_records::after(it, after, limit)).await
+    }
+
+    async fn write_shared_records(
+        &self,
+        records: Vec<SharedRecord>,
+    ) -> Result<Vec<Option<u64>>, StorageError> {
+        self.database.write(move |it| shared_records::write(it, &records)).await
     }
 
     async fn recall(&self, key: &str) -> Result<Option<String>, StorageError> {

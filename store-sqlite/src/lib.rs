@@ -11,6 +11,7 @@ mod lease;
 mod retention;
 mod runs;
 mod schema;
+mod shared_records;
 mod store;
 mod watcher;
 mod worker;

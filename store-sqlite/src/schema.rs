@@ -39,6 +39,7 @@ pub(crate) const JOURNAL: Schema = Schema {
         include_str!("migrations/journal-3.sql"),
         include_str!("migrations/journal-4.sql"),
         include_str!("migrations/journal-5.sql"),
+        include_str!("migrations/journal-6.sql"),
     ],
     synchronous: "NORMAL",
     checked_up_to: 0,

@@ -19,6 +19,7 @@ async fn the_store_and_the_journal_keep_their_contracts() {
     let fresh = async || open(TempDir::new_in(&folder).unwrap().keep().join("a.db")).await.unwrap();
     contract::check_store(async || fresh().await.0).await;
     contract::check_journal(async || fresh().await.1).await;
+    contract::check_shared_records(&fresh().await.1).await;
 }
 
 #[tokio::test]

@@ -9,7 +9,7 @@ pub use self::{
         LocalConnector, RemoteConnector,
         oauth::{LoginError, Logins, Logout, PendingLogin},
     },
-    server::{FrontOptions, HttpFront, ServeError, serve_stdio, serve_streams},
+    server::{FrontOptions, HttpFront, Replication, ServeError, serve_stdio, serve_streams},
 };
 pub use mcpweave_auth::{
     Grant, GrantError, Grantee, Grants, IdentityProvider, NewToken, Reach, TokenError, TokenInfo,

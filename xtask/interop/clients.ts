@@ -59,12 +59,23 @@ function listRoots(root: string) {
   return { roots: [{ uri: pathToFileURL(root).href }] };
 }
 
-export async function connectLegacy(endpoint: Endpoint, root?: string): Promise<Client> {
+function withToken(token?: string) {
+  return token ? { requestInit: { headers: { authorization: `Bearer ${token}` } } } : {};
+}
+
+export async function connectLegacy(
+  endpoint: Endpoint,
+  root?: string,
+  token?: string,
+): Promise<Client> {
   const client = new LegacyClient(info, { capabilities: capabilitiesWith(root) });
   client.setRequestHandler(legacy.ElicitRequestSchema, fillForm);
   client.setRequestHandler(legacy.CreateMessageRequestSchema, sample);
   if (root) client.setRequestHandler(legacy.ListRootsRequestSchema, () => listRoots(root));
-  const transport = endpoint instanceof URL ? new LegacyHttp(endpoint) : new LegacyStdio(endpoint);
+  const transport =
+    endpoint instanceof URL
+      ? new LegacyHttp(endpoint, withToken(token))
+      : new LegacyStdio(endpoint);
   await client.connect(transport);
 
   return Object.assign<LegacyClient, EraMethods>(client, {
@@ -89,7 +100,11 @@ export async function connectLegacy(endpoint: Endpoint, root?: string): Promise<
   });
 }
 
-export async function connectModern(endpoint: Endpoint, root?: string): Promise<Client> {
+export async function connectModern(
+  endpoint: Endpoint,
+  root?: string,
+  token?: string,
+): Promise<Client> {
   const client = new modern.Client(info, {
     capabilities: capabilitiesWith(root),
     // Not pinned: a client that is free to fall back must still end up in the modern era.
@@ -100,7 +115,7 @@ export async function connectModern(endpoint: Endpoint, root?: string): Promise<
   if (root) client.setRequestHandler("roots/list", () => listRoots(root));
   await client.connect(
     endpoint instanceof URL
-      ? new modern.StreamableHTTPClientTransport(endpoint)
+      ? new modern.StreamableHTTPClientTransport(endpoint, withToken(token))
       : new ModernStdio(endpoint),
   );
   const version = client.getNegotiatedProtocolVersion();

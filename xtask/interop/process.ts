@@ -15,10 +15,15 @@ export interface Listener {
   stop(): Promise<void>;
 }
 
+export interface Child extends Listener {
+  /** Ends it as a crash would. */
+  kill(): Promise<unknown>;
+}
+
 const DEADLINE_MS = 60_000;
 
 /** Starts a program and waits for `listening on URL` on its stderr. */
-export async function listen({ command, args, env }: Program): Promise<Listener> {
+export async function listen({ command, args, env }: Program): Promise<Child> {
   const child = spawn(command, args, {
     env: { PATH: process.env.PATH, ...env },
     stdio: ["ignore", "ignore", "pipe"],
@@ -32,13 +37,17 @@ export async function listen({ command, args, env }: Program): Promise<Listener>
     clearTimeout(timer);
   };
 
+  const kill = () => {
+    child.kill("SIGKILL");
+    return exited;
+  };
   const timer = killAtDeadline();
   const lines: string[] = [];
   try {
     for await (const line of createInterface(child.stderr)) {
       lines.push(line);
       const url = /listening on (http\S+)/.exec(line)?.[1];
-      if (url) return { url: new URL(url), stop };
+      if (url) return { url: new URL(url), stop, kill };
     }
   } finally {
     clearTimeout(timer);

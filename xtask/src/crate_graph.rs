@@ -25,6 +25,7 @@ const HTTP_CLIENT: &str = "mcpweave-http-client";
 const JSONRPC: &str = "mcpweave-jsonrpc";
 const POOL: &str = "mcpweave-pool";
 const PROCESS: &str = "mcpweave-process";
+const REPLICAS: &str = "mcpweave-replicas";
 const SEARCH: &str = "mcpweave-search";
 const WORKFLOW: &str = "mcpweave-workflow";
 const AUDIT: &str = "mcpweave-audit";
@@ -45,7 +46,8 @@ const ALLOWED: &[(&str, &[&str])] = &[
     (PROCESS, &[CONFIG]),
     (POOL, &[CONFIG, JSON, JSONRPC, PROCESS, PROVIDER]),
     (AUTH, &[CORE, HTTP_CLIENT]),
-    (TRANSPORT, &[CORE, AUTH, HTTP_CLIENT, JSONRPC, PROCESS]),
+    (REPLICAS, &[CORE]),
+    (TRANSPORT, &[CORE, AUTH, HTTP_CLIENT, JSONRPC, PROCESS, REPLICAS]),
     (SHAPING, &[JSON, PROVIDER]),
     (FORGE_COMMON, &[CORE, HTTP_CLIENT]),
     (FORGE, &[CORE, FILE_WATCH, FORGE_COMMON, HTTP_CLIENT]),
@@ -57,7 +59,10 @@ const ALLOWED: &[(&str, &[&str])] = &[
     (POSTGRES, &[CORE]),
     (AUDIT, &[CORE]),
     (SECRETS, &[CORE]),
-    ("mcpweave", &[CORE, TRANSPORT, POOL, FORGE, OPENAPI, COMPOSITE, STORE, AUDIT, SECRETS]),
+    (
+        "mcpweave",
+        &[CORE, TRANSPORT, POOL, FORGE, OPENAPI, COMPOSITE, STORE, POSTGRES, AUDIT, SECRETS],
+    ),
     (FIXTURE, &[]),
     ("mcpweave-bench", &[FIXTURE]),
     ("mcpweave-soak", &[FIXTURE]),

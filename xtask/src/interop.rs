@@ -1,10 +1,11 @@
 //! Checks and runs the TypeScript and Python in `xtask/interop`, in a copy under `target/`.
 
 use std::fs;
+use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use crate::node_and_python::{
     NODE_MODULES, VENV, install_node_packages, install_python_packages, npm, venv_program,
@@ -23,6 +24,19 @@ pub(crate) fn run() -> Result<()> {
     Command::new("node")
         .arg("dist/main.js")
         .args([&gateway, root(), &venv_program(&folder, "python")])
+        .current_dir(&folder)
+        .run()
+}
+
+/// Runs three replicas on PostgreSQL behind nginx, for this many rounds of the soak.
+pub(crate) fn replicas(rounds: &str) -> Result<()> {
+    let rounds: NonZeroU32 = rounds.parse().context("ROUNDS must be a number from 1")?;
+    let (gateway, folder) = (debug_program("mcpweave")?, fresh_copy()?);
+    build_typescript(&folder)?;
+    let mut node = Command::new("node");
+    node.arg("dist/replicas/main.js")
+        .args([&gateway, root()])
+        .arg(rounds.to_string())
         .current_dir(&folder)
         .run()
 }

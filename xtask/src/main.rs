@@ -36,6 +36,7 @@ usage: cargo xtask TASK
   dist                   make a release archive for this machine
   hot-functions          list the functions that the linker keeps together (Linux; needs valgrind and Node 22)
   interop                check against the official MCP and GraphQL packages (needs Node 22 and Python 3.11)
+  replicas [ROUNDS]      restart, kill and cut off three replicas under load (needs Node 22, nginx and PostgreSQL)
   clients [CLIENT]...    compare real clients with and without the gateway; `--native` runs only without (Linux)
   specs                  load 2,639 real OpenAPI specs, and list and search GitHub's (needs Node 22)
   demo                   show the gateway in front of two sample servers
@@ -57,6 +58,8 @@ fn main() -> ExitCode {
         Some(("postgres", [])) => test::postgres(),
         Some(("hot-functions", [])) => hot_functions::run(),
         Some(("interop", [])) => interop::run(),
+        Some(("replicas", [])) => interop::replicas("1"),
+        Some(("replicas", [rounds])) => interop::replicas(rounds),
         Some(("clients", rest)) => clients::run(rest),
         Some(("specs", [])) => specs::run(),
         Some(("demo", [])) => demo::run(),

@@ -17,5 +17,6 @@ pub(crate) fn run(arguments: &[String]) -> Result<()> {
 
 /// Each of these tests fails if it finds no server to start, so none can be skipped unnoticed.
 pub(crate) fn postgres() -> Result<()> {
-    cargo(&format!("test {EVERYTHING} --test postgres -- --ignored")).run()
+    cargo(&format!("test {EVERYTHING} --test postgres -- --ignored")).run()?;
+    cargo(&format!("test {EVERYTHING} --test main -- --ignored replicas::")).run()
 }

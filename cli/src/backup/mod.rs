@@ -112,7 +112,7 @@ impl Weave {
             file.write(&line)
         };
         let mut documents = self.storage.store.changes_since(0).await?.written;
-        documents.retain(|it| it.key.kind != approvals::KIND);
+        documents.retain(|it| ![approvals::KIND, Key::GATEWAY_SECRET].contains(&&*it.key.kind));
         documents.extend(self.storage.store.snapshot(audit::KIND, None).await?.documents);
         for document in documents {
             let Key { kind, owner, name } = document.key;
@@ -170,7 +170,9 @@ impl Weave {
         let (header, lines) = format::read(file, key)?;
         let (change, mut contents) =
             (Move::new(&header.homes, &home::spellings()), Contents::default());
-        let (stored, mut batch) = (self.storage.store.changes_since(0).await?, Batch::default());
+        let (mut stored, mut batch) =
+            (self.storage.store.changes_since(0).await?, Batch::default());
+        stored.written.retain(|it| it.key.kind != Key::GATEWAY_SECRET);
         if !replace && !stored.written.is_empty() {
             return Err(BackupError::NotEmpty);
         }

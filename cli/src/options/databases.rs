@@ -8,13 +8,57 @@ use mcpweave_store_sqlite::{self as sqlite, ErrorKind, SqliteStore};
 
 use super::Options;
 
-type Databases = (Arc<dyn Store>, Arc<dyn Journal>);
+/// A store and a journal as they are opened.
+pub(crate) struct Databases {
+    pub(crate) store: Arc<dyn Store>,
+    pub(crate) journal: Arc<dyn Journal>,
+    /// The `HOST:PORT` of their server, if they are no files.
+    pub(crate) server: Option<String>,
+}
+
+impl Databases {
+    pub(super) fn new(store: Arc<dyn Store>, journal: Arc<dyn Journal>) -> Self {
+        Self { store, journal, server: None }
+    }
+}
+
+/// Returns `database` as text if it is a URL, such as `postgres://…`, and not a path.
+pub fn database_url(database: &Path) -> Option<&str> {
+    let text = database.to_str()?.trim();
+    let (scheme, _) = text.split_once("://")?;
+    let is_scheme = scheme.len() > 1
+        && scheme.chars().all(|it| it.is_ascii_alphanumeric() || "+:".contains(it));
+    is_scheme.then_some(text)
+}
+
+#[cfg(feature = "postgres")]
+async fn connect(url: &str, options: &Options) -> Result<Databases, StorageError> {
+    let (mut store, journal) = Box::pin(mcpweave_store_postgres::open(url)).await?;
+    if !options.transient {
+        store = store.with_copy(mcpweave_audit::KIND).await?;
+    }
+    let server = Some(store.server().to_owned());
+    Ok(Databases { store: Arc::new(store), journal: Arc::new(journal), server })
+}
+
+#[cfg(not(feature = "postgres"))]
+async fn connect(_url: &str, _options: &Options) -> Result<Databases, StorageError> {
+    Err(StorageError::Backend(
+        "the database is a URL, and this mcpweave was built without the feature `postgres`".into(),
+    ))
+}
 
 /// Opens a database that holds the services.
 pub(super) async fn open(path: &Path, options: &Options) -> Result<Databases, StorageError> {
+    if let Some(url) = database_url(path) {
+        return connect(url, options).await;
+    }
     let is_tolerant = options.tolerates_unusable_storage;
     let store = store(path, options, is_tolerant).await?;
-    Ok((store.clone(), journal(path, is_tolerant, Some(&store).filter(|_| options.shared)).await?))
+    Ok(Databases::new(
+        store.clone(),
+        journal(path, is_tolerant, Some(&store).filter(|_| options.shared)).await?,
+    ))
 }
 
 /// Opens a database that holds no services, and so is optional.
@@ -23,12 +67,16 @@ pub(super) async fn open_optional(
     options: &Options,
 ) -> Result<Databases, StorageError> {
     let in_memory =
-        || (Arc::new(MemoryStore::default()) as _, Arc::new(MemoryJournal::default()) as _);
+        || Databases::new(Arc::new(MemoryStore::default()), Arc::new(MemoryJournal::default()));
     let Some(path) = path else { return Ok(in_memory()) };
+    if let Some(url) = database_url(path) {
+        return connect(url, options).await;
+    }
     match store(path, options, true).await {
-        Ok(store) => {
-            Ok((store.clone(), journal(path, true, Some(&store).filter(|_| options.shared)).await?))
-        }
+        Ok(store) => Ok(Databases::new(
+            store.clone(),
+            journal(path, true, Some(&store).filter(|_| options.shared)).await?,
+        )),
         // A database that has any content may hold the tokens that keep strangers out of an HTTP front.
         Err(error)
             if options.session.client.is_some()

@@ -15,6 +15,8 @@ use mcpweave_registry_core::{
 use mcpweave_secrets::MasterKey;
 use mcpweave_transport::{LocalConnector, RemoteConnector};
 
+use self::databases::Databases;
+pub use self::databases::database_url;
 use crate::{Weave, apis, database::Storage, upgrade};
 
 /// The options for opening a [`Weave`].
@@ -73,10 +75,11 @@ impl Options {
         self
     }
 
-    /// Opens the registry in a SQLite file, which is created if need be.
+    /// Opens the registry in a SQLite file, which is created if need be, or in the PostgreSQL database
+    /// of a `postgres://` URL, which needs a [key](Self::key).
     pub async fn open(&self, database: impl AsRef<Path>) -> Result<Weave, Error> {
-        let (store, journal) = databases::open(database.as_ref(), self).await?;
-        self.open_store(store, journal).await
+        self.open_registry(self.storage(databases::open(database.as_ref(), self).await?).await?)
+            .await
     }
 
     /// Opens the registry in a store and a journal of your own, in place of SQLite.
@@ -85,7 +88,17 @@ impl Options {
         store: Arc<dyn Store>,
         journal: Arc<dyn Journal>,
     ) -> Result<Weave, Error> {
-        let storage = Storage::open(store, journal, self.key.clone()).await?;
+        self.open_registry(self.storage(Databases::new(store, journal)).await?).await
+    }
+
+    async fn storage(
+        &self,
+        Databases { store, journal, server }: Databases,
+    ) -> Result<Storage, Error> {
+        Ok(Storage::open(store, journal, self.key.clone(), server).await?)
+    }
+
+    async fn open_registry(&self, storage: Storage) -> Result<Weave, Error> {
         let store = storage.store.clone();
         let upgrade_notes = upgrade::follow_sessions(&*store, &*storage.journal).await?;
         let mut builder = self.builder(&storage).await?.store(store.clone());
@@ -119,14 +132,13 @@ impl Options {
     }
 
     async fn open_optional(&self, database: Option<&Path>) -> Result<Storage, Error> {
-        let (store, journal) = databases::open_optional(database, self).await?;
-        Ok(Storage::open(store, journal, self.key.clone()).await?)
+        self.storage(databases::open_optional(database, self).await?).await
     }
 
     fn weave(&self, registry: Registry, storage: Storage) -> Weave {
         let mut settings = self.composites.clone();
         settings.encoder.get_or_insert_with(|| Arc::new(Encoder::default()));
-        Weave::new(registry, settings, storage)
+        Weave::new(registry, settings, storage, self.locked)
     }
 
     async fn builder(&self, storage: &Storage) -> Result<RegistryBuilder, Error> {

@@ -79,7 +79,10 @@ async fn a_call_in_flight_is_answered_though_the_gateway_stops_or_its_service_go
 
         if stops {
             gateway.process().signal("TERM");
-            gateway.reply(&stream).await;
+            match front {
+                Front::Stdio => _ = gateway.reply(&stream).await,
+                Front::Http => _ = gateway.process().wait_stderr(&["stopping"]).await,
+            }
         } else {
             gateway.setup.rewrite(json!({"other": other.entry()}));
             until_tools(&gateway, &[]).await;

@@ -9,6 +9,8 @@ use tempfile::{NamedTempFile, TempDir};
 /// A folder with a database of its own, in which commands run.
 pub(crate) struct Home {
     folder: TempDir,
+    /// These replace the variables that each command would get.
+    pub(crate) variables: Vec<(&'static str, String)>,
 }
 
 #[derive(Debug)]
@@ -29,7 +31,7 @@ impl Outcome {
 
 impl Home {
     pub(crate) fn new() -> Home {
-        Home { folder: TempDir::new().unwrap() }
+        Home { folder: TempDir::new().unwrap(), variables: Vec::new() }
     }
 
     pub(crate) fn path(&self, name: impl AsRef<Path>) -> PathBuf {
@@ -81,6 +83,7 @@ impl Home {
         ] {
             command.env_remove(inherited);
         }
+        command.envs(self.variables.iter().cloned());
         command
     }
 

@@ -16,6 +16,7 @@ pub(super) const BATCH_INTERVAL: Duration = Duration::from_millis(50);
 const MAX_AWAITED_PER_SECOND: u32 = 100;
 /// A run waits this long for its record. After that, none waits until the journal has caught up.
 const MAX_WAIT: Duration = Duration::from_secs(1);
+const RETRY_INTERVAL: Duration = Duration::from_secs(1);
 /// With this many runs unwritten, further records are dropped.
 const MAX_PENDING: usize = 20_000;
 
@@ -96,6 +97,7 @@ impl Recorder {
     }
 
     pub(super) async fn write_forever(self: Arc<Self>) {
+        let mut is_failing = false;
         loop {
             self.has_work.notified().await;
             let _ = timeout(BATCH_INTERVAL, self.is_awaited.notified()).await;
@@ -103,15 +105,30 @@ impl Recorder {
                 let Queue { pending, waiters, .. } = &mut *self.queue.lock();
                 (std::mem::take(pending), std::mem::take(waiters))
             };
-            let outcome = self.write(pending).await.map_err(|error| error.to_string());
-            self.queue.lock().is_behind = outcome.is_err();
-            if let Err(error) = &outcome {
-                tracing::warn!("cannot record workflow runs: {error}");
-            }
+            let outcome = self.write(pending.clone()).await.map_err(|error| error.to_string());
             for waiter in waiters {
                 let _ = waiter.send(outcome.clone());
             }
+            let Err(error) = outcome else {
+                (self.queue.lock().is_behind, is_failing) = (false, false);
+                continue;
+            };
+            if !std::mem::replace(&mut is_failing, true) {
+                tracing::warn!("cannot record workflow runs: {error}");
+            }
+            self.keep_for_later(pending);
+            let _ = timeout(RETRY_INTERVAL, self.is_awaited.notified()).await;
         }
+    }
+
+    /// A run that could not be recorded as paused has been failed instead, so it is left out.
+    fn keep_for_later(&self, mut records: Vec<RunRecord>) {
+        let mut queue = self.queue.lock();
+        records.retain(|record| record.state.is_none());
+        records.append(&mut queue.pending);
+        records.truncate(MAX_PENDING);
+        (queue.pending, queue.is_behind) = (records, true);
+        self.has_work.notify_one();
     }
 
     async fn write(&self, mut records: Vec<RunRecord>) -> Result<(), StorageError> {

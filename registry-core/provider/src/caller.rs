@@ -5,12 +5,14 @@ use std::{
         Arc,
         atomic::{AtomicBool, Ordering::Relaxed},
     },
+    time::Duration,
 };
 
+use async_trait::async_trait;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
-use crate::{Identity, Json, Object, TaskPreference, config::Secret};
+use crate::{Identity, Json, Object, Rate, SharedRates, TaskPreference, config::Secret};
 
 /// The identity and capabilities of the client that makes a call.
 #[derive(Debug, Clone, Default)]
@@ -51,6 +53,18 @@ pub struct Caller {
     pub log_level: Option<LogLevel>,
     /// The headers of the caller's HTTP request, if any. All calls that it causes share them.
     pub headers: Option<Arc<dyn CallerHeaders>>,
+    /// Where rates are counted, if not in this process alone.
+    pub shared_rates: Option<Arc<dyn SharedRates>>,
+    /// Where per-client services note that they keep state for the caller, if it may outlast this process.
+    pub state_record: Option<Arc<dyn StateRecord>>,
+}
+
+/// Remembers which services keep state for one client, so that another gateway can report its loss.
+#[async_trait]
+pub trait StateRecord: fmt::Debug + Send + Sync {
+    /// Notes that `service` is about to keep state. Returns `false` instead, and only once, if it has
+    /// kept state at an earlier gateway.
+    async fn note_state(&self, service: &str) -> bool;
 }
 
 /// The parts of a request that only OpenTelemetry's attributes need.
@@ -63,6 +77,28 @@ pub struct SpanDetails {
 }
 
 impl Caller {
+    /// Counts a call against `rate`, which is that of `owner`. The error is how long to wait.
+    pub async fn take_from(&self, rate: &Rate, owner: &str) -> Result<(), Duration> {
+        match &self.shared_rates {
+            Some(shared) => shared.take(owner, rate.limit()).await,
+            None => rate.take(),
+        }
+    }
+
+    /// Undoes [`take_from`](Self::take_from) for a call that was not made.
+    pub async fn give_back_to(&self, rate: &Rate, owner: &str) {
+        match &self.shared_rates {
+            Some(shared) => shared.give_back(owner, rate.limit()).await,
+            None => rate.give_back(),
+        }
+    }
+
+    /// Returns the caller's own rate with its owner, if it has one.
+    pub fn own_rate(&self) -> Option<(&Rate, &str)> {
+        let identity = self.identity.as_deref()?;
+        Some((identity.rate.as_deref()?, &identity.key))
+    }
+
     /// Returns whether the caller's client can show a form, or else a URL, if `by_url` is set.
     pub fn can_elicit(&self, by_url: bool) -> bool {
         let declared =

@@ -33,7 +33,9 @@ use tokio::sync::watch;
 
 pub use approval::ApprovalRule;
 pub use apps::{APPS_EXTENSION, VIEW_SCHEME};
-pub use caller::{Caller, CallerHeaders, ClientSession, LogLevel, RequestObserver, SpanDetails};
+pub use caller::{
+    Caller, CallerHeaders, ClientSession, LogLevel, RequestObserver, SpanDetails, StateRecord,
+};
 pub use cancellation::Cancellation;
 pub use catalog::{Catalog, Definition, Features, ListKind, Origin};
 pub use channel::{CallerChannel, Notice, Question};
@@ -45,7 +47,7 @@ pub use encoder::ResultEncoder;
 pub use fairness::{Fairness, Traffic, Turn};
 pub use identity::{Identity, IdentityKind, is_within_share};
 pub use mcpweave_config::OutputFormat;
-pub use rate::Rate;
+pub use rate::{Rate, SharedRates};
 pub use request::{CallError, Denial, Method, Request};
 pub use screen::Screen;
 pub use service_log::ServiceLog;

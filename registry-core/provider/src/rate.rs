@@ -1,7 +1,8 @@
 //! A limit on how often something may happen.
 
-use std::{num::NonZeroU32, time::Duration};
+use std::{fmt, num::NonZeroU32, time::Duration};
 
+use async_trait::async_trait;
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
@@ -15,6 +16,16 @@ pub struct Rate {
     per_minute: NonZeroU32,
     /// When the whole allowance is available again.
     full_at: Mutex<Instant>,
+}
+
+/// Counts rates for several gateways together.
+#[async_trait]
+pub trait SharedRates: fmt::Debug + Send + Sync {
+    /// Like [`Rate::take`], for the rate of `owner` that allows `limit` calls a minute.
+    async fn take(&self, owner: &str, limit: NonZeroU32) -> Result<(), Duration>;
+
+    /// Like [`Rate::give_back`].
+    async fn give_back(&self, owner: &str, limit: NonZeroU32);
 }
 
 impl Rate {
@@ -44,6 +55,16 @@ impl Rate {
     /// Undoes a [`take`](Self::take) for a call that was not made.
     pub fn give_back(&self) {
         *self.full_at.lock() -= self.interval();
+    }
+
+    /// Returns how long it takes until the whole allowance is available again.
+    pub fn time_to_refill(&self) -> Duration {
+        self.full_at.lock().saturating_duration_since(Instant::now())
+    }
+
+    /// Takes over the [state](Self::time_to_refill) of the same rate in another process.
+    pub fn set_time_to_refill(&self, time: Duration) {
+        *self.full_at.lock() = Instant::now() + time.min(MINUTE);
     }
 
     fn interval(&self) -> Duration {

@@ -171,7 +171,7 @@ impl Approvals {
         }
     }
 
-    /// Returns the undecided requests, and deletes those that a killed gateway has left behind.
+    /// Returns the undecided requests, and deletes the expired ones that a killed gateway has left behind.
     async fn read_waiting(&self) -> Result<Vec<(Document, PendingApproval)>, StorageError> {
         let documents = self.0.store.snapshot(KIND, None).await?.documents;
         // Read second, so that the gateway of each of those requests had already been registered.
@@ -180,10 +180,13 @@ impl Approvals {
         let (mut waiting, mut leftovers) = (Vec::new(), Batch::default());
         for document in documents {
             let pending = PendingApproval::read(&document.body);
-            match pending
-                .filter(|it| it.expires > SystemTime::now() && it.gateway.is_none_or(is_alive))
-            {
-                Some(pending) if pending.decision.is_none() => waiting.push((document, pending)),
+            match pending.filter(|it| it.expires > SystemTime::now()) {
+                Some(pending)
+                    if pending.decision.is_none() && pending.gateway.is_none_or(is_alive) =>
+                {
+                    waiting.push((document, pending))
+                }
+                // A gateway that seems dead may only have been cut off from the database.
                 Some(_) => {}
                 None => _ = leftovers.delete(&document.key),
             }

@@ -17,6 +17,8 @@ const RECORDS_PER_BATCH: usize = 500;
 const WRITE_INTERVAL: Duration = Duration::from_millis(100);
 /// How soon the writer looks again at events that it could not write, or has held back.
 const RETRY_INTERVAL: Duration = Duration::from_secs(1);
+/// How much is kept for another try while the journal cannot be written.
+const MAX_UNWRITTEN_CALL_BYTES: usize = 16 * 1024 * 1024;
 const UPKEEP_INTERVAL: Duration = Duration::from_secs(60 * 60);
 /// The source under which the writer is registered in the journal.
 const LEASE_SOURCE: &str = "(audit)";
@@ -35,6 +37,8 @@ struct Writer {
     monitor: Monitor,
     operator: Option<LazyLock<Actor>>,
     unwritten: Unwritten,
+    /// The batches of call records that the journal has yet to take, and how many records they have.
+    unwritten_calls: (Vec<String>, u64),
     /// How many dropped calls the audit knows of, and how many the log does.
     audited_drops: u64,
     logged_drops: u64,
@@ -51,13 +55,16 @@ impl Monitor {
             monitor: self.clone(),
             operator: self.0.audit.operator.map(LazyLock::new),
             unwritten: Unwritten::default(),
+            unwritten_calls: Default::default(),
             audited_drops: 0,
             logged_drops: 0,
             failed_records: 0,
             last_upkeep: None,
         };
         loop {
-            let has_leftovers = !writer.unwritten.is_empty() || self.0.events.lock().has_waiting();
+            let has_leftovers = !writer.unwritten.is_empty()
+                || writer.unwritten_calls.1 > 0
+                || self.0.events.lock().has_waiting();
             let wait = if has_leftovers { RETRY_INTERVAL } else { Duration::MAX };
             let is_last =
                 finish.run_until_cancelled(timeout(wait, self.0.wake.notified())).await.is_none();
@@ -66,7 +73,14 @@ impl Monitor {
             if is_last {
                 break;
             }
-            finish.run_until_cancelled(sleep(WRITE_INTERVAL)).await;
+            let has_failed = !writer.unwritten.is_empty() || writer.unwritten_calls.1 > 0;
+            finish
+                .run_until_cancelled(sleep(if has_failed {
+                    RETRY_INTERVAL
+                } else {
+                    WRITE_INTERVAL
+                }))
+                .await;
         }
         if let Some(lease) = lease.filter(|_| writer.unwritten.is_empty()) {
             // If this fails, the audit reports a gap where there is none, which does less harm.
@@ -101,9 +115,17 @@ impl Writer {
         if is_written {
             self.unwritten = Unwritten::default();
         }
-        if count > 0 && shared.journal.append_calls(batches).await.is_err() {
-            self.failed_records += count;
-            shared.dropped.fetch_add(count, SeqCst);
+        let (mut calls, earlier_count) = std::mem::take(&mut self.unwritten_calls);
+        calls.extend(batches);
+        let count = earlier_count + count;
+        if count > 0 && shared.journal.append_calls(calls.clone()).await.is_err() {
+            if !is_last && calls.iter().map(String::len).sum::<usize>() <= MAX_UNWRITTEN_CALL_BYTES
+            {
+                self.unwritten_calls = (calls, count);
+            } else {
+                self.failed_records += count;
+                shared.dropped.fetch_add(count, SeqCst);
+            }
         }
         let dropped = shared.dropped.load(SeqCst);
         if dropped > self.logged_drops * 2 {

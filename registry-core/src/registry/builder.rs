@@ -197,6 +197,7 @@ impl RegistryBuilder {
             source: self.source,
             instance: format!("{:032x}", fastrand::u128(..)).into(),
             forwards_headers: false.into(),
+            keeps_client_state: Arc::default(),
             tasks,
             stopping: CancellationToken::new(),
         };

@@ -165,6 +165,11 @@ impl Registry {
         self.pool.host.forwards_headers.load(std::sync::atomic::Ordering::Relaxed)
     }
 
+    /// Returns a flag that is set once this process has loaded a service that runs for each client.
+    pub fn keeps_client_state(&self) -> Arc<std::sync::atomic::AtomicBool> {
+        self.pool.host.keeps_client_state.clone()
+    }
+
     /// Returns whether the registry was opened as [shared](RegistryBuilder::shared).
     pub fn is_shared(&self) -> bool {
         self.pool.host.inheritance.is_shared

@@ -3,8 +3,8 @@
 use std::time::{Duration, SystemTime};
 
 use super::{
-    Batch, Cursor, EventBatch, Journal, Key, LogLine, LogQuery, RunQuery, RunRecord, StorageError,
-    Store,
+    Batch, Cursor, EventBatch, Journal, Key, LogLine, LogQuery, RunQuery, RunRecord, SharedRecord,
+    StorageError, Store,
 };
 use crate::{ServiceId, ServiceStatus, Status};
 
@@ -24,6 +24,50 @@ pub async fn check_journal<J: Journal>(empty: impl AsyncFn() -> J) {
     events_are_read_by_period_and_deleted_by_age(&empty().await).await;
     a_run_has_a_gateway_only_while_that_lives(&empty().await).await;
     a_paused_run_outlasts_any_number_of_others_and_resumes_once(&empty().await).await;
+}
+
+/// Checks the shared records of a journal, which only one that sessions are to outlive needs.
+pub async fn check_shared_records(journal: &impl Journal) {
+    const HOUR: Duration = Duration::from_secs(3_600);
+    let record = |key: &str, version, text: &str, lifetime| {
+        SharedRecord::new(key.into(), version, text.into(), lifetime)
+    };
+    let write = async |records| journal.write_shared_records(records).await.unwrap();
+    let first = write(vec![
+        record("a", 0, "1", HOUR),
+        record("b'天", 0, "1", HOUR),
+        record("a", 0, "2", HOUR),
+    ])
+    .await;
+    let [Some(a), Some(b), None] = first[..] else { panic!("{first:?}") };
+    let second = write(vec![
+        record("a", b, "3", HOUR),
+        record("a", a, "4", HOUR),
+        record("c", a, "1", HOUR),
+    ])
+    .await;
+    let [None, Some(newest), None] = second[..] else { panic!("{second:?}") };
+    assert!(0 < a && a < b && b < newest);
+
+    let read = journal.shared_record("a").await.unwrap().unwrap();
+    assert_eq!((read.version, &*read.text), (newest, "4"));
+    assert!(HOUR / 2 < read.lifetime && read.lifetime <= HOUR);
+    let keys = async |after, limit| {
+        Vec::from_iter(
+            journal.shared_records(after, limit).await.unwrap().into_iter().map(|it| it.key),
+        )
+    };
+    assert_eq!(keys(0, 10).await, ["b'天", "a"]);
+    assert_eq!(keys(0, 1).await, ["b'天"]);
+    assert_eq!(keys(b, 10).await, ["a"]);
+
+    let expired = write(vec![record("a", newest, "5", Duration::ZERO)]).await[0].unwrap();
+    assert_eq!(journal.shared_record("a").await.unwrap(), None);
+    assert_eq!(keys(0, 10).await, ["b'天"]);
+    let again =
+        write(vec![record("a", expired, "6", HOUR), record("a", 0, "7", Duration::MAX)]).await;
+    assert!(again[0].is_none() && again[1] > Some(expired), "{again:?}");
+    assert_eq!(journal.shared_record("a").await.unwrap().unwrap().text, "7");
 }
 
 fn key(name: &str) -> Key {

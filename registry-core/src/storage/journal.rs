@@ -11,7 +11,7 @@ use crate::{ServiceId, ServiceStatus};
 /// Records what gateways observe: their services' statuses, catalogs and logs, and calls and runs.
 ///
 /// Nothing here is needed to restore a registry, so a journal may drop its oldest records, except
-/// for the audit, and for runs that are paused or in progress.
+/// for the audit, shared records, and runs that are paused or in progress.
 #[async_trait]
 pub trait Journal: Send + Sync {
     /// Registers a gateway. `source` is what it serves, such as a config file, if not the registry.
@@ -101,6 +101,29 @@ pub trait Journal: Send + Sync {
 
     /// Deletes the runs of these ids.
     async fn forget_runs(&self, ids: Vec<String>) -> Result<(), StorageError>;
+
+    /// Returns the shared record of this key, unless it has expired.
+    async fn shared_record(&self, _key: &str) -> Result<Option<SharedRecord>, StorageError> {
+        Ok(None)
+    }
+
+    /// Returns at most `limit` unexpired shared records whose versions are above `after`, lowest first.
+    async fn shared_records(
+        &self,
+        _after: u64,
+        _limit: usize,
+    ) -> Result<Vec<SharedRecord>, StorageError> {
+        Ok(Vec::new())
+    }
+
+    /// Writes each record whose key still has the record's version, and returns its new version, or
+    /// else `None`. By default a journal keeps none, so a session ends with its gateway.
+    async fn write_shared_records(
+        &self,
+        _records: Vec<SharedRecord>,
+    ) -> Result<Vec<Option<u64>>, StorageError> {
+        Err(StorageError::Backend("this journal keeps no shared records".into()))
+    }
 }
 
 /// A gateway's registration in the journal. Its reports count only until this is dropped or the
@@ -121,6 +144,27 @@ pub trait Lease: Send + Sync {
     /// Sets the text to add to the audit if the lease ends before this is called with `None`.
     async fn set_last_batch(&self, _text: Option<String>) -> Result<(), StorageError> {
         Ok(())
+    }
+}
+
+/// A text that gateways leave for each other, such as which of them holds a session.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct SharedRecord {
+    /// The record's name.
+    pub key: String,
+    /// A later write of any record has a higher version. A key without a record has version 0.
+    pub version: u64,
+    /// The content, which is opaque to the journal.
+    pub text: String,
+    /// How long from now the record is kept.
+    pub lifetime: Duration,
+}
+
+impl SharedRecord {
+    /// Creates a record from its parts.
+    pub fn new(key: String, version: u64, text: String, lifetime: Duration) -> Self {
+        Self { key, version, text, lifetime }
     }
 }
 

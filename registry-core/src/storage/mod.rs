@@ -11,7 +11,7 @@ mod store;
 pub use follow::follow;
 pub use journal::{
     Cursor, EventBatch, GatewayReport, Journal, Lease, LogLine, LogQuery, Retention, RunQuery,
-    RunRecord,
+    RunRecord, SharedRecord,
 };
 pub use memory::{MemoryJournal, MemoryStore};
 pub use store::{Batch, Changes, Document, Key, Snapshot, Store};

@@ -1,3 +1,5 @@
+use std::time::Duration;
+
 use async_trait::async_trait;
 use tokio::sync::watch;
 
@@ -35,6 +37,12 @@ pub trait Store: Send + Sync {
         Ok(())
     }
 
+    /// Returns for how long the storage has been out of reach, if it is. Reads may then give what was
+    /// last known. Every request calls this, so it must be fast.
+    fn outage(&self) -> Option<Duration> {
+        None
+    }
+
     /// Returns a receiver that fires when the revision may have grown, even in another process.
     fn signal(&self) -> watch::Receiver<()>;
 }
@@ -54,6 +62,11 @@ impl Key {
     /// The kind of the documents that hold connectors' credentials.
     #[doc(hidden)]
     pub const CREDENTIALS: &str = "credentials";
+
+    /// The kind of the document with the secret that gateways seal sessions with. It is no setting, so
+    /// it is left out of the audit and of backups.
+    #[doc(hidden)]
+    pub const GATEWAY_SECRET: &str = "gateway-secret";
 
     /// Returns `user:SUBJECT` or `token:NAME`, if this is the key of a caller's own login. That is what
     /// follows the first space in the name of such credentials.

@@ -56,8 +56,8 @@ impl Service {
             return self.call(request, context).await;
         };
         // Nobody should be asked about a call that would then be refused.
-        self.count(context.caller())?;
-        self.uncount(context.caller());
+        self.count(context.caller()).await?;
+        self.uncount(context.caller()).await;
 
         let mut approval =
             ApprovalRequest::new(&request.target, request.params.get("arguments"), approver);
@@ -91,24 +91,29 @@ impl Service {
     }
 
     /// Counts a call against its caller's rate and the service's, or against neither if it fails.
-    pub(super) fn count(&self, caller: &Caller) -> Result<(), CallError> {
-        let own = caller.identity.as_ref().and_then(|it| it.rate.as_deref());
-        if let Some(rate) = own {
-            rate.take().map_err(|wait| CallError::over_rate(rate, wait))?;
+    pub(super) async fn count(&self, caller: &Caller) -> Result<(), CallError> {
+        if let Some((rate, owner)) = caller.own_rate() {
+            caller.take_from(rate, owner).await.map_err(|wait| CallError::over_rate(rate, wait))?;
         }
         let Some(rate) = self.rate() else { return Ok(()) };
-        rate.take().map_err(|wait| {
-            own.inspect(|rate| rate.give_back());
-            let (limit, seconds) = (rate.limit(), wait.as_secs() + 1);
-            let cause = format!("{} has reached its rate limit of {limit} calls a minute", self.id);
-            let message = format!("{cause}; this call did not run, so try again in {seconds} s");
-            CallError::denied(Denial::ServiceRate, message)
-        })
+        let Err(wait) = caller.take_from(&rate, &self.label).await else { return Ok(()) };
+        if let Some((rate, owner)) = caller.own_rate() {
+            caller.give_back_to(rate, owner).await;
+        }
+        let (limit, seconds) = (rate.limit(), wait.as_secs() + 1);
+        let cause = format!("{} has reached its rate limit of {limit} calls a minute", self.id);
+        let message = format!("{cause}; this call did not run, so try again in {seconds} s");
+        Err(CallError::denied(Denial::ServiceRate, message))
     }
 
-    fn uncount(&self, caller: &Caller) {
-        let own = caller.identity.as_ref().and_then(|it| it.rate.clone());
-        own.into_iter().chain(self.rate()).for_each(|rate| rate.give_back());
+    async fn uncount(&self, caller: &Caller) {
+        let of_service = self.rate();
+        for (rate, owner) in [caller.own_rate(), of_service.as_deref().map(|it| (it, &*self.label))]
+            .into_iter()
+            .flatten()
+        {
+            caller.give_back_to(rate, owner).await;
+        }
     }
 }
 

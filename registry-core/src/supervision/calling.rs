@@ -99,7 +99,7 @@ impl Service {
         };
         check_state(&connection)?;
         if request.method.is_counted() {
-            self.count(caller)?;
+            self.count(caller).await?;
         }
         let mut outcome =
             context.bound(call_timeout, self.send(&connection, request.clone(), context)).await;

@@ -74,6 +74,8 @@ pub(crate) struct Host {
     pub(crate) instance: Arc<str>,
     /// Set once any service loaded in this process has had `forward_headers`.
     pub(crate) forwards_headers: AtomicBool,
+    /// Set once any of them has run for each client.
+    pub(crate) keeps_client_state: Arc<AtomicBool>,
     /// Owns the supervisors, and the connections that are closing.
     pub(crate) tasks: TaskTracker,
     pub(crate) stopping: CancellationToken,

@@ -122,6 +122,14 @@ impl Service {
                     has_signed_in = true;
                 }
             }
+            if let Some(record) = &context.caller().state_record
+                && isolation.is_per_client
+                && relies_on_state(method)
+                && !record.note_state(&self.label).await
+            {
+                let cause = "the gateway that ran it for you has stopped".into();
+                return Err(CallError::StateLost { service: self.id.to_string(), cause });
+            }
             let lease = isolation.lease(this, method, context)?;
             let Err(failure) = lease.connection().await else { return Ok(Some(lease)) };
             match user {
@@ -219,8 +227,7 @@ impl Isolation {
         let owner = self.owner_of(context.caller());
         let mut slots = self.slots.lock();
         slots.retain(|slot| !slot.retired.is_cancelled());
-        // Subscriptions are renewed in the background, so no client would see the error there.
-        if matches!(method, Method::CallTool | Method::GetPrompt | Method::ReadResource)
+        if relies_on_state(method)
             && let Some(cause) = service.lost_states.take(&owner)
         {
             return Err(CallError::StateLost { service: service.id.to_string(), cause });
@@ -340,6 +347,11 @@ impl Isolation {
             () = gone => {}
         }
     }
+}
+
+/// Subscriptions are renewed in the background, so no client would see an error about lost state there.
+fn relies_on_state(method: Method) -> bool {
+    matches!(method, Method::CallTool | Method::GetPrompt | Method::ReadResource)
 }
 
 /// Passes on what a user's connection lists, and resolves once that user has been signed out.

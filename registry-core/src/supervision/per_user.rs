@@ -20,6 +20,7 @@ const SIGN_IN_DESCRIPTION: &str =
     "Signs the user in to this service. Its other tools are listed after that.";
 /// How long the supervisor and the route tables may take to pass on a user's list.
 const PUBLISHING_WAIT: Duration = Duration::from_secs(1);
+const CACHE_POLL_INTERVAL: Duration = Duration::from_secs(1);
 
 impl Service {
     /// Returns the identity whose login the call has to use, or `None` for the service's own login.
@@ -198,6 +199,16 @@ fn sign_in_catalog() -> Catalog {
     catalog
 }
 
+/// Resolves once another gateway has cached the list of a user who has signed in there.
+async fn listed_elsewhere(attempt: &Attempt<'_>) -> Catalog {
+    loop {
+        tokio::time::sleep(CACHE_POLL_INTERVAL).await;
+        if let Some(catalog) = attempt.last_catalog().await {
+            return catalog;
+        }
+    }
+}
+
 impl Driver<'_> {
     /// Serves what the users' connections list, until the service has a login of its own.
     pub(super) async fn list_through_users(&mut self, attempt: &Attempt<'_>) {
@@ -216,10 +227,15 @@ impl Driver<'_> {
             }
             self.screen();
             self.publish();
+            let awaits_list = self.catalog.awaits_sign_in;
             let has_own_login = async {
                 tokio::select! {
                     () = &mut own_login => true,
                     _ = listed.changed() => false,
+                    catalog = listed_elsewhere(attempt), if awaits_list => {
+                        service.note_user_catalog(&catalog);
+                        false
+                    }
                 }
             };
             if self.screening_until(has_own_login).await {

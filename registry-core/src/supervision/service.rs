@@ -275,6 +275,9 @@ impl Service {
         if entry.is_some_and(|entry| !entry.forward_headers.is_empty()) {
             self.host.forwards_headers.store(true, SeqCst);
         }
+        if entry.is_some_and(|entry| self.runs_for_each_client(entry)) {
+            self.host.keeps_client_state.store(true, SeqCst);
+        }
         let rate = entry.and_then(|entry| entry.rate);
         if rate != state.rate.as_ref().map(|it| it.limit()) {
             state.rate = rate.map(|calls| Arc::new(Rate::per_minute(calls)));

@@ -175,3 +175,40 @@ CREATE TABLE mcpweave_runs (
     state bytea
 );
 CREATE INDEX ON mcpweave_runs (id) WHERE state IS NOT NULL;
+
+-- What gateways leave for each other, such as which of them holds a session.
+CREATE TABLE mcpweave_shared_records (
+    key bytea PRIMARY KEY,
+    version bigint NOT NULL UNIQUE,
+    expires timestamptz NOT NULL,
+    text bytea NOT NULL
+);
+CREATE INDEX ON mcpweave_shared_records (expires);
+
+-- It has one row. Writers lock that, so a reader who follows the versions skips none.
+CREATE TABLE mcpweave_shared_version (version bigint NOT NULL);
+INSERT INTO mcpweave_shared_version VALUES (0);
+
+-- Returns each record's new version, or null if its key has another version than the expected one.
+CREATE FUNCTION mcpweave_share(keys bytea[], versions bigint[], lifetimes_ms bigint[], texts bytea[])
+RETURNS SETOF bigint LANGUAGE plpgsql AS $$
+DECLARE
+    newest bigint;
+    given record;
+BEGIN
+    -- With the clock in them, versions still grow after a failover has lost the last writes.
+    SELECT greatest(version, extract(epoch FROM now()) * 1e6) INTO STRICT newest FROM mcpweave_shared_version FOR UPDATE;
+    DELETE FROM mcpweave_shared_records WHERE expires <= now();
+    FOR given IN SELECT * FROM unnest(keys, versions, lifetimes_ms, texts) AS new (key, version, lifetime_ms, text) LOOP
+        IF given.version = coalesce((SELECT version FROM mcpweave_shared_records WHERE key = given.key), 0) THEN
+            newest := newest + 1;
+            INSERT INTO mcpweave_shared_records
+            VALUES (given.key, newest, now() + least(given.lifetime_ms, 1e13) * interval '1 ms', given.text)
+            ON CONFLICT (key) DO UPDATE SET version = excluded.version, expires = excluded.expires, text = excluded.text;
+            RETURN NEXT newest;
+        ELSE
+            RETURN NEXT NULL;
+        END IF;
+    END LOOP;
+    UPDATE mcpweave_shared_version SET version = newest;
+END $$;

@@ -1,15 +1,13 @@
 //! These need PostgreSQL and PgBouncer, so only `cargo xtask postgres` runs them.
 #![cfg(unix)]
 
-mod server;
-
 use std::{
     sync::Arc,
     time::{Duration, SystemTime, UNIX_EPOCH},
 };
 
 use futures_util::future::join_all;
-use mcpweave_fixture::eventually;
+use mcpweave_fixture::{Postgres, eventually};
 use mcpweave_registry_core::{
     Registry, ServiceId,
     storage::{
@@ -17,8 +15,6 @@ use mcpweave_registry_core::{
     },
 };
 use mcpweave_store_postgres::{Error, open};
-
-use self::server::{Server, execute};
 
 fn key(name: &str) -> Key {
     Key::new("note", "", name)
@@ -33,20 +29,25 @@ async fn put(store: &impl Store, name: &str, body: &str) -> Result<u64, StorageE
 #[tokio::test]
 #[ignore = "needs PostgreSQL"]
 async fn it_keeps_the_contracts_directly_and_through_a_pooler() {
-    let server = Server::start();
-    contract::check_store(async || open(&server.database().await).await.unwrap().0).await;
-    contract::check_journal(async || open(&server.database().await).await.unwrap().1).await;
+    let server = Postgres::start();
+    contract::check_store(async || open(&server.database()).await.unwrap().0).await;
+    contract::check_journal(async || open(&server.database()).await.unwrap().1).await;
+    let with_copy =
+        async || open(&server.database()).await.unwrap().0.with_copy("audit").await.unwrap();
+    contract::check_store(with_copy).await;
+    contract::check_shared_records(&open(&server.database()).await.unwrap().1).await;
     let _pooler = server.pooler().await;
-    contract::check_store(async || open(&server.pooled_database().await).await.unwrap().0).await;
-    contract::check_journal(async || open(&server.pooled_database().await).await.unwrap().1).await;
+    contract::check_shared_records(&open(&server.pooled_database()).await.unwrap().1).await;
+    contract::check_store(async || open(&server.pooled_database()).await.unwrap().0).await;
+    contract::check_journal(async || open(&server.pooled_database()).await.unwrap().1).await;
 }
 
 #[tokio::test]
 #[ignore = "needs PostgreSQL"]
 async fn processes_that_start_and_write_together_lose_nothing_and_do_nothing_twice() {
-    let server = Server::start();
+    let server = Postgres::start();
     let _pooler = server.pooler().await;
-    for url in [server.database().await, server.pooled_database().await] {
+    for url in [server.database(), server.pooled_database()] {
         let all: Vec<_> =
             join_all((0..8).map(|_| open(&url))).await.into_iter().map(Result::unwrap).collect();
         let increment = async |store: &dyn Store| loop {
@@ -84,8 +85,8 @@ async fn processes_that_start_and_write_together_lose_nothing_and_do_nothing_twi
 #[tokio::test]
 #[ignore = "needs PostgreSQL"]
 async fn after_a_crash_it_has_each_acknowledged_change_and_catches_up_by_itself() {
-    let server = Server::start();
-    let url = server.database().await;
+    let server = Postgres::start();
+    let url = server.database();
     let ((writer, _), (reader, _)) = (open(&url).await.unwrap(), open(&url).await.unwrap());
     put(&writer, "nul\0", "before\0").await.unwrap();
 
@@ -106,8 +107,8 @@ async fn after_a_crash_it_has_each_acknowledged_change_and_catches_up_by_itself(
 #[tokio::test]
 #[ignore = "needs PostgreSQL"]
 async fn tls_verifies_the_authority_and_the_name() {
-    let server = Server::start();
-    let by_address = server.database().await + "?sslmode=require";
+    let server = Postgres::start();
+    let by_address = server.database() + "?sslmode=require";
     let by_name = by_address.replace("127.0.0.1", "localhost");
     let trust = format!("&sslrootcert={}", server.path("authority.pem").display());
 
@@ -125,18 +126,18 @@ async fn tls_verifies_the_authority_and_the_name() {
 #[tokio::test]
 #[ignore = "needs PostgreSQL"]
 async fn a_newer_database_is_refused() {
-    let server = Server::start();
-    let url = server.database().await;
+    let server = Postgres::start();
+    let url = server.database();
     open(&url).await.unwrap();
-    execute(&url, "INSERT INTO mcpweave_migrations VALUES (99)").await;
+    server.execute(&url, "INSERT INTO mcpweave_migrations VALUES (99)");
     assert!(matches!(open(&url).await, Err(Error::TooNew(99))));
 }
 
 #[tokio::test]
 #[ignore = "needs PostgreSQL"]
 async fn a_silent_gateway_is_gone_and_later_gets_one_gap() {
-    let server = Server::start();
-    let url = server.database().await;
+    let server = Postgres::start();
+    let url = server.database();
     let (_, journal) = open(&url).await.unwrap();
     for (silence, is_alive, gaps) in
         [("10 s", true, 0), ("20 s", false, 0), ("3 min", false, 1), ("3 min", false, 2)]
@@ -144,7 +145,7 @@ async fn a_silent_gateway_is_gone_and_later_gets_one_gap() {
         let insert = format!(
             "INSERT INTO mcpweave_gateways (source, last_batch, renewed) VALUES ('{silence}', 'gap', now() - interval '{silence}')"
         );
-        execute(&url, &insert).await;
+        server.execute(&url, &insert);
         let gateways = journal.gateways(None).await.unwrap();
         assert_eq!(gateways.iter().any(|it| it.source.as_deref() == Some(silence)), is_alive);
         journal.tidy_events(UNIX_EPOCH).await.unwrap();
@@ -157,8 +158,8 @@ async fn a_silent_gateway_is_gone_and_later_gets_one_gap() {
 #[tokio::test]
 #[ignore = "needs PostgreSQL"]
 async fn a_noisy_service_loses_only_its_own_logs_and_the_oldest_calls_go_first() {
-    let server = Server::start();
-    let (_, journal) = open(&server.database().await).await.unwrap();
+    let server = Postgres::start();
+    let (_, journal) = open(&server.database()).await.unwrap();
     journal.set_retention(20_000).await.unwrap();
     let line = |service, number: usize| {
         LogLine::new(UNIX_EPOCH, ServiceId::global(service), format!("{number:046}"))
@@ -185,8 +186,8 @@ async fn a_noisy_service_loses_only_its_own_logs_and_the_oldest_calls_go_first()
 #[tokio::test]
 #[ignore = "needs PostgreSQL"]
 async fn two_registries_share_their_services() {
-    let server = Server::start();
-    let url = server.database().await;
+    let server = Postgres::start();
+    let url = server.database();
     let registry = async || {
         let (store, journal) = open(&url).await.unwrap();
         Registry::builder().store(Arc::new(store)).journal(Arc::new(journal)).open().await.unwrap()
@@ -198,4 +199,34 @@ async fn two_registries_share_their_services() {
         .await
         .unwrap();
     assert_eq!(second.for_store().list_services().await.unwrap().len(), 1);
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn a_copy_answers_during_an_outage_and_a_database_that_went_back_is_not_used() {
+    let server = Postgres::start();
+    let url = server.database();
+    let store = open(&url).await.unwrap().0.with_copy("audit").await.unwrap();
+    put(&open(&url).await.unwrap().0, "a", "known").await.unwrap();
+    let body = async || store.get(&key("a")).await.unwrap().unwrap().body;
+    let until_outage = async |is_out: bool| {
+        eventually(async || (store.outage().is_some() == is_out).then_some(()).ok_or(String::new()))
+            .await
+    };
+    assert_eq!(body().await, "known");
+
+    server.stop();
+    assert_eq!(body().await, "known");
+    until_outage(true).await;
+    assert_eq!(store.snapshot("note", None).await.unwrap().documents.len(), 1);
+    let refusal = put(&store, "a", "refused").await.unwrap_err().to_string();
+    assert!(refusal.contains("nothing was changed"), "{refusal}");
+    server.resume();
+    until_outage(false).await;
+    assert_eq!(body().await, "known");
+
+    server.execute(&url, "UPDATE mcpweave_revision SET revision = 0");
+    until_outage(true).await;
+    let refusal = put(&store, "a", "refused").await.unwrap_err().to_string();
+    assert!(refusal.contains("gone back"), "{refusal}");
 }

@@ -26,6 +26,8 @@ const CACHE_TTL: Duration = Duration::from_secs(60);
 const MAX_CACHED: usize = 10_000;
 /// Above this many callers, the limits of those who have no open request or session are forgotten.
 const MAX_CALLERS: usize = 200_000;
+/// The kinds of the documents that the rules are read from.
+const RULE_KINDS: [&str; 3] = ["token", "grant", "block"];
 
 /// The credentials that one front accepts.
 #[derive(Default)]
@@ -102,10 +104,22 @@ impl Access {
 
     pub async fn read_rules(&self) -> Result<(), StorageError> {
         let Some(tokens) = &self.tokens else { return Ok(()) };
-        let revision = Some(tokens.store.revision().await?);
-        if self.state.read().revision == revision {
+        let known = self.state.read().revision;
+        // Most changes are renewed logins, and reading all the rules costs as much as there are.
+        if let Some(known) = known
+            && let Ok(changes) = tokens.store.changes_since(known).await
+            && changes.revision >= known
+            && !changes
+                .written
+                .iter()
+                .map(|it| &it.key)
+                .chain(&changes.deleted)
+                .any(|key| RULE_KINDS.contains(&&*key.kind))
+        {
+            self.state.write().revision = Some(changes.revision);
             return Ok(());
         }
+        let revision = Some(tokens.store.revision().await?);
         let (issued, grants) = (tokens.issued().await?, Grants::new(tokens.store.clone()));
         let rules = Rules {
             is_locked: issued.locked,

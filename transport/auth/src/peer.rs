@@ -35,11 +35,17 @@ pub struct Peer {
     addresses: Option<(SocketAddr, SocketAddr)>,
     /// The client's user id, which is looked up on the first request without a token.
     user: OnceLock<Option<u32>>,
+    /// Whether this is another replica, which has checked where the request came from.
+    pub is_replica: bool,
 }
 
 impl Peer {
     pub fn new(addresses: Option<(SocketAddr, SocketAddr)>) -> Self {
-        Self { addresses, user: OnceLock::new() }
+        Self { addresses, ..Self::default() }
+    }
+
+    pub fn replica() -> Self {
+        Self { is_replica: true, ..Self::default() }
     }
 
     /// Returns the address that a request is from. Anyone can send `X-Forwarded-For`, so only what a

@@ -27,6 +27,14 @@ pub(crate) fn single<'a>(headers: &'a HeaderMap, name: &HeaderName) -> Option<&'
     values.next().filter(|_| values.next().is_none())?.to_str().ok()
 }
 
+/// Returns whether a request asks for a stream of notifications, in either era.
+pub(crate) fn opens_stream(method: &http::Method, all: &HeaderMap) -> bool {
+    match *method {
+        http::Method::GET => all.contains_key(SESSION_ID),
+        _ => all.get(METHOD).is_some_and(|it| it == super::methods::LISTEN),
+    }
+}
+
 pub(crate) fn has_content_type(headers: &HeaderMap, media_type: &str) -> bool {
     let given = headers.get(CONTENT_TYPE).and_then(|value| value.to_str().ok()?.split(';').next());
     given.is_some_and(|given| given.trim().eq_ignore_ascii_case(media_type))

@@ -105,7 +105,8 @@ impl RunningJob {
                 (context.cancellation(), job_context.common.clone(), job_context.era);
             let _tells_spawned_work_when_dropped = cancellation.cancel_on_drop();
             let kind = JobKind::of(&job);
-            let mut interruption = pin!(kind.interruption(&common, principal.as_deref()));
+            let _work = (kind != JobKind::Listen).then(|| common.begin_work());
+            let mut interruption = pin!(kind.interruption(common.expiry(), principal.as_deref()));
             let outcome = tokio::select! {
                 biased;
                 outcome = cancellation.unless_cancelled(job.run(job_context, &context)) => {

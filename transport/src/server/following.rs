@@ -38,6 +38,7 @@ const TASKS: &str = "taskIds";
 const RESOURCES: &str = "resourceSubscriptions";
 /// How long a stream's acknowledgement waits for servers. Slower subscriptions still take effect.
 const ACKNOWLEDGE_WITHIN: Duration = Duration::from_secs(5);
+const RESTORE_AGAIN_AFTER: Duration = Duration::from_secs(5);
 
 /// A subscription to one resource. Dropping it unsubscribes.
 pub(super) struct Subscription(AbortOnDropHandle<()>);
@@ -101,6 +102,14 @@ fn start_subscription(
     (Subscription(AbortOnDropHandle::new(task)), confirmation)
 }
 
+fn delivery_to(session: &Arc<Session>) -> impl Fn(Object) + Send + Sync + use<> {
+    let client = Arc::downgrade(session);
+    move |params| {
+        let update = message::notification(methods::UPDATED, &params);
+        client.upgrade().map(|session| session.send(update, Priority::Change));
+    }
+}
+
 /// Handles `resources/subscribe`.
 pub(super) async fn subscribe(
     provider: Arc<dyn Provider>,
@@ -117,12 +126,8 @@ pub(super) async fn subscribe(
         if all.len() >= MAX_SUBSCRIPTIONS {
             return Err(CallError::busy("this session", MAX_SUBSCRIPTIONS, "subscriptions"));
         }
-        let client = Arc::downgrade(session);
         let (subscription, confirmation) =
-            start_subscription(provider, &uri, origin, move |params| {
-                let update = message::notification(methods::UPDATED, &params);
-                client.upgrade().map(|session| session.send(update, Priority::Change));
-            });
+            start_subscription(provider, &uri, origin, delivery_to(session));
         all.insert(uri.clone(), subscription);
         confirmation
     };
@@ -131,6 +136,35 @@ pub(super) async fn subscribe(
         .await
         .unwrap_or(Ok(()))
         .inspect_err(|_| _ = session.subscriptions.lock().remove(&uri))
+}
+
+/// Subscribes again for a session that another gateway has held. The client gets an update once that
+/// has succeeded, since it may have missed one.
+pub(super) fn restore(
+    provider: Arc<dyn Provider>,
+    session: &Arc<Session>,
+    uri: String,
+    origin: CallContext,
+) {
+    let (deliver, key) = (delivery_to(session), uri.clone());
+    let (request, context) = (
+        Request::new(Method::Subscribe, &uri, Object::new()),
+        CallContext::new().with_caller(origin.caller().clone()),
+    );
+    let context = context.with_channel(Arc::new(Subscriber {
+        uri,
+        confirmation: Mutex::default(),
+        deliver,
+        origin,
+    }));
+    let task = tokio::spawn(async move {
+        // The service may not be running here yet.
+        loop {
+            let _refusal = provider.request(request.clone(), &context).await;
+            tokio::time::sleep(RESTORE_AGAIN_AFTER).await;
+        }
+    });
+    session.subscriptions.lock().insert(key, Subscription(AbortOnDropHandle::new(task)));
 }
 
 /// What a `subscriptions/listen` asks for.

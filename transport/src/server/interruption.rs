@@ -8,8 +8,9 @@ use std::future::pending;
 use mcpweave_auth::Principal;
 use mcpweave_jsonrpc::message::{self, INTERNAL_ERROR, Outcome};
 use mcpweave_registry_core::{Method, Object};
+use tokio_util::sync::CancellationToken;
 
-use super::{Common, job::Job, reply};
+use super::{job::Job, reply};
 use crate::protocol::hop::Era;
 
 /// The kinds of job that an interruption treats differently.
@@ -20,6 +21,8 @@ pub(super) enum JobKind {
     Listen,
     Other,
 }
+
+pub(super) const STOPPING: &str = "the gateway is stopping";
 
 impl JobKind {
     pub(super) fn of(job: &Job) -> Self {
@@ -34,7 +37,7 @@ impl JobKind {
     /// that was already admitted may finish.
     pub(super) async fn interruption(
         self,
-        common: &Common,
+        expiry: &CancellationToken,
         principal: Option<&Principal>,
     ) -> &'static str {
         let access_ended = async {
@@ -47,7 +50,7 @@ impl JobKind {
         tokio::select! {
             biased;
             () = access_ended => "the caller's access was revoked",
-            () = common.drain_expired.cancelled() => "the gateway is stopping",
+            () = expiry.cancelled() => STOPPING,
         }
     }
 

@@ -78,6 +78,16 @@ impl Job {
         })
     }
 
+    /// Returns the task id or the `requestState` that the job is about, which only its maker may know.
+    pub(super) fn earlier_id(&self) -> Option<String> {
+        match self {
+            Self::Task(request) => Some(request.id.clone()),
+            Self::Listen(filter) => filter.task_ids.first().cloned(),
+            Self::Call(request) => request.params.get_str(hop::REQUEST_STATE).map(String::from),
+            _ => None,
+        }
+    }
+
     pub(super) fn invalid(problem: &str) -> Self {
         Self::Refuse(message::error(INVALID_PARAMS, problem))
     }
@@ -107,10 +117,16 @@ impl Job {
                 }
                 let uri = (method == Method::ReadResource).then(|| request.target.clone());
                 // A provider of another kind does not know of rates, so each call to it counts.
-                let rate = caller.identity.as_ref().and_then(|it| it.rate.as_deref());
-                let rate = rate.filter(|_| method.is_counted() && !provider.counts_calls());
-                let over_rate =
-                    rate.and_then(|rate| Some(CallError::over_rate(rate, rate.take().err()?)));
+                let rate =
+                    caller.own_rate().filter(|_| method.is_counted() && !provider.counts_calls());
+                let over_rate = match rate {
+                    Some((rate, owner)) => caller
+                        .take_from(rate, owner)
+                        .await
+                        .err()
+                        .map(|wait| CallError::over_rate(rate, wait)),
+                    None => None,
+                };
                 let outcome = match &common.monitor {
                     _ if let Some(refusal) = over_rate => {
                         common.monitor.iter().for_each(|monitor| {
@@ -162,7 +178,10 @@ impl Job {
             }
             Self::Subscribe(session, uri) => {
                 let outcome =
-                    Box::pin(following::subscribe(provider, &session, uri, context)).await;
+                    Box::pin(following::subscribe(provider, &session, uri.clone(), context)).await;
+                if outcome.is_ok() {
+                    Box::pin(session.save(|saved| _ = saved.subscriptions.insert(uri))).await;
+                }
                 return reply::call(
                     era,
                     Method::Subscribe,
@@ -170,8 +189,14 @@ impl Job {
                     outcome.map(|()| Object::new()),
                 );
             }
-            Self::Unsubscribe(session, uri) => _ = session.subscriptions.lock().remove(&uri),
-            Self::SetLevel(session, level) => *session.log_level.lock() = Some(level),
+            Self::Unsubscribe(session, uri) => {
+                session.subscriptions.lock().remove(&uri);
+                Box::pin(session.save(|saved| _ = saved.subscriptions.remove(&uri))).await;
+            }
+            Self::SetLevel(session, level) => {
+                *session.log_level.lock() = Some(level);
+                Box::pin(session.save(|saved| saved.log_level = Some(level.name().into()))).await;
+            }
         }
         Some(Ok(Object::new()))
     }

@@ -7,10 +7,12 @@ mod auth;
 mod backlog;
 mod batch;
 mod changes;
+mod common;
 mod exchange;
 mod extensions;
 mod following;
 mod handler;
+mod holding;
 mod http;
 mod interruption;
 mod job;
@@ -25,20 +27,15 @@ mod tasks;
 
 use std::{net::IpAddr, sync::Arc, time::Duration};
 
-use mcpweave_registry_core::{
-    RequestObserver, SessionSettings, config::Secret, monitor::Monitor, storage::StorageError,
-};
-use tokio::time::timeout;
-use tokio_util::sync::CancellationToken;
-
+use self::common::Common;
 pub use self::{
-    http::HttpFront,
+    http::{HttpFront, Replication},
     stdio::{serve_stdio, serve_streams},
 };
 use crate::{IdentityProvider, Logins, Tokens};
-
-/// How long the answers to interrupted calls may take to be written.
-const LAST_ANSWERS_WAIT: Duration = Duration::from_secs(1);
+use mcpweave_registry_core::{
+    RequestObserver, SessionSettings, config::Secret, monitor::Monitor, storage::StorageError,
+};
 
 /// The limits and access rules of a front.
 #[derive(Debug, Clone)]
@@ -89,6 +86,13 @@ pub struct FrontOptions {
     /// HTTP: the [id](mcpweave_registry_core::Registry::instance) of the served registry. The
     /// registry uses it to detect a service that points back at this front.
     pub instance: Option<Arc<str>>,
+    /// HTTP: the database through which sessions outlive the front, and are shared with other fronts.
+    pub replication: Option<Replication>,
+    /// HTTP: the `HOST` or `HOST:PORT` at which other fronts reach this one. The default is its own address.
+    pub advertise: Option<String>,
+    /// HTTP: how long requests are still served while that database is out of reach, and so no
+    /// revocation is learned of. The default is 10 minutes.
+    pub max_outage: Duration,
     /// stdio: the [session](mcpweave_registry_core::Registry::session) of the served registry. The
     /// front introduces its client there.
     pub session: SessionSettings,
@@ -116,6 +120,9 @@ impl Default for FrontOptions {
             monitor: None,
             observer: None,
             instance: None,
+            replication: None,
+            advertise: None,
+            max_outage: Duration::from_secs(10 * 60),
             session: SessionSettings::default(),
         }
     }
@@ -124,42 +131,6 @@ impl Default for FrontOptions {
 impl FrontOptions {
     fn too_large(&self) -> String {
         format!("the request is larger than the limit of {} bytes", self.max_request_bytes)
-    }
-}
-
-/// The state that all requests to one front share.
-struct Common {
-    monitor: Option<Monitor>,
-    input_wait: Duration,
-    backlog: Arc<backlog::Backlog>,
-    retries: retries::Retries,
-    tasks: tasks::TaskTable,
-    stopping: CancellationToken,
-    /// Cancelled when the time for calls in flight to finish has run out.
-    drain_expired: CancellationToken,
-}
-
-impl Common {
-    fn new(options: &FrontOptions) -> Arc<Self> {
-        Arc::new(Self {
-            monitor: options.monitor.clone(),
-            input_wait: options.input_wait,
-            backlog: backlog::Backlog::new(options.max_unread_bytes),
-            retries: retries::Retries::new(options.input_wait),
-            tasks: tasks::TaskTable::default(),
-            stopping: CancellationToken::new(),
-            drain_expired: CancellationToken::new(),
-        })
-    }
-
-    /// Waits for `finished`, and interrupts the calls that are still running after `limit`.
-    async fn drain<T>(&self, limit: Duration, finished: impl Future<Output = T>) -> Option<T> {
-        let mut finished = std::pin::pin!(finished);
-        if let Ok(outcome) = timeout(limit, &mut finished).await {
-            return Some(outcome);
-        }
-        self.drain_expired.cancel();
-        timeout(LAST_ANSWERS_WAIT, finished).await.ok()
     }
 }
 
@@ -182,6 +153,9 @@ pub enum ServeError {
     /// The stored tokens could not be read.
     #[error("cannot read the tokens: {0}")]
     Tokens(#[source] StorageError),
+    /// The front is one of several, and could not join the others.
+    #[error("cannot join the other replicas: {0}")]
+    Replicas(String),
     /// The identity provider's keys could not be fetched safely from its address.
     #[error("the issuer must be an https URL, or an http one on loopback")]
     Issuer,

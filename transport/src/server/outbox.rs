@@ -25,7 +25,7 @@ use super::{
 use crate::protocol::{hop, methods};
 
 pub(super) struct Outbox {
-    common: Arc<Common>,
+    pub(super) common: Arc<Common>,
     /// Set only for a legacy client, which can get requests, and messages after a call has ended.
     session: Option<Arc<Session>>,
     /// `None` if the client has no way to answer a question.

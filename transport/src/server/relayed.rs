@@ -61,6 +61,8 @@ impl RelayedRequest {
         };
         let mut caller = Caller::default();
         caller.session = session.map(|session| session.client.clone());
+        caller.state_record =
+            session.filter(|_| !is_stateless).and_then(|it| Some(it.holding.clone()? as _));
         (caller.capabilities, caller.retries) = (Some(capabilities.clone()), era == Era::Modern);
         caller.name =
             meta.get(hop::CLIENT_INFO).and_then(hop::client_name).or_else(|| session?.name());

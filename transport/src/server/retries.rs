@@ -10,6 +10,7 @@ use std::{
 };
 
 use mcpweave_registry_core::{Json, Request};
+use mcpweave_replicas::Replicas;
 use parking_lot::Mutex;
 use rmcp::model::{RequestStateCodec, SealOptions};
 use serde_json::{Value, json};
@@ -22,8 +23,10 @@ const HELD: u8 = b'h';
 const UPSTREAM: u8 = b's';
 
 pub(super) struct Retries {
-    /// Only this process has the key. `None` if the system could not provide random bytes.
+    /// `None` if the system could not provide random bytes.
     codec: OnceLock<Option<RequestStateCodec>>,
+    /// If this is set, the replicas share the key, and each state names the one that has made it.
+    replicas: Option<Arc<Replicas>>,
     lifetime: Duration,
     held: Arc<Mutex<Held>>,
 }
@@ -61,8 +64,8 @@ impl Binding {
 }
 
 impl Retries {
-    pub(super) fn new(lifetime: Duration) -> Self {
-        Self { codec: OnceLock::new(), lifetime, held: Arc::default() }
+    pub(super) fn new(lifetime: Duration, replicas: Option<Arc<Replicas>>) -> Self {
+        Self { codec: OnceLock::new(), replicas, lifetime, held: Arc::default() }
     }
 
     pub(super) fn seal(&self, upstream_state: &Json, binding: &Binding) -> Result<Json, String> {
@@ -77,7 +80,7 @@ impl Retries {
         }
         held.last_number += 1;
         let (number, all, lifetime) = (held.last_number, Arc::downgrade(&self.held), self.lifetime);
-        let state = self.seal_as(HELD, &number.to_string(), binding)?;
+        let state = self.seal_as(HELD, &json!([self.tag(), number]).to_string(), binding)?;
         let expiry = tokio::spawn(async move {
             tokio::time::sleep(lifetime).await;
             let _expired = all.upgrade().and_then(|all| all.lock().calls.remove(&number));
@@ -89,19 +92,25 @@ impl Retries {
 
     pub(super) fn open(&self, state: &Json, binding: &Binding) -> Result<ResumedState, String> {
         let (sealed, codec) = (state.as_str().unwrap_or_default(), self.codec()?);
-        let opened = codec.open_with(&sealed, binding.text().as_bytes());
+        let untagged = self
+            .replicas
+            .as_ref()
+            .and_then(|_| sealed.split_once('.'))
+            .map_or(&*sealed, |(_, rest)| rest);
+        let opened = codec.open_with(untagged, binding.text().as_bytes());
         let content =
             opened.map_err(|error| format!("{error}; call again without `requestState`"))?;
         let resumed = match content.split_first() {
-            Some((&HELD, number)) => serde_json::from_slice(number)
+            Some((&HELD, place)) => serde_json::from_slice::<(String, u64)>(place)
                 .ok()
-                .and_then(|number| self.held.lock().calls.remove(&number))
+                .filter(|(tag, _)| tag == self.tag())
+                .and_then(|(_, number)| self.held.lock().calls.remove(&number))
                 .map(|(call, _)| ResumedState::Held(call)),
             Some((_, state)) => serde_json::from_slice(state).ok().map(ResumedState::Upstream),
             None => None,
         };
         resumed.ok_or_else(|| {
-            "the call of this `requestState` has been resumed already, or has expired".into()
+            "the call of this `requestState` has been resumed already, has expired, or has ended with its gateway".into()
         })
     }
 
@@ -112,13 +121,19 @@ impl Retries {
     fn seal_as(&self, kind: u8, content: &str, binding: &Binding) -> Result<Json, String> {
         let binding = binding.text();
         let options = SealOptions::new().associated_data(binding.as_bytes()).ttl(self.lifetime);
-        Ok(Json::string(
-            &self.codec()?.seal_with(&[&[kind], content.as_bytes()].concat(), &options),
-        ))
+        let sealed = self.codec()?.seal_with(&[&[kind], content.as_bytes()].concat(), &options);
+        Ok(Json::string(&format!("{}{sealed}", self.tag())))
+    }
+
+    fn tag(&self) -> &str {
+        self.replicas.as_deref().map_or("", Replicas::tag)
     }
 
     fn codec(&self) -> Result<&RequestStateCodec, String> {
         let codec = self.codec.get_or_init(|| {
+            if let Some(replicas) = &self.replicas {
+                return RequestStateCodec::try_new(replicas.key("request state")).ok();
+            }
             let mut key = [0; RequestStateCodec::MIN_KEY_LENGTH];
             getrandom::fill(&mut key).ok()?;
             RequestStateCodec::try_new(key).ok()

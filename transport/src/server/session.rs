@@ -5,7 +5,7 @@ use std::{
     collections::{BTreeSet, HashMap},
     sync::{
         Arc, OnceLock,
-        atomic::{AtomicU64, AtomicUsize, Ordering},
+        atomic::{AtomicUsize, Ordering},
     },
 };
 
@@ -13,6 +13,7 @@ use bytes::Bytes;
 use mcpweave_jsonrpc::message::{self, Message, Outcome};
 use mcpweave_registry_core::{Cancellation, ClientSession, Json, LogLevel, Object, Provider};
 use parking_lot::Mutex;
+use rmcp::transport::common::server_side_http::session_id;
 use tokio::sync::{Notify, oneshot};
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
@@ -20,12 +21,15 @@ use super::{
     backlog::{Backlog, Priority, Queue},
     changes::Changes,
     following::Subscription,
+    holding::{Holding, Saved},
 };
 use crate::protocol::{hop, methods};
 
 pub(super) struct Session {
     pub(super) id: Arc<str>,
     pub(super) client: ClientSession,
+    /// Set if the session can outlive this process.
+    pub(super) holding: Option<Arc<Holding>>,
     pub(super) log_level: Mutex<Option<LogLevel>>,
     /// The resource subscriptions, by URI.
     pub(super) subscriptions: Mutex<HashMap<String, Subscription>>,
@@ -33,7 +37,7 @@ pub(super) struct Session {
     client_info: OnceLock<ClientInfo>,
     calls: Mutex<HashMap<Json, Cancellation>>,
     questions: Mutex<HashMap<Json, oneshot::Sender<Outcome>>>,
-    questions_asked: AtomicU64,
+
     /// Cancelled at the first question for the client.
     pub(super) asked: CancellationToken,
     notifications: Mutex<Queue>,
@@ -55,17 +59,16 @@ struct ClientInfo {
 impl Session {
     pub(super) fn new(id: Arc<str>, backlog: Arc<Backlog>) -> Self {
         let (client, log_level, subscriptions, client_info, calls) = Default::default();
-        let (questions, questions_asked, notifications, has_notifications, streams) =
-            Default::default();
+        let (questions, notifications, has_notifications, streams) = Default::default();
         Self {
             id,
             client,
+            holding: None,
             log_level,
             subscriptions,
             client_info,
             calls,
             questions,
-            questions_asked,
             asked: CancellationToken::new(),
             notifications,
             has_notifications,
@@ -105,6 +108,18 @@ impl Session {
         self.announcer.get_or_init(|| AbortOnDropHandle::new(tokio::spawn(announce)));
     }
 
+    /// Tells the client that its lists may have changed, until it has fetched them.
+    pub(super) fn mark_lists_stale(&self) {
+        self.stale_lists.lock().extend(methods::LISTS.iter().map(|list| list.changed));
+    }
+
+    /// Records a change of what the client has set up, if the session can outlive this process.
+    pub(super) async fn save(&self, edit: impl FnOnce(&mut Saved)) {
+        if let Some(holding) = &self.holding {
+            holding.change(edit).await;
+        }
+    }
+
     /// Records that the client is fetching `list`.
     pub(super) fn note_listed(&self, list: &methods::List) {
         self.stale_lists.lock().remove(list.changed);
@@ -141,13 +156,27 @@ impl Session {
     }
 
     pub(super) fn begin_question(&self) -> OpenQuestion<'_> {
-        // The id is a string, so that it cannot collide with rmcp's numeric ids.
-        let number = self.questions_asked.fetch_add(1, Ordering::Relaxed);
-        let id = Json::string(&format!("mcpweave-{number}"));
+        // The id is random, so that a late answer to an earlier gateway's question is not taken for it.
+        let id = Json::string(&format!("mcpweave-{}", session_id()));
         self.asked.cancel();
         let (sender, answer) = oneshot::channel();
         self.questions.lock().insert(id.clone(), sender);
         OpenQuestion { session: self, id, answer }
+    }
+
+    pub(super) fn has_calls(&self) -> bool {
+        !self.calls.lock().is_empty()
+    }
+
+    /// Returns whether `message` cancels a call, or answers a question, that is not in this process.
+    pub(super) fn is_about_unknown(&self, message: &Message) -> bool {
+        match message {
+            Message::Notification { method, params } if method == methods::CANCELLED => {
+                params.get("requestId").is_some_and(|id| !self.calls.lock().contains_key(id))
+            }
+            Message::Response { id: Some(id), .. } => !self.questions.lock().contains_key(id),
+            _ => false,
+        }
     }
 
     /// Handles a cancellation, a change of roots or a response. Returns `false` for anything else.

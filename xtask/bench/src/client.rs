@@ -88,6 +88,12 @@ impl Client {
         Client::begin(format!("{SERVICE}_"), era, headers, Lane::http(&url, in_flight).await?).await
     }
 
+    /// Goes on in the same session at another replica.
+    pub(crate) async fn move_to(&mut self, url: &str) -> Result<()> {
+        self.lanes = Lane::http(&url.parse()?, self.lanes.len()).await?;
+        Ok(())
+    }
+
     async fn begin(
         prefix: String,
         era: Era,

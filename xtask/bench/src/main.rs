@@ -12,6 +12,8 @@ mod openapi;
 mod page;
 mod pauses;
 mod registry;
+#[cfg(unix)]
+mod replicas;
 mod report;
 mod results;
 mod running;
@@ -72,6 +74,8 @@ enum Part {
     Crowds,
     Openapi,
     Team,
+    #[cfg(unix)]
+    Replicas,
 }
 
 #[derive(Default)]
@@ -94,6 +98,9 @@ struct Tables {
     openapi: Table,
     credentials: Table,
     callers: Table,
+    databases: Table,
+    database_loads: Table,
+    replicas: Table,
 }
 
 #[tokio::main(flavor = "current_thread")]
@@ -154,6 +161,13 @@ impl Tables {
                 openapi::measure(spec, peers, upstream, &mut self.openapi).await
             }
             Part::Team => team::measure(upstream, &mut self.credentials, &mut self.callers).await,
+            #[cfg(unix)]
+            Part::Replicas => {
+                if round == 0 {
+                    replicas::measure_sizes(upstream, &mut self.replicas).await?;
+                }
+                replicas::measure(upstream, &mut self.databases, &mut self.database_loads).await
+            }
             Part::Sessions => {
                 let servers = arguments.servers.as_deref().context("run `cargo xtask bench`")?;
                 sessions::measure(servers, &mut self.sessions).await?;
@@ -210,6 +224,9 @@ impl Tables {
             ("GitHub's REST API as tools", &self.openapi),
             ("With access control", &self.credentials),
             ("While a caller floods", &self.callers),
+            ("On PostgreSQL", &self.databases),
+            ("What one replica costs the database", &self.database_loads),
+            ("Many replicas, many tokens", &self.replicas),
         ] {
             if !table.is_empty() {
                 text += &format!("### {title}\n\n{table}\n");

@@ -129,5 +129,11 @@ pub(crate) fn table(tables: &Tables) -> String {
     }
     let [quiet, flooded] = team::FLOOD_COLUMNS.map(|it| (it, tables.callers.median(team::P99, it)));
     row(&format!("{}, {}", team::P99, flooded.0), flooded.1, quiet, 2.0);
+    #[cfg(unix)]
+    {
+        use crate::replicas::{CPU, DATABASES};
+        let [file, server, _] = DATABASES.map(|it| (it, tables.databases.median(CPU, it)));
+        row(&format!("{CPU}, {}", server.0), server.1, file, 1.1);
+    }
     text
 }

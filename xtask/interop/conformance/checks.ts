@@ -5,9 +5,9 @@ import { mkdtemp, readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { gatewayFor, listenOnHttp } from "../gateway.js";
-import { listen } from "../process.js";
+import { type Listener, listen } from "../process.js";
 import { type Checks, fail, runChecks } from "../tally.js";
-import { type Pairing, pairings } from "./pairings.js";
+import { type Era, type Pairing, pairings } from "./pairings.js";
 import { type Outcome, runSuite, type Scenario } from "./suite.js";
 
 const FIXTURES = { "2025-11-25": "legacy-fixture.js", "2026-07-28": "modern-fixture.js" };
@@ -48,9 +48,13 @@ const checks: Checks<Scene> = {
   },
 };
 
+export function startFixture(era: Era): Promise<Listener> {
+  const script = fileURLToPath(new URL(FIXTURES[era], import.meta.url));
+  return listen({ command: process.execPath, args: [script] });
+}
+
 async function runPairing(pairing: Pairing, command: string, folder: string): Promise<Scenario[]> {
-  const script = fileURLToPath(new URL(FIXTURES[pairing.server], import.meta.url));
-  const fixture = await listen({ command: process.execPath, args: [script] });
+  const fixture = await startFixture(pairing.server);
   try {
     const servers = { fixture: { url: fixture.url, isolation: pairing.isolation } };
     const program = await gatewayFor(command, servers, folder, "--service", "fixture");
@@ -61,20 +65,30 @@ async function runPairing(pairing: Pairing, command: string, folder: string): Pr
   }
 }
 
-export async function checkConformance(command: string, scratch: string, root: string) {
+export async function checkPairing(
+  subject: string,
+  pairing: Pairing,
+  root: string,
+  run: () => Promise<Scenario[]>,
+) {
   const manual = await readFile(join(root, "docs/conformance.md"), "utf8");
-  for (const pairing of pairings) {
-    const title = `conformance, ${pairing.client} client, ${pairing.isolation} ${pairing.server} server`;
-    try {
-      const scenarios = await runPairing(pairing, command, await mkdtemp(join(scratch, "suite-")));
-      for (const scenario of scenarios) {
-        for (const { status, id, errorMessage } of blemishes(scenario)) {
-          console.log(`note    ${title}: ${scenario.name}: ${status} ${id}: ${errorMessage ?? ""}`);
-        }
+  const title = `${subject}, ${pairing.client} client, ${pairing.isolation} ${pairing.server} server`;
+  try {
+    const scenarios = await run();
+    for (const scenario of scenarios) {
+      for (const { status, id, errorMessage } of blemishes(scenario)) {
+        console.log(`note    ${title}: ${scenario.name}: ${status} ${id}: ${errorMessage ?? ""}`);
       }
-      await runChecks(`${title}, ${pairing.score}`, checks, { pairing, scenarios, manual });
-    } catch (error) {
-      fail(title, error);
     }
+    await runChecks(`${title}, ${pairing.score}`, checks, { pairing, scenarios, manual });
+  } catch (error) {
+    fail(title, error);
+  }
+}
+
+export async function checkConformance(command: string, scratch: string, root: string) {
+  for (const pairing of pairings) {
+    const folder = await mkdtemp(join(scratch, "suite-"));
+    await checkPairing("conformance", pairing, root, () => runPairing(pairing, command, folder));
   }
 }

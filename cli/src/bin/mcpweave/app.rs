@@ -1,9 +1,17 @@
 //! The state that all commands share. Closing it stops whatever a command started.
 
-use std::{cell::OnceCell, env, path::PathBuf, process::ExitCode, time::Duration};
+use std::{
+    cell::OnceCell,
+    env,
+    path::{Path, PathBuf},
+    process::ExitCode,
+    time::Duration,
+};
 
 use anyhow::{Context, Result, anyhow, bail};
-use mcpweave::{Options, Purpose, Scope, SurfaceId, Weave, config::closest, pool::Pool};
+use mcpweave::{
+    Options, Purpose, Scope, SurfaceId, Weave, config::closest, database_url, pool::Pool,
+};
 
 use crate::{
     ancestry::Mark,
@@ -141,6 +149,9 @@ impl App {
 
     pub(crate) fn pool(&self) -> Result<Pool> {
         let database = self.database().context("there is no home folder; give --db a path")?;
+        // A relative path would name another pool in each folder.
+        let database =
+            database_url(&database).map_or(database.clone(), |url| Path::new("/").join(url));
         Ok(Pool::new(database, env::current_exe()?, ["pool", "run"]))
     }
 

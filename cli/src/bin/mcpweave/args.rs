@@ -16,8 +16,9 @@ use jiff::{
 #[derive(Args, Clone)]
 #[command(next_help_heading = "Options of every command")]
 pub(crate) struct Global {
-    /// The registry's database [default: mcpweave/mcpweave.db in the user's data folder]
-    #[arg(long, global = true, value_name = "PATH", env = "MCPWEAVE_DB")]
+    /// The registry's database: a file, or a postgres:// URL [default: mcpweave/mcpweave.db in the
+    /// user's data folder]
+    #[arg(long, global = true, value_name = "PATH", env = "MCPWEAVE_DB", hide_env_values = true)]
     pub(crate) db: Option<OsString>,
     /// Run as if started in this folder, which decides the project
     #[arg(id = "current_folder", short = 'C', global = true, value_name = "DIR")]

@@ -45,6 +45,10 @@ pub(crate) struct Front {
     /// A web origin whose pages may connect, such as https://app.example.com
     #[arg(long, value_name = "ORIGIN", requires = "http")]
     allow_origin: Vec<String>,
+    /// Where other replicas reach this one, such as http://10.0.0.5:8080; without a port, at the one
+    /// that it listens on [default: the address that it listens on]
+    #[arg(long, value_name = "URL", requires = "http", value_parser = advertised_address)]
+    advertise: Option<String>,
     /// How many threads relay calls. One is cheapest, and handles tens of thousands of calls a
     /// second
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u8).range(1..), help_heading = "Limits")]
@@ -71,6 +75,9 @@ pub(crate) struct Front {
     /// How long calls in flight may continue once the gateway is stopping [default: 5]
     #[arg(long, value_name = "SECONDS", value_parser = seconds, help_heading = "Limits")]
     drain: Option<Duration>,
+    /// How long requests are still served while PostgreSQL is out of reach [default: 600]
+    #[arg(long, value_name = "SECONDS", value_parser = seconds, help_heading = "Limits")]
+    max_outage: Option<Duration>,
 }
 
 impl Front {
@@ -152,6 +159,8 @@ impl Front {
         options.max_sessions = self.max_sessions.unwrap_or(options.max_sessions);
         options.session_idle = self.session_idle.unwrap_or(options.session_idle);
         options.drain = self.drain.unwrap_or(options.drain);
+        options.max_outage = self.max_outage.unwrap_or(options.max_outage);
+        options.advertise = self.advertise.clone();
         Ok(options)
     }
 }
@@ -159,6 +168,26 @@ impl Front {
 fn address(text: &str) -> Result<String, &'static str> {
     let port = text.rsplit(':').next().and_then(|port| port.parse::<u16>().ok());
     port.map(|_| text.to_owned()).ok_or("give a port, such as 8080, or HOST:PORT")
+}
+
+/// Returns the `HOST` or `HOST:PORT` in `text`.
+fn advertised_address(text: &str) -> Result<String, &'static str> {
+    if text.starts_with("https://") {
+        return Err(
+            "give this replica's own http:// address, and not a proxy's; replicas encrypt their traffic themselves",
+        );
+    }
+    let address =
+        text.trim().trim_start_matches("http://").trim_end_matches('/').trim_end_matches("/mcp");
+    let (host, port) = address.rsplit_once(':').filter(|_| !address.ends_with(']')).unzip();
+    let host = host.unwrap_or(address);
+    let is_valid = !["", "0.0.0.0", "[::]"].contains(&host)
+        && !host.contains(['/', '@', ' '])
+        && (host.starts_with('[') || !host.contains(':'))
+        && port.is_none_or(|port| port.parse::<std::num::NonZeroU16>().is_ok());
+    is_valid
+        .then(|| address.to_owned())
+        .ok_or("give an address that other machines can reach, such as http://10.0.0.5:8080")
 }
 
 fn with_fix(error: ServeError) -> anyhow::Error {

@@ -26,6 +26,7 @@ impl Workflows {
     }
 
     async fn poll_until_idle(self) {
+        let mut is_failing = false;
         loop {
             let callers = {
                 let mut waiting = self.state.continuations.callers.lock();
@@ -33,9 +34,13 @@ impl Workflows {
                 let Some(callers) = waiting.as_mut() else { return };
                 std::mem::take(callers)
             };
-            if let Err(error) = self.continue_runs_of(&callers).await {
+            let outcome = self.continue_runs_of(&callers).await;
+            if let Err(error) = &outcome
+                && !is_failing
+            {
                 tracing::warn!("cannot look for approved runs: {error}");
             }
+            is_failing = outcome.is_err();
             drop(callers);
             tokio::time::sleep(POLL_INTERVAL).await;
         }

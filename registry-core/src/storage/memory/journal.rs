@@ -7,12 +7,13 @@ use std::{
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
+use tokio::time::Instant;
 
 use crate::{
     ServiceId, ServiceStatus,
     storage::{
         Cursor, EventBatch, GatewayReport, Journal, Lease, LogLine, LogQuery, Retention, RunQuery,
-        RunRecord, StorageError,
+        RunRecord, SharedRecord, StorageError,
     },
 };
 
@@ -35,6 +36,14 @@ struct Content {
     last_event_batch: u64,
     events: VecDeque<(u64, EventBatch)>,
     runs: BTreeMap<String, RunRecord>,
+    last_shared_version: u64,
+    /// Each record with the time of its writing.
+    shared: HashMap<String, (SharedRecord, Instant)>,
+}
+
+fn unexpired((record, written): &(SharedRecord, Instant)) -> Option<SharedRecord> {
+    let lifetime = record.lifetime.checked_sub(written.elapsed()).filter(|left| !left.is_zero())?;
+    Some(SharedRecord { lifetime, ..record.clone() })
 }
 
 #[derive(Default)]
@@ -198,6 +207,50 @@ impl Journal for MemoryJournal {
         let runs = &mut self.0.lock().runs;
         ids.iter().for_each(|id| _ = runs.remove(id));
         Ok(())
+    }
+
+    async fn shared_record(&self, key: &str) -> Result<Option<SharedRecord>, StorageError> {
+        Ok(self.0.lock().shared.get(key).and_then(unexpired))
+    }
+
+    async fn shared_records(
+        &self,
+        after: u64,
+        limit: usize,
+    ) -> Result<Vec<SharedRecord>, StorageError> {
+        let mut found: Vec<_> = self
+            .0
+            .lock()
+            .shared
+            .values()
+            .filter(|it| it.0.version > after)
+            .filter_map(unexpired)
+            .collect();
+        found.sort_by_key(|record| record.version);
+        found.truncate(limit);
+        Ok(found)
+    }
+
+    async fn write_shared_records(
+        &self,
+        records: Vec<SharedRecord>,
+    ) -> Result<Vec<Option<u64>>, StorageError> {
+        let Content { last_shared_version, shared, .. } = &mut *self.0.lock();
+        // Tidying only when the map would have to grow keeps a write cheap.
+        if shared.len() == shared.capacity() {
+            shared.retain(|_, kept| unexpired(kept).is_some());
+            shared.reserve(shared.len());
+        }
+        let write = |record: SharedRecord| {
+            let stored = shared.get(&record.key).and_then(unexpired).map_or(0, |it| it.version);
+            (stored == record.version).then(|| {
+                *last_shared_version += 1;
+                let record = SharedRecord { version: *last_shared_version, ..record };
+                shared.insert(record.key.clone(), (record, Instant::now()));
+                *last_shared_version
+            })
+        };
+        Ok(records.into_iter().map(write).collect())
     }
 }
 

@@ -17,5 +17,6 @@ mod tests {
     #[tokio::test]
     async fn the_journal_keeps_the_contract() {
         contract::check_journal(async || MemoryJournal::default()).await;
+        contract::check_shared_records(&MemoryJournal::default()).await;
     }
 }

@@ -23,7 +23,11 @@ const MAX_STEPS_OF_A_LINK: usize = 8;
 
 /// The links that are open. A user has at most two for each service.
 #[derive(Default)]
-pub(super) struct Links(Mutex<HashMap<String, Arc<Link>>>);
+pub(super) struct Links {
+    open: Mutex<HashMap<String, Arc<Link>>>,
+    /// What each id begins with, so that another replica can tell who has the link.
+    prefix: Mutex<String>,
+}
 
 /// One caller's invitation to sign in to one service.
 pub(crate) struct Link {
@@ -81,13 +85,17 @@ impl Link {
 }
 
 impl Logins {
+    pub(crate) fn set_link_prefix(&self, prefix: &str) {
+        *self.links.prefix.lock() = prefix.into();
+    }
+
     pub(crate) fn open_link(&self, id: &str) -> Option<Arc<Link>> {
-        self.links.0.lock().get(id).filter(|link| link.is_open()).cloned()
+        self.links.open.lock().get(id).filter(|link| link.is_open()).cloned()
     }
 
     /// Removes the step that a redirect with this `state` ends. Returns it with its link and cookie.
     pub(crate) fn take_step(&self, state: &str) -> Option<(Arc<Link>, Step, String)> {
-        self.links.0.lock().values().filter(|link| link.is_open()).find_map(|link| {
+        self.links.open.lock().values().filter(|link| link.is_open()).find_map(|link| {
             let mut steps = link.steps.lock();
             let position = steps.iter().position(|(step, _)| step.has_state(state))?;
             let (step, cookie) = steps.remove(position);
@@ -134,7 +142,7 @@ impl UserLogins for Logins {
             .ok_or("call one of its tools from your client, to get a link")?;
         let (login, now) =
             (Server::of(service, entry).map_err(|it| it.to_string())?.key, Instant::now());
-        let mut links = self.links.0.lock();
+        let mut links = self.links.open.lock();
         links.retain(|_, link| link.is_open());
         // A link that is about to expire stays valid, but is not given out again.
         let is_fresh =
@@ -142,7 +150,8 @@ impl UserLogins for Logins {
         let link = match links.values().find(is_fresh) {
             Some(link) => link.clone(),
             None => Arc::new(Link {
-                id: random_text().ok_or("the system gave no random bytes")?,
+                id: self.links.prefix.lock().clone()
+                    + &random_text().ok_or("the system gave no random bytes")?,
                 service: service.clone(),
                 user: user.clone(),
                 origin,

@@ -34,6 +34,8 @@ const CLAIM_TTL: Duration = Duration::from_secs(35);
 const POLL_INTERVAL: Duration = Duration::from_millis(25);
 /// The calls that waited for a renewal share its failure.
 const FAILURE_TTL: Duration = Duration::from_secs(2);
+const STORING_INTERVAL: Duration = Duration::from_millis(100);
+const STORING_TIMEOUT: Duration = Duration::from_secs(10 * 60);
 const MAX_MISSING_SCOPES: usize = 100;
 
 #[derive(Clone)]
@@ -167,7 +169,7 @@ impl Shared {
             let claim = self.replace(document.map(|it| it.generation), &claimed).await;
             let Some(claim) = claim.map_err(storage_failure)? else { continue };
             let (next, failure) = self.renew(login).await;
-            let stored = self.replace(Some(claim), &next).await.map_err(storage_failure)?;
+            let stored = self.store_renewed(claim, &next).await.map_err(storage_failure)?;
             *last_failure = failure.clone().map(|failure| (Instant::now(), failure));
             match (stored, failure) {
                 (Some(_), None) => break next,
@@ -179,6 +181,20 @@ impl Shared {
         let token = login.access_token.as_deref().map(Secret::from);
         self.known.lock().1 = Some(Arc::new(login));
         Ok(token)
+    }
+
+    /// The old refresh token may be used up, so the new one is kept until the database is back.
+    async fn store_renewed(&self, claim: u64, login: &Login) -> Result<Option<u64>, StorageError> {
+        let deadline = Instant::now() + STORING_TIMEOUT;
+        loop {
+            match self.replace(Some(claim), login).await {
+                Err(_) if Instant::now() < deadline && !self.logins.renewals.is_closed() => {
+                    self.known.lock().1 = Some(Arc::new(login.clone()));
+                    sleep(STORING_INTERVAL).await;
+                }
+                outcome => return outcome,
+            }
+        }
     }
 
     /// Stores `login` and returns its generation, or `None` if it has changed since `generation`.

@@ -86,6 +86,7 @@ impl Authenticator {
     fn reason_to_refuse(&self, request: &Parts, peer: &Peer) -> Option<&'static str> {
         match self.without_token {
             WithoutToken::Nobody => Some("this gateway can be reached from other machines"),
+            WithoutToken::Local { .. } if peer.is_replica => None,
             WithoutToken::Local { .. } if is_proxied(request) => {
                 Some("the request came through a proxy")
             }

@@ -1,11 +1,18 @@
 //! Accepts connections up to a limit, and keeps the idle ones cheaply.
 
-use std::{convert::Infallible, io::Cursor, sync::Arc, time::Duration};
+use std::{
+    convert::Infallible,
+    io::Cursor,
+    sync::{Arc, atomic::Ordering::Relaxed},
+    time::Duration,
+};
 
 use bytes::Bytes;
-use hyper::{server::conn::http1, service::service_fn};
+use http::{HeaderValue, Request, header::CONNECTION};
+use hyper::{body::Incoming, server::conn::http1, service::service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use mcpweave_auth::Peer;
+use mcpweave_replicas::is_handshake;
 use tokio::{
     io::{AsyncReadExt, join},
     net::{TcpListener, TcpStream},
@@ -17,6 +24,7 @@ use tokio_io_timeout::TimeoutWriter;
 use tokio_util::sync::CancellationToken;
 
 use super::{READ_TIMEOUT, site::Site};
+use crate::protocol::headers;
 
 /// How long a write may block on a client that is not reading.
 const WRITE_TIMEOUT: Duration = Duration::from_secs(60);
@@ -27,6 +35,8 @@ const MAX_IDLE_BYTES: usize = 64 * 1024;
 const PAUSE_AFTER_FAILED_ACCEPT: Duration = Duration::from_millis(100);
 /// How long a new connection waits for an idle one to close.
 const ROOM_WAIT: Duration = Duration::from_millis(50);
+/// When the front stops, a request that is on its way gets this long to arrive.
+const LAST_REQUEST_WAIT: Duration = Duration::from_millis(100);
 const BUSY: &[u8] =
     b"HTTP/1.1 503 Service Unavailable\r\nconnection: close\r\nretry-after: 1\r\n\r\n\
     the gateway is at its limit of connections, and none is idle\n";
@@ -79,14 +89,18 @@ async fn serve(
     let stopping = site.common.stopping.child_token();
     let peer = Peer::new(stream.peer_addr().ok().zip(stream.local_addr().ok()));
     let (mut unparsed, mut deadline) = (Bytes::new(), Instant::now() + READ_TIMEOUT);
+    let mut is_new = true;
     while Instant::now() < deadline && unparsed.len() <= MAX_IDLE_BYTES {
         let mut first_byte = [0];
         tokio::select! {
             biased;
             _ = stream.peek(&mut first_byte) => {}
-            () = stopping.cancelled() => return,
+            () = stopped(&stopping, is_new) => return,
             () = make_room.notified() => return,
             () = sleep_until(deadline) => return,
+        }
+        if std::mem::take(&mut is_new) && is_handshake(first_byte[0]) {
+            return serve_replica(site, stream);
         }
         let serving = serve_until_idle(&site, &peer, &mut stream, unparsed.clone(), &stopping);
         let Some(rest) = Box::pin(serving).await else { return };
@@ -98,6 +112,24 @@ async fn serve(
     }
 }
 
+/// A client opens a connection in order to send a request at once, so a new one is not closed before that.
+async fn stopped(stopping: &CancellationToken, is_new: bool) {
+    stopping.cancelled().await;
+    if is_new {
+        Box::pin(sleep(LAST_REQUEST_WAIT)).await;
+    }
+}
+
+fn serve_replica(site: Arc<Site>, stream: TcpStream) {
+    let Some(replicas) = site.common.replicas.clone() else { return };
+    let (links, closing) = (site.lifecycle.links.clone(), site.lifecycle.closing_links.clone());
+    let handle = move |request| {
+        let site = site.clone();
+        async move { site.handle(request, &Peer::replica()).await }
+    };
+    links.spawn(replicas.serve(stream, handle, closing.cancelled_owned()));
+}
+
 /// Returns the start of the next request's head, which is usually empty, or `None` if the connection
 /// has ended.
 async fn serve_until_idle(
@@ -107,8 +139,15 @@ async fn serve_until_idle(
     unparsed: Bytes,
     stopping: &CancellationToken,
 ) -> Option<Bytes> {
-    let service =
-        service_fn(|request| async move { Ok::<_, Infallible>(site.handle(request, peer).await) });
+    let service = service_fn(|request: Request<Incoming>| async move {
+        // A stream ends when the front stops, and a proxy must not use its connection again then.
+        let is_stream = headers::opens_stream(request.method(), request.headers());
+        let mut response = site.handle(request, peer).await;
+        if is_stream || site.common.is_draining.load(Relaxed) {
+            response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
+        }
+        Ok::<_, Infallible>(response)
+    });
     let (input, output) = stream.split();
     let mut output = Box::pin(TimeoutWriter::new(output));
     output.as_mut().set_timeout_pinned(Some(WRITE_TIMEOUT));
@@ -116,7 +155,12 @@ async fn serve_until_idle(
     let mut builder = http1::Builder::new();
     builder.timer(TokioTimer::new()).header_read_timeout(IDLE_AFTER);
     let mut connection = builder.serve_connection(io, service);
-    match stopping.run_until_cancelled(&mut connection).await {
+    let outcome = tokio::select! {
+        biased;
+        outcome = &mut connection => Some(outcome),
+        () = stopping.cancelled() => None,
+    };
+    match outcome {
         // The copy lets the buffer go.
         Some(Err(error)) if error.is_timeout() => {
             Some(Bytes::copy_from_slice(&connection.into_parts().read_buf))

@@ -1,6 +1,9 @@
 //! Answers an admitted request to an MCP endpoint: by the relay if possible, otherwise by rmcp.
 
-use std::{net::IpAddr, sync::Arc};
+use std::{
+    sync::{Arc, atomic::Ordering::Relaxed},
+    time::SystemTime,
+};
 
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
@@ -19,9 +22,12 @@ use rmcp::transport::{
 
 use super::{
     guard::Refusal,
+    holders::Found,
+    passing::{Passage, Passing},
     relay,
     response::{self, Response},
     rmcp_session::RmcpSession,
+    session_seal::{SessionSeal, binding, key_of},
     sessions::SessionGuard,
     site::Site,
 };
@@ -32,23 +38,41 @@ use crate::{
         exchange::Exchange,
         extensions,
         handler::Handler,
+        holding::Holding,
+        job::Job,
         relayed::{RelayedRequest, is_one_service, set_surface},
         session::Session,
     },
 };
+
+const MAX_HANDSHAKE_BYTES: usize = 16 * 1024;
 
 pub(super) struct Endpoint<'a> {
     pub(super) site: &'a Site,
     pub(super) provider: Arc<dyn Provider>,
     pub(super) surface: Option<Arc<str>>,
     pub(super) principal: &'a Arc<Principal>,
-    pub(super) address: Option<IpAddr>,
+    pub(super) passage: Passage,
     /// Set if the request names a session that this principal opened at this path.
     pub(super) session_guard: Option<SessionGuard>,
 }
 
 impl Endpoint<'_> {
-    pub(super) async fn answer(self, head: Parts, body: Bytes) -> Result<Response, Refusal> {
+    pub(super) async fn answer(mut self, head: Parts, body: Bytes) -> Result<Response, Refusal> {
+        let (site, passage) = (self.site, self.passage);
+        let passing = Passing { common: &site.common, head: &head, body: &body, passage };
+        if self.session_guard.is_none()
+            && let Some(replicas) = &site.common.replicas
+            && let Some(id) = headers::single(&head.headers, &headers::SESSION_ID)
+            && allows_legacy(&head.headers)
+            && !is_handshake(&body)
+        {
+            match Box::pin(self.find_session(replicas, id, passing)).await? {
+                Found::Here(guard) => self.session_guard = Some(guard),
+                Found::Elsewhere(response) => return Ok(response),
+                Found::Nowhere => {}
+            }
+        }
         if let Some(observer) = self.site.options.observer.as_ref().filter(|it| it.is_active()) {
             let mut caller = Caller::default();
             self.describe(&mut caller, head.headers.clone());
@@ -57,7 +81,7 @@ impl Endpoint<'_> {
         if head.method != Method::POST || !has_media_types(&head.headers) {
             return self.delegate_to_rmcp(head, body).await;
         }
-        let (site, session) = (self.site, self.session_guard.as_ref().map(SessionGuard::session));
+        let session = self.session_guard.as_ref().map(SessionGuard::session);
         if let Some(batch) = session.and_then(|session| {
             let admit = |request: &mut RelayedRequest| self.identify(request, head.headers.clone());
             batch::begin(&site.common, &self.provider, session, &body, admit)
@@ -82,6 +106,13 @@ impl Endpoint<'_> {
                 return Ok(response::json(StatusCode::BAD_REQUEST, malformed.reply().into()));
             }
         };
+        if let Some(session) =
+            session.filter(|it| !passage.is_final && it.is_about_unknown(&message))
+        {
+            for link in session.holding.as_ref().map(|it| it.others()).unwrap_or_default() {
+                Box::pin(passing.to_owner(&link)).await;
+            }
+        }
         if allows_legacy(&head.headers)
             && session.is_some_and(|session| session.try_handle(&message))
         {
@@ -108,6 +139,9 @@ impl Endpoint<'_> {
         else {
             return self.delegate_to_rmcp(head, body).await;
         };
+        if let Some(response) = self.pass_if_not_ours(&mut request, passing).await? {
+            return Ok(response);
+        }
         request.route = head.uri;
         self.identify(&mut request, head.headers);
         // A request that names its revision is in no session, whatever its headers say.
@@ -118,19 +152,69 @@ impl Endpoint<'_> {
         Ok(relay::respond(exchange, session_guard, &site.background_tasks).await)
     }
 
+    /// Returns another replica's response, if that has the request's task, call or caller.
+    async fn pass_if_not_ours(
+        &self,
+        request: &mut RelayedRequest,
+        passing: Passing<'_>,
+    ) -> Result<Option<Response>, Refusal> {
+        let Some(replicas) = &self.site.common.replicas else { return Ok(None) };
+        if !self.passage.is_final
+            && let Some(link) = request.job.earlier_id().and_then(|id| replicas.link_named_in(&id))
+        {
+            let session = self.session_guard.as_ref().map(SessionGuard::session);
+            session.and_then(|it| it.holding.as_ref()).inspect(|holding| holding.add_other(&link));
+            if let Some(response) = Box::pin(passing.to_owner(&link)).await {
+                return Ok(Some(response));
+            }
+        }
+        let keeps_state = self
+            .site
+            .options
+            .replication
+            .as_ref()
+            .is_some_and(|it| it.keeps_client_state.load(Relaxed));
+        let may_have_state = keeps_state
+            && request.is_stateless
+            && matches!(request.job, Job::Call(_) | Job::Listen(_));
+        let Some(token) = may_have_state.then(|| self.token(&passing.head.headers)).flatten()
+        else {
+            return Ok(None);
+        };
+        match Box::pin(self.find_caller(replicas, &token, passing)).await? {
+            Found::Here(holding) => request.caller.state_record = Some(holding),
+            Found::Elsewhere(response) => return Ok(Some(response)),
+            Found::Nowhere => {}
+        }
+        Ok(None)
+    }
+
+    /// Credentials that we do not verify still distinguish one client from another.
+    fn token(&self, all: &HeaderMap) -> Option<Arc<str>> {
+        self.principal
+            .holder
+            .clone()
+            .or_else(|| all.get(AUTHORIZATION).map(|value| digest(value).into()))
+    }
+
     fn identify(&self, request: &mut RelayedRequest, all: HeaderMap) {
         self.describe(&mut request.caller, all);
         request.principal = Some(self.principal.clone());
     }
 
-    fn describe(&self, caller: &mut Caller, all: HeaderMap) {
+    pub(super) fn describe(&self, caller: &mut Caller, all: HeaderMap) {
         let Principal { holder, name, identity, .. } = &**self.principal;
         (caller.has_personal_token, caller.identity) = (identity.is_some(), identity.clone());
         caller.is_local_user = holder.is_none() && !self.site.options.no_auth;
-        (caller.is_remote, caller.address) = (!caller.is_local_user, self.address);
-        // Credentials that we do not verify still distinguish one client from another.
-        let unchecked = || all.get(AUTHORIZATION).map(|value| digest(value).into());
-        caller.token = holder.clone().or_else(unchecked);
+        (caller.is_remote, caller.address) = (!caller.is_local_user, self.passage.address);
+        caller.shared_rates = self
+            .site
+            .common
+            .replicas
+            .as_ref()
+            .filter(|it| it.expects_others())
+            .map(|it| it.clone() as _);
+        caller.token = self.token(&all);
         if holder.is_some() {
             caller.name = name.clone();
         }
@@ -147,14 +231,28 @@ impl Endpoint<'_> {
     ) -> Result<Response, Refusal> {
         let site = self.site;
         let permit = site.sessions.reserve(self.principal)?;
-        // A client that starts over may still send the id of its old session.
         head.headers.remove(headers::SESSION_ID);
         let path = head.uri.path().trim_end_matches('/').to_owned();
-        let session = Arc::new(Session::new(session_id(), site.common.backlog.clone()));
+        let (lifetime, replicas) = (site.sessions.record_lifetime(), site.common.replicas.as_ref());
+        let binding = binding(&path, self.surface.as_deref(), self.principal);
+        let sealed = replicas.and_then(|it| SessionSeal::create(it, &binding, params, lifetime));
+        let holding = replicas
+            .zip(sealed.as_ref())
+            .map(|(it, id)| Holding::new(key_of(id), it.clone(), lifetime, None));
+        let mut session =
+            Session::new(sealed.map_or_else(session_id, Into::into), site.common.backlog.clone());
+        session.holding = holding;
+        let session = Arc::new(session);
         let response = self.rmcp(head, body, Some(&session)).await;
         if response.headers().contains_key(headers::SESSION_ID) {
             session.initialize(params);
-            site.sessions.insert(session, &path, self.principal.clone(), permit);
+            site.sessions.insert(
+                session,
+                &path,
+                self.principal.clone(),
+                permit,
+                SystemTime::now() + lifetime,
+            );
         }
         Ok(response)
     }
@@ -180,7 +278,7 @@ impl Endpoint<'_> {
             self.rmcp(head, body, self.session_guard.as_ref().map(SessionGuard::session)).await;
         let Some(session_guard) = self.session_guard else { return Ok(response) };
         if method == Method::DELETE && response.status().is_success() {
-            self.site.sessions.close(&session_guard.session().id);
+            self.site.sessions.close(&session_guard.session().id).await;
         } else if method == Method::GET && response.status().is_success() {
             response = relay::with_notifications(response, session_guard.session().notifications());
         }
@@ -200,13 +298,15 @@ impl Endpoint<'_> {
         body: Bytes,
         session: Option<&Arc<Session>>,
     ) -> BoxFuture<'static, Response> {
+        let common = &self.site.common;
+        let end = if head.method == Method::GET { &common.stopping } else { common.expiry() };
         // Host, Origin and size have been checked for both paths.
         let config = StreamableHttpServerConfig::default()
             .disable_allowed_hosts()
             .with_max_request_body_bytes(self.site.options.max_request_bytes)
             .with_json_response(true)
             .with_sse_retry(None)
-            .with_cancellation_token(self.site.common.stopping.child_token());
+            .with_cancellation_token(end.child_token());
         let instance = self.site.options.instance.clone();
         let mut handler = Handler::new(self.provider.clone(), instance, session.cloned());
         handler.has_one_service = is_one_service(self.surface.as_deref());
@@ -215,6 +315,13 @@ impl Endpoint<'_> {
         let request = Request::from_parts(head, Full::new(body));
         Box::pin(async move { service.handle(request).await.map(BodyExt::boxed_unsync) })
     }
+}
+
+/// A client that starts over may still send the id of its old session.
+fn is_handshake(body: &Bytes) -> bool {
+    // Parsing is left out for a large request, which is about to be passed on as it is.
+    body.len() <= MAX_HANDSHAKE_BYTES
+        && matches!(Message::parse(body), Ok(Message::Request { method, .. }) if method == "initialize")
 }
 
 fn has_media_types(all: &HeaderMap) -> bool {

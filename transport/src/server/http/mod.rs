@@ -4,9 +4,14 @@ mod connections;
 mod cors;
 mod endpoint;
 mod guard;
+mod holders;
+mod lifecycle;
+mod passing;
 mod relay;
+mod replication;
 mod response;
 mod rmcp_session;
+mod session_seal;
 mod sessions;
 mod sign_in;
 mod site;
@@ -17,14 +22,14 @@ use std::{
     time::Duration,
 };
 
+use futures_util::future::OptionFuture;
 use http::uri::Authority;
 use mcpweave_http_client::is_loopback_host;
 use mcpweave_registry_core::{Directory, Provider};
-use tokio::{
-    net::{TcpListener, lookup_host},
-    task::JoinSet,
-};
+use mcpweave_replicas::Replicas;
+use tokio::net::{TcpListener, lookup_host};
 
+pub use self::replication::Replication;
 use self::site::Site;
 use super::{FrontOptions, ServeError, auth::Authenticator};
 
@@ -38,6 +43,7 @@ pub struct HttpFront {
     options: FrontOptions,
     authenticator: Authenticator,
     directory: Option<Arc<dyn Directory>>,
+    replicas: Option<Arc<Replicas>>,
 }
 
 impl HttpFront {
@@ -58,7 +64,7 @@ impl HttpFront {
         {
             return Err(ServeError::Unprotected(*exposed));
         }
-        let listener = TcpListener::bind(&candidates[..]).await.map_err(failed)?;
+        let listener = lifecycle::bind(&candidates).await.map_err(failed)?;
         let address = listener.local_addr().map_err(failed)?;
         let public_name = options.allowed_hosts.iter().find(|host| !is_loopback_name(host));
         match (options.no_auth, exposed.is_some() || public_name.is_some()) {
@@ -75,7 +81,8 @@ impl HttpFront {
                  is no token; run `mcpweave token create`, or add --no-auth"
             );
         }
-        Ok(Self { address, listener, options, authenticator, directory: None })
+        let replicas = replication::join(&options, address).await?;
+        Ok(Self { address, listener, options, authenticator, directory: None, replicas })
     }
 
     /// Returns the bound address, with the port that the system chose if port 0 was requested.
@@ -96,31 +103,21 @@ impl HttpFront {
 
     /// Serves `provider` until `stop` resolves, then lets calls in flight finish for a while.
     pub async fn serve(self, provider: Arc<dyn Provider>, stop: impl Future<Output = ()>) {
-        let (drain, loopback) = (self.options.drain, self.address.ip().is_loopback());
+        let loopback = self.address.ip().is_loopback();
         let site = Arc::new(Site::new(
             provider,
             self.directory,
             self.options,
             self.authenticator,
             loopback,
+            self.replicas.clone(),
         ));
-        let mut connections = JoinSet::new();
-        let accepting = connections::accept(&self.listener, &site, &mut connections);
         tokio::select! {
-            () = accepting => {}
+            () = site.serve(self.listener, stop) => {}
             () = site.sessions.expire_idle() => {}
             () = site.authenticator.access.follow(|| site.sessions.close_revoked()) => {}
-            () = stop => {}
+            Some(()) = OptionFuture::from(self.replicas.as_deref().map(Replicas::run)) => {}
         }
-        drop(self.listener);
-        site.common.stopping.cancel();
-        site.background_tasks.close();
-        let finished =
-            async { _ = tokio::join!(connections.join_all(), site.background_tasks.wait()) };
-        site.common.drain(drain, finished).await;
-        site.common.retries.cancel_all();
-        site.common.tasks.clear();
-        site.sessions.close_all();
     }
 }
 

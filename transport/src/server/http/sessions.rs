@@ -1,21 +1,39 @@
 //! The table of legacy clients' sessions.
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{
+    collections::HashMap,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::SeqCst},
+    },
+    time::{Duration, SystemTime},
+};
 
 use http::StatusCode;
 use mcpweave_auth::Principal;
 use mcpweave_registry_core::is_within_share;
+use mcpweave_replicas::Replicas;
 use parking_lot::{Mutex, RwLock};
 use tokio::time::{Instant, sleep};
 
-use super::guard::Refusal;
+use super::{guard::Refusal, session_seal::key_of};
 use crate::{FrontOptions, server::session::Session};
 
+/// The clocks of two gateways may differ by this much.
+const CLOCK_TOLERANCE: Duration = Duration::from_secs(5 * 60);
+const MAX_IDLE_LIMIT: Duration = Duration::from_secs(366 * 24 * 60 * 60);
+/// How often a session that has moved away is checked for calls that are still running here.
+const RELEASE_INTERVAL: Duration = Duration::from_millis(200);
+
+/// By the [key](key_of) of each id.
+type Table = HashMap<Box<str>, Arc<Entry>>;
+
 pub(super) struct Sessions {
-    open: RwLock<HashMap<Arc<str>, Arc<Entry>>>,
+    open: RwLock<Table>,
     counts: Arc<Mutex<Counts>>,
     limit: usize,
     idle_limit: Duration,
+    replicas: Option<Arc<Replicas>>,
 }
 
 /// The sessions that are open or are being opened.
@@ -52,6 +70,10 @@ struct Entry {
     principal: Arc<Principal>,
     /// How many guards exist, and when the last one was dropped.
     activity: Mutex<(usize, Instant)>,
+    /// Until when the id alone would let a gateway take the session over.
+    sealed_until: SystemTime,
+    /// Set if another replica is the holder, and only calls that began here are still served.
+    is_released: AtomicBool,
     _permit: Permit,
 }
 
@@ -72,13 +94,19 @@ impl Drop for SessionGuard {
 }
 
 impl Sessions {
-    pub(super) fn new(options: &FrontOptions) -> Self {
+    pub(super) fn new(options: &FrontOptions, replicas: Option<Arc<Replicas>>) -> Self {
         Self {
             open: RwLock::default(),
             counts: Arc::default(),
             limit: options.max_sessions,
-            idle_limit: options.session_idle,
+            idle_limit: options.session_idle.min(MAX_IDLE_LIMIT),
+            replicas,
         }
+    }
+
+    /// Returns how long a seal or a record lasts. It is renewed only when idle sessions are looked for.
+    pub(super) fn record_lifetime(&self) -> Duration {
+        self.idle_limit + self.idle_limit / 4
     }
 
     pub(super) fn count(&self) -> usize {
@@ -116,10 +144,21 @@ impl Sessions {
         path: &str,
         principal: Arc<Principal>,
         permit: Permit,
-    ) {
-        let (id, activity) = (session.id.clone(), Mutex::new((0, Instant::now())));
-        let entry = Entry { session, path: path.into(), principal, activity, _permit: permit };
-        self.open.write().insert(id, Arc::new(entry));
+        sealed_until: SystemTime,
+    ) -> SessionGuard {
+        let (activity, is_released) = (Mutex::new((1, Instant::now())), AtomicBool::new(false));
+        let entry = Arc::new(Entry {
+            session,
+            path: path.into(),
+            principal,
+            activity,
+            sealed_until,
+            is_released,
+            _permit: permit,
+        });
+        // Only a session that has been released can be there already.
+        self.open.write().insert(key_of(&entry.session.id).into(), entry.clone());
+        SessionGuard(entry)
     }
 
     pub(super) fn session_guard(
@@ -127,46 +166,105 @@ impl Sessions {
         id: &str,
         path: &str,
         principal: &Principal,
+        even_if_released: bool,
     ) -> Option<SessionGuard> {
         let open = self.open.read();
-        let entry = open
-            .get(id)
-            .filter(|entry| entry.path == path && entry.principal.holder == principal.holder)?;
+        let entry = open.get(key_of(id)).filter(|entry| {
+            *entry.session.id == *id
+                && entry.path == path
+                && entry.principal.holder == principal.holder
+                && (even_if_released || !entry.is_released.load(SeqCst))
+        })?;
         entry.activity.lock().0 += 1;
         Some(SessionGuard(entry.clone()))
     }
 
-    pub(super) fn close(&self, id: &str) {
-        let removed = self.open.write().remove(id);
-        end(removed);
-    }
-
-    pub(super) fn close_all(&self) {
-        let removed = std::mem::take(&mut *self.open.write());
-        end(removed.into_values());
+    /// Ends a session for good, and waits until the journal says so.
+    pub(super) async fn close(&self, id: &str) {
+        self.close_taken(|open| open.remove(key_of(id)).into_iter().collect());
+        if let Some(replicas) = &self.replicas {
+            replicas.written(key_of(id)).await;
+        }
     }
 
     pub(super) fn close_revoked(&self) {
-        let is_revoked =
-            |_: &Arc<str>, entry: &mut Arc<Entry>| entry.principal.revoked.is_cancelled();
-        let revoked: Vec<_> = self.open.write().extract_if(is_revoked).map(|(_, it)| it).collect();
-        end(revoked);
+        self.close_where(|entry| entry.principal.revoked.is_cancelled());
+    }
+
+    fn close_where(&self, is_over: impl Fn(&Entry) -> bool) {
+        self.close_taken(|open| {
+            open.extract_if(|_, entry| is_over(entry)).map(|(_, entry)| entry).collect()
+        });
+    }
+
+    /// Ends the sessions that `take` removes from the table.
+    fn close_taken(&self, take: impl FnOnce(&mut Table) -> Vec<Arc<Entry>>) {
+        let mut open = self.open.write();
+        let closed = take(&mut open);
+        // Under the lock, so that no request finds the session missing and not yet ended.
+        for (replicas, entry) in closed
+            .iter()
+            .filter(|it| !it.is_released.load(SeqCst))
+            .filter_map(|it| Some((self.replicas.as_ref()?, it)))
+        {
+            let sealed_for =
+                entry.sealed_until.duration_since(SystemTime::now()).unwrap_or_default();
+            replicas.end(key_of(&entry.session.id), sealed_for + CLOCK_TOLERANCE);
+        }
+        drop(open);
+        closed.iter().for_each(|entry| entry.session.end());
+    }
+
+    /// Lets go of a session that another replica holds, once its calls here have ended.
+    pub(super) fn release(self: &Arc<Self>, key: &str) {
+        let Some(entry) =
+            self.open.read().get(key).cloned().filter(|it| !it.is_released.swap(true, SeqCst))
+        else {
+            return;
+        };
+        let sessions = self.clone();
+        tokio::spawn(async move {
+            sleep(RELEASE_INTERVAL).await;
+            while entry.session.has_calls() {
+                sleep(RELEASE_INTERVAL).await;
+            }
+            let (key, mut open) = (key_of(&entry.session.id), sessions.open.write());
+            if open.get(key).is_some_and(|it| Arc::ptr_eq(it, &entry)) {
+                open.remove(key);
+            }
+            drop(open);
+            entry.session.end();
+        });
+    }
+
+    /// Frees what the sessions have in this process, which is stopping. They go on at another gateway.
+    pub(super) fn leave_all(&self) {
+        let left = std::mem::take(&mut *self.open.write());
+        left.values().for_each(|entry| entry.session.end());
+    }
+
+    /// Makes each session's record last for as long as the session may now stay idle.
+    pub(super) fn renew_records(&self) {
+        for entry in self.open.read().values().filter(|it| !it.is_released.load(SeqCst)) {
+            let Some(holding) = &entry.session.holding else { continue };
+            let (guards, last) = *entry.activity.lock();
+            let idle = if guards == 0 { last.elapsed() } else { Duration::ZERO };
+            if entry.session.client.has_read_view() {
+                holding.change_soon(|saved| saved.has_read_view = true);
+            }
+            holding.keep_until(SystemTime::now() + self.idle_limit.saturating_sub(idle));
+        }
     }
 
     /// Closes sessions as they pass the idle limit. Never returns.
     pub(super) async fn expire_idle(&self) {
         loop {
             sleep((self.idle_limit / 4).max(Duration::from_millis(100))).await;
-            let is_idle = |_: &Arc<str>, entry: &mut Arc<Entry>| {
+            self.close_where(|entry| {
                 let (guards, last) = *entry.activity.lock();
                 guards == 0 && last.elapsed() >= self.idle_limit
-            };
-            let idle: Vec<_> = self.open.write().extract_if(is_idle).map(|(_, it)| it).collect();
-            end(idle);
+            });
+            self.renew_records();
         }
     }
-}
-
-fn end(entries: impl IntoIterator<Item = Arc<Entry>>) {
-    entries.into_iter().for_each(|entry| entry.session.end());
 }

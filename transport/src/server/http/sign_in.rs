@@ -4,8 +4,6 @@
 //! at it. So the browser first has to show that it is the link's owner, and a cookie then ties each
 //! redirect to that browser.
 
-use std::net::IpAddr;
-
 use bytes::Bytes;
 use html_escape::encode_safe;
 use http::{
@@ -24,6 +22,7 @@ use subtle::ConstantTimeEq;
 
 use super::{
     guard,
+    passing::{Passage, Passing},
     response::{self, Response},
     site::Site,
 };
@@ -35,6 +34,8 @@ use crate::{
 
 /// The page to which the identity provider and the services send the browser back.
 const CALLBACK: &str = "callback";
+const COOKIE_PREFIX: &str = "mcpweave-login-";
+const MAX_COOKIES: usize = 8;
 const STYLE: &str = "body{font:1.05rem/1.5 system-ui,sans-serif;max-width:34rem;margin:4rem auto;padding:0 1rem}\
                      input,button{font:inherit;padding:.4rem .7rem}:root{color-scheme:light dark}";
 
@@ -50,7 +51,7 @@ pub(super) struct Visitor<'a> {
     pub(super) site: &'a Site,
     pub(super) logins: &'a Logins,
     pub(super) head: &'a Parts,
-    pub(super) address: Option<IpAddr>,
+    pub(super) passage: Passage,
 }
 
 /// What a page says instead of going on.
@@ -63,13 +64,57 @@ impl Visitor<'_> {
         body: &mut (impl Body<Data = Bytes> + Unpin),
     ) -> Response {
         let outcome = match self.logins.open_link(page) {
-            _ if page == CALLBACK => self.come_back().await,
             Some(link) => self.open(&link, body).await,
-            None => Err(gone()),
+            None if page == CALLBACK => match self.come_back().await {
+                Err(problem) if problem == gone() => {
+                    self.pass_on(self.ids_in_cookies(), body).await
+                }
+                outcome => outcome,
+            },
+            None => self.pass_on(vec![page], body).await,
         };
         outcome.unwrap_or_else(|(status, text)| {
             html(status, "You are not signed in", &format!("<p>{}</p>", encode_safe(&text)))
         })
+    }
+
+    fn cookies(&self) -> impl Iterator<Item = &str> {
+        let lists = self
+            .head
+            .headers
+            .get_all(COOKIE)
+            .iter()
+            .flat_map(|all| all.as_bytes().split(|&byte| byte == b';'));
+        lists.filter_map(|cookie| str::from_utf8(cookie.trim_ascii()).ok())
+    }
+
+    fn ids_in_cookies(&self) -> Vec<&str> {
+        let ours =
+            self.cookies().filter_map(|cookie| cookie.strip_prefix(COOKIE_PREFIX)?.split_once('='));
+        ours.map(|(_, value)| value).take(MAX_COOKIES).collect()
+    }
+
+    /// Returns the response of the first replica that `ids` name and that knows the link.
+    async fn pass_on(
+        &self,
+        ids: Vec<&str>,
+        body: &mut (impl Body<Data = Bytes> + Unpin),
+    ) -> Result<Response, Problem> {
+        let Site { common, options, uploads, .. } = self.site;
+        let replicas =
+            common.replicas.as_ref().filter(|_| self.passage.hops == 0).ok_or_else(gone)?;
+        let links: Vec<_> = ids.into_iter().filter_map(|id| replicas.link_named_in(id)).collect();
+        links.first().ok_or_else(gone)?;
+        let body = &guard::read_body(body, options, uploads, LOGIN_PATH.into()).await?;
+        for link in links {
+            let response = Passing { common, head: self.head, body, passage: self.passage }
+                .to_owner(&link)
+                .await;
+            if let Some(response) = response.filter(|it| it.status() != gone().0) {
+                return Ok(response);
+            }
+        }
+        Err(gone())
     }
 
     /// Finds out who has opened `link`: by their token, or else at the identity provider.
@@ -152,13 +197,7 @@ impl Visitor<'_> {
             |name: &str| url.query_pairs().find(|(key, _)| key == name).map(|(_, value)| value);
         let (link, step, cookie) =
             parameter("state").and_then(|state| self.logins.take_step(&state)).ok_or_else(gone)?;
-        let cookies = self
-            .head
-            .headers
-            .get_all(COOKIE)
-            .iter()
-            .flat_map(|all| all.as_bytes().split(|&byte| byte == b';'));
-        if !cookies.map(<[u8]>::trim_ascii).any(|sent| sent.ct_eq(cookie.as_bytes()).into()) {
+        if !self.cookies().any(|sent| sent.as_bytes().ct_eq(cookie.as_bytes()).into()) {
             return Err(self.refuse(
                 &link,
                 None,
@@ -190,7 +229,7 @@ impl Visitor<'_> {
                 .await
             }
             Step::Service(login) => {
-                let finishing = Actor::of_request(Some(&link.user), self.address)
+                let finishing = Actor::of_request(Some(&link.user), self.passage.address)
                     .acting(login.finish_at(Some(&url)));
                 finishing.await.map_err(|error| (StatusCode::BAD_GATEWAY, error.to_string()))?;
                 link.mark_used();
@@ -206,7 +245,7 @@ impl Visitor<'_> {
 
     fn refuse(&self, link: &Link, visitor: Option<&Identity>, text: String) -> Problem {
         let (actor, target) =
-            (Actor::of_request(visitor, self.address), format!("login {}", link.service));
+            (Actor::of_request(visitor, self.passage.address), format!("login {}", link.service));
         let event = Event::new(EventKind::Refusal, actor, &target, "not_own_link")
             .with("owner", link.user.to_string());
         self.site.options.monitor.iter().for_each(|monitor| monitor.audit(event.clone()));
@@ -229,7 +268,10 @@ fn gone() -> Problem {
 fn redirect(link: &Link, url: String, step: Step) -> Result<Response, Problem> {
     let failed =
         || (StatusCode::INTERNAL_SERVER_ERROR, "The redirect could not be made.".to_owned());
-    let cookie = format!("mcpweave-login-{:.8}={}", link.id, random_text().ok_or_else(failed)?);
+    // The value names this replica, as the link does, since the redirect may come back to another.
+    let (replica, own_part) = link.id.split_at(link.id.find('.').map_or(0, |dot| dot + 1));
+    let cookie =
+        format!("{COOKIE_PREFIX}{own_part:.8}={replica}{}", random_text().ok_or_else(failed)?);
     let secure = if link.origin.starts_with("https:") { "; Secure" } else { "" };
     let attributes =
         format!("{cookie}; Path={LOGIN_PATH}; Max-Age=1800; HttpOnly; SameSite=Lax{secure}");

@@ -12,6 +12,7 @@ use mcpweave_registry_core::{
     Directory, Error, Provider, Traffic,
     monitor::{Actor, Event, EventKind, Monitor},
 };
+use mcpweave_replicas::Replicas;
 use percent_encoding::percent_decode_str;
 use tokio::time::timeout;
 use tokio_util::task::TaskTracker;
@@ -20,6 +21,9 @@ use super::{
     cors,
     endpoint::Endpoint,
     guard::{self, Refusal},
+    holders::{Callers, TakeoverLocks},
+    lifecycle::Lifecycle,
+    passing::{DECLINED, Passage},
     response::{self, Response},
     sessions::Sessions,
     sign_in,
@@ -41,6 +45,9 @@ const DISCARD_BODY_FOR: Duration = Duration::from_secs(5);
 pub(super) struct Site {
     pub(super) options: FrontOptions,
     pub(super) sessions: Arc<Sessions>,
+    pub(super) callers: Arc<Callers>,
+    pub(super) takeover_locks: TakeoverLocks,
+    pub(super) lifecycle: Lifecycle,
     pub(super) common: Arc<Common>,
     /// Work that continues after its response has ended.
     pub(super) background_tasks: TaskTracker,
@@ -50,7 +57,7 @@ pub(super) struct Site {
     /// The refused requests of callers who are not known.
     strangers: Traffic,
     loopback_only: bool,
-    main: Arc<dyn Provider>,
+    pub(super) main: Arc<dyn Provider>,
     main_target: Target,
     directory: Option<Arc<dyn Directory>>,
 }
@@ -62,10 +69,24 @@ impl Site {
         options: FrontOptions,
         authenticator: Authenticator,
         loopback_only: bool,
+        replicas: Option<Arc<Replicas>>,
     ) -> Self {
+        let (sessions, callers) =
+            (Arc::new(Sessions::new(&options, replicas.clone())), Arc::<Callers>::default());
+        if let Some(replicas) = &replicas {
+            let (sessions, callers) = (Arc::downgrade(&sessions), Arc::downgrade(&callers));
+            replicas.on_release(move |key| {
+                sessions.upgrade().inspect(|sessions| sessions.release(key));
+                callers.upgrade().inspect(|callers| callers.release(key));
+            });
+            options.logins.iter().for_each(|logins| logins.set_link_prefix(replicas.tag()));
+        }
         Self {
-            sessions: Arc::new(Sessions::new(&options)),
-            common: Common::new(&options),
+            sessions,
+            callers,
+            takeover_locks: TakeoverLocks::default(),
+            lifecycle: Lifecycle::default(),
+            common: Common::new(&options, replicas),
             uploads: Backlog::new(options.max_request_bytes.saturating_mul(UPLOADS_AT_ONCE)),
             main_target: options
                 .surface
@@ -85,12 +106,19 @@ impl Site {
     where
         B: Body<Data = Bytes> + Unpin + Send + 'static,
     {
-        let (head, mut body) = request.into_parts();
-        let origin = cors::listed_origin(&head.headers, &self.options);
-        let (uri, address) =
-            (head.uri.clone(), peer.client_address(&head.headers, &self.options.trusted_proxies));
+        let (mut head, mut body) = request.into_parts();
+        let (origin, passage) = if peer.is_replica {
+            (None, Passage::take(&mut head.headers))
+        } else {
+            let address = peer.client_address(&head.headers, &self.options.trusted_proxies);
+            (
+                cors::listed_origin(&head.headers, &self.options),
+                Passage { address, ..Passage::default() },
+            )
+        };
+        let (uri, address) = (head.uri.clone(), passage.address);
         let mut response =
-            match self.admit(head, &mut body, (peer, address), origin.is_some()).await {
+            match self.admit(head, &mut body, (peer, passage), origin.is_some()).await {
                 Ok(response) => response,
                 Err(denial) => {
                     Box::pin(self.note_refusal(&denial, uri.path(), address)).await;
@@ -173,23 +201,37 @@ impl Site {
         &self,
         head: Parts,
         body: &mut (impl Body<Data = Bytes> + Unpin),
-        (peer, address): (&Peer, Option<IpAddr>),
+        (peer, passage): (&Peer, Passage),
         is_listed_origin: bool,
     ) -> Result<Response, Denial> {
-        guard::check_host(&head.headers, &self.options, self.loopback_only)?;
+        if !peer.is_replica {
+            guard::check_host(&head.headers, &self.options, self.loopback_only)?;
+        } else if self.has_long_outage() || !passage.is_final && self.common.stopping.is_cancelled()
+        {
+            return Ok(response::empty(DECLINED));
+        }
         if let Some((page, logins)) =
             sign_in::page_at(head.uri.path()).zip(self.options.logins.as_ref())
         {
-            let visit = sign_in::Visitor { site: self, logins, head: &head, address };
+            let visit = sign_in::Visitor { site: self, logins, head: &head, passage };
             return Ok(Box::pin(visit.answer(page, body)).await);
         }
-        guard::check_origin(&head.headers, &self.options)?;
+        if !peer.is_replica {
+            guard::check_origin(&head.headers, &self.options)?;
+        }
         if is_listed_origin && let Some(response) = cors::preflight(&head) {
             return Ok(response);
         }
         let path = head.uri.path().trim_end_matches('/');
-        if path == "/healthz" {
-            return Ok(response::json(StatusCode::OK, r#"{"status":"ok"}"#.into()));
+        match path {
+            "/healthz" => return Ok(response::json(StatusCode::OK, r#"{"status":"ok"}"#.into())),
+            "/readyz" => return Ok(Box::pin(self.readiness()).await),
+            _ if self.has_long_outage() => {
+                let reason =
+                    "the gateway has been without its database for too long to know who may call";
+                return Err((StatusCode::SERVICE_UNAVAILABLE, reason.into()).into());
+            }
+            _ => self.lifecycle.note_request(),
         }
         if let Some(verifier) = &self.authenticator.access.verifier
             && let Some(route) = verifier.described_route(path)
@@ -202,7 +244,7 @@ impl Site {
         // A session's GET stream ends with its token. The job behind a POST handles that itself.
         let is_session_stream = head.method == Method::GET;
         let turn = OptionFuture::from(principal.traffic.as_deref().map(Traffic::turn)).await;
-        let answer = self.answer(head, body, target, &principal, address).await;
+        let answer = self.answer(head, body, target, &principal, passage).await;
         drop(turn);
         let response = answer
             .map_err(|refusal| Denial { identity: principal.identity.clone(), ..refusal.into() })?;
@@ -225,7 +267,7 @@ impl Site {
         body: &mut (impl Body<Data = Bytes> + Unpin),
         target: Target,
         principal: &Arc<Principal>,
-        address: Option<IpAddr>,
+        passage: Passage,
     ) -> Result<Response, Refusal> {
         let surface = match target {
             Target::Metrics => return Ok(response::metrics(self.metrics())),
@@ -252,14 +294,14 @@ impl Site {
             provider = provider.confined().unwrap_or(provider);
         }
         let session_guard = headers::single(&head.headers, &headers::SESSION_ID)
-            .and_then(|id| self.sessions.session_guard(id, path, principal));
+            .and_then(|id| self.sessions.session_guard(id, path, principal, passage.is_final));
         let client = client_key(principal, session_guard.as_ref().map(|it| &it.session().id));
         let body = guard::read_body(body, &self.options, &self.uploads, client).await?;
         // This is the last moment for a 401, which invites the client to send the request again.
         if principal.has_ended() {
             return Err((StatusCode::UNAUTHORIZED, "the token has expired or was revoked".into()));
         }
-        Endpoint { site: self, provider, surface, principal, address, session_guard }
+        Endpoint { site: self, provider, surface, principal, passage, session_guard }
             .answer(head, body)
             .await
     }
@@ -269,6 +311,11 @@ impl Site {
         let gauges = [
             ("tasks", "Tasks that are alive.", tasks),
             ("sessions", "HTTP sessions.", self.sessions.count()),
+            (
+                "other_replicas",
+                "Replicas that this one is connected to.",
+                self.common.replicas.as_ref().map_or(0, |it| it.connected_others()),
+            ),
         ];
         let gauges = gauges.map(|(name, help, value)| {
             format!("# HELP mcpweave_{name} {help}\n# TYPE mcpweave_{name} gauge\nmcpweave_{name} {value}\n")

@@ -65,7 +65,7 @@ pub async fn serve_streams(
 ) -> Result<(), ServeError> {
     let (outgoing, to_write) = mpsc::channel(QUEUED_MESSAGES);
     let (typed, to_rmcp) = RmcpTransport::<RoleServer>::new(outgoing.clone());
-    let common = Common::new(options);
+    let common = Common::new(options, None);
     let session = Arc::new(Session::new("stdio".into(), common.backlog.clone()));
     let mut handler = Handler::new(provider.clone(), None, Some(session.clone()));
     (handler.stands_in, handler.is_trial) = (options.session.stands_in(), options.session.is_trial);
@@ -106,6 +106,7 @@ pub async fn serve_streams(
         written = &mut writing => return client_is_gone(written),
     };
     client.common.stopping.cancel();
+    client.common.tasks_abandoned.cancel();
     client.common.retries.cancel_all();
     client.session.abandon_questions();
     client.session.client.begin_leaving();

@@ -86,6 +86,7 @@ impl CallerChannel for TaskChannel {
             (Notice::Task(update), Some(task)) => task.update(update),
             (Notice::Task(update), None) => {
                 let _ = self.task.set(Arc::new(Task::new(
+                    self.outbox.common.tag(),
                     self.owner.clone(),
                     self.headers.clone(),
                     update,

@@ -15,7 +15,7 @@ use crate::{
 };
 
 pub(in crate::server) struct TaskRequest {
-    id: String,
+    pub(in crate::server) id: String,
     action: Action,
 }
 
@@ -73,7 +73,7 @@ impl TaskRequest {
                 return Err(tasks::undeclared());
             }
             let unknown =
-                "there is no such task: it has expired, or the gateway has been restarted";
+                "there is no such task: it has expired, or the gateway that ran it has stopped";
             let task = table
                 .find(&self.id, owner)
                 .ok_or_else(|| message::error(INVALID_PARAMS, unknown))?;

@@ -1,6 +1,6 @@
 //! The tasks of one front, which run and are kept here.
 
-use std::{collections::HashMap, future::pending, sync::Arc};
+use std::{collections::HashMap, future::pending, sync::Arc, time::Duration};
 
 use futures_util::future::BoxFuture;
 use mcpweave_jsonrpc::message::{self, INTERNAL_ERROR, Outcome};
@@ -11,12 +11,15 @@ use tokio_util::task::AbortOnDropHandle;
 use super::{Owner, Task, TaskChannel, task::State};
 use crate::{
     protocol::{hop::Era, tasks},
-    server::{Common, backlog::Priority},
+    server::{Common, backlog::Priority, interruption::STOPPING},
 };
 
 /// The limits on finished tasks. A running one counts against its service's calls in flight.
 const MAX_FINISHED: usize = 10_000;
 const MAX_RESULT_BYTES: usize = 256 * 1024 * 1024;
+
+/// A client that has asked about a task this recently is expected to ask again.
+const POLLING_PAUSE: Duration = Duration::from_secs(3);
 
 /// A call that has become a task.
 pub(in crate::server) struct Call {
@@ -77,6 +80,13 @@ impl TaskTable {
             .filter(|it| it.task.owner == *owner)
             .map(|it| it.task.clone())
             .collect()
+    }
+
+    pub(in crate::server) fn has_awaited_result(&self) -> bool {
+        let is_awaited = |task: &Task| {
+            !task.state.borrow().was_fetched && task.last_asked.lock().elapsed() < POLLING_PAUSE
+        };
+        self.0.lock().by_id.values().any(|kept| is_awaited(&kept.task))
     }
 
     pub(in crate::server) fn clear(&self) {
@@ -164,7 +174,8 @@ async fn keep(common: Arc<Common>, task: Arc<Task>, call: Call, channel: Arc<Tas
         let is_forgotten = tokio::select! {
             biased;
             () = task.ended() => false,
-            () = common.stopping.cancelled() => { leave("the gateway is stopping"); false }
+            () = common.tasks_abandoned.cancelled() => { leave(STOPPING); false }
+            () = common.expiry().cancelled() => { leave(STOPPING); false }
             () = &mut forgotten => { leave("its client has left"); true }
             outcome = &mut work => { task.finish(outcome); false }
         };
@@ -192,7 +203,7 @@ mod tests {
     fn task(token: &str, ttl_ms: Option<u64>) -> Arc<Task> {
         let (mut caller, mut update) = (Caller::default(), TaskUpdate::default());
         (caller.token, update.ttl_ms) = (Some(token.into()), ttl_ms);
-        Arc::new(Task::new(Owner::new(Era::Modern, &Default::default(), &caller), None, update))
+        Arc::new(Task::new("", Owner::new(Era::Modern, &Default::default(), &caller), None, update))
     }
 
     async fn add_finished(table: &TaskTable, token: &str, result: &Object) -> Arc<Task> {

@@ -138,7 +138,9 @@ impl Drop for OpenQuestion<'_> {
 }
 
 impl Task {
+    /// `tag` names this gateway.
     pub(super) fn new(
+        tag: &str,
         owner: Owner,
         headers: Option<Arc<LatestHeaders>>,
         update: TaskUpdate,
@@ -156,7 +158,7 @@ impl Task {
             was_fetched,
         };
         Self {
-            id: session_id(),
+            id: format!("{tag}{}", session_id()).into(),
             owner,
             headers,
             created: (now, Instant::now()),

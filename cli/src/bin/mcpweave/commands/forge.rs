@@ -78,10 +78,16 @@ impl Forge {
             }
             None => {
                 options.forward_headers = vec!["Authorization".into()];
+                let served = format!("forge {}", std::path::absolute(&folder)?.display());
                 let opened =
                     async { Ok(Arc::new(forge::Forge::open(folder, options).await?) as _) };
                 let front = match self.front.http {
-                    Some(_) => app.open_empty().await?.front_options(),
+                    Some(_) => {
+                        let mut options = app.open_empty().await?.front_options();
+                        // Only gateways that serve the same folder are replicas of each other.
+                        options.replication.iter_mut().for_each(|it| it.variant += &served);
+                        options
+                    }
                     None => Default::default(),
                 };
                 self.front.serve(front, opened, None, stop.requested()).await?;

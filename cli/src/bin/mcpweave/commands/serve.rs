@@ -68,6 +68,10 @@ impl Serve {
         };
         let mut options = weave.front_options();
         options.surface = id.route();
+        options
+            .replication
+            .iter_mut()
+            .for_each(|it| it.variant += &format!("{:?}", self.surface.manage));
         let provider = async {
             let is_scope = matches!(id, SurfaceId::Global | SurfaceId::Agent(_));
             if is_scope && app.scope_of(weave).list_services().await?.is_empty() {

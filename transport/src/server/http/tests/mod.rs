@@ -42,7 +42,7 @@ impl Provider for Agreeable {
 }
 
 fn site(options: FrontOptions) -> Arc<Site> {
-    Arc::new(Site::new(Arc::new(Agreeable), None, options, Default::default(), true))
+    Arc::new(Site::new(Arc::new(Agreeable), None, options, Default::default(), true, None))
 }
 
 impl Site {

@@ -19,7 +19,7 @@ use mcpweave::{
         clients::{Edit, Gateway, Machine, Replace, ServeOptions},
         masked,
     },
-    run_trials,
+    database_url, run_trials,
 };
 use serde_json::{Value, json};
 
@@ -210,7 +210,7 @@ impl Install {
             ("--agent", app.global.agent.clone()),
             ("--manage", self.manage.map(|level| level.to_string())),
             ("--config", self.source.config.as_deref().map(absolute_path).transpose()?),
-            ("--db", database.as_deref().map(absolute_path).transpose()?),
+            ("--db", database.as_deref().map(database_for_client).transpose()?),
         ];
         for (name, value) in values.into_iter().filter(|(_, value)| value.is_some()) {
             options.set(name, value);
@@ -259,6 +259,17 @@ fn project_file(machine: &Machine, client: Client) -> Result<PathBuf, Usage> {
     machine.project_file(client).ok_or_else(|| {
         Usage::new(format!("{client} has no file for a project; leave out --project"))
     })
+}
+
+fn database_for_client(database: &Path) -> Result<String> {
+    let Some(url) = database_url(database) else { return absolute_path(database) };
+    let has_password =
+        url.rsplit_once('@').is_some_and(|(start, _)| start.matches(':').count() > 1);
+    anyhow::ensure!(
+        !has_password && !url.contains("password="),
+        "the database's URL has a password, which must not go into a client's config; give --url with a gateway's address, or use a client certificate"
+    );
+    Ok(url.to_owned())
 }
 
 fn absolute_path(path: &Path) -> Result<String> {

@@ -28,7 +28,8 @@ pub(super) enum Need {
 /// Returns the services that the gateway with these `options` can reach.
 pub(super) async fn services(app: &App, options: &ServeOptions, need: Need) -> Result<Vec<Served>> {
     let paths = ["--config", "--db"].into_iter().filter_map(|name| options.value(name));
-    if let Some(path) = paths.into_iter().find(|path| !Path::new(path).is_absolute()) {
+    let is_relative = |path: &Path| !path.is_absolute() && mcpweave::database_url(path).is_none();
+    if let Some(path) = paths.into_iter().find(|path| is_relative(Path::new(path))) {
         tracing::warn!("only the client knows where {path} is, so its services are not read");
         return Ok(Vec::new());
     }

@@ -84,7 +84,8 @@ impl Uninstall {
     ) -> Result<(Edit, Option<PathBuf>)> {
         let mut options = machine.installed_options(self.client, file, None)?;
         if let Some(database) = app.database().filter(|_| !options.has("--db")) {
-            options.set("--db", Some(absolute_path(&database)?));
+            let url = mcpweave::database_url(&database).map(str::to_owned);
+            options.set("--db", Some(url.map_or_else(|| absolute_path(&database), Ok)?));
         }
         let edit = machine.uninstall(
             self.client,
