@@ -29,7 +29,7 @@ impl Address {
     pub(crate) fn parse(url: &str) -> Result<Self, Error> {
         let (start, query) = url.trim().split_once('?').unwrap_or((url.trim(), ""));
         if !["postgres://", "postgresql://"].iter().any(|scheme| start.starts_with(scheme)) {
-            return Err(Error::Address("it must begin with `postgres://`".into()));
+            return Err(Error::Address("it must begin with `postgres://`, without quotes".into()));
         }
         let (mut tls_settings, mut others) = (HashMap::new(), Vec::new());
         for pair in query.split('&').filter(|pair| !pair.is_empty()) {
@@ -43,10 +43,10 @@ impl Address {
                 None => others.push(pair),
             }
         }
-        // An error about the query could quote the end of a password that has a `?`.
-        if query.contains('@') && !start.contains('@') {
+        // An error could quote the end of such a password, or take it for the host.
+        if query.contains('@') && !start.contains('@') || start.matches('@').count() > 1 {
             return Err(Error::Address(
-                "write `?` in a password as `%3F`, and `@` in a setting as `%40`".into(),
+                "in a password or a setting, write `?` as `%3F` and `@` as `%40`".into(),
             ));
         }
         let mut config: Config = format!("{start}?{}", others.join("&"))
@@ -61,6 +61,11 @@ impl Address {
             }
         };
         config.ssl_mode(if needs_tls { SslMode::Require } else { SslMode::Disable });
+        if let Some(password) =
+            std::env::var_os("PGPASSWORD").filter(|_| config.get_password().is_none())
+        {
+            config.password(password.as_encoded_bytes());
+        }
         if config.get_application_name().is_none() {
             config.application_name("mcpweave");
         }
@@ -70,8 +75,7 @@ impl Address {
     /// Returns the first host with its port, for messages.
     pub(crate) fn server(&self) -> String {
         let host = match self.config.get_hosts().first() {
-            // Such a name is the rest of a password that has a `@`.
-            Some(Host::Tcp(name)) => name.rsplit('@').next().unwrap_or_default().to_owned(),
+            Some(Host::Tcp(name)) => name.clone(),
             #[cfg(unix)]
             Some(Host::Unix(folder)) => folder.display().to_string(),
             None => "(no host)".to_owned(),

@@ -4,6 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use deadpool_postgres::{Client, Manager, Pool, PoolError};
 use mcpweave_registry_core::storage::StorageError;
+use parking_lot::Mutex;
 use tokio::{
     sync::watch,
     time::{Instant, timeout_at},
@@ -20,6 +21,7 @@ use crate::{
 /// The probe has one more, so that a queue of slow statements does not look like an outage.
 const CONNECTIONS: usize = 3;
 const PROBE_TIMEOUT: Duration = Duration::from_secs(2);
+const MAX_SILENCE: Duration = Duration::from_millis(700);
 const STATEMENT_TIMEOUT: Duration = Duration::from_secs(10);
 /// A migration, or the rewriting of a table, takes as long as the table is large.
 const MAINTENANCE_TIMEOUT: Duration = Duration::from_secs(600);
@@ -30,8 +32,9 @@ pub(crate) struct Database {
     pool: Pool,
     probe_pool: Pool,
     server: Arc<str>,
-    /// Since when the probe has been failing, and why.
-    outage: watch::Sender<Option<(Instant, String)>>,
+    /// Why the probe is failing.
+    outage: watch::Sender<Option<String>>,
+    last_contact: Arc<Mutex<Instant>>,
 }
 
 impl Database {
@@ -48,6 +51,7 @@ impl Database {
             probe_pool: pool(1)?,
             server,
             outage: watch::Sender::default(),
+            last_contact: Arc::new(Mutex::new(Instant::now())),
         })
     }
 
@@ -55,8 +59,15 @@ impl Database {
         &self.server
     }
 
-    pub(crate) fn outage(&self) -> Option<Duration> {
-        self.outage.borrow().as_ref().map(|(since, _)| since.elapsed())
+    /// Returns whether the last probe has failed.
+    pub(crate) fn is_lost(&self) -> bool {
+        self.outage.borrow().is_some()
+    }
+
+    /// Returns the time since the last probe that succeeded, if that is long. This process may also
+    /// have been suspended.
+    pub(crate) fn silence(&self) -> Option<Duration> {
+        Some(self.last_contact.lock().elapsed()).filter(|silence| *silence > MAX_SILENCE)
     }
 
     /// Resolves once the database is known to be out of reach.
@@ -66,6 +77,9 @@ impl Database {
 
     /// Records a probe's failure, or its success if there is no `reason`.
     pub(crate) fn set_outage(&self, reason: Option<String>) {
+        if reason.is_none() {
+            *self.last_contact.lock() = Instant::now();
+        }
         self.outage.send_if_modified(|outage| {
             match (&*outage, &reason) {
                 (None, Some(reason)) => {
@@ -76,7 +90,7 @@ impl Database {
             }
             // The network may have dropped the idle connections silently.
             self.pool.retain(|_, _| false);
-            *outage = reason.map(|reason| (Instant::now(), reason));
+            *outage = reason;
             true
         });
     }
@@ -92,7 +106,7 @@ impl Database {
         statement: &str,
         parameters: &[&dyn Parameter],
     ) -> Result<Vec<Columns>, Error> {
-        if let Some((_, reason)) = self.outage.borrow().clone() {
+        if let Some(reason) = self.outage.borrow().clone() {
             return Err(Error::Unreachable { server: self.server.to_string(), reason });
         }
         self.run(&self.pool, statement, parameters, STATEMENT_TIMEOUT).await

@@ -49,7 +49,7 @@ async fn poll(database: Database, signal: watch::Sender<()>, mut last: u64) {
         sleep(POLL_INTERVAL).await;
         let now = match probe().await {
             // A connection that has been closed is no outage yet.
-            Err(_) if database.outage().is_none() => probe().await,
+            Err(_) if !database.is_lost() => probe().await,
             outcome => outcome,
         };
         match now {
@@ -61,7 +61,7 @@ async fn poll(database: Database, signal: watch::Sender<()>, mut last: u64) {
                 ));
             }
             Ok(now) => {
-                let is_back = database.outage().is_some();
+                let is_back = database.is_lost();
                 database.set_outage(None);
                 if std::mem::replace(&mut last, now) != now || is_back {
                     signal.send_replace(());
@@ -244,7 +244,7 @@ impl Store for PostgresStore {
     }
 
     fn outage(&self) -> Option<Duration> {
-        self.database.outage()
+        self.database.silence()
     }
 
     fn signal(&self) -> watch::Receiver<()> {

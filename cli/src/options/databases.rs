@@ -25,10 +25,10 @@ impl Databases {
 /// Returns `database` as text if it is a URL, such as `postgres://…`, and not a path.
 pub fn database_url(database: &Path) -> Option<&str> {
     let text = database.to_str()?.trim();
-    let (scheme, _) = text.split_once("://")?;
-    let is_scheme = scheme.len() > 1
-        && scheme.chars().all(|it| it.is_ascii_alphanumeric() || "+:".contains(it));
-    is_scheme.then_some(text)
+    // A URL in quotes, or libpq's other form, must be refused and not become a file's name.
+    let has_settings =
+        text.split(' ').any(|word| ["host=", "dbname="].iter().any(|it| word.starts_with(it)));
+    (text.contains("://") || has_settings).then_some(text)
 }
 
 #[cfg(feature = "postgres")]

@@ -17,6 +17,9 @@ async fn a_url_is_never_taken_for_a_path_and_its_password_is_not_shown() {
         (&*url, "list", "the database at"),
         (&*url, "install cursor", "has a password"),
         ("mysql://ana:hunter2@localhost/db", "list", "postgres://"),
+        (r#""postgres://ana:hunter2@localhost/db""#, "list", "without quotes"),
+        ("host=localhost password=hunter2", "list", "postgres://"),
+        ("postgres://ana:a@hunter2/b@localhost/db", "list", "%40"),
         (&*url, "--help", ""),
     ] {
         let home = home_at(url);
@@ -82,8 +85,8 @@ async fn without_the_database_sessions_routes_and_takeovers_work_and_the_records
         &token,
     )
     .await;
-    assert_eq!(on_route.call("up_echo", "{}").await.text(), "{}");
     a.stop("KILL").await;
+    assert_eq!(on_route.call("up_echo", "{}").await.text(), "{}");
     for (count, replica) in (1..=4).zip([&b, &c].iter().cycle()) {
         assert_eq!(kept.via(&replica.url).call("own_count", "{}").await.text(), count.to_string());
     }
@@ -128,4 +131,29 @@ async fn a_replica_that_is_cut_off_for_too_long_stops_serving_and_catches_up() {
     })
     .await;
     assert_eq!(hers.via(&cut_off.url).call("s_echo", "{}").await.text(), "{}");
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn what_a_replica_learns_while_it_is_cut_off_outlives_it() {
+    let ((mut home, _server), upstream) = (on_postgres(), Fixture::http(script()));
+    home.add("own", with(&upstream, json!({"isolation": "per-client"}))).await;
+    let token = home.token("ana", &[]).await;
+    let (healthy, mut network) =
+        (Replica::alone(&home, &[]).await, Relay::start(&home.variables[0].1, Duration::ZERO));
+    home.variables[0].1 = network.url().into();
+    let cut_off = Replica::alone(&home, &[]).await;
+    cut_off.until_linked(1, &token).await;
+    network.refuse().await;
+    network.cut();
+    cut_off.process.wait_stderr(&["cannot be used"]).await;
+
+    let (ended, stateful) =
+        (cut_off.client(Era::Legacy, &token).await, cut_off.client(Era::Legacy, &token).await);
+    ended.end_session().await;
+    assert_eq!(stateful.call("own_count", "{}").await.text(), "1");
+    cut_off.stop("KILL").await;
+
+    assert_eq!(ended.via(&healthy.url).post(PING, &[]).await.status, 404);
+    assert_failed(&stateful.via(&healthy.url).call("own_count", "{}").await, "has stopped");
 }

@@ -56,22 +56,34 @@ async fn lost_state_is_reported_once_and_only_to_those_who_had_some() {
     for era in Era::BOTH {
         let (home, _server, token) = home().await;
         let other_token = home.token("ben", &[]).await;
-        let first = Replica::alone(&home, &[]).await;
+        // A caller without a session is known only at the same port, or among replicas.
+        let flags: &[&str] = if era == Era::Modern { &["--advertise", "127.0.0.1"] } else { &[] };
+        let first = Replica::alone(&home, flags).await;
         let (user, bystander) =
             (first.client(era, &token).await, first.client(era, &other_token).await);
         assert_eq!(user.call("own_count", "{}").await.text(), "1");
         assert_eq!(bystander.call("s_echo", "{}").await.text(), "{}");
         first.stop("KILL").await;
         // The report also outlasts a gateway that has only held the session.
-        let second = Replica::alone(&home, &[]).await;
+        let second = Replica::alone(&home, flags).await;
         assert_eq!(user.via(&second.url).call("s_echo", "{}").await.text(), "{}");
         second.stop("TERM").await;
 
-        let third = Replica::alone(&home, &[]).await;
+        let third = Replica::alone(&home, flags).await;
 
         assert_failed(&user.via(&third.url).call("own_count", "{}").await, "has stopped");
         assert_eq!(user.call("own_count", "{}").await.text(), "1");
         assert_eq!(bystander.via(&third.url).call("own_count", "{}").await.text(), "1");
+    }
+}
+
+#[tokio::test]
+async fn two_gateways_that_only_share_a_file_run_their_own_calls() {
+    let (home, _server, token) = home().await;
+    let (one, other) = (Replica::alone(&home, &[]).await, Replica::alone(&home, &[]).await);
+    let client = one.client(Era::Modern, &token).await;
+    for (gateway, count) in [(&one, "1"), (&other, "1"), (&one, "2")] {
+        assert_eq!(client.via(&gateway.url).call("own_count", "{}").await.text(), count);
     }
 }
 

@@ -96,7 +96,7 @@ impl Service {
             caller.take_from(rate, owner).await.map_err(|wait| CallError::over_rate(rate, wait))?;
         }
         let Some(rate) = self.rate() else { return Ok(()) };
-        let Err(wait) = caller.take_from(&rate, &self.label).await else { return Ok(()) };
+        let Err(wait) = caller.take_from(&rate, self.unique_name()).await else { return Ok(()) };
         if let Some((rate, owner)) = caller.own_rate() {
             caller.give_back_to(rate, owner).await;
         }
@@ -108,9 +108,10 @@ impl Service {
 
     async fn uncount(&self, caller: &Caller) {
         let of_service = self.rate();
-        for (rate, owner) in [caller.own_rate(), of_service.as_deref().map(|it| (it, &*self.label))]
-            .into_iter()
-            .flatten()
+        for (rate, owner) in
+            [caller.own_rate(), of_service.as_deref().map(|it| (it, self.unique_name()))]
+                .into_iter()
+                .flatten()
         {
             caller.give_back_to(rate, owner).await;
         }

@@ -125,7 +125,7 @@ impl Service {
             if let Some(record) = &context.caller().state_record
                 && isolation.is_per_client
                 && relies_on_state(method)
-                && !record.note_state(&self.label).await
+                && !record.note_state(self.unique_name()).await
             {
                 let cause = "the gateway that ran it for you has stopped".into();
                 return Err(CallError::StateLost { service: self.id.to_string(), cause });

@@ -44,6 +44,7 @@ pub(crate) struct Service {
     pub(super) id: ServiceId,
     /// `id` as it appears in call records.
     pub(super) label: Arc<str>,
+    unique_name: OnceLock<String>,
     pub(super) host: Arc<Host>,
     state: watch::Sender<ServiceState>,
     catalog: watch::Sender<Arc<Catalog>>,
@@ -119,6 +120,7 @@ impl Service {
         let service = Arc::new_cyclic(|this| Self {
             this: this.clone(),
             label: id.to_string().into(),
+            unique_name: OnceLock::new(),
             id,
             host,
             state: watch::Sender::new(state),
@@ -210,6 +212,13 @@ impl Service {
 
     pub(crate) fn id(&self) -> &ServiceId {
         &self.id
+    }
+
+    /// Returns a name that no other service has. Two inline upstreams can have the same label.
+    pub(super) fn unique_name(&self) -> &str {
+        self.unique_name.get_or_init(|| {
+            serde_json::json!([self.label, self.id.inline, self.id.project]).to_string()
+        })
     }
 
     pub(crate) fn exists(&self) -> bool {

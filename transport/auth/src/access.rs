@@ -17,8 +17,8 @@ use sha2::{Digest, Sha256};
 use tokio::time::Instant;
 
 use crate::{
-    Grantee, Grants, Principal, Rejection, Target, Tokens, Verifier, digest,
-    rules::{Credential, Rules, Standing},
+    Grantee, Principal, Rejection, Target, Tokens, Verifier, digest,
+    rules::{Credential, Rules, Standing, may_unlock},
 };
 
 /// How long a decision is reused before a JWT's signature is checked again.
@@ -26,9 +26,6 @@ const CACHE_TTL: Duration = Duration::from_secs(60);
 const MAX_CACHED: usize = 10_000;
 /// Above this many callers, the limits of those who have no open request or session are forgotten.
 const MAX_CALLERS: usize = 200_000;
-/// The kinds of the documents that the rules are read from.
-const RULE_KINDS: [&str; 3] = ["token", "grant", "block"];
-
 /// The credentials that one front accepts.
 #[derive(Default)]
 #[doc(hidden)]
@@ -104,36 +101,33 @@ impl Access {
 
     pub async fn read_rules(&self) -> Result<(), StorageError> {
         let Some(tokens) = &self.tokens else { return Ok(()) };
-        let known = self.state.read().revision;
-        // Most changes are renewed logins, and reading all the rules costs as much as there are.
-        if let Some(known) = known
-            && let Ok(changes) = tokens.store.changes_since(known).await
-            && changes.revision >= known
-            && !changes
-                .written
-                .iter()
-                .map(|it| &it.key)
-                .chain(&changes.deleted)
-                .any(|key| RULE_KINDS.contains(&&*key.kind))
-        {
-            self.state.write().revision = Some(changes.revision);
+        loop {
+            let known = self.state.read().revision;
+            // Reading all the rules costs as much as there are. A process that lacks the store's key
+            // cannot read its changes, but can read the rules.
+            let changes = match known {
+                Some(known) => tokens.store.changes_since(known).await.ok(),
+                None => None,
+            };
+            let changes = changes.filter(|it| Some(it.revision) >= known && !may_unlock(it));
+            let (revision, all) = match &changes {
+                Some(changes) => (changes.revision, None),
+                None => (tokens.store.revision().await?, Some(Rules::read(tokens).await?)),
+            };
+            let mut state = self.state.write();
+            if state.revision != known {
+                continue;
+            }
+            state.revision = Some(revision);
+            let has_changed = match all {
+                Some(all) => std::mem::replace(&mut state.rules, all) != state.rules,
+                None => changes.is_some_and(|changes| state.rules.update(&changes)),
+            };
+            if has_changed {
+                state.apply_rules(self.trusts_scopes());
+            }
             return Ok(());
         }
-        let revision = Some(tokens.store.revision().await?);
-        let (issued, grants) = (tokens.issued().await?, Grants::new(tokens.store.clone()));
-        let rules = Rules {
-            is_locked: issued.locked,
-            tokens: issued.tokens.into_iter().collect(),
-            grants: grants.list().await?.into_iter().map(|it| (it.grantee.clone(), it)).collect(),
-            blocked: grants.blocked().await?.into_iter().collect(),
-        };
-        let mut state = self.state.write();
-        state.revision = revision;
-        if state.rules != rules {
-            state.rules = rules;
-            state.apply_rules(self.trusts_scopes());
-        }
-        Ok(())
     }
 
     /// Decides whether `token` may use the route `path`, which leads to `target`.

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Reach;
 
-const KIND: &str = "grant";
+pub(crate) const KIND: &str = "grant";
 const MAX_NAME_BYTES: usize = 1_024;
 
 /// The grants and blocks for the gateways that use a store. Running gateways pick up each change.
@@ -115,7 +115,7 @@ impl fmt::Debug for Grants {
 }
 
 /// A document that cannot be parsed grants nothing.
-fn read(document: &Document) -> Option<Grant> {
+pub(crate) fn read(document: &Document) -> Option<Grant> {
     let Stored { surface, calls_a_minute } = serde_json::from_str(&document.body).ok()?;
     Some(Grant { grantee: document.key.name.parse().ok()?, reach: surface, rate: calls_a_minute })
 }

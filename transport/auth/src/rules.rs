@@ -6,9 +6,15 @@ use std::{
     time::SystemTime,
 };
 
-use mcpweave_registry_core::{Identity, IdentityKind};
+use mcpweave_registry_core::{
+    Identity, IdentityKind,
+    storage::{Changes, Key, StorageError},
+};
 
-use crate::{Forbidden, Grant, Grantee, Reach, Target, TokenInfo, identity::Claims};
+use crate::{
+    Forbidden, Grant, Grantee, Grants, Reach, Target, TokenInfo, Tokens, grants, identity::Claims,
+    tokens,
+};
 
 /// What the store says about access.
 #[derive(Default, PartialEq)]
@@ -41,7 +47,61 @@ pub(crate) struct Standing {
     scopes: Reach,
 }
 
+/// Returns whether the mark that a token has been created is among the deleted documents.
+pub(crate) fn may_unlock(changes: &Changes) -> bool {
+    changes.deleted.iter().any(|key| key.kind == tokens::KIND && !key.owner.is_empty())
+}
+
 impl Rules {
+    pub(crate) async fn read(tokens: &Tokens) -> Result<Self, StorageError> {
+        let (issued, grants) = (tokens.issued().await?, Grants::new(tokens.store.clone()));
+        Ok(Self {
+            is_locked: issued.locked,
+            tokens: issued.tokens.into_iter().collect(),
+            grants: grants.list().await?.into_iter().map(|it| (it.grantee.clone(), it)).collect(),
+            blocked: grants.blocked().await?.into_iter().collect(),
+        })
+    }
+
+    /// Applies a store's changes, and returns whether any of them is about access.
+    pub(crate) fn update(&mut self, changes: &Changes) -> bool {
+        let block_kind = Key::of_block("").kind;
+        let keys = || changes.written.iter().map(|it| &it.key).chain(&changes.deleted);
+        let names = |kind: &str| -> HashSet<&str> {
+            keys()
+                .filter(|key| key.kind == kind && key.owner.is_empty())
+                .map(|key| &*key.name)
+                .collect()
+        };
+        let changed_tokens = names(tokens::KIND);
+        if !changed_tokens.is_empty() {
+            self.tokens.retain(|_, token| !changed_tokens.contains(&*token.name));
+        }
+        names(grants::KIND)
+            .iter()
+            .flat_map(|it| it.parse())
+            .for_each(|it: Grantee| _ = self.grants.remove(&it));
+        names(&block_kind)
+            .iter()
+            .flat_map(|it| it.parse())
+            .for_each(|it: Grantee| _ = self.blocked.remove(&it));
+        for document in &changes.written {
+            match &*document.key.kind {
+                tokens::KIND => {
+                    self.is_locked = true;
+                    self.tokens.extend(tokens::read(document));
+                }
+                grants::KIND => {
+                    self.grants.extend(grants::read(document).map(|it| (it.grantee.clone(), it)))
+                }
+                kind if kind == block_kind => {
+                    self.blocked.extend(document.key.name.parse::<Grantee>())
+                }
+                _ => {}
+            }
+        }
+        keys().any(|key| [tokens::KIND, grants::KIND, &block_kind].contains(&&*key.kind))
+    }
     /// Returns `None` for a token that is not stored, or no longer is.
     pub(crate) fn standing(
         &self,

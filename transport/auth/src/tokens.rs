@@ -12,13 +12,13 @@ use std::{
 
 use mcpweave_registry_core::{
     config::Secret,
-    storage::{Batch, Key, StorageError, Store},
+    storage::{Batch, Document, Key, StorageError, Store},
 };
 use serde::{Deserialize, Serialize};
 
 use crate::{Reach, digest, random_text, unix_millis};
 
-const KIND: &str = "token";
+pub(crate) const KIND: &str = "token";
 const MARKER_OWNER: &str = "door";
 /// The prefix lets secret scanners recognize a leaked token.
 const PREFIX: &str = "mcpw_";
@@ -101,6 +101,16 @@ pub(crate) struct Issued {
     pub(crate) locked: bool,
     /// The tokens, each with the digest of its secret.
     pub(crate) tokens: Vec<(String, TokenInfo)>,
+}
+
+/// Returns a token with the digest of its secret. A document that cannot be parsed grants no access.
+pub(crate) fn read(document: &Document) -> Option<(String, TokenInfo)> {
+    let Stored { sha256, surface, created_ms, expires_ms, rate } =
+        serde_json::from_str(&document.body).ok()?;
+    let time = |millis| UNIX_EPOCH + Duration::from_millis(millis);
+    let (name, created, expires) =
+        (document.key.name.clone(), time(created_ms), expires_ms.map(time));
+    Some((sha256, TokenInfo { name, reach: surface, created, expires, rate }))
 }
 
 impl fmt::Debug for Tokens {
@@ -207,15 +217,7 @@ impl Tokens {
 
     pub(crate) async fn issued(&self) -> Result<Issued, StorageError> {
         let snapshot = self.store.snapshot(KIND, None).await?;
-        let time = |millis| UNIX_EPOCH + Duration::from_millis(millis);
-        // A document that cannot be parsed grants no access.
-        let tokens = snapshot.documents.iter().filter_map(|document| {
-            let Stored { sha256, surface, created_ms, expires_ms, rate } =
-                serde_json::from_str(&document.body).ok()?;
-            let (name, created, expires) =
-                (document.key.name.clone(), time(created_ms), expires_ms.map(time));
-            Some((sha256, TokenInfo { name, reach: surface, created, expires, rate }))
-        });
+        let tokens = snapshot.documents.iter().filter_map(read);
         Ok(Issued { locked: !snapshot.documents.is_empty(), tokens: tokens.collect() })
     }
 }

@@ -121,7 +121,7 @@ impl Replicas {
         );
     }
 
-    /// Records in the background that `key` has ended. The record must outlast the seal.
+    /// Records in the background that `key` has ended. The record must outlast the seal, and any that it replaces.
     pub fn end(&self, key: &str, lifetime: Duration) {
         self.records.write_soon(key, Record::new(0, None, lifetime));
     }

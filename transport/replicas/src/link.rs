@@ -22,7 +22,7 @@ pub(crate) const QUESTION: HeaderName = HeaderName::from_static("mcpweave-questi
 pub(crate) const WHO_ARE_YOU: &str = "id";
 /// A gateway that takes longer to answer such a question counts as gone.
 pub(crate) const ANSWER_WAIT: Duration = Duration::from_secs(3);
-pub(crate) const PING_INTERVAL: Duration = Duration::from_secs(5);
+pub(crate) const PING_INTERVAL: Duration = Duration::from_secs(3);
 /// A client that does not read holds this much, and so must not hold up the connection's other streams.
 pub(crate) const STREAM_WINDOW: u32 = 256 * 1024;
 pub(crate) const CONNECTION_WINDOW: u32 = i32::MAX.unsigned_abs();

@@ -9,6 +9,7 @@ use std::{
     time::Duration,
 };
 
+use bytes::Bytes;
 use mcpweave_registry_core::storage::{Journal, SharedRecord, StorageError};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
@@ -17,7 +18,10 @@ use tokio::{
     time::{Instant, sleep, timeout},
 };
 
-use crate::Error;
+use crate::{Error, peers::Peers};
+
+pub(crate) const WRITE: &str = "write";
+const OTHERS_TO_TRY: usize = 3;
 
 /// How long a request waits for the journal before it goes on with what is known.
 const JOURNAL_WAIT: Duration = Duration::from_secs(2);
@@ -165,15 +169,15 @@ impl Records {
 
     async fn fetch(&self, key: &str) -> Result<Option<Record>, StorageError> {
         let before = self.state.lock().known.get(key).map(|it| it.version);
-        let Some(SharedRecord { version, text, lifetime, .. }) =
-            self.journal.shared_record(key).await?
-        else {
+        let found = self.journal.shared_record(key).await?;
+        // The record has expired, or the database has lost its last write in a failover.
+        if found.as_ref().map(|it| it.version) < before {
             let known = &mut self.state.lock().known;
             if known.get(key).map(|it| it.version) == before {
                 known.remove(key);
             }
-            return Ok(None);
-        };
+        }
+        let Some(SharedRecord { version, text, lifetime, .. }) = found else { return Ok(None) };
         let record =
             Record::new(version, serde_json::from_str(&text).unwrap_or_default(), lifetime);
         self.learn(key, record.clone());
@@ -283,11 +287,11 @@ impl Records {
     }
 
     /// Writes the queued records, many at a time. Never returns.
-    pub(crate) async fn write_forever(&self) {
+    pub(crate) async fn write_forever(&self, peers: &Peers) {
         loop {
             self.has_unwritten.notified().await;
             while !self.state.lock().unwritten.is_empty() {
-                let has_failed = self.write_page().await.is_err();
+                let has_failed = self.write_page(peers).await.is_err();
                 self.is_failing.store(has_failed, SeqCst);
                 self.has_written.notify_waiters();
                 if has_failed {
@@ -298,7 +302,17 @@ impl Records {
         }
     }
 
-    async fn write_page(&self) -> Result<(), StorageError> {
+    /// Writes the records of a gateway that is cut off from the database.
+    pub(crate) async fn write_for_other(&self, question: &[u8]) -> Option<Bytes> {
+        let writes: Vec<(String, u64, String, Duration)> = serde_json::from_slice(question).ok()?;
+        let writes = writes
+            .into_iter()
+            .map(|(key, version, text, lifetime)| SharedRecord::new(key, version, text, lifetime));
+        let versions = self.journal.write_shared_records(writes.collect()).await.ok()?;
+        serde_json::to_vec(&versions).ok().map(Bytes::from)
+    }
+
+    async fn write_page(&self, peers: &Peers) -> Result<(), StorageError> {
         let (page, writes): (Vec<_>, Vec<_>) = {
             let State { known, unwritten, .. } = &*self.state.lock();
             let prepared = unwritten.iter().take(PAGE).map(|(key, record)| {
@@ -307,9 +321,11 @@ impl Records {
             });
             prepared.unzip()
         };
-        for ((key, record), version) in
-            page.into_iter().zip(self.journal.write_shared_records(writes).await?)
-        {
+        let versions = match self.journal.write_shared_records(writes.clone()).await {
+            Ok(versions) => versions,
+            Err(error) => write_through_other(peers, writes).await.ok_or(error)?,
+        };
+        for ((key, record), version) in page.into_iter().zip(versions) {
             let Some(version) = version else {
                 // It is tried again at the version that is found, unless another gateway holds it now.
                 self.fetch(&key).await?;
@@ -326,6 +342,54 @@ impl Records {
     }
 }
 
+/// What a gateway knows alone would be lost with it, so one that still has the database writes it.
+async fn write_through_other(peers: &Peers, writes: Vec<SharedRecord>) -> Option<Vec<Option<u64>>> {
+    let fields: Vec<_> =
+        writes.into_iter().map(|it| (it.key, it.version, it.text, it.lifetime)).collect();
+    let question = Bytes::from(serde_json::to_vec(&fields).ok()?);
+    for link in peers
+        .ranking(&fields.first()?.0)
+        .into_iter()
+        .flatten()
+        .filter(|it| it.is_connected())
+        .take(OTHERS_TO_TRY)
+    {
+        if let Some(versions) =
+            link.ask(WRITE, question.clone()).await.and_then(|it| serde_json::from_slice(&it).ok())
+        {
+            return Some(versions);
+        }
+    }
+    None
+}
+
 async fn within_limit<T>(work: impl Future<Output = Result<T, StorageError>>) -> Result<T, Error> {
     Ok(timeout(JOURNAL_WAIT, work).await.map_err(|_| Error::Slow)??)
+}
+
+#[cfg(test)]
+mod tests {
+    use mcpweave_registry_core::storage::MemoryJournal;
+
+    use super::*;
+
+    const HOUR: Duration = Duration::from_secs(3_600);
+
+    #[tokio::test(start_paused = true)]
+    async fn a_write_succeeds_after_the_database_has_lost_the_one_before() {
+        let (journal, own) =
+            (Arc::new(MemoryJournal::default()), Replica::from(("id".into(), "address".into())));
+        let (records, peers) =
+            (Records::new(journal.clone(), own.clone(), true), Peers::new(own.clone(), [0; 32]));
+        let held = |state: &str| Some(Held { holder: own.clone(), state: Some(state.into()) });
+        assert!(records.replace("key", Record::new(0, held("first"), HOUR)).await.unwrap());
+        records.learn("key", Record::new(99, held("lost"), HOUR));
+
+        records.write_soon("key", Record::new(0, held("last"), HOUR));
+        for _ in 0..2 {
+            records.write_page(&peers).await.unwrap();
+        }
+
+        assert!(journal.shared_record("key").await.unwrap().unwrap().text.contains("last"));
+    }
 }

@@ -104,9 +104,10 @@ impl Replicas {
         &self.own
     }
 
-    /// Returns [`Settings::group`].
-    pub fn group(&self) -> &str {
-        &self.group
+    /// Returns a name for the gateways that act as one with this: its group if it expects others, and
+    /// else its address, which only its own later runs have.
+    pub fn cluster(&self) -> &str {
+        if self.expects_others { &self.group } else { &self.own.address }
     }
 
     /// Returns [`Settings::expects_others`].
@@ -148,7 +149,7 @@ impl Replicas {
 
     /// Writes this gateway's records, and follows the others'. Never returns.
     pub async fn run(&self) {
-        tokio::join!(self.records.write_forever(), self.follow_others());
+        tokio::join!(self.records.write_forever(&self.peers), self.follow_others());
     }
 
     /// From now on, nothing is given to this gateway that another can take.
@@ -164,7 +165,8 @@ impl Replicas {
         self.records.written(None).await;
     }
 
-    pub(crate) fn is_leaving(&self) -> bool {
+    /// Returns whether this gateway has [begun to leave](Self::begin_leaving).
+    pub fn is_leaving(&self) -> bool {
         self.is_leaving.load(SeqCst)
     }
 
@@ -177,18 +179,35 @@ impl Replicas {
         Ok(self.peers.set_announced(&self.records.holders_under(&self.announcement_key(""))))
     }
 
+    /// Returns the other gateways that have announced this one's address.
+    fn namesakes(&self) -> Vec<Replica> {
+        let mut all = self.records.holders_under(&self.announcement_key(""));
+        all.retain(|it| it.address == self.own.address && *it != self.own);
+        all
+    }
+
     async fn follow_others(&self) {
         if !self.expects_others {
             return;
         }
         let (mut next_announcement, mut links, mut reported) =
             (Instant::now(), Vec::new(), HashSet::new());
+        // Those that were there first are earlier runs of this gateway.
+        let mut namesakes = self.namesakes();
         loop {
             if Instant::now() >= next_announcement && !self.is_leaving() {
                 self.save(&self.announcement_key(&self.own.id), None, ANNOUNCEMENT_LIFETIME);
                 next_announcement = Instant::now() + ANNOUNCEMENT_LIFETIME / 3;
             }
             links = self.read_announcements().await.unwrap_or(links);
+            let now = self.namesakes();
+            if now.iter().any(|it| !namesakes.contains(it)) {
+                tracing::warn!(
+                    "another replica also gives {} as its address; give each its own with --advertise",
+                    self.own.address
+                );
+            }
+            namesakes = now;
             // A gateway that is stopping takes no new connection, so each link is opened in advance.
             let broken: Vec<_> = links.iter().filter(|link| !link.is_connected()).collect();
             reported.retain(|id| broken.iter().any(|link| link.replica().id == *id));

@@ -13,6 +13,7 @@ use crate::{
     Replicas,
     link::{ANSWER_WAIT, CONNECTION_WINDOW, PING_INTERVAL, QUESTION, STREAM_WINDOW, WHO_ARE_YOU},
     rates::COUNT,
+    records::WRITE,
 };
 
 /// More than an HTTP/1 request can have, so that any of those can be passed on.
@@ -70,6 +71,7 @@ impl Replicas {
         match head.headers.get(QUESTION)?.to_str().ok()? {
             WHO_ARE_YOU => Some(Bytes::copy_from_slice(self.own.id.as_bytes())),
             COUNT => self.rates.answer(&body),
+            WRITE => self.records.write_for_other(&body).await,
             _ => None,
         }
     }

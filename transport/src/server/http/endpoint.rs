@@ -279,6 +279,8 @@ impl Endpoint<'_> {
         let Some(session_guard) = self.session_guard else { return Ok(response) };
         if method == Method::DELETE && response.status().is_success() {
             self.site.sessions.close(&session_guard.session().id).await;
+            // rmcp answers 202, which the official Python client reports as a failure.
+            *response.status_mut() = StatusCode::OK;
         } else if method == Method::GET && response.status().is_success() {
             response = relay::with_notifications(response, session_guard.session().notifications());
         }

@@ -190,7 +190,8 @@ impl Endpoint<'_> {
         token: &str,
         passing: Passing<'_>,
     ) -> Result<Found<Arc<Holding>>, Refusal> {
-        let (callers, key) = (&self.site.callers, &format!("caller {} {token}", replicas.group()));
+        let (callers, key) =
+            (&self.site.callers, &format!("caller {} {token}", replicas.cluster()));
         match callers.get(key) {
             Some(holding) => return Ok(Found::Here(holding)),
             None if passing.passage.is_final => return Ok(Found::Nowhere),

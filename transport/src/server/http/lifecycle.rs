@@ -57,9 +57,12 @@ impl Lifecycle {
 }
 
 impl Site {
+    pub(super) fn outage(&self) -> Option<Duration> {
+        self.options.replication.as_ref()?.store.outage()
+    }
+
     pub(super) fn has_long_outage(&self) -> bool {
-        let outage = self.options.replication.as_ref().and_then(|it| it.store.outage());
-        outage.is_some_and(|outage| outage > self.options.max_outage)
+        self.outage().is_some_and(|outage| outage > self.options.max_outage)
     }
 
     /// Answers `/readyz`.

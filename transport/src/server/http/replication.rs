@@ -14,6 +14,9 @@ use tokio::net::{UdpSocket, lookup_host};
 
 use crate::{FrontOptions, ServeError};
 
+/// An address that is reserved for documentation, and so takes the default route.
+const ANY_OTHER_NETWORK: &str = "192.0.2.1:9";
+
 /// The database through which an HTTP front's sessions outlive it, and are shared with other fronts.
 #[derive(Clone)]
 #[non_exhaustive]
@@ -86,22 +89,28 @@ pub(super) async fn join(
     }
 }
 
-/// A front that listens on every address gives the one by which it reaches the database.
+/// A front that listens on every address gives the one by which it reaches the database. If that is
+/// on this machine, as a pooler may be, it gives the one of its default route.
 async fn default_address(listening: SocketAddr, server: Option<&str>) -> SocketAddr {
-    let towards_database = match server {
-        Some(server) => own_address_towards(server, listening).await.filter(|it| !it.is_loopback()),
-        None => None,
+    let towards =
+        async |target| own_address_towards(target, listening).await.filter(|it| !it.is_loopback());
+    let Some(server) = server else {
+        return if listening.ip().is_unspecified() {
+            (Ipv4Addr::LOCALHOST, listening.port()).into()
+        } else {
+            listening
+        };
     };
+    let towards_database = towards(server).await;
     if listening.ip().is_loopback() && towards_database.is_some() {
         tracing::warn!(
             "replicas on other machines cannot reach {listening}; if there are any, give --advertise"
         );
     }
-    let address = match listening.ip() {
-        address if !address.is_unspecified() => address,
-        _ if let Some(address) = towards_database => address,
-        IpAddr::V4(_) => Ipv4Addr::LOCALHOST.into(),
-        IpAddr::V6(_) => Ipv6Addr::LOCALHOST.into(),
+    let address = match (listening.ip().is_unspecified(), towards_database) {
+        (false, _) => listening.ip(),
+        (true, Some(address)) => address,
+        (true, None) => towards(ANY_OTHER_NETWORK).await.unwrap_or(Ipv4Addr::LOCALHOST.into()),
     };
     (address, listening.port()).into()
 }

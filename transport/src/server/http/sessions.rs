@@ -209,7 +209,10 @@ impl Sessions {
         {
             let sealed_for =
                 entry.sealed_until.duration_since(SystemTime::now()).unwrap_or_default();
-            replicas.end(key_of(&entry.session.id), sealed_for + CLOCK_TOLERANCE);
+            replicas.end(
+                key_of(&entry.session.id),
+                sealed_for.max(self.record_lifetime()) + CLOCK_TOLERANCE,
+            );
         }
         drop(open);
         closed.iter().for_each(|entry| entry.session.end());
@@ -225,7 +228,10 @@ impl Sessions {
         let sessions = self.clone();
         tokio::spawn(async move {
             sleep(RELEASE_INTERVAL).await;
-            while entry.session.has_calls() {
+            // A gateway that is stopping lets the session's tasks finish too, and then ends it anyway.
+            while entry.session.has_calls()
+                || sessions.replicas.as_ref().is_some_and(|it| it.is_leaving())
+            {
                 sleep(RELEASE_INTERVAL).await;
             }
             let (key, mut open) = (key_of(&entry.session.id), sessions.open.write());

@@ -41,6 +41,7 @@ use crate::{
 /// Unfinished requests may hold as much as this many of the largest size.
 const UPLOADS_AT_ONCE: usize = 16;
 const DISCARD_BODY_FOR: Duration = Duration::from_secs(5);
+const CATCHING_UP_WAIT: Duration = Duration::from_millis(250);
 
 pub(super) struct Site {
     pub(super) options: FrontOptions,
@@ -238,6 +239,11 @@ impl Site {
         {
             let metadata = verifier.metadata(&head.headers, route, &self.target(route));
             return Ok(response::json(StatusCode::OK, metadata.to_string().into()));
+        }
+        if self.outage().is_some() {
+            // This process may only have been suspended, and a token may have been revoked meanwhile.
+            let _ =
+                timeout(CATCHING_UP_WAIT, Box::pin(self.authenticator.access.read_rules())).await;
         }
         let target = self.target(path);
         let principal = self.authenticator.admit(&head, peer, path, &target).await?;

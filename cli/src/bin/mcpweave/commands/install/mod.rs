@@ -267,7 +267,7 @@ fn database_for_client(database: &Path) -> Result<String> {
         url.rsplit_once('@').is_some_and(|(start, _)| start.matches(':').count() > 1);
     anyhow::ensure!(
         !has_password && !url.contains("password="),
-        "the database's URL has a password, which must not go into a client's config; give --url with a gateway's address, or use a client certificate"
+        "the database's URL has a password, which must not go into a client's config; give --url with a gateway's address, or let the client set PGPASSWORD"
     );
     Ok(url.to_owned())
 }
