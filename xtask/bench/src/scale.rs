@@ -58,11 +58,21 @@ pub(crate) async fn measure(upstream: &Upstream, table: &mut Table) -> Result<()
 }
 
 pub(crate) async fn endure(upstream: &Upstream, table: &mut Table) -> Result<()> {
+    // One reading depends on where the allocator is in its cycle of giving memory back.
+    const READINGS: u64 = 9;
+    const CALLS_BETWEEN_READINGS: u64 = 5_000;
     let mut gateway = gateway(Route::HttpToStdio, upstream)?.start().await?;
     let (mut client, mut made) = (Client::connect(&mut gateway, Era::Legacy, IN_FLIGHT).await?, 0);
     for (column, calls) in MARKS {
-        client.call(Tool::Echo, Until::Calls(calls - std::mem::replace(&mut made, calls))).await?;
-        table.add(column, [(RSS.into(), resident_megabytes(gateway.pid)?)]);
+        let before_readings =
+            calls - READINGS * CALLS_BETWEEN_READINGS - std::mem::replace(&mut made, calls);
+        client.call(Tool::Echo, Until::Calls(before_readings)).await?;
+        let mut readings = Vec::new();
+        for _ in 0..READINGS {
+            client.call(Tool::Echo, Until::Calls(CALLS_BETWEEN_READINGS)).await?;
+            readings.push(resident_megabytes(gateway.pid)?);
+        }
+        table.add(column, [(RSS.into(), crate::report::percentile(&readings, 0.5))]);
     }
     Ok(())
 }
