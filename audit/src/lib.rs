@@ -1,6 +1,7 @@
 #![doc = include_str!("../README.md")]
 
 mod changes;
+mod latest;
 mod operator;
 mod reading;
 mod store;
@@ -18,6 +19,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::{
     changes::KIND,
+    latest::Page,
     reading::{Events, Query},
     store::{AuditedStore, change, record},
 };
@@ -77,6 +79,11 @@ impl Audit {
             serde_json::json!(Retention { seconds: retention.as_secs() }).to_string(),
         );
         self.store.apply(batch).await.map(drop)
+    }
+
+    /// Records a change that was made outside the store, such as to a client's file.
+    pub async fn record_change(&self, target: &str, outcome: &str) -> Result<(), StorageError> {
+        self.store.apply(change(target, outcome)).await.map(drop)
     }
 
     /// Deletes the events that are older than the retention, and records the gap of each gateway

@@ -36,16 +36,16 @@ pub struct Query {
 pub struct Events {
     audit: Audit,
     query: Query,
-    period: RangeInclusive<SystemTime>,
+    pub(crate) period: RangeInclusive<SystemTime>,
     /// The store's events that are still to be given, the oldest first.
-    changes: VecDeque<Event>,
+    pub(crate) changes: VecDeque<Event>,
     /// The number of the journal's last batch that was read, or `None` after the last.
     position: Option<u64>,
     gaps: usize,
 }
 
 impl Query {
-    fn matches(&self, event: &Event) -> bool {
+    pub(crate) fn matches(&self, event: &Event) -> bool {
         let is_caller = |wanted: &String| {
             names(&event.actor, wanted)
                 || event.details.get("caller").is_some_and(|name| name == wanted)

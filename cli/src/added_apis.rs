@@ -1,43 +1,56 @@
-//! What `add` says about a REST API: its address, its tools and their cost.
+//! What a user is told about a REST API that they add: its address, its tools and their cost.
 
-use anyhow::{Result, bail};
-use mcpweave::{
-    Added, ServiceId, ServiceInfo, Weave,
-    composite::Cost,
+use std::fmt;
+
+use mcpweave_composite::Cost;
+use mcpweave_openapi_forge::{Report, SpecError};
+use mcpweave_registry_core::{
+    Added, ServiceId, ServiceInfo,
     config::{Diagnostic, Endpoint, Entry, masked},
-    openapi::{Report, SpecError},
 };
-use serde_json::{Value, json};
+
+use crate::Weave;
 
 /// Above either of these, a model chooses worse, and some clients drop tools.
 const MANY_TOOLS: usize = 40;
 const MANY_TOKENS: usize = 20_000;
 const MAX_WARNINGS: usize = 5;
 
-#[derive(Default)]
-pub(super) struct Apis {
-    summaries: Vec<Summary>,
-    pub(super) diagnostics: Vec<Diagnostic>,
+/// What there is to say about the REST APIs among some added services.
+#[derive(Debug, Default)]
+#[non_exhaustive]
+pub struct AddedApis {
+    /// A summary of each API whose spec has loaded.
+    pub summaries: Vec<ApiSummary>,
+    /// Warnings and notes.
+    pub diagnostics: Vec<Diagnostic>,
     /// Why a spec is wrong, and not just unavailable.
-    refusal: Option<String>,
+    pub refusal: Option<String>,
 }
 
-struct Summary {
-    service: ServiceId,
-    base_url: String,
-    cost: Cost,
-    withheld_writes: usize,
+/// The address, the tools and the cost of a REST API.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct ApiSummary {
+    /// The API's service.
+    pub service: ServiceId,
+    /// Its address, with secrets masked.
+    pub base_url: String,
+    /// Its tools, and what they cost.
+    pub cost: Cost,
+    /// How many more tools it would have with `writes`.
+    pub withheld_writes: usize,
 }
 
-impl Apis {
-    /// Loads the spec of each REST API among `planned`. One that does not load is a warning.
-    pub(super) async fn inspect(weave: &Weave, planned: &Added, dry_run: bool) -> Self {
-        let mut apis = Self::default();
+impl Weave {
+    /// Loads the spec of each REST API among `planned`, as [`inspect_api`](Self::inspect_api) does. One that does not load is a warning.
+    pub async fn inspect_apis(&self, planned: &Added, dry_run: bool) -> AddedApis {
+        let mut apis = AddedApis::default();
         for (info, _) in &planned.services {
             let is_api =
                 |entry: &&Entry| entry.enabled && matches!(entry.endpoint, Endpoint::OpenApi(_));
             let Some(entry) = info.entry().ok().filter(is_api) else { continue };
-            match weave.inspect_api(info.id(), entry, dry_run).await {
+            match self.inspect_api(info.id(), entry, dry_run).await {
                 Ok(report) => apis.add(info, entry, report),
                 Err(cause) => {
                     let warning = Diagnostic::warning(format!("it has no tools yet: {cause}"));
@@ -50,14 +63,9 @@ impl Apis {
         }
         apis
     }
+}
 
-    pub(super) fn or_refuse(self) -> Result<Self> {
-        match &self.refusal {
-            Some(refusal) => bail!("{refusal}\nnothing was added"),
-            None => Ok(self),
-        }
-    }
-
+impl AddedApis {
     fn add(&mut self, info: &ServiceInfo, entry: &Entry, mut report: Report) {
         report.tools.retain(|tool| entry.tools.allows(tool.key()));
         let (cost, mut found) = (Cost::of(&report.tools), report.diagnostics);
@@ -76,37 +84,19 @@ impl Apis {
         let base_url = own.unwrap_or_else(|| masked(report.base_url.into()));
         let base_url = base_url.as_str().unwrap_or_default().to_owned();
         let withheld_writes = report.withheld_writes;
-        self.summaries.push(Summary {
+        self.summaries.push(ApiSummary {
             service: info.id().clone(),
             base_url,
             cost,
             withheld_writes,
         });
     }
+}
 
-    /// Adds `apis` to the command's JSON, if there are any.
-    pub(super) fn added_to(&self, mut document: Value) -> Value {
-        for Summary { service, base_url, cost, withheld_writes } in &self.summaries {
-            document["apis"][&service.name] = json!({
-                "base_url": base_url,
-                "tools": cost.tools.len(),
-                "tokens": cost.tokens,
-                "withheld_writes": withheld_writes,
-            });
-        }
-        document
-    }
-
-    pub(super) fn describe(&self, info: &ServiceInfo) -> String {
-        let Some(api) = self.summaries.iter().find(|it| it.service == *info.id()) else {
-            return String::new();
-        };
-        let (tools, tokens) = (api.cost.tools.len(), api.cost.tokens);
+impl fmt::Display for ApiSummary {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (tools, tokens) = (self.cost.tools.len(), self.cost.tokens);
         let noun = if tools == 1 { "tool" } else { "tools" };
-        let writes = match api.withheld_writes {
-            0 => String::new(),
-            count => format!("; --writes would add {count}"),
-        };
-        format!("  {tools} {noun} and {tokens} tokens, from {}{writes}\n", api.base_url)
+        write!(f, "{tools} {noun} and {tokens} tokens, from {}", self.base_url)
     }
 }

@@ -1,5 +1,9 @@
 #![doc = include_str!("../README.md")]
 
+#[cfg(feature = "tokens")]
+mod added_apis;
+#[cfg(feature = "admin")]
+mod admin;
 mod apis;
 mod backup;
 pub mod blocking;
@@ -17,6 +21,10 @@ struct LibraryGuide;
 
 use std::path::{Path, PathBuf};
 
+#[cfg(feature = "tokens")]
+pub use added_apis::{AddedApis, ApiSummary};
+#[cfg(feature = "admin")]
+pub use admin::{Admin, AdminOptions};
 pub use backup::{BackupError, Contents};
 pub use daas::Imported;
 pub use installing::run_trials;
@@ -38,9 +46,9 @@ pub use mcpweave_registry_core::{
 };
 pub use mcpweave_secrets as secrets;
 pub use mcpweave_transport::{
-    FrontOptions, Grant, GrantError, Grantee, Grants, HttpFront, IdentityProvider, LoginError,
-    Logins, Logout, NewToken, PendingLogin, Reach, Replication, ServeError, TokenError, TokenInfo,
-    Tokens, serve_stdio,
+    AdminSite, FrontOptions, Grant, GrantError, Grantee, Grants, HttpFront, IdentityProvider,
+    LoginError, Logins, Logout, NewToken, PendingLogin, Reach, Replication, ServeError, TokenError,
+    TokenInfo, Tokens, serve_stdio,
 };
 pub use options::{Options, database_url};
 pub use surfaces::{SurfaceId, Surfaces};

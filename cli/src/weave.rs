@@ -1,6 +1,9 @@
 //! The library's main handle, which joins a registry with its composites and workflows.
 
-use std::path::{Path, PathBuf};
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use mcpweave_audit::Audit;
 use mcpweave_composite::{Composites, Manage, Settings, Workflows};
@@ -10,7 +13,7 @@ use mcpweave_registry_core::{
 use mcpweave_secrets::{KeyError, MasterKey, Secrets};
 use mcpweave_transport::{FrontOptions, Grants, Logins, Replication, Tokens};
 
-use crate::{Surfaces, database::Storage};
+use crate::{Options, Surfaces, database::Storage};
 
 /// A registry with its composites and workflows. Clones share them.
 ///
@@ -19,8 +22,7 @@ use crate::{Surfaces, database::Storage};
 pub struct Weave {
     pub(crate) registry: Registry,
     composites: Composites,
-    search: bool,
-    locked: bool,
+    pub(crate) options: Arc<Options>,
     pub(crate) storage: Storage,
     upgrade_notes: Vec<Diagnostic>,
 }
@@ -30,11 +32,10 @@ impl Weave {
         registry: Registry,
         settings: Settings,
         storage: Storage,
-        locked: bool,
+        options: Options,
     ) -> Self {
         Self {
-            search: settings.search,
-            locked,
+            options: Arc::new(options),
             composites: Composites::new(registry.clone(), settings),
             registry,
             storage,
@@ -101,7 +102,12 @@ impl Weave {
     /// Returns the surfaces that clients can be served, with management tools of this level. The
     /// default level is `Read` for a composite, and `Off` for any other surface.
     pub fn surfaces(&self, manage: Option<Manage>) -> Surfaces {
-        Surfaces::new(self.registry.clone(), self.composites(), self.search, manage)
+        Surfaces::new(
+            self.registry.clone(),
+            self.composites(),
+            self.options.composites.search,
+            manage,
+        )
     }
 
     /// Returns a handle to the tokens with which HTTP clients authenticate.
@@ -175,8 +181,12 @@ impl Weave {
         let mut replication =
             Replication::new(self.storage.store.clone(), self.storage.journal.clone());
         replication.server = self.storage.server.clone();
-        replication.variant =
-            serde_json::json!([self.registry.config_file(), self.search, self.locked]).to_string();
+        replication.variant = serde_json::json!([
+            self.registry.config_file(),
+            self.options.composites.search,
+            self.options.locked
+        ])
+        .to_string();
         replication.keeps_client_state = self.registry.keeps_client_state();
         options.replication = Some(replication);
         options

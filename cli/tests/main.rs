@@ -15,6 +15,13 @@ mod access {
     mod tokens;
 }
 
+#[cfg(unix)]
+mod admin {
+    mod access;
+    mod changes;
+    mod history;
+    mod support;
+}
 mod behaviour {
     mod commands;
     mod eras;

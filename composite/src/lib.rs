@@ -29,7 +29,10 @@ pub use self::{
     },
     manifest::Manifest,
     runs::{Run, Safeguards},
-    serve::{curation::curate, search::search},
+    serve::{
+        curation::curate,
+        search::{ToolFinder, search},
+    },
     settings::Settings,
     store::{project_file::CompositeExtension, targets::Focus, workflow_record::WorkflowRecord},
 };

@@ -181,6 +181,15 @@ impl Journal for EncryptedJournal {
         self.inner.events(period, after, limit).await
     }
 
+    async fn latest_events(
+        &self,
+        period: RangeInclusive<SystemTime>,
+        skip: usize,
+        limit: usize,
+    ) -> Result<Vec<(u64, EventBatch)>, StorageError> {
+        self.inner.latest_events(period, skip, limit).await
+    }
+
     async fn tidy_events(&self, time: SystemTime) -> Result<(), StorageError> {
         self.inner.tidy_events(time).await
     }

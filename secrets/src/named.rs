@@ -68,6 +68,8 @@ pub struct SecretInfo {
     pub command: Option<Secret>,
     /// The stored services and composites that name it.
     pub users: Vec<String>,
+    /// A number that changes whenever the secret is set.
+    pub version: u64,
 }
 
 /// Why a secret was not set or removed.
@@ -86,6 +88,11 @@ pub enum SecretError {
     /// No secret has the name. With a hint, which may be empty.
     #[error("there is no secret `{0}`{1}")]
     Unknown(String, String),
+    /// The secret is not as [`Secrets::set_if_unchanged`] expected.
+    #[error(
+        "the secret `{0}` exists already, or someone else has just changed it, so yours was not saved"
+    )]
+    Outdated(String),
     /// The secret is named by these services and composites.
     #[error("the secret `{0}` is used by {users}", users = .1.join(", "))]
     InUse(String, Vec<String>),
@@ -134,6 +141,26 @@ impl Secrets {
 
     /// Creates or replaces a secret.
     pub async fn set(&self, name: &str, source: Source) -> Result<(), SecretError> {
+        Ok(self.store.apply(Self::batch_to_set(name, source)?).await.map(drop)?)
+    }
+
+    /// Like [`set`](Self::set), provided that the secret still has this [version](SecretInfo::version).
+    /// With `None`, it must not exist yet.
+    pub async fn set_if_unchanged(
+        &self,
+        name: &str,
+        source: Source,
+        version: Option<u64>,
+    ) -> Result<(), SecretError> {
+        let mut batch = Self::batch_to_set(name, source)?;
+        batch.expected.push((key(name), version));
+        match self.store.apply(batch).await {
+            Err(StorageError::Conflict) => Err(SecretError::Outdated(name.into())),
+            applied => Ok(applied.map(drop)?),
+        }
+    }
+
+    fn batch_to_set(name: &str, source: Source) -> Result<Batch, SecretError> {
         Self::check_name(name)?;
         let (Source::Value(text) | Source::Command(text)) = &source;
         if text.expose().trim().is_empty() {
@@ -147,7 +174,7 @@ impl Secrets {
         };
         let mut batch = Batch::default();
         batch.put(&key(name), json!(stored).to_string());
-        Ok(self.store.apply(batch).await.map(drop)?)
+        Ok(batch)
     }
 
     /// Returns the secrets in order of name.
@@ -164,7 +191,8 @@ impl Secrets {
                 }
             }
         }
-        let info = |Document { key, body, .. }| SecretInfo {
+        let info = |Document { key, body, generation, .. }| SecretInfo {
+            version: generation,
             command: if let Ok(Stored::Command(command)) = serde_json::from_str(&body) {
                 Some(command.into())
             } else {

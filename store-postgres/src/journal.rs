@@ -32,6 +32,25 @@ impl PostgresJournal {
     }
 }
 
+impl PostgresJournal {
+    async fn select_events(
+        &self,
+        select: &'static str,
+        period: RangeInclusive<SystemTime>,
+        position: u64,
+        limit: usize,
+    ) -> Result<Vec<(u64, EventBatch)>, StorageError> {
+        let [start, end] = [period.start(), period.end()].map(|time| milliseconds(*time));
+        let rows =
+            self.database.query(select, &[&start, &end, &bigint(position), &bigint(limit)]).await?;
+        let read = |row: &Columns| {
+            let period = row.time("first_ms")?..=row.time("last_ms")?;
+            Ok((row.number("sequence")?, EventBatch::new(period, row.text("events")?)))
+        };
+        rows.iter().map(read).collect()
+    }
+}
+
 #[async_trait]
 impl Journal for PostgresJournal {
     async fn enlist(&self, source: Option<&str>) -> Result<Box<dyn Lease>, StorageError> {
@@ -182,14 +201,19 @@ impl Journal for PostgresJournal {
         let select = "
             SELECT * FROM mcpweave_events WHERE last_ms >= $1 AND first_ms <= $2 AND sequence > $3
             ORDER BY sequence LIMIT $4";
-        let [start, end] = [period.start(), period.end()].map(|time| milliseconds(*time));
-        let rows =
-            self.database.query(select, &[&start, &end, &bigint(after), &bigint(limit)]).await?;
-        let read = |row: &Columns| {
-            let period = row.time("first_ms")?..=row.time("last_ms")?;
-            Ok((row.number("sequence")?, EventBatch::new(period, row.text("events")?)))
-        };
-        rows.iter().map(read).collect()
+        self.select_events(select, period, after, limit).await
+    }
+
+    async fn latest_events(
+        &self,
+        period: RangeInclusive<SystemTime>,
+        skip: usize,
+        limit: usize,
+    ) -> Result<Vec<(u64, EventBatch)>, StorageError> {
+        let select = "
+            SELECT * FROM mcpweave_events WHERE last_ms >= $1 AND first_ms <= $2
+            ORDER BY last_ms DESC, sequence DESC OFFSET $3 LIMIT $4";
+        self.select_events(select, period, skip as u64, limit).await
     }
 
     async fn tidy_events(&self, time: SystemTime) -> Result<(), StorageError> {

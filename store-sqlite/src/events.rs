@@ -31,14 +31,34 @@ pub(crate) fn find(
     limit: usize,
 ) -> Result<Vec<(u64, EventBatch)>> {
     // The index gives the first number in the period, so that older batches are not read at all.
-    let mut select = connection.prepare_cached(
-        "SELECT sequence, first_ms, last_ms, events FROM events
+    let sql = "SELECT sequence, first_ms, last_ms, events FROM events
          WHERE sequence > iif(?3 > 0, ?3, (SELECT min(+sequence) - 1 FROM events WHERE last_ms >= ?1))
-         AND +last_ms >= ?1 AND first_ms <= ?2 ORDER BY sequence LIMIT ?4",
-    )?;
+         AND +last_ms >= ?1 AND first_ms <= ?2 ORDER BY sequence LIMIT ?4";
+    select(connection, sql, period, after, limit)
+}
+
+pub(crate) fn latest(
+    connection: &Connection,
+    period: RangeInclusive<SystemTime>,
+    skip: usize,
+    limit: usize,
+) -> Result<Vec<(u64, EventBatch)>> {
+    let sql = "SELECT sequence, first_ms, last_ms, events FROM events WHERE last_ms >= ?1 AND first_ms <= ?2
+         ORDER BY last_ms DESC, first_ms DESC, sequence DESC LIMIT ?4 OFFSET ?3";
+    select(connection, sql, period, skip as u64, limit)
+}
+
+fn select(
+    connection: &Connection,
+    sql: &str,
+    period: RangeInclusive<SystemTime>,
+    position: u64,
+    limit: usize,
+) -> Result<Vec<(u64, EventBatch)>> {
     let [start, end] = [period.start(), period.end()].map(|time| milliseconds(*time));
+    let mut select = connection.prepare_cached(sql)?;
     let rows = select.query_map(
-        params![start, end, after, i64::try_from(limit).unwrap_or(i64::MAX)],
+        params![start, end, position, i64::try_from(limit).unwrap_or(i64::MAX)],
         |row| {
             let (sequence, first, last, text) = row.try_into()?;
             let [first, last] = [first, last].map(|time| UNIX_EPOCH + Duration::from_millis(time));

@@ -259,6 +259,15 @@ impl Journal for SqliteJournal {
         self.database.read(move |it| events::find(it, period, after, limit)).await
     }
 
+    async fn latest_events(
+        &self,
+        period: RangeInclusive<SystemTime>,
+        skip: usize,
+        limit: usize,
+    ) -> Result<Vec<(u64, EventBatch)>, StorageError> {
+        self.database.read(move |it| events::latest(it, period, skip, limit)).await
+    }
+
     async fn tidy_events(&self, time: SystemTime) -> Result<(), StorageError> {
         let folder = self.folder.clone();
         self.database

@@ -9,7 +9,10 @@ pub use self::{
         LocalConnector, RemoteConnector,
         oauth::{LoginError, Logins, Logout, PendingLogin},
     },
-    server::{FrontOptions, HttpFront, Replication, ServeError, serve_stdio, serve_streams},
+    server::{
+        AdminSite, FrontOptions, HttpFront, Replication, ServeError, Visitor, serve_stdio,
+        serve_streams,
+    },
 };
 pub use mcpweave_auth::{
     Grant, GrantError, Grantee, Grants, IdentityProvider, NewToken, Reach, TokenError, TokenInfo,

@@ -9,6 +9,7 @@ import { httpUpstreamChecks, stdioUpstreamChecks } from "./checks.js";
 import { clients, connectLegacy, withClient } from "./clients.js";
 import { checkConformance } from "./conformance/checks.js";
 import { checkExtensions } from "./conformance/extensions.js";
+import { checkDashboard } from "./dashboard/checks.js";
 import { checkDefinitions } from "./definitions.js";
 import { checkExpiry } from "./expiry.js";
 import { checkForge } from "./forge.js";
@@ -68,6 +69,7 @@ try {
   await checkAccess(gateway, scratch);
   await checkExpiry(gateway, scratch);
   await checkTeam(gateway, scratch, root);
+  await checkDashboard(gateway, scratch);
   await checkDefinitions(gateway, scratch);
   await checkPythonClient(python, gateway, scratch, expectedTools);
   await checkConformance(gateway, scratch, root);

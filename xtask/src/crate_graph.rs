@@ -30,6 +30,7 @@ const SEARCH: &str = "mcpweave-search";
 const WORKFLOW: &str = "mcpweave-workflow";
 const AUDIT: &str = "mcpweave-audit";
 const SECRETS: &str = "mcpweave-secrets";
+const ADMIN: &str = "mcpweave-admin";
 const FIXTURE: &str = "mcpweave-fixture";
 
 /// Each package with the workspace packages that it may import. Any may test with the fixture.
@@ -59,9 +60,10 @@ const ALLOWED: &[(&str, &[&str])] = &[
     (POSTGRES, &[CORE]),
     (AUDIT, &[CORE]),
     (SECRETS, &[CORE]),
+    (ADMIN, &[CORE, TRANSPORT, POOL, COMPOSITE, AUDIT, SECRETS]),
     (
         "mcpweave",
-        &[CORE, TRANSPORT, POOL, FORGE, OPENAPI, COMPOSITE, STORE, POSTGRES, AUDIT, SECRETS],
+        &[CORE, TRANSPORT, POOL, FORGE, OPENAPI, COMPOSITE, STORE, POSTGRES, AUDIT, SECRETS, ADMIN],
     ),
     (FIXTURE, &[]),
     ("mcpweave-bench", &[FIXTURE]),

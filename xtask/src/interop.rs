@@ -46,7 +46,9 @@ pub(crate) fn fresh_copy() -> Result<PathBuf> {
     let folder = scratch_folder("interop")?;
     remove_all_but_packages(&folder)?;
     copy_folder(&root().join("xtask/interop"), &folder)?;
-    // The product's one script, and the benchmark's, are linted and type-checked with the others.
+    // The product's scripts and styles, and the benchmark's script, are linted and type-checked with the others.
+    copy_folder(&root().join("admin/src/assets"), &folder.join("dashboard/assets"))?;
+    fs::remove_file(folder.join("dashboard/assets/idiomorph.min.js"))?;
     fs::copy(
         root().join("registry-core/src/routing/view_shim.js"),
         folder.join("apps/view_shim.js"),

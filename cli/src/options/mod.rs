@@ -98,7 +98,7 @@ impl Options {
         Ok(Storage::open(store, journal, self.key.clone(), server).await?)
     }
 
-    async fn open_registry(&self, storage: Storage) -> Result<Weave, Error> {
+    pub(crate) async fn open_registry(&self, storage: Storage) -> Result<Weave, Error> {
         let store = storage.store.clone();
         let upgrade_notes = upgrade::follow_sessions(&*store, &*storage.journal).await?;
         let mut builder = self.builder(&storage).await?.store(store.clone());
@@ -117,10 +117,17 @@ impl Options {
         file: impl AsRef<Path>,
         database: Option<&Path>,
     ) -> Result<Weave, Error> {
-        let storage = self.open_optional(database).await?;
+        self.open_config_in(file.as_ref(), self.open_optional(database).await?).await
+    }
+
+    pub(crate) async fn open_config_in(
+        &self,
+        file: &Path,
+        storage: Storage,
+    ) -> Result<Weave, Error> {
         let mut builder = self.builder(&storage).await?;
         if self.locked {
-            builder = builder.screen(Pins::beside(&file).await?);
+            builder = builder.screen(Pins::beside(file).await?);
         }
         Ok(self.weave(builder.open_config(file).await?, storage))
     }
@@ -138,7 +145,7 @@ impl Options {
     fn weave(&self, registry: Registry, storage: Storage) -> Weave {
         let mut settings = self.composites.clone();
         settings.encoder.get_or_insert_with(|| Arc::new(Encoder::default()));
-        Weave::new(registry, settings, storage, self.locked)
+        Weave::new(registry, settings, storage, self.clone())
     }
 
     async fn builder(&self, storage: &Storage) -> Result<RegistryBuilder, Error> {

@@ -49,6 +49,28 @@ impl Composites {
     ///
     /// If any of them does not start, nothing is written.
     pub async fn lock(&self, focus: &Focus) -> Result<Locked, Error> {
+        self.lock_if(focus, |_| true).await
+    }
+
+    /// Returns what [`lock`](Self::lock) would change, with every tool as new if there is no lock yet.
+    /// This starts the upstreams, and writes nothing.
+    pub async fn review_lock(&self, focus: &Focus) -> Result<Vec<Drift>, Error> {
+        let mut found = Vec::new();
+        self.lock_if(focus, |changes| {
+            found = changes.to_vec();
+            false
+        })
+        .await?;
+        Ok(found)
+    }
+
+    /// Like [`lock`](Self::lock), but `accepts` first sees the changes, as
+    /// [`review_lock`](Self::review_lock) gives them. Nothing is written unless it returns `true`.
+    pub async fn lock_if(
+        &self,
+        focus: &Focus,
+        accepts: impl FnOnce(&[Drift]) -> bool,
+    ) -> Result<Locked, Error> {
         let registry = &self.state.registry;
         let (location, targets) =
             (LockLocation::of(registry)?, CheckTargets::collect(registry, focus).await?);
@@ -74,24 +96,23 @@ impl Composites {
             record.config = shared.map_or_else(|| location.config(), |it| it.config.clone());
             lock.insert(upstream_id, record);
         }
-        if old.as_ref() != Some(&lock) {
+        let (had_lock, is_changed) = (old.is_some(), old.as_ref() != Some(&lock));
+        let mut old = old.unwrap_or_default();
+        for (upstream_id, record) in
+            old.iter_mut().filter(|(upstream_id, it)| lock.get(upstream_id) != Some(it))
+        {
+            if let Some(Ok(entry)) = targets.upstreams.get(upstream_id).map(|item| &item.entry) {
+                *record = record.migrated(entry);
+            }
+        }
+        let gone = old.keys().filter(|upstream_id| !lock.contains_key(upstream_id));
+        let drift =
+            |upstream_id| Drift::between(upstream_id, old.get(upstream_id), lock.get(upstream_id));
+        let changes: Vec<_> = lock.keys().chain(gone).flat_map(drift).collect();
+        if accepts(&changes) && is_changed {
             location.save(format::write(&lock)?).await?;
         }
-        let changes = old.map(|mut old| {
-            for (upstream_id, record) in
-                old.iter_mut().filter(|(upstream_id, it)| lock.get(upstream_id) != Some(it))
-            {
-                if let Some(Ok(entry)) = targets.upstreams.get(upstream_id).map(|item| &item.entry)
-                {
-                    *record = record.migrated(entry);
-                }
-            }
-            let gone = old.keys().filter(|upstream_id| !lock.contains_key(upstream_id));
-            let drift = |upstream_id| {
-                Drift::between(upstream_id, old.get(upstream_id), lock.get(upstream_id))
-            };
-            lock.keys().chain(gone).flat_map(drift).collect()
-        });
+        let changes = had_lock.then_some(changes);
         let tools = lock.values().map(|record| record.tools.len()).sum();
         Ok(Locked { file: location.file().map(Into::into), upstreams: lock.len(), tools, changes })
     }

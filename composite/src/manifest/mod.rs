@@ -65,6 +65,44 @@ impl Manifest {
         self.written(true)
     }
 
+    /// Returns what the composite is for.
+    pub fn description(&self) -> Option<&str> {
+        self.description.as_deref()
+    }
+
+    /// Returns whether the manifest selects this tool of a registered service.
+    pub fn selects(&self, service: &str, tool: &str) -> bool {
+        self.rules_of(service).any(|rule| rule.selects(tool))
+    }
+
+    /// Returns whether the tool has settings of its own, such as an alias, which deselecting it deletes.
+    pub fn customizes(&self, service: &str, tool: &str) -> bool {
+        let plain = |rule: &Rule| Rule {
+            upstream: rule.upstream.clone(),
+            pattern: tool.into(),
+            ..Rule::default()
+        };
+        self.rules_of(service).any(|rule| rule.pattern == tool && *rule != plain(rule))
+    }
+
+    fn rules_of(&self, service: &str) -> impl Iterator<Item = &Rule> {
+        self.keys_of(service)
+            .flat_map(|key| self.tools.iter().filter(move |rule| rule.upstream == key))
+    }
+
+    /// Returns the keys of the upstreams that are this registered service.
+    pub(crate) fn keys_of(&self, service: &str) -> impl Iterator<Item = &str> {
+        let is_it = move |upstream: &&Upstream| matches!(&upstream.target, Target::Service(name) if name == service);
+        self.upstreams.iter().filter(is_it).map(|upstream| upstream.key.as_str())
+    }
+
+    /// Removes a tool's entries, and excludes it from each glob that selects it.
+    pub(crate) fn deselect(&mut self, key: &str, tool: &str) {
+        self.tools.retain(|rule| rule.upstream != key || rule.pattern != tool);
+        let globs = self.tools.iter_mut().filter(|it| it.upstream == key && it.selects(tool));
+        globs.for_each(|glob| glob.exclude.push(tool.into()));
+    }
+
     pub(crate) fn upstream(&self, key: &str) -> Result<&Upstream, Error> {
         let found = self.upstreams.iter().find(|upstream| upstream.key == key);
         found.ok_or_else(|| Error::unknown(Subject::Upstream, key, self.keys()))

@@ -203,7 +203,7 @@ impl Runner {
         Ok(self.registry.journal().runs(query).await?.iter().filter_map(Run::of_record).collect())
     }
 
-    async fn find(&self, id: &str) -> Result<Run, Error> {
+    pub(crate) async fn find(&self, id: &str) -> Result<Run, Error> {
         let mut query = RunQuery::last(1);
         query.id = Some(id.to_owned());
         let found = self.list(&query).await?.pop();

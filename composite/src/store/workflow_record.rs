@@ -1,6 +1,6 @@
 use std::{fmt, time::SystemTime};
 
-use mcpweave_workflow::model::{Workflow, secrets};
+use mcpweave_workflow::model::{Action, Step, Workflow, secrets};
 use serde_json::{Value, json};
 
 use crate::{Error, store};
@@ -40,6 +40,19 @@ impl WorkflowRecord {
     /// Like [`to_value`](Self::to_value), but masks each credential in the manifest.
     pub fn to_masked_value(&self) -> Value {
         Self { manifest: secrets::masked(&self.manifest), ..self.clone() }.to_value()
+    }
+
+    /// Returns the id of each step in order, with what it does, such as `calls weather.forecast`.
+    pub fn outline(&self) -> Result<Vec<(String, String)>, Error> {
+        let describe = |step: &Step| {
+            let action = match &step.action {
+                Action::Tool { server, tool } => format!("calls {server}.{tool}"),
+                Action::Workflow(name) => format!("runs {name}"),
+                Action::Nothing => "waits for a decision".into(),
+            };
+            (step.id.clone(), action)
+        };
+        Ok(self.read()?.steps.iter().map(describe).collect())
     }
 
     /// Creates a record. If `workflow` has no version, it gets the one after `highest`.

@@ -14,7 +14,7 @@ pub use mcpweave_config::Client;
 
 pub use self::{
     files::Edit,
-    importing::{Denial, Found, ImportPlan, OnConflict, Outcome, OwnEntries, Survey},
+    importing::{Denial, Found, ImportPlan, ImportRow, OnConflict, Outcome, OwnEntries, Survey},
     installing::{Gateway, Replace, Served, Trial},
     machine::Machine,
     options::ServeOptions,

@@ -1,4 +1,8 @@
-use std::{fmt, str::FromStr, time::SystemTime};
+use std::{
+    fmt,
+    str::FromStr,
+    time::{Duration, SystemTime},
+};
 
 use serde::{Deserialize, Serialize};
 
@@ -156,6 +160,13 @@ pub struct ServiceStatus {
     pub was_terminated: bool,
 }
 
+/// Formats the time that has passed in its largest unit, such as `3h ago`.
+fn ago(time: SystemTime) -> String {
+    let seconds = time.elapsed().unwrap_or_default().as_secs();
+    let exact = humantime::format_duration(Duration::from_secs(seconds)).to_string();
+    format!("{} ago", exact.split(' ').next().unwrap_or_default())
+}
+
 impl ServiceStatus {
     /// Creates a status with no details.
     pub fn new(status: Status) -> Self {
@@ -178,6 +189,24 @@ impl ServiceStatus {
     /// Returns whether the service failed to start or was lost, and is not running again.
     pub fn has_failed(&self) -> bool {
         matches!(self.status, Status::Reconnecting | Status::NeedsLogin | Status::Unreachable)
+    }
+
+    /// Returns the reason for the status, or what is known of the service's last run.
+    pub fn detail(&self) -> Option<String> {
+        let worked = self.last_worked.map(|time| format!("it last worked {}", ago(time)));
+        match (self.status, &self.error) {
+            (Status::Disconnected | Status::Idle, Some(error)) => {
+                Some(format!("when it last ran: {error}"))
+            }
+            (Status::Idle, None) => worked.or(Some("it starts at its first call".to_owned())),
+            (Status::Disconnected, None) => {
+                let known = self.tools.map(|_| "it worked when it last ran".to_owned());
+                let past = worked.or(known).unwrap_or("it has not been tried yet".to_owned());
+                Some(format!("no gateway is running it; {past}"))
+            }
+            (_, Some(error)) => Some(error.clone()),
+            (_, None) => self.restarted_after.as_ref().map(|cause| format!("restarted: {cause}")),
+        }
     }
 
     /// Reports the [`withheld`](Self::withheld) items as the error, unless there already is one.

@@ -114,6 +114,18 @@ impl PendingApproval {
         serde_json::to_string(self).unwrap_or_default()
     }
 
+    /// Masks whatever looks like a credential in the arguments, and returns whether there was any.
+    pub fn mask_credentials(&mut self) -> bool {
+        // The text stays as it is unless something has to be masked, since parsing rounds long numbers.
+        let Ok(arguments) = self.arguments.to::<serde_json::Value>() else { return false };
+        let shown = crate::config::masked(arguments.clone());
+        let has_credentials = shown != arguments;
+        if has_credentials {
+            self.arguments = shown.into();
+        }
+        has_credentials
+    }
+
     /// Returns the arguments as text in which no character is invisible.
     pub fn visible_arguments(&self) -> String {
         visible(self.arguments.text())

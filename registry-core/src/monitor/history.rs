@@ -61,21 +61,23 @@ pub struct ToolSummary {
 }
 
 impl CallQuery {
-    /// Returns a batch's matching records. A later release's batch may be unreadable, giving none.
-    fn select(&self, batch: &str) -> Vec<CallRecord> {
+    pub(super) fn matches(&self, record: &CallRecord) -> bool {
         let is = |wanted: &Option<String>, value: Option<&str>| {
             wanted.is_none() || wanted.as_deref() == value
         };
+        (is(&self.tool, Some(&record.tool)) || is(&self.tool, record.service_tool.as_deref()))
+            && is(&self.service, record.service.as_deref())
+            && is(&self.caller, record.caller.as_deref())
+            && is(&self.surface, record.surface.as_deref())
+            && is(&self.project, record.project.as_deref())
+            && (!self.failed || record.outcome.is_failure())
+            && self.since.is_none_or(|since| record.time() >= since)
+    }
+
+    /// Returns a batch's matching records. A later release's batch may be unreadable, giving none.
+    fn select(&self, batch: &str) -> Vec<CallRecord> {
         let mut records: Vec<CallRecord> = serde_json::from_str(batch).unwrap_or_default();
-        records.retain(|record| {
-            (is(&self.tool, Some(&record.tool)) || is(&self.tool, record.service_tool.as_deref()))
-                && is(&self.service, record.service.as_deref())
-                && is(&self.caller, record.caller.as_deref())
-                && is(&self.surface, record.surface.as_deref())
-                && is(&self.project, record.project.as_deref())
-                && (!self.failed || record.outcome.is_failure())
-                && self.since.is_none_or(|since| record.time() >= since)
-        });
+        records.retain(|record| self.matches(record));
         records
     }
 }

@@ -7,6 +7,7 @@ mod metrics;
 mod record;
 mod span;
 mod watching;
+mod window;
 mod writer;
 
 use std::{
@@ -27,6 +28,7 @@ pub use self::{
     event::{Actor, ActorKind, Event, EventKind},
     history::{CallPage, CallQuery, ToolSummary},
     record::{CallOutcome, CallRecord},
+    window::{CallPosition, CallWindow},
     writer::AuditUpkeep,
 };
 use crate::{ServiceId, Status, storage::Journal};

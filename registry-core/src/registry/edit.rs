@@ -19,6 +19,30 @@ impl Scope {
         self.rewrite(name, |stored| *stored = with_denials(entry.clone(), Some(stored))).await
     }
 
+    /// Like [`update_service`](Self::update_service), for an edited copy of the
+    /// [masked](crate::config::Entry::to_masked_value) entry that the service had at `version`. What is still
+    /// masked keeps its value. If the service has changed since then, this fails with [`Error::Outdated`].
+    pub async fn edit_service(
+        &self,
+        name: &str,
+        version: u64,
+        entry: impl Into<Source>,
+    ) -> Result<Vec<Diagnostic>, Error> {
+        let edited = self.entry_for(name, entry.into())?;
+        self.try_rewrite(name, |document, stored| {
+            if document.generation != version {
+                return Err(Error::Outdated(name.to_owned()));
+            }
+            let entry = match record::entry(name, Some(stored), self.pool.reader()) {
+                Ok(old) => old.restore_masked(edited.clone())?,
+                Err(_) => edited.clone(),
+            };
+            *stored = with_denials(entry, Some(stored));
+            Ok(())
+        })
+        .await
+    }
+
     /// Merges `patch` into a service's entry by RFC 7396, where `null` removes a key, and restarts
     /// it if that changes anything. Returns warnings.
     pub async fn patch_service(
@@ -166,6 +190,18 @@ impl Scope {
         name: &str,
         change: impl Fn(&mut Value) + Sync,
     ) -> Result<Vec<Diagnostic>, Error> {
+        self.try_rewrite(name, |_, stored| {
+            change(stored);
+            Ok(())
+        })
+        .await
+    }
+
+    async fn try_rewrite(
+        &self,
+        name: &str,
+        change: impl Fn(&Document, &mut Value) -> Result<(), Error> + Sync,
+    ) -> Result<Vec<Diagnostic>, Error> {
         self.pool
             .commit(|| async {
                 let document = self.document(name).await?;
@@ -174,7 +210,7 @@ impl Scope {
                 }
                 let old = record::value(&document);
                 let mut value = old.clone().unwrap_or_default();
-                change(&mut value);
+                change(&document, &mut value)?;
                 // Only a new relative path ties the service to the current folder.
                 let before = record::entry(name, old.as_ref(), self.pool.reader()).ok();
                 let after = record::entry(name, Some(&value), self.pool.reader()).ok();

@@ -24,6 +24,9 @@ pub enum Error {
     /// Services of these names exist with other settings.
     #[error("{}", lines(.0))]
     Differs(Vec<Difference>),
+    /// An edit was based on a version that is no longer the stored one.
+    #[error("`{0}` has been changed since you read it, so your edit was not saved")]
+    Outdated(String),
     /// A global service cannot be deleted because it is in use.
     #[error("`{service}` is in use by {}", users(agents, others))]
     #[non_exhaustive]

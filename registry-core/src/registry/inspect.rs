@@ -22,6 +22,7 @@ pub struct ServiceInfo {
     transport: Option<String>,
     entry: Result<Entry, String>,
     overrides: Overrides,
+    version: u64,
 }
 
 impl ServiceInfo {
@@ -48,6 +49,30 @@ impl ServiceInfo {
     /// Returns the switches that the scope's project has for it. [`entry`](Self::entry) has them applied.
     pub fn overrides(&self) -> &Overrides {
         &self.overrides
+    }
+
+    /// Returns a number that changes whenever the stored service does. Pass it to [`Scope::edit_service`].
+    pub fn version(&self) -> u64 {
+        self.version
+    }
+
+    /// Returns the service's URL, folder or command line, with its secrets masked unless `shows_secrets`.
+    pub fn target(&self, shows_secrets: bool) -> String {
+        let entry = match self.entry() {
+            Ok(entry) if shows_secrets => entry.to_value(),
+            Ok(entry) => entry.to_masked_value(),
+            Err(problem) => return problem.to_owned(),
+        };
+        let parts = ["url", "graphql", "openapi", "command", "args"]
+            .into_iter()
+            .filter_map(|key| entry.get(key));
+        let words =
+            parts.flat_map(|part| part.as_array().map_or(std::slice::from_ref(part), |it| it));
+        let quote = |word: &str| match word.is_empty() || word.contains(char::is_whitespace) {
+            true => format!("'{}'", word.replace(['\n', '\t'], " ")),
+            false => word.to_owned(),
+        };
+        words.filter_map(Value::as_str).map(quote).collect::<Vec<_>>().join(" ")
     }
 
     /// Returns the entry, or the reason why this program cannot read the stored settings.
@@ -81,7 +106,7 @@ impl Pool {
         let transport = entry.as_ref().ok().and_then(|entry| {
             Some(self.host.connector(entry.endpoint.kind())?.transport(entry).to_owned())
         });
-        ServiceInfo { id, seen_by, transport, entry, overrides: Overrides::default() }
+        ServiceInfo { id, seen_by, transport, entry, overrides: Overrides::default(), version: 0 }
     }
 }
 
@@ -162,6 +187,7 @@ impl Scope {
             self.pool.info(found.id.clone(), seen_by, record::value(&found.document).as_ref());
         ServiceInfo {
             overrides: found.overrides.clone(),
+            version: found.document.generation,
             entry: info.entry.map(|entry| found.overrides.applied_to(entry)),
             ..info
         }

@@ -231,6 +231,13 @@ async fn events_are_read_by_period_and_deleted_by_age(journal: &impl Journal) {
     assert_eq!(texts(0, 99, all[0].0, 1).await, "b");
     assert_eq!(texts(20, 29, 0, 9).await, "ac");
     assert_eq!(texts(0, 9, 0, 9).await, "c");
+    let latest = async |first, last, skip, limit| -> String {
+        let found = journal.latest_events(at(first)..=at(last), skip, limit).await.unwrap();
+        found.into_iter().map(|(_, batch)| batch.text).collect()
+    };
+    assert_eq!(latest(0, 99, 0, 9).await, "cba");
+    assert_eq!(latest(0, 99, 1, 1).await, "b");
+    assert_eq!(latest(20, 29, 0, 9).await, "ca");
     journal.tidy_events(at(40)).await.unwrap();
     assert_eq!(texts(0, 99, 0, 9).await, "bc");
 }

@@ -76,6 +76,16 @@ pub trait Journal: Send + Sync {
         Ok(Vec::new())
     }
 
+    /// Like [`events`](Self::events), but the batch that ends last comes first, and `skip` are left out.
+    async fn latest_events(
+        &self,
+        _period: RangeInclusive<SystemTime>,
+        _skip: usize,
+        _limit: usize,
+    ) -> Result<Vec<(u64, EventBatch)>, StorageError> {
+        Ok(Vec::new())
+    }
+
     /// Deletes the audit's batches that ended before `time`, and adds the
     /// [last batch](Lease::set_last_batch) of each gateway that has died.
     async fn tidy_events(&self, _time: SystemTime) -> Result<(), StorageError> {

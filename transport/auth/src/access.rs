@@ -135,7 +135,7 @@ impl Access {
         // A lookup by digest can leak through its timing only the digest, and so nothing of the token.
         let key = Sha256::new()
             .chain_update(token)
-            .chain_update(" ")
+            .chain_update(if *target == Target::Admin { "\n" } else { " " })
             .chain_update(path)
             .finalize()
             .into();
@@ -166,7 +166,9 @@ impl Access {
     }
 
     async fn decide(&self, key: [u8; 32], token: &str, path: &str, target: &Target) -> Decision {
-        if let Some((_, fixed)) = self.fixed.as_ref().filter(|(known, _)| *known == digest(token)) {
+        // The fixed token is shared, so the audit could not say who had made a change with it.
+        let fixed = self.fixed.as_ref().filter(|_| *target != Target::Admin);
+        if let Some((_, fixed)) = fixed.filter(|(known, _)| *known == digest(token)) {
             self.state.write().remember(key, Ok(fixed.clone()));
             return Ok(fixed.clone());
         }

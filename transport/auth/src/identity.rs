@@ -210,6 +210,7 @@ fn scope_for(target: &Target) -> String {
             format!("{EVERYTHING}:{}", utf8_percent_encode(surface, NOT_IN_A_SCOPE))
         }
         Target::Metrics => format!("{EVERYTHING}:metrics"),
+        Target::Admin => format!("{EVERYTHING}:admin"),
         Target::Everything => EVERYTHING.to_owned(),
     }
 }
@@ -218,6 +219,7 @@ fn reach_of(scope: &str) -> Option<Reach> {
     Some(match scope.strip_prefix(EVERYTHING)? {
         "" => Reach::all(),
         ":metrics" => Reach::metrics(),
+        ":admin" => Reach::admin(),
         // A scope that names nothing still narrows a token, so it is kept.
         rest => {
             Reach::surface(match percent_decode_str(rest.strip_prefix(':')?).decode_utf8_lossy() {

@@ -74,9 +74,9 @@ impl Peer {
         Some(address)
     }
 
-    pub fn is_user(&self, user: u32) -> bool {
-        let look_up = || self.addresses.and_then(|(client, ours)| user_id(client, ours));
-        *self.user.get_or_init(look_up) == Some(user)
+    /// Returns the client's user id, if the client is on this machine and the system can tell.
+    pub fn user(&self) -> Option<u32> {
+        *self.user.get_or_init(|| self.addresses.and_then(|(client, ours)| user_id(client, ours)))
     }
 }
 

@@ -20,6 +20,8 @@ pub enum Target {
     /// A surface, such as `composites/analyst`.
     Surface(Arc<str>),
     Metrics,
+    /// The dashboard and the admin API.
+    Admin,
     /// All global services, or a route that does not exist.
     Everything,
 }
@@ -39,6 +41,13 @@ impl From<Stored> for Reach {
             Stored::One(surface) => surface.map_or_else(Self::all, Self::surface),
             Stored::Several(names) => Self(names),
         }
+    }
+}
+
+impl FromIterator<String> for Reach {
+    /// Collects [names](Self::names). They are checked when the reach is stored.
+    fn from_iter<I: IntoIterator<Item = String>>(names: I) -> Self {
+        Self(names.into_iter().collect())
     }
 }
 
@@ -111,12 +120,13 @@ impl Reach {
     }
 
     pub(crate) fn includes(&self, target: &Target) -> bool {
-        self.is_all()
-            || match target {
-                Target::Surface(name) => name.contains('/') && self.0.contains(&**name),
-                Target::Metrics => self.0.contains(METRICS),
-                Target::Everything => false,
-            }
+        match target {
+            Target::Admin => self.0.contains(ADMIN),
+            _ if self.is_all() => true,
+            Target::Surface(name) => name.contains('/') && self.0.contains(&**name),
+            Target::Metrics => self.0.contains(METRICS),
+            Target::Everything => false,
+        }
     }
 }
 

@@ -116,7 +116,7 @@ impl Rules {
                 expires: token.expires,
                 is_blocked: false,
                 groups: Vec::new(),
-                granted: Reach::all(),
+                granted: Reach::all().and(&Reach::admin()),
                 scopes: token.reach.clone(),
             }),
             Credential::Jwt(claims) => Some(self.standing_of_user(claims, trusts_scopes)),
@@ -128,15 +128,15 @@ impl Rules {
         let own = self.grants.get(&user);
         let of_groups =
             claims.groups.iter().filter_map(|name| self.grants.get(&Grantee::Group(name.clone())));
-        let (granted, scopes) = match trusts_scopes {
-            true => (Reach::all(), claims.scopes.clone()),
-            false => (
-                own.into_iter()
-                    .chain(of_groups.clone())
-                    .fold(Reach::default(), |all, it| all.and(&it.reach)),
-                Some(claims.scopes.clone()).filter(|it| !it.is_empty()).unwrap_or_else(Reach::all),
-            ),
-        };
+        let granted = own
+            .into_iter()
+            .chain(of_groups.clone())
+            .fold(Reach::default(), |all, it| all.and(&it.reach));
+        // Administration needs a grant even if scopes are trusted, since it lets its user run programs.
+        let granted = if trusts_scopes { granted.and(&Reach::all()) } else { granted };
+        let is_unlimited = claims.scopes.is_all() || claims.scopes.is_empty() && !trusts_scopes;
+        let scopes =
+            if is_unlimited { Reach::all().and(&Reach::admin()) } else { claims.scopes.clone() };
         Standing {
             identity: claims.identity.clone(),
             holder: claims.holder.clone(),

@@ -4,6 +4,7 @@ mod connection;
 mod connector;
 mod control;
 mod launch;
+mod memory;
 mod message;
 mod server;
 mod socket;
@@ -13,6 +14,7 @@ mod status;
 pub use self::{
     connector::PoolConnector,
     control::{Pool, PoolError},
+    memory::{memory_of, memory_of_tree},
     server::serve,
     socket::detach,
     status::{PoolStatus, ProcessStatus},

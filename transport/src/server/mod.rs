@@ -29,7 +29,7 @@ use std::{net::IpAddr, sync::Arc, time::Duration};
 
 use self::common::Common;
 pub use self::{
-    http::{HttpFront, Replication},
+    http::{AdminSite, HttpFront, Replication, Visitor},
     stdio::{serve_stdio, serve_streams},
 };
 use crate::{IdentityProvider, Logins, Tokens};
@@ -86,6 +86,8 @@ pub struct FrontOptions {
     /// HTTP: the [id](mcpweave_registry_core::Registry::instance) of the served registry. The
     /// registry uses it to detect a service that points back at this front.
     pub instance: Option<Arc<str>>,
+    /// HTTP: whether MCP and the metrics are served, and not only an [`AdminSite`]. The default is `true`.
+    pub serves_mcp: bool,
     /// HTTP: the database through which sessions outlive the front, and are shared with other fronts.
     pub replication: Option<Replication>,
     /// HTTP: the `HOST` or `HOST:PORT` at which other fronts reach this one. The default is its own address.
@@ -120,6 +122,7 @@ impl Default for FrontOptions {
             monitor: None,
             observer: None,
             instance: None,
+            serves_mcp: true,
             replication: None,
             advertise: None,
             max_outage: Duration::from_secs(10 * 60),

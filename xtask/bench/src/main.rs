@@ -6,6 +6,7 @@ mod catalog;
 mod chart;
 mod client;
 mod crowds;
+mod dashboard;
 mod link;
 mod load;
 mod openapi;
@@ -74,6 +75,7 @@ enum Part {
     Crowds,
     Openapi,
     Team,
+    Dashboard,
     #[cfg(unix)]
     Replicas,
 }
@@ -98,6 +100,7 @@ struct Tables {
     openapi: Table,
     credentials: Table,
     callers: Table,
+    pages: Table,
     databases: Table,
     database_loads: Table,
     replicas: Table,
@@ -160,6 +163,7 @@ impl Tables {
                 let (spec, peers) = given.context("run `cargo xtask bench`")?;
                 openapi::measure(spec, peers, upstream, &mut self.openapi).await
             }
+            Part::Dashboard => dashboard::measure(upstream, &mut self.pages).await,
             Part::Team => team::measure(upstream, &mut self.credentials, &mut self.callers).await,
             #[cfg(unix)]
             Part::Replicas => {
@@ -227,6 +231,7 @@ impl Tables {
             ("On PostgreSQL", &self.databases),
             ("What one replica costs the database", &self.database_loads),
             ("Many replicas, many tokens", &self.replicas),
+            ("The dashboard's pages", &self.pages),
         ] {
             if !table.is_empty() {
                 text += &format!("### {title}\n\n{table}\n");

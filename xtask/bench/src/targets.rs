@@ -135,5 +135,20 @@ pub(crate) fn table(tables: &Tables) -> String {
         let [file, server, _] = DATABASES.map(|it| (it, tables.databases.median(CPU, it)));
         row(&format!("{CPU}, {}", server.0), server.1, file, 1.1);
     }
+
+    let pages = tables.pages.labels().iter().filter(|label| *label != crate::dashboard::FIRST);
+    let times = pages.filter_map(|label| {
+        let [small, large] =
+            crate::dashboard::SIZES.map(|(column, ..)| tables.pages.median(label, column));
+        Some((label, small?, large?))
+    });
+    if let Some((label, small, large)) = times.max_by(|a, b| (a.2 / a.1).total_cmp(&(b.2 / b.1))) {
+        row(
+            &format!("The page that slows most ({label})"),
+            Some(large),
+            ("a hundredth of the tools and calls", Some(small)),
+            2.0,
+        );
+    }
     text
 }

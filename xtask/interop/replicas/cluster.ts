@@ -42,7 +42,11 @@ async function startReplica(command: string, postgresPort: number, flags: string
 }
 
 /** Starts a cluster that serves `mcpServers` with these `flags`. */
-export async function startCluster({ command, scratch, root }: Setup, mcpServers: object, flags: string[]) {
+export async function startCluster(
+  { command, scratch, root }: Setup,
+  mcpServers: object,
+  flags: string[],
+) {
   const [folder, postgres] = [await mkdtemp(join(scratch, "cluster-")), await startPostgres()];
   const undo: (() => unknown)[] = [postgres.stop];
   const stop = async () => {

@@ -21,7 +21,9 @@ export async function checkConformance(setup: Setup): Promise<void> {
           const scenarios = await runSuite(cluster.url, pairing.client, output);
           const requests = await cluster.requests();
           for (const { host } of cluster.replicas) {
-            assert.ok(requests.filter((line) => line.startsWith(host)).length > requests.length / 4);
+            assert.ok(
+              requests.filter((line) => line.startsWith(host)).length > requests.length / 4,
+            );
           }
           return scenarios;
         } finally {

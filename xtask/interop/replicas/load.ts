@@ -29,7 +29,10 @@ export async function startUpstream() {
   const runs = new Map<string, string[]>();
   const http = createServer(async (request, response) => {
     const server = new Server({ name: "work", version: "0" }, { capabilities: { tools: {} } });
-    const tools = ["plain", "guarded"].map((name) => ({ name, inputSchema: { type: "object" as const } }));
+    const tools = ["plain", "guarded"].map((name) => ({
+      name,
+      inputSchema: { type: "object" as const },
+    }));
     server.setRequestHandler(ListToolsRequestSchema, () => ({ tools }));
     server.setRequestHandler(CallToolRequestSchema, async ({ params }) => {
       const id = `${params.arguments?.id}`;
@@ -52,8 +55,13 @@ async function call(client: Client, name: string, number: number): Promise<Call>
   const args = { id, ms: DURATIONS_MS[number % DURATIONS_MS.length] };
   // With progress, the answer comes in a stream.
   const onProgress = number % 2 === 0 ? () => {} : undefined;
-  const late = setTimeout(PATIENCE_MS, undefined, { ref: false }).then(() => assert.fail("no answer"));
-  const error = await Promise.race([client.call(isGuarded ? "work_guarded" : "work_plain", args, onProgress), late])
+  const late = setTimeout(PATIENCE_MS, undefined, { ref: false }).then(() =>
+    assert.fail("no answer"),
+  );
+  const error = await Promise.race([
+    client.call(isGuarded ? "work_guarded" : "work_plain", args, onProgress),
+    late,
+  ])
     .then((result) => assert.equal(text(result), id))
     .catch((error) => error);
   return { id, isGuarded, began, ended: Date.now(), error };

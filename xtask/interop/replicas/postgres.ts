@@ -34,7 +34,10 @@ export async function startPostgres() {
   const [folder, port] = [await mkdtemp(join(tmpdir(), "mcpweave-postgres-")), await freePort()];
   if (USER) await chown(folder, USER.uid, USER.gid);
   const run = (name: string, ...args: string[]) =>
-    promisify(execFile)(findProgram([name], debianFolders()), ["--pgdata=data", ...args], { cwd: folder, ...USER });
+    promisify(execFile)(findProgram([name], debianFolders()), ["--pgdata=data", ...args], {
+      cwd: folder,
+      ...USER,
+    });
   const settings = `-p ${port} -c listen_addresses=127.0.0.1 -c unix_socket_directories=`;
   const start = () => run("pg_ctl", "start", "--wait", "--log=log", "-o", settings);
   const crash = () => run("pg_ctl", "stop", "--wait", "--mode=immediate");

@@ -41,7 +41,9 @@ function startChanges({ operator }: Cluster) {
 }
 
 async function statusAt(host: string, token: string): Promise<number> {
-  const response = await fetch(`http://${host}/metrics`, { headers: { authorization: `Bearer ${token}` } });
+  const response = await fetch(`http://${host}/metrics`, {
+    headers: { authorization: `Bearer ${token}` },
+  });
   await response.body?.cancel();
   return response.status;
 }
@@ -53,8 +55,13 @@ async function failuresDuring({ load }: Scene, fault: () => Promise<unknown>): P
   await setTimeout(PAUSE_MS);
   await load.settle();
   const calls = load.calls.slice(first);
-  const [failed, longest] = [calls.filter(({ error }) => error), Math.max(...calls.map((it) => (it.error ? 0 : it.ended - it.began)))];
-  console.log(`note    ${calls.length} calls, ${failed.length} failed; the longest of the others took ${longest} ms`);
+  const [failed, longest] = [
+    calls.filter(({ error }) => error),
+    Math.max(...calls.map((it) => (it.error ? 0 : it.ended - it.began))),
+  ];
+  console.log(
+    `note    ${calls.length} calls, ${failed.length} failed; the longest of the others took ${longest} ms`,
+  );
   assert.ok(calls.length > 20);
   return failed;
 }
@@ -86,7 +93,9 @@ const checks: Checks<Scene> = {
     for (const refusal of changes.refusals) assert.match(refusal, /the database at/);
   },
 
-  async "cutting one replica off fails no call, and a revocation holds on the others within a second"(scene) {
+  async "cutting one replica off fails no call, and a revocation holds on the others within a second"(
+    scene,
+  ) {
     const [{ operator, replicas }, cutOff] = [scene.cluster, chosenReplica(scene)];
     const { token } = await operator("token", "create", "revoked");
     await eventually(async () => assert.equal(await statusAt(cutOff.host, token), 200));
@@ -97,7 +106,10 @@ const checks: Checks<Scene> = {
       await second;
       const statuses = await Promise.all(replicas.map(({ host }) => statusAt(host, token)));
       await end;
-      assert.deepEqual(statuses, replicas.map((it) => (it === cutOff ? 200 : 401)));
+      assert.deepEqual(
+        statuses,
+        replicas.map((it) => (it === cutOff ? 200 : 401)),
+      );
     };
     assert.deepEqual(await failuresDuring(scene, outage), []);
     await eventually(async () => assert.equal(await statusAt(cutOff.host, token), 401));
@@ -113,17 +125,23 @@ const checks: Checks<Scene> = {
       await victim.start();
     };
     const failed = await failuresDuring(scene, killing);
-    const passedThrough = (await scene.cluster.requests()).filter((line) => line.includes(victim.host));
+    const passedThrough = (await scene.cluster.requests()).filter((line) =>
+      line.includes(victim.host),
+    );
     for (const call of failed) {
       const [ranAt = victim.host] = scene.runs.get(call.id) ?? [];
       // The answer to a question is a request of its own, which does not name its call.
-      const wasHeld = ranAt === victim.host || call.isGuarded || passedThrough.some((it) => it.includes(call.id));
+      const wasHeld =
+        ranAt === victim.host || call.isGuarded || passedThrough.some((it) => it.includes(call.id));
       assert.ok(wasHeld && call.began < died + NOTICE_MS, `${call.id}: ${call.error}`);
     }
   },
 
   async "no call has run twice"({ load, runs }) {
-    assert.deepEqual([...runs].filter(([, replicas]) => replicas.length > 1), []);
+    assert.deepEqual(
+      [...runs].filter(([, replicas]) => replicas.length > 1),
+      [],
+    );
     assert.ok(load.calls.every(({ id, error }) => error || runs.has(id)));
     assert.equal(new Set([...runs.values()].flat()).size, 3);
   },
@@ -152,7 +170,13 @@ export async function soak(setup: Setup, rounds: number): Promise<void> {
     const [load, changes] = [await startLoad(cluster.url, token), startChanges(cluster)];
     undo.push(load.stop, changes.stop);
     for (let round = 0; round < rounds; round++) {
-      await runChecks(`soak, round ${round + 1}`, checks, { cluster, load, runs: upstream.runs, changes, round });
+      await runChecks(`soak, round ${round + 1}`, checks, {
+        cluster,
+        load,
+        runs: upstream.runs,
+        changes,
+        round,
+      });
     }
   } finally {
     for (const step of undo.toReversed()) await step();

@@ -28,11 +28,20 @@ export function argumentsFor({ inputSchema }: Tool): Arguments[] {
   const [isValid, found] = [ajv.compile(schema), [] as Arguments[]];
   for (let attempt = 0; attempt < ATTEMPTS && found.length < MAX_SETS; attempt += 1) {
     const optionalsProbability = attempt % 2 === 0 ? 0.7 : 0;
-    faker.option({ random: seeded(attempt), optionalsProbability, minItems: 2, maxItems: 2, minLength: 1, fillProperties: false, failOnInvalidFormat: false });
+    faker.option({
+      random: seeded(attempt),
+      optionalsProbability,
+      minItems: 2,
+      maxItems: 2,
+      minLength: 1,
+      fillProperties: false,
+      failOnInvalidFormat: false,
+    });
     try {
       const own = structuredClone(schema);
       const made = attempt === 0 ? sample(own, { quiet: true }, own) : faker.generate(own);
-      if (isValid(made) && !Object.values(made as Arguments).includes(null)) found.push(made as Arguments);
+      if (isValid(made) && !Object.values(made as Arguments).includes(null))
+        found.push(made as Arguments);
     } catch {
       // Each generator gives up on some schemas.
     }

@@ -26,12 +26,15 @@ export async function checkGithub(gateway: string, file: string, scratch: string
       let found = 0;
       for (const [query, meant] of requests) {
         const result = await client.call("search_tools", { query, limit: 5 });
-        const { tools } = (result as { structuredContent: { tools: { name: string }[] } }).structuredContent;
+        const { tools } = (result as { structuredContent: { tools: { name: string }[] } })
+          .structuredContent;
         const names = tools.map((tool) => tool.name.slice("github_".length));
         if (meant.split(" ").some((name) => names.includes(name))) found += 1;
         else console.log(`  missed: ${query} (${meant}); found ${names.join(" ")}`);
       }
-      console.log(`${set}: the operation is among the first five for ${found} of ${requests.length}`);
+      console.log(
+        `${set}: the operation is among the first five for ${found} of ${requests.length}`,
+      );
     }
   });
 }

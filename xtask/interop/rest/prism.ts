@@ -65,7 +65,9 @@ async function withExample(
   const prism = await startPrism(spec);
   const api = { openapi: file, base_url: prism.url, writes: true, headers: credentialsFor(spec) };
   const program = await gatewayFor(gateway, { api }, await mkdtemp(join(scratch, "case-")));
-  await withClient(connectLegacy, "stdio", program, (client) => use(client, prism, spec)).finally(prism.close);
+  await withClient(connectLegacy, "stdio", program, (client) => use(client, prism, spec)).finally(
+    prism.close,
+  );
 }
 
 export async function checkRequests(gateway: string, scratch: string): Promise<void> {
@@ -101,5 +103,7 @@ export async function checkRequests(gateway: string, scratch: string): Promise<v
       assert.match((await prism.objectionTo(call)) ?? "", /name/);
     });
   await runChecks("Prism", { "objects to a body that breaks the spec": control }, undefined);
-  console.log(`Prism accepted ${totals.accepted} of ${totals.operations} operations in ${totals.specs} specs`);
+  console.log(
+    `Prism accepted ${totals.accepted} of ${totals.operations} operations in ${totals.specs} specs`,
+  );
 }

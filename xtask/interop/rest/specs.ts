@@ -24,7 +24,8 @@ export function countOperations({ paths = {} }: Spec): number {
   const items = Object.entries(paths).filter(([path]) => !path.startsWith("x-"));
   const counts = items.map(([, item]) => {
     const pointer = /^#\/paths\/([^/]+)$/.exec(String(item.$ref))?.[1];
-    const other = pointer && decodeURIComponent(pointer).replaceAll("~1", "/").replaceAll("~0", "~");
+    const other =
+      pointer && decodeURIComponent(pointer).replaceAll("~1", "/").replaceAll("~0", "~");
     return METHODS.filter((method) => ((other && paths[other]) || item)[method]).length;
   });
   return counts.reduce((sum, count) => sum + count, 0);
@@ -32,7 +33,9 @@ export function countOperations({ paths = {} }: Spec): number {
 
 /** Gives a credential for each security scheme, under the scheme's name. */
 export function credentialsFor(spec: Spec): Record<string, string> {
-  const schemes = Object.entries(spec.securityDefinitions ?? spec.components?.securitySchemes ?? {});
+  const schemes = Object.entries(
+    spec.securityDefinitions ?? spec.components?.securitySchemes ?? {},
+  );
   const isBasic = ({ type, scheme }: Scheme) => type === "basic" || scheme === "basic";
   if (schemes.length === 0) return { Authorization: "Bearer a-test-key" };
   return Object.fromEntries(

@@ -20,12 +20,19 @@ function faultOf(tool: Tool): string | undefined {
   const odd = names.find((name) => !/^[\w.-]{1,64}$/.test(name));
   if (odd !== undefined || !/^[\w-]{1,64}$/.test(tool.name)) return `the name ${odd ?? tool.name}`;
   const used = JSON.stringify(schema).matchAll(/[{,]"\$ref":"#\/\$defs\/([^"]*)"/g);
-  const [needed, defined] = [new Set(Array.from(used, (it) => it[1])), new Set(Object.keys(schema.$defs ?? {}))];
-  return needed.symmetricDifference(defined).size > 0 ? "its $defs are not those that it uses" : undefined;
+  const [needed, defined] = [
+    new Set(Array.from(used, (it) => it[1])),
+    new Set(Object.keys(schema.$defs ?? {})),
+  ];
+  return needed.symmetricDifference(defined).size > 0
+    ? "its $defs are not those that it uses"
+    : undefined;
 }
 
 export async function sweep(gateway: string, directory: string, scratch: string): Promise<void> {
-  const pending = (await Array.fromAsync(glob("**/*.json", { cwd: directory }))).filter((name) => name !== "_index.json").sort();
+  const pending = (await Array.fromAsync(glob("**/*.json", { cwd: directory })))
+    .filter((name) => name !== "_index.json")
+    .sort();
   const totals = { specs: pending.length, operations: 0, valid: 0, failedSpecs: 0 };
   let slowest = { name: "", ms: 0 };
 
@@ -36,8 +43,16 @@ export async function sweep(gateway: string, directory: string, scratch: string)
     // Listing sends no request, and many of these specs name no server.
     const api = { openapi: file, base_url: "http://api.invalid", writes: true };
     await writeFile(join(folder, "mcp.json"), JSON.stringify({ mcpServers: { api } }));
-    const [args, started] = [["tools", "--json", "--config", "mcp.json", "--db", "db", "--start-wait", "100"], Date.now()];
-    const options = { cwd: folder, timeout: DEADLINE_MS, maxBuffer: 2 ** 30, encoding: "buffer" } as const;
+    const [args, started] = [
+      ["tools", "--json", "--config", "mcp.json", "--db", "db", "--start-wait", "100"],
+      Date.now(),
+    ];
+    const options = {
+      cwd: folder,
+      timeout: DEADLINE_MS,
+      maxBuffer: 2 ** 30,
+      encoding: "buffer",
+    } as const;
     try {
       const { stdout, stderr } = await promisify(execFile)(gateway, args, options);
       assert.doesNotMatch(stderr.toString(), /panicked|mended/);
@@ -61,7 +76,9 @@ export async function sweep(gateway: string, directory: string, scratch: string)
   };
   await Promise.all(Array.from({ length: availableParallelism() }, work));
   const share = totals.valid / totals.operations;
-  console.log(`${totals.specs} specs: ${totals.valid} of ${totals.operations} operations are valid tools (${(100 * share).toFixed(2)}%)`);
+  console.log(
+    `${totals.specs} specs: ${totals.valid} of ${totals.operations} operations are valid tools (${(100 * share).toFixed(2)}%)`,
+  );
   console.log(`the slowest was ${slowest.name}, in ${slowest.ms} ms`);
   assert.equal(totals.failedSpecs, 0);
   assert.ok(share >= 0.99);

@@ -66,7 +66,10 @@ const checks: Checks<Scene> = {
       const call = desk.call("memory_delete_entities", { entityNames: [NOTE.name] });
       await eventually(async () => assert.equal((await cli.json("approvals")).approvals.length, 1));
       const [waiting] = (await cli.json("approvals")).approvals;
-      assert.deepEqual([waiting.caller, waiting.arguments], ["agent", { entityNames: [NOTE.name] }]);
+      assert.deepEqual(
+        [waiting.caller, waiting.arguments],
+        ["agent", { entityNames: [NOTE.name] }],
+      );
       await cli.run("approvals", decision, waiting.id);
       await call;
       assert.equal(await hasNote(desk), decision === "deny");
@@ -111,10 +114,18 @@ const checks: Checks<Scene> = {
     ];
     await eventually(async () => {
       const { stdout } = await cli.run("audit", "--jsonl");
-      const events = stdout.trim().split("\n").map((line) => JSON.parse(line));
-      const actor = (event: Record<string, string>) => event.actor_kind === "operator" ? "operator" : event.actor;
+      const events = stdout
+        .trim()
+        .split("\n")
+        .map((line) => JSON.parse(line));
+      const actor = (event: Record<string, string>) =>
+        event.actor_kind === "operator" ? "operator" : event.actor;
       const seen = events.map((it) => `${it.kind} ${actor(it)}: ${it.target} ${it.outcome}`);
-      assert.deepEqual(expected.filter((line) => !seen.includes(line)), [], seen.join("\n"));
+      assert.deepEqual(
+        expected.filter((line) => !seen.includes(line)),
+        [],
+        seen.join("\n"),
+      );
       assert.ok(events.every((it) => it.actor_kind !== "user" || it.from === "127.0.0.1"));
       assert.doesNotMatch(stdout, /eyJ|draft/);
     });
@@ -126,7 +137,11 @@ async function prepare(cli: Cli, folder: string, tracker: URL): Promise<void> {
     memory: { ...stdioServers(folder).memory, approve: ["delete_*"] },
     tracker: { url: tracker.href, oauth: { per_user: true } },
   };
-  const tools = [["memory", "read_graph"], ["memory", "delete_entities"], ["tracker", "*"]];
+  const tools = [
+    ["memory", "read_graph"],
+    ["memory", "delete_entities"],
+    ["tracker", "*"],
+  ];
   const desk = {
     name: "desk",
     upstreams: Object.keys(services).map((key) => ({ key, service: key })),
@@ -157,24 +172,40 @@ async function checkEra(title: string, era: Era, cli: Cli, folder: string, manua
     const provider = kept(
       await startProvider({
         clients: [client(EDITOR, redirectUrl), client("gateway", `${url.origin}/login/callback`)],
-        extraTokenClaims: (_, token) => ({ groups: GROUPS["accountId" in token ? token.accountId : ""] }),
+        extraTokenClaims: (_, token) => ({
+          groups: GROUPS["accountId" in token ? token.accountId : ""],
+        }),
       }),
     );
     await prepare(cli, folder, kept(await startTracker()).url);
-    const flags = ["--oidc-issuer", provider.url.origin, "--audience", url.href, "--oidc-client-id", "gateway"];
+    const flags = [
+      "--oidc-issuer",
+      provider.url.origin,
+      "--audience",
+      url.href,
+      "--oidc-client-id",
+      "gateway",
+    ];
     const gateway = kept(await listenOnHttp(cli.program("serve", "--start-wait", "50", ...flags)));
     kept(await startNginx(manual, folder, url, gateway.url));
 
     const browser = await launchChromium();
     cleanUps.push(() => browser.close());
     const arrive = (name: string) => Person.arrive(name, browser, redirectUrl);
-    const people = { engineer: await arrive("engineer"), agent: await arrive("agent"), visitor: await arrive("visitor") };
+    const people = {
+      engineer: await arrive("engineer"),
+      agent: await arrive("agent"),
+      visitor: await arrive("visitor"),
+    };
     const connect = async (person: Person, route: string) => {
       const session = await person.connect(new URL(route, url), era, person === people.engineer);
       cleanUps.push(session.close);
       return session;
     };
-    const [everything, desk] = [await connect(people.engineer, "/mcp"), await connect(people.agent, DESK)];
+    const [everything, desk] = [
+      await connect(people.engineer, "/mcp"),
+      await connect(people.agent, DESK),
+    ];
     await runChecks(title, checks, { cli, connect, everything, desk, ...people });
   } finally {
     for (const cleanUp of cleanUps.reverse()) await cleanUp();
@@ -185,6 +216,8 @@ export async function checkTeam(command: string, scratch: string, root: string):
   const manual = await readFile(join(root, "docs/team.md"), "utf8");
   for (const era of ["2025-11-25", "2026-07-28"] as const) {
     const [title, folder] = [`a team with ${era} clients`, await mkdtemp(join(scratch, "team-"))];
-    await checkEra(title, era, cliIn(command, folder), folder, manual).catch((error) => fail(title, error));
+    await checkEra(title, era, cliIn(command, folder), folder, manual).catch((error) =>
+      fail(title, error),
+    );
   }
 }

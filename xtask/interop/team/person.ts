@@ -31,7 +31,10 @@ export class Person {
   static async arrive(name: string, browser: Browser, redirectUrl: string): Promise<Person> {
     const page = await browser.newPage({ ignoreHTTPSErrors: true });
     // The provider's pages would fetch a font.
-    await page.route((url) => url.hostname !== "127.0.0.1", (route) => route.abort());
+    await page.route(
+      (url) => url.hostname !== "127.0.0.1",
+      (route) => route.abort(),
+    );
     return new Person(name, page, redirectUrl);
   }
 
@@ -68,7 +71,10 @@ export class Person {
         const finish = (back: URLSearchParams) => transport.finishAuth(back.get("code") ?? "");
         return { client, connected: client.connect(transport), finish };
       }
-      const client = new modern.Client(info, { capabilities, versionNegotiation: { mode: { pin: era } } });
+      const client = new modern.Client(info, {
+        capabilities,
+        versionNegotiation: { mode: { pin: era } },
+      });
       const transport = new modern.StreamableHTTPClientTransport(url, { authProvider });
       if (elicits) client.setRequestHandler("elicitation/create", answer);
       const finish = (back: URLSearchParams) => transport.finishAuth(back);
@@ -90,7 +96,7 @@ export class Person {
   private authProvider() {
     let tokens: modern.OAuthTokens | undefined;
     let verifier = "";
-let discovery: modern.OAuthDiscoveryState | undefined;
+    let discovery: modern.OAuthDiscoveryState | undefined;
     return {
       redirectUrl: this.redirectUrl,
       clientMetadata: { redirect_uris: [this.redirectUrl] },
@@ -100,8 +106,10 @@ let discovery: modern.OAuthDiscoveryState | undefined;
         tokens = saved;
       },
       discoveryState: () => discovery as never,
-saveDiscoveryState(saved: object) { discovery = saved as modern.OAuthDiscoveryState; },
-codeVerifier: () => verifier,
+      saveDiscoveryState(saved: object) {
+        discovery = saved as modern.OAuthDiscoveryState;
+      },
+      codeVerifier: () => verifier,
       saveCodeVerifier(saved: string) {
         verifier = saved;
       },

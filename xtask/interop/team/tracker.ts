@@ -25,7 +25,11 @@ export async function startTracker(): Promise<Listener> {
 
   server.on("request", async (request, response) => {
     if (request.url === METADATA) {
-      const metadata = { resource: url.href, authorization_servers: [issuer], scopes_supported: ["issues"] };
+      const metadata = {
+        resource: url.href,
+        authorization_servers: [issuer],
+        scopes_supported: ["issues"],
+      };
       return response.setHeader("content-type", "application/json").end(JSON.stringify(metadata));
     }
     const token = request.headers.authorization?.replace("Bearer ", "") ?? "";
@@ -34,7 +38,10 @@ export async function startTracker(): Promise<Listener> {
       const challenge = `Bearer resource_metadata="${url.origin}${METADATA}"`;
       return response.writeHead(401, { "www-authenticate": challenge }).end();
     }
-    const [mcp, text] = [new McpServer({ name: "tracker", version: "0" }), `${verified.payload.sub}`];
+    const [mcp, text] = [
+      new McpServer({ name: "tracker", version: "0" }),
+      `${verified.payload.sub}`,
+    ];
     mcp.registerTool("whoami", {}, () => ({ content: [{ type: "text", text }] }));
     const transport = new StreamableHTTPServerTransport();
     await mcp.connect(transport);

@@ -11,7 +11,7 @@ use crate::{
     commands::{
         add, approvals, audit, backup, call, calls, check, completions, composite, config, edit,
         forge, grant, import, info, install, list, lock, login, logs, pool, schema, secret, serve,
-        status, token, tools, wait, workflow,
+        status, token, tools, ui, wait, workflow,
     },
     front::Front,
     signals::Stop,
@@ -54,6 +54,9 @@ pub(crate) enum Command {
   mcpweave serve --config mcp.json --http 8080
   COMPOSITE=analyst mcpweave serve")]
     Serve(Box<serve::Serve>),
+    /// Open the dashboard in your browser
+    #[command(after_help = "Examples:\n  mcpweave ui\n  mcpweave ui --http 8090 --no-open")]
+    Ui(Box<ui::Ui>),
     /// Add one service, or every service in a config
     #[command(after_help = "Examples:
   mcpweave add weather https://weather.example.com/mcp --header 'Authorization: Bearer ${TOKEN}'
@@ -206,6 +209,7 @@ impl Command {
         match self {
             Self::Serve(serve) => boxed(move || serve.run(app, stop)),
             Self::Forge(forge) => boxed(move || forge.run(app, stop)),
+            Self::Ui(ui) => boxed(move || ui.run(app, stop)),
             Self::Pool(pool) => boxed(move || pool.run(app, stop)),
             Self::Logs(logs) if logs.follow => boxed(move || async move {
                 stop.interrupt(logs.run(app)).await.unwrap_or(Ok(ExitCode::SUCCESS))

@@ -5,7 +5,8 @@ use std::{env, net::IpAddr, pin::pin, sync::Arc, time::Duration};
 use anyhow::{Result, anyhow};
 use clap::{Args, builder::NonEmptyStringValueParser};
 use mcpweave::{
-    Directory, FrontOptions, HttpFront, IdentityProvider, Provider, ServeError, serve_stdio,
+    AdminSite, Directory, FrontOptions, HttpFront, IdentityProvider, Provider, ServeError,
+    serve_stdio,
 };
 
 use crate::args::seconds;
@@ -88,6 +89,7 @@ impl Front {
         defaults: FrontOptions,
         provider: impl Future<Output = Result<Arc<dyn Provider>>>,
         directory: Option<Arc<dyn Directory>>,
+        admin: Option<Arc<dyn AdminSite>>,
         stop: impl Future<Output = ()>,
     ) -> Result<()> {
         let options = self.apply_to(defaults)?;
@@ -110,6 +112,10 @@ impl Front {
         }
         let auth_note = if front.needs_token() { " (with a token)" } else { "" };
         tracing::info!("listening on http://{}/mcp{auth_note}", front.address());
+        if let Some(admin) = admin {
+            tracing::info!("the dashboard is at http://{}/ui", front.address());
+            front = front.with_admin(admin);
+        }
         front.serve(provider, stop).await;
         Ok(())
     }

@@ -4,6 +4,7 @@ mod ancestry;
 mod app;
 mod args;
 mod arguments;
+mod browser;
 mod client_name;
 mod command_line;
 mod commands;

@@ -39,20 +39,6 @@ pub(crate) fn json<'a>(app: &App, services: impl Iterator<Item = &'a ServiceInfo
     document
 }
 
-/// Returns the service's URL, folder or command line.
-pub(crate) fn target(app: &App, info: &ServiceInfo) -> String {
-    let entry = entry(app, info);
-    let parts = ["error", "url", "graphql", "openapi", "command", "args"]
-        .into_iter()
-        .filter_map(|key| entry.get(key));
-    let words = parts.flat_map(|part| part.as_array().map_or(std::slice::from_ref(part), |it| it));
-    let quote = |word: &str| match word.is_empty() || word.contains(char::is_whitespace) {
-        true => format!("'{}'", word.replace(['\n', '\t'], " ")),
-        false => word.to_owned(),
-    };
-    words.filter_map(Value::as_str).map(quote).collect::<Vec<_>>().join(" ")
-}
-
 pub(crate) fn is_attached(info: &ServiceInfo) -> bool {
     info.agent().is_some() && info.id().agent.is_none()
 }

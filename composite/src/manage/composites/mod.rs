@@ -4,6 +4,7 @@ mod confine;
 mod edit;
 mod import;
 mod inspect;
+mod interactive;
 mod parts;
 
 use std::sync::Arc;

@@ -81,10 +81,7 @@ impl Composites {
         self.change(composite, "tools", |manifest| {
             manifest.upstream(key)?;
             let before = manifest.tools.clone();
-            manifest.tools.retain(|rule| rule.upstream != key || rule.pattern != tool);
-            let globs =
-                manifest.tools.iter_mut().filter(|it| it.upstream == key && it.selects(tool));
-            globs.for_each(|glob| glob.exclude.push(tool.into()));
+            manifest.deselect(key, tool);
             if manifest.tools == before {
                 let known = before.iter().filter(|it| it.upstream == key).map(|it| &it.pattern);
                 return Err(Error::unknown(Subject::SelectedTool, tool, known));

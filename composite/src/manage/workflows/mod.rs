@@ -42,6 +42,11 @@ impl Workflows {
         self.state.runner.list(&last_runs(workflow, limit)).await
     }
 
+    /// Returns the record of one run.
+    pub async fn get_run(&self, run_id: &str) -> Result<Run, Error> {
+        self.state.runner.find(run_id).await
+    }
+
     /// Like [`runs`](Self::runs), but returns only runs that are paused at a checkpoint.
     pub async fn paused_runs(
         &self,

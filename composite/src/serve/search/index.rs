@@ -9,20 +9,29 @@ use tokio::{
     task::{JoinError, spawn_blocking},
 };
 
-pub(super) struct CatalogIndex {
+struct CatalogIndex {
     catalog: Arc<Catalog>,
     /// The catalog's tools that a model may see.
     tools: Vec<Definition>,
     index: Index,
 }
 
-/// The index of a provider's catalog, which is built by the first search after each change.
+/// Ranks a provider's tools as search mode does. The first search after each change builds its index.
 #[derive(Default)]
-pub(super) struct LatestIndex(Arc<Mutex<(Indexer, Option<Arc<CatalogIndex>>)>>);
+pub struct ToolFinder(Arc<Mutex<(Indexer, Option<Arc<CatalogIndex>>)>>);
 
-impl LatestIndex {
+impl ToolFinder {
+    /// Returns at most `limit` of the tools of `provider` that match `query`, the best first.
+    pub async fn find(
+        &self,
+        provider: &dyn Provider,
+        query: &str,
+        limit: usize,
+    ) -> Result<Vec<Definition>, JoinError> {
+        Ok(self.of(provider).await?.search(query, limit).into_iter().cloned().collect())
+    }
     /// Only one build runs at a time, also if its caller leaves. Those who wait share the next.
-    pub(super) async fn of(&self, provider: &dyn Provider) -> Result<Arc<CatalogIndex>, JoinError> {
+    async fn of(&self, provider: &dyn Provider) -> Result<Arc<CatalogIndex>, JoinError> {
         let current = || provider.catalog().borrow().clone();
         let (wanted, mut state) = (current(), self.0.clone().lock_owned().await);
         let catalog = current();
@@ -50,7 +59,7 @@ impl LatestIndex {
 
 impl CatalogIndex {
     /// Returns the best matches in order. A tool whose name is exactly `query` comes first.
-    pub(super) fn search(&self, query: &str, limit: usize) -> Vec<&Definition> {
+    fn search(&self, query: &str, limit: usize) -> Vec<&Definition> {
         let (tools, named) =
             (&self.tools, self.catalog.tool(query.trim()).filter(|it| it.is_for_models()));
         let others = self.index.search(query, limit).into_iter().map(|position| &tools[position]);

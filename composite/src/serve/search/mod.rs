@@ -16,7 +16,8 @@ use mcpweave_registry_core::{
 use parking_lot::RwLock;
 use tokio::sync::watch;
 
-use self::{index::LatestIndex, tools::CallTool};
+pub use self::index::ToolFinder;
+use self::tools::CallTool;
 use super::derived::DerivedCatalog;
 use crate::{manifest::reserved::SEARCH_TOOLS, results};
 
@@ -34,7 +35,7 @@ pub(crate) struct SearchProvider {
     surface: Arc<dyn Provider>,
     mode: Arc<Mode>,
     derived: Arc<DerivedCatalog>,
-    index: LatestIndex,
+    index: ToolFinder,
     has_waited: AtomicBool,
 }
 
@@ -62,11 +63,15 @@ impl SearchProvider {
         if !self.has_waited.load(SeqCst) {
             self.ready(Freshness::Cached).await;
         }
-        let index = self.index.of(&*self.surface).await.map_err(|error| error.to_string())?;
+        let found = self
+            .index
+            .find(&*self.surface, &query, limit)
+            .await
+            .map_err(|error| error.to_string())?;
         let hit = |tool: &Definition| {
             tool.body().clone().with("call_with", Json::string(CallTool::of(tool).name()))
         };
-        let found = Json::array(&Vec::from_iter(index.search(&query, limit).into_iter().map(hit)));
+        let found = Json::array(&Vec::from_iter(found.iter().map(hit)));
         Ok(results::structured(Json::from(&Object::new().with("tools", found)), false))
     }
 

@@ -37,6 +37,12 @@ impl Machine {
         })
     }
 
+    /// Returns whether `client`'s `file` can be read, and has an entry of mcpweave.
+    pub fn has_gateway(&self, client: Client, file: &Path) -> bool {
+        ClientFile::open(client, file)
+            .is_ok_and(|file| file.entries().any(|(slot, keys)| self.is_ours(&file, &slot, keys)))
+    }
+
     /// Returns the project that the entry at `slot` in `file` belongs to.
     pub(super) fn project_of(&self, file: &ClientFile, slot: &Slot) -> Option<PathBuf> {
         let folder = match &slot[..] {

@@ -3,6 +3,7 @@
 mod line;
 mod names;
 mod redactor;
+mod restore;
 mod values;
 
 use std::fmt;

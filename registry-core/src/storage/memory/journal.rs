@@ -165,6 +165,17 @@ impl Journal for MemoryJournal {
         Ok(self.0.lock().events.iter().filter(is_wanted).take(limit).cloned().collect())
     }
 
+    async fn latest_events(
+        &self,
+        period: RangeInclusive<SystemTime>,
+        skip: usize,
+        limit: usize,
+    ) -> Result<Vec<(u64, EventBatch)>, StorageError> {
+        let mut all = self.events(period, 0, usize::MAX).await?;
+        all.sort_by_key(|(_, batch)| std::cmp::Reverse(*batch.period.end()));
+        Ok(all.into_iter().skip(skip).take(limit).collect())
+    }
+
     async fn tidy_events(&self, time: SystemTime) -> Result<(), StorageError> {
         self.0.lock().events.retain(|(_, batch)| *batch.period.end() >= time);
         Ok(())

@@ -90,11 +90,35 @@ impl Authenticator {
             WithoutToken::Local { .. } if is_proxied(request) => {
                 Some("the request came through a proxy")
             }
-            WithoutToken::Local { user: Some(user) } if !peer.is_user(user) => {
+            WithoutToken::Local { user: Some(user) } if peer.user() != Some(user) => {
                 Some("the request is not from the user who runs this gateway")
             }
             WithoutToken::Local { .. } | WithoutToken::Everyone => None,
         }
+    }
+
+    /// Returns whether a request is known to be from an ordinary user other than the one who listens.
+    pub(crate) fn is_other_user(&self, peer: &Peer) -> bool {
+        let WithoutToken::Local { user: Some(owner) } = self.without_token else { return false };
+        // Under WSL, the browser's requests are relayed by root.
+        peer.user().is_some_and(|user| user != owner && user != 0)
+    }
+
+    fn challenge(
+        &self,
+        request: &Parts,
+        path: &str,
+        target: &Target,
+        error: Option<&str>,
+    ) -> Option<(HeaderName, String)> {
+        let mut challenge = r#"Bearer realm="mcpweave""#.to_owned();
+        challenge.extend(error.map(|error| format!(r#", error="{error}""#)));
+        if let Some(verifier) = &self.access.verifier {
+            let (scope, metadata) =
+                (verifier.scope_for(target), verifier.metadata_url(&request.headers, path));
+            challenge += &format!(r#", scope="{scope}", resource_metadata="{metadata}""#);
+        }
+        Some((WWW_AUTHENTICATE, challenge))
     }
 
     /// Authenticates and authorizes a request for `target` at `path`, and returns its principal.
@@ -105,18 +129,8 @@ impl Authenticator {
         path: &str,
         target: &Target,
     ) -> Result<Arc<Principal>, Denial> {
-        let challenge = |error: Option<&str>| {
-            let mut challenge = r#"Bearer realm="mcpweave""#.to_owned();
-            challenge.extend(error.map(|error| format!(r#", error="{error}""#)));
-            if let Some(verifier) = &self.access.verifier {
-                let (scope, metadata) =
-                    (verifier.scope_for(target), verifier.metadata_url(&request.headers, path));
-                challenge += &format!(r#", scope="{scope}", resource_metadata="{metadata}""#);
-            }
-            Some((WWW_AUTHENTICATE, challenge))
-        };
         let no_token = |reason: String| Denial {
-            header: challenge(None),
+            header: self.challenge(request, path, target, None),
             audited_as: Some("no_token"),
             ..(StatusCode::UNAUTHORIZED, reason).into()
         };
@@ -130,6 +144,18 @@ impl Authenticator {
         }
         let token = bearer(&request.headers)
             .ok_or_else(|| no_token("send a token, as `Authorization: Bearer …`".into()))?;
+        self.admit_token(token, request, path, target).await
+    }
+
+    /// Like [`admit`](Self::admit), for a request that has a token.
+    pub(crate) async fn admit_token(
+        &self,
+        token: &str,
+        request: &Parts,
+        path: &str,
+        target: &Target,
+    ) -> Result<Arc<Principal>, Denial> {
+        let challenge = |error| self.challenge(request, path, target, error);
         let invalid = |reason: String| Denial {
             header: challenge(Some("invalid_token")),
             ..(StatusCode::UNAUTHORIZED, reason).into()

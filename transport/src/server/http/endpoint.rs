@@ -7,13 +7,9 @@ use std::{
 
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
-use http::{
-    HeaderMap, Method, Request, StatusCode,
-    header::{ACCEPT, AUTHORIZATION},
-    request::Parts,
-};
+use http::{HeaderMap, Method, Request, StatusCode, header::ACCEPT, request::Parts};
 use http_body_util::{BodyExt, Full};
-use mcpweave_auth::{Principal, digest};
+use mcpweave_auth::Principal;
 use mcpweave_jsonrpc::message::{self, Message};
 use mcpweave_registry_core::{Caller, Object, Provider};
 use rmcp::transport::{
@@ -177,7 +173,9 @@ impl Endpoint<'_> {
         let may_have_state = keeps_state
             && request.is_stateless
             && matches!(request.job, Job::Call(_) | Job::Listen(_));
-        let Some(token) = may_have_state.then(|| self.token(&passing.head.headers)).flatten()
+        let Some(token) = may_have_state
+            .then(|| super::site::token_of(self.principal, &passing.head.headers))
+            .flatten()
         else {
             return Ok(None);
         };
@@ -189,38 +187,14 @@ impl Endpoint<'_> {
         Ok(None)
     }
 
-    /// Credentials that we do not verify still distinguish one client from another.
-    fn token(&self, all: &HeaderMap) -> Option<Arc<str>> {
-        self.principal
-            .holder
-            .clone()
-            .or_else(|| all.get(AUTHORIZATION).map(|value| digest(value).into()))
-    }
-
     fn identify(&self, request: &mut RelayedRequest, all: HeaderMap) {
         self.describe(&mut request.caller, all);
         request.principal = Some(self.principal.clone());
     }
 
     pub(super) fn describe(&self, caller: &mut Caller, all: HeaderMap) {
-        let Principal { holder, name, identity, .. } = &**self.principal;
-        (caller.has_personal_token, caller.identity) = (identity.is_some(), identity.clone());
-        caller.is_local_user = holder.is_none() && !self.site.options.no_auth;
-        (caller.is_remote, caller.address) = (!caller.is_local_user, self.passage.address);
-        caller.shared_rates = self
-            .site
-            .common
-            .replicas
-            .as_ref()
-            .filter(|it| it.expects_others())
-            .map(|it| it.clone() as _);
-        caller.token = self.token(&all);
-        if holder.is_some() {
-            caller.name = name.clone();
-        }
+        self.site.describe(caller, self.principal, self.passage.address, all);
         set_surface(caller, self.surface.clone());
-        caller.headers =
-            Some(Arc::new(headers::IncomingHeaders { all, has_our_token: holder.is_some() }));
     }
 
     async fn open_session(

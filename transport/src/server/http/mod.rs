@@ -1,5 +1,6 @@
 //! Serves any number of clients over streamable HTTP.
 
+mod admin;
 mod connections;
 mod cors;
 mod endpoint;
@@ -29,8 +30,11 @@ use mcpweave_registry_core::{Directory, Provider};
 use mcpweave_replicas::Replicas;
 use tokio::net::{TcpListener, lookup_host};
 
-pub use self::replication::Replication;
 use self::site::Site;
+pub use self::{
+    admin::{AdminSite, Visitor},
+    replication::Replication,
+};
 use super::{FrontOptions, ServeError, auth::Authenticator};
 
 /// How long a client may take to send a request's head or body, or keep an idle connection.
@@ -43,6 +47,7 @@ pub struct HttpFront {
     options: FrontOptions,
     authenticator: Authenticator,
     directory: Option<Arc<dyn Directory>>,
+    admin: Option<Arc<dyn AdminSite>>,
     replicas: Option<Arc<Replicas>>,
 }
 
@@ -82,7 +87,15 @@ impl HttpFront {
             );
         }
         let replicas = replication::join(&options, address).await?;
-        Ok(Self { address, listener, options, authenticator, directory: None, replicas })
+        Ok(Self {
+            address,
+            listener,
+            options,
+            authenticator,
+            directory: None,
+            admin: None,
+            replicas,
+        })
     }
 
     /// Returns the bound address, with the port that the system chose if port 0 was requested.
@@ -101,17 +114,25 @@ impl HttpFront {
         Self { directory: Some(directory), ..self }
     }
 
+    /// Also serves a dashboard and an admin API, to those who have an admin credential.
+    #[must_use]
+    pub fn with_admin(self, admin: Arc<dyn AdminSite>) -> Self {
+        Self { admin: Some(admin), ..self }
+    }
+
     /// Serves `provider` until `stop` resolves, then lets calls in flight finish for a while.
     pub async fn serve(self, provider: Arc<dyn Provider>, stop: impl Future<Output = ()>) {
         let loopback = self.address.ip().is_loopback();
-        let site = Arc::new(Site::new(
+        let mut site = Site::new(
             provider,
             self.directory,
             self.options,
             self.authenticator,
             loopback,
             self.replicas.clone(),
-        ));
+        );
+        site.admin = self.admin;
+        let site = Arc::new(site);
         tokio::select! {
             () = site.serve(self.listener, stop) => {}
             () = site.sessions.expire_idle() => {}

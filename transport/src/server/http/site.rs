@@ -4,12 +4,14 @@ use std::{net::IpAddr, sync::Arc, time::Duration};
 
 use bytes::Bytes;
 use futures_util::{StreamExt, future::OptionFuture};
-use http::{HeaderValue, Method, Request, StatusCode, request::Parts};
+use http::{
+    HeaderMap, HeaderValue, Method, Request, StatusCode, header::AUTHORIZATION, request::Parts,
+};
 use http_body_util::BodyExt;
 use hyper::body::Body;
-use mcpweave_auth::{Peer, Principal, Target};
+use mcpweave_auth::{Peer, Principal, Target, digest};
 use mcpweave_registry_core::{
-    Directory, Error, Provider, Traffic,
+    Caller, Directory, Error, Provider, Traffic,
     monitor::{Actor, Event, EventKind, Monitor},
 };
 use mcpweave_replicas::Replicas;
@@ -18,6 +20,7 @@ use tokio::time::timeout;
 use tokio_util::task::TaskTracker;
 
 use super::{
+    admin::AdminSite,
     cors,
     endpoint::Endpoint,
     guard::{self, Refusal},
@@ -61,6 +64,7 @@ pub(super) struct Site {
     pub(super) main: Arc<dyn Provider>,
     main_target: Target,
     directory: Option<Arc<dyn Directory>>,
+    pub(super) admin: Option<Arc<dyn AdminSite>>,
 }
 
 impl Site {
@@ -100,6 +104,7 @@ impl Site {
             loopback_only,
             main,
             directory,
+            admin: None,
         }
     }
 
@@ -131,10 +136,11 @@ impl Site {
     }
 
     /// Audits a refusal, and delays it if it is part of a flood.
-    async fn note_refusal(&self, denial: &Denial, path: &str, address: Option<IpAddr>) {
+    pub(super) async fn note_refusal(&self, denial: &Denial, path: &str, address: Option<IpAddr>) {
         if let Some((monitor, outcome)) = self.options.monitor.as_ref().zip(denial.audited_as) {
             // Any other path is whatever a stranger has typed, or has a link's secret in it.
-            let is_route = path.trim_end_matches('/').ends_with("/mcp") || path == "/metrics";
+            let is_route = path.trim_end_matches('/').ends_with("/mcp")
+                || ["/metrics", "/api"].contains(&path);
             let (actor, target) = (
                 Actor::of_request(denial.identity.as_deref(), address),
                 if is_route { path } else { "(another path)" },
@@ -217,10 +223,16 @@ impl Site {
             let visit = sign_in::Visitor { site: self, logins, head: &head, passage };
             return Ok(Box::pin(visit.answer(page, body)).await);
         }
-        if !peer.is_replica {
+        let admin =
+            self.admin.as_deref().filter(|it| !peer.is_replica && it.serves(head.uri.path()));
+        // The admin site has a stricter check of its own.
+        if !peer.is_replica && admin.is_none() {
             guard::check_origin(&head.headers, &self.options)?;
         }
-        if is_listed_origin && let Some(response) = cors::preflight(&head) {
+        if is_listed_origin
+            && admin.is_none()
+            && let Some(response) = cors::preflight(&head)
+        {
             return Ok(response);
         }
         let path = head.uri.path().trim_end_matches('/');
@@ -244,6 +256,14 @@ impl Site {
             // This process may only have been suspended, and a token may have been revoked meanwhile.
             let _ =
                 timeout(CATCHING_UP_WAIT, Box::pin(self.authenticator.access.read_rules())).await;
+        }
+        if let Some(admin) = admin {
+            return Ok(Box::pin(self.answer_admin(admin, head, body, (peer, passage))).await);
+        }
+        if !self.options.serves_mcp {
+            return Err(
+                (StatusCode::NOT_FOUND, "nothing is here; the dashboard is at /ui".into()).into()
+            );
         }
         let target = self.target(path);
         let principal = self.authenticator.admit(&head, peer, path, &target).await?;
@@ -278,7 +298,7 @@ impl Site {
         let surface = match target {
             Target::Metrics => return Ok(response::metrics(self.metrics())),
             Target::Surface(surface) => Some(surface),
-            Target::Everything => None,
+            Target::Everything | Target::Admin => None,
         };
         let path = head.uri.path().trim_end_matches('/');
         let mut provider = match path {
@@ -312,6 +332,32 @@ impl Site {
             .await
     }
 
+    /// Fills in who `caller` is, from their credential and their request's headers.
+    pub(super) fn describe(
+        &self,
+        caller: &mut Caller,
+        principal: &Principal,
+        address: Option<IpAddr>,
+        all: HeaderMap,
+    ) {
+        let Principal { holder, name, identity, .. } = principal;
+        (caller.has_personal_token, caller.identity) = (identity.is_some(), identity.clone());
+        caller.is_local_user = holder.is_none() && !self.options.no_auth;
+        (caller.is_remote, caller.address) = (!caller.is_local_user, address);
+        caller.shared_rates = self
+            .common
+            .replicas
+            .as_ref()
+            .filter(|it| it.expects_others())
+            .map(|it| it.clone() as _);
+        caller.token = token_of(principal, &all);
+        if holder.is_some() {
+            caller.name = name.clone();
+        }
+        caller.headers =
+            Some(Arc::new(headers::IncomingHeaders { all, has_our_token: holder.is_some() }));
+    }
+
     fn metrics(&self) -> String {
         let tasks = tokio::runtime::Handle::current().metrics().num_alive_tasks();
         let gauges = [
@@ -328,4 +374,9 @@ impl Site {
         });
         self.options.monitor.as_ref().map(Monitor::metrics).unwrap_or_default() + &gauges.concat()
     }
+}
+
+/// Credentials that we do not verify still distinguish one client from another.
+pub(super) fn token_of(principal: &Principal, all: &HeaderMap) -> Option<Arc<str>> {
+    principal.holder.clone().or_else(|| all.get(AUTHORIZATION).map(|value| digest(value).into()))
 }

@@ -1,11 +1,12 @@
 use std::{path::PathBuf, process::ExitCode};
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, bail};
 use clap::{ArgGroup, Args};
-use mcpweave::{Change, Error, NewServices, ServiceId, ServiceInfo, config::Diagnostic};
+use mcpweave::{
+    AddedApis, ApiSummary, Change, Error, NewServices, ServiceId, ServiceInfo, config::Diagnostic,
+};
 use serde_json::{Map, Value, json};
 
-use super::added_apis::Apis;
 use crate::{
     app::App,
     args::{Usage, headers, pairs},
@@ -91,12 +92,15 @@ impl Add {
         let mut tried = None;
         if self.openapi.is_some() {
             let planned = add(new.clone().dry_run(true)).await?;
-            tried = Some(Apis::inspect(weave, &planned, self.dry_run).await.or_refuse()?);
+            let apis = tried.insert(weave.inspect_apis(&planned, self.dry_run).await);
+            if let Some(refusal) = &apis.refusal {
+                bail!("{refusal}\nnothing was added");
+            }
         }
         let added = add(new.dry_run(self.dry_run)).await?;
         let apis = match tried {
             Some(apis) => apis,
-            None => Apis::inspect(weave, &added, self.dry_run).await,
+            None => weave.inspect_apis(&added, self.dry_run).await,
         };
         app.output.diagnostics(&added.diagnostics);
         app.output.diagnostics(&apis.diagnostics);
@@ -115,9 +119,9 @@ impl Add {
         }
 
         let listed = added.services.iter().map(|(info, _)| info);
-        app.output.print(apis.added_to(services::json(app, listed)), || {
+        app.output.print(with_apis(services::json(app, listed), &apis), || {
             let line = |(info, change): &(ServiceInfo, Change)| {
-                self.describe(app, info, *change) + &apis.describe(info)
+                self.describe(app, info, *change) + &describe_api(&apis, info)
             };
             match added.services.len() {
                 0 => "the config has no services".to_owned(),
@@ -197,7 +201,29 @@ impl Add {
             (_, false) => "added",
             (_, true) => "would add",
         };
-        let (transport, target) = (info.transport().unwrap_or("?"), services::target(app, info));
+        let (transport, target) =
+            (info.transport().unwrap_or("?"), info.target(app.global.show_secrets));
         format!("{verb} {}: {transport}, {target}\n", with_owner(info))
+    }
+}
+
+/// Adds `apis` to the command's JSON, if there are any.
+fn with_apis(mut document: Value, apis: &AddedApis) -> Value {
+    for ApiSummary { service, base_url, cost, withheld_writes, .. } in &apis.summaries {
+        document["apis"][&service.name] = json!({
+            "base_url": base_url,
+            "tools": cost.tools.len(),
+            "tokens": cost.tokens,
+            "withheld_writes": withheld_writes,
+        });
+    }
+    document
+}
+
+fn describe_api(apis: &AddedApis, info: &ServiceInfo) -> String {
+    match apis.summaries.iter().find(|it| it.service == *info.id()) {
+        None => String::new(),
+        Some(api) if api.withheld_writes == 0 => format!("  {api}\n"),
+        Some(api) => format!("  {api}; --writes would add {}\n", api.withheld_writes),
     }
 }

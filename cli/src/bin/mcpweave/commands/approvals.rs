@@ -5,9 +5,8 @@ use clap::{Args, Subcommand};
 use mcpweave::{
     Json, Object,
     approvals::{Decision, PendingApproval},
-    config::masked,
 };
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::{
     app::App,
@@ -66,13 +65,7 @@ fn summary(call: &PendingApproval) -> String {
 fn list(app: &App, mut calls: Vec<PendingApproval>) -> Result<ExitCode> {
     let mut has_masked = false;
     for call in calls.iter_mut().filter(|_| !app.global.show_secrets) {
-        // The text stays as it is unless something has to be masked, since parsing rounds long numbers.
-        if let Ok(arguments) = call.arguments.to::<Value>()
-            && let shown = masked(arguments.clone())
-            && shown != arguments
-        {
-            (call.arguments, has_masked) = (shown.into(), true);
-        }
+        has_masked |= call.mask_credentials();
     }
     let time = |time| humantime::format_rfc3339_seconds(time).to_string();
     let as_json = |call: &PendingApproval| {

@@ -7,7 +7,7 @@ use clap::{Args, Subcommand};
 use mcpweave::{
     Error, Scope, ServiceInfo,
     config::{
-        Client, Diagnostic,
+        Diagnostic,
         clients::{Machine, ServiceRef},
         glob_matches,
     },
@@ -184,7 +184,8 @@ impl Edit {
             }
         }
         if matches!(self, Self::Remove { .. }) && app.global.agent.is_none() {
-            warn(dead_entries(&ServiceRef::new(project_before.as_ref().map(Into::into), name)));
+            let removed = ServiceRef::new(project_before.as_ref().map(Into::into), name);
+            warn(Machine::current().map(|it| it.dead_entries(&removed)).unwrap_or_default());
         }
         if let Some(folder) = project_before.or(scope.project().await?) {
             json["project"] = json!(folder);
@@ -193,16 +194,4 @@ impl Edit {
         app.output.print(json, || text)?;
         Ok(ExitCode::SUCCESS)
     }
-}
-
-/// Returns a warning for each client's entry that still points at a service that was removed.
-fn dead_entries(removed: &ServiceRef) -> Vec<Diagnostic> {
-    let survey = Machine::current().map(|it| it.servers(Client::ALL)).unwrap_or_default();
-    let dead = survey.stand_ins().iter().filter(|(_, target)| target == removed);
-    let warnings = dead.map(|(found, _)| {
-        let problem =
-            Diagnostic::warning(format!("the entry `{}` no longer starts", found.service.name));
-        problem.in_file(&found.file).with_fix(format!("remove it in {} too", found.client))
-    });
-    warnings.collect()
 }

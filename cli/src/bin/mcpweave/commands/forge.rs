@@ -90,7 +90,7 @@ impl Forge {
                     }
                     None => Default::default(),
                 };
-                self.front.serve(front, opened, None, stop.requested()).await?;
+                self.front.serve(front, opened, None, None, stop.requested()).await?;
                 Ok(ExitCode::SUCCESS)
             }
         }

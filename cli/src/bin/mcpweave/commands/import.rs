@@ -9,7 +9,7 @@ use mcpweave::{
     Imported,
     config::{
         Diagnostic,
-        clients::{Client, Denial, Found, Machine, OnConflict, Outcome, Survey},
+        clients::{Client, Denial, ImportRow, Machine, OnConflict, Survey},
     },
 };
 use serde_json::{Value, json};
@@ -77,10 +77,9 @@ impl Import {
             ));
         }
         app.output.diagnostics(&survey.diagnostics);
-        let row = |(found, outcome)| Row::new(&survey, found, outcome);
-        let rows: Vec<_> = survey.servers.iter().zip(&outcomes).map(row).collect();
+        let rows = survey.rows(&outcomes);
         let json = json!({
-            "servers": rows.iter().map(Row::json).collect::<Value>(),
+            "servers": rows.iter().map(row_json).collect::<Value>(),
             "denials": plan.denials.iter().map(denial_json).collect::<Value>(),
             "files": survey.files.iter().map(|it| it.to_string_lossy()).collect::<Value>(),
             "diagnostics": survey.diagnostics,
@@ -93,7 +92,7 @@ impl Import {
         Ok(if failed { ExitCode::FAILURE } else { ExitCode::SUCCESS })
     }
 
-    fn text(&self, survey: &Survey, rows: &[Row<'_>]) -> Styled {
+    fn text(&self, survey: &Survey, rows: &[ImportRow<'_>]) -> Styled {
         match (rows.len(), survey.files.len()) {
             (0, 0) if let [client] = self.clients[..] => {
                 return format!(
@@ -112,7 +111,7 @@ impl Import {
             }
             _ => {}
         }
-        let cells = |row: &Row<'_>| {
+        let cells = |row: &ImportRow<'_>| {
             let is_change = ["added", "replaced"].contains(&row.outcome);
             let prefix = if self.dry_run && is_change { "would be " } else { "" };
             let (outcome, file) = (format!("{prefix}{}", row.outcome), short_path(&row.found.file));
@@ -130,46 +129,15 @@ impl Import {
     }
 }
 
-struct Row<'a> {
-    found: &'a Found,
-    name: &'a str,
-    outcome: &'static str,
-    detail: Option<String>,
-}
-
-impl<'a> Row<'a> {
-    fn new(survey: &Survey, found: &'a Found, outcome: &'a Outcome) -> Self {
-        let name =
-            if let Outcome::Added { name, .. } = outcome { name } else { &found.service.name };
-        let (outcome, detail) = match outcome {
-            Outcome::Added { twin, .. } => {
-                ("added", twin.as_ref().map(|twin| format!("the same server as `{twin}`")))
-            }
-            Outcome::Replaced => ("replaced", None),
-            Outcome::Merged => ("merged", None),
-            Outcome::Conflict { keys, other, .. } => {
-                let other = other.map_or("the registry", |it| survey.servers[it].client.as_str());
-                ("conflict", Some(format!("differs from {other}'s in `{}`", keys.join("`, `"))))
-            }
-            _ => ("unchanged", None),
-        };
-        let off = found.off.or((!found.service.entry.enabled).then_some("its entry says so"));
-        let off = off.filter(|_| ["added", "replaced", "merged"].contains(&outcome));
-        let details: Vec<_> =
-            off.map(|reason| format!("disabled: {reason}")).into_iter().chain(detail).collect();
-        Self { found, name, outcome, detail: details.first().map(|_| details.join("; ")) }
-    }
-
-    fn json(&self) -> Value {
-        json!({
-            "name": self.name,
-            "outcome": self.outcome,
-            "client": self.found.client.as_str(),
-            "file": self.found.file.to_string_lossy(),
-            "project": self.found.project.as_deref().map(Path::to_string_lossy),
-            "detail": self.detail,
-        })
-    }
+fn row_json(row: &ImportRow<'_>) -> Value {
+    json!({
+        "name": row.name,
+        "outcome": row.outcome,
+        "client": row.found.client.as_str(),
+        "file": row.found.file.to_string_lossy(),
+        "project": row.found.project.as_deref().map(Path::to_string_lossy),
+        "detail": row.detail,
+    })
 }
 
 fn denial_json(denial: &Denial) -> Value {

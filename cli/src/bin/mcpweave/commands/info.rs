@@ -31,7 +31,7 @@ fn text(details: &ServiceDetails, entry: &Map<String, Value>) -> Styled {
     let state = [
         ("name", services::with_owner(&details.info)),
         ("status", details.status.status.to_string()),
-        ("detail", status::detail(&details.status).unwrap_or_default()),
+        ("detail", details.status.detail().unwrap_or_default()),
         ("protocol", details.status.protocol.clone().unwrap_or_default()),
         ("used by", details.used_by.join(", ")),
         ("tools", tools.join(", ")),

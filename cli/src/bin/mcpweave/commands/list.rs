@@ -20,7 +20,12 @@ pub(crate) async fn run(app: &App) -> Result<ExitCode> {
         let head = ["NAME", "TRANSPORT", "NOTES", "TARGET"];
         let row = |info: &ServiceInfo| {
             let transport = info.transport().unwrap_or("?");
-            [info.name().into(), transport.into(), notes(info), services::target(app, info)]
+            [
+                info.name().into(),
+                transport.into(),
+                notes(info),
+                info.target(app.global.show_secrets),
+            ]
         };
         table(head, all.iter().map(row))
     })?;

@@ -1,5 +1,4 @@
 use std::{
-    env,
     io::{self, IsTerminal},
     process::ExitCode,
 };
@@ -97,9 +96,8 @@ impl Login {
                     "If your browser is on another machine, paste here the address that it redirects to."
                 );
             }
-            if !self.no_browser && has_browser() {
-                // Use a thread, because this may block until the browser is closed.
-                std::thread::spawn(move || webbrowser::open(&url));
+            if !self.no_browser {
+                crate::browser::open(url);
             }
         }
         login.finish(read_pasted_url()).await?;
@@ -175,12 +173,6 @@ async fn restart(weave: &Weave, service: &ServiceId) -> Result<()> {
         weave.for_owner(service).restart_service(&service.name).await?;
     }
     Ok(())
-}
-
-fn has_browser() -> bool {
-    let is_set = |name: &&str| env::var_os(name).is_some_and(|value| !value.is_empty());
-    cfg!(any(windows, target_os = "macos"))
-        || ["BROWSER", "DISPLAY", "WAYLAND_DISPLAY"].iter().any(is_set)
 }
 
 async fn read_pasted_url() -> String {

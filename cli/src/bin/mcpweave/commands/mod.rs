@@ -1,7 +1,7 @@
 //! A module for each command: its arguments, and how its outcome is shown.
 
 pub(crate) mod add;
-mod added_apis;
+
 pub(crate) mod approvals;
 pub(crate) mod audit;
 pub(crate) mod backup;
@@ -29,6 +29,7 @@ pub(crate) mod serve;
 pub(crate) mod status;
 pub(crate) mod token;
 pub(crate) mod tools;
+pub(crate) mod ui;
 pub(crate) mod wait;
 pub(crate) mod workflow;
 

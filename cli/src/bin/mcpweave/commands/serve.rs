@@ -2,7 +2,10 @@ use std::{cell::OnceCell, env, process::ExitCode, sync::Arc};
 
 use anyhow::{Result, anyhow};
 use clap::Args;
-use mcpweave::{Directory, Error, Options, SurfaceId, composite};
+use mcpweave::{
+    AdminOptions, AdminSite, Directory, Error, Options, SurfaceId, Weave,
+    composite::{self, Manage},
+};
 
 use crate::{
     app::App, front::Front, session::Session, signals::Stop, source::Services, surface::Surface,
@@ -17,6 +20,9 @@ pub(crate) struct Serve {
     service: Option<String>,
     #[command(flatten)]
     pub(crate) front: Front,
+    /// Also serve the dashboard at /ui and the admin API at /api/v1, to those with an admin token or grant
+    #[arg(long, requires = "http")]
+    admin: bool,
     #[command(flatten)]
     services: Services,
     #[command(flatten)]
@@ -84,7 +90,24 @@ impl Serve {
                 error => error.into(),
             })
         };
-        self.front.serve(options, provider, directory, stop).await?;
+        let admin = match self.admin {
+            true => Some(Box::pin(admin_site(weave, self.surface.manage)).await?),
+            false => None,
+        };
+        self.front.serve(options, provider, directory, admin, stop).await?;
         locked_out.into_inner().map_or(Ok(ExitCode::SUCCESS), |error| Err(error.into()))
     }
+}
+
+async fn admin_site(weave: &Weave, manage: Option<Manage>) -> Result<Arc<dyn AdminSite>> {
+    let (tokens, grants) = (weave.tokens().list().await?, weave.grants().list().await?);
+    let mut reaches = tokens.iter().map(|it| &it.reach).chain(grants.iter().map(|it| &it.reach));
+    if !reaches.any(|reach| reach.names().any(|name| name == "admin")) {
+        tracing::warn!(
+            "nobody can open the dashboard yet; run `mcpweave token create NAME --admin`"
+        );
+    }
+    let mut options = AdminOptions::default();
+    options.manage = manage;
+    Ok(Arc::new(weave.admin(options)))
 }

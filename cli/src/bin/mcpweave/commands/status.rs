@@ -1,12 +1,8 @@
-use std::{
-    collections::BTreeMap,
-    process::ExitCode,
-    time::{Duration, SystemTime},
-};
+use std::{collections::BTreeMap, process::ExitCode};
 
 use anyhow::Result;
 use clap::Args;
-use mcpweave::{Error, ServiceStatus, Status};
+use mcpweave::{Error, ServiceStatus};
 use serde_json::{Map, Value, json};
 
 use crate::{
@@ -78,35 +74,11 @@ fn text(rows: &BTreeMap<String, Row>, with_output: bool) -> Styled {
     let row = |(name, (status, file)): (&String, &Row)| {
         let tools = status.tools.map_or("-".to_owned(), |tools| tools.to_string());
         let source = file.as_ref().map(|file| format!("(in {file})"));
-        let detail: Vec<_> = detail(status).into_iter().chain(source).collect();
+        let detail: Vec<_> = status.detail().into_iter().chain(source).collect();
         [name.clone(), status.status.to_string(), tools, detail.join(" ")]
     };
     let outputs = rows.values().filter(|_| with_output).map(|(status, _)| last_output(status));
     table(head, rows.iter().map(row)) + outputs.collect::<String>()
-}
-
-pub(super) fn detail(status: &ServiceStatus) -> Option<String> {
-    let worked = status.last_worked.map(|time| format!("it last worked {}", ago(time)));
-    match (status.status, &status.error) {
-        (Status::Disconnected | Status::Idle, Some(error)) => {
-            Some(format!("when it last ran: {error}"))
-        }
-        (Status::Idle, None) => worked.or(Some("it starts at its first call".to_owned())),
-        (Status::Disconnected, None) => {
-            let known = status.tools.map(|_| "it worked when it last ran".to_owned());
-            let past = worked.or(known).unwrap_or("it has not been tried yet".to_owned());
-            Some(format!("no gateway is running it; {past}"))
-        }
-        (_, Some(error)) => Some(error.clone()),
-        (_, None) => status.restarted_after.as_ref().map(|cause| format!("restarted: {cause}")),
-    }
-}
-
-/// Formats the time that has passed in its largest unit, such as `3h ago`.
-fn ago(time: SystemTime) -> String {
-    let seconds = time.elapsed().unwrap_or_default().as_secs();
-    let exact = humantime::format_duration(Duration::from_secs(seconds)).to_string();
-    format!("{} ago", exact.split(' ').next().unwrap_or_default())
 }
 
 pub(super) fn last_output(status: &ServiceStatus) -> String {
