@@ -21,10 +21,13 @@ pub(crate) fn run() -> Result<()> {
     let programs = gateway.parent().context("the gateway is in no folder")?.to_owned();
     let inherited = env::var_os("PATH").unwrap_or_default();
     let path = env::join_paths([programs.clone()].into_iter().chain(env::split_paths(&inherited)))?;
+    // Each run begins with an empty registry.
+    fs::remove_dir_all(scratch_folder("demo")?)?;
     let demo = Demo { programs, path, database: scratch_folder("demo")?.join("demo.db") };
     demo.gateway()?;
     demo.composite()?;
     demo.three_kinds()?;
+    demo.dashboard()?;
     println!("\n# For your own servers: mcpweave serve --config YOUR_FILE");
     Ok(())
 }
@@ -108,6 +111,30 @@ impl Demo {
         let output = mcpweave(&["workflow", "run", "escalate"])?;
         print!("{output}");
         ensure!(output.contains("Order 1041 of a premium customer is late"), "it gave {output}");
+        Ok(())
+    }
+
+    fn dashboard(&self) -> Result<()> {
+        println!(
+            "\n# The first samples go into a registry, with a composite and a run that waits for a decision."
+        );
+        // The dashboard is started later, without this `PATH`.
+        let fixture = self.programs.join("mcpweave-fixture").to_string_lossy().into_owned();
+        for arguments in [
+            &["add", "greeter", "--", &fixture, "greeter.json"][..],
+            &["add", "tickets", "--", &fixture, "tickets.json"],
+            &["workflow", "register", "welcome.yaml"],
+            &["composite", "create", "desk.yaml"],
+            &["workflow", "run", "welcome"],
+        ] {
+            print!("{}", self.command("demo", "mcpweave", arguments).read()?);
+        }
+        println!("\n# To open the dashboard on all of this, run:");
+        println!(
+            "{} ui --db {}",
+            self.programs.join("mcpweave").display(),
+            self.database.display()
+        );
         Ok(())
     }
 

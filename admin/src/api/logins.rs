@@ -3,7 +3,6 @@
 use mcpweave_registry_core::{
     ServiceId, ServiceInfo,
     config::{Diagnostic, Entry},
-    monitor::Actor,
 };
 use mcpweave_transport::{LoginError, Logout};
 use serde::{Deserialize, Serialize};
@@ -31,10 +30,10 @@ pub(crate) struct Login {
 }
 
 async fn login_of(state: &AdminState, service: &ServiceId) -> Reply<Login> {
-    let (url, error) = match state.sign_ins.progress(service) {
-        Some(Progress::Waiting(url)) => (Some(url), None),
-        Some(Progress::Failed(reason)) => (None, Some(reason)),
-        Some(Progress::Done) | None => (None, None),
+    let (url, error) = match state.sign_ins.progress(service).await? {
+        Progress::Waiting { url, .. } => (Some(url), None),
+        Progress::Failed(reason) => (None, Some(reason)),
+        Progress::Done => (None, None),
     };
     let logins = &state.parts.logins;
     reply(Login {
@@ -69,7 +68,7 @@ pub(crate) async fn begin_login(
 ) -> Reply<Login> {
     let service = place.open(&app)?.get_service(&name).await?;
     let (id, entry) = (service.id(), entry_of(&app, &service).await?);
-    app.sign_ins.cancel(id).await;
+    app.sign_ins.cancel(id).await?;
     let (login, owner) =
         (app.parts.logins.begin_for(id, &entry, &[]).await?, app.parts.registry.for_owner(id));
     match login.url() {
@@ -83,9 +82,7 @@ pub(crate) async fn begin_login(
                 LoginError::Failed("its authorization page is not a web address".into()).into()
             );
         }
-        Some(_) => {
-            app.sign_ins.begin(id.clone(), owner, login, Actor::current().unwrap_or_default())
-        }
+        Some(_) => app.sign_ins.begin(id, owner, login).await?,
     }
     login_of(&app, id).await
 }
@@ -119,7 +116,7 @@ pub(crate) async fn log_out(
 ) -> Reply<Done> {
     let service = place.open(&app)?.get_service(&name).await?;
     let (id, logins) = (service.id(), &app.parts.logins);
-    app.sign_ins.cancel(id).await;
+    app.sign_ins.cancel(id).await?;
     let revoked =
         async { Ok::<_, Failure>(logins.revoke(id, &entry_of(&app, &service).await?).await?) };
     let not_revoked = match revoked.await {

@@ -134,7 +134,7 @@ impl Render for Field<'_> {
         let notes = format!("{id}-hint {id}-error");
         html! {
             div.field {
-                label for=(id) { (self.label) @if !is_required { " " span.muted { "optional" } } }
+                label for=(id) { (self.label) @if !is_required && (self.choices.is_empty() || group.is_some()) { " " span.muted { "optional" } } }
                 @if !self.choices.is_empty() {
                     select id=(id) data-key=(key) data-group=[group] data-kind=[kind] required[is_required] aria-describedby=(notes) {
                         @for (choice, label) in self.choices {

@@ -66,6 +66,7 @@ pub(crate) fn relative(time: SystemTime) -> Markup {
         seconds => format!("{} days", (seconds + 43_200) / 86_400),
     };
     let text = match time.elapsed() {
+        Ok(past) if past.as_secs() < 5 => "just now".into(),
         Ok(past) => format!("{} ago", rounded(past)),
         Err(future) => format!("in {}", rounded(future.duration())),
     };

@@ -58,7 +58,7 @@ pub(super) async fn page(app: App, Params(filter): Params<EventFilter>) -> Resul
         }
         div.card {
             @if !events.is_empty() {
-                (table("Events", &["Time.optional", "Who", "What", "Outcome"], html! { @for event in &events { (row(event)) } }))
+                (table("Events", &["Time", "Who", "What", "Outcome"], html! { @for event in &events { (row(event)) } }))
             } @else if next.is_some() {
                 (empty("None of these events match", "There are older events, which have not been searched yet.", html! {}))
             } @else if is_filtered {
@@ -86,7 +86,7 @@ fn row(event: &Event) -> Markup {
         .map(|(name, value)| format!("{}: {}", name.replace('_', " "), plain(value)));
     html! {
         tr {
-            td.nowrap.muted.optional { (clock(event.time.0)) }
+            td.when.nowrap.muted { (clock(event.time.0)) }
             td.text { (event.actor.name.as_deref().unwrap_or("unnamed")) p.summary { (actor_origin(&event.actor)) } }
             td.main {
                 span.name { (event.target) }

@@ -48,7 +48,7 @@ pub(super) async fn page(app: App, Params(filter): Params<CallFilter>) -> Result
         @if is_newest && !calls.is_empty() { (plots(&Activity::from(&window))) }
         div.card {
             @if !calls.is_empty() {
-                (table("Calls", &["Time.optional", "Tool", "Caller.optional", "Outcome", "Took.number", "Result.number.optional"], html! {
+                (table("Calls", &["Time", "Tool", "Caller", "Outcome", "Took.number", "Result.number.optional"], html! {
                     @for call in &calls { (row(call)) }
                 }))
             } @else if window.searched == 0 {
@@ -70,13 +70,14 @@ pub(super) async fn page(app: App, Params(filter): Params<CallFilter>) -> Result
 fn row(call: &Call) -> Markup {
     html! {
         tr id={ "call-" (call.id) } {
-            td.nowrap.muted.optional { (clock(call.time.0)) }
+            td.when.nowrap.muted { (clock(call.time.0)) }
             td.main {
                 span.name { (call.tool) }
-                @if let Some(surface) = &call.surface { " " span.muted { (surface) } }
+                @if let Some(service) = call.service.as_ref().filter(|it| !call.tool.starts_with(*it)) { span.muted { " of " (service) } }
+                @if let Some(surface) = &call.surface { span.muted { " on " (surface) } }
                 @if let Some(arguments) = &call.arguments { details { summary { "Arguments" } (json_block(arguments.text())) } }
             }
-            td.optional.text { (call.caller.as_deref().unwrap_or("–")) @if let Some(project) = &call.project { p.summary { (project) } } }
+            td.text { (call.caller.as_deref().unwrap_or("–")) @if let Some(project) = &call.project { p.summary { (project) } } }
             td { (status(&call.outcome)) }
             td.number { (duration(call.duration_ms)) }
             td.number.optional { (size(call.result_bytes as u64)) }

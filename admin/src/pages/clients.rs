@@ -40,6 +40,7 @@ pub(super) async fn page(app: App) -> Result<Markup> {
         return page.render(&app, html! { div.card { (content) } }).await;
     }
     let Json(mut all) = list_clients(app.clone()).await?;
+    all.clients.retain(|it| it.is_editable || !it.files.is_empty());
     all.clients.sort_by_key(|it| it.files.is_empty());
     let Json(plan) =
         import(app.clone(), Body(Import { dry_run: true, ..Import::default() })).await?;
@@ -74,7 +75,7 @@ fn row(client: &ClientState) -> Markup {
         tr {
             td.main {
                 @if client.is_editable { a.name href=(CLIENTS.address().at(client.name)) { (client.name) } } @else { span.name { (client.name) } }
-                p.summary { @if client.files.is_empty() { "No config was found." } @else { (client.files.join(", ")) } }
+                @if client.files.is_empty() { span.muted { " has no config here" } } @else { p.summary { (client.files.join(", ")) } }
             }
             td.optional.nowrap {
                 @if !client.own_servers.is_empty() { p { (count(client.own_servers.len(), "server")) " of its own" } }

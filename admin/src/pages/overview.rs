@@ -95,7 +95,7 @@ fn usage(usage: &[Usage]) -> Markup {
     let rows = html! {
         @for row in usage {
             tr {
-                td {
+                td.text {
                     a href=(CALLS.address().with("caller", row.caller.as_ref()).with("project", row.project.as_ref())) {
                         (row.caller.as_deref().unwrap_or("unnamed"))
                     }

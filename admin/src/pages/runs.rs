@@ -98,6 +98,8 @@ pub(super) async fn run_page(app: App, Name(id): Name) -> Result<Markup> {
                         ("pending", RunStatus::Running) if index == steps_ended => "running",
                         ("pending", RunStatus::Running | RunStatus::Paused) => "pending",
                         ("pending", _) => "not finished",
+                        // A checkpoint ends before the run pauses.
+                        ("completed", RunStatus::Paused) if index + 1 == steps_ended => "paused",
                         (ended, _) => ended,
                     };
                     li data-state=(state) {

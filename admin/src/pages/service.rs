@@ -61,10 +61,7 @@ pub(super) async fn page(
             @if logs.lines.is_empty() { p.body.muted { "It has printed nothing." } } @else { (log_lines(&logs.lines, false)) }
         }))
         (card("Settings", html! {
-            @if is_writable {
-                a.button.small href=(place.added_to(SERVICES.address().at(&name).at("edit"))) { "Edit" }
-                (deletion(&service, &place))
-            }
+            @if is_writable { (deletion(&service, &place)) }
         }, html! { div.body { (json_block(&service.settings.to_string())) } }))
     };
     let actions = html! {
@@ -76,6 +73,7 @@ pub(super) async fn page(
                 .button(Action::Plain("Restart")))
         }
         @if is_writable {
+            a.button href=(place.added_to(SERVICES.address().at(&name).at("edit"))) { "Edit" }
             (Form::new("PUT", api.at("enabled"))
                 .sending(json!({"enabled": !service.enabled}))
                 .button(if service.enabled { Action::Plain("Switch off") } else { Action::Primary("Switch on") }))

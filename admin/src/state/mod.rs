@@ -23,7 +23,8 @@ pub(crate) type App = axum::extract::State<Arc<AdminState>>;
 
 impl AdminState {
     pub(crate) fn new(parts: Parts) -> Self {
-        let (launch, sign_ins, tool_lists) = Default::default();
+        let (launch, tool_lists) = Default::default();
+        let sign_ins = SignIns::new(parts.registry.journal().clone());
         Self { parts, launch, sign_ins, tool_lists }
     }
 

@@ -1,6 +1,6 @@
 //! What the admin API reads and changes.
 
-use mcpweave_fixture::{Fixture, Script, Step};
+use mcpweave_fixture::{AuthServer, Fixture, Script, Step};
 use serde_json::{Value, json};
 
 use super::support::Admin;
@@ -121,4 +121,21 @@ async fn a_team_gateway_leaves_the_clients_on_its_machine_alone() {
     for path in ["/import", "/clients/cursor/install", "/clients/cursor/uninstall"] {
         assert_eq!(admin.send("POST", path, json!({})).await.0, 409, "{path}");
     }
+}
+
+#[tokio::test]
+async fn a_sign_in_that_one_replica_began_is_completed_at_another() {
+    let (home, server) = (Home::new(), Fixture::http(Script::new().tool("read", [Step::Echo])));
+    let auth = AuthServer::guarding(&server).await;
+    home.add("db", json!({"url": auth.url()})).await;
+    let first = Admin::serve(&home, &[]).await;
+    let second = Admin::serve_with(&home, &[], first.token.clone()).await;
+
+    let url = first.ok("POST", "/services/db/login", Value::Null).await["url"].take();
+    assert_eq!(second.get("/services/db/login").await["url"], url);
+    let address = auth.approve(url.as_str().unwrap()).await;
+    second.ok("PUT", "/services/db/login", json!({"address": address})).await;
+
+    assert_eq!(second.get("/services/db/login").await["signed_in"], true);
+    home.until_status("db", "healthy").await;
 }

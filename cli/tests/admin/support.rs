@@ -22,7 +22,10 @@ pub(super) async fn status_of(request: RequestBuilder) -> u16 {
 
 impl Admin {
     pub(super) async fn serve(home: &Home, flags: &[&str]) -> Admin {
-        let token = home.token("ops", &["--admin", "--all"]).await;
+        Self::serve_with(home, flags, home.token("ops", &["--admin", "--all"]).await).await
+    }
+
+    pub(super) async fn serve_with(home: &Home, flags: &[&str], token: String) -> Admin {
         let (gateway, origin) = home.serve_http(&[&["--admin"], flags].concat()).await;
         Admin { origin, token, _gateway: gateway }
     }

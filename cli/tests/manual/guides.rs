@@ -33,7 +33,7 @@ const GUIDE_SERVICES: &str = "
     mcpweave add chat -- mcpweave-fixture chat.json";
 
 /// Each page with examples, what has to be there before them, and what uses its files afterwards.
-const PAGES: [(&str, &[&str], &[&str]); 26] = [
+const PAGES: [(&str, &[&str], &[&str]); 27] = [
     ("README.md", &[], &[]),
     ("docs/guide/getting-started.md", &[], &[]),
     ("docs/guide/editors.md", &[GUIDE_SERVICES], &[]),
@@ -73,6 +73,7 @@ const PAGES: [(&str, &[&str], &[&str]); 26] = [
     ),
     ("docs/configuration.md", &[], &["mcpweave add --file mcp.json"]),
     ("docs/context.md", &[SERVICES, ANALYST], &[]),
+    ("docs/dashboard.md", &[], &[]),
     ("docs/forge.md", &[], &[]),
     ("docs/login.md", &[], &[]),
     ("docs/monitoring.md", &[], &[]),

@@ -28,7 +28,7 @@ pub(crate) struct ReachFlags {
     /// /metrics
     #[arg(long, overrides_with = "metrics")]
     metrics: bool,
-    /// The gateway's administration, which --all does not include
+    /// The dashboard and the admin API, which --all does not include
     #[arg(long, overrides_with = "admin")]
     admin: bool,
 }
