@@ -90,6 +90,10 @@ impl AdminSite for Admin {
         matches!(path.split('/').nth(1), Some("ui" | "api")) || path == "/"
     }
 
+    fn is_call(&self, path: &str) -> bool {
+        path.ends_with("/call")
+    }
+
     fn caller_of(&self, token: &str) -> Option<Caller> {
         self.state.launch.caller_of(token)
     }

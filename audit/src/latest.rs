@@ -3,6 +3,7 @@
 use std::{
     cmp::Reverse,
     collections::HashSet,
+    sync::Arc,
     time::{Duration, SystemTime},
 };
 
@@ -11,7 +12,7 @@ use mcpweave_registry_core::{
     storage::StorageError,
 };
 
-use crate::{Audit, Query};
+use crate::{Audit, KIND, Query, store::events_in};
 
 const BATCHES_PER_READ: usize = 8;
 /// The resolution of an event's time.
@@ -29,7 +30,26 @@ pub struct Page {
     pub next_until: Option<SystemTime>,
 }
 
+/// The store's events by time, with the revision at which they were read.
+pub(crate) type StoredChanges = Option<(u64, Arc<Vec<Event>>)>;
+
 impl Audit {
+    /// A store is read whole, so the result is kept until the store changes.
+    async fn stored_changes(&self) -> Result<Arc<Vec<Event>>, StorageError> {
+        let (mut known, revision) =
+            (self.stored_changes.lock().await, self.store.revision().await?);
+        if let Some((_, events)) = known.as_ref().filter(|(read_at, _)| *read_at == revision) {
+            return Ok(events.clone());
+        }
+        let documents = self.store.snapshot(KIND, None).await?.documents;
+        let parsing = tokio::task::spawn_blocking(move || {
+            let mut events: Vec<_> = documents.iter().flat_map(events_in).collect();
+            events.sort_by_key(Event::time);
+            Arc::new(events)
+        });
+        let events = parsing.await.map_err(|error| StorageError::Backend(error.into()))?;
+        Ok(known.insert((revision, events)).1.clone())
+    }
     /// Returns the last `limit` events that match `query`, and any others of the same instant.
     ///
     /// It gives up after it has looked at about `max_searched` events, so a page may be short or
@@ -40,8 +60,19 @@ impl Audit {
         limit: usize,
         max_searched: usize,
     ) -> Result<Page, StorageError> {
-        let stored = self.events(query).await?;
-        let (period, mut events) = (stored.period, Vec::from(stored.changes));
+        let (asked, period) = self.periods(query).await?;
+        let mut events = Vec::<Event>::new();
+        let changes = self.stored_changes().await?;
+        let until = changes.partition_point(|it| it.time() <= *period.end());
+        for change in
+            changes[..until].iter().rev().filter(|it| query.selects_stored(it, &asked, &period))
+        {
+            events.push(change.clone());
+            // This one shows that there is a next page.
+            if events.get(limit.saturating_sub(1)).is_some_and(|last| change.time() < last.time()) {
+                break;
+            }
+        }
         // Every event after this time has been read.
         let mut unread_until = None;
         let (mut seen, mut skipped, mut searched) = (HashSet::new(), 0, 0);
@@ -81,7 +112,6 @@ impl Audit {
 
 #[cfg(test)]
 mod tests {
-    use std::sync::Arc;
 
     use mcpweave_registry_core::storage::{EventBatch, Journal, MemoryJournal, MemoryStore};
     use serde_json::json;

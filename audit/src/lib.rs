@@ -31,6 +31,7 @@ const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 pub struct Audit {
     store: Arc<dyn Store>,
     journal: Arc<dyn Journal>,
+    stored_changes: Arc<tokio::sync::Mutex<latest::StoredChanges>>,
 }
 
 /// The body of the document that says how long events are kept. Stored registries depend on it.
@@ -62,7 +63,7 @@ impl Audit {
 
     /// Opens the audit. `store` should be an [`AuditedStore`].
     pub fn new(store: Arc<dyn Store>, journal: Arc<dyn Journal>) -> Self {
-        Self { store, journal }
+        Self { store, journal, stored_changes: Arc::default() }
     }
 
     /// Returns how long events are kept.

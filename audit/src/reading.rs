@@ -36,15 +36,22 @@ pub struct Query {
 pub struct Events {
     audit: Audit,
     query: Query,
-    pub(crate) period: RangeInclusive<SystemTime>,
+    period: RangeInclusive<SystemTime>,
     /// The store's events that are still to be given, the oldest first.
-    pub(crate) changes: VecDeque<Event>,
+    changes: VecDeque<Event>,
     /// The number of the journal's last batch that was read, or `None` after the last.
     position: Option<u64>,
     gaps: usize,
 }
 
+type Period = RangeInclusive<SystemTime>;
+
 impl Query {
+    /// A change of the retention never expires.
+    pub(crate) fn selects_stored(&self, event: &Event, asked: &Period, kept: &Period) -> bool {
+        self.matches(event)
+            && if is_of_retention(event) { asked } else { kept }.contains(&event.time())
+    }
     pub(crate) fn matches(&self, event: &Event) -> bool {
         let is_caller = |wanted: &String| {
             names(&event.actor, wanted)
@@ -65,22 +72,24 @@ fn names(actor: &Actor, wanted: &str) -> bool {
 }
 
 impl Audit {
-    /// Returns the events that match `query`, the oldest first. A long call may come after later events.
-    pub async fn events(&self, query: &Query) -> Result<Events, StorageError> {
+    /// Returns the period that `query` asks for, and the part of it whose events are still kept.
+    pub(crate) async fn periods(&self, query: &Query) -> Result<(Period, Period), StorageError> {
         let asked = query.since.unwrap_or(SystemTime::UNIX_EPOCH)
             ..=query.until.unwrap_or_else(|| SystemTime::now() + FAR_AHEAD);
-        let period = *asked.start().max(&self.oldest_kept().await?)..=*asked.end();
+        let kept = *asked.start().max(&self.oldest_kept().await?)..=*asked.end();
+        Ok((asked, kept))
+    }
+    /// Returns the events that match `query`, the oldest first. A long call may come after later events.
+    pub async fn events(&self, query: &Query) -> Result<Events, StorageError> {
+        let (asked, period) = self.periods(query).await?;
         let documents = self.store.snapshot(KIND, None).await?.documents;
-        let is_wanted = |event: &Event| {
-            query.matches(event)
-                && if is_of_retention(event) { &asked } else { &period }.contains(&event.time())
-        };
         let stored: Vec<_> = documents.iter().flat_map(events_in).collect();
         let gaps = stored
             .iter()
             .filter(|it| it.kind == EventKind::Gap && period.contains(&it.time()))
             .count();
-        let changes = stored.into_iter().filter(is_wanted).collect();
+        let changes =
+            stored.into_iter().filter(|it| query.selects_stored(it, &asked, &period)).collect();
         let position = (query.kind != Some(EventKind::Change)).then_some(0);
         Ok(Events { audit: self.clone(), query: query.clone(), period, changes, position, gaps })
     }

@@ -6,6 +6,8 @@ mod access {
     mod admission;
     mod browsers;
     mod calls;
+    #[cfg(unix)]
+    mod dashboard_crawl;
     mod identity;
     mod login;
     mod masking;

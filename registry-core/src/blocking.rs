@@ -53,6 +53,11 @@ impl Registry {
         Scope { scope: self.0.registry.for_project(folder), running: self.0.clone() }
     }
 
+    /// Runs `work` to its end on this registry's runtime, for what has no blocking form.
+    pub fn block_on<T>(&self, work: impl Future<Output = T>) -> T {
+        self.0.handle.block_on(work)
+    }
+
     /// Stops every service that this process runs, and flushes the journal.
     pub fn shutdown(&self) {
         self.0.handle.block_on(self.0.registry.shutdown());
@@ -93,6 +98,7 @@ impl Scope {
         fn wait_service(wait: impl Into<Wait>) -> ServiceStatus;
         fn update_service(name: &str, entry: impl Into<Source>) -> Vec<Diagnostic>;
         fn patch_service(name: &str, patch: impl Into<Source>) -> Vec<Diagnostic>;
+        fn edit_service(name: &str, version: u64, entry: impl Into<Source>) -> Vec<Diagnostic>;
         fn enable_service(name: &str) -> ();
         fn disable_service(name: &str) -> ();
         fn enable_tools(name: &str, glob: &str) -> ();
@@ -103,6 +109,7 @@ impl Scope {
         fn show_config() -> Value;
         fn show_config_with_secrets() -> Value;
         fn reset_config() -> usize;
+        fn get_service(name: &str) -> ServiceInfo;
         fn get_service_info(name: &str) -> ServiceDetails;
         fn get_service_status(name: &str) -> ServiceStatus;
         fn list_services() -> Vec<ServiceInfo>;

@@ -47,7 +47,7 @@ pub struct DaasWorkflow {
 pub async fn read_daas(path: impl AsRef<Path>) -> Result<DaasContent, Error> {
     let path = path.as_ref().to_owned();
     run_blocking(&path.clone(), move || {
-        let file = path.canonicalize();
+        let file = dunce::canonicalize(&path);
         let file =
             file.map_err(|cause| Error::new(&path, ErrorKind::Access, Some(cause.into())))?;
         let content = open(&file).and_then(|connection| read(&connection, file.parent()));

@@ -37,15 +37,17 @@ pub async fn open_store(path: impl AsRef<Path>) -> Result<SqliteStore, Error> {
 
 /// Opens an existing registry without writing anything, as on a full or read-only disk.
 pub async fn open_store_read_only(path: impl AsRef<Path>) -> Result<SqliteStore, Error> {
-    at_absolute(path.as_ref(), |path| SqliteStore::open(&path.canonicalize().unwrap_or(path), true))
-        .await
+    at_absolute(path.as_ref(), |path| {
+        SqliteStore::open(&dunce::canonicalize(&path).unwrap_or(path), true)
+    })
+    .await
 }
 
 /// Opens only the journal beside the registry at `path`.
 pub async fn open_journal(path: impl AsRef<Path>) -> Result<SqliteJournal, Error> {
     at_absolute(path.as_ref(), |path| {
         // Resolve symlinks, so that all paths to one database share one journal.
-        let mut folder = path.canonicalize().unwrap_or(path).into_os_string();
+        let mut folder = dunce::canonicalize(&path).unwrap_or(path).into_os_string();
         folder.push(".d");
         SqliteJournal::open(folder.into())
     })

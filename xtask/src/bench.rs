@@ -12,7 +12,7 @@ use crate::workspace::{CommandExt, build, root, scratch_folder};
 pub(crate) fn run(arguments: &[String]) -> Result<()> {
     let is_whole = arguments.iter().all(|argument| !argument.starts_with('-'));
     let has_part = |part: &str| is_whole || arguments.iter().any(|it| it.contains(part));
-    let peers = has_part("openapi").then(install_peers).transpose()?;
+    let peers = (has_part("openapi") || has_part("python")).then(install_peers).transpose()?;
     // Alone, so that the gateway has the features that it ships with and no others.
     let gateway = build("--release --package mcpweave", "mcpweave")?;
     let bench = build(
@@ -44,7 +44,13 @@ pub(crate) fn install_servers() -> Result<PathBuf> {
 
 fn install_peers() -> Result<PathBuf> {
     let folder = scratch_folder("peers")?;
-    for file in ["package.json", "package-lock.json", "requirements.txt", "openapi_server.py"] {
+    for file in [
+        "package.json",
+        "package-lock.json",
+        "requirements.txt",
+        "openapi_server.py",
+        "python_calls.py",
+    ] {
         fs::copy(root().join("xtask/bench/peers").join(file), folder.join(file))?;
     }
     install_node_packages(&folder)?;

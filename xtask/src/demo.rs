@@ -11,7 +11,7 @@ use std::{env, fs, thread};
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
-use crate::workspace::{CommandExt, build, describe, root, scratch_folder};
+use crate::workspace::{CommandExt, build, describe, empty_folder, root};
 
 const DEADLINE: Duration = Duration::from_secs(30);
 const PROTOCOL: &str = "2026-07-28";
@@ -21,9 +21,8 @@ pub(crate) fn run() -> Result<()> {
     let programs = gateway.parent().context("the gateway is in no folder")?.to_owned();
     let inherited = env::var_os("PATH").unwrap_or_default();
     let path = env::join_paths([programs.clone()].into_iter().chain(env::split_paths(&inherited)))?;
-    // Each run begins with an empty registry.
-    fs::remove_dir_all(scratch_folder("demo")?)?;
-    let demo = Demo { programs, path, database: scratch_folder("demo")?.join("demo.db") };
+
+    let demo = Demo { programs, path, database: empty_folder("demo")?.join("demo.db") };
     demo.gateway()?;
     demo.composite()?;
     demo.three_kinds()?;

@@ -46,17 +46,20 @@ pub(crate) fn fresh_copy() -> Result<PathBuf> {
     let folder = scratch_folder("interop")?;
     remove_all_but_packages(&folder)?;
     copy_folder(&root().join("xtask/interop"), &folder)?;
-    // The product's scripts and styles, and the benchmark's script, are linted and type-checked with the others.
+    // The product's scripts and styles, and the benchmark's scripts, are linted and type-checked with the others.
+    fs::copy(root().join("packages/npm/mcpweave.js"), folder.join("apps/launcher.js"))?;
     copy_folder(&root().join("admin/src/assets"), &folder.join("dashboard/assets"))?;
     fs::remove_file(folder.join("dashboard/assets/idiomorph.min.js"))?;
     fs::copy(
         root().join("registry-core/src/routing/view_shim.js"),
         folder.join("apps/view_shim.js"),
     )?;
-    fs::copy(
-        root().join("xtask/bench/peers/openapi_server.py"),
-        folder.join("python/openapi_server.py"),
-    )?;
+    for script in ["openapi_server.py", "python_calls.py"] {
+        fs::copy(
+            root().join("xtask/bench/peers").join(script),
+            folder.join("python").join(script),
+        )?;
+    }
     Ok(folder)
 }
 

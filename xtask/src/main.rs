@@ -8,16 +8,19 @@ mod demo;
 mod dist;
 mod generate;
 mod hot_functions;
+mod installs;
 mod interop;
 mod lint;
 mod module_graph;
 mod node_and_python;
 mod package;
+mod python;
 mod search_quality;
 mod semver;
 mod soak;
 mod specs;
 mod test;
+mod windows;
 mod workspace;
 
 use std::env;
@@ -33,9 +36,12 @@ usage: cargo xtask TASK
   crates                 check each crate alone with no, default and all features
   package                package the crates, and run each README's example against the packages
   semver REV             compare the public APIs with those of a commit
-  dist                   make a release archive for this machine
+  dist                   make the archive, the wheel and the npm packages for this machine (needs Python on Linux)
+  installs               install what `dist` made, and with `cargo install`, and serve a client from each (needs Node 22)
+  windows                link for Windows, and run under Wine (Linux; needs MinGW, Wine and Node 22)
   hot-functions          list the functions that the linker keeps together (Linux; needs valgrind and Node 22)
   interop                check against the official MCP and GraphQL packages (needs Node 22 and Python 3.11)
+  python                 lint, type-check and test the Python package (needs Python 3.11)
   replicas [ROUNDS]      restart, kill and cut off three replicas under load (needs Node 22, nginx and PostgreSQL)
   clients [CLIENT]...    compare real clients with and without the gateway; `--native` runs only without (Linux)
   specs                  load 2,639 real OpenAPI specs, and list and search GitHub's (needs Node 22)
@@ -57,6 +63,9 @@ fn main() -> ExitCode {
         Some(("dist", [])) => dist::run(),
         Some(("postgres", [])) => test::postgres(),
         Some(("hot-functions", [])) => hot_functions::run(),
+        Some(("windows", [])) => windows::run(),
+        Some(("installs", [])) => installs::run(),
+        Some(("python", [])) => python::run(),
         Some(("interop", [])) => interop::run(),
         Some(("replicas", [])) => interop::replicas("1"),
         Some(("replicas", [rounds])) => interop::replicas(rounds),

@@ -54,8 +54,12 @@ pub(crate) fn scratch_folder(name: &str) -> Result<PathBuf> {
 
 /// Runs `cargo build` with these arguments, and returns the path of the program called `name`.
 pub(crate) fn build(arguments: &str, name: &str) -> Result<PathBuf> {
-    let report =
-        cargo(&format!("build {arguments} --message-format json-render-diagnostics")).read()?;
+    built_program(&mut cargo(&format!("build {arguments}")), name)
+}
+
+/// Like [`build`], for any command that takes the arguments of `cargo build`.
+pub(crate) fn built_program(command: &mut Command, name: &str) -> Result<PathBuf> {
+    let report = command.args(["--message-format", "json-render-diagnostics"]).read()?;
     Message::parse_stream(report.as_bytes())
         .find_map(|message| match message {
             Ok(Message::CompilerArtifact(built))

@@ -1,6 +1,9 @@
 //! Adds services.
 
-use mcpweave_registry_core::{self as core, Change, NewServices, config::Source};
+use mcpweave_registry_core::{
+    self as core, Change, NewServices,
+    config::{PastedCommand, Reader, check_name},
+};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use utoipa::ToSchema;
@@ -21,7 +24,7 @@ pub(crate) struct Addition {
     name: Option<String>,
     /// Any client's config or a README's snippet, as an object or as text.
     config: Option<Value>,
-    /// The command line of a local server.
+    /// The command line of a local server, or a client's `mcp add` command. `config` takes those too.
     command: Option<String>,
     /// The address of a remote server.
     url: Option<String>,
@@ -79,7 +82,7 @@ fn pairs<'t>(field: &'static str, text: &'t str, between: char) -> Result<Vec<(&
 
 impl Addition {
     /// Returns the services, and the field that they come from.
-    fn services(&self) -> Result<(NewServices, &'static str)> {
+    fn services(&self, reader: &Reader) -> Result<(NewServices, &'static str)> {
         let sources = [
             ("command", &self.command),
             ("url", &self.url),
@@ -91,33 +94,66 @@ impl Addition {
             .filter_map(|(key, value)| Some((key, value.as_deref()?.trim())))
             .collect();
         let name = self.name.as_deref().map(str::trim).filter(|it| !it.is_empty());
-        name.map(core::config::check_name)
-            .transpose()
-            .map_err(|it| Failure::invalid("name", it))?;
-        let env = pairs("env", &self.env, '=')?;
-        match (&self.config, &given[..], name) {
-            (Some(_), [], _) if !env.is_empty() || self.writes || self.base_url.is_some() => Err(
-                Failure::invalid("config", "`env`, `writes` and `base_url` belong in the config"),
-            ),
-            (Some(config), [], None) => Ok((NewServices::new(config.clone()), "config")),
-            (Some(config), [], Some(name)) => {
-                Ok((NewServices::named(name, Source::Value(config.clone())), "config"))
+        name.map(check_name).transpose().map_err(|it| Failure::invalid("name", it))?;
+        let is_command = |text: &str| {
+            (!text.contains(['{', '[']) || text.contains(" mcp add"))
+                && reader.parse(&text.into()).is_err()
+        };
+        match (&self.config, &given[..]) {
+            (Some(Value::String(text)), []) if is_command(text) => {
+                self.command(name, "config", text)
             }
-            (None, [_], None) => Err(Failure::invalid("name", "give the service a name")),
-            (None, &[(key, value)], Some(name)) => {
-                let mut entry = Map::from_iter([(key.to_owned(), value.into())]);
-                entry.extend(
-                    self.base_url.as_deref().map(|url| ("base_url".into(), url.trim().into())),
-                );
-                entry.extend(self.writes.then(|| ("writes".into(), true.into())));
-                entry.extend((!env.is_empty()).then(|| ("env".into(), Value::from_iter(env))));
-                Ok((NewServices::named(name, Value::from(entry)), key))
+            (Some(_), [])
+                if !self.env.trim().is_empty() || self.writes || self.base_url.is_some() =>
+            {
+                Err(Failure::invalid(
+                    "config",
+                    "`env`, `writes` and `base_url` belong in the config",
+                ))
+            }
+            (Some(config), []) => Ok((
+                name.map_or_else(
+                    || config.clone().into(),
+                    |name| NewServices::named(name, config.clone()),
+                ),
+                "config",
+            )),
+            (None, &[("command", text)]) => self.command(name, "command", text),
+            (None, &[(key, value)]) => {
+                self.one(name, key, Map::from_iter([(key.to_owned(), value.into())]))
             }
             _ => Err(Failure::invalid(
                 "config",
                 "give exactly one of `config`, `command`, `url`, `openapi` and `graphql`",
             )),
         }
+    }
+
+    fn command(
+        &self,
+        name: Option<&str>,
+        field: &'static str,
+        text: &str,
+    ) -> Result<(NewServices, &'static str)> {
+        let pasted = PastedCommand::read(text).map_err(|it| Failure::invalid(field, it))?;
+        self.one(name.or(pasted.name.as_deref()), field, pasted.entry)
+    }
+
+    fn one(
+        &self,
+        name: Option<&str>,
+        field: &'static str,
+        mut entry: Map<String, Value>,
+    ) -> Result<(NewServices, &'static str)> {
+        let name = name.ok_or_else(|| Failure::invalid("name", "give the service a name"))?;
+        entry.extend(self.base_url.as_deref().map(|url| ("base_url".into(), url.trim().into())));
+        entry.extend(self.writes.then(|| ("writes".into(), true.into())));
+        for (variable, value) in pairs("env", &self.env, '=')? {
+            if let Value::Object(all) = entry.entry("env").or_insert(Map::new().into()) {
+                all.insert(variable.into(), value.into());
+            }
+        }
+        Ok((NewServices::named(name, Value::from(entry)), field))
     }
 }
 
@@ -126,7 +162,8 @@ impl Addition {
 pub(crate) async fn add_services(app: App, Body(addition): Body<Addition>) -> Reply<Added> {
     app.check_writable()?;
     let scope = InScope::named(addition.scope.as_deref().unwrap_or(GLOBAL)).open(&app)?;
-    let ((new, field), dry_run) = (addition.services()?, addition.dry_run);
+    let ((new, field), dry_run) =
+        (addition.services(&app.parts.registry.reader())?, addition.dry_run);
     let new = new.headers(pairs("headers", &addition.headers, ':')?).replace(addition.replace);
     let add = async |dry_run| {
         scope.add_service(new.clone().dry_run(dry_run)).await.map_err(|error| match error {

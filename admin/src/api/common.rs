@@ -60,7 +60,10 @@ impl<S: Send + Sync> FromRequestParts<S> for Name {
 
     async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self> {
         let read = Path::from_request_parts(parts, state).await;
-        read.map(|path| Self(path.0)).map_err(|it| Failure::new(it.status(), it.body_text()))
+        let Path::<String>(name) = read.map_err(|it| Failure::new(it.status(), it.body_text()))?;
+        let dots =
+            name.strip_prefix('~').filter(|it| matches!(it.trim_start_matches('~'), "." | ".."));
+        Ok(Self(dots.map_or(name.clone(), str::to_owned)))
     }
 }
 

@@ -108,24 +108,29 @@ pub(crate) async fn replace_composite(
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct BudgetEdit {
-    /// The version that was edited.
-    version: u64,
+    /// The budget that is being replaced, if it has one.
+    previous: Option<usize>,
     /// The most tokens that its tools may cost. Without it, there is no budget.
     budget: Option<usize>,
 }
 
-/// Set a composite's budget, unless someone else has changed the composite
+/// Set a composite's budget, unless someone else has changed that
 #[utoipa::path(patch, path = "/composites/{name}", request_body = BudgetEdit, responses((status = OK, body = Done)))]
 pub(crate) async fn set_budget(
     app: App,
     Name(name): Name,
     Body(edit): Body<BudgetEdit>,
 ) -> Reply<Done> {
-    let saved = app
-        .parts
-        .composites
-        .update_version(&name, edit.version, json!({"budget": edit.budget.unwrap_or(0)}))
-        .await;
+    let (composites, changes) =
+        (&app.parts.composites, json!({"budget": edit.budget.unwrap_or(0)}));
+    let (manifest, version) = composites.get_with_version(&name).await?;
+    if manifest.budget() != edit.previous {
+        return Err(Failure::conflict(
+            "someone else has changed the budget, so yours was not saved",
+        )
+        .at("budget"));
+    }
+    let saved = composites.update_version(&name, version, changes).await;
     done_with(saved.map_err(at("budget"))?.diagnostics)
 }
 

@@ -10,7 +10,7 @@ pub(super) fn complete(generated: OpenApi) -> Value {
     document["info"] = json!({
         "title": "mcpweave admin API",
         "version": "1",
-        "description": "Every request needs an admin credential. A body must be `application/json`.",
+        "description": "Every request needs an admin credential. A body must be `application/json`. In a path, the names `.` and `..` are written `~.` and `~..`.",
     });
     document["security"] = json!([{"admin": []}]);
     document["components"]["securitySchemes"] =

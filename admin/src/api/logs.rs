@@ -43,7 +43,10 @@ pub(crate) async fn list_logs(
     Params(filter): Params<LogFilter>,
 ) -> Reply<Logs> {
     let limit = filter.limit.unwrap_or(DEFAULT_LINES).min(MAX_LINES);
-    let lines = place.open(&app)?.logs(filter.service.as_deref(), filter.after, limit).await?;
+    let lines = place
+        .open(&app)?
+        .logs(filter.service.as_deref(), filter.after.map(|it| it.min(i64::MAX as u64)), limit)
+        .await?;
     let lines = lines.into_iter().map(|it| LogLine {
         sequence: it.sequence,
         time: Time(it.time),

@@ -206,6 +206,10 @@ pub(crate) async fn restart_service(
     Params(place): Params<InScope>,
 ) -> Reply<Done> {
     place.open(&app)?.restart_service(&name).await?;
+    // A config file's services are in no store, which would have audited this.
+    if app.parts.registry.config_file().is_some() {
+        app.parts.audit.record_change(&format!("service {name}"), "restarted").await?;
+    }
     done()
 }
 

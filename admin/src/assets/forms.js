@@ -17,7 +17,11 @@ function controlsOf(form) {
  * @param {Control} control
  */
 function jsonOf(control) {
-  const { value, required, dataset } = control;
+  const { required, dataset } = control;
+  // The pages write numbers with commas between the thousands, so their own fields take those.
+  const isGrouped =
+    dataset.kind === "number" && !dataset.group && /^\d+(,\d{3})+$/.test(control.value);
+  const value = isGrouped ? control.value.replaceAll(",", "") : control.value;
   if (control instanceof HTMLInputElement && control.type === "checkbox")
     return `${control.checked}`;
   if (dataset.kind ? value.trim() === "" : value === "") {
@@ -146,7 +150,12 @@ export async function submit(form, button) {
   if (form.hasAttribute("aria-busy")) return;
   clearErrors(form);
   // These are read before the question, since an update could change them meanwhile.
-  const { method = "POST", url = "", question, then } = form.dataset;
+  const { method = "POST", url = "", question } = form.dataset;
+  const name =
+    controlsOf(form)
+      .find((it) => it.dataset.key === "name")
+      ?.value.trim() ?? "";
+  const then = form.dataset.then?.replace(/\/:name$/, `/${encodeURIComponent(name)}`);
   const [body, area] = [bodyOf(form, button), document.getElementById("result")];
   if (body === null) return;
   if (question && !(await ask(question, button.textContent || "Yes", button.matches(".danger"))))
@@ -168,12 +177,10 @@ export async function submit(form, button) {
       const atFault = controlsOf(form).find((it) => it.dataset.key === field && !it.dataset.group);
       showError(form, atFault, error);
     }
-  } catch {
-    showError(
-      form,
-      undefined,
-      "The gateway did not answer, so this may or may not have been done.",
-    );
+  } catch (error) {
+    const isCancelled = error instanceof DOMException && error.name === "AbortError";
+    const cause = isCancelled ? "The call was cancelled" : "The gateway did not answer";
+    showError(form, undefined, `${cause}, but this may have had its effect.`);
   }
   if (checked && !hasSucceeded) button.setAttribute("aria-checked", checked);
   form.removeAttribute("aria-busy");

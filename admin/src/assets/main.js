@@ -6,12 +6,13 @@ import {
   applyFilters,
   followHistory,
   hasEdits,
+  isCalling,
   keepUpdating,
   load,
   navigate,
   toggleUpdates,
 } from "./pages.js";
-import { credential, failureOf, request, signIn, signOut } from "./session.js";
+import { cancelCalls, credential, failureOf, request, signIn, signOut } from "./session.js";
 
 const THEME_KEY = "mcpweave-theme";
 const TYPING_PAUSE_MS = 150;
@@ -23,6 +24,7 @@ function applyTheme() {
 /** @type {Record<string, (button: Element) => unknown>} */
 const commands = {
   live: toggleUpdates,
+  cancel: cancelCalls,
   menu(button) {
     button.setAttribute("aria-expanded", `${button.getAttribute("aria-expanded") === "false"}`);
   },
@@ -59,6 +61,9 @@ async function signInWithToken(form) {
 
 document.addEventListener("click", (event) => {
   if (!(event.target instanceof Element)) return;
+  // The second click of a double click would repeat a call, or land on the next row.
+  if (event.detail > 1 && event.target.closest("form[data-url] button"))
+    return event.preventDefault();
   const button = event.target.closest("[data-command]");
   if (button) commands[button.getAttribute("data-command") ?? ""]?.(button);
   const address = event.target.closest("a:not([target])")?.getAttribute("href");
@@ -90,7 +95,7 @@ document.addEventListener("input", (event) => {
 });
 
 addEventListener("popstate", followHistory);
-addEventListener("beforeunload", (event) => hasEdits() && event.preventDefault());
+addEventListener("beforeunload", (event) => (hasEdits() || isCalling()) && event.preventDefault());
 
 applyTheme();
 const { session } = byId("page").dataset;

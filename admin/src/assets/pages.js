@@ -1,11 +1,11 @@
 // Loads pages with the credential, and keeps the one that is shown up to date.
 
 import { ask, byId, parse, setProse } from "./dom.js";
-import { failureOf, isHtml, request, signOut } from "./session.js";
+import { cancelCalls, failureOf, isHtml, request, signOut } from "./session.js";
 
 const UPDATE_MS = 2000;
 /** What an update leaves alone, so that nothing that was typed or brought back is lost. */
-const KEPT = "[data-keep], form[data-edited], form[aria-busy]";
+const KEPT = "[data-keep], #try-raw, form[data-edited], form[aria-busy]";
 
 /** Only the answer to the latest load is shown. */
 let latestLoad = 0;
@@ -22,7 +22,16 @@ export function hasEdits() {
   );
 }
 
-function mayLeave() {
+export function isCalling() {
+  return document.querySelector(":is(#try, #try-raw)[aria-busy]") !== null;
+}
+
+async function mayLeave() {
+  if (isCalling()) {
+    const isAgreed = await ask("Leave this page, and cancel the call?", "Leave", true);
+    if (isAgreed) cancelCalls();
+    return isAgreed;
+  }
   return !hasEdits() || ask("Leave this page? What you have typed is not saved.", "Leave", true);
 }
 
@@ -55,10 +64,9 @@ function replace(page) {
   if (!isFirst) page.querySelector("h1")?.focus({ preventScroll: true });
 }
 
-/** @param {string} reason */
-function refused(reason) {
+function refused() {
   if (hasEdits()) {
-    setConnection(`${reason}. Copy what you have typed, and reload this page to sign in.`);
+    setConnection("You are no longer signed in. Copy what you have typed, and reload this page.");
     return;
   }
   signOut();
@@ -76,9 +84,10 @@ export async function load(inPlace = false) {
     const content = page?.getElementById("page");
     const failure = content ? undefined : await failureOf(response);
     if (id !== latestLoad) return;
-    if (failure && [401, 403].includes(response.status)) return refused(failure.error);
+    if (failure && [401, 403].includes(response.status)) return refused();
     setConnection(failure?.error ?? "");
-    if (!page || !content || (!response.ok && hasEdits() && address === shownAddress)) return;
+    const isEdited = isCalling() || document.querySelector("form[data-url][data-edited]");
+    if (!page || !content || (!response.ok && isEdited && address === shownAddress)) return;
     document.title = page.title;
     if (inPlace && shownAddress.split("?")[0] === location.pathname) update(content);
     else replace(content);

@@ -35,6 +35,14 @@ function setHint(value) {
   document.cookie = `mcpweave-ui=${value}; Path=/ui; SameSite=Strict`;
 }
 
+let calls = new AbortController();
+
+/** The gateway cancels a call whose request is given up. */
+export function cancelCalls() {
+  calls.abort();
+  calls = new AbortController();
+}
+
 /**
  * @param {string} url
  * @param {{method?: string, body?: string, token?: string}} [options]
@@ -42,7 +50,8 @@ function setHint(value) {
 export function request(url, { method = "GET", body, token } = {}) {
   const headers = new Headers({ Authorization: `Bearer ${token ?? credential()}` });
   if (body !== undefined) headers.set("Content-Type", "application/json");
-  return fetch(url, { method, headers, body: body ?? null, mode: "same-origin" });
+  const signal = method === "POST" && /\/call(\?|$)/.test(url) ? calls.signal : null;
+  return fetch(url, { method, headers, body: body ?? null, signal, mode: "same-origin" });
 }
 
 /** @param {Response} response */

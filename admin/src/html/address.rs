@@ -22,8 +22,10 @@ impl Address {
 
     /// Adds a segment to the path.
     pub(crate) fn at(&self, segment: &str) -> Self {
+        // A browser would resolve `.` and `..`. The API takes one tilde off such a name.
+        let tilde = if matches!(segment.trim_start_matches('~'), "." | "..") { "~" } else { "" };
         Self {
-            path: format!("{}/{}", self.path, utf8_percent_encode(segment, ESCAPED)),
+            path: format!("{}/{tilde}{}", self.path, utf8_percent_encode(segment, ESCAPED)),
             ..self.clone()
         }
     }

@@ -1,9 +1,14 @@
 //! Forms and their controls. `assets/forms.js` sends a form as JSON, as its `data-` attributes say.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+
 use maud::{Markup, Render, html};
 use serde_json::Value;
 
 use super::{address::Address, text::prose};
+
+/// In the address of the next page, the script replaces this with what was typed as the `name`.
+pub(crate) const NAME_FIELD: &str = ":name";
 
 /// A form that makes one request. If that returns HTML, it goes into the page's result area.
 pub(crate) struct Form {
@@ -43,7 +48,7 @@ impl Form {
     /// Renders the form around its `fields`, with a place for errors and then its `buttons`.
     pub(crate) fn with_fields(self, id: &str, fields: Markup, buttons: Markup) -> Markup {
         self.around(
-            Some(id),
+            id,
             "fields",
             html! {
                 (fields)
@@ -55,12 +60,15 @@ impl Form {
 
     /// Renders the form as one button.
     pub(crate) fn button(self, action: Action<'_>) -> Markup {
-        self.around(None, "action", action.render())
+        // With an id, a live update moves the button with its row, and does not reuse it for another.
+        let identity = (self.method, self.url.render().0, action.subject());
+        let id = BuildHasherDefault::<DefaultHasher>::default().hash_one(identity);
+        self.around(&format!("action-{id:x}"), "action", action.render())
     }
 
-    fn around(self, id: Option<&str>, class: &str, content: Markup) -> Markup {
+    fn around(self, id: &str, class: &str, content: Markup) -> Markup {
         html! {
-            form id=[id] class=(class) novalidate autocomplete="off" data-method=(self.method) data-url=(self.url)
+            form id=(id) class=(class) novalidate autocomplete="off" data-method=(self.method) data-url=(self.url)
                 data-body=[self.fixed.map(|it| it.to_string())] data-question=[self.question]
                 data-done=[self.done] data-then=[self.then] { (content) }
         }
@@ -76,6 +84,20 @@ pub(crate) enum Action<'a> {
     DangerInRow(&'a str, &'a str),
     Switch(bool, &'a str),
     Tick(bool, &'a str),
+}
+
+impl Action<'_> {
+    fn subject(&self) -> &str {
+        match self {
+            Self::Primary(text)
+            | Self::Plain(text)
+            | Self::Danger(text)
+            | Self::InRow(_, text)
+            | Self::DangerInRow(_, text)
+            | Self::Switch(_, text)
+            | Self::Tick(_, text) => text,
+        }
+    }
 }
 
 impl Render for Action<'_> {
@@ -143,7 +165,7 @@ impl Render for Field<'_> {
                     }
                 } @else if self.rows > 0 {
                     textarea id=(id) data-key=(key) data-group=[group] data-kind=[kind] required[is_required] aria-describedby=(notes)
-                        rows=(self.rows) placeholder=(placeholder) spellcheck="false" { (value) }
+                        class=[self.is_secret.then_some("secret")] rows=(self.rows) placeholder=(placeholder) spellcheck="false" { (value) }
                 } @else {
                     input id=(id) data-key=(key) data-group=[group] data-kind=[kind] required[is_required] aria-describedby=(notes)
                         type=(if self.is_secret { "password" } else { "text" }) value=(value) placeholder=(placeholder)

@@ -11,7 +11,7 @@ mod text;
 pub(crate) use self::{
     address::Address,
     blocks::{Tone, badge, card, empty, notice, result_area, stat, status, table},
-    controls::{Action, Field, Filters, Form, checkbox},
+    controls::{Action, Field, Filters, Form, NAME_FIELD, checkbox},
     icons::icon,
     json::json_block,
     plot::{Plot, Series},

@@ -1,21 +1,27 @@
 //! The form that adds a service.
 
+use std::time::Duration;
+
 use axum::Json;
+use futures_util::future::join_all;
 use maud::{Markup, html};
+use mcpweave_registry_core::{Status, Wait};
 use serde::Deserialize;
 
 use super::{
     layout::{Page, SERVICES},
-    parts::{remark_list, scope_label},
+    parts::{problem, remark_list, scope_label},
 };
 use crate::{
     api::{
-        add::{Addition, add_services},
-        common::{Body, Params},
+        add::{AddedService, Addition, add_services},
+        common::{Body, Name, Params},
         scope::{GLOBAL, InScope, list_scopes},
+        secrets::list_secrets,
+        services::get_service,
     },
     failure::Result,
-    html::{Address, Field, Form, card, checkbox, result_area, status, table},
+    html::{Address, Field, Form, Tone, card, checkbox, notice, result_area, status, table},
     state::App,
 };
 
@@ -25,6 +31,17 @@ const SOURCES: [(&str, &str); 5] = [
     ("url", "Remote server"),
     ("openapi", "REST API"),
     ("graphql", "GraphQL"),
+];
+
+const MAX_AWAITED: usize = 10;
+const START_WAIT: Duration = Duration::from_secs(2);
+const SETTLED: [Status; 6] = [
+    Status::Healthy,
+    Status::Disabled,
+    Status::Warning,
+    Status::Reconnecting,
+    Status::NeedsLogin,
+    Status::Unreachable,
 ];
 
 const SNIPPET: &str = r#"{
@@ -51,7 +68,7 @@ fn fields(source: &str) -> Markup {
         @match source {
             "command" => {
                 (name)
-                (Field { placeholder: "npx -y @modelcontextprotocol/server-memory", ..Field::required("command", "Command line") })
+                (Field { placeholder: "npx -y @modelcontextprotocol/server-memory", rows: 1, ..Field::required("command", "Command line") })
                 (Field { hint: "One on each line.", placeholder: "API_KEY=${secret:NAME}", rows: 2, ..Field::new("env", "Environment variables") })
             }
             "url" => {
@@ -72,7 +89,7 @@ fn fields(source: &str) -> Markup {
             }
             _ => {
                 (Field {
-                    hint: "Paste it as it is in the server's README, or in any client's config.",
+                    hint: "Paste what the server's README shows: a config, a command such as `claude mcp add …`, or an address.",
                     placeholder: SNIPPET,
                     rows: 8,
                     ..Field::required("config", "Snippet")
@@ -129,7 +146,9 @@ pub(super) async fn page(
 }
 
 pub(super) async fn result(app: App, addition: Body<Addition>) -> Result<Markup> {
-    let Json(added) = add_services(app, addition).await?;
+    let Json(added) = add_services(app.clone(), addition).await?;
+    let started = added.services.iter().filter(|_| !added.dry_run).take(MAX_AWAITED);
+    let failures = join_all(started.map(|service| failure_to_start(&app, service))).await;
     let rows = html! {
         @for service in &added.services {
             tr {
@@ -149,6 +168,21 @@ pub(super) async fn result(app: App, addition: Body<Addition>) -> Result<Markup>
         (card(if added.dry_run { "Preview" } else { "Done" }, html! {}, html! {
             @if added.services.is_empty() { p.body { "The config has no services." } } @else { (table("Services", &["Service", "Outcome"], rows)) }
         }))
+        @for failure in failures.into_iter().flatten() { (notice(Tone::Bad, failure)) }
         (remark_list(&added.remarks))
     })
+}
+
+/// Waits a moment for a service that has just been added, since a wrong command fails at once.
+async fn failure_to_start(app: &App, added: &AddedService) -> Option<Markup> {
+    let (name, place) = (&added.name, InScope::named(&added.owner));
+    let wait = Wait::new(name).statuses(SETTLED).timeout(START_WAIT);
+    place.open(app).ok()?.wait_service(wait).await.ok()?;
+    let Json(service) =
+        get_service(app.clone(), Name(name.clone()), Params(place.clone())).await.ok()?;
+    let Json(secrets) = list_secrets(app.clone()).await.ok()?;
+    service
+        .status
+        .needs_attention()
+        .then(|| html! { p.name { (name) } (problem(&service, &secrets, &place)) })
 }

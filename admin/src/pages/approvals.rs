@@ -42,8 +42,9 @@ pub(super) async fn page(app: App) -> Result<Markup> {
         .await
 }
 
-fn item(call: &Approval) -> Markup {
+pub(super) fn item(call: &Approval) -> Markup {
     let (tool, caller) = (&call.tool, call.caller.name.as_deref().unwrap_or("an unnamed client"));
+    let service = call.service.as_ref().map(|it| format!(" of `{it}`")).unwrap_or_default();
     let decision = |allowed| {
         Form::new("POST", Address::api("/approvals").at(&call.id))
             .sending(json!({"allowed": allowed}))
@@ -61,7 +62,7 @@ fn item(call: &Approval) -> Markup {
                 (notice(Tone::Warning, prose("What looks like a credential is masked. `mcpweave approvals --show-secrets` shows all that you would allow.")))
             }
             div.row {
-                (decision(true).asking(format!("Let `{tool}` run once for {caller}, as call `{}`?", call.id)).saying("Allowed.").button(Action::Primary("Allow")))
+                (decision(true).asking(format!("Let `{tool}`{service} run once for {caller}, as call `{}`?", call.id)).saying("Allowed.").button(Action::Primary("Allow")))
                 (decision(false).asking(format!("End this call of `{tool}` without running it?")).saying("Denied.").button(Action::Danger("Deny")))
                 span.muted { "Call " code { (call.id) } }
             }

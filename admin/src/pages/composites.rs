@@ -2,28 +2,32 @@
 
 use axum::Json;
 use maud::{Markup, html};
+use mcpweave_registry_core::routing::served_name;
 use serde_json::json;
 
 use super::{
     layout::{COMPOSITES, Page, TOOLS},
-    parts::tool_cell,
+    parts::{edit_buttons, tool_cell},
     tools::no_tools,
 };
 use crate::{
     api::{
-        common::{Name, Params},
+        common::{Name, PAGE_SIZE, Params},
         composites::{Composite, CompositeSummary, get_composite, list_composites},
         scope::{COMPOSITE, GLOBAL, InScope},
         tools::{Tool, ToolFilter, list_tools},
     },
     failure::Result,
-    html::{Action, Address, Field, Form, Tone, badge, card, count, empty, number, table},
+    html::{
+        Action, Address, Field, Form, NAME_FIELD, Tone, badge, card, count, empty, notice, number,
+        prose, table,
+    },
     state::App,
 };
 
 pub(super) async fn list_page(app: App) -> Result<Markup> {
     let Json(all) = list_composites(app.clone()).await?;
-    let form = Form::new("POST", Address::api("/composites")).saying("Created. Open it to pick its tools.").with_fields("create", html! {
+    let form = Form::new("POST", Address::api("/composites")).then(COMPOSITES.address().at(NAME_FIELD)).with_fields("create", html! {
         div.columns {
             (Field { placeholder: "analyst", ..Field::required("name", "Name") })
             (Field { kind: Some("number"), placeholder: "8000", ..Field::new("budget", "Budget in tokens") })
@@ -83,11 +87,14 @@ pub(super) async fn picker_page(
     let (page, api) = (COMPOSITES.address().at(&name), Address::api("/composites").at(&name));
     let (summary, is_writable) = (&composite.summary, app.check_writable().is_ok());
     let budget = summary.budget.map(|it| it.to_string()).unwrap_or_default();
-    let budget = Form::new("PATCH", api.clone()).sending(json!({"version": composite.version})).saying("Saved the budget.").with_fields(
+    let budget = Form::new("PATCH", api.clone()).sending(json!({"previous": summary.budget})).saying("Saved the budget.").with_fields(
         "budget",
         html! { (Field { kind: Some("number"), value: &budget, ..Field::new("budget", "Budget in tokens") }) },
         html! { button { "Save the budget" } },
     );
+    let available = global.surface(&app).await?.list().await?;
+    let is_gone =
+        |service: &str, tool: &str| available.get(&served_name(Some(service), tool)).is_none();
     let served = TOOLS.address().with("scope", Some(format!("{COMPOSITE}{name}")));
     let content = html! {
         div.picker {
@@ -97,6 +104,17 @@ pub(super) async fn picker_page(
                 @if is_writable { details { summary { "Change the budget" } (budget) } }
             }
             div.stack {
+                @for (service, tool) in composite.parsed.picks().filter(|it| is_gone(it.0, it.1)).take(PAGE_SIZE) {
+                    (notice(Tone::Warning, html! {
+                        p { (prose(&format!("`{tool}` is picked, but `{service}` does not serve it now."))) }
+                        div.row {
+                            (Form::new("PUT", api.at("tools"))
+                                .sending(json!({"service": service, "tool": tool, "picked": false}))
+                                .asking(format!("Take `{tool}` out, with any settings that it has here?"))
+                                .button(Action::InRow("Take out", &format!("{tool} of {service}"))))
+                        }
+                    }))
+                }
                 @if tools.total > 0 { (filter.controls(&tools)) }
                 div.card {
                     @if tools.tools.is_empty() {
@@ -158,11 +176,7 @@ pub(super) async fn edit_page(app: App, Name(name): Name) -> Result<Markup> {
         .sending(json!({"version": composite.version}))
         .saying(format!("Saved `{name}`."))
         .then(back.clone())
-        .with_fields(
-            "edit",
-            html! { (manifest) },
-            html! { button.primary { "Save" } a.button href=(back) { "Cancel" } },
-        );
+        .with_fields("edit", html! { (manifest) }, edit_buttons(&back));
     let lead = "Here you can also give it a prompt, workflows, aliases and fixed arguments.";
     Page::within(COMPOSITES, &format!("Edit {name}"), lead)
         .render(&app, html! { div.card.body { (form) } })

@@ -31,7 +31,7 @@ pub(crate) fn sign_in(is_link_used: bool) -> Markup {
                         (token)
                         button.primary { "Sign in" }
                     }
-                    p.hint { "On your own machine, " code { "mcpweave ui" } " opens a link that needs no token." }
+                    p.hint { "With " code { "mcpweave ui" } " you need no token. Press Enter in its terminal for a new link." }
                 }
             }
         },

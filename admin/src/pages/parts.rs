@@ -48,7 +48,7 @@ pub(super) fn scope_menu(filters: Filters, place: &InScope, scopes: &Scopes) -> 
     let mut choices: Vec<_> =
         scopes.scopes.iter().map(|it| (it.as_str(), scope_label(it))).collect();
     if scopes.default != GLOBAL {
-        choices.insert(0, ("", "As seen in this folder".into()));
+        choices.insert(0, ("", format!("{}, changed for all", scope_label(&scopes.default))));
     }
     match (&place.scope, choices.len()) {
         (None, 1) => filters,
@@ -97,6 +97,15 @@ pub(super) fn history_pager(newest: Option<Address>, older: Option<Address>) -> 
                 @if let Some(older) = older { a.button.small href=(older) { "Older" } }
             }
         }
+    }
+}
+
+/// The buttons under the text of a service or a composite, whose page is at `back`.
+pub(super) fn edit_buttons(back: &Address) -> Markup {
+    html! {
+        button.primary { "Save" }
+        a.button href=(back) { "Cancel" }
+        a.after-error href=(back.at("edit")) target="_blank" rel="opener" { "Open the stored version in a new tab" }
     }
 }
 

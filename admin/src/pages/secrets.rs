@@ -36,7 +36,7 @@ pub(super) async fn page(app: App, Params(choice): Params<Choice>) -> Result<Mar
     }
     let form = form.with_fields("secret", html! {
         @if replaced.is_none() { (Field { value: name, placeholder: "github", ..Field::required("name", "Name") }) }
-        (Field { hint: "It is never shown again.", is_secret: true, ..Field::required("value", "Value") })
+        (Field { hint: "It is never shown again.", is_secret: true, rows: 1, ..Field::required("value", "Value") })
         (checkbox("is_command", "The value is a command that prints the secret, such as a vault's", false))
     }, html! {
         button.primary { "Save" }

@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::{
     layout::{CALLS, LOGS, Page, SERVICES, TOOLS},
-    parts::{log_lines, problem, scope_label, tool_cell},
+    parts::{edit_buttons, log_lines, problem, scope_label, tool_cell},
 };
 use crate::{
     api::{
@@ -106,14 +106,28 @@ fn facts(service: &Service) -> Markup {
     }
 }
 
+/// Says whom a change to a service of this owner affects.
+fn reach(owner: &str) -> String {
+    match owner.split_once(':') {
+        Some((kind, name)) => format!("for the {kind} {name}"),
+        None => "for all projects and clients".into(),
+    }
+}
+
 fn deletion(service: &Service, place: &InScope) -> Markup {
     let Service { name, owner, .. } = service;
     let is_attached = place.is_agent() && place.scope.as_ref() != Some(owner);
+    if !is_attached && !service.used_by.is_empty() {
+        return html! { span.muted { "It cannot be deleted while it is in use." } };
+    }
     let (scope, question, label) = match is_attached {
         true => (place.clone(), format!("Take `{name}` away from this agent?"), "Detach"),
         false => (
             InScope::named(owner),
-            format!("Delete `{name}` with its settings and logins? This cannot be undone."),
+            format!(
+                "Delete `{name}` {}, with its settings and logins? This cannot be undone.",
+                reach(owner)
+            ),
             "Delete",
         ),
     };
@@ -220,12 +234,11 @@ pub(super) async fn edit_page(
     .sending(json!({"version": service.version}))
     .saying(format!("Saved `{name}`."))
     .then(back.clone())
-    .with_fields(
-        "edit",
-        html! { (settings) },
-        html! { button.primary { "Save" } a.button href=(back) { "Cancel" } },
+    .with_fields("edit", html! { (settings) }, edit_buttons(&back));
+    let lead = &format!(
+        "Saving changes it {}, and restarts it in every gateway that runs it.",
+        reach(&service.owner)
     );
-    let lead = "Saving restarts the service in every gateway that runs it.";
     Page::within(SERVICES, &format!("Edit {name}"), lead)
         .render(&app, html! { div.card.body { (form) } })
         .await

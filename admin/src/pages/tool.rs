@@ -2,20 +2,23 @@
 
 use axum::Json;
 use maud::{Markup, html};
+use mcpweave_registry_core::routing::served_name;
 use serde_json::json;
 
 use super::{
+    approvals,
     layout::{CALLS, Page, TOOLS},
     schema_form,
 };
 use crate::{
     api::{
+        approvals::list_approvals,
         common::{Name, Params},
         scope::InScope,
         tools::{ToolDetails, get_tool},
     },
     failure::Result,
-    html::{Field, Form, Tone, badge, card, count, json_block, result_area},
+    html::{Field, Form, Tone, badge, card, count, json_block, notice, result_area},
     state::App,
 };
 
@@ -33,10 +36,12 @@ pub(super) async fn page(
     let question = (is_destructive && !tool.read_only)
         .then(|| format!("`{name}` says that it may delete or overwrite something. Call it?"));
     let form = || {
-        Form::new("POST", place.added_to(TOOLS.address().at(&name)))
+        Form::new("POST", place.added_to(TOOLS.address().at(&name).at("call")))
             .sending(json!({}))
             .asking(question.clone())
     };
+    let mut waiting = list_approvals(app.clone()).await?.0.approvals;
+    waiting.retain(|call| served_name(call.service.as_deref(), &call.tool) == name);
     let fields = schema_form::fields(&schema);
     let raw = Field {
         hint: "It follows the form until you edit it.",
@@ -64,7 +69,16 @@ pub(super) async fn page(
                     details { summary { "Its definition" } (json_block(&definition.to_string())) }
                 }
             }))
-            div {
+            div.stack {
+                div.calling {
+                    (notice(Tone::Busy, html! {
+                        p { "The call is under way." }
+                        div.row { button.small type="button" data-command="cancel" { "Cancel it" } }
+                    }))
+                }
+                @if !waiting.is_empty() {
+                    (card("Waiting for approval", html! {}, html! { ul.items { @for call in &waiting { (approvals::item(call)) } } }))
+                }
                 (result_area())
                 p.placeholder { "The result appears here. This is a real call, so it is recorded, and it may have to wait for approval." }
             }
@@ -72,5 +86,5 @@ pub(super) async fn page(
     };
     let actions =
         html! { a.button href=(CALLS.address().with("tool", Some(&name))) { "Its calls" } };
-    Page::within(TOOLS, &name, "").actions(actions).render(&app, content).await
+    Page::within(TOOLS, &name, "").actions(actions).live(true).render(&app, content).await
 }

@@ -7,7 +7,8 @@ pub(super) fn spellings() -> Vec<String> {
     let Some(home) = std::env::home_dir().filter(|it| it.parent().is_some()) else {
         return Vec::new();
     };
-    let both = home.canonicalize().into_iter().chain([PathBuf::from_iter(home.components())]);
+    let both =
+        dunce::canonicalize(&home).into_iter().chain([PathBuf::from_iter(home.components())]);
     let mut spellings: Vec<_> = both.filter_map(|it| it.to_str().map(str::to_owned)).collect();
     spellings.dedup();
     spellings

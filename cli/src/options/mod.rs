@@ -39,6 +39,9 @@ pub struct Options {
     /// For a short-lived command: adding a service does not start it, and other processes do not
     /// count this one as a gateway.
     pub transient: bool,
+    /// Whether the audit names the user who runs this process for the calls of local callers, as it does for a
+    /// `transient` one. Set this if that user is the only one.
+    pub has_only_operator: bool,
     /// Whether a database that cannot be written to, or a journal that cannot be opened, is only a
     /// warning. Cached catalogs, statuses, logs and runs are then kept in memory.
     pub tolerates_unusable_storage: bool,
@@ -195,10 +198,9 @@ impl Options {
         if self.record_arguments {
             builder = builder.record_arguments();
         }
-        Ok(if self.transient {
-            builder.transient().operator(mcpweave_audit::operator)
-        } else {
-            builder
-        })
+        if self.transient || self.has_only_operator {
+            builder = builder.operator(mcpweave_audit::operator);
+        }
+        Ok(if self.transient { builder.transient() } else { builder })
     }
 }

@@ -10,6 +10,7 @@ use mcpweave_fixture::{
 };
 use serde_json::{Value, json};
 
+use super::dashboard_crawl;
 use crate::support::{Home, Login, finish};
 
 /// The second is in all that the authorization server makes, and the third in front tokens. The last
@@ -345,6 +346,12 @@ async fn no_command_prints_a_secret_and_no_journal_holds_one() {
     it.read_all(&["lock local remote api", "tools --tokens"], 0).await;
     it.read_all(&["lock", "check", "check --locked", "check --offline"], 1).await;
     it.read_all(&["approvals allow x", "approvals deny x"], 1).await;
+    let admin = it.home.token("admin", &["--admin"]).await;
+    let pages = dashboard_crawl::pages(it.command(&["ui", "--no-open", "--json"]), &admin).await;
+    for path in ["/ui/services/remote/edit", "/ui/composites/c/edit", "/ui/logs"] {
+        assert!(pages[path].contains("********"), "{path}: {}", pages[path]);
+    }
+    it.printed.extend(pages);
     let stored = rusqlite::Connection::open(it.home.database()).unwrap();
     let lock = "SELECT body FROM documents WHERE kind = 'lock'";
     it.saw("the lock", stored.query_row(lock, [], |row| row.get::<_, String>(0)).unwrap());

@@ -2,12 +2,12 @@
 
 use std::process::Stdio;
 
-use mcpweave_fixture::{DEADLINE, eventually};
+use mcpweave_fixture::{DEADLINE, Fixture, Script, Step, eventually};
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, BufReader};
 
 use super::support::{Admin, request, status_of};
-use crate::support::{Home, team::Team};
+use crate::support::{Home, team::Team, with};
 
 #[tokio::test]
 async fn every_operation_needs_an_admin_credential_even_without_auth() {
@@ -136,4 +136,25 @@ async fn ui_serves_no_mcp_and_its_link_works_once() {
     assert_eq!(status_of(request("GET", link)).await, 401);
     assert_eq!(status_of(request("GET", &format!("{origin}/api/v1/services"))).await, 401);
     assert_eq!(status_of(request("POST", &format!("{origin}/mcp"))).await, 404);
+}
+
+#[tokio::test]
+async fn revoking_a_token_ends_the_calls_that_it_made_from_a_page_or_the_api() {
+    let (home, server) = (Home::new(), Fixture::stdio(Script::new().tool("drop", [Step::Echo])));
+    home.add("db", with(&server, json!({"approve": ["drop"], "approver": "operator"}))).await;
+    let admin = Admin::serve(&home, &[]).await;
+    let token = home.token("leaving", &["--admin"]).await;
+    let call = |root: &str| {
+        let request = request("POST", &format!("{}{root}/tools/db_drop/call", admin.origin));
+        status_of(request.bearer_auth(&token).header("content-type", "application/json").body("{}"))
+    };
+    let revoke = async {
+        eventually(async || {
+            admin.get("/approvals").await["approvals"].get(1).map(drop).ok_or("not yet".to_owned())
+        })
+        .await;
+        admin.ok("DELETE", "/tokens/leaving", Value::Null).await;
+    };
+
+    assert_eq!(tokio::join!(call("/ui"), call("/api/v1"), revoke), (401, 401, ()));
 }

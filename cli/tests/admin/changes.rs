@@ -139,3 +139,23 @@ async fn a_sign_in_that_one_replica_began_is_completed_at_another() {
     assert_eq!(second.get("/services/db/login").await["signed_in"], true);
     home.until_status("db", "healthy").await;
 }
+
+#[tokio::test]
+async fn a_tool_that_a_wider_pattern_excludes_is_picked_with_its_fixed_arguments() {
+    let (home, server) = (Home::new(), server());
+    home.add("db", server.entry()).await;
+    let tools = json!([{"upstream": "db", "tool": "*", "exclude": ["re*"], "arguments": {"tenant": "ours"}}]);
+    home.create(
+        json!({"name": "c", "upstreams": [{"key": "db", "service": "db"}], "tools": tools}),
+    )
+    .await;
+    let admin = Admin::serve(&home, &[]).await;
+
+    admin
+        .ok("PUT", "/composites/c/tools", json!({"service": "db", "tool": "read", "picked": true}))
+        .await;
+
+    let call = json!({"arguments": {"tenant": "theirs"}});
+    let reply = admin.ok("POST", "/tools/db_read/call?scope=composite:c", call).await;
+    assert_eq!(reply["result"]["structuredContent"], json!({"tenant": "ours"}));
+}

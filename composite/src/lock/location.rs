@@ -102,7 +102,7 @@ impl LockLocation {
                 batch.put(&key(), text);
                 return Ok(store.apply(batch).await.map(drop)?);
             }
-            Self::File(path, _) => path.canonicalize().unwrap_or(path.clone()),
+            Self::File(path, _) => dunce::canonicalize(path).unwrap_or(path.clone()),
         };
         let write = move || {
             let mut file = AtomicWriteFile::open(path)?;

@@ -85,6 +85,16 @@ impl Manifest {
         self.rules_of(service).any(|rule| rule.pattern == tool && *rule != plain(rule))
     }
 
+    /// Returns each registered service with a tool of it that the manifest selects by its exact name.
+    pub fn picks(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.tools.iter().filter(|rule| !rule.is_glob()).filter_map(|rule| {
+            match &self.upstreams.iter().find(|it| it.key == rule.upstream)?.target {
+                Target::Service(service) => Some((service.as_str(), rule.pattern.as_str())),
+                Target::Inline(_) => None,
+            }
+        })
+    }
+
     fn rules_of(&self, service: &str) -> impl Iterator<Item = &Rule> {
         self.keys_of(service)
             .flat_map(|key| self.tools.iter().filter(move |rule| rule.upstream == key))

@@ -258,7 +258,7 @@ fn configs_in(folder: &Path) -> Vec<PathBuf> {
 
 /// Returns `path` with its links followed, if it exists.
 pub(crate) fn real_path(path: &Path) -> PathBuf {
-    path.canonicalize().unwrap_or_else(|_| path.to_owned())
+    dunce::canonicalize(path).unwrap_or_else(|_| path.to_owned())
 }
 
 /// Returns the first file that exists, or else the first whose folder exists, or else the first.

@@ -136,6 +136,6 @@ pub(super) async fn members(
 
 /// Returns `folder` as projects are stored: absolute, and with links followed.
 pub(super) fn real_path(folder: &Path) -> PathBuf {
-    let real = folder.canonicalize().or_else(|_| std::path::absolute(folder));
+    let real = dunce::canonicalize(folder).or_else(|_| std::path::absolute(folder));
     real.as_deref().unwrap_or(folder).components().collect()
 }

@@ -104,7 +104,7 @@ impl Identity {
 /// A link to the program itself is not: a virtual environment's `python` is one.
 fn program(local: &Local) -> Option<PathBuf> {
     let found = locate(local).ok()?;
-    Some(found.parent()?.canonicalize().ok()?.join(found.file_name()?))
+    Some(dunce::canonicalize(found.parent()?).ok()?.join(found.file_name()?))
 }
 
 /// Returns the entry's folder, or else the root folder if the server is known not to use it.
@@ -115,7 +115,7 @@ fn folder(entry: &Entry, local: &Local, known: Option<&Server>) -> Option<PathBu
     let matters = entry.base_dir.as_deref() != Some(folder)
         || known.is_none_or(|it| it.depends_on(folder))
         || Entry::new(Endpoint::Local(anywhere)).needs_folder(folder);
-    if matters { folder.canonicalize().ok() } else { Some("/".into()) }
+    if matters { dunce::canonicalize(folder).ok() } else { Some("/".into()) }
 }
 
 /// A process keeps its folder's inode in use, so a new folder at the same path has another.

@@ -12,6 +12,7 @@ mod load;
 mod openapi;
 mod page;
 mod pauses;
+mod python;
 mod registry;
 #[cfg(unix)]
 mod replicas;
@@ -48,7 +49,7 @@ struct Arguments {
     /// How often everything is measured
     #[arg(default_value_t = 5, value_parser = clap::value_parser!(u8).range(1..))]
     rounds: u8,
-    /// Only these parts, without writing to the manual. Only `openapi` brings the peers
+    /// Only these parts, without writing to the manual. Only `openapi` and `python` bring the peers
     #[arg(long, value_delimiter = ',')]
     only: Vec<Part>,
     #[arg(long, hide = true)]
@@ -76,6 +77,7 @@ enum Part {
     Openapi,
     Team,
     Dashboard,
+    Python,
     #[cfg(unix)]
     Replicas,
 }
@@ -101,6 +103,7 @@ struct Tables {
     credentials: Table,
     callers: Table,
     pages: Table,
+    python: Table,
     databases: Table,
     database_loads: Table,
     replicas: Table,
@@ -162,6 +165,10 @@ impl Tables {
                 let given = arguments.github.as_deref().zip(arguments.peers.as_deref());
                 let (spec, peers) = given.context("run `cargo xtask bench`")?;
                 openapi::measure(spec, peers, upstream, &mut self.openapi).await
+            }
+            Part::Python => {
+                let peers = arguments.peers.as_deref().context("run `cargo xtask bench`")?;
+                python::measure(peers, upstream, &mut self.python).await
             }
             Part::Dashboard => dashboard::measure(upstream, &mut self.pages).await,
             Part::Team => team::measure(upstream, &mut self.credentials, &mut self.callers).await,
@@ -232,6 +239,7 @@ impl Tables {
             ("What one replica costs the database", &self.database_loads),
             ("Many replicas, many tokens", &self.replicas),
             ("The dashboard's pages", &self.pages),
+            ("From Python", &self.python),
         ] {
             if !table.is_empty() {
                 text += &format!("### {title}\n\n{table}\n");

@@ -6,7 +6,7 @@ use crate::case::{IDLE_RSS, START, added_label, cpu_label, large_labels};
 use crate::load::IN_FLIGHT;
 use crate::subject::{Route, Subject};
 use crate::upstream::Tool;
-use crate::{Tables, crowds, openapi, pauses, results, scale, search, sessions, team};
+use crate::{Tables, crowds, openapi, pauses, python, results, scale, search, sessions, team};
 
 const PAYLOAD_MB: f64 = 5.0;
 
@@ -135,6 +135,9 @@ pub(crate) fn table(tables: &Tables) -> String {
         let [file, server, _] = DATABASES.map(|it| (it, tables.databases.median(CPU, it)));
         row(&format!("{CPU}, {}", server.0), server.1, file, 1.1);
     }
+
+    let [ours, peer] = python::COLUMNS.map(|it| (it, tables.python.median(python::LABEL, it)));
+    row(python::LABEL, ours.1, peer, 0.5);
 
     let pages = tables.pages.labels().iter().filter(|label| *label != crate::dashboard::FIRST);
     let times = pages.filter_map(|label| {

@@ -40,6 +40,14 @@ export const deciding: Checks<Scene> = {
     });
   },
 
+  async "allows a call that is being tried, beside its form"(scene) {
+    const { page, visit } = scene;
+    await visit(`/tools/${await servedName(scene, "wipe")}`);
+    await confirm(page, "Call");
+    await confirm(page, "Allow");
+    await shows(page.locator("#result"), "got {}");
+  },
+
   async "follows a run that began in another folder, and resumes it"({ page, visit, cli, home }) {
     await writeFile(join(home, "publish.json"), JSON.stringify(workflow));
     await cli.run("workflow", "register", join(home, "publish.json"));

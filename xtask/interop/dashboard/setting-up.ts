@@ -43,6 +43,18 @@ export const settingUp: Checks<Scene> = {
     await shows(page.getByRole("region", { name: "Tools" }), MARKUP);
   },
 
+  async "adds a server from a client's command, and says why it does not start"({ page, visit }) {
+    await visit("/add");
+    await page
+      .getByLabel("Snippet")
+      .fill("$ claude mcp add .. \\\n  --env MODE=fast -- no-such-program");
+    await press(page, "Add");
+    await shows(page.locator("#result .notice"), "no-such-program was not found");
+    await follow(page.locator("#result"), "..");
+    await confirm(page, "Delete ..");
+    await shows(page.locator("#messages"), "Removed ..");
+  },
+
   async "imports from a client, installs into it, and uninstalls"({ page, home, visit, api }) {
     const file = join(home, ".cursor", "mcp.json");
     await mkdir(join(home, ".cursor"));
@@ -149,8 +161,10 @@ export const settingUp: Checks<Scene> = {
     await visit("");
     await shows(page.locator(".items"), "vault/key");
     await follow(page, "Set the secret");
-    await page.getByLabel("Value", { exact: true }).fill(SECRETS.named);
+    await page.getByLabel("Value", { exact: true }).fill(`${SECRETS.named}\nsecond line`);
+    const sent = page.waitForRequest("**/api/v1/secrets");
     await press(page, "Save");
+    assert.equal((await sent).postDataJSON().value, `${SECRETS.named}\nsecond line`);
     await shows(page.getByRole("region", { name: "Secrets" }), "keyed");
     await follow(page, "Overview");
     await shows(page.locator(".stats"), "all is well");
@@ -159,7 +173,14 @@ export const settingUp: Checks<Scene> = {
 
   async "switches a server and a tool"({ page, visit, api }) {
     await visit("/services");
-    await page.getByRole("switch", { name: "keyed" }).click();
+    await page.getByRole("switch", { name: "keyed" }).focus();
+    // An update that moves the row must take the focus along.
+    await api.send("POST", "/services", {
+      name: "added",
+      config: { command: "true", enabled: false },
+    });
+    await page.getByRole("switch", { name: "added" }).waitFor();
+    await page.keyboard.press("Space");
     await eventually(async () =>
       assert.equal((await api.get("/services")).services.keyed.status, "disabled"),
     );

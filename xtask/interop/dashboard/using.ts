@@ -42,6 +42,32 @@ export const trying: Checks<Scene> = {
     await shows(page.locator("#result"), "9007199254740993");
   },
 
+  async "cancels a slow call, and makes one call of a double click"({ page, visit, api }) {
+    await visit("/tools/everything_trigger-long-running-operation");
+    await page.getByLabel("duration").fill("600");
+    await press(page, "Call");
+    await shows(page.locator(".calling"), "under way");
+    await eventually(async () =>
+      assert.equal((await api.get("/services")).services.everything.status, "healthy"),
+    );
+    await press(page, "Cancel it");
+    await shows(page.locator("#try > .error"), "cancelled");
+
+    await visit("/tools/everything_get-sum");
+    await page.getByLabel("a", { exact: true }).fill("1");
+    await page.getByLabel("b", { exact: true }).fill("2");
+    const requests: string[] = [];
+    page.on("request", (it) => it.method() === "POST" && requests.push(it.url()));
+    await press(page, "Call");
+    await shows(page.locator("#result"), "3");
+    await page
+      .getByRole("button", { name: "Call", exact: true })
+      .dispatchEvent("click", { detail: 2 });
+    await follow(page, "Its calls");
+    await shows(page.locator("tbody"), "everything_get-sum");
+    assert.equal(requests.length, 1);
+  },
+
   async "shows an image and an error, and asks before a destructive call"(scene) {
     const { page, visit } = scene;
     await visit("/tools/everything_get-tiny-image");
@@ -76,7 +102,7 @@ export const curating: Checks<Scene> = {
     await page.getByLabel("Name").fill("desk");
     await page.getByLabel("What it is for").fill(MARKUP);
     await press(page, "Create");
-    await follow(page, "desk");
+    await shows(page.locator("h1"), "desk");
     const empty = (await api.get("/composites/desk")).summary.tokens;
     await page.getByText("Change the budget").click();
     await page.getByLabel("Budget in tokens").fill(`${empty + 200}`);
@@ -135,6 +161,8 @@ export const following: Checks<Scene> = {
     await page.getByLabel("Kind").selectOption("change");
     await shows(page.locator("tbody"), `service ${SERVICE}`);
     await shows(page.locator("tbody"), "secret vault/key");
+    await page.getByLabel("Kind").selectOption("call");
+    await shows(page.getByRole("row", { name: "everything_get-tiny-image" }), "operator");
   },
 };
 

@@ -107,6 +107,15 @@ impl App {
         Ok(self.weave.get_or_init(|| weave))
     }
 
+    /// Opens the registry as a program that uses the library does: in no project, and without the pool.
+    pub(crate) async fn open_as_library(&self, mut options: Options) -> Result<&Weave> {
+        let database =
+            self.database().context("there is no home folder; give the database's path")?;
+        options.server_variables.push(self.mark(&Services::default(), None).publish());
+        let weave = options.open(database).await?;
+        Ok(self.weave.get_or_init(|| weave))
+    }
+
     /// Like [`Self::open`], but the caller has to shut the result down.
     pub(crate) async fn open_unmanaged(
         &self,
@@ -128,7 +137,7 @@ impl App {
         let keeps_own_processes = options.shared
             || options.session.purpose == Purpose::Review
             || options.session.is_trial;
-        if cfg!(unix) && !keeps_own_processes && services.allow_pool()? {
+        if !keeps_own_processes && services.allow_pool()? {
             options.pool = self.pool().ok();
         }
         let weave = match &services.file.config {

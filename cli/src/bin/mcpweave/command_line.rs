@@ -9,9 +9,9 @@ use crate::{
     app::{App, run_until_stopped},
     args::{Global, Name},
     commands::{
-        add, approvals, audit, backup, call, calls, check, completions, composite, config, edit,
-        forge, grant, import, info, install, list, lock, login, logs, pool, schema, secret, serve,
-        status, token, tools, ui, wait, workflow,
+        add, approvals, audit, backup, bridge, call, calls, check, completions, composite, config,
+        edit, forge, grant, import, info, install, list, lock, login, logs, pool, schema, secret,
+        serve, status, token, tools, ui, wait, workflow,
     },
     front::Front,
     signals::Stop,
@@ -176,6 +176,9 @@ pub(crate) enum Command {
     /// Print the JSON Schema of a kind of file, for an editor
     #[command(after_help = "Example:\n  mcpweave schema project > mcpweave.schema.json")]
     Schema(schema::Schema),
+    /// Serve the Python package. That starts this when a store is opened
+    #[command(hide = true, after_help = "Example:\n  mcpweave bridge")]
+    Bridge(bridge::Bridge),
     /// Print a shell's completions
     #[command(
         after_help = "Example:\n  mcpweave completions fish > ~/.config/fish/completions/mcpweave.fish"
@@ -209,6 +212,7 @@ impl Command {
         match self {
             Self::Serve(serve) => boxed(move || serve.run(app, stop)),
             Self::Forge(forge) => boxed(move || forge.run(app, stop)),
+            Self::Bridge(bridge) => boxed(move || bridge.run(app, stop)),
             Self::Ui(ui) => boxed(move || ui.run(app, stop)),
             Self::Pool(pool) => boxed(move || pool.run(app, stop)),
             Self::Logs(logs) if logs.follow => boxed(move || async move {
@@ -283,7 +287,7 @@ impl Command {
     pub(crate) fn verbosity(&self) -> u8 {
         match self {
             // These commands report problems in their own output.
-            Command::Check(_) | Command::Lock(_) | Command::Pool(_) => 0,
+            Command::Check(_) | Command::Lock(_) | Command::Pool(_) | Command::Bridge(_) => 0,
             Command::Forge(forge) if forge.is_debugging() => 2,
             _ => 1 + u8::from(self.front().is_some()),
         }

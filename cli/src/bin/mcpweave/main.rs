@@ -10,6 +10,7 @@ mod command_line;
 mod commands;
 mod front;
 mod input;
+mod lasting_copy;
 mod logging;
 mod memory;
 #[cfg(feature = "otlp")]
@@ -64,6 +65,7 @@ fn run(mut app: App, command: Command) -> anyhow::Result<ExitCode> {
             }
         }
     }
+    lasting_copy::upgrade();
     // If the limit cannot be raised, the error is reported when a start or a connection fails.
     let _ = rlimit::increase_nofile_limit(OPEN_FILES);
     let releaser = memory::releaser();

@@ -2,7 +2,7 @@
 
 use mcpweave_registry_core::{
     self as core,
-    config::{Parsed, Source},
+    config::{Parsed, Source, glob_matches},
 };
 use serde_json::json;
 
@@ -104,7 +104,19 @@ impl Manifest {
             glob.exclude.retain(|name| name != tool);
         }
         if !self.selects(service, tool) {
-            self.tools.push(Rule { upstream: key, pattern: tool.into(), ..Rule::default() });
+            let mut own = Rule { upstream: key.clone(), pattern: tool.into(), ..Rule::default() };
+            // A wider exclusion still keeps the tool out of these globs, whose settings are meant for it.
+            for glob in
+                self.tools.iter().filter(|it| it.upstream == key && glob_matches(&it.pattern, tool))
+            {
+                own.arguments.extend(glob.arguments.clone());
+                own.annotations.extend(glob.annotations.clone());
+                (own.output, own.max_bytes) =
+                    (glob.output.or(own.output), glob.max_bytes.or(own.max_bytes));
+                own.select = glob.select.clone().or(own.select);
+                own.description = glob.description.clone().or(own.description);
+            }
+            self.tools.push(own);
         }
     }
 }

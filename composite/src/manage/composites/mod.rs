@@ -9,7 +9,9 @@ mod parts;
 
 use std::sync::Arc;
 
-use mcpweave_registry_core::{Provider, Registry};
+use mcpweave_registry_core::{
+    CallContext, Caller, Definition, Freshness, Json, ListKind, Object, Provider, Registry, Request,
+};
 
 use super::shared_state::SharedState;
 use crate::{Error, Manifest, Settings, Workflows};
@@ -62,6 +64,28 @@ impl Composites {
     /// Like [`serve`](Self::serve), but each upstream starts only when it is listed or called.
     pub async fn provider(&self, name: &str) -> Result<Arc<dyn Provider>, Error> {
         Ok(self.state.served.surface(name, false).await?)
+    }
+
+    /// Starts a composite's upstreams, waits a bounded time, and returns its tools and workflows.
+    pub async fn list_tools(&self, composite: &str) -> Result<Vec<Definition>, Error> {
+        let provider = self.provider(composite).await?;
+        provider.ready(Freshness::Live).await;
+        Ok(provider.catalog().borrow().list(ListKind::Tools).to_vec())
+    }
+
+    /// Calls one of those by its listed name, and returns the MCP result, which may have `isError`.
+    pub async fn call_tool(
+        &self,
+        composite: &str,
+        tool: &str,
+        arguments: impl Into<Json>,
+    ) -> Result<Object, Error> {
+        let (provider, mut caller) = (self.provider(composite).await?, Caller::default());
+        caller.surface = Some(format!("composites/{composite}").into());
+        let (request, context) =
+            (Request::call_tool(tool, arguments.into()), CallContext::new().with_caller(caller));
+        let result = self.state.registry.monitor().request(&*provider, request, &context).await;
+        result.map_err(|error| Error::Registry(error.into()))
     }
 
     /// From now on, records aborted runs as interrupted instead of cancelled.

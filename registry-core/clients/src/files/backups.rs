@@ -129,10 +129,9 @@ fn numbered(paths: impl IntoIterator<Item = PathBuf>, start: &str) -> Vec<(u32, 
 /// Returns `file` as a relative path that is the same however its folder is spelled, and whether or
 /// not that folder exists yet.
 fn as_relative(file: &Path) -> PathBuf {
-    let real = file
-        .ancestors()
-        .skip(1)
-        .find_map(|folder| Some(folder.canonicalize().ok()?.join(file.strip_prefix(folder).ok()?)));
+    let real = file.ancestors().skip(1).find_map(|folder| {
+        Some(dunce::canonicalize(folder).ok()?.join(file.strip_prefix(folder).ok()?))
+    });
     let part = |component: Component<'_>| match component {
         Component::Normal(name) => Some(name.to_owned()),
         Component::Prefix(drive) => {

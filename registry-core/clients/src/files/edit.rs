@@ -141,7 +141,7 @@ impl Edit {
 /// Returns the file that `path` leads to, even if a link's target does not exist yet.
 fn link_target(path: &Path) -> PathBuf {
     let dangling = || Some(path.parent()?.join(path.read_link().ok()?));
-    path.canonicalize().ok().or_else(dangling).unwrap_or_else(|| path.to_owned())
+    dunce::canonicalize(path).ok().or_else(dangling).unwrap_or_else(|| path.to_owned())
 }
 
 /// Returns the file's text, or an empty string if the file does not exist.

@@ -8,7 +8,20 @@ impl Entry {
     /// Returns `edited`, a changed copy of [`to_masked_value`](Self::to_masked_value), with this
     /// entry's value in place of each masked text that is still as it was shown.
     pub fn restore_masked(&self, mut edited: Value) -> Result<Value, Diagnostic> {
+        let typed = edited.to_string();
         restore(&mut edited, &self.to_masked_value(), &self.to_value(), "")?;
+        // An argument may be masked only because of the flag before it.
+        let shown = super::masked(edited.clone()).to_string();
+        let is_revealed = |secret: &Secret| {
+            let quoted = Value::from(secret.expose()).to_string();
+            let text = &quoted[1..quoted.len() - 1];
+            shown.contains(text) && !typed.contains(text)
+        };
+        if self.secrets().iter().any(is_revealed) {
+            let problem =
+                Diagnostic::error("after this edit, a masked value would no longer be masked");
+            return Err(problem.with_fix("type that value again, or use `${secret:NAME}`"));
+        }
         Ok(edited)
     }
 }
@@ -80,6 +93,17 @@ mod tests {
             json!(["-v", "--password", "second-secret-2", "--token", "first-secret-1"])
         );
         assert_eq!(restored["env"], json!({"KEY": "third-secret-3", "MODE": "fast"}));
+    }
+
+    #[test]
+    fn an_edit_cannot_reveal_a_masked_value() {
+        let value = json!({"command": "server", "args": ["--password", "hunter2horse"]});
+        let entry = Reader::default().read_entry("name", &value).services.remove(0).entry;
+
+        let restored =
+            entry.restore_masked(json!({"command": "server", "args": ["--note", Secret::MASK]}));
+
+        assert!(restored.unwrap_err().message.contains("no longer be masked"));
     }
 
     #[test]

@@ -1,18 +1,19 @@
 //! How a gateway finds, starts and reaches the pool on this system.
 
+mod names;
 #[cfg(unix)]
 mod pipes;
 #[cfg(unix)]
 mod unix;
-#[cfg(not(unix))]
-mod unsupported;
+#[cfg(windows)]
+mod windows;
 
 #[cfg(unix)]
 pub use self::unix::detach;
-#[cfg(not(unix))]
-pub use self::unsupported::detach;
-#[cfg(not(unix))]
-pub(crate) use self::unsupported::{Address, Listener, ReadHalf, WriteHalf};
+#[cfg(windows)]
+pub use self::windows::detach;
+#[cfg(windows)]
+pub(crate) use self::windows::{Address, Listener, ReadHalf, WriteHalf};
 #[cfg(unix)]
 pub(crate) use self::{
     pipes::{ReadHalf, WriteHalf},

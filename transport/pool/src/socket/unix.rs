@@ -17,14 +17,16 @@ use std::{
 };
 
 use nix::unistd::{close, geteuid, setsid};
-use sha2::{Digest, Sha256};
+
 use tokio::{
     net::{UnixListener, UnixStream},
     process::Command,
 };
 
-use super::pipes::{self, ReadHalf, WriteHalf};
-use crate::PROTOCOL;
+use super::{
+    names,
+    pipes::{self, ReadHalf, WriteHalf},
+};
 
 const LOCK_RETRY: Duration = Duration::from_millis(5);
 /// The shell exits at once, so the pool is no descendant of a gateway, which clients may kill with
@@ -36,17 +38,16 @@ pub(crate) struct Address(PathBuf);
 
 impl Address {
     pub(crate) fn of(database: &Path, program: &Path) -> Self {
-        let size = program.metadata().map(|it| it.len()).ok();
-        // A sandbox sees other files and another network, so it shares with no one outside.
-        let sandbox =
-            ["mnt", "net"].map(|kind| fs::read_link(format!("/proc/self/ns/{kind}")).ok());
-        let build = format!("{} {PROTOCOL} {size:?} {sandbox:?}", env!("CARGO_PKG_VERSION"));
-        Self(user_folder().join(format!("{}-{}", prefix(database), digest(build.as_bytes()))))
+        Self(user_folder().join(format!(
+            "{}-{}",
+            names::of_database(database),
+            names::of_build(program)
+        )))
     }
 
     /// Returns the addresses of all versions' pools for `database`.
     pub(crate) fn all_of(database: &Path) -> Vec<Self> {
-        let (prefix, files) = (prefix(database), fs::read_dir(user_folder()));
+        let (prefix, files) = (names::of_database(database), fs::read_dir(user_folder()));
         let files = files.into_iter().flatten().flatten();
         let own =
             files.filter(|it| it.file_name().as_encoded_bytes().starts_with(prefix.as_bytes()));
@@ -104,15 +105,6 @@ impl Address {
 /// socket's path may have only about 100 bytes.
 fn user_folder() -> PathBuf {
     format!("/tmp/mcpweave-{}", geteuid()).into()
-}
-
-fn prefix(database: &Path) -> String {
-    let real = database.canonicalize().or_else(|_| std::path::absolute(database));
-    digest(real.as_deref().unwrap_or(database).as_os_str().as_encoded_bytes())
-}
-
-fn digest(bytes: &[u8]) -> String {
-    hex::encode(&Sha256::digest(bytes)[..10])
 }
 
 /// Some systems ignore a socket's permissions, but all honour those of its folder.

@@ -26,6 +26,9 @@ pub trait AdminSite: Send + Sync {
     /// Returns the caller that `token` stands for, if this site has issued it.
     fn caller_of(&self, token: &str) -> Option<Caller>;
 
+    /// Returns whether a request for `path` calls a tool, and so must end when its credential does.
+    fn is_call(&self, path: &str) -> bool;
+
     /// Answers a request. Its body is empty unless the visitor is an administrator.
     async fn answer(&self, request: Request<Bytes>, visitor: Visitor) -> http::Response<Bytes>;
 }
@@ -70,7 +73,7 @@ impl Site {
                 biased;
                 response = admin.answer(request(body), Visitor::Admin(caller.into())) => Ok(response),
                 // A tool can run for long. A change is let finish, since it may be this very revocation.
-                () = principal.ended(), if head.uri.path().ends_with("/call") => {
+                () = principal.ended(), if admin.is_call(head.uri.path()) => {
                     Err(Denial::from((StatusCode::UNAUTHORIZED, "the token has expired or was revoked".into())))
                 }
             }

@@ -129,7 +129,7 @@ impl Import {
     }
 }
 
-fn row_json(row: &ImportRow<'_>) -> Value {
+pub(super) fn row_json(row: &ImportRow<'_>) -> Value {
     json!({
         "name": row.name,
         "outcome": row.outcome,

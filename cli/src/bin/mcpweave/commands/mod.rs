@@ -5,6 +5,7 @@ pub(crate) mod add;
 pub(crate) mod approvals;
 pub(crate) mod audit;
 pub(crate) mod backup;
+pub(crate) mod bridge;
 pub(crate) mod call;
 pub(crate) mod calls;
 pub(crate) mod check;

@@ -55,6 +55,7 @@ impl Ui {
             (own_caller(), SoleClient::default(), Options::default());
         client.introduce(CallContext::new().with_caller(caller.clone()));
         (options.session.client, options.session.starts_on_demand) = (Some(client), true);
+        options.has_only_operator = true;
         options.server_variables.push(app.mark(&self.services, None).publish());
         let weave = app.open(&self.services, options).await?;
 

@@ -28,6 +28,7 @@ use crate::{
     app::App,
     args::{Usage, headers},
     client_name::ClientName,
+    lasting_copy,
     output::short_path,
     source::ConfigFile,
     spinner,
@@ -88,7 +89,16 @@ pub(crate) struct Install {
 
 impl Install {
     pub(crate) async fn run(self, app: &App) -> Result<ExitCode> {
-        let (machine, client) = (Machine::current()?, self.client);
+        let (mut machine, client) = (Machine::current()?, self.client);
+        if let Some(copy) =
+            lasting_copy::path_for(&machine.program).filter(|_| !self.undo && self.url.is_none())
+        {
+            if !self.dry_run {
+                lasting_copy::write(&machine.program, &copy)
+                    .with_context(|| format!("cannot copy this program to {}", copy.display()))?;
+            }
+            machine.program = copy;
+        }
         let file = match (&self.file, self.project) {
             (Some(file), _) => file.clone(),
             (None, false) => machine.user_file(client),
