@@ -89,6 +89,16 @@ impl Weave {
         self.registry.agents().await
     }
 
+    /// See [`Registry::unnamed_credentials`].
+    pub async fn unnamed_credentials(&self) -> Result<Vec<String>, crate::Failure> {
+        self.registry.unnamed_credentials().await
+    }
+
+    /// See [`Registry::catch_up`].
+    pub async fn catch_up(&self) -> Result<(), Error> {
+        self.registry.catch_up().await
+    }
+
     /// Returns a handle to the composites.
     pub fn composites(&self) -> Composites {
         self.composites.clone()

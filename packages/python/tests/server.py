@@ -23,6 +23,11 @@ def processes() -> list[int]:
 
 
 @server.tool()
+def surroundings() -> list[str]:
+    return [os.getcwd(), *os.environ]
+
+
+@server.tool()
 async def hold(folder: str) -> None:
     try:
         Path(folder, "began").touch()

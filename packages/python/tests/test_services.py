@@ -103,9 +103,26 @@ def test_failures_are_typed_and_name_the_cause(store, tmp_path):
         scope.call_tool("weather_forecast", {"days": {1}})
     with pytest.raises(mcpweave.UsageError):
         scope.get_service("\ud800")
+    with pytest.raises(mcpweave.UsageError, match="must be a dict"):
+        scope.call_tool("weather_forecast", '{"days": 1}')
+    with pytest.raises(mcpweave.UsageError, match="not None"):
+        store.for_agent(None)
     with pytest.raises(mcpweave.StorageError):
         mcpweave.open(tmp_path)
     assert len(scope.list_services()) == 1
+
+
+def test_a_servers_refusal_keeps_its_code(counter):
+    with pytest.raises(mcpweave.CallError) as caught:
+        counter.for_store().request("prompts/get", "counter_greeting")
+
+    assert isinstance(caught.value.code, int)
+
+
+def test_a_long_number_in_a_config_keeps_its_digits(store):
+    store.for_store().add_service({"long": {"command": "x", "args": [2**70], "enabled": False}})
+
+    assert store.for_store().get_service("long")["config"]["args"] == [str(2**70)]
 
 
 def test_threads_and_tasks_each_get_their_own_result(counter):

@@ -66,7 +66,7 @@ impl Scope {
     }
 
     async fn items(&self, new: &NewServices) -> Result<(Vec<Item>, Vec<Diagnostic>), Error> {
-        let reader = self.pool.reader().pinning(Pinning::WhereNeeded).headers(new.headers.clone());
+        let reader = self.reader().pinning(Pinning::WhereNeeded).headers(new.headers.clone());
         let reading = match &new.input {
             Input::Attach(names) => return self.attachments(names, new),
             Input::Named(name, entry) => reader.read_named(name, entry),

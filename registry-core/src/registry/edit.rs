@@ -33,7 +33,7 @@ impl Scope {
             if document.generation != version {
                 return Err(Error::Outdated(name.to_owned()));
             }
-            let entry = match record::entry(name, Some(stored), self.pool.reader()) {
+            let entry = match record::entry(name, Some(stored), self.reader()) {
                 Ok(old) => old.restore_masked(edited.clone())?,
                 Err(_) => edited.clone(),
             };
@@ -176,7 +176,7 @@ impl Scope {
 
     /// Parses an entry that is either bare or wrapped in `mcpServers`, as `config show` prints it.
     fn entry_for(&self, name: &str, source: Source) -> Result<Value, Error> {
-        let mut value = self.pool.reader().parse(&source)?;
+        let mut value = self.reader().parse(&source)?;
         match value.get_mut("mcpServers") {
             Some(servers) => servers.get_mut(name).map(Value::take).ok_or_else(|| {
                 Diagnostic::error("`mcpServers` has no entry of this name").for_service(name).into()
@@ -212,13 +212,13 @@ impl Scope {
                 let mut value = old.clone().unwrap_or_default();
                 change(&document, &mut value)?;
                 // Only a new relative path ties the service to the current folder.
-                let before = record::entry(name, old.as_ref(), self.pool.reader()).ok();
-                let after = record::entry(name, Some(&value), self.pool.reader()).ok();
+                let before = record::entry(name, old.as_ref(), self.reader()).ok();
+                let after = record::entry(name, Some(&value), self.reader()).ok();
                 let keeps_following = before.zip(after).is_some_and(|(before, after)| {
                     before.base_dir.is_none() && before.endpoint == after.endpoint
                 });
                 let pinning = if keeps_following { Pinning::Never } else { Pinning::WhereNeeded };
-                let mut reading = self.pool.reader().pinning(pinning).read_entry(name, &value);
+                let mut reading = self.reader().pinning(pinning).read_entry(name, &value);
                 let Some(service) = reading.services.pop() else {
                     return Err(Error::Config(reading.diagnostics));
                 };

@@ -71,18 +71,18 @@ impl Registry {
 
     /// Returns the scope of the global services.
     pub fn for_store(&self) -> Scope {
-        Scope { pool: self.pool.clone(), id: ScopeId::Global }
+        Scope::new(self.pool.clone(), ScopeId::Global)
     }
 
     /// Returns an agent's scope: the global services that it has attached, and its private ones.
     pub fn for_agent(&self, id: impl Into<String>) -> Scope {
-        Scope { pool: self.pool.clone(), id: ScopeId::Agent(id.into()) }
+        Scope::new(self.pool.clone(), ScopeId::Agent(id.into()))
     }
 
     /// Returns the scope of the nearest project at or above `folder`: its services and the global
     /// ones. Changes apply only in that project. If there is none, a change makes `folder` one.
     pub fn for_project(&self, folder: impl AsRef<Path>) -> Scope {
-        Scope { pool: self.pool.clone(), id: ScopeId::Project(real_path(folder.as_ref())) }
+        Scope::new(self.pool.clone(), ScopeId::Project(real_path(folder.as_ref())))
     }
 
     /// Returns the scope that the [session](RegistryBuilder::session) sees.
@@ -173,6 +173,16 @@ impl Registry {
     /// Returns whether the registry was opened as [shared](RegistryBuilder::shared).
     pub fn is_shared(&self) -> bool {
         self.pool.host.inheritance.is_shared
+    }
+
+    /// Returns the names of this process's credential variables that nothing in the registry names.
+    pub async fn unnamed_credentials(&self) -> Result<Vec<String>, crate::Failure> {
+        self.pool.host.inheritance.unnamed_credentials().await
+    }
+
+    /// Applies other processes' changes now, which otherwise takes about 0.1 s.
+    pub async fn catch_up(&self) -> Result<(), Error> {
+        Ok(self.pool.converge().await?)
     }
 
     /// Returns whether the registry was opened with a [screen](RegistryBuilder::screen).

@@ -1,4 +1,4 @@
-use std::sync::Arc;
+use std::{path::PathBuf, sync::Arc};
 
 use super::{
     Error,
@@ -9,7 +9,7 @@ use super::{
 use crate::{
     CallContext, Caller, Definition, Freshness, Json, ListKind, Object, Provider, Request,
     ServiceId,
-    config::{can_be_project, closest},
+    config::{Reader, can_be_project, closest},
     storage::Document,
 };
 
@@ -18,9 +18,23 @@ use crate::{
 pub struct Scope {
     pub(super) pool: Arc<Pool>,
     pub(super) id: ScopeId,
+    base_dir: Option<PathBuf>,
 }
 
 impl Scope {
+    pub(super) fn new(pool: Arc<Pool>, id: ScopeId) -> Self {
+        Self { pool, id, base_dir: None }
+    }
+
+    /// Resolves the relative paths of configs that are not files from `folder`, and not from the current one.
+    #[must_use]
+    pub fn with_base_dir(self, folder: impl Into<PathBuf>) -> Self {
+        Self { base_dir: Some(folder.into()), ..self }
+    }
+
+    pub(super) fn reader(&self) -> Reader {
+        self.base_dir.iter().fold(self.pool.reader(), Reader::base_dir)
+    }
     /// Starts all of the scope's services, including those added later, and returns them as one
     /// provider to serve. Tools and prompts are named `<service>_<name>`.
     pub async fn serve(&self) -> Result<Arc<dyn Provider>, Error> {
@@ -144,6 +158,6 @@ impl Scope {
     }
 
     pub(super) fn global(&self) -> Self {
-        Self { pool: self.pool.clone(), id: ScopeId::Global }
+        Self { pool: self.pool.clone(), id: ScopeId::Global, base_dir: None }
     }
 }

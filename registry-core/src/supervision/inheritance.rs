@@ -74,8 +74,7 @@ impl Inheritance {
                 if !is_claimed && !is_credential(name, value) {
                     continue;
                 }
-                // A server behind a proxy needs the proxy variable, even with a password in it.
-                let is_needed = own.contains(name) || name.to_ascii_lowercase().ends_with("_proxy");
+                let is_needed = own.contains(name) || is_proxy(name);
                 match !is_needed && (is_claimed || withholds_unnamed) {
                     true => credentials.withheld.push(name.to_owned()),
                     false => credentials.inherited.add_variable(name, value),
@@ -86,6 +85,22 @@ impl Inheritance {
             credentials
         };
         spawn_blocking(split).await.map_err(unreadable)
+    }
+
+    pub(crate) async fn unnamed_credentials(&self) -> Result<Vec<String>, Failure> {
+        let (claims, connectors) = (self.claims().await?, self.connectors.clone());
+        let find = move || {
+            let environment = Environment::current();
+            let claimed = claims.names_including_files(&connectors, &environment);
+            let credentials = environment.iter().filter(|(name, value)| is_credential(name, value));
+            credentials
+                .map(|(name, _)| name.to_owned())
+                .filter(|name| {
+                    !(name.starts_with("MCPWEAVE_") || is_proxy(name) || claimed.contains(name))
+                })
+                .collect()
+        };
+        spawn_blocking(find).await.map_err(unreadable)
     }
 
     async fn claims(&self) -> Result<Arc<Claims>, Failure> {
@@ -142,6 +157,11 @@ impl Claims {
         let in_files = settings.flat_map(|settings| environment.credentials_named_in(&settings));
         in_files.chain(self.names.iter().cloned()).collect()
     }
+}
+
+/// A server behind a proxy needs the proxy variable, even with a password in it.
+fn is_proxy(variable: &str) -> bool {
+    variable.to_ascii_lowercase().ends_with("_proxy")
 }
 
 fn unreadable(error: impl std::fmt::Display) -> Failure {

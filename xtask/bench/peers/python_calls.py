@@ -10,9 +10,8 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from mcpstore import MCPStore
-
 import mcpweave
+from mcpstore import MCPStore
 
 TURNS = 10
 CALLS_IN_A_TURN = 200

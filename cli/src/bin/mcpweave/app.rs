@@ -130,7 +130,7 @@ impl App {
             options.server_variables.push(("PWD".into(), folder.into()));
         }
         // The clients of an HTTP gateway work in folders that it knows nothing about.
-        if !options.shared {
+        if !options.shared && !services.no_project {
             options.session.folder = options.session.folder.or(folder);
         }
         // A review judges a fresh process, and a trial must leave nothing running.

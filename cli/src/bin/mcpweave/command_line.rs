@@ -31,7 +31,9 @@ pub(crate) struct Cli {
     pub(crate) global: Global,
 }
 
+// Building the arguments of every command would take more memory than a gateway at rest needs.
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub(crate) enum Command {
     /// Add the servers of the MCP clients on this machine
     #[command(after_help = "Examples:
@@ -145,12 +147,8 @@ pub(crate) enum Command {
     /// Create and revoke the tokens that HTTP clients need
     #[command(subcommand, after_help = "Example:\n  mcpweave token create laptop")]
     Token(token::Token),
-    /// Say what the users and groups of an identity provider may reach
-    #[command(after_help = "Examples:
-  mcpweave grant group:support --composite desk --rate 600
-  mcpweave grant user:alice --all
-  mcpweave grant list")]
-    Grant(grant::Grant),
+    #[command(flatten)]
+    Undeferred(Undeferred),
     /// Refuse a user of the identity provider at once, whatever they are granted
     #[command(after_help = "Example:\n  mcpweave block user:alice")]
     Block(grant::User),
@@ -198,6 +196,17 @@ fn until_stopped<'a>(stop: Stop, work: impl AsyncFnOnce() -> Result<ExitCode> + 
     boxed(move || run_until_stopped(stop, work()))
 }
 
+// A flag of these commands replaces a global one, which clap cannot do in a deferred command.
+#[derive(Subcommand)]
+pub(crate) enum Undeferred {
+    /// Say what the users and groups of an identity provider may reach
+    #[command(after_help = "Examples:
+  mcpweave grant group:support --composite desk --rate 600
+  mcpweave grant user:alice --all
+  mcpweave grant list")]
+    Grant(grant::Grant),
+}
+
 impl Command {
     pub(crate) async fn run(self, app: App) -> Result<ExitCode> {
         // Servers run in process groups of their own, so the terminal's Ctrl-C reaches only us.
@@ -225,7 +234,9 @@ impl Command {
             Self::Login(login) => until_stopped(stop, async move || login.run(app).await),
             Self::Logout(logout) => until_stopped(stop, async move || logout.run(app).await),
             Self::Token(token) => until_stopped(stop, async move || token.run(app).await),
-            Self::Grant(grant) => until_stopped(stop, async move || grant.run(app).await),
+            Self::Undeferred(Undeferred::Grant(grant)) => {
+                until_stopped(stop, async move || grant.run(app).await)
+            }
             Self::Block(user) => {
                 until_stopped(stop, async move || user.set_blocked(app, true).await)
             }
@@ -300,7 +311,9 @@ mod tests {
 
     #[test]
     fn every_help_has_examples_that_parse_as_its_own_command() {
-        let mut unseen = vec![(Vec::new(), Cli::command())];
+        let mut root = Cli::command();
+        root.build();
+        let mut unseen = vec![(Vec::new(), root)];
         while let Some((path, command)) = unseen.pop() {
             let help = command.get_after_help().unwrap_or_default().to_string();
             assert!(help.starts_with("Example") && help.contains("mcpweave "), "{path:?}");
@@ -317,7 +330,8 @@ mod tests {
             }
             let child =
                 |it: &clap::Command| ([&path[..], &[it.get_name().into()]].concat(), it.clone());
-            unseen.extend(command.get_subcommands().map(child));
+            unseen
+                .extend(command.get_subcommands().filter(|it| it.get_name() != "help").map(child));
         }
     }
 }

@@ -15,10 +15,11 @@ const VERSION: &str = env!("CARGO_PKG_VERSION");
 const VERSION_FILE: &str = "version";
 
 fn is_in_package(program: &Path) -> bool {
+    let has_environment =
+        |top: &Path| top.join("pyvenv.cfg").is_file() || top.join("conda-meta").is_dir();
     // uv may link to the unpacked wheel in its cache, which has the program in `NAME.data/scripts`.
-    let is_environment = |top: &Path| {
-        top.join("pyvenv.cfg").is_file() || top.extension().is_some_and(|it| it == "data")
-    };
+    let is_environment =
+        |top: &Path| has_environment(top) || top.extension().is_some_and(|it| it == "data");
     program.ancestors().any(|folder| folder.ends_with("node_modules"))
         || program.ancestors().nth(2).is_some_and(is_environment)
 }

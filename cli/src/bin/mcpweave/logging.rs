@@ -4,7 +4,7 @@ use std::fmt;
 
 use mcpweave::config::Severity;
 use tracing::{Event, Level, Subscriber};
-use tracing_appender::non_blocking::{NonBlockingBuilder, WorkerGuard};
+
 use tracing_subscriber::{
     filter::{LevelFilter, Targets},
     fmt::{FmtContext, FormatEvent, FormatFields, format::Writer},
@@ -14,11 +14,10 @@ use tracing_subscriber::{
 
 use crate::{
     args::{Global, LogFormat},
+    log_queue::LogQueue,
     spinner,
     styled::label,
 };
-
-const QUEUED_LINES: usize = 1_024;
 
 /// The target of each call's span, and of the event at its end.
 const CALLS: &str = "mcpweave::call";
@@ -27,7 +26,15 @@ const CALLS: &str = "mcpweave::call";
 pub(crate) struct Logs {
     #[cfg(feature = "otlp")]
     _export: Option<crate::otlp::Export>,
-    _writer: WorkerGuard,
+    _drain: Drain,
+}
+
+struct Drain(LogQueue);
+
+impl Drop for Drain {
+    fn drop(&mut self) {
+        self.0.drain();
+    }
 }
 
 pub(crate) fn start(global: &Global, verbosity: u8) -> Logs {
@@ -37,12 +44,11 @@ pub(crate) fn start(global: &Global, verbosity: u8) -> Logs {
         2 => LevelFilter::INFO,
         _ => LevelFilter::DEBUG,
     };
-    // A client that never reads our standard error must not stall its calls, so lines may be lost.
-    let (writer, guard) =
-        NonBlockingBuilder::default().buffered_lines_limit(QUEUED_LINES).finish(spinner::Stderr);
+    let queue = LogQueue::new(spinner::write_to_stderr);
+    let writer = queue.clone();
     // Log only our own targets: dependencies quote URLs and messages, which hold secrets.
     let ours = Targets::new().with_target("mcpweave", level);
-    let lines = tracing_subscriber::fmt::layer().with_writer(writer);
+    let lines = tracing_subscriber::fmt::layer().with_writer(move || writer.clone());
     let lines = match global.log_format {
         LogFormat::Text => lines.event_format(Plain).with_filter(ours).boxed(),
         LogFormat::Json => {
@@ -59,7 +65,7 @@ pub(crate) fn start(global: &Global, verbosity: u8) -> Logs {
     Logs {
         #[cfg(feature = "otlp")]
         _export: export,
-        _writer: guard,
+        _drain: Drain(queue),
     }
 }
 

@@ -11,6 +11,7 @@ mod commands;
 mod front;
 mod input;
 mod lasting_copy;
+mod log_queue;
 mod logging;
 mod memory;
 #[cfg(feature = "otlp")]

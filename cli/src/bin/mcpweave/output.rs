@@ -86,7 +86,7 @@ impl Output {
 
 pub(crate) fn print_diagnostic(severity: Severity, message: &str) {
     let lines: Styled = message.lines().map(|line| label(severity) + line + "\n").collect();
-    let _ = spinner::Stderr.write_all(lines.to_string().as_bytes());
+    spinner::write_to_stderr(lines.to_string().as_bytes());
 }
 
 /// Escapes the control characters that JSON allows unescaped in strings.

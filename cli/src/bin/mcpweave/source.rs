@@ -23,6 +23,9 @@ pub(crate) struct Services {
     /// Run shared servers for this session alone, and not in the pool [env: MCPWEAVE_POOL=off]
     #[arg(long)]
     no_pool: bool,
+    /// Leave out the project that the current folder is in
+    #[arg(long, hide = true)]
+    pub(crate) no_project: bool,
     /// A variable that workflows may read as $env.NAME
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     allow_env: Vec<String>,

@@ -1,7 +1,7 @@
 //! Shows on a terminal that a command is waiting, and for what.
 
 use std::{
-    io::{self, Write},
+    io::Write,
     pin::pin,
     sync::{Arc, Mutex, PoisonError},
     time::Duration,
@@ -73,16 +73,9 @@ impl CallerChannel for Progress {
     }
 }
 
-/// Standard error, written above the spinner, and in colour only where that is wanted.
-pub(crate) struct Stderr;
-
-impl Write for Stderr {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let write = || anstream::stderr().write_all(bytes).map(|()| bytes.len());
-        shown().map_or_else(write, |bar| bar.suspend(write))
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        io::stderr().flush()
-    }
+/// Writes to standard error, above the spinner, and in colour only where that is wanted.
+pub(crate) fn write_to_stderr(bytes: &[u8]) {
+    let write = || anstream::stderr().write_all(bytes);
+    // There is nowhere else to report a failure.
+    let _ = shown().map_or_else(write, |bar| bar.suspend(write));
 }

@@ -55,7 +55,8 @@ impl Surface {
     }
 }
 
-/// The flags that say which part of the registry a command is about.
+// The flags that say which part of the registry a command is about. A doc comment would replace the
+// description of each command that has them.
 #[derive(Args)]
 pub(crate) struct Part {
     /// Only these services

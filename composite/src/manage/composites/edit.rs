@@ -119,7 +119,8 @@ impl Composites {
         old: Option<&Manifest>,
     ) -> Result<Saved<Manifest>, Error> {
         let (registry, mut findings) = (&self.state.registry, Findings::new(document));
-        let mut manifest = Manifest::read(document, old, &registry.reader(), &mut findings);
+        let reader = self.base_dir.iter().fold(registry.reader(), |it, folder| it.base_dir(folder));
+        let mut manifest = Manifest::read(document, old, &reader, &mut findings);
         if !findings.has_errors()
             && let Some(manifest) = manifest.as_mut()
         {

@@ -7,7 +7,7 @@ mod inspect;
 mod interactive;
 mod parts;
 
-use std::sync::Arc;
+use std::{path::PathBuf, sync::Arc};
 
 use mcpweave_registry_core::{
     CallContext, Caller, Definition, Freshness, Json, ListKind, Object, Provider, Registry, Request,
@@ -24,6 +24,7 @@ pub struct Composites {
     pub(crate) state: Arc<SharedState>,
     /// Whether the caller is forbidden to add commands, URLs, variables or secrets.
     pub(crate) is_confined: bool,
+    pub(crate) base_dir: Option<PathBuf>,
 }
 
 impl Composites {
@@ -31,7 +32,17 @@ impl Composites {
     /// [`CompositeExtension`](crate::CompositeExtension), and this must be called within a tokio
     /// runtime.
     pub fn new(registry: Registry, settings: Settings) -> Self {
-        Self { state: Arc::new(SharedState::new(registry, settings)), is_confined: false }
+        Self {
+            state: Arc::new(SharedState::new(registry, settings)),
+            is_confined: false,
+            base_dir: None,
+        }
+    }
+
+    /// Resolves the relative paths of manifests that are not files from `folder`, and not from the current one.
+    #[must_use]
+    pub fn with_base_dir(self, folder: impl Into<PathBuf>) -> Self {
+        Self { base_dir: Some(folder.into()), ..self }
     }
 
     /// Returns the workflows that composites can embed.

@@ -68,7 +68,7 @@ impl Composites {
         if level == Manage::Off {
             return surface;
         }
-        let composites = Self { state: self.state.clone(), is_confined: level < Manage::Full };
+        let composites = Self { is_confined: level < Manage::Full, ..self.clone() };
         ManagedProvider::new(
             surface,
             Manager { composites, level, composite: composite.map(str::to_owned) },

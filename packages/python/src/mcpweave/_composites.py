@@ -1,6 +1,7 @@
 """Composites, which serve a chosen set of tools, and workflows, which are series of calls."""
 
 import builtins
+import os
 from collections.abc import Mapping
 from typing import Any
 
@@ -15,7 +16,7 @@ class Composites(Handle):
 
     def server_parameters(self, name: str) -> ServerParameters:
         """Returns how an MCP client starts a gateway that serves one composite."""
-        return self._owner.gateway.server_parameters(f"--composite={name}")
+        return self._owner.gateway.server_parameters([f"--composite={name}"], os.getcwd())
 
     def _create(self, manifest: Document) -> Call[Object]:
         """Stores a new composite."""

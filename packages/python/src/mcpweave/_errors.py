@@ -28,6 +28,10 @@ class WaitTimeoutError(Error, TimeoutError):
 class CallError(Error):
     """A call had no result. A tool that fails has one, with `isError`."""
 
+    #: The parts of the server's JSON-RPC error, if it answered with one.
+    code: int | None = None
+    data: object = None
+
 
 class CallTimeoutError(CallError, TimeoutError):
     """A call had no answer in time. It may still have had its effect."""

@@ -15,7 +15,7 @@ from concurrent.futures import Future, InvalidStateError
 from typing import IO, Any, TypedDict
 
 from ._binary import binary
-from ._errors import BY_KIND, Error, GatewayError, UsageError
+from ._errors import BY_KIND, CallError, Error, GatewayError, UsageError
 
 Request = dict[str, Any]
 
@@ -47,12 +47,10 @@ _encode = json.JSONEncoder(separators=(",", ":"), allow_nan=False, default=_plai
 class Gateway:
     """One `mcpweave bridge`. It exits when its input ends, and so never outlives this process."""
 
-    def __init__(self, database: str | None, environment: Mapping[str, str]) -> None:
+    def __init__(self, environment: Mapping[str, str], flags: list[str]) -> None:
         self._program = binary()
-        self._environment = {**os.environ, **environment}
-        if database is not None:
-            # A URL may have a password, which must not be in a command line.
-            self._environment["MCPWEAVE_DB"] = database
+        self._environment = environment
+        self._flags = flags
         self._ids = itertools.count(1)
         self._lock = threading.Lock()
         self._why_closed: str | None = None
@@ -77,37 +75,39 @@ class Gateway:
             flags = subprocess.CREATE_NEW_PROCESS_GROUP | subprocess.CREATE_NO_WINDOW
         try:
             return subprocess.Popen(
-                [self._program, "bridge"],
+                [self._program, "bridge", *self._flags],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 env=self._environment,
                 start_new_session=True,
                 creationflags=flags,
             )
+        except (TypeError, ValueError) as error:
+            raise UsageError(f"`env` must have names and values that are text: {error}") from error
         except OSError as error:
             raise GatewayError(f"cannot start {self._program}: {error}") from error
 
-    def server_parameters(self, *flags: str) -> ServerParameters:
-        environment = {name: it for name, it in self._environment.items() if name != "COMPOSITE"}
-        arguments = ["serve", "--no-pool", *flags]
-        return {"command": self._program, "args": arguments, "env": environment, "cwd": os.getcwd()}
+    def server_parameters(self, flags: list[str], folder: str) -> ServerParameters:
+        withheld = {"COMPOSITE", *self.call({"verb": {"service": {"unnamed_credentials": {}}}})}
+        environment = {name: it for name, it in self._environment.items() if name not in withheld}
+        arguments = ["serve", "--no-pool", *self._flags, *flags]
+        return {"command": self._program, "args": arguments, "env": environment, "cwd": folder}
 
     def call(self, request: Request) -> Any:
-        number, reply = self._send(request)
+        number = next(self._ids)
         try:
-            return self._outcome(reply.result())
+            return self._outcome(self._send(number, request).result())
         finally:
             self._cancel(number)
 
     async def call_async(self, request: Request) -> Any:
-        number, reply = self._send(request)
+        number = next(self._ids)
         try:
-            return self._outcome(await asyncio.wrap_future(reply))
+            return self._outcome(await asyncio.wrap_future(self._send(number, request)))
         finally:
             self._cancel(number)
 
-    def _send(self, request: Request) -> tuple[int, "Future[Any]"]:
-        number = next(self._ids)
+    def _send(self, number: int, request: Request) -> "Future[Any]":
         try:
             line = _encode({"id": number, **request})
         except (TypeError, ValueError) as error:
@@ -118,7 +118,7 @@ class Gateway:
                 raise GatewayError(self._why_closed)
             self._waiting[number] = reply
             self._write(line)
-        return number, reply
+        return reply
 
     def _cancel(self, number: int) -> None:
         """Tells the gateway to stop a request, unless that has been answered."""
@@ -129,13 +129,17 @@ class Gateway:
     def _write(self, line: str) -> None:
         # If the gateway has ended, the reader fails every request.
         with contextlib.suppress(OSError, ValueError):
-            self._input.write(line.encode() + b"\n")
+            # The first line break ends what a write that Ctrl-C interrupted has left.
+            self._input.write(b"\n" + line.encode() + b"\n")
             self._input.flush()
 
     @staticmethod
     def _outcome(reply: dict[str, Any]) -> Any:
         if error := reply.get("error"):
-            raise BY_KIND.get(error["kind"], Error)(error["message"])
+            exception = BY_KIND.get(error["kind"], Error)(error["message"])
+            if isinstance(exception, CallError) and (refusal := error.get("refusal")):
+                exception.code, exception.data = refusal.get("code"), refusal.get("data")
+            raise exception
         for warning in reply["warnings"]:
             _log.warning("%s", warning)
         return reply["result"]

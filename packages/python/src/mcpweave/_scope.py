@@ -1,5 +1,6 @@
 """The services of the whole store, of one agent or of one project."""
 
+import math
 import os
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -21,14 +22,15 @@ class Scope(Handle):
 
         That gateway runs servers of its own, which end with the client's session.
         """
+        gateway = self._owner.gateway
+        if "project" in self._place:
+            return gateway.server_parameters([], self._place["project"])
         agent = [f"--agent={self._place['agent']}"] if "agent" in self._place else []
-        parameters = self._owner.gateway.server_parameters(*agent)
-        parameters["cwd"] = self._place.get("project", parameters["cwd"])
-        return parameters
+        return gateway.server_parameters(["--no-project", *agent], os.getcwd())
 
     def _add_service(
         self,
-        config: Document | None = None,
+        config: Document | os.PathLike[str] | None = None,
         json_file: str | os.PathLike[str] | None = None,
         headers: Mapping[str, str] | None = None,
         *,
@@ -40,6 +42,8 @@ class Scope(Handle):
         """
         if config is None and json_file is None:
             raise UsageError("give `config` or `json_file`")
+        if json_file is None and isinstance(config, os.PathLike):
+            json_file = config
         return self._call_here(
             "add_service",
             config=config,
@@ -52,11 +56,12 @@ class Scope(Handle):
     add_service_async = awaitable(_add_service)
 
     def _wait_service(
-        self, name: str, status: str | Sequence[str] = "healthy", timeout: float = 30
+        self, name: str, status: str | Sequence[str] = "healthy", timeout: float | None = 30
     ) -> Call[Object]:
         """Waits until a service has one of these statuses, and returns its status."""
         statuses = [status] if isinstance(status, str) else list(status)
-        return self._call("wait_service", name=name, status=statuses, timeout=timeout)
+        seconds = None if timeout == math.inf else timeout
+        return self._call("wait_service", name=name, status=statuses, timeout=seconds)
 
     wait_service = blocking(_wait_service)
     wait_service_async = awaitable(_wait_service)

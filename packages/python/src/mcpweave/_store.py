@@ -5,6 +5,7 @@ import os
 from collections.abc import Mapping
 
 from ._composites import Composites, Workflows
+from ._errors import UsageError
 from ._gateway import Gateway
 from ._scope import Scope
 from ._verbs import Call, Handle, Owner, awaitable, blocking
@@ -21,6 +22,8 @@ class Store(Handle):
 
     def for_agent(self, agent_id: str) -> Scope:
         """Returns one agent's scope: the global services that it has attached, and its own."""
+        if not isinstance(agent_id, str):
+            raise UsageError(f"an agent's id must be text, and not {agent_id!r}")
         return Scope(self._owner, {"agent": agent_id})
 
     def for_project(self, folder: str | os.PathLike[str]) -> Scope:
@@ -71,13 +74,22 @@ class Store(Handle):
 
 
 def open(
-    database: str | os.PathLike[str] | None = None, *, env: Mapping[str, str] | None = None
+    database: str | os.PathLike[str] | None = None,
+    *,
+    env: Mapping[str, str] | None = None,
+    locked: bool = False,
 ) -> Store:
     """Opens the registry in a file or at a `postgres://` URL, or else the user's own.
 
-    The gateway gets this process's environment as it is now, with `env` added.
+    The gateway gets this process's environment as it is now, with `env` added. If `locked`, it
+    withholds the tools that are new or changed since `mcpweave lock`.
     """
-    path = None if database is None else os.fspath(database)
-    if path is not None and "://" not in path:
-        path = os.path.abspath(path)
-    return Store(Owner(Gateway(path, env or {})))
+    environment = {**os.environ, **(env or {})}
+    path = os.fspath(database) if database is not None else environment.get("MCPWEAVE_DB")
+    if path == ":memory:":
+        raise UsageError("a registry cannot be in memory; give a file in a temporary folder")
+    if path:
+        # A URL may have a password, which must not be in a command line.
+        is_url = "://" in path
+        environment["MCPWEAVE_DB"] = path if is_url else os.path.abspath(os.path.expanduser(path))
+    return Store(Owner(Gateway(environment, ["--locked"] if locked else [])))

@@ -6,6 +6,7 @@ import weakref
 from collections.abc import Callable, Coroutine, Mapping, Sequence
 from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
 
+from ._errors import UsageError
 from ._gateway import Gateway, Request
 
 Object = dict[str, Any]
@@ -41,6 +42,9 @@ class Handle:
         self._place = place or {}
 
     def _call(self, verb: str, /, **parameters: object) -> Call[Any]:
+        for name in ("arguments", "params"):
+            if not isinstance(parameters.get(name, {}), Mapping):
+                raise UsageError(f"`{name}` must be a dict")
         return Call({**self._place, "verb": {self._group: {verb: parameters}}})
 
     def _call_here(self, verb: str, /, **parameters: object) -> Call[Any]:

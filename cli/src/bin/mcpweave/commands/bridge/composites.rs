@@ -4,23 +4,24 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 use mcpweave::{
-    CallContext, Json, Object, Weave,
-    composite::{self, Manifest, Revision, RunRequest, Saved, WorkflowRecord, Workflows},
+    CallContext, Json, Object,
+    composite::{
+        self, Composites, Manifest, Revision, RunRequest, Saved, WorkflowRecord, Workflows,
+    },
 };
 use serde::Deserialize;
-use serde_json::Value;
 
-use super::{reply::Reply, services::tool_list};
+use super::{document::Document, reply::Reply, services::tool_list};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(super) enum CompositeVerb {
-    Create { manifest: Value },
-    Update { name: String, changes: Value },
+    Create { manifest: Document },
+    Update { name: String, changes: Document },
     Delete { name: String },
     Get { name: String },
     List {},
-    AddUpstream { name: String, upstream: Value },
+    AddUpstream { name: String, upstream: Document },
     RemoveUpstream { name: String, key: String },
     AddTool { name: String, key: String, tool: String, alias: Option<String> },
     RemoveTool { name: String, key: String, tool: String },
@@ -30,8 +31,7 @@ pub(super) enum CompositeVerb {
 }
 
 impl CompositeVerb {
-    pub(super) async fn run(self, weave: &Weave) -> Result<Reply> {
-        let composites = weave.composites();
+    pub(super) async fn run(self, composites: &Composites) -> Result<Reply> {
         let saved = |outcome: Result<Saved<Manifest>, composite::Error>| {
             let Saved { value, diagnostics, .. } = outcome?;
             Ok(Reply::of(value.to_masked_value())?.warning_of(&diagnostics))
@@ -70,8 +70,8 @@ impl CompositeVerb {
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(super) enum WorkflowVerb {
-    Register { manifest: Value },
-    Update { name: String, version: Option<u32>, manifest: Option<Value>, enabled: Option<bool> },
+    Register { manifest: Document },
+    Update { name: String, version: Option<u32>, manifest: Option<Document>, enabled: Option<bool> },
     Delete { name: String, version: Option<u32> },
     Get { name: String, version: Option<u32> },
     List {},
@@ -81,7 +81,7 @@ pub(super) enum WorkflowVerb {
 }
 
 impl WorkflowVerb {
-    pub(super) async fn run(self, workflows: &Workflows) -> Result<Reply> {
+    pub(super) async fn run(self, workflows: &Workflows, context: &CallContext) -> Result<Reply> {
         let saved = |saved: Saved<WorkflowRecord>| {
             Ok(Reply::of(saved.value.to_masked_value())?.warning_of(&saved.diagnostics))
         };
@@ -106,10 +106,10 @@ impl WorkflowVerb {
             Self::Run { name, params, version, composite } => {
                 let mut request = RunRequest::new(name, params);
                 (request.version, request.composite) = (version, composite);
-                Reply::of(workflows.run(request, &CallContext::new()).await?)
+                Reply::of(workflows.run(request, context).await?)
             }
             Self::Resume { run_id, approved } => {
-                Reply::of(workflows.resume(&run_id, approved, &CallContext::new()).await?)
+                Reply::of(workflows.resume(&run_id, approved, context).await?)
             }
             Self::Runs { name, paused: true, limit } => {
                 Reply::of(workflows.paused_runs(name.as_deref(), limit).await?)

@@ -6,12 +6,12 @@
 //! released together, so this format may change.
 
 mod composites;
+mod document;
 mod reply;
 mod services;
 
 use std::{
     collections::HashMap,
-    env,
     io::{self, Write},
     path::PathBuf,
     process::ExitCode,
@@ -19,7 +19,7 @@ use std::{
 
 use anyhow::Result;
 use clap::Args;
-use mcpweave::{Options, Weave};
+use mcpweave::{CallContext, Caller, Options, SurfaceId, Weave};
 use serde::Deserialize;
 use tokio::{
     sync::mpsc,
@@ -36,7 +36,11 @@ use crate::{app::App, signals::Stop};
 const QUEUED_REQUESTS: usize = 64;
 
 #[derive(Args)]
-pub(crate) struct Bridge {}
+pub(crate) struct Bridge {
+    /// Withhold tools that are new or changed since `mcpweave lock`
+    #[arg(long)]
+    locked: bool,
+}
 
 #[derive(Deserialize)]
 struct Request {
@@ -62,7 +66,10 @@ struct Header {
 
 impl Bridge {
     pub(crate) async fn run(self, app: &App, stop: Stop) -> Result<ExitCode> {
-        let weave = match app.open_as_library(Options::default()).await {
+        let mut options = Options::default();
+        // A Python program's environment has the keys of its models, which are no server's business.
+        (options.shared, options.has_only_operator, options.locked) = (true, true, self.locked);
+        let weave = match app.open_as_library(options).await {
             Ok(weave) => weave,
             Err(error) => return Ok(send(0, Err(error)).map(|()| ExitCode::FAILURE)?),
         };
@@ -91,7 +98,8 @@ async fn serve(weave: &Weave) -> Result<()> {
         tokio::select! {
             line = lines.recv() => {
                 let Some(line) = line else { return Ok(()) };
-                let Header { id } = serde_json::from_str(&line)?;
+                // Ctrl-C in Python can cut a line short. Nobody waits for its answer then.
+                let Ok(Header { id }) = serde_json::from_str(&line) else { continue };
                 match serde_json::from_str::<Request>(&line) {
                     Err(error) => send(id, Err(error.into()))?,
                     Ok(Request { verb: None, .. }) => running.remove(&id).iter().for_each(AbortHandle::abort),
@@ -115,18 +123,27 @@ async fn serve(weave: &Weave) -> Result<()> {
 
 impl Request {
     async fn answer(self, weave: &Weave) -> Result<Reply> {
-        if let Some(folder) = self.folder {
-            env::set_current_dir(folder)?;
-        }
+        // The program may have just run a command. If the database cannot be read, calls go on as before.
+        let _ = weave.catch_up().await;
+        let folder = self.folder.unwrap_or_else(|| ".".into());
+        let mut caller = Caller::default();
+        caller.name = Some("Python".into());
+        caller.surface =
+            self.agent.clone().and_then(|id| SurfaceId::Agent(id).route()).map(Into::into);
+        let context = CallContext::new().with_caller(caller);
         let scope = match (self.agent, self.project) {
             (Some(agent), _) => weave.for_agent(agent),
             (_, Some(folder)) => weave.for_project(folder),
             _ => weave.for_store(),
         };
         match self.verb {
-            Some(Verb::Service(verb)) => verb.run(weave, &scope).await,
-            Some(Verb::Composite(verb)) => verb.run(weave).await,
-            Some(Verb::Workflow(verb)) => verb.run(&weave.workflows()).await,
+            Some(Verb::Service(verb)) => {
+                verb.run(weave, &scope.with_base_dir(&folder), &folder, context).await
+            }
+            Some(Verb::Composite(verb)) => {
+                verb.run(&weave.composites().with_base_dir(folder)).await
+            }
+            Some(Verb::Workflow(verb)) => verb.run(&weave.workflows(), &context).await,
             None => Reply::of(()),
         }
     }

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use mcpweave::{
-    CallError, Error, composite,
+    CallError, Error, Json, composite,
     config::{Diagnostic, Severity},
 };
 use serde::Serialize;
@@ -27,24 +27,43 @@ impl Reply {
 
 pub(super) fn line(id: u64, outcome: Result<Reply>) -> String {
     match outcome {
-        // In JSON a line break can only be the space between two tokens.
         Ok(Reply { result, warnings }) => {
             format!(
                 "{{\"id\":{id},\"warnings\":{},\"result\":{}}}\n",
                 json!(warnings),
-                result.replace(['\n', '\r'], " ")
+                one_line(&result)
             )
         }
-        Err(error) => format!(
-            "{}\n",
-            json!({"id": id, "error": {"kind": kind(&error), "message": error.to_string()}})
-        ),
+        Err(error) => {
+            let (kind, message) = (json!(kind(&error)), json!(error.to_string()));
+            let refusal = match registry_error(&error) {
+                Some(Error::Call(CallError::Refused(refusal))) => {
+                    one_line(&Json::from(refusal).to_string())
+                }
+                _ => "{}".into(),
+            };
+            format!(
+                "{{\"id\":{id},\"error\":{{\"kind\":{kind},\"message\":{message},\"refusal\":{refusal}}}}}\n"
+            )
+        }
+    }
+}
+
+/// In JSON a line break can only be the space between two tokens.
+fn one_line(json: &str) -> String {
+    json.replace(['\n', '\r'], " ")
+}
+
+fn registry_error(error: &anyhow::Error) -> Option<&Error> {
+    match error.downcast_ref() {
+        Some(composite::Error::Registry(error)) => Some(error),
+        _ => error.downcast_ref(),
     }
 }
 
 fn kind(error: &anyhow::Error) -> &'static str {
-    match (error.downcast_ref(), error.downcast_ref()) {
-        (Some(error), _) | (_, Some(composite::Error::Registry(error))) => registry_kind(error),
+    match (registry_error(error), error.downcast_ref()) {
+        (Some(error), _) => registry_kind(error),
         (_, Some(composite::Error::Unknown { .. })) => "not_found",
         (_, Some(composite::Error::Exists { .. } | composite::Error::NotPaused { .. })) => {
             "conflict"

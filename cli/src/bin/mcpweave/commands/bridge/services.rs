@@ -1,6 +1,10 @@
 //! The verbs of a scope.
 
-use std::{collections::BTreeMap, path::PathBuf, time::Duration};
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use anyhow::Result;
 use mcpweave::{
@@ -11,13 +15,13 @@ use mcpweave::{
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::reply::Reply;
+use super::{document::Document, reply::Reply};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(super) enum ServiceVerb {
     AddService {
-        config: Value,
+        config: Document,
         json_file: Option<PathBuf>,
         headers: BTreeMap<String, String>,
         replace: bool,
@@ -25,20 +29,20 @@ pub(super) enum ServiceVerb {
     WaitService {
         name: String,
         status: Vec<String>,
-        timeout: f64,
+        timeout: Option<f64>,
     },
     UpdateService {
         name: String,
-        config: Value,
+        config: Document,
     },
     PatchService {
         name: String,
-        config: Value,
+        config: Document,
     },
     EditService {
         name: String,
         version: u64,
-        config: Value,
+        config: Document,
     },
     EnableService {
         name: String,
@@ -101,6 +105,7 @@ pub(super) enum ServiceVerb {
     },
     Agents {},
     Projects {},
+    UnnamedCredentials {},
 }
 
 fn settings(info: &ServiceInfo) -> Value {
@@ -119,12 +124,19 @@ pub(super) fn tool_list(tools: &[Definition]) -> Json {
 }
 
 impl ServiceVerb {
-    pub(super) async fn run(self, weave: &Weave, scope: &Scope) -> Result<Reply> {
+    pub(super) async fn run(
+        self,
+        weave: &Weave,
+        scope: &Scope,
+        folder: &Path,
+        context: CallContext,
+    ) -> Result<Reply> {
         let done = |outcome: Result<(), Error>| Reply::of(outcome.map(|()| true)?);
         let changed = |outcome: Result<Vec<_>, Error>| Ok(Reply::of(true)?.warning_of(&outcome?));
         match self {
             Self::AddService { config, json_file, headers, replace } => {
-                let new = json_file.map_or_else(|| NewServices::from(config), NewServices::from);
+                let new =
+                    json_file.map_or_else(|| NewServices::new(config), |it| folder.join(it).into());
                 changed(
                     scope
                         .add_service(new.headers(headers).replace(replace))
@@ -135,8 +147,9 @@ impl ServiceVerb {
             Self::WaitService { name, status, timeout } => {
                 let statuses =
                     status.iter().map(|it| it.parse()).collect::<Result<Vec<Status>, _>>()?;
-                let timeout =
-                    Duration::try_from_secs_f64(timeout.max(0.0)).unwrap_or(Duration::MAX);
+                let timeout = timeout
+                    .and_then(|it| Duration::try_from_secs_f64(it.max(0.0)).ok())
+                    .unwrap_or(Duration::MAX);
                 Reply::of(
                     scope.wait_service(Wait::new(name).statuses(statuses).timeout(timeout)).await?,
                 )
@@ -194,22 +207,24 @@ impl ServiceVerb {
             }
             Self::ListTools {} => Reply::of(tool_list(&scope.list_tools().await?)),
             Self::CallTool { tool, arguments } => {
-                Reply::of(scope.call_tool(&tool, arguments).await?)
+                Reply::of(scope.request(Request::call_tool(tool, arguments), &context).await?)
             }
-            Self::Request { method, target, params } => Reply::of(
-                scope.request(Request::new(method, target, params), &CallContext::new()).await?,
-            ),
+            Self::Request { method, target, params } => {
+                Reply::of(scope.request(Request::new(method, target, params), &context).await?)
+            }
             Self::Import { clients, keep_both, dry_run } => {
-                import(scope, clients, keep_both, dry_run).await
+                import(scope, folder, clients, keep_both, dry_run).await
             }
             Self::Agents {} => Reply::of(weave.agents().await?),
             Self::Projects {} => Reply::of(weave.projects().await?),
+            Self::UnnamedCredentials {} => Reply::of(weave.unnamed_credentials().await?),
         }
     }
 }
 
 async fn import(
     scope: &Scope,
+    folder: &Path,
     clients: Option<Vec<String>>,
     keep_both: bool,
     dry_run: bool,
@@ -217,7 +232,9 @@ async fn import(
     let named =
         clients.map(|names| names.iter().map(|it| it.parse()).collect::<Result<Vec<Client>, _>>());
     let clients = named.transpose().map_err(Error::from)?.unwrap_or(Client::ALL.to_vec());
-    let survey = Machine::current().map_err(Error::from)?.servers(&clients);
+    let mut machine = Machine::current().map_err(Error::from)?;
+    machine.project = dunce::canonicalize(folder)?;
+    let survey = machine.servers(&clients);
     let on_conflict = if keep_both { OnConflict::KeepBoth } else { OnConflict::Report };
     let plan = scope.plan_import(&survey, on_conflict).await?;
     let outcomes = if dry_run { plan.outcomes } else { scope.import(&survey, on_conflict).await? };
