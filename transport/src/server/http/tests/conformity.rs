@@ -262,6 +262,9 @@ proptest! {
         let is_stateless = case.body.contains("clientCapabilities\":{") && case.body.contains(hop::PROTOCOL_VERSION);
         if is_stateless && theirs.1[0] == true && needs_session.iter().any(|it| case.body.contains(it)) {
             prop_assert_eq!(ours.0, StatusCode::NOT_FOUND);
+        } else if case.verb == Method::DELETE && theirs.0 == StatusCode::ACCEPTED {
+            // The official Python client takes 202 for a failure to end the session.
+            prop_assert_eq!(ours, (StatusCode::OK, theirs.1));
         } else {
             prop_assert_eq!(ours, theirs);
         }
