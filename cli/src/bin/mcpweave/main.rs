@@ -76,7 +76,8 @@ fn run(mut app: App, command: Command) -> anyhow::Result<ExitCode> {
         builder = runtime::Builder::new_multi_thread();
         builder.worker_threads(threads.into());
     }
-    let runtime = builder.enable_all().thread_keep_alive(IDLE_THREAD_LIFETIME).build()?;
+    builder.thread_keep_alive(IDLE_THREAD_LIFETIME).on_thread_stop(memory::note_end_of_thread);
+    let runtime = builder.enable_all().build()?;
     runtime.spawn(releaser);
     let outcome = runtime.block_on(command.run(app));
     // A read of standard input cannot be cancelled, and would keep the runtime from ending.

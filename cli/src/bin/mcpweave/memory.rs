@@ -1,6 +1,9 @@
 //! The allocator, and giving its free memory back to the system.
 
-use std::time::Duration;
+use std::{
+    sync::atomic::{AtomicBool, Ordering::Relaxed},
+    time::Duration,
+};
 
 use mimalloc::{MiMalloc, collect, option_get, option_set, sys::mi_option_purge_delay};
 use tokio::{runtime::Handle, time::sleep};
@@ -13,6 +16,13 @@ const STARTUP: Duration = Duration::from_secs(1);
 const RELEASE_INTERVAL: Duration = Duration::from_secs(6);
 /// A release costs more than all else that a gateway at rest does, and finds nothing without work.
 const WORK_BETWEEN_RELEASES: Duration = Duration::from_millis(2);
+
+static HAS_THREAD_ENDED: AtomicBool = AtomicBool::new(false);
+
+/// A thread that ends frees its own pages, however little work it did.
+pub(crate) fn note_end_of_thread() {
+    HAS_THREAD_ENDED.store(true, Relaxed);
+}
 
 /// Returns the task that releases free memory. The allocator does that only while it is being used,
 /// so a process at rest would keep its peak.
@@ -29,7 +39,8 @@ pub(crate) fn releaser() -> impl Future<Output = ()> {
         loop {
             let due = busy_time() + WORK_BETWEEN_RELEASES;
             collect(true);
-            while busy_time() < due {
+            sleep(RELEASE_INTERVAL).await;
+            while !HAS_THREAD_ENDED.swap(false, Relaxed) && busy_time() < due {
                 sleep(RELEASE_INTERVAL).await;
             }
         }

@@ -5,7 +5,9 @@
 use std::{
     io::{self, IoSlice, IoSliceMut},
     mem::MaybeUninit,
-    os::fd::AsFd,
+    os::fd::{AsFd, OwnedFd},
+    pin::Pin,
+    task::{Context, Poll, ready},
 };
 
 use rustix::{
@@ -15,11 +17,52 @@ use rustix::{
         SendAncillaryMessage, SendFlags, recvmsg, sendmsg,
     },
 };
-use tokio::{io::Interest, net::UnixStream};
+use tokio::{
+    io::{AsyncRead, Interest, ReadBuf},
+    net::{UnixStream, unix::pipe::Receiver},
+};
 
-pub(crate) use tokio::net::unix::pipe::{Receiver as ReadHalf, Sender as WriteHalf};
+pub(crate) use tokio::net::unix::pipe::Sender as WriteHalf;
 
 const SPACE: usize = rustix::cmsg_space!(ScmRights(2));
+
+/// Takes a short read to mean that the pipe is empty, which saves a system call for each message.
+/// Tokio cannot, since a pipe from elsewhere may be in packet mode.
+pub(crate) struct ReadHalf(Receiver);
+
+impl ReadHalf {
+    fn from_owned_fd(end: OwnedFd) -> io::Result<Self> {
+        Receiver::from_owned_fd(end).map(Self)
+    }
+}
+
+impl AsyncRead for ReadHalf {
+    fn poll_read(
+        self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        buffer: &mut ReadBuf<'_>,
+    ) -> Poll<io::Result<()>> {
+        loop {
+            ready!(self.0.poll_read_ready(context))?;
+            let (room, mut has_read) = (buffer.remaining(), false);
+            // `WouldBlock` makes `try_io` clear the readiness, unless more has arrived meanwhile.
+            let outcome = self.0.try_io(|| {
+                let length = self.0.try_read_buf(buffer)?;
+                has_read = true;
+                if (1..room).contains(&length) {
+                    Err(io::ErrorKind::WouldBlock.into())
+                } else {
+                    Ok(())
+                }
+            });
+            match outcome {
+                _ if has_read => return Poll::Ready(Ok(())),
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
+                failed => return Poll::Ready(failed),
+            }
+        }
+    }
+}
 
 /// Makes the pipes, sends their far ends over `socket`, and returns the near ones.
 pub(super) fn offer(socket: &UnixStream) -> io::Result<(ReadHalf, WriteHalf)> {
@@ -49,5 +92,33 @@ pub(super) async fn take(socket: &UnixStream) -> io::Result<Option<(ReadHalf, Wr
     match socket.async_io(Interest::READABLE, receive).await {
         Err(error) if error.kind() == io::ErrorKind::ConnectionReset => Ok(None),
         outcome => outcome,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio::io::{AsyncReadExt, AsyncWriteExt};
+
+    use super::*;
+
+    #[tokio::test]
+    async fn short_and_full_reads_lose_neither_bytes_nor_the_end() {
+        let (near, far) = UnixStream::pair().unwrap();
+        let (mut input, _output) = offer(&near).unwrap();
+        let (_input, mut output) = take(&far).await.unwrap().unwrap();
+        let sent: Vec<u8> = (0..300_000_u32).map(|it| (it % 251) as u8).collect();
+        let writing = async {
+            for piece in sent.chunks(1_001) {
+                output.write_all(piece).await.unwrap();
+                tokio::task::yield_now().await;
+            }
+            drop(output);
+        };
+
+        let mut received = Vec::new();
+        let ((), read) = tokio::join!(writing, input.read_to_end(&mut received));
+
+        assert_eq!(read.unwrap(), sent.len());
+        assert!(received == sent);
     }
 }
