@@ -10,6 +10,7 @@ pub mod blocking;
 mod daas;
 mod database;
 mod installing;
+mod opening;
 mod options;
 mod surfaces;
 mod upgrade;
@@ -50,7 +51,8 @@ pub use mcpweave_transport::{
     LoginError, Logins, Logout, NewToken, PendingLogin, Reach, Replication, ServeError, TokenError,
     TokenInfo, Tokens, serve_stdio,
 };
-pub use options::{Options, database_url};
+pub use opening::database_url;
+pub use options::Options;
 pub use surfaces::{SurfaceId, Surfaces};
 pub use weave::Weave;
 

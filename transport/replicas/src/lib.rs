@@ -6,6 +6,7 @@ mod link;
 mod peers;
 mod rates;
 mod records;
+mod replica;
 mod replicas;
 mod secret;
 mod serving;
@@ -15,7 +16,7 @@ pub use self::{
     error::Error,
     holders::{Origin, Place, Search, Vacancy},
     link::{Link, SendError},
-    records::Replica,
+    replica::Replica,
     replicas::{Replicas, Settings},
     tls::is_handshake,
 };

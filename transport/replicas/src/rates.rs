@@ -4,13 +4,12 @@
 
 use std::{collections::HashMap, num::NonZeroU32, time::Duration};
 
-use async_trait::async_trait;
 use bytes::Bytes;
-use mcpweave_registry_core::{Rate, SharedRates};
+use mcpweave_registry_core::Rate;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
-use crate::Replicas;
+use crate::peers::Peers;
 
 pub(crate) const COUNT: &str = "rate";
 /// A smaller difference between two gateways' counts is only the time that a message takes.
@@ -68,34 +67,27 @@ impl Rates {
             .ok()
             .map(Bytes::from)
     }
-}
 
-impl Replicas {
-    /// Returns how long to wait, if the call is refused.
-    async fn count(&self, owner: &str, limit: NonZeroU32, gives_back: bool) -> Option<Duration> {
-        let time_to_refill = self.rates.with(owner, limit, Rate::time_to_refill);
+    /// Counts at the gateway that has this owner's rate. Returns how long to wait, if the call is refused.
+    pub(crate) async fn count_for_all(
+        &self,
+        peers: &Peers,
+        owner: &str,
+        limit: NonZeroU32,
+        gives_back: bool,
+    ) -> Option<Duration> {
+        let time_to_refill = self.with(owner, limit, Rate::time_to_refill);
         let question = Question { owner: owner.to_owned(), limit, gives_back, time_to_refill };
-        for counter in self.peers.ranking(owner).into_iter().map_while(|link| link) {
+        for counter in peers.ranking(owner).into_iter().map_while(|link| link) {
             let reply =
                 counter.ask(COUNT, serde_json::to_vec(&question).unwrap_or_default().into()).await;
             if let Some(Answer { wait, time_to_refill }) =
                 reply.and_then(|it| serde_json::from_slice(&it).ok())
             {
-                self.rates.with(owner, limit, |rate| rate.set_time_to_refill(time_to_refill));
+                self.with(owner, limit, |rate| rate.set_time_to_refill(time_to_refill));
                 return wait;
             }
         }
-        self.rates.count(&question).wait
-    }
-}
-
-#[async_trait]
-impl SharedRates for Replicas {
-    async fn take(&self, owner: &str, limit: NonZeroU32) -> Result<(), Duration> {
-        self.count(owner, limit, false).await.map_or(Ok(()), Err)
-    }
-
-    async fn give_back(&self, owner: &str, limit: NonZeroU32) {
-        self.count(owner, limit, true).await;
+        self.count(&question).wait
     }
 }

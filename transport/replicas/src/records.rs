@@ -18,7 +18,7 @@ use tokio::{
     time::{Instant, sleep, timeout},
 };
 
-use crate::{Error, peers::Peers};
+use crate::{Error, Replica, peers::Peers};
 
 pub(crate) const WRITE: &str = "write";
 const OTHERS_TO_TRY: usize = 3;
@@ -31,26 +31,6 @@ const PAGE: usize = 500;
 /// With this many records in memory, those of ended sessions are left to the journal.
 const MAX_KNOWN: usize = 500_000;
 const MAX_LIFETIME: Duration = Duration::from_secs(10 * 366 * 24 * 60 * 60);
-
-/// One run of a gateway.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(from = "(Arc<str>, Arc<str>)", into = "(Arc<str>, Arc<str>)")]
-pub struct Replica {
-    pub(crate) id: Arc<str>,
-    pub(crate) address: Arc<str>,
-}
-
-impl From<(Arc<str>, Arc<str>)> for Replica {
-    fn from((id, address): (Arc<str>, Arc<str>)) -> Self {
-        Self { id, address }
-    }
-}
-
-impl From<Replica> for (Arc<str>, Arc<str>) {
-    fn from(replica: Replica) -> Self {
-        (replica.id, replica.address)
-    }
-}
 
 /// The text of a record is this as JSON, or `null` if what it is about has ended.
 #[derive(Debug, Serialize, Deserialize)]

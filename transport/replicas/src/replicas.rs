@@ -3,6 +3,7 @@
 use std::{
     collections::HashSet,
     fmt,
+    num::NonZeroU32,
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering::SeqCst},
@@ -10,7 +11,11 @@ use std::{
     time::Duration,
 };
 
-use mcpweave_registry_core::storage::{Journal, Store};
+use async_trait::async_trait;
+use mcpweave_registry_core::{
+    SharedRates,
+    storage::{Journal, Store},
+};
 use serde::{Serialize, de::DeserializeOwned};
 use tokio::time::{Instant, sleep};
 
@@ -223,5 +228,16 @@ impl Replicas {
             }
             sleep(FOLLOWING_INTERVAL).await;
         }
+    }
+}
+
+#[async_trait]
+impl SharedRates for Replicas {
+    async fn take(&self, owner: &str, limit: NonZeroU32) -> Result<(), Duration> {
+        self.rates.count_for_all(&self.peers, owner, limit, false).await.map_or(Ok(()), Err)
+    }
+
+    async fn give_back(&self, owner: &str, limit: NonZeroU32) {
+        self.rates.count_for_all(&self.peers, owner, limit, true).await;
     }
 }

@@ -13,7 +13,9 @@ use mcpweave_replicas::Replicas;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
-use super::{FrontOptions, backlog::Backlog, retries::Retries, tasks::TaskTable};
+use super::{
+    FrontOptions, backlog::Backlog, interruption::STOPPING, retries::Retries, tasks::TaskTable,
+};
 
 /// How long the answers to interrupted calls may take to be written.
 pub(super) const LAST_ANSWERS_WAIT: Duration = Duration::from_secs(1);
@@ -23,7 +25,7 @@ pub(super) struct Common {
     pub(super) input_wait: Duration,
     pub(super) backlog: Arc<Backlog>,
     pub(super) retries: Retries,
-    pub(super) tasks: TaskTable,
+    pub(super) tasks: Arc<TaskTable>,
     pub(super) replicas: Option<Arc<Replicas>>,
     work_in_flight: AtomicUsize,
     /// Set once an HTTP front has been told to stop. It still takes requests until `stopping`.
@@ -54,7 +56,7 @@ impl Common {
             input_wait: options.input_wait,
             backlog: Backlog::new(options.max_unread_bytes),
             retries: Retries::new(options.input_wait, replicas.clone()),
-            tasks: TaskTable::default(),
+            tasks: Arc::default(),
             replicas,
             work_in_flight: AtomicUsize::new(0),
             is_draining: AtomicBool::new(false),
@@ -83,6 +85,15 @@ impl Common {
     /// Returns the token that interrupts work which begins now.
     pub(super) fn expiry(&self) -> &CancellationToken {
         if self.is_draining.load(SeqCst) { &self.late_drain_expired } else { &self.drain_expired }
+    }
+
+    /// Resolves with the reason once a task that begins now must end.
+    pub(super) fn end_of_tasks(&self) -> impl Future<Output = &'static str> + use<> {
+        let (abandoned, expiry) = (self.tasks_abandoned.clone(), self.expiry().clone());
+        async move {
+            abandoned.run_until_cancelled(expiry.cancelled()).await;
+            STOPPING
+        }
     }
 
     /// Waits for `finished`, and interrupts the calls that are still running after `limit`.

@@ -27,7 +27,7 @@ use super::{
     reply,
     retries::{Binding, ResumedState},
     session::{OpenCall, Session},
-    tasks::{self, Owner, TaskChannel, TaskTable},
+    tasks::{self, Owner, TaskChannel},
 };
 use crate::protocol::hop::{self, Era};
 
@@ -213,9 +213,16 @@ impl Exchange {
             let for_task = owner.as_ref().filter(|_| matches!(job, Job::Call(_)));
             let for_task =
                 for_task.map(|owner| (Owner::clone(owner), interest.progress_token.clone()));
-            let outbox = Outbox::new(common.clone(), legacy, capabilities, interest);
-            let task_channel = for_task
-                .map(|(owner, token)| TaskChannel::new(outbox.clone(), owner, token, &mut caller));
+            let outbox = Outbox::new(
+                common.backlog.clone(),
+                common.input_wait,
+                legacy,
+                capabilities,
+                interest,
+            );
+            let task_channel = for_task.map(|(owner, token)| {
+                TaskChannel::new(outbox.clone(), owner, common.tag(), token, &mut caller)
+            });
             let channel: Arc<dyn CallerChannel> = match &task_channel {
                 Some(channel) => channel.clone(),
                 None => outbox.clone(),
@@ -261,7 +268,7 @@ impl Exchange {
             let call = tasks::Call { context: running.context.clone(), work };
             (self.running, self.outcome) = (None, Some((Ok(task.announcement()), None)));
             self.outbox.end(false);
-            TaskTable::adopt(&self.common, task, call, channel);
+            self.common.tasks.adopt(task, call, channel, self.common.end_of_tasks());
         } else if let Poll::Ready(outcome) = polled {
             running.work = None;
             self.running = None;

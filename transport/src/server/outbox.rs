@@ -17,15 +17,15 @@ use tokio::{
 };
 
 use super::{
-    Common,
-    backlog::{Priority, Queue},
+    backlog::{Backlog, Priority, Queue},
     questions,
     session::Session,
 };
 use crate::protocol::{hop, methods};
 
 pub(super) struct Outbox {
-    pub(super) common: Arc<Common>,
+    backlog: Arc<Backlog>,
+    input_wait: Duration,
     /// Set only for a legacy client, which can get requests, and messages after a call has ended.
     session: Option<Arc<Session>>,
     /// `None` if the client has no way to answer a question.
@@ -66,14 +66,16 @@ impl State {
 
 impl Outbox {
     pub(super) fn new(
-        common: Arc<Common>,
+        backlog: Arc<Backlog>,
+        input_wait: Duration,
         session: Option<Arc<Session>>,
         capabilities: Option<Json>,
         interest: Interest,
     ) -> Arc<Self> {
         let state = Mutex::new(State { interest, ..State::default() });
         Arc::new(Self {
-            common,
+            backlog,
+            input_wait,
             session,
             capabilities,
             state,
@@ -89,7 +91,7 @@ impl Outbox {
             return self.session.as_ref().is_some_and(|session| session.send(message, priority));
         }
         state.wake();
-        state.queue.push(message, priority, Some(&self.common.backlog))
+        state.queue.push(message, priority, Some(&self.backlog))
     }
 
     /// Has `cx` woken by [`wake`](Self::wake).
@@ -256,7 +258,7 @@ impl CallerChannel for Outbox {
     }
 
     async fn ask(&self, question: Question) -> Result<Object, CallError> {
-        let (method, wait) = (question.method.clone(), self.common.input_wait);
+        let (method, wait) = (question.method.clone(), self.input_wait);
         let late = |_| {
             CallError::Unavailable(format!("the caller did not answer `{method}` within {wait:?}"))
         };

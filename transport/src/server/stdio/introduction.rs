@@ -32,8 +32,13 @@ pub(super) fn of_request(
     caller.capabilities = Some((&capabilities).into());
     set_surface(&mut caller, surface);
     let legacy = is_legacy.then(|| session.clone());
-    let outbox =
-        Outbox::new(common.clone(), legacy, caller.capabilities.clone(), Interest::default());
+    let outbox = Outbox::new(
+        common.backlog.clone(),
+        common.input_wait,
+        legacy,
+        caller.capabilities.clone(),
+        Interest::default(),
+    );
     // As after any call that has ended, messages then go to the session.
     outbox.end(false);
     let context = CallContext::new().with_caller(caller).with_channel(outbox);

@@ -20,6 +20,8 @@ use crate::{
 pub(in crate::server) struct TaskChannel {
     outbox: Arc<Outbox>,
     owner: Owner,
+    /// What goes before the task's id, so that another replica can tell who has it.
+    tag: Box<str>,
     headers: Option<Arc<LatestHeaders>>,
     /// A legacy client's token, which lasts as long as the task.
     progress_token: Option<Json>,
@@ -30,6 +32,7 @@ impl TaskChannel {
     pub(in crate::server) fn new(
         outbox: Arc<Outbox>,
         owner: Owner,
+        tag: &str,
         progress_token: Option<Json>,
         caller: &mut Caller,
     ) -> Arc<Self> {
@@ -37,6 +40,7 @@ impl TaskChannel {
         Arc::new(Self {
             outbox,
             owner,
+            tag: tag.into(),
             headers: LatestHeaders::install(caller),
             progress_token,
             task: SetOnce::new(),
@@ -86,7 +90,7 @@ impl CallerChannel for TaskChannel {
             (Notice::Task(update), Some(task)) => task.update(update),
             (Notice::Task(update), None) => {
                 let _ = self.task.set(Arc::new(Task::new(
-                    self.outbox.common.tag(),
+                    &self.tag,
                     self.owner.clone(),
                     self.headers.clone(),
                     update,

@@ -11,7 +11,7 @@ use tokio_util::task::AbortOnDropHandle;
 use super::{Owner, Task, TaskChannel, task::State};
 use crate::{
     protocol::{hop::Era, tasks},
-    server::{Common, backlog::Priority, interruption::STOPPING},
+    server::backlog::Priority,
 };
 
 /// The limits on finished tasks. A running one counts against its service's calls in flight.
@@ -46,17 +46,19 @@ struct Kept {
 }
 
 impl TaskTable {
-    /// Keeps `call` running as `task`, and then keeps its result.
+    /// Keeps `call` running as `task`, and then keeps its result. If `interruption` gives a reason
+    /// first, the task fails with that.
     pub(in crate::server) fn adopt(
-        common: &Arc<Common>,
+        self: &Arc<Self>,
         task: Arc<Task>,
         call: Call,
         channel: Arc<TaskChannel>,
+        interruption: impl Future<Output = &'static str> + Send + 'static,
     ) {
         // Spawned under the lock, so that the keeper cannot finish before it is inserted.
-        let mut tasks = common.tasks.0.lock();
-        let keeper =
-            AbortOnDropHandle::new(tokio::spawn(keep(common.clone(), task.clone(), call, channel)));
+        let mut tasks = self.0.lock();
+        let keeping = keep(self.clone(), task.clone(), call, channel, interruption);
+        let keeper = AbortOnDropHandle::new(tokio::spawn(keeping));
         tasks.by_id.insert(task.id.clone(), Kept { task, result_bytes: None, _keeper: keeper });
     }
 
@@ -135,7 +137,13 @@ impl Tasks {
     }
 }
 
-async fn keep(common: Arc<Common>, task: Arc<Task>, call: Call, channel: Arc<TaskChannel>) {
+async fn keep(
+    table: Arc<TaskTable>,
+    task: Arc<Task>,
+    call: Call,
+    channel: Arc<TaskChannel>,
+    interruption: impl Future<Output = &'static str>,
+) {
     let forgotten = async {
         let session_ended = async {
             match &task.owner.session {
@@ -174,8 +182,7 @@ async fn keep(common: Arc<Common>, task: Arc<Task>, call: Call, channel: Arc<Tas
         let is_forgotten = tokio::select! {
             biased;
             () = task.ended() => false,
-            () = common.tasks_abandoned.cancelled() => { leave(STOPPING); false }
-            () = common.expiry().cancelled() => { leave(STOPPING); false }
+            reason = interruption => { leave(reason); false }
             () = &mut forgotten => { leave("its client has left"); true }
             outcome = &mut work => { task.finish(outcome); false }
         };
@@ -185,10 +192,10 @@ async fn keep(common: Arc<Common>, task: Arc<Task>, call: Call, channel: Arc<Tas
     let (is_forgotten, ()) = tokio::join!(running, announcing);
     if !is_forgotten {
         drop((context, channel));
-        common.tasks.note_finished(&task);
+        table.note_finished(&task);
         forgotten.await;
     }
-    common.tasks.0.lock().remove(&task.id);
+    table.0.lock().remove(&task.id);
 }
 
 #[cfg(test)]

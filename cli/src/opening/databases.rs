@@ -6,7 +6,7 @@ use mcpweave_registry_core::monitor::Event;
 use mcpweave_registry_core::storage::{Journal, MemoryJournal, MemoryStore, StorageError, Store};
 use mcpweave_store_sqlite::{self as sqlite, ErrorKind, SqliteStore};
 
-use super::Options;
+use crate::Options;
 
 /// A store and a journal as they are opened.
 pub(crate) struct Databases {
