@@ -5,12 +5,15 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 
-use crate::workspace::{CommandExt, cargo, published};
+use crate::workspace::{CommandExt, cargo, published, scratch_folder};
 
 pub(crate) fn run() -> Result<()> {
+    // In a folder of its own, so that it can run beside other builds.
+    let folder = scratch_folder("crates")?;
     for package in published()? {
         for flag in feature_flags(&package.features) {
-            cargo(&format!("check --quiet --package {} {flag}", package.name)).run()?;
+            let mut check = cargo(&format!("check --quiet --package {} {flag}", package.name));
+            check.arg("--target-dir").arg(&folder).run()?;
         }
     }
     Ok(())

@@ -92,6 +92,8 @@ def test_the_next_call_sees_a_commands_change(counter, tmp_path):
 def test_a_locked_store_withholds_what_the_lock_lacks(counter, tmp_path):
     command(tmp_path, "lock")
     counter.for_store().add_service({"later": COUNTER})
+    # A status is that of all gateways, and this one withholds nothing.
+    counter.close()
 
     with mcpweave.open(tmp_path / "tools.db", locked=True) as store:
         scope = store.for_store()

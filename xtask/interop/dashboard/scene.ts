@@ -29,6 +29,19 @@ export interface Scene {
   stop(): Promise<void>;
 }
 
+/** Runs in the page. Each reply is checked before the page sees it, and so before it can be left. */
+function reportApiReplies(): void {
+  const original = window.fetch;
+  window.fetch = async (input, options) => {
+    const response = await original(input, options);
+    if (response.url.includes("/api/")) {
+      const [method, text] = [options?.method ?? "GET", await response.clone().text()];
+      await Reflect.get(window, "checkReply")(method, response.url, response.status, text);
+    }
+    return response;
+  };
+}
+
 export async function openScene(
   browser: Browser,
   command: string,
@@ -66,18 +79,21 @@ export async function openScene(
   await page.getByRole("heading", { name: "Overview" }).waitFor();
 
   const api = await Api.at(origin, await page.evaluate(() => localStorage["mcpweave-credential"]));
-  page.on("response", async (response) => {
-    // The text of a page that has been left is gone.
-    const text = await response.text().catch(() => undefined);
+  await page.exposeFunction("checkReply", (...reply: Parameters<Api["check"]>) => {
     try {
-      if (text === undefined) return;
-      if (response.url().includes("/api/"))
-        api.check(response.request().method(), response.url(), response.status(), text);
-      else api.replies.push(text);
-      assert.doesNotMatch(response.url().includes("/api/") ? "" : text, /<\w+ class="?injected/);
+      api.check(...reply);
     } catch (error) {
-      faults.push(`${response.url()}: ${`${error}`.slice(0, 300)}`);
+      faults.push(`${reply[1]}: ${`${error}`.slice(0, 300)}`);
     }
+  });
+  await page.addInitScript(reportApiReplies);
+  await page.evaluate(reportApiReplies);
+  page.on("response", async (response) => {
+    if (response.url().includes("/api/")) return;
+    // The text of a page that has been left is gone.
+    const text = await response.text().catch(() => "");
+    api.replies.push(text);
+    if (/<\w+ class="?injected/.test(text)) faults.push(`${response.url()} has unescaped markup`);
   });
 
   const description = join(home, "description.txt");

@@ -201,7 +201,7 @@ export const settingUp: Checks<Scene> = {
       await follow(page, "Sign in");
       await press(page, "Sign in to demo");
       await follow(page, "Open the sign-in page");
-      await shows(page.locator("#login"), "signed in");
+      await shows(page.locator("#login .badge"), "signed in");
       const greet = () =>
         api.send("POST", "/tools/demo_greet/call", { arguments: { name: "Ada" } });
       await eventually(async () => assert.equal(text((await greet()).result), "Hello, Ada!"));
@@ -218,6 +218,7 @@ export const settingUp: Checks<Scene> = {
         .getByLabel("The address that you ended at")
         .fill(redirect.headers.get("location") ?? "");
       await press(page, "Complete the sign-in");
+      await page.getByText("Signed in.", { exact: true }).waitFor();
       await eventually(async () =>
         assert.equal((await api.get("/services/demo/login")).signed_in, true),
       );

@@ -152,6 +152,7 @@ export const following: Checks<Scene> = {
     await follow(page, "Older");
     await eventually(async () => assert.ok((await page.locator("tbody tr").count()) < 50));
     await page.goBack();
+    await eventually(async () => assert.equal(await page.locator("tbody tr").count(), 50));
     await page.getByLabel("Outcome").selectOption("true");
     await eventually(async () => assert.equal(await page.locator("tbody tr").count(), 2));
   },
@@ -162,6 +163,9 @@ export const following: Checks<Scene> = {
     await shows(page.locator("tbody"), `service ${SERVICE}`);
     await shows(page.locator("tbody"), "secret vault/key");
     await page.getByLabel("Kind").selectOption("call");
+    await shows(page.locator("tbody"), "everything_echo");
+    await eventually(async () => assert.match(page.url(), /kind=call/));
+    await follow(page, "Older");
     await shows(page.getByRole("row", { name: "everything_get-tiny-image" }), "operator");
   },
 };
