@@ -136,3 +136,38 @@ async fn a_required_header_keeps_callers_off_the_shared_account() {
         .collect();
     assert_eq!(keys, ["own"]);
 }
+
+#[tokio::test]
+async fn a_paused_run_resumes_only_while_a_grant_reaches_its_surface() {
+    let (home, _server) = home_with(json!({})).await;
+    home.write(
+        "w.yaml",
+        "name: w\nsteps: [{id: a, type: checkpoint}, {id: b, server: db, tool: read}]",
+    );
+    home.run_all(&["workflow register w.yaml"]).await;
+    home.create(
+        json!({"name": "c", "upstreams": [{"key": "db", "service": "db"}], "workflows": ["w"]}),
+    )
+    .await;
+    home.run_all(&["grant group:desk --composite c", "grant group:other --all"]).await;
+    let team = Team::serve(home, &[]).await;
+    let client =
+        team.client("/composites/c/mcp", Era::Modern, &team.token_of("ana", &["desk"])).await;
+    let pause =
+        async || client.call("w", "{}").await.string("/result/structuredContent/run_id").unwrap();
+    let runs = [pause().await, pause().await, pause().await];
+    let resume = async |run: usize| team.home.run(&["workflow", "resume", &runs[run]]).await;
+
+    team.home.run_all(&[&format!("workflow resume {}", runs[0])]).await;
+    team.home
+        .run_all(&["grant group:desk --service db", "grant revoke group:desk --composite c"])
+        .await;
+    resume(1).await.assert_failed(1, &["user:ana", "grant has been revoked"]);
+
+    team.home
+        .run_all(&["grant user:ana --composite c", &format!("workflow resume {}", runs[1])])
+        .await;
+    team.home.run_all(&["grant revoke user:ana"]).await;
+    resume(2).await.assert_failed(1, &["user:ana", "grant has been revoked"]);
+    team.home.run_all(&["grant user:ana --all", &format!("workflow resume {}", runs[2])]).await;
+}

@@ -71,16 +71,19 @@ impl Initiator {
         })
     }
 
-    /// Fails if the run would go on as a user who has been blocked since, or a token that has been revoked.
+    /// Fails if the run would go on as a caller who has since been blocked or revoked, or has lost their grant.
     pub(crate) async fn check_access(&self, registry: &Registry) -> Result<(), Error> {
-        match &self.identity {
-            Some(user) if registry.is_shut_out(user).await? => Err(Diagnostic::error(format!(
-                "the run belongs to {user}, which has been blocked or revoked"
-            ))
-            .with_fix("reject it")
-            .into()),
-            _ => Ok(()),
-        }
+        let Some(caller) = &self.identity else { return Ok(()) };
+        let (problem, fix) = if registry.is_shut_out(caller).await? {
+            ("which has been blocked or revoked", "reject it")
+        } else if registry.has_lost_grant(caller, self.surface.as_deref()).await? {
+            ("whose grant has been revoked", "grant it again, or reject the run")
+        } else {
+            return Ok(());
+        };
+        Err(Diagnostic::error(format!("the run belongs to {caller}, {problem}"))
+            .with_fix(fix)
+            .into())
     }
 
     /// Returns the context for the run when `context` resumes it, or `None` if the run must wait

@@ -16,6 +16,9 @@ pub struct Identity {
     pub name: Arc<str>,
     /// Tells this caller from all others, also from an earlier token of the same name. It is not secret.
     pub key: Arc<str>,
+    /// The user and their groups, as `user:SUBJECT` and `group:NAME`. It is empty if the caller needs no grant.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub grantees: Vec<String>,
     /// The limit on the caller's calls that reach services.
     #[serde(skip)]
     pub rate: Option<Arc<Rate>>,
@@ -38,7 +41,14 @@ pub enum IdentityKind {
 impl Identity {
     /// Creates an identity without limits.
     pub fn new(kind: IdentityKind, name: impl Into<Arc<str>>, key: impl Into<Arc<str>>) -> Self {
-        Self { kind, name: name.into(), key: key.into(), rate: None, traffic: None }
+        Self {
+            kind,
+            name: name.into(),
+            key: key.into(),
+            grantees: Vec::new(),
+            rate: None,
+            traffic: None,
+        }
     }
 
     #[doc(hidden)]

@@ -13,6 +13,12 @@ use crate::{
 
 const KINDS: [&str; 2] = ["token", "grant"];
 const SURFACE: &str = "surface";
+/// What includes any surface, beside `null`. An administrator can grant themselves the rest.
+const UNLIMITED: [&str; 2] = ["all", "admin"];
+
+fn surfaces(body: &Value) -> &[Value] {
+    body[SURFACE].as_array().map_or(std::slice::from_ref(&body[SURFACE]), Vec::as_slice)
+}
 
 /// Adds to `batch` that no token or grant reaches the surfaces that `is_deleted` any more. Returns
 /// a message for each that this changes.
@@ -27,11 +33,10 @@ pub(super) async fn withdraw(
             let Ok(mut body @ Value::Object(_)) = serde_json::from_str(&document.body) else {
                 continue;
             };
-            let surfaces = body[SURFACE]
-                .as_array()
-                .map_or(std::slice::from_ref(&body[SURFACE]), Vec::as_slice);
-            let (gone, kept): (Vec<_>, Vec<_>) =
-                surfaces.iter().filter_map(Value::as_str).partition(|it| is_deleted(it, &document));
+            let (gone, kept): (Vec<_>, Vec<_>) = surfaces(&body)
+                .iter()
+                .filter_map(Value::as_str)
+                .partition(|it| is_deleted(it, &document));
             if gone.is_empty() {
                 continue;
             }
@@ -63,6 +68,27 @@ impl Registry {
             it == surface && applies_to(&document.key)
         })
         .await
+    }
+
+    /// Returns whether no grant lets this user reach `surface` any more. `None` is all global services.
+    pub async fn has_lost_grant(
+        &self,
+        user: &Identity,
+        surface: Option<&str>,
+    ) -> Result<bool, StorageError> {
+        let includes = |reached: &Value| {
+            reached.as_str().is_none_or(|it| UNLIMITED.contains(&it) || Some(it) == surface)
+        };
+        for grantee in &user.grantees {
+            let grant = self.pool.host.database.get(&Key::new("grant", "", grantee)).await?;
+            let body = grant.and_then(|it| serde_json::from_str::<Value>(&it.body).ok());
+            if body
+                .is_some_and(|it| it.get(SURFACE).is_some() && surfaces(&it).iter().any(includes))
+            {
+                return Ok(false);
+            }
+        }
+        Ok(!user.grantees.is_empty())
     }
 
     /// Returns whether an operator has blocked this user, or revoked this token.

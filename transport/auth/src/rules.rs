@@ -137,8 +137,13 @@ impl Rules {
         let is_unlimited = claims.scopes.is_all() || claims.scopes.is_empty() && !trusts_scopes;
         let scopes =
             if is_unlimited { Reach::all().and(&Reach::admin()) } else { claims.scopes.clone() };
+        let mut identity = claims.identity.clone();
+        if !trusts_scopes {
+            let groups = claims.groups.iter().map(|name| Grantee::Group(name.clone()));
+            identity.grantees = groups.chain([user.clone()]).map(|it| it.to_string()).collect();
+        }
         Standing {
-            identity: claims.identity.clone(),
+            identity,
             holder: claims.holder.clone(),
             rate: own.and_then(|it| it.rate).or_else(|| of_groups.filter_map(|it| it.rate).max()),
             expires: Some(claims.expires),

@@ -32,7 +32,7 @@ fn pages() -> [(&'static str, String); 13] {
         ("Tools", "/tools".into()),
         ("Tools by cost", "/tools?sort=cost&page=2".into()),
         ("A search for tools", "/tools?q=get+or+list+or+create+or+update+hkok".into()),
-        ("One tool", format!("/tools/{}", Tool::Echo.served_name(SERVICE))),
+        ("One tool", format!("/tools/{SERVICE}_{}", Tool::Echo.name())),
         ("A composite's picker", "/composites/picked".into()),
         ("Calls", "/calls".into()),
         ("Calls, none matching", "/calls?caller=nobody".into()),
